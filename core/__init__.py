@@ -1,0 +1,1 @@
+"""The engine. Only `core.gis` needs QGIS, and only `core.learn` needs torch."""

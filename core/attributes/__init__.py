@@ -1,0 +1,1 @@
+"""Fields to vectors: one-hot labels, topic vectors, harmonium topics, category embeddings."""

@@ -1,0 +1,47 @@
+"""A point layer in metres."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..attributes.vectors import Attributes
+
+# West, south, east and north, in metres.
+Bounds = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Positions `xy` (n, 2) in metres, attribute vectors, and positive `weights` (n,).
+
+    Caches know a layer by this object's identity, so its arrays must not change.
+    """
+
+    xy: NDArray[np.float64]
+    attributes: Attributes
+    weights: NDArray[np.float64]
+
+    def __len__(self) -> int:
+        return len(self.xy)
+
+    def take(self, rows: NDArray[np.integer]) -> Points:
+        """The given points, in that order."""
+        return Points(self.xy[rows], self.attributes.take(rows), self.weights[rows])
+
+    def inside(self, bounds: Bounds) -> Points:
+        """The points inside a rectangle."""
+        inside = (self.xy >= bounds[:2]) & (self.xy < bounds[2:])
+        return self.take(np.flatnonzero(inside[:, 0] & inside[:, 1]))
+
+    def amounts(self) -> NDArray[np.float64]:
+        """Each attribute entry times its point's weight."""
+        return self.attributes.values * np.repeat(self.weights, np.diff(self.attributes.starts))
+
+    def sums(self) -> NDArray[np.float64]:
+        """The weighted total of each category."""
+        attributes = self.attributes
+        sums = np.bincount(attributes.categories, self.amounts(), len(attributes.keys))
+        return sums.astype(np.float64)

@@ -1,0 +1,1 @@
+"""Similar feature region search: ExactSFRS, ApproxSFRS and the brute-force sweep."""

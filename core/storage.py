@@ -1,0 +1,118 @@
+"""Versioned, checked, atomically written files of named arrays.
+
+A file is an `.npz` archive without pickles. Its array `header` holds UTF-8 JSON with the file's
+`kind`, its format `version` and whatever else its owner stores.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import FileError
+
+MAX_BYTES = 512 * 2**20
+
+
+@contextmanager
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """A temporary path with the same suffix, which replaces `path` only if the block succeeds."""
+    path = Path(path)
+    draft = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}{path.suffix}")
+    try:
+        yield draft
+        os.replace(draft, path)
+    except OSError as error:
+        raise FileError(
+            f"Cannot write {path}: {error.strerror or error}. Close any program that has it open, "
+            "or choose another folder."
+        ) from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def save_arrays(
+    path: str | Path,
+    kind: str,
+    version: int,
+    header: Mapping[str, Any],
+    arrays: Mapping[str, NDArray[Any]],
+) -> None:
+    """Write arrays and a JSON header as a file of the given kind and format version."""
+    text = json.dumps({**header, "kind": kind, "version": version}, sort_keys=True)
+    members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    with atomic_path(path) as draft, draft.open("wb") as stream:
+        np.savez_compressed(stream, **members)
+
+
+@contextmanager
+def load_arrays(
+    path: str | Path, kind: str, version: int
+) -> Iterator[tuple[dict[str, Any], dict[str, NDArray[Any]]]]:
+    """The header and the finite, numeric arrays of a file of this kind, up to this version.
+
+    Build and check the object inside the block: a missing entry or a `ValueError` raised there
+    is reported as a damaged file.
+    """
+    remedy = f"Choose another {kind} file, or make it again."
+    try:
+        arrays = _read_archive(Path(path))
+        header = json.loads(arrays.pop("header").tobytes())
+        if header["kind"] != kind:
+            raise FileError(f"{path} holds a {header['kind']} file, not a {kind} file. {remedy}")
+        if not 1 <= header["version"] <= version:
+            raise FileError(
+                f"{path} has {kind} format {header['version']}, but this version of Similar "
+                f"Regions reads up to format {version}. Update the plugin."
+            )
+        yield header, arrays
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror or error}. {remedy}") from error
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        ArithmeticError,
+        AttributeError,
+        EOFError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise FileError(
+            f"{path} is damaged or is not a {kind} file ({error}). {remedy}"
+        ) from error
+
+
+def _read_archive(path: Path) -> dict[str, NDArray[Any]]:
+    """Unlike `np.load`, checks every declared size before it allocates."""
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise ValueError(f"it unpacks to more than {MAX_BYTES // 2**20} MB")
+        for member in archive.infolist():
+            with archive.open(member) as stream:
+                np.lib.format.read_magic(stream)
+                shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+                if dtype.kind not in "biuf":
+                    raise ValueError(f"{member.filename} does not hold numbers")
+                if math.prod(shape) * dtype.itemsize != member.file_size - stream.tell():
+                    raise ValueError(f"{member.filename} is not of the size that it declares")
+                stream.seek(0)
+                array = np.lib.format.read_array(stream, allow_pickle=False)
+            if not np.isfinite(array).all():
+                raise ValueError(f"{member.filename} holds numbers that are not finite")
+            arrays[member.filename.removesuffix(".npy")] = array
+    return arrays

@@ -1,0 +1,24 @@
+"""Makes the checkout importable as `similar_regions`, whatever its folder is called."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+
+_spec = importlib.util.spec_from_file_location("similar_regions", ROOT / "__init__.py")
+sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(sys.modules[_spec.name])
+
+
+@pytest.fixture(scope="session")
+def shared_data() -> Path:
+    """The folder of real point data beside the checkout. Skips the test where there is none."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"needs the real point data in {folder}")
+    return folder

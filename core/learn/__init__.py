@@ -1,0 +1,20 @@
+"""Training. This file loads without torch; import the others after `require_torch()`."""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+
+from ..errors import MissingPackageError
+
+
+def require_torch() -> ModuleType:
+    """The torch module, or a `MissingPackageError` that says how to install it."""
+    try:
+        return importlib.import_module("torch")
+    except (ImportError, OSError) as error:  # OSError: a library of torch's that does not load
+        raise MissingPackageError(
+            f"Training needs the Python package torch (PyTorch), which did not load: {error}. "
+            "Install it for the Python that QGIS uses with 'python -m pip install torch' (on "
+            "Windows, in the OSGeo4W Shell), then restart QGIS. Searching works without it."
+        ) from error

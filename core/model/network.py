@@ -1,0 +1,191 @@
+"""The region CNN's forward pass and its file.
+
+One large convolution and a few 1x1 convolutions run at the cells that hold mass. A softmax shares
+each cell's mass among the sum-pooled channels, so a region's layout is a histogram of kinds of
+surroundings.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..storage import load_arrays, save_arrays
+from .inputs import SPREAD, category_codes, cell_mass, input_size, read_cells
+
+BUNDLED_PATH = Path(__file__).parents[2] / "resources" / "model" / "bundled.npz"
+
+_KIND = "model"
+_VERSION = 1
+_EXTRA = "extra_"
+_MAX_LAYERS = 8
+_MAX_WIDTH = 512
+_MAX_WEIGHT = 1e3
+# Each setting's type, least and greatest value.
+_SETTINGS: dict[str, tuple[type, float, float]] = {
+    "filter_size": (int, 3, 21),
+    "n_max": (int, 0, 256),
+    "n_sum": (int, 0, 256),
+    "mass_power": (float, 0.1, 1),
+    "cells_across": (float, 4, 64),
+    "layout_weight": (float, 0.01, 0.99),
+}
+
+Layer = tuple[NDArray[np.float32], NDArray[np.float32]]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A trained network: `layers` of weights (inputs, outputs) and biases, and its settings.
+
+    It has `n_max` max-pooled channels, then `n_sum` sum-pooled ones. `cells_across` is the wanted
+    number of cells along a square query's side, and `layout_weight` the layout's share of the
+    distance at the default setting. `extras` are further arrays that travel in the file.
+    """
+
+    layers: tuple[Layer, ...]
+    filter_size: int
+    n_max: int
+    n_sum: int
+    mass_power: float
+    cells_across: float
+    layout_weight: float
+    extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+    spread: ClassVar[int] = SPREAD
+
+    def __post_init__(self) -> None:
+        for name, (kind, least, greatest) in _SETTINGS.items():
+            value = getattr(self, name)
+            if not isinstance(value, (int, kind)) or not least <= value <= greatest:
+                raise ValueError(f"{name} must be from {least} to {greatest}, not {value!r}")
+        if self.filter_size % 2 == 0:
+            raise ValueError("filter_size must be odd")
+        if not 1 <= len(self.layers) <= _MAX_LAYERS:
+            raise ValueError(f"a model has 1 to {_MAX_LAYERS} layers")
+        width = input_size(self.filter_size)
+        for weight, bias in self.layers:
+            if weight.shape != (width, *bias.shape) or bias.ndim != 1:
+                raise ValueError("the layers do not fit together")
+            width = len(bias)
+            if not 1 <= width <= _MAX_WIDTH:
+                raise ValueError(f"a layer has 1 to {_MAX_WIDTH} channels")
+            if not all(np.abs(part).max() <= _MAX_WEIGHT for part in (weight, bias)):
+                raise ValueError("the weights are out of range")
+        if width != self.n_max + self.n_sum:
+            raise ValueError("the last layer does not give the declared channels")
+
+    @property
+    def reach(self) -> int:
+        """Points further than this many cells from a cell cannot affect it."""
+        return self.filter_size // 2 + SPREAD
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identifies the weights and settings, without `extras`."""
+        digest = hashlib.sha256(repr(self._settings()).encode())
+        for array in self._arrays().values():
+            digest.update(array.astype("<f4").tobytes())
+        return digest.hexdigest()[:16]
+
+    def codes(self, keys: Sequence[str]) -> NDArray[np.float32]:
+        """The code of each category: a point's attribute vector times these is its input."""
+        return category_codes(keys)
+
+    def mass(self, weight_per_cell: NDArray[np.floating]) -> NDArray[np.float64]:
+        """What cells of these total weights add to the sum-pooled channels, all taken together.
+
+        A cell's mass lands within `spread` cells of it, so counts alone bound the layout distance.
+        """
+        return cell_mass(weight_per_cell, self.mass_power) * bool(self.n_sum)
+
+    def features(
+        self,
+        xy: NDArray[np.float64],
+        weights: NDArray[np.float64],
+        vectors: NDArray[np.float32],
+        box: tuple[int, int, int, int],
+    ) -> NDArray[np.float32]:
+        """The non-negative features (width, height, channels) of a box of cells.
+
+        `box` is (column, row, width, height) and `xy` is in cells. Give at least the points within
+        `reach` of the box, with `vectors` their weighted attribute vectors times the codes.
+        """
+        column, row, width, height = box
+        cells = read_cells(
+            xy - (column, row),
+            weights,
+            vectors,
+            np.zeros(len(xy), np.int64),
+            np.ones((1, width, height), bool),
+            self.filter_size,
+            self.mass_power,
+        )
+        features = np.zeros((width * height, self.n_max + self.n_sum), np.float32)
+        features[cells.index] = self._forward(cells.inputs, cells.mass).T
+        return features.reshape(width, height, self.n_max + self.n_sum)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model as an `.npz` file."""
+        extras = {_EXTRA + name: array for name, array in self.extras.items()}
+        header = {**self._settings(), "layers": len(self.layers)}
+        save_arrays(path, _KIND, _VERSION, header, {**self._arrays(), **extras})
+
+    def _forward(
+        self, inputs: NDArray[np.float32], mass: NDArray[np.float32]
+    ) -> NDArray[np.float32]:
+        # Channels come first: NumPy reduces over a short last axis slowly.
+        values = inputs.T
+        for depth, (weight, bias) in enumerate(self.layers):
+            if depth:
+                np.maximum(values, 0, out=values)
+            values = weight.T @ values
+            values += bias[:, None]
+        peaks, shares = values[: self.n_max], values[self.n_max :]
+        peaks[:] = np.maximum(peaks, 0) * np.log1p(mass)
+        if self.n_sum:
+            shares -= shares.max(axis=0)
+            np.exp(shares, out=shares)
+            shares *= mass / shares.sum(axis=0)
+        return values
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: kind(getattr(self, name)) for name, (kind, _, _) in _SETTINGS.items()}
+
+    def _arrays(self) -> dict[str, NDArray[np.float32]]:
+        return {
+            f"{name}_{depth}": array
+            for depth, layer in enumerate(self.layers)
+            for name, array in zip(("weight", "bias"), layer)
+        }
+
+
+def load_model(path: str | Path) -> Model:
+    """Read a model, or raise a `FileError` that says what is wrong with the file."""
+    with load_arrays(path, _KIND, _VERSION) as (header, arrays):
+        layers = tuple(
+            (
+                arrays[f"weight_{depth}"].astype(np.float32, casting="equiv"),
+                arrays[f"bias_{depth}"].astype(np.float32, casting="equiv"),
+            )
+            for depth in range(header["layers"])
+        )
+        extras = {
+            name.removeprefix(_EXTRA): array
+            for name, array in arrays.items()
+            if name.startswith(_EXTRA)
+        }
+        return Model(layers, extras=extras, **{name: header[name] for name in _SETTINGS})
+
+
+@cache
+def bundled_model() -> Model:
+    """The model that comes with the plugin."""
+    return load_model(BUNDLED_PATH)

@@ -91,12 +91,7 @@ def read_cells(
 
     index = np.flatnonzero(wanted & (mass > 0))
     inner = np.s_[:, 2 * SPREAD : -2 * SPREAD, 2 * SPREAD : -2 * SPREAD]
-    entries = (home[:, None] * CODE_SIZE + np.arange(CODE_SIZE)).ravel()
-    sums = np.empty((*shape, CODE_SIZE + 1), np.float32)
-    sums[..., 0] = totals.reshape(shape)
-    sums[..., 1:] = np.bincount(entries, vectors[near].ravel(), size * CODE_SIZE).reshape(
-        *shape, CODE_SIZE
-    )
+    sums = _cell_sums(home, totals, vectors.take(near, axis=0)).reshape(*shape, CODE_SIZE + 1)
     parts = _pattern(density[inner], filter_size, np.unravel_index(index, wanted.shape))
     for scale in _CODE_SCALES:
         parts += _categories(sums[inner], radius, scale, index)
@@ -107,6 +102,20 @@ def _spline(offset: NDArray[np.float64]) -> NDArray[np.float64]:
     """Quadratic B-spline shares of the previous, own and next cell."""
     before, after = (1 - offset) ** 2 / 2, offset**2 / 2
     return np.stack([before, 1 - before - after, after])
+
+
+def _cell_sums(
+    home: NDArray[np.int64], totals: NDArray[np.float64], vectors: NDArray[np.float32]
+) -> NDArray[np.float32]:
+    """Each cell's total weight, then the sum of its points' vectors."""
+    occupied = np.flatnonzero(totals)
+    slots = np.full(len(totals), len(occupied))  # one spare slot, for weightless points
+    slots[occupied] = np.arange(len(occupied))
+    slots = slots[home]
+    sums = np.zeros((len(totals), CODE_SIZE + 1), np.float32)
+    columns = [np.bincount(slots, column, len(occupied) + 1)[:-1] for column in vectors.T]
+    sums[occupied] = np.array([totals[occupied], *columns], np.float32).T
+    return sums
 
 
 def _pattern(

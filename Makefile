@@ -1,0 +1,54 @@
+# docs/development.md explains these targets.
+
+DATA ?= ../shared/data
+ARGS ?=
+PROFILE ?=
+
+RUN := scripts/in-qgis
+HEADLESS := QT_QPA_PLATFORM=offscreen $(RUN)
+LINT := $(HEADLESS) --with lint
+BENCHMARKS ?= $(wildcard tests/benchmarks/speed.py tests/benchmarks/atlas.py)
+
+.PHONY: help demo test lint format package install audit model quality bench data
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-8s %s\n", $$1, $$2}' Makefile
+
+demo: ## Search a synthetic town, and open the result in QGIS if there is a screen
+	$(HEADLESS) python scripts/demo.py build/demo
+	@scripts/open-demo build/demo
+
+test: ## Run the tests in a real QGIS (ARGS go to pytest)
+	$(HEADLESS) --with test --with torch python -m pytest $(ARGS)
+
+lint: ## Check style, types, the order of imports and Qt6 names
+	$(LINT) ruff check .
+	$(LINT) ruff format --check .
+	$(LINT) mypy
+	$(LINT) lint-imports --no-logo
+	$(LINT) python scripts/check_qt6.py
+
+format: ## Format the code and sort its imports
+	$(LINT) ruff check --select I --fix .
+	$(LINT) ruff format .
+
+package: ## Write dist/similar_regions-VERSION.zip
+	python3 scripts/package.py zip dist
+
+install: ## Put the plugin in your QGIS profile, or in the folder PROFILE
+	python3 scripts/package.py install $(if $(PROFILE),"$(PROFILE)")
+
+audit: ## Scan the zip as plugins.qgis.org does
+	$(LINT) scripts/audit
+
+model: data ## Train the bundled model on the folder DATA
+	$(RUN) --with torch python -m similar_regions.core.learn "$(DATA)" $(ARGS)
+
+quality: data ## Measure the similarity's quality on the folder DATA
+	$(RUN) python -m similar_regions.core.evaluation "$(DATA)" $(ARGS)
+
+bench: data ## Measure speed on the folder DATA
+	for script in $(BENCHMARKS); do $(HEADLESS) python $$script "$(DATA)" $(ARGS) || exit; done
+
+data:
+	@test -d "$(DATA)" || { echo "There is no folder $(DATA). Name one with DATA=folder." >&2; exit 1; }

@@ -1,0 +1,106 @@
+"""Where a result may lie."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
+
+from ..regions.grid import Box, CellIndex, Ints
+from ..regions.shapes import Cover
+from .spaces import SLOT, Sizes, intersection, largest_area, union
+from .tables import Integral
+
+
+class Rules:
+    """Results lie in `extent`, have their centre `within` polygons, and keep away from others.
+
+    The `footprint` counts as a better result, which they overlap by `max_overlap` at most.
+    """
+
+    def __init__(
+        self,
+        cell_size: float,
+        extent: BaseGeometry | None = None,
+        within: Sequence[BaseGeometry] = (),
+        exclude: Sequence[BaseGeometry] = (),
+        exclude_distance: float = 0,
+        footprint: BaseGeometry | None = None,
+        max_overlap: float = 0,
+    ) -> None:
+        self._extent_box = None if extent is None else Box.around(extent.bounds, cell_size)
+        self.extent = None if extent is None else Cover([extent], cell_size)
+        # A rectangle's centre lies on a corner of the grid of half cells.
+        self.within = Cover(within, cell_size / 2) if len(within) else None
+        self.exclude = Cover(exclude, cell_size, exclude_distance) if len(exclude) else None
+        self.max_overlap = max_overlap
+        self.footprint, self.footprint_area = None, 0.0
+        if footprint is not None and max_overlap < 1:
+            self.footprint = Cover([footprint], cell_size)
+            self.footprint_area = footprint.area / cell_size**2
+
+    def cells_in_reach(self, index: CellIndex) -> Ints:
+        """The occupied cells that a result might hold."""
+        if self._extent_box is None:
+            return np.arange(len(index))
+        return index.in_box(self._extent_box)
+
+    def forbidden(self, box: Box) -> NDArray[np.bool_]:
+        """The cells that no result may hold."""
+        mask = np.zeros((box.width, box.height), dtype=bool)
+        if self.extent:
+            mask |= ~self.extent.covered(box)
+        if self.exclude:
+            mask |= self.exclude.touched(box)
+        return mask
+
+
+class RuleTables:
+    """The rules drawn over a group of windows."""
+
+    def __init__(
+        self, rules: Rules, index: CellIndex, sizes: Sizes, corners: Ints, shape: tuple[int, int]
+    ) -> None:
+        self._rules, self._sizes = rules, sizes
+        slots, cells = index.in_boxes(corners, *shape)
+        self._occupied = Integral(corners, shape, 1, np.int32)
+        cols, rows = index.cols[cells] - corners[0, slots], index.rows[cells] - corners[1, slots]
+        self._occupied.cells[cols, rows, slots] = 1
+        self._occupied.seal()
+        self._forbidden = self._footprint = self._centres = None
+        if rules.extent or rules.exclude:
+            self._forbidden = _drawn(rules.forbidden, corners, shape)
+        if rules.footprint:
+            self._footprint = _drawn(rules.footprint.touched, corners, shape)
+        self._within = rules.within is not None
+        if rules.within:
+            self._centres = _drawn(rules.within.held, 2 * corners, (2 * shape[0], 2 * shape[1]))
+
+    def allow(self, spaces: Ints) -> NDArray[np.bool_]:
+        """False where no member of a space keeps the rules; exact for a single rectangle."""
+        if self._within and self._centres is None:
+            return np.zeros(spaces.shape[1], dtype=bool)
+        slots = spaces[SLOT]
+        allowed: NDArray[np.bool_] = self._occupied.totals(union(spaces), slots) > 0
+        if self._forbidden:
+            allowed &= self._forbidden.totals(intersection(spaces), slots) == 0
+        if self._footprint:
+            smaller = np.minimum(largest_area(spaces, self._sizes), self._rules.footprint_area)
+            shared = self._footprint.totals(intersection(spaces), slots)
+            allowed &= shared <= self._rules.max_overlap * smaller
+        if self._centres:
+            centres = np.concatenate([spaces[0:2] + spaces[2:4], spaces[4:6] + spaces[6:8] + 1])
+            allowed &= self._centres.totals(centres, slots) > 0
+        return allowed
+
+
+def _drawn(
+    draw: Callable[[Box], NDArray[np.bool_]], corners: Ints, shape: tuple[int, int]
+) -> Integral | None:
+    """A table of the cells that `draw` marks, or None if there are none."""
+    table = Integral(corners, shape, 1, np.int32)
+    for slot, (col, row) in enumerate(corners.T.tolist()):
+        table.cells[:, :, slot, 0] = draw(Box(col, row, shape[0], shape[1]))
+    return table.seal() if table.array.any() else None

@@ -1,0 +1,105 @@
+"""Search spaces in batches.
+
+A batch is an integer array (9, n). Rows 0 to 3 hold the least west, south, east and north edge
+of a space's rectangles, in cells; rows 4 to 7 the greatest; row 8 the slot of its window.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..regions.grid import Ints
+
+LOW, HIGH, SLOT = slice(0, 4), slice(4, 8), 8
+
+
+class Sizes(NamedTuple):
+    """The least and the greatest (width, height) of a result, in cells."""
+
+    least: tuple[int, int]
+    greatest: tuple[int, int]
+
+    @classmethod
+    def around(cls, sides: tuple[float, float], cells: tuple[int, int], ratio: float) -> Sizes:
+        """Sides within `ratio` of the query's true `sides`, or equal to the `cells` it spans."""
+        low = [min(math.ceil(side / ratio - 1e-3), own) for side, own in zip(sides, cells)]
+        high = [max(math.floor(side * ratio + 1e-3), own) for side, own in zip(sides, cells)]
+        if ratio == 1:
+            low = high = list(cells)
+        return cls((max(low[0], 1), max(low[1], 1)), (high[0], high[1]))
+
+    def swapped(self) -> Sizes:
+        """The sizes of the query turned by a quarter."""
+        return Sizes((self.least[1], self.least[0]), (self.greatest[1], self.greatest[0]))
+
+    def columns(self) -> tuple[Ints, Ints]:
+        """Both limits as (2, 1) arrays, to set against a batch."""
+        return np.array(self.least)[:, None], np.array(self.greatest)[:, None]
+
+
+def anchored(corners: Ints, block: Ints, sizes: Sizes, slots: Ints) -> Ints:
+    """Spaces of all rectangles whose south-west corner is in a `block` (2, 1) at `corners`."""
+    least, greatest = sizes.columns()
+    last = corners + block - 1
+    return np.concatenate([corners, corners + least, last, last + greatest, slots[None]])
+
+
+def singletons(rectangles: Ints, slots: Ints) -> Ints:
+    """Spaces of one rectangle each."""
+    return np.concatenate([rectangles, rectangles, slots[None]])
+
+
+def union(spaces: Ints) -> Ints:
+    """The rectangle (4, n) that holds every member."""
+    return spaces[[0, 1, 6, 7]]
+
+
+def intersection(spaces: Ints) -> Ints:
+    """The rectangle (4, n) that every member holds; where there is none, one without area."""
+    return np.concatenate([spaces[4:6], np.maximum(spaces[2:4], spaces[4:6])])
+
+
+def is_single(spaces: Ints) -> NDArray[np.bool_]:
+    """Whether each space is one rectangle."""
+    single: NDArray[np.bool_] = (spaces[LOW] == spaces[HIGH]).all(axis=0)
+    return single
+
+
+def largest_area(spaces: Ints, sizes: Sizes) -> Ints:
+    """No member has a greater area than this."""
+    sides = np.minimum(spaces[6:8] - spaces[0:2], sizes.columns()[1])
+    area: Ints = sides[0] * sides[1]
+    return area
+
+
+def middles(spaces: Ints, sizes: Sizes) -> Ints:
+    """A typical member of each space, as a space."""
+    least, greatest = sizes.columns()
+    edges = (spaces[LOW] + spaces[HIGH]) // 2
+    edges[2:] = np.clip(edges[2:], edges[:2] + least, edges[:2] + greatest)
+    return singletons(edges, spaces[SLOT])
+
+
+def split(spaces: Ints, sizes: Sizes) -> Ints:
+    """Halve each space's widest interval. A space of one rectangle stays as it is."""
+    count = spaces.shape[1]
+    # The widest interval and its side in one number, as argmax is slow across rows.
+    ranked = ((spaces[HIGH] - spaces[LOW]) * 4 + np.arange(4)[:, None]).max(axis=0)
+    parents = np.flatnonzero(ranked >= 4)
+    side, width = ranked[parents] & 3, ranked[parents] >> 2
+    halves = np.concatenate([spaces, spaces.take(parents, axis=1)], axis=1)
+    flat, stride = halves.reshape(-1), halves.shape[1]
+    place = side * stride
+    middle = flat[place + parents] + (width >> 1)
+    flat[place + parents + 4 * stride] = middle
+    flat[place + np.arange(count, stride)] = middle + 1
+    least, greatest = sizes.columns()
+    np.maximum(halves[2:4], halves[0:2] + least, out=halves[2:4])
+    np.minimum(halves[6:8], halves[4:6] + greatest, out=halves[6:8])
+    np.maximum(halves[0:2], halves[2:4] - greatest, out=halves[0:2])
+    np.minimum(halves[4:6], halves[6:8] - least, out=halves[4:6])
+    return halves

@@ -1,0 +1,44 @@
+"""The similarity of the query-sized window round every cell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..progress import Progress
+from ..regions.features import FeatureMap
+from ..regions.grid import Box
+from ..regions.target import Target
+from .group import Group
+from .spaces import Sizes
+from .windows import Windows
+
+_BLOCK = 64
+
+
+def similarities(
+    features: FeatureMap,
+    target: Target,
+    orientations: list[tuple[Sizes, slice]],
+    frame: Box,
+    progress: Progress,
+) -> Iterator[tuple[Box, NDArray[np.float32]]]:
+    """The parts of `frame` near points, each with its values [column, row]."""
+    margin = max(orientations[0][0].least) // 2 + features.model.reach + 1
+    parts = features.counts.index.inhabited(frame, _BLOCK, margin)
+    corners = np.array([part[:2] for part in parts], dtype=np.int64).reshape(-1, 2).T
+    anchors = np.full((2, 1), _BLOCK)
+    scans = [
+        Windows(features, target, sizes, anchors, corners - sizes.columns()[0] // 2, turns)
+        for sizes, turns in orientations
+    ]
+    for window, part in enumerate(parts):
+        progress.step(window / len(parts))
+        scores = [
+            Group.of_one(each, window, progress).slide(each.sizes.least[0], each.sizes.least[1:])
+            for each in scans
+        ]
+        distances = np.sqrt(np.min(scores, axis=(0, 1))[: part.width, : part.height])
+        yield part, 1 / (1 + distances)

@@ -1,0 +1,131 @@
+"""Sums and maxima over any rectangle in constant time, for a group of equal windows.
+
+Tables are arrays (width + 1, height + 1, windows, channels). A rectangle is its west, south,
+east and north edge in cells, and a slot says which window holds it.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..regions.grid import Ints
+
+
+class Table:
+    """Values on the cells of windows with south-west `corners` (2, n)."""
+
+    def __init__(self, corners: Ints, shape: tuple[int, int], channels: int, dtype: Any) -> None:
+        count = corners.shape[1]
+        self.array = np.zeros((shape[0] + 1, shape[1] + 1, count, channels), dtype)
+        self.cells = self.array[1:, 1:]
+        self._rows = self.array.reshape(math.prod(self.array.shape[:3]), channels)
+        self._steps = np.array([(shape[1] + 1) * count, count] * 2)[:, None]
+        self._origins = np.arange(count) - (corners * self._steps[:2]).sum(axis=0)
+
+    def _edges(self, rectangles: Ints, slots: Ints) -> Ints:
+        """Offsets of the four edges, such that a west or east plus a south or north is a row."""
+        edges = rectangles * self._steps
+        edges[::2] += self._origins[slots]
+        return edges
+
+
+class Integral(Table):
+    """An integral image: fill `cells`, then `seal`. A window's total must fit the type."""
+
+    def add(self, cols: Ints, rows: Ints, slots: Ints, channels: Any, values: Any) -> None:
+        """Add values to cells, given by their column and row within their window."""
+        row = (cols + 1) * self._steps[0] + (rows + 1) * self._steps[1] + slots
+        flat = self.array.reshape(-1)
+        np.add.at(flat, row * self.array.shape[3] + channels, np.asarray(values, flat.dtype))
+
+    def seal(self) -> Integral:
+        """Turn the cells' values into running totals."""
+        # One addition for each line of cells is several times faster than cumsum.
+        for lines in (self.array, self.array.swapaxes(0, 1)):
+            for before, line in zip(lines[1:], lines[2:]):
+                line += before
+        return self
+
+    def corners(self, rectangles: Ints, slots: Ints) -> Ints:
+        """The rows (4, n) that `read` needs for some rectangles."""
+        edges = self._edges(rectangles, slots)
+        corners: Ints = edges[[0, 2, 0, 2]] + edges[[1, 3, 3, 1]]
+        return corners
+
+    def read(self, corners: Ints) -> NDArray[Any]:
+        """Sums (n, channels)."""
+        values = self._rows.take(corners, axis=0)
+        sums: NDArray[Any] = values[0]
+        sums += values[1]
+        sums -= values[2]
+        sums -= values[3]
+        return sums
+
+    def totals(self, rectangles: Ints, slots: Ints) -> NDArray[Any]:
+        """The sum (n,) of the first channel over each rectangle."""
+        return self.read(self.corners(rectangles, slots))[:, 0]
+
+    def slide(
+        self,
+        start: tuple[int, int],
+        end: tuple[int, int],
+        count: tuple[int, int],
+        step: tuple[int, int] = (1, 1),
+    ) -> NDArray[Any]:
+        """Sums (*count, windows, channels) over one rectangle of a window, moved step by step."""
+        west, south, east, north = (
+            slice(edge, edge + steps * stride, stride)
+            for edge, steps, stride in zip((*start, *end), count * 2, step * 2)
+        )
+        strips = self.array[east] - self.array[west]
+        sums: NDArray[Any] = strips[:, north] - strips[:, south]
+        return sums
+
+
+def running_maxima(values: NDArray[Any], length: int, axis: int) -> NDArray[Any]:
+    """The maximum over `length` cells from each cell on, by doubling. Cut short at the end."""
+    result = values.swapaxes(0, axis).copy(order="K")
+    done = 1
+    while done < length:
+        step = min(done, length - done)
+        result[:-step] = np.maximum(result[:-step], result[step:])
+        done += step
+    return result.swapaxes(0, axis)
+
+
+class Doubling(Table):
+    """Maxima over blocks whose sides double from `least` up; four blocks cover a rectangle."""
+
+    def __init__(
+        self, corners: Ints, shape: tuple[int, int], channels: int, least: tuple[int, int]
+    ) -> None:
+        super().__init__(corners, shape, channels, np.float32)
+        self._least = np.array(least)[:, None]
+        self._levels: dict[tuple[int, int], NDArray[Any]] = {}
+
+    def maxima(self, rectangles: Ints, slots: Ints) -> NDArray[Any]:
+        """Maxima (n, channels); 0, a lower bound, over a rectangle below the least size."""
+        multiples = (rectangles[2:] - rectangles[:2]) // self._least
+        levels = np.frexp(multiples)[1].astype(np.int64) - 1
+        maxima = np.zeros((len(slots), self.array.shape[3]), self.array.dtype)
+        names = np.where(levels.min(axis=0) < 0, -1, levels[0] * 64 + levels[1])
+        for name in np.unique(names[names >= 0]).tolist():
+            chosen = np.flatnonzero(names == name)
+            across, up = divmod(name, 64)
+            block = self._least << np.array([[across], [up]])
+            starts = rectangles[:, chosen] + 1
+            starts[2:] -= block
+            edges = self._edges(starts, slots[chosen])
+            rows = self._level(across, up).reshape(self._rows.shape)
+            maxima[chosen] = rows.take(edges[[0, 2, 0, 2]] + edges[[1, 3, 3, 1]], 0).max(axis=0)
+        return maxima
+
+    def _level(self, across: int, up: int) -> NDArray[Any]:
+        if (across, up) not in self._levels:
+            wide = running_maxima(self.array, int(self._least[0, 0]) << across, 0)
+            self._levels[across, up] = running_maxima(wide, int(self._least[1, 0]) << up, 1)
+        return self._levels[across, up]

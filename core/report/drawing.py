@@ -54,7 +54,7 @@ def shortened(text: str) -> str:
 
 def text_width(text: str) -> float:
     """About how many pixels a label takes."""
-    return sum(12 if unicodedata.east_asian_width(letter) in "WF" else 6.8 for letter in text)
+    return sum(12 if unicodedata.east_asian_width(letter) in "WF" else 7.1 for letter in text)
 
 
 def legend(

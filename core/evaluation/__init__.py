@@ -1,0 +1,1 @@
+"""Tests of a region similarity that make their own truth, and the baselines that it must beat."""

@@ -1,0 +1,100 @@
+"""The engine as a measure: the very embedding, distance and search that `find` uses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from shapely.geometry import box as rectangle
+
+from ..finder import Finder, Query, Search, Similarity
+from ..model.network import bundled_model
+from ..progress import Progress
+from ..regions.features import RegionVector
+from ..regions.grid import cell_size_for
+from ..regions.points import Points
+from .climb import SIZE_RATIO
+from .copies import Copy
+from .measure import Measure, Pool, Probe
+from .rectangles import Boxes, Layer
+
+
+@dataclass(frozen=True, eq=False)
+class Engine(Measure):
+    """The engine at some settings.
+
+    It stands in for a `baseline` in searches only, where the baseline has no exact search.
+    """
+
+    name: str
+    similarity: Similarity
+    baseline: Measure | None = None
+    searches: bool = True
+
+    def cell_size(self, query: Boxes) -> float:
+        """The grid that `find` chooses for a query."""
+        model = self.similarity.model or bundled_model()
+        return self.similarity.cell_size or cell_size_for(rectangle(*query), model.cells_across)
+
+    def reach(self, side: float) -> float:
+        model = self.similarity.model or bundled_model()
+        return (model.reach + 1) * self.cell_size(np.array([0, 0, side, side]))
+
+    def probe(self, pool: Pool, query: Boxes) -> Probe:
+        if self.baseline:
+            return self.baseline.probe(pool, query)
+        if self not in pool.memo:
+            pool.memo[self] = Finder(pool.layer.points, self.similarity)
+        return _Probe(pool.memo[self], pool, query)
+
+    def best_match(self, pool: Pool, reference: Layer, query: Boxes) -> Boxes:
+        return self.find(pool.layer.points, query, 1, pool.progress, reference.points)[0]
+
+    def find(
+        self,
+        points: Points,
+        query: Boxes,
+        count: int,
+        progress: Progress,
+        reference: Points | None = None,
+    ) -> Boxes:
+        """The results of an exact search of a whole layer."""
+        answer = Finder(points, self.similarity).find(
+            Query(rectangle(*query), reference),
+            search=Search(count, SIZE_RATIO),
+            progress=Progress(cancelled=progress.cancelled),
+        )
+        return np.array([match.place.shape.bounds for match in answer.matches])
+
+
+class _Probe(Probe):
+    def __init__(self, finder: Finder, pool: Pool, query: Boxes) -> None:
+        self._finder, self._pool = finder, pool
+        self._target = finder.target(Query(rectangle(*query)))
+        size = self._target.cell_size
+        self.frame = np.round(query / size) * size
+        # Settings that differ only in their distance, such as LAYOUT, share the vectors.
+        self._key = id(finder.similarity.model), id(finder.similarity.embeddings), size
+
+    def to_pool(self) -> NDArray[np.float64]:
+        pool = self._pool
+        if self._key not in pool.memo:
+            features = self._finder.feature_map(self._target.cell_size)
+            vectors = []
+            for box in pool.boxes:
+                pool.progress.check()
+                vectors.append(features.pool(rectangle(*box)))
+            sums, layouts = [v.sums for v in vectors], [v.layout for v in vectors]
+            pool.memo[self._key] = RegionVector(features.keys, np.array(sums), np.array(layouts))
+        return self._target.distances(pool.memo[self._key])
+
+    def to_copies(self, copies: Sequence[Copy]) -> NDArray[np.float64]:
+        return self._target.distances([self._vector(copy) for copy in copies])
+
+    def _vector(self, copy: Copy) -> RegionVector:
+        if self._key not in copy.memo:
+            features = self._finder.feature_map(self._target.cell_size, copy.points)
+            copy.memo[self._key] = features.pool(rectangle(*copy.box))
+        return copy.memo[self._key]

@@ -1,0 +1,56 @@
+"""An evaluation as Markdown tables, for the terminal and the docs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from .protocol import Trial
+from .suite import Evaluation
+from .targets import targets
+
+
+def score_table(evaluation: Evaluation) -> str:
+    """A row for each measure and a column for each test, with confidence intervals."""
+    trials = [trial for trial in Trial if evaluation.of(trial)]
+    columns = [evaluation.scores(trial) for trial in trials]
+    firsts = [evaluation.of(trial)[0] for trial in trials]
+    header = ["Measure", *(f"{o.trial.value} ({o.metric}, n={len(o.queries)})" for o in firsts)]
+    rows = [
+        [name, *(f"{scores[name]:.3f}" if name in scores else "not run" for scores in columns)]
+        for name in (*evaluation.ours, *evaluation.baselines)
+    ]
+    return _table(header, rows)
+
+
+def paper_table(evaluation: Evaluation) -> str:
+    """MRR / HR@10 in every setting of the paper's test."""
+    outcomes = [outcome for outcome in evaluation.outcomes if outcome.trial is Trial.PAPER]
+    settings = list(zip(outcomes[::2], outcomes[1::2]))
+    header = ["MRR / HR@10 at noise, shift", *(f"{o.noise:g}, {o.shift:g} m" for o, _ in settings)]
+    rows = [
+        [name, *(" / ".join(f"{o.scores[name].value:.3f}" for o in pair) for pair in settings)]
+        for name in (*evaluation.ours, *evaluation.baselines)
+    ]
+    return _table(header, rows)
+
+
+def target_table(evaluations: Mapping[str, Evaluation]) -> str:
+    """A row for each target and a column for each layer. A miss is bold."""
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for layer, evaluation in evaluations.items():
+        for target in targets(evaluation):
+            key = f"{target.trial.value}: {target.figure}", f"≥ {target.least:.2f}"
+            text = f"{target.score:.3f}"
+            rows.setdefault(key, {})[layer] = text if target.met else f"**{text}**"
+    return _table(
+        ["Figure", "Target", *evaluations],
+        (
+            [*key, *(row.get(layer, "not run") for layer in evaluations)]
+            for key, row in rows.items()
+        ),
+    )
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -1,0 +1,118 @@
+"""What the tests draw: how many regions, how large, and from which seed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import Enum
+
+import numpy as np
+
+from ..errors import InputError, LimitError
+from ..progress import Progress
+from ..regions.points import Points
+from .rectangles import Boxes, Layer, occupied_cells, random_regions
+
+# The mean side of the standard regions, whose sides are 600 to 1,600 m.
+STANDARD_SIZE = 1100.0
+MAX_REGIONS = 10_000
+# Every region keeps a dense vector of its category sums.
+MAX_CATEGORIES = 5_000
+
+_USUAL_POINTS = 50
+_FEWEST_POINTS = 10
+# A layer is tested at the standard size if it has this many separate places of that size.
+_ENOUGH_PLACES = 40
+_FEWEST_PLACES = 5
+
+
+class Trial(Enum):
+    """The six tests, by their titles."""
+
+    PAPER = "Paper"
+    REFRAMED = "Reframed"
+    SURVEY = "Second survey"
+    HIDDEN = "Hidden categories"
+    STABLE = "Stable"
+    SCATTERED = "Scattered"
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The size of an evaluation. The defaults are those of the published figures.
+
+    Every length is in proportion to `region_size`, the regions' mean side in metres. Regions hold
+    `more_than` points. Either is chosen to suit the layer when it is 0. Regions are uniform over
+    the land, or with `on_points` centred on random points. `queries` of the `regions` are given
+    copies to recognise; `surveys` and `moves` count the searches of Second survey and Stable, and
+    `predictions` the queries of Hidden categories.
+    """
+
+    trials: tuple[Trial, ...] = tuple(Trial)
+    regions: int = 2000
+    queries: int = 500
+    surveys: int = 200
+    moves: int = 50
+    predictions: int = 1500
+    region_size: float = 0
+    more_than: int = 0
+    on_points: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        counts = (self.regions, self.queries, self.surveys, self.moves, self.predictions)
+        if not self.trials:
+            raise InputError("No test is chosen. Choose at least one.")
+        if min(counts) < 1 or not 0 <= self.region_size < np.inf or self.seed < 0:
+            raise InputError(
+                "The numbers of regions and queries must be at least 1, and the region size and "
+                "the seed at least 0."
+            )
+        if max(counts) > MAX_REGIONS:
+            raise LimitError(f"A test draws at most {MAX_REGIONS:,} regions. Ask for fewer.")
+
+    @property
+    def scale(self) -> float:
+        """What the standard lengths are multiplied by."""
+        return self.region_size / STANDARD_SIZE
+
+    @property
+    def sides(self) -> tuple[float, float]:
+        """The shortest and the longest side of a region, in metres."""
+        return 600 * self.scale, 1600 * self.scale
+
+    def rng(self, trial: Trial | None = None, *case: int) -> np.random.Generator:
+        """A stream for one test or one case, which stays the same whatever else is run."""
+        stream = 0 if trial is None else 1 + list(Trial).index(trial)
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(stream, *case)))
+
+    def draw(
+        self, layer: Layer, count: int, more_than: int, rng: np.random.Generator, progress: Progress
+    ) -> Boxes:
+        """Up to `count` random regions that hold `more_than` points."""
+        return random_regions(layer, count, self.sides, more_than, self.on_points, rng, progress)
+
+    def fitted(self, points: Points) -> Protocol:
+        """This protocol with its automatic settings chosen for a layer."""
+        if len(points.attributes.keys) > MAX_CATEGORIES:
+            raise LimitError(
+                f"The layer has {len(points.attributes.keys):,} categories, and the tests take at "
+                f"most {MAX_CATEGORIES:,}. Choose a field of kinds, not of names or ids."
+            )
+        affordable = max(len(points) // _ENOUGH_PLACES, _FEWEST_POINTS)
+        more_than = self.more_than or min(_USUAL_POINTS, affordable)
+        powers = sorted(range(-10, 11), key=abs)
+        sizes = [self.region_size] if self.region_size else [STANDARD_SIZE * 2.0**p for p in powers]
+        places: dict[float, int] = {}
+        for size in sizes:
+            places[size] = int((occupied_cells(points, size)[1] > more_than).sum())
+            if places[size] >= _ENOUGH_PLACES:
+                break
+        size = max(places, key=places.__getitem__)
+        if places[size] < _FEWEST_PLACES:
+            remedy = "Choose another region size" if self.region_size else "Use a larger layer"
+            raise InputError(
+                f"The tests need at least {_FEWEST_PLACES} separate places of more than "
+                f"{more_than} points, but the layer's {len(points):,} points make {places[size]} "
+                f"at a region size of {size:,.0f} m. {remedy}."
+            )
+        return replace(self, region_size=size, more_than=more_than)

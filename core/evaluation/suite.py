@@ -1,0 +1,133 @@
+"""Run the tests on a layer: the call behind the Processing algorithm and the command line."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..attributes.labels import label_key
+from ..errors import InputError
+from ..finder import Similarity
+from ..model.network import BUNDLED_PATH, load_model
+from ..progress import SILENT, Progress
+from ..regions.points import Points
+from .baselines import COUNTING
+from .engine import Engine
+from .hidden import hidden_categories, without_categories
+from .measure import Measure, Pool
+from .protocol import Protocol, Trial
+from .recognition import rank_copies, scattered
+from .rectangles import Layer
+from .scores import Outcome, Score
+from .searches import second_survey, stable
+
+OURS = "Similar Regions"
+LAYOUT_ALONE = "Layout alone (LAYOUT 1)"
+ROOT_COUNTS = COUNTING["root"].name
+BASELINES = (*COUNTING, "cnn")
+
+# Each stage, the tests that it runs, and its rough share of the time.
+_STAGES = (
+    (rank_copies, (Trial.PAPER, Trial.REFRAMED), 4),
+    (second_survey, (Trial.SURVEY,), 6),
+    (hidden_categories, (Trial.HIDDEN,), 2),
+    (stable, (Trial.STABLE,), 3),
+    (scattered, (Trial.SCATTERED,), 1),
+)
+_DEFAULTS, _STANDARD = Similarity(), Protocol()
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The outcomes on a layer, the protocol as fitted to it, and the measures' names."""
+
+    points: Points
+    protocol: Protocol
+    regions: int
+    ours: Sequence[str]
+    baselines: Sequence[str]
+    outcomes: Sequence[Outcome]
+
+    def of(self, trial: Trial) -> list[Outcome]:
+        """A test's outcomes in its main metric: one for each setting, none if it did not run."""
+        return [o for o in self.outcomes if o.trial is trial and o.metric != "HR@10"]
+
+    def scores(self, trial: Trial) -> dict[str, Score]:
+        """Each measure's score in a test. In Paper it is that of the measure's worst setting."""
+        outcomes = self.of(trial)
+        names = outcomes[0].scores if outcomes else ()
+        return {
+            name: min((outcome.scores[name] for outcome in outcomes), key=lambda s: s.value)
+            for name in names
+        }
+
+    def best_baseline(self, trial: Trial) -> str | None:
+        """The baseline with the highest score in a test, if any took part."""
+        scores = self.scores(trial)
+        names = [name for name in self.baselines if name in scores]
+        return max(names, key=lambda name: scores[name].value, default=None)
+
+
+def evaluate(
+    points: Points,
+    settings: Similarity | Mapping[str, Similarity] = _DEFAULTS,
+    protocol: Protocol = _STANDARD,
+    progress: Progress = SILENT,
+    baselines: Sequence[str] = BASELINES,
+) -> Evaluation:
+    """Score the engine, at one setting or at several named ones, beside some `BASELINES`.
+
+    All get the same regions, copies and halves. The first setting is also ranked by its layout
+    alone, which costs little more.
+
+    Example:
+        evaluation = evaluate(points, Similarity(), Protocol(queries=100))
+        print(f"{evaluation.scores(Trial.REFRAMED)[OURS]:.3f}")
+    """
+    named = {OURS: settings} if isinstance(settings, Similarity) else settings
+    first = next(iter(named.values()))
+    ours = [Engine(name, similarity) for name, similarity in named.items()]
+    if first.layout < 1:
+        ours.append(Engine(LAYOUT_ALONE, replace(first, layout=1), searches=False))
+    rivals = [_baseline(name) for name in baselines]
+    measures = [*ours, *rivals]
+    points = _without_ignored(points, first)
+    protocol = protocol.fitted(points)
+    layer = Layer(points)
+    boxes = protocol.draw(layer, protocol.regions, protocol.more_than, protocol.rng(), progress)
+    if not len(boxes):
+        raise InputError(
+            f"No random region of about {protocol.region_size:,.0f} m holds more than "
+            f"{protocol.more_than} points. Choose a larger region size."
+        )
+    pool = Pool(layer, boxes, progress)
+    stages = [stage for stage in _STAGES if set(stage[1]) & set(protocol.trials)]
+    ends = np.cumsum([0, *(share for _, _, share in stages)])
+    outcomes = []
+    for (run, trials, _), start, end in zip(stages, ends / ends[-1], ends[1:] / ends[-1]):
+        titles = [trial.value for trial in trials if trial in protocol.trials]
+        progress.info(f"Testing: {' and '.join(titles)}")
+        outcomes += run(pool, measures, protocol, progress.part(start, end))
+    progress.step(1)
+    names = [[measure.name for measure in group] for group in (ours, rivals)]
+    return Evaluation(points, protocol, len(boxes), names[0], names[1], outcomes)
+
+
+def _baseline(name: str) -> Measure:
+    if name == "cnn":
+        model = load_model(BUNDLED_PATH.with_name("paper.npz"))
+        return Engine("Max-pooled CNN (paper)", Similarity(layout=1, model=model))
+    if name == "root":
+        return Engine(ROOT_COUNTS, Similarity(layout=0), baseline=COUNTING[name])
+    return COUNTING[name]
+
+
+def _without_ignored(points: Points, similarity: Similarity) -> Points:
+    """Categories of weight 0 go for the baselines too, and no region is drawn for their sake."""
+    weights = similarity.category_weights
+    ignored = {label_key(label) for label, weight in weights.items() if weight == 0}
+    return without_categories(
+        points, np.flatnonzero([k in ignored for k in points.attributes.keys])
+    )

@@ -1,0 +1,103 @@
+"""The layers, queries and references that the speed benchmarks share."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+from osgeo import ogr, osr
+from qgis.core import QgsCoordinateReferenceSystem, QgsFeature, QgsGeometry, QgsVectorLayer
+from shapely.geometry import box
+
+from similar_regions.core.dataset import read_columns
+
+# Converted layers are kept between runs: writing four million points takes a minute.
+SCRATCH = Path.home() / ".cache" / "similar-regions" / "benchmarks"
+# The name of the large layer: ten copies of Kanto side by side, each thinned and jittered.
+TEN_KANTOS = "ten_kantos"
+
+
+def geopackage(data, name):
+    """The path of a layer of the data folder, or of `TEN_KANTOS`, as a GeoPackage."""
+    path = SCRATCH / f"{name}.gpkg"
+    if not path.exists():
+        source = next(Path(data).glob(f"*/{'osm_kanto' if name == TEN_KANTOS else name}.csv.gz"))
+        lon, lat, labels = read_columns(source, ["lon", "lat", "category"])
+        lonlat, labels = np.array([lon, lat], dtype=float).T, np.array(labels, dtype=object)
+        _write(path, *(_copies(lonlat, labels) if name == TEN_KANTOS else (lonlat, labels)))
+    return path
+
+
+def _copies(lonlat, labels):
+    rng = np.random.default_rng(0)
+    span = np.ptp(lonlat, axis=0) + 0.05
+    # Eleven copies less 6% each make four million.
+    places = [(across, up) for across in (-1, 0, 1) for up in (-1, 0, 1, 2)][:11]
+    rows = [np.flatnonzero(rng.random(len(labels)) < 0.94) for _ in places]
+    moved = np.concatenate([lonlat[kept] + span * place for kept, place in zip(rows, places)])
+    return moved + rng.normal(0, 0.0003, moved.shape), labels[np.concatenate(rows)]
+
+
+def _write(path, lonlat, labels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".draft.gpkg")
+    draft.unlink(missing_ok=True)
+    crs = osr.SpatialReference()
+    crs.ImportFromEPSG(4326)
+    dataset = ogr.GetDriverByName("GPKG").CreateDataSource(str(draft))
+    layer = dataset.CreateLayer(path.stem, crs, ogr.wkbPoint)
+    layer.CreateField(ogr.FieldDefn("category", ogr.OFTString))
+    feature, point = ogr.Feature(layer.GetLayerDefn()), ogr.Geometry(ogr.wkbPoint)
+    layer.StartTransaction()
+    for (lon, lat), label in zip(lonlat.tolist(), labels):
+        point.SetPoint_2D(0, lon, lat)
+        feature.SetFID(-1)
+        feature.SetGeometry(point)
+        feature.SetField(0, label)
+        layer.CreateFeature(feature)
+    layer.CommitTransaction()
+    del layer, dataset
+    draft.replace(path)
+
+
+def queries(points, count, least=51, most=np.inf, sides=(600, 1600), seed=0):
+    """Rectangles in metres, each centred on a random point, that hold `least` to `most` points.
+
+    The defaults give centres and suburbs; `least=3, most=15` gives near-empty country.
+    """
+    rng, found = np.random.default_rng(seed), []
+    order = np.lexsort(points.xy.T[::-1])
+    x, y = points.xy[order].T
+    while len(found) < count:
+        centre, half = points.xy[order[rng.integers(len(x))]], rng.uniform(*sides, 2) / 2
+        west, south, east, north = *(centre - half), *(centre + half)
+        strip = y[np.searchsorted(x, west) : np.searchsorted(x, east)]
+        if least <= np.count_nonzero((strip >= south) & (strip < north)) <= most:
+            found.append(box(west, south, east, north))
+    return found
+
+
+def query_layer(shapes, crs: QgsCoordinateReferenceSystem):
+    """Shapely polygons as a layer for `QUERY`."""
+    layer = QgsVectorLayer("Polygon", "query", "memory")
+    layer.setCrs(crs)
+    features = [QgsFeature() for _ in shapes]
+    for feature, shape in zip(features, shapes):
+        feature.setGeometry(QgsGeometry.fromWkt(shape.wkt))
+    layer.dataProvider().addFeatures(features)
+    return layer
+
+
+def read(layer):
+    """The reference called Read: one plain loop that takes each point and its category."""
+    rows, column = [], layer.fields().indexOf("category")
+    for feature in layer.getFeatures():
+        point = feature.geometry().asPoint()
+        rows.append((point.x(), point.y(), feature[column]))
+    return rows
+
+
+def timed(work, clock=time.perf_counter):
+    """The seconds that a call takes, and its result."""
+    start = clock()
+    result = work()
+    return clock() - start, result

@@ -1,0 +1,141 @@
+"""Two oracles that share no search code with the engine: every rectangle, and ExactSFRS as published."""
+
+import heapq
+
+import numpy as np
+
+from similar_regions.core.regions.grid import Box
+
+
+class DenseMap:
+    """One untiled feature map over all the points, and a query's distance on it."""
+
+    def __init__(self, finder, query, sizes):
+        self.target = target = finder.target(query)
+        features = finder.feature_map(target.cell_size)
+        self.cell_size, self.n_max = target.cell_size, features.model.n_max
+        self.least, self.greatest = sizes
+        points = features.counts.points
+        cells = np.floor(points.xy / self.cell_size).astype(int)
+        self.origin = cells.min(axis=0) - self.greatest
+        self.shape = tuple(cells.max(axis=0) + self.greatest + 1 - self.origin)
+        owners, attributes = points.attributes.owners(), points.attributes
+        channels, weights = target.channels(attributes.keys)
+        amounts = points.amounts() / features.unit.weight / features.unit.vector
+        mix = np.zeros((*self.shape, len(target.mix)))
+        np.add.at(
+            mix,
+            (*(cells - self.origin)[owners].T, channels[attributes.categories]),
+            np.rint(amounts * weights[attributes.categories] * 2**14) / 2**14,
+        )
+        vectors = np.zeros((len(points), features.model.codes(["a"]).shape[1]), np.float32)
+        codes = features.model.codes(attributes.keys)
+        np.add.at(vectors, owners, codes[attributes.categories] * amounts[:, None])
+        box = Box(*map(int, self.origin), *map(int, self.shape))
+        layout = features.model.features(
+            points.xy / self.cell_size, points.weights / features.unit.weight, vectors, box
+        )
+        layout = np.floor(layout.astype(float) * 2**14) / 2**14
+        self._peaks = layout[..., : self.n_max]
+        self._sums = _integral(np.concatenate([mix, layout[..., self.n_max :]], axis=2))
+        counts = np.zeros(self.shape)
+        np.add.at(counts, tuple((cells - self.origin).T), 1)
+        self._counts = _integral(counts)
+        self._mix_size = len(target.mix)
+        self._scales = np.repeat(
+            [target.mix_scale, target.layout_scale], [len(target.mix), layout.shape[2]]
+        )
+
+    def query(self, turn=0):
+        layout = self.target.layouts[turn]
+        return np.concatenate([self.target.mix, layout[self.n_max :], layout[: self.n_max]])
+
+    def vector(self, west, south, east, north):
+        table = self._sums
+        sums = table[east, north] - table[west, north] - table[east, south] + table[west, south]
+        if not self.n_max:
+            return np.sqrt(sums)
+        return np.concatenate([np.sqrt(sums), self._peaks[west:east, south:north].max(axis=(0, 1))])
+
+    def squared(self, gaps):
+        return float(np.dot(gaps * gaps, self._scales))
+
+    def count(self, west, south, east, north):
+        table = self._counts
+        return table[east, north] - table[west, north] - table[east, south] + table[west, south]
+
+    def metres(self, rectangle):
+        return tuple((np.array(rectangle) + np.tile(self.origin, 2)) * self.cell_size)
+
+    def every_rectangle(self, turns=(0,)):
+        """Edges in metres (n, 4) and distances of all rectangles that hold a point."""
+        queries = [self.query(turn) for turn in turns]
+        rectangles = [
+            (west, south, west + width, south + height)
+            for width in range(self.least[0], self.greatest[0] + 1)
+            for height in range(self.least[1], self.greatest[1] + 1)
+            for west in range(self.shape[0] - width + 1)
+            for south in range(self.shape[1] - height + 1)
+        ]
+        rectangles = np.array(rectangles)[self.count(*np.array(rectangles).T) > 0]
+        if self.n_max:
+            vectors = np.array([self.vector(*rectangle) for rectangle in rectangles])
+        else:
+            vectors = self.vector(*rectangles.T)
+        squared = np.min([(vectors - query) ** 2 @ self._scales for query in queries], axis=0)
+        return (rectangles + np.tile(self.origin, 2)) * self.cell_size, np.sqrt(squared)
+
+
+def _integral(values):
+    padded = np.pad(values, [(1, 0), (1, 0)] + [(0, 0)] * (values.ndim - 2))
+    return padded.cumsum(axis=0).cumsum(axis=1)
+
+
+def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None):
+    """ExactSFRS of Liu, Zhao and Cong (KDD 2018): one search space at a time, on a heap.
+
+    Gives (distance, edges in metres) of each result. No result overlaps the bounds in `avoid`.
+    """
+    query, least, greatest = dense.query(), dense.least, dense.greatest
+    barred = []
+    if avoid:
+        edges = np.array(avoid) / dense.cell_size - np.tile(dense.origin, 2)
+        barred.append((*np.floor(edges[:2] + 1e-3).tolist(), *np.ceil(edges[2:] - 1e-3).tolist()))
+    heap, results = [], []
+
+    def push(low, high):
+        for axis in (0, 1):
+            low[axis + 2] = max(low[axis + 2], low[axis] + least[axis])
+            high[axis + 2] = min(high[axis + 2], high[axis] + greatest[axis])
+            low[axis] = max(low[axis], low[axis + 2] - greatest[axis])
+            high[axis] = min(high[axis], high[axis + 2] - least[axis])
+        gaps = np.maximum(query - dense.vector(low[0], low[1], high[2], high[3]), 0)
+        if high[0] < low[2] and high[1] < low[3]:
+            gaps += np.maximum(dense.vector(high[0], high[1], low[2], low[3]) - query, 0)
+        heapq.heappush(heap, (dense.squared(gaps), low == high, low, high))
+
+    push([0, 0, 0, 0], [int(side) for side in dense.shape * 2])
+    while heap and len(results) < count:
+        bound, single, low, high = heapq.heappop(heap)
+        if any(high[0] < e and low[2] > w and high[1] < n and low[3] > s for w, s, e, n in barred):
+            continue
+        if not single:
+            side = max(range(4), key=lambda each: high[each] - low[each])
+            middle = (low[side] + high[side]) // 2
+            push(low.copy(), [*high[:side], middle, *high[side + 1 :]])
+            push([*low[:side], middle + 1, *low[side + 1 :]], high.copy())
+        elif dense.count(*low) and not any(
+            overlap(np.array([low]), other)[0] > max_overlap for _, other in results
+        ):
+            results.append((bound**0.5, low))
+            if not max_overlap:
+                barred.append(low)
+    return [(distance, dense.metres(rectangle)) for distance, rectangle in results]
+
+
+def overlap(rectangles, other):
+    """The area that each of some rectangles (n, 4) shares with another, over the smaller area."""
+    other = np.array(other)
+    sides = np.minimum(rectangles[:, 2:], other[2:]) - np.maximum(rectangles[:, :2], other[:2])
+    areas = (rectangles[:, 2:] - rectangles[:, :2]).prod(axis=1)
+    return np.maximum(sides, 0).prod(axis=1) / np.minimum(areas, (other[2:] - other[:2]).prod())

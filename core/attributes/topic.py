@@ -1,0 +1,97 @@
+"""Numeric fields, or one list field, as topic vectors."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from .labels import label_key
+from .numbers import read_numbers
+from .vectors import Attributes
+
+# Formats without lists keep them as text: JSON, PostgreSQL's braces, or OGR's "(2:0.4,0.6)".
+_LIST_TEXT = re.compile(r"\s*(?:\[(.*)\]|\{(.*)\}|\(\d+:(.*)\))\s*", re.DOTALL)
+
+
+def read_topics(columns: Mapping[str, Sequence[Any]]) -> dict[str, NDArray[np.float64]]:
+    """The numbers of each topic by its name, NaN where missing. A list has a topic per item."""
+    topics = {}
+    for name, cells in columns.items():
+        if _items(next((cell for cell in cells if cell), None)) is None:
+            topics[name] = read_numbers(cells, name)
+        else:
+            topics.update(_list_topics(cells, name))
+    return topics
+
+
+def topic_vectors(topics: Mapping[str, NDArray[np.float64]]) -> Attributes:
+    """A vector for each row. Values that are not finite count as 0.
+
+    Sums over a region must not shrink as it grows, so negative values get a topic of their own.
+    """
+    columns: dict[str, tuple[str, NDArray[np.float64]]] = {}
+    for name, numbers in topics.items():
+        finite = np.nan_to_num(numbers, nan=0, posinf=0, neginf=0)
+        columns[label_key(name)] = name, np.maximum(finite, 0)
+        if (finite < 0).any():
+            negative = f"{name} (negative)"
+            columns[label_key(negative)] = negative, np.maximum(-finite, 0)
+    keys = sorted(columns)
+    matrix = np.column_stack([columns[key][1] for key in keys])
+    present = matrix > 0
+    return Attributes(
+        tuple(keys),
+        tuple(columns[key][0] for key in keys),
+        np.concatenate([[0], np.cumsum(present.sum(axis=1))]),
+        np.broadcast_to(np.arange(len(keys), dtype=np.int32), matrix.shape)[present],
+        matrix[present],
+    )
+
+
+def side_by_side(first: Attributes, second: Attributes) -> Attributes:
+    """Two matrices of the same points and different keys, as one."""
+    labels = dict(zip(first.keys + second.keys, first.labels + second.labels))
+    keys = sorted(labels)
+    column = {key: index for index, key in enumerate(keys)}
+    parts = (first, second)
+    categories = np.concatenate(
+        [np.array([column[key] for key in part.keys], np.int32)[part.categories] for part in parts]
+    )
+    order = np.lexsort((categories, np.concatenate([part.owners() for part in parts])))
+    return Attributes(
+        tuple(keys),
+        tuple(labels[key] for key in keys),
+        first.starts + second.starts,
+        categories[order],
+        np.concatenate([first.values, second.values])[order],
+    )
+
+
+def _items(cell: object) -> Sequence[Any] | None:
+    """The items of a cell that is a list."""
+    if isinstance(cell, (list, tuple)):
+        return cell
+    found = _LIST_TEXT.fullmatch(cell) if isinstance(cell, str) else None
+    if not found:
+        return None
+    inside = "".join(filter(None, found.groups()))
+    return [item.strip(' "') for item in inside.split(",")] if inside.strip() else []
+
+
+def _list_topics(cells: Sequence[Any], name: str) -> dict[str, NDArray[np.float64]]:
+    lists = [(_items(cell) if cell else []) for cell in cells]
+    lengths = sorted({1 if items is None else len(items) for items in lists} - {0})
+    if len(lengths) > 1 or None in lists:
+        raise InputError(
+            f"The field “{name}” must hold a list of the same length for every point, but its "
+            f"lengths run from {lengths[0]} to {lengths[-1]}. Correct it, or choose other fields."
+        )
+    length = lengths[0] if lengths else 1
+    flat = [item for items in lists for item in items or [None] * length]
+    matrix = read_numbers(flat, name).reshape(len(cells), length)
+    return {f"{name}_{index + 1}": matrix[:, index] for index in range(length)}

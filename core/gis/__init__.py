@@ -1,0 +1,1 @@
+"""Between QGIS and the engine: read layers, the metric frame, write and style results."""

@@ -1,0 +1,228 @@
+"""Layers in, results out: the calls behind both the dock and the toolbox. Safe on a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qgis.core import QgsCoordinateTransform, QgsFeatureRequest, QgsGeometry
+from shapely.geometry import box
+from shapely.geometry.base import BaseGeometry
+
+from ..errors import InputError, LimitError
+from ..finder import Answer, Finder, Query, Search, Surface, Where
+from ..progress import SILENT, Progress
+from .frame import Coordinates, Frame
+from .queries import PlacedQuery, each_query, engine_queries, place_queries
+from .raster import MAX_BANDS, write_surfaces
+from .reading import load_layer, warn_of_distortion
+from .request import Comparison, Outline, SearchArea, check_radius, read_outlines
+from .results import Result
+from .shapes import middle, polygons, project, to_geometry
+from .snapshot import Snapshot
+from .zones import Zone, merged, positions_in, zones
+
+__all__ = ["engine_queries", "find_places", "rank_candidates", "write_heatmap"]
+
+_ANYWHERE, _TOP_TEN = SearchArea(), Search()
+_READING = 0.3
+
+
+def find_places(
+    comparison: Comparison,
+    area: SearchArea = _ANYWHERE,
+    search: Search = _TOP_TEN,
+    progress: Progress = SILENT,
+) -> list[Result]:
+    """The places most like each query."""
+    job, shapes = _Job(comparison, progress), area.read(progress)
+    searched = zones(job.reading, positions_in(job.reading, shapes.extent, shapes.within))
+    away = job.own_layer if area.exclude_query is None else area.exclude_query
+
+    @cache
+    def where(zone: Zone) -> Where:
+        rules = shapes.where(zone.frame)
+        return rules if len(searched) == 1 else replace(rules, within=_inside(rules.within, zone))
+
+    def find(query: PlacedQuery, zone: Zone, progress: Progress) -> Result:
+        asked = job.query(query, zone.frame)
+        reached = asked.footprint is not None and not asked.footprint.is_empty
+        rules = replace(where(zone), exclude_query=away and reached)
+        answer = job.finder(zone.frame).find(asked, rules, search, progress)
+        return job.result(query, answer, zone.frame)
+
+    found = job.run(searched, find, progress)
+    return [merged(each, search.count, search.max_overlap, search.least_similar) for each in found]
+
+
+def rank_candidates(
+    comparison: Comparison, candidates: Snapshot, count: int = 0, progress: Progress = SILENT
+) -> list[Result]:
+    """The `count` features of `candidates` most like each query, or all of them for 0."""
+    job, layer, radius = _Job(comparison, progress), comparison.layer, comparison.queries.radius
+    outlines = read_outlines(candidates, progress, QgsFeatureRequest(), small=True)
+    if not outlines:
+        raise InputError(f"“{candidates.name}” has no candidates. Choose polygons or points.")
+    check_radius(outlines, radius, candidates)
+    transform = QgsCoordinateTransform(candidates.crs, layer.crs, layer.context)
+
+    @cache
+    def shapes(zone: Zone) -> list[BaseGeometry]:
+        return [project(outlines[row].shape, zone.frame, radius) for row in zone.members]
+
+    @cache
+    def place(outline: Outline, frame: Frame) -> QgsGeometry:
+        geometry = outline.feature.geometry()
+        if geometry.constGet().dimension() < 2 or not outline.shape.area:
+            shape = project(outline.shape, frame, radius)
+            return to_geometry(shape, frame, layer.crs, layer.context)
+        geometry.transform(transform)
+        return geometry
+
+    def rank(query: PlacedQuery, zone: Zone, progress: Progress) -> Result:
+        answer = job.finder(zone.frame).rank(
+            job.query(query, zone.frame), shapes(zone), count, progress
+        )
+        rows = [int(zone.members[match.candidate]) for match in answer.matches]
+        matches = [replace(match, candidate=row) for match, row in zip(answer.matches, rows)]
+        return replace(
+            job.result(query, replace(answer, matches=[]), zone.frame),
+            answer=replace(answer, matches=matches),
+            places=[place(outlines[row], zone.frame) for row in rows],
+            candidates=[outlines[row].feature for row in rows],
+        )
+
+    centres = np.array([middle(outline.shape) for outline in outlines])
+    return [merged(each, count) for each in job.run(zones(job.reading, centres), rank, progress)]
+
+
+def write_heatmap(
+    comparison: Comparison, extent: Snapshot | None, path: str | Path, progress: Progress = SILENT
+) -> None:
+    """A GeoTIFF of the similarity to each query, over `extent` or else the layer."""
+    job, shapes = _Job(comparison, progress), SearchArea(extent).read(progress)
+    if len(job.outlines) > MAX_BANDS:
+        raise LimitError(
+            f"A heat map has a band for each query, and at most {MAX_BANDS}. Select fewer features "
+            "for QUERY."
+        )
+    positions = positions_in(job.reading, shapes.extent)
+    frame = zones(job.reading, positions)[0].frame
+    warn_of_distortion(frame, positions, progress)
+    finder = job.finder(frame)
+    area = shapes.where(frame).extent or _without_strays(finder.points.xy, progress)
+    queries = job.place([frame])
+    # A query that fails keeps its band, empty, so that the later ones keep their numbers.
+    surfaces: dict[PlacedQuery, Surface | None] = dict.fromkeys(queries)
+
+    def prepare(query: PlacedQuery, progress: Progress) -> None:
+        surfaces[query] = finder.surface(job.query(query, frame), area, progress)
+
+    # Surfaces are computed as they are written, and report their progress then.
+    computing = progress.part(_READING, 0.9)
+    each_query([(query.name, query) for query in queries], prepare, computing)
+    bands = [(query.name, surface) for query, surface in surfaces.items()]
+    write_surfaces(bands, frame, area, comparison.layer, path, progress.part(0.9, 1))
+
+
+class _Job:
+    """A comparison's layers, read; and its finder and examples in each frame."""
+
+    def __init__(self, comparison: Comparison, progress: Progress) -> None:
+        self._layer, self._queries = layer, queries = comparison.layer, comparison.queries
+        self._progress = progress
+        self.outlines = queries.read(progress)
+        reference = queries.reference
+        self.own_layer = reference is None or reference.identity == layer.identity
+        half = _READING if self.own_layer else _READING / 2
+        self.reading = self._source = load_layer(layer, comparison.fields, progress.part(0, half))
+        if reference and not self.own_layer:
+            self._source = load_layer(reference, comparison.fields, progress.part(half, _READING))
+        # To the engine a query in another zone is on another layer, but not one to balance.
+        balance = comparison.similarity.balance and not self.own_layer
+        self._similarity = replace(comparison.similarity, balance=balance)
+        self._finders: dict[Frame, Finder] = {}
+        self._examples: dict[Frame, Any] = {}
+
+    def finder(self, frame: Frame) -> Finder:
+        if frame not in self._finders:
+            self._finders[frame] = Finder(self.reading.view(frame), self._similarity)
+        return self._finders[frame]
+
+    def place(self, frames: Sequence[Frame]) -> list[PlacedQuery]:
+        """The queries, measured in a searched frame where one suits them."""
+        frames = frames if self._source is self.reading else [self._source.frame]
+        return place_queries(self._queries, self.outlines, self._source, frames)
+
+    def query(self, query: PlacedQuery, frame: Frame) -> Query:
+        if frame not in self._examples:
+            self._examples[frame] = self._queries.examples(frame, self._progress)
+        return query.seen_from(frame, self._examples[frame])
+
+    def result(self, query: PlacedQuery, answer: Answer, frame: Frame) -> Result:
+        layer = self._layer
+        return Result.of(query.name, answer, frame, layer.crs, layer.context, query.frame)
+
+    def run(
+        self,
+        searched: Sequence[Zone],
+        work: Callable[[PlacedQuery, Zone, Progress], Result],
+        progress: Progress,
+    ) -> list[list[Result]]:
+        """Each query's results in the zones that have any."""
+        if len(searched) > 1:
+            progress.info(f"The points span {len(searched)} zones, each measured on its own grid.")
+        queries = self.place([zone.frame for zone in searched])
+        return each_query(
+            [(query.name, query) for query in queries],
+            lambda query, part: _each_zone(searched, lambda zone, at: work(query, zone, at), part),
+            progress.part(_READING, 1),
+        )
+
+
+def _each_zone(
+    searched: Sequence[Zone], work: Callable[[Zone, Progress], Result], progress: Progress
+) -> list[Result]:
+    """What fails or draws a warning in some zones only, such as a lack of room, is no news."""
+    results, errors, warnings = [], [], []
+    for number, zone in enumerate(searched):
+        heard: list[str] = []
+        part = progress.part(number / len(searched), (number + 1) / len(searched))
+        try:
+            results.append(work(zone, replace(part, warn=heard.append)))
+            warnings.append(heard)
+        except InputError as error:
+            errors.append(error)
+    if not results:
+        raise errors[0]
+    for text in warnings[0]:
+        if all(text in heard for heard in warnings):
+            progress.warn(text)
+    return results
+
+
+def _inside(within: Sequence[BaseGeometry], zone: Zone) -> list[BaseGeometry]:
+    """Where in a zone the centres of results may lie."""
+    ground = zone.ground()
+    if within:
+        ground = [part for a in ground for b in within for part in polygons(a.intersection(b))]
+    if not ground:
+        raise InputError("No point lies in WITHIN. Choose polygons that hold some.")
+    return ground
+
+
+def _without_strays(xy: Coordinates, progress: Progress) -> BaseGeometry:
+    """The bounds of the points, less a few far ones that would make the raster vast."""
+    low, high = np.quantile(xy, [0.01, 0.99], axis=0, method="nearest")
+    margin = 2 * (high - low).max()
+    kept = xy[((xy >= low - margin) & (xy <= high + margin)).all(axis=1)] if margin else xy
+    if len(kept) < len(xy):
+        progress.warn(
+            f"{len(xy) - len(kept):,} points far from the rest lie outside the heat map. Set "
+            "EXTENT to include them."
+        )
+    return box(*(kept.min(axis=0) - 1), *(kept.max(axis=0) + 1))

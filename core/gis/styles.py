@@ -1,0 +1,166 @@
+"""How results look: symbols, labels, field aliases and metadata."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from qgis.core import (
+    QgsColorRampShader,
+    QgsFillSymbol,
+    QgsGradientColorRamp,
+    QgsGradientStop,
+    QgsMapLayer,
+    QgsPalLayerSettings,
+    QgsProperty,
+    QgsRasterLayer,
+    QgsRasterShader,
+    QgsRuleBasedRenderer,
+    QgsSingleBandPseudoColorRenderer,
+    QgsTextBufferSettings,
+    QgsTextFormat,
+    QgsVectorLayer,
+    QgsVectorLayerSimpleLabeling,
+)
+from qgis.PyQt.QtCore import QCoreApplication
+from qgis.PyQt.QtGui import QColor
+
+# From the most alike down. Blues, because the dock draws the query in red.
+_COLOURS = ("#2a1a8f", "#1f5fc4", "#1d9bc9", "#6cc9c0", "#cdebc8")
+_EMPTY_LAND = 0.5
+_LABELLED_RANKS = 20
+
+_MATCH_ALIASES = {
+    "query": "Query",
+    "candidate": "Candidate id",
+    "rank": "Rank",
+    "similarity": "Similarity",
+    "distance": "Distance from the query",
+    "match": "Match",
+    "points": "Points",
+    "shared": "In common",
+    "differs": "Differences",
+    "mix_share": "Share of the difference due to mix",
+}
+_GAP_ALIASES = {
+    "query": "Query",
+    "rank": "Rank",
+    "category": "Category",
+    "in_query": "In the query",
+    "in_result": "In the result",
+    "gap": "Result less query",
+}
+
+
+def style_matches(layer: QgsVectorLayer) -> None:
+    """Outlines coloured and labelled by rank, through which the points still show."""
+    _style_by_rank(layer, (1, 3, 10), opacity=60, width=0.8)
+    _label_ranks(layer)
+
+
+def style_ranking(layer: QgsVectorLayer) -> None:
+    """A map of all candidates by rank, with the best ones labelled."""
+    last = layer.maximumValue(layer.fields().lookupField("rank")) or 1
+    ends = sorted({max(1, round(last * share)) for share in (0.02, 0.1, 0.25, 0.5)})
+    _style_by_rank(layer, tuple(ends), opacity=170, width=0.1)
+    _label_ranks(layer, _LABELLED_RANKS)
+
+
+def style_gaps(layer: QgsVectorLayer) -> None:
+    """Aliases for the table of category counts."""
+    _set_aliases(layer, _GAP_ALIASES)
+
+
+def style_heatmap(layer: QgsRasterLayer) -> None:
+    """Clear up to the similarity of empty land, then ever darker up to the best cell."""
+    best = float(layer.dataProvider().bandStatistics(1, sampleSize=4_000_000).maximumValue)
+    best = max(best, _EMPTY_LAND + 0.01)
+    shares = (0, 0.15, 0.35, 0.55, 0.8)
+    colours = [QColor(name) for name in reversed(_COLOURS)]
+    for colour, opacity in zip(colours, (0, 140, 180, 200, 215)):
+        colour.setAlpha(opacity)
+    stops = [QgsGradientStop(share, colour) for share, colour in zip(shares[1:], colours[1:])]
+    gradient = QgsGradientColorRamp(colours[0], colours[-1], False, stops)
+    ramp = QgsColorRampShader(_EMPTY_LAND, best, gradient)
+    values = [_EMPTY_LAND + share * (best - _EMPTY_LAND) for share in (*shares, 1)]
+    ramp.setColorRampItemList(
+        [
+            QgsColorRampShader.ColorRampItem(value, colour, f"{value:.2f}")
+            for value, colour in zip(values, [*colours, colours[-1]])
+        ]
+    )
+    shader = QgsRasterShader()
+    shader.setRasterShaderFunction(ramp)
+    renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
+    renderer.setClassificationMin(_EMPTY_LAND)
+    renderer.setClassificationMax(best)
+    layer.setRenderer(renderer)
+    layer.triggerRepaint()
+
+
+def describe(layer: QgsMapLayer, title: str, parameters: Mapping[str, object]) -> None:
+    """Record in a layer's metadata what made it."""
+    # QGIS shows metadata as HTML, so a label's angle brackets become their look-alikes.
+    inert = str.maketrans("<>", "‹›")
+    lines = [f"{name}: {value}".translate(inert) for name, value in parameters.items()]
+    metadata = layer.metadata()
+    metadata.setTitle(title.translate(inert))
+    metadata.setAbstract("\n".join([_tr("Made by the Similar Regions plugin."), *lines]))
+    metadata.setHistory(lines)
+    metadata.setCrs(layer.crs())
+    layer.setMetadata(metadata)
+
+
+def _tr(text: str) -> str:
+    return QCoreApplication.translate("SimilarRegions", text)
+
+
+def _style_by_rank(
+    layer: QgsVectorLayer, ends: tuple[int, ...], opacity: int, width: float
+) -> None:
+    """A class up to each of the ranks `ends`, and one for the rest, where there are such ranks."""
+    last = layer.maximumValue(layer.fields().lookupField("rank")) or 1
+    root = QgsRuleBasedRenderer.Rule(None)
+    for first, end, name in zip((1, *(end + 1 for end in ends)), (*ends, last), _COLOURS):
+        end = min(end, last)
+        if first > end:
+            break
+        colour = QColor(name)
+        symbol = QgsFillSymbol.createSimple({"outline_width": str(width), "joinstyle": "miter"})
+        symbol.symbolLayer(0).setStrokeColor(colour.darker(120))
+        colour.setAlpha(opacity)
+        symbol.setColor(colour)
+        label = _tr("Rank {}").format(first if first == end else f"{first}–{end}")
+        rule = f'"rank" >= {first} AND "rank" <= {end}'
+        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
+    layer.setRenderer(QgsRuleBasedRenderer(root))
+    layer.setDisplayExpression('concat("rank", \': \', "match", \', \', round("similarity", 2))')
+    _set_aliases(layer, _MATCH_ALIASES)
+    layer.triggerRepaint()
+
+
+def _label_ranks(layer: QgsVectorLayer, last: int | None = None) -> None:
+    halo = QgsTextBufferSettings()
+    halo.setEnabled(True)
+    halo.setColor(QColor("white"))
+    text = QgsTextFormat()
+    font = text.font()
+    font.setBold(True)
+    text.setFont(font)
+    text.setSize(12)
+    text.setColor(QColor(_COLOURS[0]).darker(160))
+    text.setBuffer(halo)
+    settings = QgsPalLayerSettings()
+    settings.fieldName = "rank"
+    settings.priority = 10
+    settings.setFormat(text)
+    if last:
+        shown = QgsProperty.fromExpression(f'"rank" <= {last}')
+        settings.dataDefinedProperties().setProperty(QgsPalLayerSettings.Property.Show, shown)
+    layer.setLabeling(QgsVectorLayerSimpleLabeling(settings))
+    layer.setLabelsEnabled(True)
+
+
+def _set_aliases(layer: QgsVectorLayer, aliases: Mapping[str, str]) -> None:
+    for index, name in enumerate(layer.fields().names()):
+        if name in aliases:
+            layer.setFieldAlias(index, _tr(aliases[name]))

@@ -1,0 +1,1 @@
+"""The two faces of the plugin: the dock and the Processing toolbox."""

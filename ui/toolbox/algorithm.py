@@ -1,0 +1,116 @@
+"""What all our algorithms share: their names, their threads, and how they report."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingParameterDefinition,
+)
+from qgis.PyQt.QtCore import QCoreApplication
+from qgis.PyQt.QtGui import QIcon
+
+from ...core.errors import Cancelled, SimilarRegionsError
+from ...core.progress import Progress
+from .values import Values
+
+ICONS = Path(__file__).parents[2] / "resources" / "icons"
+
+
+def tr(text: str) -> str:
+    """A text of the toolbox in the user's language."""
+    return QCoreApplication.translate("SimilarRegions", text)
+
+
+class Algorithm(QgsProcessingAlgorithm):
+    """A subclass sets the texts below, and defines `parameters` and `execute`."""
+
+    ID = ""
+    TITLE = ""
+    GROUP = ""
+    HELP = ""
+    ICON = ""
+    TAGS: tuple[str, ...] = ()
+
+    def parameters(self) -> list[QgsProcessingParameterDefinition]:
+        """The inputs and outputs, in the order of the dialog."""
+        raise NotImplementedError
+
+    def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
+        """Do the job, on a worker thread, and return the outputs by name."""
+        raise NotImplementedError
+
+    def name(self) -> str:
+        return self.ID
+
+    def displayName(self) -> str:
+        return tr(self.TITLE)
+
+    def group(self) -> str:
+        return tr(self.GROUP)
+
+    def groupId(self) -> str:
+        return "".join(filter(str.isalnum, self.GROUP.lower()))
+
+    def shortHelpString(self) -> str:
+        return tr(self.HELP)
+
+    def tags(self) -> list[str]:
+        return [tr(tag) for tag in self.TAGS]
+
+    def icon(self) -> QIcon:
+        return QIcon(self.svgIconPath())
+
+    def svgIconPath(self) -> str:
+        path = ICONS / f"{self.ICON or self.ID}.svg"
+        return str(path if path.exists() else ICONS / "plugin.svg")
+
+    def createInstance(self) -> Algorithm:
+        return type(self)()
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        for parameter in self.parameters():
+            self.addParameter(parameter)
+
+    def prepareAlgorithm(
+        self,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback | None,
+    ) -> bool:
+        """On the main thread: the only moment at which layers may be touched."""
+        self._values = Values(self, parameters, context)
+        return True
+
+    def processAlgorithm(
+        self,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback | None,
+    ) -> dict[str, Any]:
+        feedback = feedback or QgsProcessingFeedback()
+        progress = Progress(
+            report=lambda share: feedback.setProgress(100 * share),
+            info=feedback.pushInfo,
+            warn=feedback.pushWarning,
+            cancelled=feedback.isCanceled,
+        )
+        try:
+            with self._values.running(context):
+                return self.execute(self._values, progress)
+        except Cancelled:
+            return {}
+        except SimilarRegionsError as error:
+            raise QgsProcessingException(str(error)) from None
+
+    def postProcessAlgorithm(
+        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
+    ) -> dict[str, Any]:
+        """Back on the main thread. An empty answer keeps that of `processAlgorithm`."""
+        self._values.style_outputs(context)
+        return {}

@@ -1,0 +1,52 @@
+"""`similarregions:find`: the places most like each query, at any position."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...core.gis.jobs import find_places
+from ...core.gis.results import gaps_output, matches_output
+from ...core.gis.styles import style_gaps, style_matches
+from ...core.progress import Progress
+from . import parameters as shared
+from .algorithm import Algorithm
+from .values import Values
+
+
+class Find(Algorithm):
+    ID = "find"
+    TITLE = "Find similar regions"
+    GROUP = "Search"
+    TAGS = ("similarity", "search", "twin", "look-alike", "site selection", "neighbourhood")
+    HELP = (
+        "Finds the places most like a query area in a layer of points, such as shops, trees or "
+        "crimes. It tries every position and size, and compares how many points of each kind a "
+        "place has (mix) and how they are arranged (layout).\n"
+        "Choose the points, the field that says what kind each is, and the query: polygons, or "
+        "points with a radius. Without a field, only the points' pattern counts.\n"
+        "The output has a rectangle for each result. <b>similarity</b> is 1 for a copy of the "
+        "query and 0.5 for empty land. <b>match</b> is close, fair or weak: if all are weak, "
+        "nothing here is really like the query. <b>shared</b> and <b>differs</b> say why. The "
+        "optional table sets each result's count of each category beside the query's."
+    )
+
+    def parameters(self) -> list[shared.Parameter]:
+        return [
+            shared.input_layer(),
+            *shared.attributes(),
+            *shared.queries(),
+            *shared.examples(),
+            *shared.similarity(),
+            *shared.where(),
+            *shared.search(),
+            *shared.matches(),
+        ]
+
+    def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
+        comparison = shared.read_comparison(values)
+        area, search = shared.read_where(values), shared.read_search(values)
+        results = find_places(comparison, area, search, progress)
+        return {
+            "OUTPUT": values.write("OUTPUT", matches_output(results), style_matches),
+            "GAPS": values.write("GAPS", gaps_output(results), style_gaps),
+        }

@@ -1,0 +1,44 @@
+"""`similarregions:heatmap`: how like each query every spot is, as a raster."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import QgsProcessingParameterRasterDestination
+
+from ...core.gis.jobs import write_heatmap
+from ...core.gis.styles import style_heatmap
+from ...core.progress import Progress
+from . import parameters as shared
+from .algorithm import Algorithm, tr
+from .values import Values
+
+
+class Heatmap(Algorithm):
+    ID = "heatmap"
+    TITLE = "Similarity heat map"
+    GROUP = "Search"
+    TAGS = ("similarity", "surface", "raster", "suitability")
+    HELP = (
+        "Maps how like a query area every spot is. Each cell holds the similarity of the "
+        "query-sized window centred on it: 1 for a copy of the query, 0.5 for empty land, and less "
+        "for places that have much that the query lacks.\n"
+        "The output is a GeoTIFF with a band for each query. Its style shows the first band, and "
+        "leaves places clear that are no more like the query than empty land."
+    )
+
+    def parameters(self) -> list[shared.Parameter]:
+        return [
+            shared.input_layer(),
+            *shared.attributes(),
+            *shared.queries(),
+            *shared.examples(),
+            *shared.similarity(),
+            *shared.extent(),
+            QgsProcessingParameterRasterDestination("OUTPUT", tr("Similarity")),
+        ]
+
+    def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
+        path = values.destination("OUTPUT", style_heatmap)
+        write_heatmap(shared.read_comparison(values), shared.read_extent(values), path, progress)
+        return {"OUTPUT": path}

@@ -1,0 +1,71 @@
+"""The Processing provider, `similarregions`."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from ...core.errors import MissingPackageError
+from ...core.gis.packages import missing_packages
+from ...core.progress import Progress
+from .algorithm import ICONS, Algorithm, tr
+from .values import Values
+
+# Each algorithm's id, which is also the name of its module, and its class.
+ALGORITHMS = {
+    "find": "Find",
+    "rank": "Rank",
+    "heatmap": "Heatmap",
+    "evaluate": "Evaluate",
+}
+
+
+class Provider(QgsProcessingProvider):
+    """Without shapely it still loads, and each algorithm says what to install."""
+
+    def id(self) -> str:
+        return "similarregions"
+
+    def name(self) -> str:
+        return tr("Similar Regions")
+
+    def icon(self) -> QIcon:
+        return QIcon(self.svgIconPath())
+
+    def svgIconPath(self) -> str:
+        return str(ICONS / "plugin.svg")
+
+    def warningMessage(self) -> str:
+        return missing_packages()
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:
+        return ["tif", "tiff"]
+
+    def loadAlgorithms(self) -> None:
+        missing = missing_packages()
+        for name, kind in ALGORITHMS.items():
+            if missing:
+                self.addAlgorithm(_Unavailable(name, missing))
+            else:
+                self.addAlgorithm(getattr(importlib.import_module(f".{name}", __package__), kind)())
+
+
+class _Unavailable(Algorithm):
+    """Keeps an algorithm's id known, so that a script or model learns why it cannot run."""
+
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__()
+        self.ID = self.TITLE = name
+        self.HELP = reason
+
+    def createInstance(self) -> Algorithm:
+        return _Unavailable(self.ID, self.HELP)
+
+    def parameters(self) -> list[Any]:
+        return []
+
+    def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
+        raise MissingPackageError(self.HELP)

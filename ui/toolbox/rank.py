@@ -1,0 +1,51 @@
+"""`similarregions:rank`: the user's own places, ranked against each query."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...core.gis.jobs import rank_candidates
+from ...core.gis.results import gaps_output, ranking_output
+from ...core.gis.styles import style_gaps, style_ranking
+from ...core.progress import Progress
+from . import parameters as shared
+from .algorithm import Algorithm
+from .values import Values
+
+
+class Rank(Algorithm):
+    ID = "rank"
+    TITLE = "Rank candidate regions"
+    GROUP = "Search"
+    TAGS = ("similarity", "search", "districts", "catchments", "hexagons", "sites")
+    HELP = (
+        "Ranks your own places by how like a query area they are: districts, catchments or "
+        "hexagons of any shape and size, or sites with a radius around each. It compares how many "
+        "points of each kind a place has (mix) and how they are arranged (layout). Totals count: "
+        "a place of twice the size and the same character is not a copy.\n"
+        "The output has the candidates' shapes and fields in their input order, once for each "
+        "query. <b>candidate</b> is the feature id. <b>similarity</b> is 1 for a copy of the query "
+        "and 0.5 for empty land. <b>match</b> is close, fair or weak, and <b>shared</b> and "
+        "<b>differs</b> say why."
+    )
+
+    def parameters(self) -> list[shared.Parameter]:
+        return [
+            shared.input_layer(),
+            *shared.attributes(),
+            shared.layer("CANDIDATES", "Candidate areas, or points"),
+            *shared.queries(),
+            *shared.examples(),
+            *shared.similarity(),
+            shared.integer("COUNT", "Number of candidates to keep (0 for all)", 0, 0),
+            *shared.matches("Ranked regions"),
+        ]
+
+    def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
+        comparison, candidates = shared.read_comparison(values), values.source("CANDIDATES")
+        results = rank_candidates(comparison, candidates, values.integer("COUNT"), progress)
+        ranking = ranking_output(results, candidates.fields)
+        return {
+            "OUTPUT": values.write("OUTPUT", ranking, style_ranking),
+            "GAPS": values.write("GAPS", gaps_output(results), style_gaps),
+        }

@@ -1,0 +1,179 @@
+"""The values that one run of an algorithm was given, and the writing of its outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from qgis.core import (
+    QgsGeometry,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingParameters,
+    QgsRectangle,
+    QgsReferencedRectangle,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QVariant
+
+from ...core.errors import InputError, SimilarRegionsError
+from ...core.gis.output import Output
+from ...core.gis.snapshot import Snapshot, drawn, snapshot
+from ...core.gis.table import plain
+from .outputs import Style, check_destination, style_on_arrival, write_features
+
+
+class Values:
+    """Made on the main thread, where it takes a snapshot of each layer. Then safe on a worker.
+
+    A parameter that the algorithm does not have reads as empty.
+    """
+
+    def __init__(
+        self,
+        algorithm: QgsProcessingAlgorithm,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+    ) -> None:
+        self._definitions = {each.name(): each for each in algorithm.parameterDefinitions()}
+        self._title = algorithm.displayName()
+        self._id = algorithm.id()
+        self._parameters = parameters
+        self._context = context
+        self._layers: dict[str, Snapshot] = {}
+        self._sources: dict[str, str] = {}
+        self._styles: dict[str, Style | None] = {}
+        self._record: dict[str, str] = {}
+        self._error: SimilarRegionsError | None = None
+        try:
+            for name, definition in self._definitions.items():
+                if self.given(name) and not definition.isDestination():
+                    self._take(name, definition.type())
+        except SimilarRegionsError as error:
+            # Raised here, it would reach a script only as "there were errors".
+            self._error = error
+
+    @contextmanager
+    def running(self, context: QgsProcessingContext) -> Iterator[None]:
+        """The run itself, with the worker's own context. Open files are released at its end."""
+        self._context = context
+        try:
+            if self._error:
+                raise self._error
+            for name, definition in self._definitions.items():
+                if definition.isDestination() and self.given(name):
+                    check_destination(self._parameters[name], context, self._sources)
+            yield
+        finally:
+            self._layers.clear()
+
+    def given(self, name: str) -> bool:
+        """Whether the user gave this parameter a value."""
+        value = self._parameters.get(name) if name in self._definitions else None
+        if isinstance(value, (QVariant, str, list)):
+            return plain(value) not in (None, "", ())
+        return value is not None
+
+    def layer(self, name: str) -> Snapshot | None:
+        """A layer, or an extent as a layer of one rectangle."""
+        return self._layers.get(name)
+
+    def source(self, name: str = "INPUT") -> Snapshot:
+        """A layer that the job cannot do without."""
+        if name not in self._layers:
+            raise InputError(f"Choose a layer for {name}.")
+        return self._layers[name]
+
+    def integer(self, name: str) -> int:
+        return self._read(QgsProcessingParameters.parameterAsInt, name, 0)
+
+    def number(self, name: str) -> float:
+        return self._read(QgsProcessingParameters.parameterAsDouble, name, 0.0)
+
+    def flag(self, name: str) -> bool:
+        return self._read(QgsProcessingParameters.parameterAsBoolean, name, False)
+
+    def text(self, name: str) -> str:
+        return self._read(QgsProcessingParameters.parameterAsString, name, "")
+
+    def choice(self, name: str) -> int:
+        return self._read(QgsProcessingParameters.parameterAsEnum, name, 0)
+
+    def names(self, name: str) -> tuple[str, ...]:
+        """The chosen fields."""
+        read = getattr(QgsProcessingParameters, "parameterAsStrings", None)  # from QGIS 3.32
+        found = self._read(read or QgsProcessingParameters.parameterAsFields, name, [])
+        return tuple(filter(None, found))
+
+    def cells(self, name: str) -> list[Any]:
+        """A table's cells, row after row."""
+        return list(map(plain, self._read(QgsProcessingParameters.parameterAsMatrix, name, [])))
+
+    def file(self, name: str) -> str:
+        """The path of an input file, or ""."""
+        return self._read(QgsProcessingParameters.parameterAsFile, name, "")
+
+    def destination(self, name: str, style: Style | None = None) -> str:
+        """The path of an output file or raster, or "" if it is not wanted."""
+        if name in self._definitions and self._definitions[name].type() == "rasterDestination":
+            path = self._read(QgsProcessingParameters.parameterAsOutputLayer, name, "")
+            self._styles[path] = style
+            return path
+        return self._read(QgsProcessingParameters.parameterAsFileOutput, name, "")
+
+    def write(self, name: str, output: Output, style: Style | None = None) -> str | None:
+        """Write features to a sink and return its id, or None if that output is not wanted."""
+        written = write_features(self._definitions[name], self._parameters, self._context, output)
+        if written:
+            self._styles[written] = style
+        return written
+
+    def style_outputs(self, context: QgsProcessingContext) -> None:
+        """On the main thread: have each output styled, and record the run in its metadata."""
+        record = {"algorithm": self._id, **self._record}
+        for written, style in self._styles.items():
+            style_on_arrival(written, context, style, self._title, record)
+
+    def _read(self, reader: Callable[..., Any], name: str, empty: Any) -> Any:
+        if name not in self._definitions:
+            return empty
+        return reader(self._definitions[name], self._parameters, self._context)
+
+    def _take(self, name: str, kind: str) -> None:
+        value = self._parameters[name]
+        if kind in ("source", "vector"):
+            self._layers[name] = self._snapshot(name, value)
+            self._record[name] = self._layers[name].name
+            return
+        if kind == "extent":
+            self._take_extent(name, value)
+        self._record[name] = self._definitions[name].valueAsPythonString(value, self._context)
+
+    def _snapshot(self, name: str, value: Any) -> Snapshot:
+        part = value if isinstance(value, QgsProcessingFeatureSourceDefinition) else None
+        layer = QgsProcessingParameters.parameterAsVectorLayer(
+            self._definitions[name], {name: part.source if part else value}, self._context
+        )
+        if not isinstance(layer, QgsVectorLayer):
+            raise InputError(QgsProcessingAlgorithm.invalidSourceError(self._parameters, name))
+        self._sources[layer.source()] = layer.name()
+        context = self._context.transformContext()
+        if part is None:
+            return snapshot(layer, context)
+        expression = getattr(part, "filterExpression", "")  # from QGIS 3.32
+        return snapshot(layer, context, part.selectedFeaturesOnly, expression, part.featureLimit)
+
+    def _take_extent(self, name: str, value: Any) -> None:
+        rectangle = self._read(QgsProcessingParameters.parameterAsExtent, name, None)
+        crs = self._read(QgsProcessingParameters.parameterAsExtentCrs, name, None)
+        bare = isinstance(value, QgsRectangle) and not isinstance(value, QgsReferencedRectangle)
+        bare |= isinstance(value, str) and value.count(",") == 3 and "[" not in value
+        searched = self._layers.get("INPUT") or self._layers.get("QUERY")
+        if searched and (bare or not crs.isValid()):
+            crs = searched.crs
+        if rectangle.isEmpty() or not rectangle.isFinite():
+            raise InputError(f"{name} has no area. Draw it again, or leave it empty.")
+        geometry = QgsGeometry.fromRect(rectangle)
+        self._layers[name] = drawn([geometry], crs, self._context.transformContext(), name)

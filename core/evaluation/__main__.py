@@ -10,14 +10,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..attributes.embeddings import load_embeddings
-from ..dataset import read_csv
+from ..attributes.topic_model import TopicFields, learn_topics
+from ..dataset import read_columns, read_csv
 from ..errors import InputError, SimilarRegionsError
 from ..finder import Similarity
-from ..model.network import load_model
+from ..model.network import bundled_model, load_model
 from ..regions.points import Points
-from .markdown import paper_table, score_table, target_table
 from .protocol import STANDARD_SIZE, Protocol, Trial
 from .suite import BASELINES, OURS, evaluate
+from .tables import markdown, paper_rows, score_rows, target_rows
 
 _LAYERS = ("osm_singapore", "foursquare_new_york", "yelp_las_vegas")
 
@@ -51,10 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
             f"and more than {fitted.more_than} points; "
             f"{time.process_time() - start:.0f} s of CPU.\n"
         )
-        print(score_table(evaluation), end="\n\n", flush=True)
+        print(markdown(score_rows(evaluation)), flush=True)
         if evaluation.of(Trial.PAPER):
-            print(paper_table(evaluation), end="\n\n", flush=True)
-    print(f"## Targets of {next(iter(settings))}\n\n{target_table(evaluations)}")
+            print(markdown(paper_rows(evaluation)), flush=True)
+    print(f"## Targets of {next(iter(settings))}\n\n{markdown(target_rows(evaluations))}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -68,6 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--layers", nargs="+", default=_LAYERS, metavar="NAME", help="the layers")
     add("--category", default="category", metavar="COLUMN", help="the column of labels")
     add("--separator", default="", help="splits a cell into several labels")
+    add("--topics", nargs="+", metavar="COLUMN", help="learn topic vectors from this text")
     add("--tests", nargs="+", default=tests, choices=tests, help="the tests")
     add("--baselines", nargs="*", default=BASELINES, choices=BASELINES, help="none, or some")
     add("--models", nargs="+", type=Path, metavar="FILE", help="in place of the bundled model")
@@ -86,9 +88,11 @@ def _parser() -> argparse.ArgumentParser:
 
 def _settings(options: argparse.Namespace) -> dict[str, Similarity]:
     """A named row for each model and layout, without and then with any embeddings."""
-    models = {str(path.with_suffix("")): load_model(path) for path in options.models or ()}
+    paths = options.models or ()
+    unique = len({path.stem for path in paths}) == len(paths)
+    models = {path.stem if unique else str(path): load_model(path) for path in paths}
     settings = {}
-    for name, model in (models or {OURS: None}).items():
+    for name, model in (models or {OURS: bundled_model()}).items():
         for layout in options.layouts:
             suffix = "" if options.layouts == [Similarity().layout] else f", LAYOUT {layout:g}"
             settings[name + suffix] = Similarity(layout, model=model)
@@ -107,7 +111,12 @@ def _path(folder: Path, layer: str) -> Path:
 
 
 def _read(path: Path, options: argparse.Namespace) -> Points:
-    return read_csv(path, options.category, options.separator)
+    points = read_csv(path, options.category, options.separator)
+    if not options.topics:
+        return points
+    fields = TopicFields((options.category,), options.topics, separator=options.separator)
+    columns = dict(zip(fields.names, read_columns(path, fields.names)))
+    return Points(points.xy, *learn_topics(columns, fields).vectors(columns, len(points)))
 
 
 if __name__ == "__main__":

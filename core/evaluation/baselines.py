@@ -128,7 +128,7 @@ class _Probe(Probe):
         return self._distance(np.concatenate(shared), np.concatenate(totals))
 
     def _distance(
-        self, shared: NDArray[np.floating], totals: NDArray[np.float64]
+        self, shared: NDArray[np.number], totals: NDArray[np.float64]
     ) -> NDArray[np.float64]:
         metric, tiny = self._index.measure.metric, np.finfo(np.float64).tiny
         if metric is _Metric.ROOT:
@@ -139,6 +139,7 @@ class _Probe(Probe):
 
 
 _WHOLE = {1: 1.0}
+_GRID = {4: 1.0}
 # On training cities these weights did better than the usual ones, which favour the finest level.
 _PYRAMID = {1: 0.5, 2: 0.25, 4: 0.25}
 
@@ -146,7 +147,8 @@ COUNTING = {
     "cosine": Counting("Cosine of counts", _WHOLE, _Metric.COSINE),
     "idf": Counting("Cosine with IDF (SVSM)", _WHOLE, _Metric.COSINE, idf=True),
     "root": Counting("Root counts", _WHOLE, _Metric.ROOT),
-    "grid": Counting("Grid 4×4", {4: 1.0}, _Metric.ROOT),
+    "grid": Counting("Grid, roots", _GRID, _Metric.ROOT),
+    "grid-overlap": Counting("Grid, overlap", _GRID, _Metric.OVERLAP),
     "pyramid": Counting("Pyramid, roots (SPM)", _PYRAMID, _Metric.ROOT),
     "overlap": Counting("Pyramid, overlap (SPM)", _PYRAMID, _Metric.OVERLAP),
 }

@@ -40,7 +40,10 @@ class Score:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """Each measure's score, by name, in one setting of a test. Lengths are in metres."""
+    """Each measure's score, by name, in one setting of a test.
+
+    `shift` is in metres. In Second survey, `hits` marks the queries that the first measure found.
+    """
 
     trial: Trial
     metric: str
@@ -48,6 +51,7 @@ class Outcome:
     scores: Mapping[str, Score]
     noise: float = 0
     shift: float = 0
+    hits: NDArray[np.bool_] | None = None
 
 
 class Bootstrap:

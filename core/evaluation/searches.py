@@ -38,12 +38,11 @@ def second_survey(
         for index, query in enumerate(queries):
             progress.step((row + index / len(queries)) / len(measures))
             if len(first.rows(query)):
-                hits[row, index] = (
-                    iou(measure.best_match(searched, first, query), query) >= _SAME_PLACE
-                )
+                match = measure.best_match(searched, first, query)
+                hits[row, index] = iou(match, query) >= _SAME_PLACE
     bootstrap = Bootstrap(queries, protocol)
     scores = {measure.name: bootstrap.mean(row) for measure, row in zip(measures, hits)}
-    return [Outcome(Trial.SURVEY, "top-1", queries, scores)]
+    return [Outcome(Trial.SURVEY, "top-1", queries, scores, hits=hits[0] > 0)]
 
 
 def stable(

@@ -29,7 +29,7 @@ def targets(evaluation: Evaluation) -> list[Target]:
     ours = evaluation.ours[0]
     wanted = (
         (Trial.PAPER, "MRR in the worst setting", 0.99, ours, ()),
-        (Trial.PAPER, "the same with LAYOUT 1", 0.97, LAYOUT_ALONE, ()),
+        (Trial.PAPER, "MRR in the worst setting, LAYOUT 1", 0.97, LAYOUT_ALONE, ()),
         (Trial.REFRAMED, "MRR", 0.97, ours, ()),
         (Trial.SURVEY, "top-1 share", 0.90, ours, ()),
         (Trial.SURVEY, "lead over root counts", 0.15, ours, (ROOT_COUNTS,)),

@@ -1,15 +1,18 @@
-"""An evaluation as Markdown tables, for the terminal and the docs."""
+"""An evaluation as tables of text."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 
 from .protocol import Trial
 from .suite import Evaluation
 from .targets import targets
 
+# A header and its rows.
+Table = tuple[list[str], list[list[str]]]
 
-def score_table(evaluation: Evaluation) -> str:
+
+def score_rows(evaluation: Evaluation) -> Table:
     """A row for each measure and a column for each test, with confidence intervals."""
     trials = [trial for trial in Trial if evaluation.of(trial)]
     columns = [evaluation.scores(trial) for trial in trials]
@@ -19,10 +22,10 @@ def score_table(evaluation: Evaluation) -> str:
         [name, *(f"{scores[name]:.3f}" if name in scores else "not run" for scores in columns)]
         for name in (*evaluation.ours, *evaluation.baselines)
     ]
-    return _table(header, rows)
+    return header, rows
 
 
-def paper_table(evaluation: Evaluation) -> str:
+def paper_rows(evaluation: Evaluation) -> Table:
     """MRR / HR@10 in every setting of the paper's test."""
     outcomes = [outcome for outcome in evaluation.outcomes if outcome.trial is Trial.PAPER]
     settings = list(zip(outcomes[::2], outcomes[1::2]))
@@ -31,10 +34,10 @@ def paper_table(evaluation: Evaluation) -> str:
         [name, *(" / ".join(f"{o.scores[name].value:.3f}" for o in pair) for pair in settings)]
         for name in (*evaluation.ours, *evaluation.baselines)
     ]
-    return _table(header, rows)
+    return header, rows
 
 
-def target_table(evaluations: Mapping[str, Evaluation]) -> str:
+def target_rows(evaluations: Mapping[str, Evaluation]) -> Table:
     """A row for each target and a column for each layer. A miss is bold."""
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for layer, evaluation in evaluations.items():
@@ -42,15 +45,13 @@ def target_table(evaluations: Mapping[str, Evaluation]) -> str:
             key = f"{target.trial.value}: {target.figure}", f"≥ {target.least:.2f}"
             text = f"{target.score:.3f}"
             rows.setdefault(key, {})[layer] = text if target.met else f"**{text}**"
-    return _table(
-        ["Figure", "Target", *evaluations],
-        (
-            [*key, *(row.get(layer, "not run") for layer in evaluations)]
-            for key, row in rows.items()
-        ),
-    )
+    cells = [
+        [*key, *(row.get(name, "not run") for name in evaluations)] for key, row in rows.items()
+    ]
+    return ["Figure", "Target", *evaluations], cells
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+def markdown(table: Table) -> str:
+    """A table for the terminal and the docs."""
+    header, rows = table
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in [header, ["---"] * len(header), *rows])

@@ -1,0 +1,128 @@
+"""What an evaluation means, in plain words."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .protocol import Trial
+from .suite import Evaluation
+from .targets import targets
+
+Grade = Literal["good", "fair", "bad"]
+
+# Under these, a test's first target is not just missed but failed.
+_FLOORS = {
+    Trial.PAPER: 0.9,
+    Trial.REFRAMED: 0.8,
+    Trial.SURVEY: 0.5,
+    Trial.HIDDEN: -0.1,
+    Trial.STABLE: 0.6,
+    Trial.SCATTERED: 0.8,
+}
+_ADVICE = {
+    Trial.PAPER: (
+        "Slightly altered copies are mistaken for other places, so many places here look alike. "
+        "Use larger queries or a field with finer categories."
+    ),
+    Trial.REFRAMED: (
+        "The answer depends on exactly where the query is drawn. Draw it round a whole district, "
+        "with no cluster on its edge."
+    ),
+    Trial.SURVEY: (
+        "Some places are not recognised from another sample of their points. Queries with more "
+        "points are safer; a higher LAYOUT, or a model trained on this layer, may help."
+    ),
+    Trial.HIDDEN: (
+        "Counting predicts unseen categories better. If you ask what else a place might hold, "
+        "try a lower LAYOUT."
+    ),
+    Trial.STABLE: (
+        "Several places are nearly equally similar, so the last of the results come and go. Trust "
+        "the first few, or ask for more results and compare their similarity."
+    ),
+    Trial.SCATTERED: (
+        "The arrangement of the points counts for little. If it matters to you, raise LAYOUT; "
+        "evenly spread points have no arrangement to see."
+    ),
+}
+_HEADLINES: dict[Grade, str] = {
+    "good": "The similarity works well on this layer.",
+    "fair": "The similarity works on this layer, with reservations.",
+    "bad": "The similarity is weak on this layer: check its results by eye.",
+}
+# A smaller lead is of no consequence, however sure.
+_SMALLEST_LEAD = 0.01
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One test: its grade, and how the first setting stands to the best baseline, if any."""
+
+    trial: Trial
+    grade: Grade
+    rival: str | None
+    standing: Literal["ahead", "level", "behind"] | None
+
+    @property
+    def advice(self) -> str:
+        """What a miss means, and what to try."""
+        return _ADVICE[self.trial]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The findings of the tests that ran. The worst of them sets the `grade`."""
+
+    findings: list[Finding]
+
+    @property
+    def grade(self) -> Grade:
+        grades = {finding.grade for finding in self.findings}
+        return "good" if grades == {"good"} else "bad" if "bad" in grades else "fair"
+
+    @property
+    def headline(self) -> str:
+        return _HEADLINES[self.grade] if self.findings else "No chosen test suits this layer."
+
+    @property
+    def summary(self) -> str:
+        """The tests passed, and those won and lost against the baselines."""
+        passed = sum(finding.grade == "good" for finding in self.findings)
+        sentences = [f"It reaches the target in {passed} of {len(self.findings)} tests."]
+        for standing, words in (
+            ("ahead", "Ahead of every baseline"),
+            ("level", "Level with the best baseline"),
+            ("behind", "Behind the best baseline"),
+        ):
+            titles = [f.trial.value for f in self.findings if f.standing == standing]
+            if titles:
+                sentences.append(f"{words}: {', '.join(titles)}.")
+        return " ".join(sentences)
+
+
+def verdict(evaluation: Evaluation) -> Verdict:
+    """Judge the first setting of an evaluation."""
+    findings, wanted = [], targets(evaluation)
+    for trial in Trial:
+        target = next((target for target in wanted if target.trial is trial), None)
+        if target is None:
+            continue
+        grade: Grade = "good" if target.met else "fair"
+        if target.score.value < _FLOORS[trial]:
+            grade = "bad"
+        rival = evaluation.best_baseline(trial)
+        standing = None if rival is None else _standing(evaluation, trial, rival)
+        findings.append(Finding(trial, grade, rival, standing))
+    return Verdict(findings)
+
+
+def _standing(
+    evaluation: Evaluation, trial: Trial, rival: str
+) -> Literal["ahead", "level", "behind"]:
+    scores = evaluation.scores(trial)
+    lead = scores[evaluation.ours[0]] - scores[rival]
+    low, high = lead.interval
+    if abs(lead.value) < _SMALLEST_LEAD or low <= 0 <= high:
+        return "level"
+    return "ahead" if lead.value > 0 else "behind"

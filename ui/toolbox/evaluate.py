@@ -1,0 +1,95 @@
+"""`similarregions:evaluate`: how well the similarity works on the user's own layer."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsProcessingOutputString, QgsProcessingParameterFileDestination
+
+from ...core.evaluation.document import write_report
+from ...core.evaluation.protocol import MAX_REGIONS, Protocol
+from ...core.evaluation.suite import evaluate
+from ...core.evaluation.verdict import verdict
+from ...core.finder import Similarity
+from ...core.gis.fields import AttributeFields
+from ...core.gis.reading import read_layer
+from ...core.progress import Progress
+from ...core.storage import atomic_path
+from . import parameters as shared
+from .algorithm import Algorithm, tr
+from .values import Values
+
+
+class Evaluate(Algorithm):
+    ID = "evaluate"
+    TITLE = "Evaluate the similarity on a layer"
+    GROUP = "Model"
+    TAGS = ("quality", "test", "validate", "baseline", "report")
+    HELP = (
+        "Checks how far the similarity can be trusted on your own points, and writes a report "
+        "with plots and a verdict. It needs no labelled examples: six tests make their own truth "
+        "from the layer, for example by splitting it into two halves and searching one for a place "
+        "drawn on the other. Simpler measures, such as comparing counts, take the same tests.\n"
+        "Use the fields and settings that you search with. To choose between two settings or "
+        "models, run it with each and the same seed. A city takes a minute or two."
+    )
+
+    def parameters(self) -> list[shared.Parameter]:
+        size = shared.number(
+            "REGION_SIZE", "Side of a typical query (metres, 0 for automatic)", 0, 0
+        )
+        count = shared.integer("SAMPLE_SIZE", "Queries for each test", 100, 10, MAX_REGIONS)
+        return [
+            shared.input_layer(),
+            *shared.attributes(),
+            *shared.similarity(),
+            shared.explained(size, "Automatic is 1,100 m if that suits the layer's density."),
+            shared.advanced(shared.explained(count, "More take longer and give surer figures.")),
+            shared.seed(),
+            QgsProcessingParameterFileDestination(
+                "OUTPUT", tr("Report"), tr("HTML files (*.html)")
+            ),
+        ]
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        super().initAlgorithm(configuration)
+        self.addOutput(QgsProcessingOutputString("VERDICT", tr("Verdict")))
+
+    def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
+        layer, path = values.source(), values.destination("OUTPUT")
+        fields, similarity = shared.read_attributes(values), shared.read_similarity(values)
+        count = values.integer("SAMPLE_SIZE")
+        protocol = Protocol(
+            queries=count,
+            surveys=count,
+            # A query of Stable gives ten results, and one of Hidden categories is cheap.
+            moves=max(count // 5, 5),
+            predictions=min(5 * count, MAX_REGIONS),
+            region_size=values.number("REGION_SIZE"),
+            seed=values.integer("SEED"),
+        )
+        with atomic_path(path) as draft:
+            draft.touch()  # a folder that cannot be written fails now, not after the tests
+            points = read_layer(layer, fields, progress.part(0, 0.03)).points
+            evaluation = evaluate(points, similarity, protocol, progress.part(0.03, 1))
+            write_report(draft, evaluation, layer.name, _settings(values, fields, similarity))
+        judged = verdict(evaluation)
+        progress.info(f"{judged.headline} {judged.summary}")
+        return {"OUTPUT": path, "VERDICT": judged.headline}
+
+
+def _settings(values: Values, fields: AttributeFields, similarity: Similarity) -> dict[str, str]:
+    """What the report lists, so that two reports can be told apart."""
+    weights = similarity.category_weights.items()
+    settings = {
+        "Fields": ", ".join(fields.names) or "none: only the points' pattern counts",
+        "Model": Path(values.file("MODEL")).name or "bundled",
+        "Layout": f"{similarity.layout:g}",
+        "Category weights": ", ".join(f"{label}: {weight:g}" for label, weight in weights),
+        "Embeddings": Path(values.file("EMBEDDINGS")).name,
+        "Cell size": f"{similarity.cell_size:g} m" if similarity.cell_size else "",
+        "Turned and mirrored": "yes" if similarity.turn else "",
+        "Balanced": "yes" if similarity.balance else "",
+    }
+    return {name: value for name, value in settings.items() if value}

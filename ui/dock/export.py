@@ -1,0 +1,30 @@
+"""A search as a GeoPackage."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from qgis.core import QgsProject, QgsVectorLayer
+
+from ...core.gis.results import gaps_output
+from ...core.gis.styles import describe, style_matches
+from .drawing import Drawing
+from .files import write_layers
+from .layers import matches_layer
+from .request import Found
+
+
+def export_geopackage(found: Found, path: Path, project: QgsProject) -> str:
+    """Write the matches with their style, the query and the gaps. Returns the matches' table."""
+    result = found.result
+    layers = [
+        matches_layer(found, "similar_places"),
+        Drawing([result.query], result.crs).to_layer("query"),
+        gaps_output([result]).to_layer("gaps"),
+    ]
+    table = write_layers(layers, path, project)[0]
+    saved = QgsVectorLayer(f"{path}|layername={table}", table, "ogr")
+    style_matches(saved)
+    describe(saved, table, found.described)
+    saved.saveStyleToDatabase(table, "", True, "")
+    return table

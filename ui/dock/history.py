@@ -1,0 +1,56 @@
+"""A search of the dock as the Processing run that repeats it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsApplication,
+    QgsProcessing,
+    QgsProcessingContext,
+    QgsProject,
+)
+from qgis.gui import QgsGui
+
+from ...core.errors import FileError
+from .drawing import Drawing
+from .files import write_layers
+
+
+def record(algorithm_id: str, parameters: Mapping[str, Any], project: QgsProject) -> None:
+    """Add a run to Processing's history."""
+    algorithm = QgsApplication.processingRegistry().algorithmById(algorithm_id)
+    context = QgsProcessingContext()
+    context.setProject(project)
+    values = {
+        name: _saved(value, project) if isinstance(value, Drawing) else value
+        for name, value in parameters.items()
+    }
+    values["OUTPUT"] = QgsProcessing.TEMPORARY_OUTPUT
+    command = algorithm.asPythonCommand(values, context)
+    if Qgis.QGIS_VERSION_INT >= 32400:
+        entry = {"algorithm_id": algorithm_id, "python_command": command}
+        entry["parameters"] = algorithm.asMap(values, context)
+        QgsGui.historyProviderRegistry().addEntry("processing", entry)
+    else:
+        from processing.core.ProcessingLog import ProcessingLog
+
+        ProcessingLog.addToLog(command)
+
+
+def _saved(drawing: Drawing, project: QgsProject) -> str:
+    """Processing reads shapes from layers, so each gets a small file in the user's profile."""
+    text = drawing.crs.toWkt() + "".join(geometry.asWkt() for geometry in drawing.geometries)
+    folder = Path(QgsApplication.qgisSettingsDirPath(), "similar_regions", "queries")
+    path = folder / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.fgb"
+    if not path.exists():
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise FileError(f"{folder}: {error.strerror}.") from error
+        write_layers([drawing.to_layer("query")], path, project)
+    return str(path)

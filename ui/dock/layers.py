@@ -1,0 +1,100 @@
+"""The dock's scratch layers in the project: the matches and the heat map."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import QgsRasterLayer, QgsVectorLayer
+from qgis.PyQt.QtCore import QObject, pyqtSignal
+
+from ...core.gis.results import matches_output
+from ...core.gis.styles import describe, style_heatmap, style_matches
+from .controller import Controller
+from .request import Found
+
+# A layer that has this property is replaced by the next search, after the project is reopened too.
+_ROLE = "similarregions/scratch"
+# QGIS warns that temporary layers will be lost, unless they have this one.
+_NO_WARNING = "skipMemoryLayersCheck"
+
+
+def matches_layer(found: Found, name: str) -> QgsVectorLayer:
+    """The matches, styled and labelled, with the search's parameters as metadata."""
+    layer = matches_output([found.result]).to_layer(name)
+    style_matches(layer)
+    describe(layer, name, found.described)
+    return layer
+
+
+class ScratchLayers(QObject):
+    """Follows the controller, and lets the user keep what it shows."""
+
+    changed = pyqtSignal()
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self._controller, self._project = controller, controller.store.project
+        controller.found_changed.connect(self._show_matches)
+        controller.heatmap_made.connect(self._show_heatmap)
+        controller.store.changed.connect(self._follow)
+        self._project.layersRemoved.connect(self._removed)
+        self._heatmap_id = ""
+
+    def scratch(self, role: str = "matches") -> Any:
+        """The layer that the next search replaces, or None."""
+        layers = self._project.mapLayers().values()
+        return next((layer for layer in layers if layer.customProperty(_ROLE) == role), None)
+
+    def keep(self) -> None:
+        """Leave the matches in the project as a layer of their own."""
+        layer = self.scratch()
+        if layer:
+            names = {other.name() for other in self._project.mapLayers().values()}
+            numbered = (f"{layer.name()} {number}" for number in range(1, len(names) + 2))
+            layer.setName(next(name for name in numbered if name not in names))
+            layer.removeCustomProperty(_ROLE)
+            layer.removeCustomProperty(_NO_WARNING)
+            self.changed.emit()
+
+    def _show_matches(self) -> None:
+        found, old = self._controller.found, self.scratch()
+        if old and old.isEditable():
+            self.keep()
+        least = found and found.settings.least_similar
+        name = self.tr("Least similar places") if least else self.tr("Similar places")
+        self._replace("matches", matches_layer(found, name) if found else None)
+        self._replace("heatmap", None)
+
+    def _show_heatmap(self, path: str) -> None:
+        layer = QgsRasterLayer(path, self.tr("Similarity"), "gdal")
+        style_heatmap(layer)
+        self._replace("heatmap", layer)
+        self._heatmap_id = layer.id()
+
+    def _follow(self, names: frozenset[str]) -> None:
+        if "heatmap" in names and not self._controller.store.settings.heatmap:
+            self._replace("heatmap", None)
+
+    def _removed(self, ids: list[str]) -> None:
+        if self._heatmap_id in ids and self._controller.found:
+            self._controller.store.edit(heatmap=False)
+        self.changed.emit()
+
+    def _replace(self, role: str, layer: Any) -> None:
+        """Adds without making the layer active, which would disturb the user's selecting."""
+        old, root = self.scratch(role), self._project.layerTreeRoot()
+        if role == "heatmap":
+            self._heatmap_id = ""
+        if layer:
+            layer.setCustomProperty(_ROLE, role)
+            layer.setCustomProperty(_NO_WARNING, 1)
+            self._project.addMapLayer(layer, False)
+            # The heat map goes under the points, and the matches where the user put the last ones.
+            above = self._controller.store.layer() if role == "heatmap" else old
+            node = root.findLayer(above) if above else None
+            group = node.parent() if node else root
+            added = group.insertLayer(group.children().index(node) + 1 if node else 0, layer)
+            added.setExpanded(bool(old and node and node.isExpanded()))
+        if old:
+            self._project.removeMapLayer(old.id())
+        self.changed.emit()

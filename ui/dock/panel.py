@@ -1,0 +1,132 @@
+"""The dock itself: its parts put together, and taken apart on unload."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from qgis.core import QgsProject
+from qgis.gui import QgsDockWidget, QgsMapCanvas, QgsMessageBar
+from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtWidgets import QTabWidget, QVBoxLayout, QWidget
+
+from ...core.gis.sample import sample_layers
+from .actions import Actions
+from .controller import Controller
+from .form import Form, scrolling
+from .header import Header
+from .layers import ScratchLayers
+from .options import OptionsTab
+from .overlay import Overlay
+from .refine import RefineTab
+from .results import ResultsTab
+from .settings import Shape
+from .source import likely_layer, with_layer
+from .status import StatusRow
+from .where import WhereTab
+
+
+class Panel(QgsDockWidget):
+    """The Similar Regions dock. Call `remove` before deleting it."""
+
+    def __init__(
+        self,
+        project: QgsProject,
+        canvas: QgsMapCanvas,
+        bar: QgsMessageBar,
+        active_layer: Callable[[], Any],
+        parent: QWidget | None = None,
+    ) -> None:
+        super().__init__(parent)
+        self.setObjectName("SimilarRegionsDock")
+        self.setWindowTitle(self.tr("Similar Regions"))
+        self._active_layer = active_layer
+        self.controller = controller = Controller(project, canvas, bar, self)
+        self._store = store = controller.store
+        self._form = form = Form(store, self)
+        self.overlay = Overlay(canvas, store, controller.editor, self)
+        self.layers = ScratchLayers(controller)
+        self.header = Header(controller, form, self.overlay, active_layer)
+        self._actions = Actions(controller, form, self.layers)
+        self.results = ResultsTab(controller, self.overlay, self._actions)
+        self.refine = RefineTab(store, form)
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.results, self.tr("Results"))
+        self.tabs.addTab(scrolling(self.refine), self.tr("Refine"))
+        self.tabs.addTab(scrolling(WhereTab(controller, form)), self.tr("Where"))
+        self.tabs.addTab(scrolling(OptionsTab(store, form)), self.tr("Options"))
+        body = QWidget()
+        layout = QVBoxLayout(body)
+        layout.setContentsMargins(4, 4, 4, 2)
+        layout.setSpacing(4)
+        layout.addWidget(self.header)
+        layout.addWidget(self.tabs, 1)
+        layout.addWidget(StatusRow(controller))
+        self.setWidget(body)
+
+        # Deferred, so that a layer is in the layer tree and a project has finished loading.
+        self._proposal = QTimer(self, singleShot=True, interval=0)
+        self._proposal.timeout.connect(self._propose)
+        project.layersAdded.connect(self._propose_soon)
+        project.layersRemoved.connect(self._propose_soon)
+        self.openedStateChanged.connect(self._opened)
+        self.results.sample_wanted.connect(self._add_sample)
+        store.changed.connect(self._follow)
+        controller.layer_edited.connect(form.list_fields)
+        controller.reading_changed.connect(self._list_categories)
+        controller.found_changed.connect(self._reveal)
+        controller.load()
+
+    def start(self) -> None:
+        """Get ready for the one drag that a search needs."""
+        self._propose()
+        if self._store.layer() and not self._store.settings.query:
+            self.header.arm()
+
+    def remove(self) -> None:
+        """Stop all work, and leave nothing on the canvas. Result layers stay in the project."""
+        self.controller.close()
+        self.overlay.remove()
+        for tool in self.header.tools.values():
+            tool.remove()
+
+    def _opened(self, opened: bool) -> None:
+        self.overlay.set_visible(opened)
+        self.controller.set_active(opened)
+        if opened:
+            self._propose_soon()
+        else:
+            self.header.disarm()
+
+    def _propose_soon(self) -> None:
+        self._proposal.start()
+
+    def _propose(self) -> None:
+        if self.isVisible() and self._store.layer() is None:
+            layer = likely_layer(self._store, self._active_layer())
+            if layer:
+                self._store.set(with_layer(self._store.settings, layer))
+                self.start()
+
+    def _add_sample(self) -> None:
+        sample = sample_layers()
+        for layer in (sample.river, sample.streets, sample.points):
+            self._store.project.addMapLayer(layer)
+        self.controller.choose_layer(sample.points)
+        street = Shape.of(next(sample.query.getFeatures()).geometry(), sample.query.crs())
+        self._store.edit(query=street, view=None, area="view", reference="")
+        self.header.arm()
+
+    def _follow(self, names: frozenset[str]) -> None:
+        if "query" in names:
+            self.tabs.setCurrentWidget(self.results)
+
+    def _list_categories(self) -> None:
+        reading = self.controller.reading
+        self.refine.categories.set_points(reading.points if reading else None)
+
+    def _reveal(self) -> None:
+        """Results that are all out of sight, in another city say, are brought into view."""
+        found = self.controller.found
+        if found and found.places and not self.controller.view.shows(found.places):
+            self._actions.show_all()

@@ -1,0 +1,91 @@
+"""Small pictures of a place's points, in colours that every view of one answer shares."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from qgis.PyQt.QtCore import QPointF, QRectF, Qt
+from qgis.PyQt.QtGui import QColor, QPainter, QPainterPath, QPalette, QPen, QPolygonF, QTransform
+
+from ...core.attributes.labels import label_key
+from ...core.finder import Place
+
+# Mid tones, which show on light and dark backgrounds.
+COLOURS = ("#3d8bd4", "#f28e2b", "#43a555", "#e1484d", "#a873cf", "#1fb8b0", "#d4b106", "#ee7fb4")
+OTHER_COLOUR = "#949494"
+_MAX_DOTS = 3000
+
+
+class Colours:
+    """A colour for each of the query's commonest categories, and grey for the others."""
+
+    def __init__(self, query: Place) -> None:
+        attributes, sums = query.points.attributes, query.points.sums()
+        commonest = [i for i in np.argsort(-sums, kind="stable")[: len(COLOURS)] if sums[i] > 0]
+        self._by_key = {label_key(attributes.labels[i]): c for i, c in zip(commonest, COLOURS)}
+
+    def of(self, label: str) -> str:
+        """The colour of a category, however it is spelled."""
+        return self._by_key.get(label_key(label), OTHER_COLOUR)
+
+    def dots(self, place: Place) -> dict[str, list[tuple[float, float]]]:
+        """The positions of a place's points by the colour of their leading category, grey first.
+
+        A crowded place gives an even sample.
+        """
+        count = len(place.points)
+        points = place.points.take(np.arange(0, count, count // _MAX_DOTS + 1))
+        attributes = points.attributes
+        colours = [OTHER_COLOUR] * len(points)
+        owners = attributes.owners()
+        known = {i: self.of(attributes.labels[i]) for i in np.unique(attributes.categories)}
+        for entry in np.argsort(attributes.values, kind="stable"):
+            colour = known[attributes.categories[entry]]
+            if colour != OTHER_COLOUR:
+                colours[owners[entry]] = colour
+        dots: dict[str, list[tuple[float, float]]] = {c: [] for c in (OTHER_COLOUR, *COLOURS)}
+        for colour, (x, y) in zip(colours, points.xy.tolist()):
+            dots[colour].append((x, y))
+        return dots
+
+
+def span(places: Sequence[Place]) -> float:
+    """The side, in metres, of a square that can hold any of the places."""
+    bounds = np.array([place.shape.bounds for place in places])
+    return float((bounds[:, 2:] - bounds[:, :2]).max())
+
+
+class Picture:
+    """A place's outline and points as vectors, so that it is sharp at any size and pixel ratio."""
+
+    def __init__(self, place: Place, colours: Colours) -> None:
+        west, south, east, north = place.shape.bounds
+        x0, y0 = (west + east) / 2, (south + north) / 2
+
+        def centred(positions: Sequence[Sequence[float]]) -> QPolygonF:
+            return QPolygonF([QPointF(x - x0, y0 - y) for x, y, *_ in positions])
+
+        self._outline = QPainterPath()
+        for polygon in getattr(place.shape, "geoms", [place.shape]):
+            for ring in (polygon.exterior, *polygon.interiors):
+                self._outline.addPolygon(centred(ring.coords))
+        self._dots = {colour: centred(xy) for colour, xy in colours.dots(place).items() if xy}
+        self._count = sum(map(len, self._dots.values()))
+
+    def paint(self, painter: QPainter, square: QRectF, metres: float, palette: QPalette) -> None:
+        """Draw the place in the middle of `square`, whose side stands for `metres`."""
+        scale = (square.width() - 4) / metres
+        to_pixels = QTransform(scale, 0, 0, scale, square.center().x(), square.center().y())
+        edge = palette.color(QPalette.ColorRole.Text)
+        edge.setAlpha(110)
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(edge, 1))
+        painter.setBrush(palette.color(QPalette.ColorRole.Base))
+        painter.drawPath(to_pixels.map(self._outline))
+        size = float(np.clip(0.45 * square.width() / np.sqrt(self._count + 1), 1.6, 5))
+        for colour, dots in self._dots.items():
+            painter.setPen(QPen(QColor(colour), size, cap=Qt.PenCapStyle.RoundCap))
+            painter.drawPoints(to_pixels.map(dots))
+        painter.restore()

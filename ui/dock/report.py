@@ -1,0 +1,178 @@
+"""A search as one HTML page, for a reader who has no QGIS."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from qgis.core import QgsProject
+from qgis.PyQt.QtCore import QCoreApplication
+from shapely.ops import unary_union
+
+from ...core.finder import Answer, Match, Place
+from ...core.gis.frame import REACH, Frame, wgs84
+from ...core.gis.shapes import to_shape
+from ...core.regions.points import Bounds
+from ...core.report import page
+from ...core.report.maps import Outline, map_plot
+from ...core.report.markup import Markup
+from ...core.report.plots import bar_plot
+from . import wording
+from .overlay import QUERY_COLOUR
+from .pictures import OTHER_COLOUR, Colours, span
+from .request import Found
+from .settings import Shape
+
+translate = QCoreApplication.translate
+
+# Later matches are only listed.
+_DETAILED = 20
+_BACKDROP = 200_000
+
+
+def write_report(found: Found, path: Path, project: QgsProject) -> None:
+    """Write the page, which needs no other file and no network."""
+    answer, least = found.result.answer, found.settings.least_similar
+    title = translate("Report", "Places most like the query")
+    if least:
+        title = translate("Report", "Places least like the query")
+    colours = Colours(answer.query)
+    blocks = [*_summary(found), _overview_map(found, project), _ranking(found, project)]
+    for match in answer.matches[:_DETAILED]:
+        blocks += _details(answer, match, colours)
+    page.write_page(path, title, [*blocks, *_method(found)])
+
+
+def _summary(found: Found) -> list[Markup]:
+    answer, described = found.result.answer, found.described
+    text = translate(
+        "Report",
+        "The query is an area of {area} km² that holds {points} of “{source}”. "
+        "These places were found in “{layer}”.",
+    ).format(
+        area=f"{answer.query.shape.area / 1e6:,.2f}",
+        points=wording.points(len(answer.query.points)),
+        source=described.get("REFERENCE", found.searched),
+        layer=found.searched,
+    )
+    blocks = [page.paragraph(text)]
+    if (
+        all(match.quality == "weak" for match in answer.matches)
+        and not found.settings.least_similar
+    ):
+        verdict = translate(
+            "Report", "No place here is really like the query: every match is weak."
+        )
+        blocks.append(page.callout(page.paragraph(verdict), tone="fair"))
+    return blocks
+
+
+def _overview_map(found: Found, project: QgsProject) -> Markup:
+    result, context = found.result, project.transformContext()
+    frame = Frame.around(np.array([_position(found.places[0], project)]))
+    outlines = [
+        Outline(to_shape(place, result.crs, frame, context), str(rank))
+        for rank, place in enumerate(result.places, 1)
+    ]
+    if "REFERENCE" not in found.described:
+        query = to_shape(result.query, result.crs, frame, context)
+        outlines.append(Outline(query, translate("Report", "Query"), QUERY_COLOUR))
+    west, south, east, north = unary_union([outline.shape for outline in outlines]).bounds
+    pad = 0.06 * max(east - west, north - south)
+    bounds = (west - pad, south - pad, east + pad, north + pad)
+    near = found.lonlat[frame.offset(found.lonlat) <= REACH]
+    dots = {"#c3c9d0": frame.project(near[:: len(near) // _BACKDROP + 1])}
+    return page.figure(map_plot(bounds, dots, outlines, dot_size=2, size=720))
+
+
+def _position(place: Shape, project: QgsProject) -> tuple[float, float]:
+    """The longitude and latitude of a place's middle."""
+    degrees = place.geometry(wgs84(), project)
+    middle = (degrees.pointOnSurface() if degrees.isMultipart() else degrees.centroid()).asPoint()
+    return middle.x(), middle.y()
+
+
+def _ranking(found: Found, project: QgsProject) -> Markup:
+    header = [
+        translate("Report", "Rank"),
+        translate("Report", "Similarity"),
+        translate("Report", "Match"),
+        translate("Report", "Points"),
+        translate("Report", "Latitude, longitude"),
+        translate("Report", "Shares with the query"),
+    ]
+    rows = []
+    for match, place in zip(found.result.answer.matches, found.places):
+        position = "{1:.4f}, {0:.4f}".format(*_position(place, project))
+        count = wording.amount(len(match.place.points))
+        score, quality = wording.score(match), wording.quality(match)
+        rows.append([match.rank, score, quality, count, position, match.shared])
+    return page.table(header, rows, numeric=(0, 1, 3, 4))
+
+
+def _details(answer: Answer, match: Match, colours: Colours) -> list[Markup]:
+    query, place = translate("Report", "Query"), translate("Report", "This place")
+    title = translate("Report", "{rank}. Similarity {similarity}, {quality}").format(
+        rank=match.rank, similarity=wording.score(match), quality=wording.quality(match)
+    )
+    metres, gaps = 1.04 * span([answer.query, match.place]), wording.leading_gaps(match)
+    key = [(wording.category(gap.label), colours.of(gap.label)) for gap in gaps]
+    key = [entry for entry in key if entry[1] != OTHER_COLOUR]
+    bars = bar_plot(
+        [wording.category(gap.label) for gap in gaps],
+        {query: [gap.query for gap in gaps], place: [gap.count for gap in gaps]},
+        number_format=",.4g",
+        width=400,
+    )
+    mix = round(100 * match.mix_share)
+    split = translate(
+        "Report",
+        "{mix}% of the difference is in the mix of categories, and {layout}% in their layout.",
+    )
+    return [
+        page.heading(title),
+        page.paragraph(
+            page.strong(translate("Report", "The query has, and this place lacks: ")),
+            wording.lacks(match),
+        ),
+        page.paragraph(split.format(mix=mix, layout=100 - mix)),
+        page.side_by_side(
+            page.figure(_map(answer.query, metres, colours, key), query),
+            page.figure(_map(match.place, metres, colours, key), place),
+            page.figure(bars),
+        ),
+    ]
+
+
+def _map(place: Place, metres: float, colours: Colours, key: list[tuple[str, str]]) -> Markup:
+    west, south, east, north = place.shape.bounds
+    x, y, half = (west + east) / 2, (south + north) / 2, metres / 2
+    bounds: Bounds = (x - half, y - half, x + half, y + half)
+    dots = {colour: np.array(xy) for colour, xy in colours.dots(place).items() if xy}
+    return map_plot(bounds, dots, [Outline(place.shape)], key=key, size=260)
+
+
+def _method(found: Found) -> list[Markup]:
+    text = translate(
+        "Report",
+        "Places are compared by how much they have of each category (mix) and by how their points "
+        "are arranged (layout). A copy of the query scores 1, and empty land 0.5. Close, fair and "
+        "weak compare a place with thinned and shifted copies of the query.",
+    )
+    # A client needs neither this computer's folders nor thousands of coordinates.
+    files = ("MODEL", "EMBEDDINGS", "ATLAS")
+    rows = [
+        (name, Path(value).name if name in files else _short(value))
+        for name, value in found.described.items()
+    ]
+    return [
+        page.heading(translate("Report", "How the places were found")),
+        page.paragraph(text),
+        *map(page.paragraph, found.credits),
+        page.table((), rows),
+    ]
+
+
+def _short(value: object) -> str:
+    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return text if len(text) <= 300 else f"{text[:300]}…"

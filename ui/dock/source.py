@@ -1,0 +1,110 @@
+"""The searched layer: which one to propose, reading it, and noticing that it changed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from qgis.core import QgsVectorLayer, QgsWkbTypes
+from qgis.PyQt.QtCore import QObject, pyqtSignal
+
+from ...core.attributes.topic_model import TopicFields
+from ...core.gis.fields import AttributeFields, Recipe
+from ...core.gis.guess import likely_category_field
+from ...core.gis.reading import Reading, load_layer
+from ...core.gis.snapshot import snapshot
+from ...core.gis.topics import layer_topics
+from ...core.progress import Progress
+from .settings import LAYERS, Settings, Store
+from .tasks import Work
+
+_FIELD_LISTS = ("category_fields", "topic_fields", "text_fields", "number_fields")
+
+
+def likely_layer(store: Store, active: Any) -> Any:
+    """The active point layer, else the largest one that is shown, or None."""
+    layers = [
+        node.layer()
+        for node in store.project.layerTreeRoot().findLayers()
+        if isinstance(node.layer(), QgsVectorLayer)
+        and node.layer().isValid()
+        and node.layer().geometryType() == QgsWkbTypes.GeometryType.PointGeometry
+    ]
+    if active in layers:
+        return active
+    shown = [layer for layer in layers if layer in store.project.layerTreeRoot().checkedLayers()]
+    return max(shown or layers, key=lambda layer: layer.featureCount(), default=None)
+
+
+def with_layer(settings: Settings, layer: Any) -> Settings:
+    """The settings for another layer. The chosen fields stay if it has them all."""
+    settings = replace(settings, layer=layer.id() if layer else "", like=(), unlike=())
+    chosen = [name for group in _FIELD_LISTS for name in getattr(settings, group)]
+    chosen += filter(None, [settings.weight_field])
+    if layer is None or (chosen and set(chosen) <= set(layer.fields().names())):
+        return settings
+    field = likely_category_field(layer)
+    return replace(
+        settings,
+        category_fields=(field,) if field else (),
+        topic_fields=(),
+        text_fields=(),
+        number_fields=(),
+        weight_field="",
+        category_weights=(),
+    )
+
+
+def reading_work(store: Store) -> Work:
+    """The job that gives the searched layer's recipe and its reading."""
+    settings = store.settings
+    layer = snapshot(store.layer(), store.project.transformContext())
+
+    def read(progress: Progress) -> tuple[Recipe, Reading]:
+        categories, separator = settings.category_fields, settings.separator
+        fields: Recipe
+        if settings.learns_topics:
+            wings = TopicFields(categories, settings.text_fields, settings.number_fields, separator)
+            fields = layer_topics(layer, wings, progress.part(0, 0.85))
+            progress = progress.part(0.85, 1)
+        else:
+            fields = AttributeFields(
+                categories, separator, settings.topic_fields, settings.weight_field
+            )
+        return fields, load_layer(layer, fields, progress)
+
+    return read
+
+
+class Watcher(QObject):
+    """Says when a layer that the settings name has other data, edits, filter, fields or CRS."""
+
+    changed = pyqtSignal(frozenset)  # the settings that name the layer
+
+    def __init__(self, store: Store, parent: QObject) -> None:
+        super().__init__(parent)
+        self._store = store
+        self._watched: set[str] = set()
+        store.changed.connect(self._follow)
+
+    def _follow(self) -> None:
+        # A layer stays connected once chosen, and Qt disconnects it when either of us goes.
+        self._watched &= set(self._store.project.mapLayers())
+        for layer in filter(None, map(self._store.layer, LAYERS)):
+            if layer.id() not in self._watched:
+                self._watched.add(layer.id())
+                for signal in (
+                    layer.dataChanged,
+                    layer.dataSourceChanged,
+                    layer.subsetStringChanged,
+                    layer.layerModified,
+                    layer.afterRollBack,
+                    layer.updatedFields,
+                    layer.crsChanged,
+                ):
+                    signal.connect(self._report)
+
+    def _report(self) -> None:
+        names = frozenset(name for name in LAYERS if self._store.layer(name) is self.sender())
+        if names:
+            self.changed.emit(names)

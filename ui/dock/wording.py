@@ -1,0 +1,77 @@
+"""The words that the list, the Why panel and the report share."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Iterable
+
+from qgis.PyQt.QtCore import QCoreApplication, QLocale
+
+from ...core.finder import Gap, Match
+
+translate = QCoreApplication.translate
+
+
+def amount(value: float) -> str:
+    """A count, or a weighted sum with a decimal where that matters."""
+    return str(QLocale().toString(float(value), "f", int(value < 10 and value != round(value))))
+
+
+def score(match: Match) -> str:
+    return str(QLocale().toString(float(match.similarity), "f", 2))
+
+
+def length(metres: float) -> str:
+    if metres < 1000:
+        return str(translate("Wording", "{} m").format(amount(round(metres))))
+    return str(translate("Wording", "{} km").format(amount(metres / 1000)))
+
+
+def points(count: int) -> str:
+    text = translate("Wording", "1 point") if count == 1 else translate("Wording", "{} points")
+    return str(text.format(amount(count)))
+
+
+def tooltip(paragraphs: Iterable[str]) -> str:
+    """Plain text as a tooltip, which Qt would otherwise read as markup."""
+    return "".join(f"<p>{html.escape(text)}</p>" for text in paragraphs)
+
+
+def category(label: str) -> str:
+    return label or translate("Wording", "(no category)")
+
+
+def quality(match: Match) -> str:
+    words = {
+        "close": translate("Wording", "close"),
+        "fair": translate("Wording", "fair"),
+        "weak": translate("Wording", "weak"),
+    }
+    return str(words[match.quality])
+
+
+def lacking(match: Match, limit: int = 5) -> list[Gap]:
+    """What the query has and the place is well short of, by what that adds to the distance."""
+    short = [gap for gap in match.gaps if gap.count <= gap.query / 2 and gap.query >= 0.5]
+    return sorted(short, key=lambda gap: math.sqrt(gap.count) - math.sqrt(gap.query))[:limit]
+
+
+def lacks(match: Match) -> str:
+    """The answer to "what does the query have that this place lacks?"."""
+    entry = translate("Wording", "{category} ({count} of {query})")
+    entries = [
+        entry.format(category=category(gap.label), count=amount(gap.count), query=amount(gap.query))
+        for gap in lacking(match)
+    ]
+    return ", ".join(entries) or translate("Wording", "Nothing: it has most of every category.")
+
+
+def leading_gaps(match: Match, limit: int = 12) -> list[Gap]:
+    """The commonest categories of the two places, and then the rest as one."""
+    gaps = sorted(match.gaps, key=lambda gap: -max(gap.query, gap.count))
+    if len(gaps) <= limit + 1:
+        return gaps
+    rest = gaps[limit:]
+    label = translate("Wording", "{} others").format(amount(len(rest)))
+    return [*gaps[:limit], Gap(label, sum(g.query for g in rest), sum(g.count for g in rest))]

@@ -36,15 +36,17 @@ def noisy_copy(
     Its surroundings, out to `margin`, suffer the same: untouched, they would give the copy away.
     The frame stays put, so shifted points leave and enter it.
     """
-    # The two parts are altered apart, so that the region gets its full share of added points.
+
+    def replaced(points: Points, area: Boxes) -> Points:
+        kept = perturb.thinned(points, loss, rng)
+        return perturb.noisy(kept, bounds_of(area), noise, 0, layer.points, rng)
+
+    # The two parts are altered apart, so that the region gets its full share of added points,
+    # and the same ones whatever the margin.
+    inner = perturb.shifted(replaced(layer.inside(box), box), shift, rng)
     wider = grown(box, margin)
-    inner, outer = (
-        perturb.noisy(
-            perturb.thinned(part, loss, rng), bounds_of(area), noise, 0, layer.points, rng
-        )
-        for part, area in ((layer.inside(box), box), (_outside(layer.inside(wider), box), wider))
-    )
-    return Copy(box, perturb.shifted(perturb.joined(inner, _outside(outer, box)), shift, rng))
+    outer = _outside(replaced(_outside(layer.inside(wider), box), wider), box)
+    return Copy(box, perturb.joined(inner, perturb.shifted(outer, shift, rng)))
 
 
 def reframed(box: Boxes, error: float, rng: np.random.Generator) -> Boxes:

@@ -100,12 +100,15 @@ def _summary(evaluation: Evaluation, judged: Verdict) -> Iterator[Markup]:
                 strong(trial.value),
                 _QUESTIONS[trial],
                 f"{scores[evaluation.ours[0]].value:.3f}",
-                f"{target:.3f}, {_GRADES[finding.grade]}",
+                f"{target:.3f}",
+                _GRADES[finding.grade] if finding.grade == "good" or finding.short else "in doubt",
                 f"{scores[rival].value:.3f}, {rival}" if rival else "",
             ]
         )
-    yield table(["Test", "Question", "Score", "Target", "Best baseline"], rows, [2])
-    advice = [finding.advice for finding in judged.findings if finding.grade != "good"]
+    yield table(["Test", "Question", "Score", "Target", "Result", "Best baseline"], rows, [2, 3])
+    advice = [finding.advice for finding in judged.findings if finding.short]
+    if any(finding.grade != "good" and not finding.short for finding in judged.findings):
+        advice.append("A result in doubt misses its target by less than chance. Use more queries.")
     hidden = evaluation.scores(Trial.HIDDEN).get(evaluation.ours[0])
     if hidden and hidden.interval[0] <= 0:
         advice.append(

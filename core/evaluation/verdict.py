@@ -42,7 +42,7 @@ _ADVICE = {
         "the first few, or ask for more results and compare their similarity."
     ),
     Trial.SCATTERED: (
-        "The arrangement of the points counts for little. If it matters to you, raise LAYOUT; "
+        "Arrangement does not always count. If it matters to you, raise LAYOUT; but "
         "evenly spread points have no arrangement to see."
     ),
 }
@@ -57,10 +57,14 @@ _SMALLEST_LEAD = 0.01
 
 @dataclass(frozen=True)
 class Finding:
-    """One test: its grade, and how the first setting stands to the best baseline, if any."""
+    """One test: its grade, and how the first setting stands to the best baseline, if any.
+
+    It is `short` if even the top of its confidence interval misses the target.
+    """
 
     trial: Trial
     grade: Grade
+    short: bool
     rival: str | None
     standing: Literal["ahead", "level", "behind"] | None
 
@@ -92,7 +96,7 @@ class Verdict:
         sentences = [f"It reaches the target in {passed} of {len(self.findings)} tests."]
         for standing, words in (
             ("ahead", "Ahead of every baseline"),
-            ("level", "Level with the best baseline"),
+            ("level", "Within chance of the best baseline"),
             ("behind", "Behind the best baseline"),
         ):
             titles = [f.trial.value for f in self.findings if f.standing == standing]
@@ -109,11 +113,12 @@ def verdict(evaluation: Evaluation) -> Verdict:
         if target is None:
             continue
         grade: Grade = "good" if target.met else "fair"
-        if target.score.value < _FLOORS[trial]:
+        short = not target.met and target.score.interval[1] < target.least
+        if short and target.score.value < _FLOORS[trial]:
             grade = "bad"
         rival = evaluation.best_baseline(trial)
         standing = None if rival is None else _standing(evaluation, trial, rival)
-        findings.append(Finding(trial, grade, rival, standing))
+        findings.append(Finding(trial, grade, short, rival, standing))
     return Verdict(findings)
 
 

@@ -1,0 +1,50 @@
+import re
+import sys
+
+import pytest
+from qgis.core import QgsProcessingException
+
+from layers import ORIGIN, Log, make_layer, run, town, town_layer
+
+pytestmark = pytest.mark.usefixtures("qgis_app")
+
+
+def test_the_report_holds_a_verdict_and_every_test_and_needs_no_torch(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    layer, path, log, shares = town_layer(), tmp_path / "report.html", Log(), []
+    layer.setName("<i>shops</i>")
+    log.progressChanged.connect(shares.append)
+    given = {"CATEGORY_FIELDS": ["kind"], "SAMPLE_SIZE": 10, "SEED": 7, "LAYOUT": 0.4}
+    outputs = run("evaluate", log, INPUT=layer, OUTPUT=str(path), **given).outputs
+    page = path.read_text(encoding="utf-8")
+    assert outputs["OUTPUT"] == str(path) and list(tmp_path.iterdir()) == [path]
+    assert outputs["VERDICT"].startswith("The similarity") and outputs["VERDICT"] in page
+    assert page.count("<figure>") == 8
+    for text in ("&lt;i&gt;shops", "Cosine with IDF", "Grid", "Pyramid", "Max-pooled CNN"):
+        assert text in page
+    assert "Seed</strong></td><td>7<" in page and "Layout</strong></td><td>0.4<" in page
+    assert not re.search(r"<script|src=|href=|\bnan\b", page)
+    assert shares == sorted(shares) and shares[-1] == pytest.approx(100, abs=0.2)
+
+
+def test_cancelling_keeps_an_earlier_report(tmp_path):
+    path, log = tmp_path / "report.html", Log()
+    path.write_text("earlier")
+    log.progressChanged.connect(lambda share: share > 2.99 and log.cancel())
+    assert not run("evaluate", log, INPUT=town_layer(), OUTPUT=str(path)).outputs
+    assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_layer_of_few_points_gets_a_message_and_no_report(tmp_path):
+    layer = make_layer(town()[0][:30] + ORIGIN)
+    with pytest.raises(QgsProcessingException, match="Use a larger layer"):
+        run("evaluate", INPUT=layer, OUTPUT=str(tmp_path / "report.html"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_report_that_cannot_be_written_is_refused_before_the_tests(tmp_path):
+    log = Log()
+    (tmp_path / "file").touch()
+    with pytest.raises(QgsProcessingException, match="Cannot write"):
+        run("evaluate", log, INPUT=town_layer(), OUTPUT=str(tmp_path / "file" / "report.html"))
+    assert not any(note.startswith("Testing") for note in log.notes)

@@ -30,7 +30,7 @@ _DISTRICT_COLOURS = {
     "office quarter": "#1f6fb4",
     "campus": "#1b9e77",
     "industrial estate": "#7a5c44",
-    "housing": "#9aa3ab",
+    "housing": "#aab1b8",
 }
 
 
@@ -63,7 +63,7 @@ def _points(town: Town) -> QgsVectorLayer:
     geometries = [QgsGeometry.fromPointXY(QgsPointXY(lon, lat)) for lon, lat in positions]
     columns = {name: town.columns[name].tolist() for name in _FIELDS}
     layer = _layer(TITLE, QgsWkbTypes.Type.Point, geometries, **columns)
-    dot = {"size": "1.1", "outline_style": "no"}
+    dot = {"size": "0.9", "outline_style": "no"}
     classes = [
         QgsRendererCategory(kind, QgsMarkerSymbol.createSimple({**dot, "color": colour}), kind)
         for kind, colour in _DISTRICT_COLOURS.items()

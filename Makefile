@@ -9,7 +9,10 @@ HEADLESS := QT_QPA_PLATFORM=offscreen $(RUN)
 LINT := $(HEADLESS) --with lint
 BENCHMARKS ?= $(wildcard tests/benchmarks/speed.py tests/benchmarks/atlas.py)
 
-.PHONY: help demo test lint format package install audit model quality bench data
+.PHONY: help demo test lint style types imports qt6 format package install audit
+.PHONY: model quality bench data
+# Targets install into one environment, so they must take turns.
+.NOTPARALLEL:
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-8s %s\n", $$1, $$2}' Makefile
@@ -21,11 +24,19 @@ demo: ## Search a synthetic town, and open the result in QGIS if there is a scre
 test: ## Run the tests in a real QGIS (ARGS go to pytest)
 	$(HEADLESS) --with test --with torch python -m pytest $(ARGS)
 
-lint: ## Check style, types, the order of imports and Qt6 names
+lint: style types imports qt6 ## Check style, types, the order of imports and Qt6 names
+
+style:
 	$(LINT) ruff check .
 	$(LINT) ruff format --check .
+
+types:
 	$(LINT) mypy
+
+imports:
 	$(LINT) lint-imports --no-logo
+
+qt6:
 	$(LINT) python scripts/check_qt6.py
 
 format: ## Format the code and sort its imports

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -24,7 +24,7 @@ Columns = Mapping[str, Sequence[Any]]
 _ENOUGH_ROWS = 20
 
 
-class Recipe(Protocol):
+class Recipe(Hashable, Protocol):
     """Turns columns into vectors. Recipes are hashable, and equal ones share a cached reading."""
 
     @property

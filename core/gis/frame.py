@@ -47,13 +47,20 @@ class Frame:
             "+datum=WGS84 +units=m +no_defs"
         )
 
+    def forward(self) -> QgsCoordinateTransform:
+        """From degrees to the frame. Transforms belong to threads, so none is kept."""
+        return QgsCoordinateTransform(wgs84(), self.crs, QgsCoordinateTransformContext())
+
+    def backward(self) -> QgsCoordinateTransform:
+        return QgsCoordinateTransform(self.crs, wgs84(), QgsCoordinateTransformContext())
+
     def project(self, lonlat: Coordinates) -> Coordinates:
         """Degrees as metres, to the millimetre so that every CRS gives the same cells."""
-        return np.round(transformed(lonlat, _own_transform(wgs84(), self.crs)), 3)
+        return np.round(transformed(lonlat, self.forward()), 3)
 
     def unproject(self, xy: Coordinates) -> Coordinates:
         """Metres as degrees, with longitudes that run on past ±180 rather than jump."""
-        lonlat = transformed(xy, _own_transform(self.crs, wgs84()))
+        lonlat = transformed(xy, self.backward())
         lonlat[:, 0] = near(lonlat[:, 0], self.longitude)
         return lonlat
 
@@ -117,9 +124,3 @@ def transformed(xy: Coordinates, transform: QgsCoordinateTransform) -> Coordinat
 @cache
 def _crs(definition: str) -> QgsCoordinateReferenceSystem:
     return QgsCoordinateReferenceSystem(definition)
-
-
-def _own_transform(
-    source: QgsCoordinateReferenceSystem, target: QgsCoordinateReferenceSystem
-) -> QgsCoordinateTransform:
-    return QgsCoordinateTransform(source, target, QgsCoordinateTransformContext())

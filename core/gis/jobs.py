@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 from qgis.core import QgsCoordinateTransform, QgsFeatureRequest, QgsGeometry
-from shapely.geometry import box
+from shapely.geometry import MultiPolygon, box
 from shapely.geometry.base import BaseGeometry
 
 from ..errors import InputError, LimitError
 from ..finder import Answer, Finder, Query, Search, Surface, Where
+from ..limits import MAX_SIZE_RATIO
 from ..progress import SILENT, Progress
 from .frame import Coordinates, Frame
 from .queries import PlacedQuery, each_query, engine_queries, place_queries
@@ -22,14 +23,17 @@ from .raster import MAX_BANDS, write_surfaces
 from .reading import load_layer, warn_of_distortion
 from .request import Comparison, Outline, SearchArea, check_radius, read_outlines
 from .results import Result
-from .shapes import middle, polygons, project, to_geometry
+from .shapes import middles, polygons, project, project_all, to_geometry
 from .snapshot import Snapshot
-from .zones import Zone, merged, positions_in, zones
+from .zones import Zone, inhabited, merged, positions_in, zones
 
 __all__ = ["engine_queries", "find_places", "rank_candidates", "write_heatmap"]
 
 _ANYWHERE, _TOP_TEN = SearchArea(), Search()
+# The share of a job's progress that reading takes.
 _READING = 0.3
+_LONG_OUTLINE = 1_000_000
+_DEGREE = 111_320
 
 
 def find_places(
@@ -40,13 +44,15 @@ def find_places(
 ) -> list[Result]:
     """The places most like each query."""
     job, shapes = _Job(comparison, progress), area.read(progress)
-    searched = zones(job.reading, positions_in(job.reading, shapes.extent, shapes.within))
+    every = zones(job.reading, positions_in(job.reading, shapes.extent, shapes.within))
     away = job.own_layer if area.exclude_query is None else area.exclude_query
 
     @cache
     def where(zone: Zone) -> Where:
-        rules = shapes.where(zone.frame)
-        return rules if len(searched) == 1 else replace(rules, within=_inside(rules.within, zone))
+        rules = shapes.where(zone.frame, progress)
+        extent = rules.extent and job.trimmed(rules.extent, zone.frame)
+        within = rules.within if len(every) == 1 else zone.ground(rules.within)
+        return replace(rules, extent=extent, within=within)
 
     def find(query: PlacedQuery, zone: Zone, progress: Progress) -> Result:
         asked = job.query(query, zone.frame)
@@ -55,7 +61,7 @@ def find_places(
         answer = job.finder(zone.frame).find(asked, rules, search, progress)
         return job.result(query, answer, zone.frame)
 
-    found = job.run(searched, find, progress)
+    found = job.run(inhabited(every, progress), find, progress)
     return [merged(each, search.count, search.max_overlap, search.least_similar) for each in found]
 
 
@@ -72,7 +78,9 @@ def rank_candidates(
 
     @cache
     def shapes(zone: Zone) -> list[BaseGeometry]:
-        return [project(outlines[row].shape, zone.frame, radius) for row in zone.members]
+        return project_all(
+            [outlines[row].shape for row in zone.members], zone.frame, radius, progress
+        )
 
     @cache
     def place(outline: Outline, frame: Frame) -> QgsGeometry:
@@ -96,7 +104,7 @@ def rank_candidates(
             candidates=[outlines[row].feature for row in rows],
         )
 
-    centres = np.array([middle(outline.shape) for outline in outlines])
+    centres = middles([outline.shape for outline in outlines])
     return [merged(each, count) for each in job.run(zones(job.reading, centres), rank, progress)]
 
 
@@ -163,6 +171,17 @@ class _Job:
             self._examples[frame] = self._queries.examples(frame, self._progress)
         return query.seen_from(frame, self._examples[frame])
 
+    def trimmed(self, extent: BaseGeometry, frame: Frame) -> BaseGeometry:
+        """A vast extent less what no result can reach, since its outline is drawn cell by cell."""
+        xy = self.reading.view(frame).xy
+        if extent.length < _LONG_OUTLINE or not len(xy):
+            return extent
+        bounds = np.array([shape.bounds for _, shape in self.outlines])
+        side = (bounds[:, 2:] - bounds[:, :2]).max() * _DEGREE + 2 * self._queries.radius
+        margin = 2 * MAX_SIZE_RATIO * max(side, self._similarity.cell_size)
+        near = extent.intersection(box(*(xy.min(axis=0) - margin), *(xy.max(axis=0) + margin)))
+        return MultiPolygon(polygons(near)) if near.area else extent
+
     def result(self, query: PlacedQuery, answer: Answer, frame: Frame) -> Result:
         layer = self._layer
         return Result.of(query.name, answer, frame, layer.crs, layer.context, query.frame)
@@ -203,16 +222,6 @@ def _each_zone(
         if all(text in heard for heard in warnings):
             progress.warn(text)
     return results
-
-
-def _inside(within: Sequence[BaseGeometry], zone: Zone) -> list[BaseGeometry]:
-    """Where in a zone the centres of results may lie."""
-    ground = zone.ground()
-    if within:
-        ground = [part for a in ground for b in within for part in polygons(a.intersection(b))]
-    if not ground:
-        raise InputError("No point lies in WITHIN. Choose polygons that hold some.")
-    return ground
 
 
 def _without_strays(xy: Coordinates, progress: Progress) -> BaseGeometry:

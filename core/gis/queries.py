@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..errors import InputError
@@ -16,7 +15,7 @@ from .fields import Recipe
 from .frame import Frame
 from .reading import Reading, load_layer
 from .request import Queries
-from .shapes import middle, project
+from .shapes import middles, project
 from .zones import HALF_WIDTH
 
 Job = TypeVar("Job")
@@ -57,7 +56,7 @@ def place_queries(
     """Each query in the first of `frames` that is true to scale there, or else in its own."""
     placed = []
     for name, outline in outlines:
-        centre = np.array([middle(outline)])
+        centre = middles([outline])
         fitting = (frame for frame in frames if frame.offset(centre)[0] <= HALF_WIDTH)
         frame = next(fitting, Frame.around(centre)) if source else frames[0]
         placed.append(PlacedQuery(name, outline, queries.radius, frame, source))

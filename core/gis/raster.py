@@ -82,7 +82,7 @@ def _grid(
             found.yMaximum(),
         )
         step = cell_size / metres_per_unit(crs)
-        corner = np.add([(west + east) / 2, (south + north) / 2], [[0, 0], [step, 0], [0, step]])
+        corner = np.array([west + east, south + north]) / 2 + step * np.eye(3, 2, -1)
         xy = frame.project(transformed(corner, to_degrees(crs, layer.context, layer.name)))
         scale = np.hypot(*(xy[1:] - xy[0]).T) / cell_size
         pixel = step / (np.ones(2) if np.abs(scale - 1).max() < 0.01 else scale)

@@ -15,7 +15,7 @@ from ..limits import MAX_QUERIES
 from ..progress import SILENT, Progress
 from .fields import Recipe
 from .frame import Frame, to_degrees
-from .shapes import in_degrees, polygons, project
+from .shapes import in_degrees, polygons, project_all
 from .snapshot import Snapshot
 from .table import plain, request_for
 
@@ -99,7 +99,7 @@ class Queries:
             return ()
         outlines = read_outlines(layer, progress, small=True)
         check_radius(outlines, self.radius, layer)
-        shapes = tuple(project(outline.shape, frame, self.radius) for outline in outlines)
+        shapes = tuple(project_all([outline.shape for outline in outlines], frame, self.radius))
         if any(shape.is_empty for shape in shapes):
             raise InputError(
                 f"An example in “{layer.name}” lies on another continent than the searched area. "
@@ -136,7 +136,7 @@ class SearchArea:
 
     def where(self, frame: Frame, progress: Progress = SILENT) -> Where:
         """The area in a frame."""
-        return self.read(progress).where(frame)
+        return self.read(progress).where(frame, progress)
 
     def read(self, progress: Progress = SILENT) -> AreaInDegrees:
         """The area's shapes, before a frame is chosen."""
@@ -158,10 +158,10 @@ class AreaInDegrees:
     within: list[BaseGeometry]
     exclude: list[BaseGeometry]
 
-    def where(self, frame: Frame) -> Where:
+    def where(self, frame: Frame, progress: Progress = SILENT) -> Where:
         """The area in a frame."""
         extent, within, exclude = (
-            tuple(shape for shape in (project(each, frame) for each in part) if not shape.is_empty)
+            tuple(shape for shape in project_all(part, frame, 0, progress) if not shape.is_empty)
             for part in (self.extent, self.within, self.exclude)
         )
         if (self.extent and not extent) or (self.within and not within):

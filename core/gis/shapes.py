@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from qgis.core import (
     QgsCoordinateReferenceSystem,
@@ -19,14 +21,15 @@ from shapely.geometry import Polygon, box
 from shapely.geometry.base import BaseGeometry
 
 from ..errors import InputError
-from .frame import REACH, Coordinates, Frame, near, to_degrees, transformed
+from ..progress import SILENT, Progress
+from .frame import REACH, Coordinates, Frame, near, to_degrees, transformed, wgs84
 from .positions import metres_per_unit
 
 # A straight edge bends from one CRS to another: by about a metre over this length.
 _STRAIGHT = 5_000
 _MAX_PIECES = 200
-# A shape wider than this, such as the extent of a world map, is cut to the frame's reach.
-_VAST = 2_000_000
+# A shape of more degrees than this, such as the extent of a world map, is cut to the frame's reach.
+_VAST = 18
 _QUARTER_SEGMENTS = 16
 
 
@@ -60,7 +63,7 @@ def in_degrees(
     if not np.isfinite(bounds.area()):
         raise InputError("A shape has coordinates that are not numbers. Draw it again.")
     if small and crs.isGeographic() and bounds.width() > 180:
-        geometry = _geometry(ops.transform(_unwrapped, _shape(geometry)))
+        geometry = _geometry(_unwrapped(_shape(geometry)))
     geometry = _densified(geometry, _STRAIGHT / metres_per_unit(crs))
     if not geometry.isGeosValid():
         geometry = geometry.makeValid()
@@ -73,28 +76,41 @@ def in_degrees(
     if not np.isfinite(geometry.boundingBox().area()):
         raise _outside(crs)
     shape = _shape(geometry)
-    return _valid(ops.transform(_unwrapped, shape)) if _width(shape) > 180 else shape
+    wide = geometry.boundingBox().width() > 180
+    return _valid(_geometry(_unwrapped(shape))) if wide else shape
 
 
 def project(shape: BaseGeometry, frame: Frame, radius: float = 0) -> BaseGeometry:
     """A shape from `in_degrees` in a frame."""
-    if shape.is_empty:
-        return shape
-    west, south, east, north = shape.bounds
-    if max(east - west, north - south) * 111_000 > _VAST:
-        shape = _shape(_densified(_geometry(_reached(shape, frame)), 0.05))
-    elif frame.offset(np.array([middle(shape)]))[0] > REACH:
-        return Polygon()
-    if shape.is_empty:
-        return shape
-    shape = _valid(ops.transform(lambda x, y: frame.project(np.column_stack([x, y])).T, shape))
-    return shape.buffer(radius, _QUARTER_SEGMENTS) if radius and not shape.area else shape
+    return project_all([shape], frame, radius)[0]
 
 
-def middle(shape: BaseGeometry) -> tuple[float, float]:
-    """The longitude and latitude of the middle of a shape from `in_degrees`."""
-    x, y = np.array([part.centroid.coords[0] for part in getattr(shape, "geoms", [shape])]).T
-    return float(near(x, x[0]).mean()), float(y.mean())
+def project_all(
+    shapes: Sequence[BaseGeometry], frame: Frame, radius: float = 0, progress: Progress = SILENT
+) -> list[BaseGeometry]:
+    """Shapes from `in_degrees` in a frame, to the millimetre. Those beyond its reach are empty."""
+    forward = frame.forward()
+    far = frame.offset(middles(shapes)) > REACH
+    projected = []
+    for shape, beyond in zip(shapes, far):
+        progress.check()
+        geometry = _geometry(shape)
+        bounds = geometry.boundingBox()
+        if max(bounds.width(), bounds.height()) > _VAST:
+            geometry = _densified(_geometry(_reached(shape, frame)), 0.05)
+        elif beyond:
+            geometry = QgsGeometry()
+        geometry.transform(forward)
+        flat = _valid(geometry.snappedToGrid(0.001, 0.001))
+        widen = radius and not flat.area and not flat.is_empty
+        projected.append(flat.buffer(radius, _QUARTER_SEGMENTS) if widen else flat)
+    return projected
+
+
+def middles(shapes: Sequence[BaseGeometry]) -> Coordinates:
+    """The longitude and latitude of the middle of each shape from `in_degrees`."""
+    bounds = np.reshape([shape.bounds or (np.nan,) * 4 for shape in shapes], (-1, 4))
+    return (bounds[:, :2] + bounds[:, 2:]) / 2
 
 
 def to_geometry(
@@ -104,9 +120,15 @@ def to_geometry(
     context: QgsCoordinateTransformContext,
 ) -> QgsGeometry:
     """A frame's polygon in a CRS, cut in two if it crosses that CRS's seam at the antimeridian."""
-    back = QgsCoordinateTransform(to_degrees(crs, context, "result").destinationCrs(), crs, context)
+    back = QgsCoordinateTransform(wgs84(), crs, context)
+    geometry = _densified(_geometry(shape), _STRAIGHT)
+    degrees = QgsGeometry(geometry)
+    degrees.transform(frame.backward())
+    if degrees.boundingBox().width() < 180:
+        degrees.transform(back)
+        return degrees
     parts = []
-    for polygon in polygons(_shape(_densified(_geometry(shape), _STRAIGHT))):
+    for polygon in polygons(_shape(geometry)):
         outer, *holes = map(frame.unproject, _rings(polygon))
         if np.abs(outer[:, 0]).max() > 180 and _has_seam(back, outer[0, 1]):
             parts += [_polygon(_rings(half), back) for half in _halves(Polygon(outer, holes))]
@@ -123,7 +145,7 @@ def circle(
 ) -> QgsGeometry:
     """The ground within `radius` metres of a point, in the point's CRS."""
     point = in_degrees(centre, to_degrees(crs, context, "map"))
-    frame = Frame.around(np.array([middle(point)]))
+    frame = Frame.around(middles([point]))
     return to_geometry(project(point, frame, radius), frame, crs, context)
 
 
@@ -153,12 +175,8 @@ def _geometry(shape: BaseGeometry) -> QgsGeometry:
     return geometry
 
 
-def _valid(shape: BaseGeometry) -> BaseGeometry:
-    return shape if shape.is_valid else _shape(_geometry(shape).makeValid())
-
-
-def _width(shape: BaseGeometry) -> float:
-    return 0 if shape.is_empty else shape.bounds[2] - shape.bounds[0]
+def _valid(geometry: QgsGeometry) -> BaseGeometry:
+    return _shape(geometry if geometry.isGeosValid() else geometry.makeValid())
 
 
 def _densified(geometry: QgsGeometry, step: float) -> QgsGeometry:
@@ -169,8 +187,16 @@ def _densified(geometry: QgsGeometry, step: float) -> QgsGeometry:
     return geometry.densifyByDistance(max(step, size / _MAX_PIECES))
 
 
-def _unwrapped(lon: Coordinates, lat: Coordinates) -> tuple[Coordinates, Coordinates]:
-    return np.unwrap(lon, period=360), np.asarray(lat)
+def _unwrapped(shape: BaseGeometry) -> BaseGeometry:
+    """The shape without jumps of 360 degrees, within its parts or from the first to the others."""
+    starts: list[float] = []
+
+    def unwrap(lon: Coordinates, lat: Coordinates) -> tuple[Coordinates, Coordinates]:
+        lon = np.unwrap(lon, period=360)
+        starts.append(float(lon.mean()))
+        return lon - 360 * round((starts[-1] - starts[0]) / 360), np.asarray(lat)
+
+    return ops.transform(unwrap, shape)
 
 
 def _from_geographic(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> BaseGeometry:
@@ -189,7 +215,7 @@ def _from_geographic(geometry: QgsGeometry, transform: QgsCoordinateTransform) -
             raise _outside(transform.sourceCrs())
         return near(moved[:, 0], np.array(lon)), moved[:, 1]
 
-    return _valid(ops.transform(shift, _shape(geometry)))
+    return _valid(_geometry(ops.transform(shift, _shape(geometry))))
 
 
 def _outside(crs: QgsCoordinateReferenceSystem) -> InputError:

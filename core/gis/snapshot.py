@@ -166,7 +166,7 @@ def _file_state(layer: QgsVectorLayer) -> _FileState:
         return ()
     sides = [path.with_suffix(case) for side in _SIDE_FILES for case in (side, side.upper())]
     # SQLite commits to a write-ahead log first, and leaves an empty one while the file is open.
-    found = [os.stat(file) for file in (path, f"{path}-wal", *sides) if os.path.isfile(file)]
+    found = [os.stat(file) for file in (path, Path(f"{path}-wal"), *sides) if os.path.isfile(file)]
     return tuple((stat.st_mtime_ns, stat.st_size, stat.st_ino) for stat in found if stat.st_size)
 
 

@@ -11,7 +11,9 @@ from qgis.core import QgsFeature, QgsGeometry
 from shapely import ops
 from shapely.geometry.base import BaseGeometry
 
+from ..errors import InputError
 from ..finder import Match
+from ..progress import Progress
 from .frame import Coordinates, Frame, near
 from .reading import Reading
 from .results import Result
@@ -21,6 +23,8 @@ from .shapes import band, polygons, project
 HALF_WIDTH = 10.0
 # The layer's own frame, whose tiles are likely cached, serves up to here: 0.5% too long.
 _NEAR = 5.7
+# A zone with fewer points than this, and under 1% of all, holds only strays.
+_FEW = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +35,16 @@ class Zone:
     members: NDArray[np.int64]
     earlier: tuple[Frame, ...]
 
-    def ground(self) -> list[BaseGeometry]:
-        """The zone in its own frame. The zones of one list do not overlap."""
+    def ground(self, within: Sequence[BaseGeometry] = ()) -> list[BaseGeometry]:
+        """The zone in its own frame, or its part of some shapes. No two zones overlap."""
         own = band(self.frame.longitude, HALF_WIDTH)
         middles = near(np.array([frame.longitude for frame in self.earlier]), self.frame.longitude)
         rest = own.difference(ops.unary_union([band(middle, HALF_WIDTH) for middle in middles]))
-        return polygons(project(rest, self.frame))
+        whole = project(rest, self.frame)
+        parts = [part for shape in within for part in polygons(whole.intersection(shape))]
+        if within and not parts:
+            raise InputError("No point lies in WITHIN. Choose polygons that hold some.")
+        return parts or polygons(whole)
 
 
 def zones(reading: Reading, lonlat: Coordinates) -> list[Zone]:
@@ -56,6 +64,16 @@ def zones(reading: Reading, lonlat: Coordinates) -> list[Zone]:
         found.append(Zone(frame, rows[taken], tuple(zone.frame for zone in found)))
         rows = rows[~taken]
     return found
+
+
+def inhabited(found: Sequence[Zone], progress: Progress) -> list[Zone]:
+    """The zones worth a search of their own."""
+    sizes = [len(zone.members) for zone in found]
+    kept = [zone for zone, size in zip(found, sizes) if size >= min(_FEW, sum(sizes) / 100)]
+    strays = sum(sizes) - sum(len(zone.members) for zone in kept)
+    if strays and kept:
+        progress.warn(f"{strays:,} stray points, far from the rest, are not searched.")
+    return kept or list(found)
 
 
 def positions_in(reading: Reading, *areas: Sequence[BaseGeometry]) -> Coordinates:

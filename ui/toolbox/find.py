@@ -32,20 +32,15 @@ class Find(Algorithm):
 
     def parameters(self) -> list[shared.Parameter]:
         return [
-            shared.input_layer(),
-            *shared.attributes(),
-            *shared.queries(),
-            *shared.examples(),
-            *shared.similarity(),
+            *shared.comparison(),
             *shared.where(),
             *shared.search(),
             *shared.matches(),
         ]
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
-        comparison = shared.read_comparison(values)
         area, search = shared.read_where(values), shared.read_search(values)
-        results = find_places(comparison, area, search, progress)
+        results = find_places(shared.read_comparison(values, progress), area, search, progress)
         return {
             "OUTPUT": values.write("OUTPUT", matches_output(results), style_matches),
             "GAPS": values.write("GAPS", gaps_output(results), style_gaps),

@@ -29,16 +29,13 @@ class Heatmap(Algorithm):
 
     def parameters(self) -> list[shared.Parameter]:
         return [
-            shared.input_layer(),
-            *shared.attributes(),
-            *shared.queries(),
-            *shared.examples(),
-            *shared.similarity(),
+            *shared.comparison(),
             *shared.extent(),
             QgsProcessingParameterRasterDestination("OUTPUT", tr("Similarity")),
         ]
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         path = values.destination("OUTPUT", style_heatmap)
-        write_heatmap(shared.read_comparison(values), shared.read_extent(values), path, progress)
+        comparison = shared.read_comparison(values, progress)
+        write_heatmap(comparison, shared.read_extent(values), path, progress)
         return {"OUTPUT": path}

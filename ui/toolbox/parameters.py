@@ -9,7 +9,6 @@ import numpy as np
 from qgis.core import (
     QgsProcessing,
     QgsProcessingParameterBoolean,
-    QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSink,
@@ -20,20 +19,22 @@ from qgis.core import (
     QgsProcessingParameterNumber,
     QgsProcessingParameterString,
 )
+from qgis.core import QgsProcessingParameterDefinition as Parameter
 
 from ...core.attributes.embeddings import load_embeddings
 from ...core.attributes.labels import label_text
 from ...core.attributes.numbers import read_numbers
+from ...core.attributes.topic_model import TopicFields
 from ...core.errors import InputError
 from ...core.finder import Method, Search, Similarity
 from ...core.gis.fields import AttributeFields
 from ...core.gis.request import DEFAULT_RADIUS, Comparison, Queries, SearchArea
 from ...core.gis.snapshot import Snapshot
+from ...core.gis.topics import layer_topics
 from ...core.model.network import load_model
+from ...core.progress import SILENT, Progress
 from .algorithm import tr
 from .values import Values
-
-Parameter = QgsProcessingParameterDefinition
 
 _POLYGONS = QgsProcessing.SourceType.TypeVectorPolygon
 _ANY_GEOMETRY = QgsProcessing.SourceType.TypeVectorAnyGeometry
@@ -144,7 +145,7 @@ def queries() -> list[Parameter]:
     ]
 
 
-def examples() -> list[Parameter]:
+def _examples() -> list[Parameter]:
     like = layer("LIKE", "More like these places", optional=True)
     unlike = layer("UNLIKE", "Less like these places", optional=True)
     return [
@@ -201,11 +202,28 @@ def read_similarity(values: Values) -> Similarity:
     )
 
 
-def read_comparison(values: Values) -> Comparison:
-    """`INPUT` and the attribute, query and similarity groups together."""
-    return Comparison(
-        values.source(), read_attributes(values), read_queries(values), read_similarity(values)
-    )
+def comparison() -> list[Parameter]:
+    """`INPUT`, and the attribute, query and similarity groups."""
+    texts = field("TEXT_FIELDS", "Text fields to learn topics from", multiple=True)
+    numbers = field("NUMBER_FIELDS", "Number fields to learn topics from", multiple=True)
+    hint = "The search then uses topics that are learned from these and the category fields."
+    learned = [advanced(explained(each, hint)) for each in (texts, numbers)]
+    return [input_layer(), *attributes(), *learned, *queries(), *_examples(), *similarity()]
+
+
+def read_comparison(values: Values, progress: Progress = SILENT) -> Comparison:
+    points, named = values.source(), read_attributes(values)
+    asked = read_queries(values), read_similarity(values)
+    texts, numbers = values.names("TEXT_FIELDS"), values.names("NUMBER_FIELDS")
+    if not texts and not numbers:
+        return Comparison(points, named, *asked)
+    if named.topics or named.weight:
+        raise InputError(
+            "Topics learned from TEXT_FIELDS and NUMBER_FIELDS do not combine with TOPIC_FIELDS or "
+            "WEIGHT_FIELD. Leave one pair out, or save the topics as fields first."
+        )
+    wings = TopicFields(tuple(named.categories), texts, numbers, named.separator)
+    return Comparison(points, layer_topics(points, wings, progress), *asked)
 
 
 def extent() -> list[Parameter]:

@@ -31,18 +31,15 @@ class Rank(Algorithm):
 
     def parameters(self) -> list[shared.Parameter]:
         return [
-            shared.input_layer(),
-            *shared.attributes(),
+            *shared.comparison(),
             shared.layer("CANDIDATES", "Candidate areas, or points"),
-            *shared.queries(),
-            *shared.examples(),
-            *shared.similarity(),
             shared.integer("COUNT", "Number of candidates to keep (0 for all)", 0, 0),
             *shared.matches("Ranked regions"),
         ]
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
-        comparison, candidates = shared.read_comparison(values), values.source("CANDIDATES")
+        candidates = values.source("CANDIDATES")
+        comparison = shared.read_comparison(values, progress)
         results = rank_candidates(comparison, candidates, values.integer("COUNT"), progress)
         ranking = ranking_output(results, candidates.fields)
         return {

@@ -22,7 +22,7 @@ from ...core.errors import InputError, SimilarRegionsError
 from ...core.gis.output import Output
 from ...core.gis.snapshot import Snapshot, drawn, snapshot
 from ...core.gis.table import plain
-from .outputs import Style, check_destination, style_on_arrival, write_features
+from .outputs import Outputs, Style
 
 
 class Values:
@@ -43,8 +43,7 @@ class Values:
         self._parameters = parameters
         self._context = context
         self._layers: dict[str, Snapshot] = {}
-        self._sources: dict[str, str] = {}
-        self._styles: dict[str, Style | None] = {}
+        self._outputs = Outputs(context)
         self._record: dict[str, str] = {}
         self._error: SimilarRegionsError | None = None
         try:
@@ -64,7 +63,7 @@ class Values:
                 raise self._error
             for name, definition in self._definitions.items():
                 if definition.isDestination() and self.given(name):
-                    check_destination(self._parameters[name], context, self._sources)
+                    self._outputs.check(self._parameters[name], context)
             yield
         finally:
             self._layers.clear()
@@ -119,22 +118,18 @@ class Values:
         """The path of an output file or raster, or "" if it is not wanted."""
         if name in self._definitions and self._definitions[name].type() == "rasterDestination":
             path = self._read(QgsProcessingParameters.parameterAsOutputLayer, name, "")
-            self._styles[path] = style
+            self._outputs.arrived(path, style, path)
             return path
         return self._read(QgsProcessingParameters.parameterAsFileOutput, name, "")
 
     def write(self, name: str, output: Output, style: Style | None = None) -> str | None:
         """Write features to a sink and return its id, or None if that output is not wanted."""
-        written = write_features(self._definitions[name], self._parameters, self._context, output)
-        if written:
-            self._styles[written] = style
-        return written
+        definition = self._definitions[name]
+        return self._outputs.write(definition, self._parameters, self._context, output, style)
 
     def style_outputs(self, context: QgsProcessingContext) -> None:
         """On the main thread: have each output styled, and record the run in its metadata."""
-        record = {"algorithm": self._id, **self._record}
-        for written, style in self._styles.items():
-            style_on_arrival(written, context, style, self._title, record)
+        self._outputs.finish(context, self._title, {"algorithm": self._id, **self._record})
 
     def _read(self, reader: Callable[..., Any], name: str, empty: Any) -> Any:
         if name not in self._definitions:
@@ -158,7 +153,7 @@ class Values:
         )
         if not isinstance(layer, QgsVectorLayer):
             raise InputError(QgsProcessingAlgorithm.invalidSourceError(self._parameters, name))
-        self._sources[layer.source()] = layer.name()
+        self._outputs.protect(layer)
         context = self._context.transformContext()
         if part is None:
             return snapshot(layer, context)

@@ -14,12 +14,14 @@ from .errors import InputError, LimitError
 from .matches import Answer, Gap, Match, Place, Surface
 from .options import DEFAULT_QUEUE_SIZE, Method, Query, Search, Similarity, Where
 from .progress import SILENT, Progress
+from .regions.counts import Unit
 from .regions.features import FeatureMap
-from .regions.grid import Box
+from .regions.grid import Box, Ints
 from .regions.points import Points
 from .regions.target import Target
 from .search.ranking import Ranking
 from .search.rules import Rules
+from .search.scan import Scan
 from .search.sfrs import sfrs
 from .search.spaces import Sizes
 from .search.surface import similarities
@@ -46,11 +48,16 @@ _ALIKE, _ANYWHERE, _TOP_TEN = Similarity(), Where(), Search()
 
 
 class Finder:
-    """Searches one layer. Its features are cached for as long as `points` lives."""
+    """Searches one layer. Its features are cached for as long as `points` lives.
 
-    def __init__(self, points: Points, similarity: Similarity = _ALIKE) -> None:
+    `unit` is for an index, whose `points` are an excerpt: it is that of the whole layer.
+    """
+
+    def __init__(
+        self, points: Points, similarity: Similarity = _ALIKE, unit: Unit | None = None
+    ) -> None:
         self.points, self.similarity = points, similarity
-        self._views = Views(points, similarity)
+        self._views = Views(points, similarity, unit)
 
     def find(
         self,
@@ -58,17 +65,24 @@ class Finder:
         where: Where = _ANYWHERE,
         search: Search = _TOP_TEN,
         progress: Progress = SILENT,
+        around: tuple[Ints, int] | None = None,
     ) -> Answer:
-        """The rectangles most like the query, among all positions and sizes."""
+        """The rectangles most like the query, among all positions and sizes.
+
+        `around` is for an index's shortlist: the cells (2, n) from which to search, and how many
+        cells east and north of them a result's south-west corner may be.
+        """
         comparison = self._compare(query, progress)
         features, orientations = comparison.features, comparison.orientations(search.size_ratio)
         _refuse_too_large(orientations, where.extent, comparison.cell_size)
         rules = _rules(comparison, where, search)
-        cells = rules.cells_in_reach(features.counts.index)
-        scans = [
-            Windows.over(cells, features, comparison.target, sizes, turns, search.least_similar)
-            for sizes, turns in orientations
-        ]
+        index, scans = features.counts.index, []
+        for sizes, turns in orientations:
+            if around is None:
+                windows = Windows.over(index, rules.cells_in_reach(index), sizes)
+            else:
+                windows = Windows.at(*around, sizes)
+            scans.append(Scan(windows, features, comparison.target, turns, search.least_similar))
         ranking, searching = Ranking(search.count, search.max_overlap), progress.part(0.05, 0.9)
         if search.method == Method.BRUTE_FORCE:
             results = sweep(scans, rules, ranking, searching)

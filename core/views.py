@@ -21,7 +21,7 @@ from .regions.points import Points
 class Views:
     """The cached views of a searched layer, and of the layers that queries are read from."""
 
-    def __init__(self, points: Points, similarity: Similarity) -> None:
+    def __init__(self, points: Points, similarity: Similarity, unit: Unit | None = None) -> None:
         if not len(points):
             raise InputError("The layer has no points. Choose a layer, or a filter, that has some.")
         for what, count, limit, remedy in (
@@ -32,7 +32,7 @@ class Views:
                 raise LimitError(
                     f"The layer has {count:,} {what}; the limit is {limit:,}. {remedy}"
                 )
-        self.points, self.similarity = points, similarity
+        self.points, self.similarity, self._given_unit = points, similarity, unit
         self.model = similarity.model or bundled_model()
         weights = similarity.category_weights.items()
         self._dropped = frozenset(label_key(label) for label, weight in weights if not weight)
@@ -46,13 +46,15 @@ class Views:
 
     def feature_map(self, points: Points, cell_size: float, scale: float = 1) -> FeatureMap:
         """A layer's features, with its weights multiplied by `scale`."""
-        unit = None if points is self.points else self._unit(scale)
+        # Only a whole searched layer is worth tiles; others are read in a few places.
+        whole = points is self.points and self._given_unit is None
+        unit = None if whole else self._unit(scale)
 
         def build() -> FeatureMap:
             seen = self._kept(points)
             if self.similarity.embeddings:
                 seen = replace(seen, attributes=self.similarity.embeddings.blend(seen.attributes))
-            return FeatureMap(seen, cell_size, self.model, unit, tiled=unit is None)
+            return FeatureMap(seen, cell_size, self.model, unit, tiled=whole)
 
         key = "features", cell_size, self.model.fingerprint, self._dropped, self._blend, unit
         return shared_cache.get(key, build, points)
@@ -83,7 +85,9 @@ class Views:
 
     def _unit(self, scale: float) -> Unit:
         key = "unit", self._dropped
-        unit = shared_cache.get(key, lambda: Unit.of(self._kept(self.points)), self.points)
+        unit = self._given_unit or shared_cache.get(
+            key, lambda: Unit.of(self._kept(self.points)), self.points
+        )
         return unit._replace(weight=unit.weight / scale)
 
     def _kept(self, points: Points) -> Points:

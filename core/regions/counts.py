@@ -58,7 +58,7 @@ class Counts:
                 "as WEIGHT_FIELD."
             )
         self.amounts = np.maximum(np.rint(amounts * ONE), amounts > 0).astype(np.int64)
-        self.cell_amounts = np.diff(np.append(0, np.cumsum(self.amounts))[self._entry_starts])
+        self.running_amounts = np.append(0, np.cumsum(self.amounts))[self._entry_starts]
 
     @property
     def nbytes(self) -> int:

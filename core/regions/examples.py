@@ -98,12 +98,14 @@ def crowding(points: Points, side: float) -> float:
 def yardsticks(features: FeatureMap, shape: BaseGeometry, own: Target) -> tuple[float, float]:
     """The distances up to which a match is close and fair: those of worn copies of the query."""
     points, rng = surroundings(features, shape), np.random.default_rng(0)
+    # One copy of many points is steady enough.
+    repeats = 1 if len(points) > 200 else 2
     copies = [
         pool_copy(
             features, shifted(thinned(points, loss, rng), shift * features.cell_size, rng), shape
         )
-        for loss, shift in (_CLOSE, _CLOSE, _FAIR, _FAIR)
+        for loss, shift in (_CLOSE,) * repeats + (_FAIR,) * repeats
     ]
-    close, fair = own.distances(copies).reshape(2, 2).mean(axis=1)
+    close, fair = own.distances(copies).reshape(2, repeats).mean(axis=1)
     # A tiny query's copies may be empty, and nothing as far off as empty land is a match.
     return min(float(close), 0.55), min(float(max(close, fair)), 0.75)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,11 @@ from shapely.geometry.base import BaseGeometry
 from ..model.network import Model
 from .cache import Cache, shared_cache
 from .counts import ONE, Counts, Unit
-from .grid import Box, cell_keys, cells_of
+from .grid import Box, Ints, cell_keys, cells_of
 from .points import Points
 from .shapes import holds_centres
 
-TILE = 32
+TILE = 36
 
 # Tiles are kept apart, or a large search would push out the very map that they belong to.
 _tiles = Cache(384 * 2**20)
@@ -36,6 +36,28 @@ class RegionVector:
     keys: tuple[str, ...]
     sums: NDArray[np.float64]
     layout: NDArray[np.float32]
+
+
+class _Patch(NamedTuple):
+    box: Box
+    values: NDArray[Any]
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes
+
+    def pooled(self, block: tuple[int, int]) -> _Patch:
+        """Sums over the blocks of the grid that the patch reaches into."""
+        values, corner = self.values, []
+        for start, side in zip(self.box, block):
+            first, offset = divmod(start, side)
+            sums = np.zeros((-(-(offset + len(values)) // side), *values.shape[1:]), values.dtype)
+            for line in range(min(side, len(values))):
+                lines = values[line::side]
+                sums[(offset + line) // side :][: len(lines)] += lines
+            values = sums.swapaxes(0, 1)
+            corner.append(first)
+        return _Patch(Box(corner[0], corner[1], values.shape[0], values.shape[1]), values)
 
 
 class FeatureMap:
@@ -57,12 +79,13 @@ class FeatureMap:
         self.cell_size, self.model, self.unit = cell_size, model, self.counts.unit
         self.keys = points.attributes.keys
         self.cell_masses = np.asarray(model.mass(self.counts.cell_weights), dtype=np.float64)
-        self._tiled = tiled
+        self._running_masses = np.append(0, np.cumsum(self.cell_masses))
+        self.tiled = tiled
 
     @property
     def nbytes(self) -> int:
         """The memory held, apart from the tiles."""
-        return self.counts.nbytes + self.cell_masses.nbytes
+        return self.counts.nbytes + 2 * self.cell_masses.nbytes
 
     def pool(self, shape: BaseGeometry) -> RegionVector:
         """The vector of the cells whose centres a polygon holds."""
@@ -84,31 +107,51 @@ class FeatureMap:
         layout = np.concatenate([(maxima / ONE).astype(np.float32), roots])
         return RegionVector(self.keys, sums / ONE, layout)
 
-    def features(self, box: Box) -> Iterator[tuple[Box, NDArray[Any]]]:
+    def masses_near(self, corners: Ints, width: int, height: int) -> NDArray[np.float64]:
+        """The most that the sum-pooled features add up to in boxes with `corners` (2, n)."""
+        spread = self.model.spread
+        sides = width + 2 * spread, height + 2 * spread
+        return self.counts.index.totals(self._running_masses, corners - spread, *sides)
+
+    def features(
+        self, box: Box, block: tuple[int, int] = (1, 1)
+    ) -> Iterator[tuple[Box, NDArray[Any]]]:
         """Parts of a box with their fixed-point features (width, height, channels).
 
-        Parts that no point reaches are left out: their features are 0.
+        Parts with no features are left out. With a `block` that divides a tile, features are
+        summed over blocks of cells, and boxes count in blocks.
         """
-        if not self._tiled:
-            features = self._convolve(box)
-            if features is not None:
-                yield box, features
+        if not self.tiled:
+            patch = self._convolve(box)
+            if patch:
+                yield patch
             return
-        for col in range(box.col // TILE, (box.col + box.width - 1) // TILE + 1):
-            for row in range(box.row // TILE, (box.row + box.height - 1) // TILE + 1):
-                tile = Box(col * TILE, row * TILE, TILE, TILE)
-                features = self._tile(tile)
-                if features is not None:
-                    part = box.clipped(tile)
-                    yield part, features[part.within(tile)]
+        across, up = TILE // block[0], TILE // block[1]
+        for col in range(box.col // across, (box.col + box.width - 1) // across + 1):
+            for row in range(box.row // up, (box.row + box.height - 1) // up + 1):
+                patch = self._tile(col, row, block)
+                if patch:
+                    part = box.clipped(patch.box)
+                    if part.width and part.height:
+                        yield part, patch.values[part.within(patch.box)]
 
-    def _tile(self, tile: Box) -> NDArray[Any] | None:
-        return _tiles.get(tile, lambda: self._convolve(tile), self)
+    def _tile(self, col: int, row: int, block: tuple[int, int]) -> _Patch | None:
+        def build() -> _Patch | None:
+            if block == (1, 1):
+                return self._convolve(Box(col * TILE, row * TILE, TILE, TILE))
+            patch = self._tile(col, row, (1, 1))
+            return patch and patch.pooled(block)
 
-    def _convolve(self, box: Box) -> NDArray[Any] | None:
-        rows = self.counts.rows_in(box.grown(self.model.reach))
-        if not len(rows):
+        return _tiles.get((col, row, block), build, self)
+
+    def _convolve(self, box: Box) -> _Patch | None:
+        """The features of the part of a box that has any."""
+        index = self.counts.index
+        near = index.in_box(box.grown(self.model.spread))
+        if not len(near):
             return None
+        box = index.hull(near).grown(self.model.spread).clipped(box)
+        rows = self.counts.rows_in(box.grown(self.model.reach))
         points = self.counts.points.take(rows)
         attributes = points.attributes
         # Owned by the model, so that every copy of a layer shares the codes of its vocabulary.
@@ -122,18 +165,16 @@ class FeatureMap:
             vectors = summed
         weights = points.weights / self.unit.weight
         features = self.model.features(points.xy / self.cell_size, weights, vectors, box) * ONE
-        largest = features.max()
-        if largest < 1:
-            return None
         # Rounding down keeps the features within the mass that the search bounds them by.
-        return features.astype(np.int32 if largest < 2**31 else np.int64)
+        fits = max(self.cell_masses[near].sum() * ONE, features.max()) < 0.99 * 2**31
+        return _Patch(box, features.astype(np.int32 if fits else np.int64))
 
     def _select(self, shape: BaseGeometry) -> list[tuple[Box, NDArray[np.bool_]]]:
         """Boxes, and the cells of each that stand for a shape."""
         size, index = self.cell_size, self.counts.index
         box = Box.around(shape.bounds, size)
         large = box.width * box.height > _LARGE_BOX
-        parts = index.inhabited(box, TILE, self.model.reach) if large else [box]
+        parts = index.inhabited(box, TILE, self.model.spread) if large else [box]
         selection = [(part, holds_centres(shape, *part.cells(), size)) for part in parts]
         occupied = index.in_box(box)
         if holds_centres(shape, index.cols[occupied], index.rows[occupied], size).any():

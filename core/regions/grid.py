@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,11 +95,18 @@ class CellIndex:
 
     def in_box(self, box: Box) -> Ints:
         """The indices of the cells in a box of any size."""
-        first, last = np.searchsorted(self.cols, (box.col, box.col + box.width))
-        if last - first > 20 * box.width:
-            return self.in_boxes(np.array([[box.col], [box.row]]), box.width, box.height)[1]
+        first, last = self.cols.searchsorted((box.col, box.col + box.width))
+        if last - first > 100 * box.width:
+            starts, ends = self._columns(np.array([[box.col], [box.row]]), box.width, box.height)
+            return spans(starts[0], ends[0])
         rows = self.rows[first:last]
         return first + np.flatnonzero((rows >= box.row) & (rows < box.row + box.height))
+
+    def hull(self, cells: Ints) -> Box:
+        """The box round some cells, given in order."""
+        west, east, rows = int(self.cols[cells[0]]), int(self.cols[cells[-1]]), self.rows[cells]
+        south = int(rows.min())
+        return Box(west, south, east - west + 1, int(rows.max()) - south + 1)
 
     def inhabited(self, box: Box, side: int, margin: int) -> list[Box]:
         """The parts of a box in the squares of this side that a cell is within `margin` of."""
@@ -118,22 +125,23 @@ class CellIndex:
         )
         return [part for part in parts if part.width and part.height]
 
-    def in_boxes(self, corners: Ints, width: int, height: int) -> tuple[Ints, Ints]:
-        """Pairs of a box and a cell in it, for equal boxes with south-west `corners` (2, n)."""
-        starts, ends = self._columns(corners, width, height)
-        counts = (ends - starts).sum(axis=1)
-        return np.repeat(np.arange(len(counts)), counts), spans(starts.ravel(), ends.ravel())
+    def in_boxes(self, corners: Ints, width: int, height: int) -> tuple[Ints, Ints, Ints]:
+        """The cells in equal boxes with south-west `corners` (2, n).
 
-    def totals(
-        self, values: NDArray[np.float64], corners: Ints, width: int, height: int
-    ) -> NDArray[np.float64]:
-        """The sums (k, n) of the cells' `values` (k, cells) in such boxes."""
-        running = np.pad(np.cumsum(values, axis=1), ((0, 0), (1, 0)))
-        totals = np.zeros((len(values), corners.shape[1]))
-        for first in range(0, corners.shape[1], 4096):
-            boxes = slice(first, first + 4096)
-            starts, ends = self._columns(corners[:, boxes], width, height)
-            totals[:, boxes] = [(each[ends] - each[starts]).sum(axis=1) for each in running]
+        Gives the box, the index and the place (2, m) within that box of each.
+        """
+        starts, ends = self._columns(corners, width, height)
+        boxes = np.repeat(np.arange(len(starts)), (ends - starts).sum(axis=1))
+        cells = spans(starts.ravel(), ends.ravel())
+        places = np.stack([self.cols[cells], self.rows[cells]]) - corners.take(boxes, axis=1)
+        return boxes, cells, places
+
+    def totals(self, running: NDArray[Any], corners: Ints, width: int, height: int) -> NDArray[Any]:
+        """The sum in each such box of values whose `running` total, from 0, follows the cells."""
+        totals = np.zeros(corners.shape[1], dtype=running.dtype)
+        for first in range(0, len(totals), 4096):
+            starts, ends = self._columns(corners[:, first : first + 4096], width, height)
+            totals[first : first + 4096] = (running[ends] - running[starts]).sum(axis=1)
         return totals
 
     def _columns(self, corners: Ints, width: int, height: int) -> tuple[Ints, Ints]:

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..progress import Progress
-from ..regions.grid import Box, Ints
+from ..regions.grid import Ints
 from .group import Group
 from .ranking import Proviso, Ranking, Scores
 from .rules import Rules, RuleTables
-from .spaces import LOW, SLOT, anchored, is_single, middles, split
-from .windows import Windows
+from .scan import Scan
+from .spaces import LOW, SLOT, hulls, is_single, middles, split, union
 
 # Spaces split at a time. Batches are taken depth first, which bounds the open spaces.
 _BATCH = 8192
@@ -22,54 +22,46 @@ _PROBES = 256
 
 
 class Branching:
-    """One search of the `chosen` windows, which feeds `ranking`."""
+    """One search of some first `spaces`, which feeds `ranking`. Their slots are their windows."""
 
     def __init__(
-        self, windows: Windows, chosen: Ints, rules: Rules, ranking: Ranking, queue_size: int | None
+        self,
+        scan: Scan,
+        spaces: Ints,
+        rules: Rules,
+        ranking: Ranking,
+        queue_size: int | None,
+        progress: Progress,
     ) -> None:
-        self._windows, self._chosen, self._ranking = windows, chosen, ranking
-        self._sizes, self._queue_size = windows.sizes, queue_size
-        index, corners = windows.features.counts.index, windows.corners[:, chosen]
-        self._rules = RuleTables(rules, index, windows.sizes, corners, windows.shape)
+        self._sizes, self._ranking, self._queue_size = scan.sizes, ranking, queue_size
+        self._windows, self._progress = np.unique(spaces[SLOT]), progress
+        corners, shape, needed, slots = hulls(union(spaces), spaces[SLOT])
+        self._first = np.vstack([spaces[:SLOT], slots])
+        self._rules = RuleTables(rules, scan.features.counts.index, scan.sizes, corners, shape)
+        self._group = Group(scan, corners, shape, needed, progress)
         self._open: list[tuple[Ints, Scores]] = []
         self._aside: list[tuple[Ints, Scores, NDArray[np.bool_]]] = []
         self.capped = False
 
-    def run(self, block_bounds: Scores, progress: Progress) -> list[Proviso]:
-        """Search from the screened bounds of the windows' blocks, to the end."""
-        windows, ranking = self._windows, self._ranking
-        provisos = [Proviso(self._chosen, ranking.last, [])]
-        slots, across, up = np.nonzero(block_bounds <= ranking.limit)
-        corners = windows.corners[:, self._chosen[slots]] + np.stack([across, up]) * windows.block
-        spaces = anchored(corners, windows.block, self._sizes, slots)
-        spaces = spaces[:, self._rules.allow(spaces)]
-        if not spaces.size:
-            return provisos
-        self._group = Group(windows, self._chosen, self._needed(spaces), progress)
-        self._probe(spaces)
-        self._sift(spaces, self._group.bounds(spaces))
+    def run(self) -> list[Proviso]:
+        """Search to the end, and say what was assumed."""
+        ranking, provisos = self._ranking, []
+        if len(ranking.results) < ranking.count:
+            self._probe(self._first)
+        self._sift(self._first, self._group.bounds(self._first))
         while True:
-            progress.check()
+            self._progress.check()
             crowded = sum(len(bounds) for _, bounds, _ in self._aside) > _MAX_ASIDE
             if crowded or not self._open:
                 self._revive()
             if crowded or not self._open:
-                provisos.append(Proviso(self._chosen, ranking.last, ranking.results))
+                provisos.append(Proviso(self._windows, ranking.last, ranking.results))
                 self._aside.clear()
             if not self._open:
                 return provisos
             spaces = split(split(self._next_batch(), self._sizes), self._sizes)
-            self._sift(spaces, self._group.bounds(spaces))
-
-    def _needed(self, spaces: Ints) -> list[Box]:
-        """For each window, the box that holds all its spaces."""
-        boxes = [Box(0, 0, 0, 0)] * len(self._chosen)
-        slots, firsts = np.unique(spaces[SLOT], return_index=True)
-        low = np.minimum.reduceat(spaces[0:2], firsts, axis=1)
-        sides = np.maximum.reduceat(spaces[6:8], firsts, axis=1) - low
-        for slot, box in zip(slots.tolist(), np.concatenate([low, sides]).T.tolist()):
-            boxes[slot] = Box(*box)
-        return boxes
+            if spaces.size:
+                self._sift(spaces, self._group.bounds(spaces))
 
     def _next_batch(self) -> Ints:
         spaces, bounds = self._open.pop()

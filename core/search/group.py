@@ -8,51 +8,40 @@ import numpy as np
 
 from ..progress import Progress
 from ..regions.grid import Box, Ints
-from .bounds import Term, Vectors, peaks, roots
+from .bounds import Term, Vectors, roots
 from .ranking import Scores
+from .scan import Scan
 from .spaces import LOW, SLOT, intersection, union
 from .tables import Doubling, Integral, running_maxima
-from .windows import Windows
+from .windows import pair
 
 # Rows scored at a time, so that the working arrays stay in the processor's cache.
 _CHUNK = 512
 
 
 class Group:
-    """Tables of the `chosen` windows. The CNN runs only on the box that each has in `needed`."""
+    """The tables of equal boxes, filled within the `needed` part of each."""
 
     def __init__(
-        self, windows: Windows, chosen: Ints, needed: Sequence[Box], progress: Progress
+        self,
+        scan: Scan,
+        corners: Ints,
+        shape: tuple[int, int],
+        needed: Sequence[Box],
+        progress: Progress,
     ) -> None:
-        self._windows = windows
+        self._anchors = pair(scan.windows.anchors)
         self._parts: list[tuple[Term, Integral, Doubling | None]] = []
-        if windows.mix.scale:
-            self._parts.append((windows.mix, windows.mix_table(chosen), None))
-        if windows.layout.scale:
-            self._parts.append((windows.layout, *self._layout_tables(chosen, needed, progress)))
+        if scan.mix.scale:
+            self._parts.append((scan.mix, scan.mix_table(corners, shape), None))
+        if scan.layout.scale:
+            self._parts.append((scan.layout, *scan.layout_tables(corners, shape, needed, progress)))
 
     @classmethod
-    def of_one(cls, windows: Windows, window: int, progress: Progress) -> Group:
+    def of_one(cls, scan: Scan, window: int, progress: Progress) -> Group:
         """One whole window."""
-        col, row = windows.corners[:, window].tolist()
-        return cls(windows, np.array([window]), [Box(col, row, *windows.shape)], progress)
-
-    def _layout_tables(
-        self, chosen: Ints, needed: Sequence[Box], progress: Progress
-    ) -> tuple[Integral, Doubling | None]:
-        windows, model = self._windows, self._windows.features.model
-        corners, shape = windows.corners[:, chosen], windows.shape
-        sums = Integral(corners, shape, model.n_sum, windows.layout_type(chosen))
-        maxima = Doubling(corners, shape, model.n_max, windows.sizes.least) if model.n_max else None
-        for slot, (col, row) in enumerate(corners.T.tolist()):
-            progress.check()
-            window = Box(col, row, shape[0], shape[1])
-            for part, features in windows.features.features(needed[slot]):
-                place = (*part.within(window), slot)
-                sums.cells[place] = features[..., model.n_max :]
-                if maxima:
-                    maxima.cells[place] = peaks(features[..., : model.n_max])
-        return sums.seal(), maxima
+        corner, shape = scan.windows.corners[:, [window]], scan.windows.shape
+        return cls(scan, corner, shape, [Box(*pair(corner), *shape)], progress)
 
     def scores(self, singles: Ints) -> Scores:
         """The score of spaces that are one rectangle each."""
@@ -66,16 +55,13 @@ class Group:
         """A lower bound on the scores in each space."""
         bounds = np.zeros(spaces.shape[1], dtype=np.float32)
         smallest, largest, slots = intersection(spaces), union(spaces), spaces[SLOT]
-        for term, sums, maxima in self._parts:
-            inners = _vectors(sums, maxima, smallest, slots)
-            outers = _vectors(sums, maxima, largest, slots)
-            for (rows, inner), (_, outer) in zip(inners, outers):
-                bounds[rows] += term.bound(inner, outer)
+        for part in self._parts:
+            bounds += bounds_between(*part, smallest, largest, slots)
         return bounds
 
     def slide(self, width: int, heights: Sequence[int]) -> Scores:
         """Scores (heights, anchors across, anchors up) of all rectangles in a lone window."""
-        across, up = self._windows.anchors[:, 0].tolist()
+        across, up = self._anchors
         scores = np.zeros((len(heights), across, up), dtype=np.float32)
         step = max(_CHUNK // up, 1)
         for term, sums, maxima in self._parts:
@@ -92,6 +78,14 @@ class Group:
                         -1, up
                     )
         return scores
+
+
+def bounds_between(
+    term: Term, sums: Integral, maxima: Doubling | None, inner: Ints, outer: Ints, slots: Ints
+) -> Scores:
+    """A term's bound for the rectangles that hold `inner` and lie in `outer`, both (4, n)."""
+    pairs = zip(_vectors(sums, maxima, inner, slots), _vectors(sums, maxima, outer, slots))
+    return np.concatenate([term.bound(low, high) for (_, low), (_, high) in pairs])
 
 
 def _vectors(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..regions.grid import Ints
 from .spaces import Sizes, largest_area
+from .windows import Windows
 
 Scores = NDArray[np.float32]
 
@@ -138,13 +139,13 @@ class Proviso(NamedTuple):
     last: Result
     blockers: list[Result]
 
-    def broken(self, ranking: Ranking, corners: Ints, shape: tuple[int, int]) -> Ints:
-        """The windows to search again, given the `corners` (2, n) and `shape` of all windows."""
+    def broken(self, ranking: Ranking, windows: Windows) -> Ints:
+        """The windows to search again."""
         if ranking.last > self.last:
             return self.windows
         current = set(ranking.results)
         gone = [old[1:] for old in self.blockers if old < ranking.last and old not in current]
         edges = np.array(gone, dtype=np.int64).reshape(-1, 4, 1)
-        low = corners[:, self.windows]
-        meets = (edges[:, :2] < low + np.array(shape)[:, None]) & (edges[:, 2:] > low)
+        low = windows.corners[:, self.windows]
+        meets = (edges[:, :2] < low + np.array(windows.shape)[:, None]) & (edges[:, 2:] > low)
         return self.windows[meets.all(axis=1).any(axis=0)]

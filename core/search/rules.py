@@ -41,6 +41,11 @@ class Rules:
             self.footprint = Cover([footprint], cell_size)
             self.footprint_area = footprint.area / cell_size**2
 
+    @property
+    def narrow(self) -> bool:
+        """Whether the rules may bar much of the layer."""
+        return bool(self.extent or self.within or self.exclude)
+
     def cells_in_reach(self, index: CellIndex) -> Ints:
         """The occupied cells that a result might hold."""
         if self._extent_box is None:
@@ -64,9 +69,8 @@ class RuleTables:
         self, rules: Rules, index: CellIndex, sizes: Sizes, corners: Ints, shape: tuple[int, int]
     ) -> None:
         self._rules, self._sizes = rules, sizes
-        slots, cells = index.in_boxes(corners, *shape)
+        slots, _, (cols, rows) = index.in_boxes(corners, *shape)
         self._occupied = Integral(corners, shape, 1, np.int32)
-        cols, rows = index.cols[cells] - corners[0, slots], index.rows[cells] - corners[1, slots]
         self._occupied.cells[cols, rows, slots] = 1
         self._occupied.seal()
         self._forbidden = self._footprint = self._centres = None

@@ -9,30 +9,33 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..progress import Progress
 from ..regions.grid import Ints
+from . import screen
 from .branch import Branching
 from .ranking import Proviso, Ranking, Result, Scores
-from .rules import Rules
-from .windows import Windows
+from .rules import Rules, RuleTables
+from .scan import Scan
+from .spaces import SLOT, anchored, hulls, union
 
-_GROUP_BYTES = 32 * 2**20
-_SCREENED_AT_ONCE = 4
+# The tables of the windows searched together. More would not stay in the processor's cache.
+_GROUP_BYTES = 24 * 2**20
+# Screening is that much lighter than searching, so it takes this many groups at a time.
+_SCREENED_AT_ONCE = 6
 
 
 def sfrs(
-    scans: list[Windows], rules: Rules, ranking: Ranking, queue_size: int | None, progress: Progress
+    scans: list[Scan], rules: Rules, ranking: Ranking, queue_size: int | None, progress: Progress
 ) -> list[Result]:
     """The results of a search, exact unless `queue_size` caps the open search spaces."""
     while True:
-        agendas = [_Agenda(windows, rules, ranking, queue_size, progress) for windows in scans]
+        agendas = [_Agenda(scan, rules, ranking, queue_size, progress) for scan in scans]
         shown = 0.0
-        while any([agenda.advance() for agenda in agendas]) or any(
-            [agenda.reopen() for agenda in agendas]
-        ):
+        while sum(each.advance() for each in agendas) or sum(each.reopen() for each in agendas):
             done, left = np.sum([agenda.tally() for agenda in agendas], axis=0)
-            shown = max(shown, done / max(done + left, 1))
+            shown = max(shown, float(done / max(done + left, 1)))
             progress.step(shown)
         if len(ranking.results) == ranking.count or not any(each.capped for each in agendas):
             return ranking.results
@@ -41,25 +44,22 @@ def sfrs(
 
 
 class _Agenda:
-    """Which windows of one range of sizes are still to be searched."""
+    """Which windows of one scan are still to be searched."""
 
     def __init__(
-        self,
-        windows: Windows,
-        rules: Rules,
-        ranking: Ranking,
-        queue_size: int | None,
-        progress: Progress,
+        self, scan: Scan, rules: Rules, ranking: Ranking, queue_size: int | None, progress: Progress
     ) -> None:
-        self._windows, self._rules, self._ranking = windows, rules, ranking
+        self._scan, self._rules, self._ranking = scan, rules, ranking
         self._queue_size, self._progress = queue_size, progress
-        self._done = np.zeros(len(windows), dtype=bool)
-        self._screened = np.zeros(len(windows), dtype=bool)
+        self._floors = screen.by_totals(scan)
+        self._done = np.zeros(len(scan.windows), dtype=bool)
+        self._screened = np.zeros(len(scan.windows), dtype=bool)
         self._block_bounds: dict[int, Scores] = {}
         self._provisos: list[Proviso] = []
-        model = windows.features.model
-        channels = windows.mix.queries.shape[1] + model.n_sum + 6 * model.n_max
-        self._group_size = max(_GROUP_BYTES // (4 * channels * math.prod(windows.shape)), 1)
+        model = scan.features.model
+        channels = scan.mix.queries.shape[1] + model.n_sum + 6 * model.n_max
+        self._group_cells = _GROUP_BYTES // (4 * channels)
+        self._group_size = max(self._group_cells // math.prod(scan.windows.shape), 1)
         self.capped = False
 
     def tally(self) -> tuple[int, int]:
@@ -68,39 +68,80 @@ class _Agenda:
 
     def advance(self) -> bool:
         """Screen or search the most promising windows, and say whether there were any."""
-        pending = self._pending()
+        pending, many = self._pending(), self._group_size * _SCREENED_AT_ONCE
         if not len(pending):
             return False
-        chosen = self._best(pending, self._group_size)
-        if not self._screened[chosen].all():
-            unscreened = pending[~self._screened[pending]]
-            chosen = self._best(unscreened, self._group_size * _SCREENED_AT_ONCE)
-            self._block_bounds.update(zip(chosen.tolist(), self._windows.screen(chosen)))
-            self._screened[chosen] = True
+        # Until there is a score to beat, nothing can be ruled out, so few windows are opened.
+        chosen = self._best(pending, many if self._ranking.limit < np.inf else self._group_size)
+        if self._screened[chosen].all():
+            self._done[chosen] = True
+            self._search(chosen)
             return True
-        bounds = np.stack([self._block_bounds[window] for window in chosen.tolist()])
-        branching = Branching(self._windows, chosen, self._rules, self._ranking, self._queue_size)
-        self._provisos += branching.run(bounds, self._progress)
-        self.capped |= branching.capped
-        self._done[chosen] = True
+        chosen = self._best(pending[~self._screened[pending]], many)
+        bounds = screen.by_counts(self._scan, chosen)
+        self._block_bounds.update(zip(chosen.tolist(), bounds.swapaxes(0, 1)))
+        self._floors[chosen] = np.maximum(self._floors[chosen], sum(bounds).min(axis=(1, 2)))
+        self._screened[chosen] = True
         return True
 
     def reopen(self) -> bool:
         """Put back the windows whose provisos no longer hold, and say whether there were any."""
-        windows = self._windows
         for proviso in self._provisos:
-            broken = proviso.broken(self._ranking, windows.corners, windows.shape)
-            self._done[broken] = False
+            self._done[proviso.broken(self._ranking, self._scan.windows)] = False
         self._provisos = [
             proviso._replace(windows=proviso.windows[self._done[proviso.windows]])
             for proviso in self._provisos
         ]
         return len(self._pending()) > 0
 
+    def _search(self, chosen: Ints) -> None:
+        ranking = self._ranking
+        self._provisos.append(Proviso(chosen, ranking.last, []))
+        spaces, bounds = self._first_spaces(chosen)
+        while True:
+            beaten = bounds > ranking.limit
+            self._provisos.append(Proviso(np.unique(spaces[SLOT, beaten]), ranking.last, []))
+            spaces, bounds = spaces[:, ~beaten], bounds[~beaten]
+            if not len(bounds):
+                return
+            now = self._next_group(spaces)
+            branching = Branching(
+                self._scan, spaces[:, now], self._rules, ranking, self._queue_size, self._progress
+            )
+            self._provisos += branching.run()
+            self.capped |= branching.capped
+            spaces, bounds = spaces[:, ~now], bounds[~now]
+
+    def _first_spaces(self, chosen: Ints) -> tuple[Ints, Scores]:
+        """The blocks of some windows that may matter, with their windows as slots."""
+        scan, windows, features = self._scan, self._scan.windows, self._scan.features
+        mix, layout = np.stack([self._block_bounds[window] for window in chosen.tolist()], axis=1)
+        slots, across, up = hopeful = np.nonzero(mix + layout <= self._ranking.limit)
+        corners = windows.corners[:, chosen[slots]] + np.stack([across, up]) * windows.block
+        spaces = anchored(corners, windows.block, scan.sizes, slots)
+        mix, layout = mix[hopeful], layout[hopeful]
+        if self._rules.narrow:
+            corners, index = windows.corners[:, chosen], features.counts.index
+            kept = RuleTables(self._rules, index, scan.sizes, corners, windows.shape).allow(spaces)
+            spaces, mix, layout = spaces[:, kept], mix[kept], layout[kept]
+        if spaces.size and scan.layout.scale and features.tiled and not features.model.n_max:
+            layout = screen.by_pooled_tiles(scan, spaces, self._progress)
+        spaces[SLOT] = chosen[spaces[SLOT]]
+        return spaces, mix + layout
+
+    def _next_group(self, spaces: Ints) -> NDArray[np.bool_]:
+        """Which spaces to search next: those of as many windows as fit the tables' budget."""
+        _, _, boxes, slots = hulls(union(spaces), spaces[SLOT])
+        sides = np.array(boxes)[:, 2:]
+        # All windows of a group take the size of its largest, so like sizes go together.
+        order = np.argsort(-sides.prod(axis=1), kind="stable")
+        cells = np.maximum.accumulate(sides[order]).prod(axis=1) * np.arange(1, len(order) + 1)
+        return np.isin(slots, order[: max(np.searchsorted(cells, self._group_cells), 1)])
+
     def _pending(self) -> Ints:
-        return np.flatnonzero(~self._done & (self._windows.floors <= self._ranking.limit))
+        return np.flatnonzero(~self._done & (self._floors <= self._ranking.limit))
 
     def _best(self, windows: Ints, count: int) -> Ints:
         if len(windows) <= count:
             return windows
-        return np.sort(windows[np.argpartition(self._windows.floors[windows], count)[:count]])
+        return np.sort(windows[np.argpartition(self._floors[windows], count)[:count]])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..regions.grid import Ints
+from ..regions.grid import Box, Ints
 
 LOW, HIGH, SLOT = slice(0, 4), slice(4, 8), 8
 
@@ -61,6 +61,20 @@ def union(spaces: Ints) -> Ints:
 def intersection(spaces: Ints) -> Ints:
     """The rectangle (4, n) that every member holds; where there is none, one without area."""
     return np.concatenate([spaces[4:6], np.maximum(spaces[2:4], spaces[4:6])])
+
+
+def hulls(rectangles: Ints, slots: Ints) -> tuple[Ints, tuple[int, int], list[Box], Ints]:
+    """Windows cropped to some rectangles (4, n), whose `slots` come in runs.
+
+    Gives the windows' corners, one shape that suits them all, the box round the rectangles of
+    each, and the rectangles' new slots.
+    """
+    starts = np.diff(slots, prepend=-1) != 0
+    firsts = np.flatnonzero(starts)
+    corners = np.minimum.reduceat(rectangles[:2], firsts, axis=1)
+    sides = np.maximum.reduceat(rectangles[2:], firsts, axis=1) - corners
+    boxes = [Box(*box) for box in np.concatenate([corners, sides]).T.tolist()]
+    return corners, (int(sides[0].max()), int(sides[1].max())), boxes, np.cumsum(starts) - 1
 
 
 def is_single(spaces: Ints) -> NDArray[np.bool_]:

@@ -12,6 +12,7 @@ from ..regions.features import FeatureMap
 from ..regions.grid import Box
 from ..regions.target import Target
 from .group import Group
+from .scan import Scan
 from .spaces import Sizes
 from .windows import Windows
 
@@ -26,19 +27,21 @@ def similarities(
     progress: Progress,
 ) -> Iterator[tuple[Box, NDArray[np.float32]]]:
     """The parts of `frame` near points, each with its values [column, row]."""
-    margin = max(orientations[0][0].least) // 2 + features.model.reach + 1
+    margin = max(orientations[0][0].least) // 2 + features.model.spread + 1
     parts = features.counts.index.inhabited(frame, _BLOCK, margin)
     corners = np.array([part[:2] for part in parts], dtype=np.int64).reshape(-1, 2).T
-    anchors = np.full((2, 1), _BLOCK)
     scans = [
-        Windows(features, target, sizes, anchors, corners - sizes.columns()[0] // 2, turns)
+        Scan(Windows.at(corners - sizes.columns()[0] // 2, _BLOCK, sizes), features, target, turns)
         for sizes, turns in orientations
     ]
     for window, part in enumerate(parts):
         progress.step(window / len(parts))
+        cells = np.s_[0, : part.width, : part.height]
         scores = [
-            Group.of_one(each, window, progress).slide(each.sizes.least[0], each.sizes.least[1:])
+            Group.of_one(each, window, progress).slide(each.sizes.least[0], each.sizes.least[1:])[
+                cells
+            ]
             for each in scans
         ]
-        distances = np.sqrt(np.min(scores, axis=(0, 1))[: part.width, : part.height])
+        distances = np.sqrt(np.min(scores, axis=0))
         yield part, 1 / (1 + distances)

@@ -10,38 +10,33 @@ from ..progress import Progress
 from .group import Group
 from .ranking import Proviso, Ranking, Result
 from .rules import Rules, RuleTables
+from .scan import Scan
 from .spaces import singletons
-from .windows import Windows
 
 
-def sweep(scans: list[Windows], rules: Rules, ranking: Ranking, progress: Progress) -> list[Result]:
+def sweep(scans: list[Scan], rules: Rules, ranking: Ranking, progress: Progress) -> list[Result]:
     """Score every rectangle, and give the results."""
-    pending = [(windows, window) for windows in scans for window in range(len(windows))]
-    provisos: list[tuple[Windows, Proviso]] = []
+    pending = [(scan, window) for scan in scans for window in range(len(scan.windows))]
+    provisos: dict[tuple[Scan, int], list[Proviso]] = {}
     while pending:
-        for done, (windows, window) in enumerate(pending):
+        for done, (scan, window) in enumerate(pending):
             progress.step(done / len(pending))
-            provisos += [
-                (windows, each) for each in _sweep(windows, window, rules, ranking, progress)
-            ]
-        broken = {
-            (windows, int(window))
-            for windows, proviso in provisos
-            for window in proviso.broken(ranking, windows.corners, windows.shape)
-        }
-        provisos = [each for each in provisos if (each[0], each[1].windows[0]) not in broken]
-        pending = sorted(broken, key=lambda each: (scans.index(each[0]), each[1]))
+            provisos[scan, window] = list(_sweep(scan, window, rules, ranking, progress))
+        pending = [
+            (scan, window)
+            for (scan, window), assumed in provisos.items()
+            if any(len(proviso.broken(ranking, scan.windows)) for proviso in assumed)
+        ]
     return ranking.results
 
 
 def _sweep(
-    windows: Windows, window: int, rules: Rules, ranking: Ranking, progress: Progress
+    scan: Scan, window: int, rules: Rules, ranking: Ranking, progress: Progress
 ) -> Iterator[Proviso]:
-    chosen = np.array([window])
-    corner = windows.corners[:, chosen]
-    index, sizes = windows.features.counts.index, windows.sizes
-    tables = RuleTables(rules, index, sizes, corner, windows.shape)
-    group = Group.of_one(windows, window, progress)
+    chosen, sizes = np.array([window]), scan.sizes
+    corner = scan.windows.corners[:, chosen]
+    tables = RuleTables(rules, scan.features.counts.index, sizes, corner, scan.windows.shape)
+    group = Group.of_one(scan, window, progress)
     heights = range(sizes.least[1], sizes.greatest[1] + 1)
     results = None
     for width in range(sizes.least[0], sizes.greatest[0] + 1):

@@ -12,8 +12,9 @@ from towns import clustered, lattice, make_points, pooled_by_max
 from similar_regions.core.finder import Finder, Method, Query, Search, Similarity, Where
 from similar_regions.core.progress import SILENT
 from similar_regions.core.regions.grid import Box
-from similar_regions.core.search import branch, sfrs
+from similar_regions.core.search import branch, screen, sfrs
 from similar_regions.core.search.group import Group
+from similar_regions.core.search.scan import Scan
 from similar_regions.core.search.spaces import Sizes, anchored, singletons, split
 from similar_regions.core.search.windows import Windows
 
@@ -170,18 +171,24 @@ def test_no_bound_exceeds_the_score_of_a_member(seed):
     rng, sizes = np.random.default_rng(seed), Sizes(*sizes_for(1.25, (12, 8)))
     features, target = finder.feature_map(100), finder.target(Query(shape))
     cells = np.arange(len(features.counts.index))
-    windows = Windows.over(cells, features, target, sizes, least_similar=search.least_similar)
-    chosen, floors = np.arange(len(windows)), windows.floors.copy()
-    screened = windows.screen(chosen)
+    windows = Windows.over(features.counts.index, cells, sizes)
+    scan = Scan(windows, features, target, least_similar=search.least_similar)
+    floors = screen.by_totals(scan)
+    mix, layout = screen.by_counts(scan, np.arange(len(windows)))
+    screened = mix + layout
     whole = [Box(*corner, *windows.shape) for corner in windows.corners.T.tolist()]
-    group = Group(windows, chosen, whole, SILENT)
+    group = Group(scan, windows.corners, windows.shape, whole, SILENT)
 
     slots, across, up = (rng.integers(length, size=150) for length in screened.shape)
+    slots.sort()
     corners = windows.corners[:, slots] + np.stack([across, up]) * windows.block
     spaces = anchored(corners, windows.block, sizes, slots)
     best = np.array([group.scores(members(space, sizes)).min() for space in spaces.T])
     assert (floors[slots] <= best).all()
     assert (screened[slots, across, up] <= best).all()
+    if scan.layout.scale and not features.model.n_max:
+        pooled = screen.by_pooled_tiles(scan, spaces, SILENT)
+        assert (mix[slots, across, up] + pooled <= best).all()
     assert (group.bounds(spaces) <= best).all()
     spaces = spaces[:, np.argsort(best)[:20]]
     for _ in range(9):

@@ -17,7 +17,7 @@ from .options import Query
 from .progress import Progress
 from .regions.examples import pool_turns, steered, yardsticks
 from .regions.features import FeatureMap, RegionVector
-from .regions.grid import cell_size_for
+from .regions.grid import Box, cell_size_for
 from .regions.target import Target
 from .search.spaces import Sizes
 from .views import Views
@@ -36,9 +36,8 @@ class Comparison:
         self.cell_size = chosen or cell_size_for(query.shape, views.model.cells_across)
         bounds = np.reshape(query.shape.bounds, (2, 2)) / self.cell_size
         self._sides = bounds[1] - bounds[0]
-        self._cells = np.maximum(
-            np.diff(np.ceil(bounds - 0.5 - 1e-4 / self.cell_size), axis=0)[0], 1
-        )
+        # The edges of the cells whose centres the query's bounds hold.
+        self._edges = np.ceil(bounds - 0.5 - 1e-4 / self.cell_size).astype(np.int64)
         self._refuse_past_limit(1)
         self.place = self._place(query.shape, on_reference=True)
         if not len(self.place.points):
@@ -55,8 +54,14 @@ class Comparison:
     def orientations(self, size_ratio: float) -> list[tuple[Sizes, slice]]:
         """The sizes to search, each with the target's turns that go with it."""
         self._refuse_past_limit(size_ratio)
-        cells = int(self._cells[0]), int(self._cells[1])
-        sizes = Sizes.around((self._sides[0], self._sides[1]), cells, size_ratio)
+        corner, cells = self._edges[0], np.maximum(self._edges[1] - self._edges[0], 1)
+        sizes = Sizes.around(tuple(self._sides), tuple(cells.tolist()), size_ratio)
+        if not self._similarity.turn:
+            index = self._source.counts.index
+            held = index.in_box(Box(*corner, *cells))
+            if len(held):
+                middle = np.array([index.cols[held].mean(), index.rows[held].mean()]) + 0.5
+                sizes = sizes._replace(lean=tuple(middle - corner - cells / 2))
         if not self._similarity.turn or sizes == sizes.swapped():
             return [(sizes, slice(None))]
         return [(sizes, slice(0, None, 2)), (sizes.swapped(), slice(1, None, 2))]
@@ -101,7 +106,7 @@ class Comparison:
         """Mix's and layout's terms (2, n) of each shape's squared distance."""
         terms = []
         for start in range(0, len(shapes), _POOLED_AT_ONCE):
-            vectors = []
+            vectors: list[RegionVector] = []
             for shape in shapes[start : start + _POOLED_AT_ONCE]:
                 progress.step((start + len(vectors)) / len(shapes))
                 vectors.append(self.features.pool(shape))
@@ -147,7 +152,7 @@ class Comparison:
         longest = self._sides.max() * size_ratio
         if longest > limits.MAX_SIDE_CELLS:
             raise LimitError(
-                f"A place would be up to {longest:,.0f} cells of {self.cell_size:g} m long, and the "
-                f"limit is {limits.MAX_SIDE_CELLS}. Raise CELL_SIZE or set it to 0 for automatic, "
+                f"A place would be up to {longest:,.0f} cells of {self.cell_size:g} m long, and "
+                f"the limit is {limits.MAX_SIDE_CELLS}. Raise CELL_SIZE or set it to 0 for automatic, "
                 "or lower SIZE_RATIO."
             )

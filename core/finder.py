@@ -100,7 +100,7 @@ class Finder:
                 f"The searched area has room for only {len(results)} of the {search.count} "
                 "places asked for. Search a larger area, or allow some overlap, to get more."
             )
-        shapes = [rectangle(*np.multiply(result[1:], comparison.cell_size)) for result in results]
+        shapes = [rectangle(*np.multiply(result.edges, comparison.cell_size)) for result in results]
         terms = comparison.terms(shapes, progress.part(0.9, 0.95))
         distances = np.sqrt(np.abs([result.score for result in results]))
         return comparison.answer(shapes, distances, terms, progress.part(0.95, 1))
@@ -141,7 +141,8 @@ class Finder:
         if frame.width * frame.height > limits.MAX_SURFACE_CELLS:
             raise LimitError(
                 f"The heat map would have {frame.width:,} by {frame.height:,} cells, and the limit "
-                f"is {limits.MAX_SURFACE_CELLS:,} in all. Set a smaller EXTENT or a larger CELL_SIZE."
+                f"is {limits.MAX_SURFACE_CELLS:,} in all. Set a smaller EXTENT or a larger "
+                "CELL_SIZE."
             )
         orientations = comparison.orientations(1)
         parts = similarities(comparison.features, comparison.target, orientations, frame, progress)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,10 +27,17 @@ class Place:
 
     @cached_property
     def _totals(self) -> dict[str, tuple[str, float]]:
-        attributes, sums = self.points.attributes, self.points.sums()
+        """The label and weighted count of each category held, by its key."""
+        attributes = self.points.attributes
+        held, which = np.unique(attributes.categories, return_inverse=True)
+        sums = np.bincount(which, self.points.amounts()).tolist()
+        # Rounded, so that the order in which a layer's rows add up cannot settle a tie.
         return {
-            attributes.keys[index]: (attributes.labels[index], float(sums[index]))
-            for index in np.flatnonzero(sums).tolist()
+            attributes.keys[index]: (
+                attributes.labels[index],
+                total if total.is_integer() else float(f"{total:.12g}"),
+            )
+            for index, total in zip(held.tolist(), sums)
         }
 
 
@@ -63,33 +70,36 @@ class Match:
         """1 for a copy of the query and 0.5 for empty land."""
         return 1 / (1 + self.distance)
 
-    @cached_property
+    @property
     def gaps(self) -> list[Gap]:
         """Each category of either place, the commonest first."""
-        wanted, found = self.query._totals, self.place._totals
-        gaps = [
-            Gap(label, wanted.get(key, (label, 0.0))[1], found.get(key, (label, 0.0))[1])
-            for key, (label, _) in sorted({**wanted, **found}.items())
-        ]
-        return sorted(gaps, key=lambda gap: -round(gap.query + gap.count, 9))
+        return sorted(map(Gap._make, self._counts), key=lambda gap: -gap.query - gap.count)
 
     @property
     def shared(self) -> str:
         """The categories of which both places have the most."""
-        both = [gap for gap in self.gaps if gap.query and gap.count]
-        both.sort(key=lambda gap: -round(min(gap.query, gap.count), 9))
-        return ", ".join(_name(gap) for gap in both[:_NAMED])
+        both = [row for row in self._counts if row[1] and row[2]]
+        most = heapq.nlargest(_NAMED, both, key=lambda row: min(row[1:]))
+        return ", ".join(_name(label) for label, _, _ in most)
 
     @property
     def differs(self) -> str:
         """The categories that add most to the distance, with the count here and in the query."""
-        unequal = [gap for gap in self.gaps if not math.isclose(gap.query, gap.count)]
-        unequal.sort(key=lambda gap: -round(abs(math.sqrt(gap.query) - math.sqrt(gap.count)), 9))
+        unequal = [row for row in self._counts if row[1] != row[2]]
+        most = heapq.nlargest(_NAMED, unequal, key=lambda row: abs(row[1] ** 0.5 - row[2] ** 0.5))
         return ", ".join(
-            f"{'more' if gap.count > gap.query else 'less'} {_name(gap)} "
-            f"({_amount(gap.count)} vs {_amount(gap.query)})"
-            for gap in unequal[:_NAMED]
+            f"{'more' if found > wanted else 'fewer'} {_name(label)} "
+            f"({_amount(found)} vs {_amount(wanted)})"
+            for label, wanted, found in most
         )
+
+    @property
+    def _counts(self) -> list[tuple[str, float, float]]:
+        wanted, found, none = self.query._totals, self.place._totals, ("", 0.0)
+        return [
+            (label, wanted.get(key, none)[1], found.get(key, none)[1])
+            for key, (label, _) in sorted({**wanted, **found}.items())
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +125,8 @@ class Surface:
     background: float = 0.5
 
 
-def _name(gap: Gap) -> str:
-    label = gap.label or "unlabelled"
+def _name(label: str) -> str:
+    label = label or "unlabelled"
     return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
 
 

@@ -91,9 +91,7 @@ def load_arrays(
         TypeError,
         ValueError,
     ) as error:
-        raise FileError(
-            f"{path} is damaged or is not a {kind} file ({error}). {remedy}"
-        ) from error
+        raise FileError(f"{path} is damaged or is not a {kind} file ({error}). {remedy}") from error
 
 
 def _read_archive(path: Path) -> dict[str, NDArray[Any]]:

@@ -1,4 +1,4 @@
-"""Two oracles that share no search code with the engine: every rectangle, and ExactSFRS as published."""
+"""Two oracles that share no search code with the engine: every rectangle, and the textbook."""
 
 import heapq
 
@@ -37,14 +37,20 @@ class DenseMap:
         )
         layout = np.floor(layout.astype(float) * 2**14) / 2**14
         self._peaks = layout[..., : self.n_max]
-        self._sums = _integral(np.concatenate([mix, layout[..., self.n_max :]], axis=2))
+        self._cells = np.concatenate([mix, layout[..., self.n_max :]], axis=2)
+        self.integrate()
         counts = np.zeros(self.shape)
         np.add.at(counts, tuple((cells - self.origin).T), 1)
-        self._counts = _integral(counts)
-        self._mix_size = len(target.mix)
+        self._counts, self._occupied = _integral(counts), counts > 0
+        own = np.rint(np.array(query.shape.bounds) / self.cell_size) - np.tile(self.origin, 2)
+        self._own = self._pose(*own.astype(int))
         self._scales = np.repeat(
             [target.mix_scale, target.layout_scale], [len(target.mix), layout.shape[2]]
         )
+
+    def integrate(self):
+        """Build the integral image, as each query must: mix's channels are the query's own."""
+        self._sums = _integral(self._cells)
 
     def query(self, turn=0):
         layout = self.target.layouts[turn]
@@ -63,6 +69,16 @@ class DenseMap:
     def count(self, west, south, east, north):
         table = self._counts
         return table[east, north] - table[west, north] - table[east, south] + table[west, south]
+
+    def _pose(self, west, south, east, north):
+        """A rectangle's size, and the mean of its occupied cells from its centre."""
+        size, cells = (east - west, north - south), self._occupied[west:east, south:north]
+        middle = np.argwhere(cells).mean(axis=0) + 0.5 if cells.any() else np.zeros(2)
+        return np.array([size, middle - np.divide(size, 2)])
+
+    def misfit(self, *edges):
+        """How far a rectangle's size, and then its framing, is from the query's."""
+        return tuple(np.abs(self._pose(*edges) - self._own).sum(axis=1).round(6))
 
     def metres(self, rectangle):
         return tuple((np.array(rectangle) + np.tile(self.origin, 2)) * self.cell_size)
@@ -88,13 +104,17 @@ class DenseMap:
 
 def _integral(values):
     padded = np.pad(values, [(1, 0), (1, 0)] + [(0, 0)] * (values.ndim - 2))
-    return padded.cumsum(axis=0).cumsum(axis=1)
+    for lines in (padded, padded.swapaxes(0, 1)):
+        for before, line in zip(lines, lines[1:]):
+            line += before
+    return padded
 
 
-def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None):
+def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None, ties=True):
     """ExactSFRS of Liu, Zhao and Cong (KDD 2018): one search space at a time, on a heap.
 
     Gives (distance, edges in metres) of each result. No result overlaps the bounds in `avoid`.
+    With `ties`, equally distant rectangles come in the engine's order.
     """
     query, least, greatest = dense.query(), dense.least, dense.greatest
     barred = []
@@ -112,11 +132,13 @@ def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None):
         gaps = np.maximum(query - dense.vector(low[0], low[1], high[2], high[3]), 0)
         if high[0] < low[2] and high[1] < low[3]:
             gaps += np.maximum(dense.vector(high[0], high[1], low[2], low[3]) - query, 0)
-        heapq.heappush(heap, (dense.squared(gaps), low == high, low, high))
+        single = low == high
+        tie = dense.misfit(*low) if single and ties else 0
+        heapq.heappush(heap, (dense.squared(gaps), single, tie, low, high))
 
     push([0, 0, 0, 0], [int(side) for side in dense.shape * 2])
     while heap and len(results) < count:
-        bound, single, low, high = heapq.heappop(heap)
+        bound, single, _, low, high = heapq.heappop(heap)
         if any(high[0] < e and low[2] > w and high[1] < n and low[3] > s for w, s, e, n in barred):
             continue
         if not single:

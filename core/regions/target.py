@@ -6,6 +6,7 @@ d² = (1 − w) · ‖Δmix‖² / ‖mix of the query‖² + w · ‖Δlayout�
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,6 +70,7 @@ class Target:
     def mix_of(self, vector: RegionVector) -> NDArray[np.float32]:
         """The mix of one region, or of a stack of them, in the query's channels."""
         channels, weights = self.channels(vector.keys)
+        sums: NDArray[Any]
         if vector.sums.ndim == 1:
             sums = np.bincount(channels, vector.sums * weights, self._size)
         else:

@@ -11,7 +11,7 @@ from .group import Group
 from .ranking import Proviso, Ranking, Scores
 from .rules import Rules, RuleTables
 from .scan import Scan
-from .spaces import LOW, SLOT, hulls, is_single, middles, split, union
+from .spaces import SLOT, hulls, is_single, middles, split, union
 
 # Spaces split at a time. Batches are taken depth first, which bounds the open spaces.
 _BATCH = 8192
@@ -88,7 +88,7 @@ class Branching:
         scores = self._group.scores(singles)
         hopeful = np.flatnonzero(scores < self._ranking.limit)
         hopeful = hopeful[self._rules.allow(singles.take(hopeful, axis=1))]
-        self._ranking.offer(singles[LOW].take(hopeful, axis=1), scores[hopeful])
+        self._ranking.offer(self._rules.entrants(singles.take(hopeful, axis=1)), scores[hopeful])
         return scores
 
     def _sift(self, spaces: Ints, bounds: Scores) -> bool:
@@ -102,7 +102,7 @@ class Branching:
         single = is_single(spaces)
         waiting = ranking.blocks(spaces, bounds, self._sizes)
         fresh = single & ~waiting
-        changed = ranking.offer(spaces[LOW].compress(fresh, axis=1), bounds[fresh])
+        changed = ranking.offer(self._rules.entrants(spaces.compress(fresh, axis=1)), bounds[fresh])
         waiting |= single
         aside[hopeful[waiting]] = True
         if not waiting.all():

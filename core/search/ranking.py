@@ -19,13 +19,18 @@ class Result(NamedTuple):
     """A rectangle of cells and its score. Less is better; this order also settles ties."""
 
     score: float
+    misfit: int
     west: int
     south: int
     east: int
     north: int
 
+    @property
+    def edges(self) -> tuple[int, int, int, int]:
+        return self.west, self.south, self.east, self.north
 
-_UNFILLED = Result(math.inf, 0, 0, 0, 0)
+
+_UNFILLED = Result(math.inf, 0, 0, 0, 0, 0)
 
 
 class Ranking:
@@ -38,7 +43,7 @@ class Ranking:
     def __init__(self, count: int, max_overlap: float) -> None:
         self.count, self.max_overlap = count, max_overlap
         self.results: list[Result] = []
-        self._rectangles = np.empty((4, 0), dtype=np.int64)
+        self._rectangles = np.empty((5, 0), dtype=np.int64)
         self._scores = np.empty(0, dtype=np.float32)
         # Rectangles that were once results; they return if what knocked them out goes.
         self._former = self._rectangles, self._scores
@@ -54,7 +59,7 @@ class Ranking:
         return np.float32(self.last.score)
 
     def offer(self, rectangles: Ints, scores: Scores) -> bool:
-        """Consider rectangles (4, n), and say whether the results changed."""
+        """Consider rectangles (5, n), edges and then misfit. Say if the results changed."""
         hopeful = np.flatnonzero(scores <= self.limit)
         if not len(hopeful):
             return False
@@ -64,7 +69,7 @@ class Ranking:
             [self._former[0], self._rectangles[:, kept:], rectangles[:, hopeful]]
         )
         scores = np.concatenate([self._former[1], self._scores[kept:], scores[hopeful]])
-        order = np.lexsort((*rectangles[::-1], scores))
+        order = np.lexsort((*rectangles[3::-1], rectangles[4], scores))
         rectangles, scores = rectangles.take(order, axis=1), scores[order]
         free = np.ones(len(scores), dtype=bool)
         for standing in self._rectangles[:, :kept].T[self._meeting(rectangles)[:kept]]:
@@ -73,7 +78,10 @@ class Ranking:
         while kept + len(chosen) < self.count and free[best := int(free.argmax())]:
             chosen.append(best)
             free[best:] &= ~self._clashes(rectangles[:, best], rectangles[:, best:])
-        tail = [Result(float(scores[best]), *rectangles[:, best].tolist()) for best in chosen]
+        tail = [
+            Result(float(scores[best]), *rectangles[[4, 0, 1, 2, 3], best].tolist())
+            for best in chosen
+        ]
         if tail == self.results[kept:]:
             return False
         staying = set(tail)
@@ -93,12 +101,12 @@ class Ranking:
         if not len(bounds):
             return blocked
         near = np.flatnonzero(self._meeting(spaces[[0, 1, 6, 7]]))
-        west, south, east, north = self._rectangles[:, near, None]
+        west, south, east, north = self._rectangles[:4, near, None]
         meet = (spaces[4] < east) & (spaces[2] > west) & (spaces[5] < north) & (spaces[3] > south)
         result, space = np.divmod(np.flatnonzero(meet), len(bounds))
         sure = self._scores[near[result]] < bounds[space]
         if self.max_overlap:
-            others, own = self._rectangles[:, near[result]], spaces[:, space]
+            others, own = self._rectangles[:4, near[result]], spaces[:, space]
             sides = others[2:] - others[:2]
             narrowest = np.maximum(own[2:4] - own[4:6], sizes.columns()[0])
             shared = np.minimum.reduce(
@@ -111,14 +119,14 @@ class Ranking:
 
     def _meeting(self, rectangles: Ints) -> NDArray[np.bool_]:
         """Which results meet the bounding box of some rectangles."""
-        low, high = rectangles[:2].min(axis=1)[:, None], rectangles[2:].max(axis=1)[:, None]
+        low, high = rectangles[:2].min(axis=1)[:, None], rectangles[2:4].max(axis=1)[:, None]
         meets: NDArray[np.bool_] = (
-            (self._rectangles[:2] < high) & (self._rectangles[2:] > low)
+            (self._rectangles[:2] < high) & (self._rectangles[2:4] > low)
         ).all(axis=0)
         return meets
 
     def _clashes(self, result: Ints, rectangles: Ints) -> NDArray[np.bool_]:
-        edges = result[:, None]
+        edges, rectangles = result[:4, None], rectangles[:4]
         shared = np.minimum(rectangles[2:], edges[2:]) - np.maximum(rectangles[:2], edges[:2])
         clashes: NDArray[np.bool_] = np.minimum(shared[0], shared[1]) > 0
         if self.max_overlap:
@@ -144,7 +152,7 @@ class Proviso(NamedTuple):
         if ranking.last > self.last:
             return self.windows
         current = set(ranking.results)
-        gone = [old[1:] for old in self.blockers if old < ranking.last and old not in current]
+        gone = [old.edges for old in self.blockers if old < ranking.last and old not in current]
         edges = np.array(gone, dtype=np.int64).reshape(-1, 4, 1)
         low = windows.corners[:, self.windows]
         meets = (edges[:, :2] < low + np.array(windows.shape)[:, None]) & (edges[:, 2:] > low)

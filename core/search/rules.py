@@ -10,7 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ..regions.grid import Box, CellIndex, Ints
 from ..regions.shapes import Cover
-from .spaces import SLOT, Sizes, intersection, largest_area, union
+from .spaces import LOW, SLOT, Sizes, intersection, largest_area, union
 from .tables import Integral
 
 
@@ -70,8 +70,9 @@ class RuleTables:
     ) -> None:
         self._rules, self._sizes = rules, sizes
         slots, _, (cols, rows) = index.in_boxes(corners, *shape)
-        self._occupied = Integral(corners, shape, 1, np.int32)
-        self._occupied.cells[cols, rows, slots] = 1
+        self._occupied = Integral(corners, shape, 3, np.int32)
+        self._occupied.cells[cols, rows, slots] = np.stack([np.ones_like(cols), cols, rows]).T
+        self._corners = corners
         self._occupied.seal()
         self._forbidden = self._footprint = self._centres = None
         if rules.extent or rules.exclude:
@@ -98,6 +99,19 @@ class RuleTables:
             centres = np.concatenate([spaces[0:2] + spaces[2:4], spaces[4:6] + spaces[6:8] + 1])
             allowed &= self._centres.totals(centres, slots) > 0
         return allowed
+
+    def entrants(self, singles: Ints) -> Ints:
+        """Allowed rectangles as the ranking takes them, (5, n): the edges, then the misfit.
+
+        The misfit settles ties, which are common round a lone cluster, as `Sizes` describes.
+        """
+        edges, slots, sizes = singles[LOW], singles[SLOT], self._sizes
+        sums = self._occupied.read(self._occupied.corners(edges, slots)).T.astype(np.int64)
+        doubled_centres = edges[:2] + edges[2:] - 2 * self._corners[:, slots]
+        leans = (2 * sums[1:] + sums[0] * (1 - doubled_centres)) / (2 * sums[0])
+        shift = np.abs(leans.T - sizes.lean).sum(axis=1)
+        resizing = np.abs((edges[2:] - edges[:2]).T - sizes.own).sum(axis=1)
+        return np.vstack([edges, resizing * 2**32 + np.rint(shift * 2**12).astype(np.int64)])
 
 
 def _drawn(

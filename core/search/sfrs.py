@@ -80,7 +80,7 @@ class _Agenda:
         chosen = self._best(pending[~self._screened[pending]], many)
         bounds = screen.by_counts(self._scan, chosen)
         self._block_bounds.update(zip(chosen.tolist(), bounds.swapaxes(0, 1)))
-        self._floors[chosen] = np.maximum(self._floors[chosen], sum(bounds).min(axis=(1, 2)))
+        self._floors[chosen] = np.maximum(self._floors[chosen], bounds.sum(0).min(axis=(1, 2)))
         self._screened[chosen] = True
         return True
 

@@ -18,23 +18,29 @@ LOW, HIGH, SLOT = slice(0, 4), slice(4, 8), 8
 
 
 class Sizes(NamedTuple):
-    """The least and the greatest (width, height) of a result, in cells."""
+    """The least and the greatest (width, height) of a result, in cells.
+
+    Among ties, the best has the query's `own` size, and its occupied cells `lean` as far from
+    its centre as the query's do.
+    """
 
     least: tuple[int, int]
     greatest: tuple[int, int]
+    own: tuple[int, int]
+    lean: tuple[float, float] = (0, 0)
 
     @classmethod
     def around(cls, sides: tuple[float, float], cells: tuple[int, int], ratio: float) -> Sizes:
         """Sides within `ratio` of the query's true `sides`, or equal to the `cells` it spans."""
+        if ratio == 1:
+            return cls(cells, cells, cells)
         low = [min(math.ceil(side / ratio - 1e-3), own) for side, own in zip(sides, cells)]
         high = [max(math.floor(side * ratio + 1e-3), own) for side, own in zip(sides, cells)]
-        if ratio == 1:
-            low = high = list(cells)
-        return cls((max(low[0], 1), max(low[1], 1)), (high[0], high[1]))
+        return cls((max(low[0], 1), max(low[1], 1)), (high[0], high[1]), cells)
 
     def swapped(self) -> Sizes:
         """The sizes of the query turned by a quarter."""
-        return Sizes((self.least[1], self.least[0]), (self.greatest[1], self.greatest[0]))
+        return Sizes(self.least[::-1], self.greatest[::-1], self.own[::-1], self.lean[::-1])
 
     def columns(self) -> tuple[Ints, Ints]:
         """Both limits as (2, 1) arrays, to set against a batch."""

@@ -49,8 +49,9 @@ def _sweep(
                 break
             edges = np.stack([across, up, across + width, up + heights[0] + taller])
             edges += np.tile(corner, (2, 1))
-            allowed = tables.allow(singletons(edges, np.zeros_like(up)))
-            ranking.offer(edges[:, allowed], scores[hopeful][allowed])
+            singles = singletons(edges, np.zeros_like(up))
+            allowed = tables.allow(singles)
+            ranking.offer(tables.entrants(singles[:, allowed]), scores[hopeful][allowed])
             if ranking.limit <= limit:
                 break
         if ranking.results is not results:

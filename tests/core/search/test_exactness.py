@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 from shapely.geometry import LineString, Point, Polygon, box
 from shapely.prepared import prep
-from textbook import DenseMap, overlap, textbook_sfrs
-from towns import clustered, lattice, make_points, pooled_by_max
 
 from similar_regions.core.finder import Finder, Method, Query, Search, Similarity, Where
 from similar_regions.core.progress import SILENT
@@ -17,6 +15,8 @@ from similar_regions.core.search.group import Group
 from similar_regions.core.search.scan import Scan
 from similar_regions.core.search.spaces import Sizes, anchored, singletons, split
 from similar_regions.core.search.windows import Windows
+from textbook import DenseMap, overlap, textbook_sfrs
+from towns import clustered, lattice, make_points, pooled_by_max
 
 SHAPE = box(-300, -200, 300, 200)
 
@@ -104,7 +104,7 @@ def test_exact_equals_the_textbook_algorithm_at_every_rank(seed, max_overlap, n_
 
 
 @pytest.mark.parametrize("max_overlap", [0, 0.5])
-def test_all_methods_settle_ties_from_the_west_and_south(max_overlap, memory):
+def test_all_methods_settle_ties_by_size_framing_and_then_from_the_south_west(max_overlap, memory):
     finder = Finder(lattice(70), Similarity(layout=0, cell_size=100))
     dense = DenseMap(finder, Query(SHAPE), sizes_for(1.25))
     expected = textbook_sfrs(dense, 15, max_overlap)
@@ -168,7 +168,7 @@ def members(space, sizes):
 def test_no_bound_exceeds_the_score_of_a_member(seed):
     finder, search = random_case(seed)
     shape = box(-600, -400, 600, 400)
-    rng, sizes = np.random.default_rng(seed), Sizes(*sizes_for(1.25, (12, 8)))
+    rng, sizes = np.random.default_rng(seed), Sizes(*sizes_for(1.25, (12, 8)), (12, 8))
     features, target = finder.feature_map(100), finder.target(Query(shape))
     cells = np.arange(len(features.counts.index))
     windows = Windows.over(features.counts.index, cells, sizes)
@@ -199,7 +199,7 @@ def test_no_bound_exceeds_the_score_of_a_member(seed):
 
 
 def test_splitting_keeps_every_rectangle_once():
-    sizes = Sizes((3, 2), (7, 5))
+    sizes = Sizes((3, 2), (7, 5), (5, 3))
     spaces = anchored(np.array([[-2], [5]]), np.array([[3], [4]]), sizes, np.array([0]))
     expected = sorted(map(tuple, members(spaces[:, 0], sizes).T))
     for _ in range(14):

@@ -1,0 +1,91 @@
+"""Tiles, the grid, shapes on it, and the cache."""
+
+import gc
+
+import numpy as np
+import pytest
+from shapely.geometry import LineString, Point, box
+
+from similar_regions.core.regions.cache import Cache
+from similar_regions.core.regions.features import TILE, FeatureMap
+from similar_regions.core.regions.grid import Box, cell_size_for
+from similar_regions.core.regions.shapes import Cover
+from towns import clustered, pooled_by_max
+
+
+def assembled(features, whole, block=(1, 1)):
+    model = features.model
+    values = np.zeros((whole.width, whole.height, model.n_max + model.n_sum), dtype=np.int64)
+    for part, patch in features.features(whole, block):
+        values[part.within(whole)] = patch
+    return values
+
+
+@pytest.mark.parametrize("n_max", [0, 6])
+def test_tiled_features_equal_untiled_ones(n_max):
+    points, whole = clustered(0, side=9000), Box(-2 * TILE, -2 * TILE, 4 * TILE, 4 * TILE)
+    tiled, untiled = (
+        assembled(FeatureMap(points, 100, pooled_by_max(n_max), tiled=each), whole)
+        for each in (True, False)
+    )
+    assert tiled[2 * TILE - 1 : 2 * TILE + 1].any()
+    assert np.allclose(tiled, untiled, rtol=1e-4, atol=1)
+
+
+@pytest.mark.parametrize("block", [(2, 3), (4, 1), (18, 9)])
+def test_pooled_tiles_are_sums_over_blocks(block):
+    features = FeatureMap(clustered(1), 100, pooled_by_max(0))
+    across, up = TILE // block[0], TILE // block[1]
+    cells = assembled(features, Box(-TILE, -TILE, 2 * TILE, 2 * TILE))
+    expected = cells.reshape(2 * across, block[0], 2 * up, block[1], -1).sum(axis=(1, 3))
+    assert np.array_equal(
+        assembled(features, Box(-across, -up, 2 * across, 2 * up), block), expected
+    )
+
+
+def test_the_cell_size_follows_the_query_on_a_ladder():
+    sizes = [cell_size_for(box(0, 0, side, side), 10) for side in (200, 950, 1100, 1400, 200_000)]
+    assert sizes == [17.5, 100, 100, 140, 17_920]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_touched_and_covered_cells_agree_with_shapely(seed):
+    rng, area = np.random.default_rng(seed), Box(-12, -12, 24, 24)
+    ring = Point(rng.uniform(-30, 30, 2)).buffer(80).difference(Point(0, 0).buffer(25))
+    shapes = [ring, LineString(rng.uniform(-150, 150, (4, 2))), Point(rng.uniform(-99, 99, 2))]
+    squares = [
+        box(c * 10, r * 10, c * 10 + 10, r * 10 + 10)
+        for c, r in np.reshape(area.cells(), (2, -1)).T
+    ]
+    for shape in shapes:
+        touched = Cover([shape], 10).touched(area).ravel()
+        eased = shape.buffer(-0.01, join_style=2) if shape.area else shape
+        assert touched.tolist() == [square.intersects(eased) for square in squares]
+    eased = ring.buffer(0.01, join_style=2)
+    assert Cover([ring], 10).covered(area).ravel().tolist() == [eased.contains(s) for s in squares]
+
+
+def test_a_rectangle_on_the_grid_touches_and_covers_just_its_own_cells():
+    cover, area = Cover([box(100.00001, -0.00001, 400, 200)], 100), Box(0, -1, 6, 5)
+    assert cover.touched(area).sum() == cover.covered(area).sum() == 6
+
+
+class Owner:
+    pass
+
+
+def test_the_cache_is_bounded_and_drops_the_least_recently_used():
+    cache, owner, built = Cache(35_000), Owner(), []
+    for key in "abcadab":
+        cache.get(key, lambda key=key: built.append(key) or np.zeros(10_000, np.uint8), owner)
+        assert cache.nbytes <= cache.capacity
+    assert "".join(built) == "abcdb"
+
+
+def test_cached_values_go_with_their_owner():
+    cache, owner = Cache(10**6), Owner()
+    cache.get("tile", lambda: np.zeros(1000), owner)
+    assert cache.nbytes > 8000
+    del owner
+    gc.collect()
+    assert cache.nbytes == 0

@@ -23,7 +23,7 @@ from .raster import MAX_BANDS, write_surfaces
 from .reading import load_layer, warn_of_distortion
 from .request import Comparison, Outline, SearchArea, check_radius, read_outlines
 from .results import Result
-from .shapes import middles, polygons, project, project_all, to_geometry
+from .shapes import eastward, middles, polygons, project, project_all, to_geometry
 from .snapshot import Snapshot
 from .zones import Zone, inhabited, merged, positions_in, zones
 
@@ -184,7 +184,11 @@ class _Job:
 
     def result(self, query: PlacedQuery, answer: Answer, frame: Frame) -> Result:
         layer = self._layer
-        return Result.of(query.name, answer, frame, layer.crs, layer.context, query.frame)
+        result = Result.of(query.name, answer, frame, layer.crs, layer.context, query.frame)
+        if not self.reading.eastward:
+            return result
+        places = list(map(eastward, result.places))
+        return replace(result, query=eastward(result.query), places=places)
 
     def run(
         self,

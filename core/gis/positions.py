@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from qgis.core import QgsCoordinateReferenceSystem, QgsUnitTypes
 
 from ..errors import InputError
-from .frame import Coordinates, near, to_degrees, transformed
+from .frame import Coordinates, to_degrees, transformed
 from .snapshot import Snapshot
 
 # A zero is a failed geocode when no other point lies within this many metres of it.
@@ -38,7 +38,6 @@ def locate(xy: Coordinates, layer: Snapshot) -> tuple[Coordinates, dict[str, int
     lonlat[given] = transformed(xy[given], transform)
     lost = np.isnan(lonlat[:, 0]) | np.isnan(lonlat[:, 1])
     lonlat[lost] = np.nan
-    lonlat[:, 0] = near(lonlat[:, 0], 0)
     outside = lost & ~missing & ~zero
     if outside.sum() >= (~lost).sum():
         raise _wrong_crs(xy[outside | zero], layer)
@@ -53,7 +52,7 @@ def locate(xy: Coordinates, layer: Snapshot) -> tuple[Coordinates, dict[str, int
 
 
 def _failed_geocodes(xy: Coordinates, missing: NDArray[np.bool_], gap: float) -> NDArray[np.bool_]:
-    """Rows on an axis that no other point is near, or at an origin that none is near."""
+    """Rows on an axis that no other point is or at an origin that none is near."""
     on_axis = xy == 0
     failed = np.zeros(len(xy), dtype=bool)
     if on_axis.any():

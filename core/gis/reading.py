@@ -10,9 +10,12 @@ from __future__ import annotations
 import operator
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, islice
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +35,7 @@ __all__ = ["AttributeFields", "Reading", "Report", "forget_layers", "load_layer"
 
 _MAX_READINGS = 8
 _MAX_CACHED_POINTS = 5_000_000
-_MAX_VIEWS = 20
+_MAX_VIEWS = 40
 # Up to this many features are kept for comparison, which is three times as fast as reading.
 _MAX_WITNESSES = 500_000
 _COMPARED_AT_ONCE = 20_000
@@ -74,6 +77,11 @@ class Reading:
     _weights: NDArray[np.float64]
     _views: dict[Frame, Points] = field(default_factory=dict)
 
+    @cached_property
+    def eastward(self) -> bool:
+        """Whether the layer counts longitude from 0 to 360, as Pacific data often does."""
+        return bool(self.lonlat[:, 0].max() > 180)
+
     @property
     def points(self) -> Points:
         """The points in the layer's own frame."""
@@ -113,6 +121,7 @@ class _Entry:
 
 
 _entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+_busy: WeakValueDictionary[Hashable, threading.Semaphore] = WeakValueDictionary()
 _lock = threading.Lock()
 
 
@@ -160,36 +169,49 @@ def warn_of_distortion(frame: Frame, lonlat: Coordinates, progress: Progress) ->
 
 
 def _cached(layer: Snapshot, recipe: Recipe, progress: Progress) -> Reading:
-    request = request_for(layer, recipe.names)
     key = (layer.identity, recipe, _placement(layer))
     stamp = layer.stamp if layer.stored(recipe.names) else None
-    with _lock:
+    with _turn(key, progress):
         entry = _entries.get(key)
-    if entry is None or not _unchanged(entry, layer, stamp, progress):
-        features = layer.features(request)
-        first: list[QgsFeature] = []
-        while stamp is None and len(first) <= _MAX_WITNESSES and layer.count <= _MAX_WITNESSES:
-            progress.check()
-            chunk = list(islice(features, _COMPARED_AT_ONCE))
-            if not chunk:
-                break
-            first += chunk
-        table = read_table(layer, recipe.names, progress.part(0, 0.9), chain(first, features))
+        if entry is None or not _unchanged(entry, layer, stamp, progress):
+            entry = _read(layer, recipe, stamp, progress)
         with _lock:
-            twins = [
-                other.reading
-                for other in _entries.values()
-                if other.recipe == recipe and other.reading.digest == table.digest
-            ]
-        reading = twins[0] if twins else _interpret(table, layer, recipe, progress.part(0.9, 1))
-        entry = _Entry(recipe, stamp, first if 0 < len(first) <= _MAX_WITNESSES else None, reading)
-    with _lock:
-        _entries[key] = entry
-        _entries.move_to_end(key)
-        # Two always stay: a searched layer and its reference.
-        while len(_entries) > 2 and _too_full():
-            _entries.popitem(last=False)
+            _entries[key] = entry
+            _entries.move_to_end(key)
+            # Two always stay: a searched layer and its reference.
+            while len(_entries) > 2 and _too_full():
+                _entries.popitem(last=False)
     return entry.reading
+
+
+@contextmanager
+def _turn(key: Hashable, progress: Progress) -> Iterator[None]:
+    """A search that starts while its layer is being read waits for that reading."""
+    with _lock:
+        busy = _busy.setdefault(key, threading.Semaphore())
+    while not busy.acquire(timeout=0.05):
+        progress.check()
+    try:
+        yield
+    finally:
+        busy.release()
+
+
+def _read(layer: Snapshot, recipe: Recipe, stamp: Hashable, progress: Progress) -> _Entry:
+    features = layer.features(request_for(layer, recipe.names))
+    first: list[QgsFeature] = []
+    while stamp is None and max(len(first), layer.count) <= _MAX_WITNESSES:
+        progress.check()
+        chunk = list(islice(features, _COMPARED_AT_ONCE))
+        if not chunk:
+            break
+        first += chunk
+    table = read_table(layer, recipe.names, progress.part(0, 0.9), chain(first, features))
+    with _lock:
+        known = [entry.reading for entry in _entries.values() if entry.recipe == recipe]
+    twin = next((reading for reading in known if reading.digest == table.digest), None)
+    reading = twin or _interpret(table, layer, recipe, progress.part(0.9, 1))
+    return _Entry(recipe, stamp, first if 0 < len(first) <= _MAX_WITNESSES else None, reading)
 
 
 def _placement(layer: Snapshot) -> Hashable:

@@ -137,6 +137,15 @@ def to_geometry(
     return parts[0] if len(parts) == 1 else QgsGeometry.collectGeometry(parts)
 
 
+def eastward(geometry: QgsGeometry) -> QgsGeometry:
+    """A polygon in degrees with its longitudes from 0 to 360."""
+    parts = geometry.asGeometryCollection()
+    for part in parts:
+        if part.boundingBox().center().x() < 0:
+            part.translate(360, 0)
+    return parts[0] if len(parts) == 1 else QgsGeometry.collectGeometry(parts)
+
+
 def circle(
     centre: QgsGeometry,
     radius: float,

@@ -22,7 +22,7 @@ from qgis.core import (
     QgsVectorLayer,
     QgsVectorLayerFeatureSource,
 )
-from qgis.PyQt.QtCore import QThread
+from qgis.PyQt.QtCore import QThread, QUrl, QUrlQuery
 
 from ..errors import InputError
 
@@ -52,6 +52,8 @@ class Snapshot:
     count: int = -1
     identity: Hashable = None
     stamp: Hashable = None
+    # The source, if this is the whole of a delimited text layer.
+    _text_source: str = ""
 
     def features(self, request: QgsFeatureRequest | None = None) -> Iterator[QgsFeature]:
         """The features, in the layer's order. A request may choose attributes, but not filter."""
@@ -66,6 +68,23 @@ class Snapshot:
                 f"{', '.join(self.fields.names()) or 'it has none'}."
             )
         return index
+
+    def hidden_rows(self) -> int:
+        """The rows of a text file that QGIS drops unseen, because their X or Y is no number."""
+        if not self._text_source:
+            return 0
+        url = QUrl.fromEncoded(self._text_source.encode())
+        with open(url.toLocalFile(), "rb") as file:
+            if sum(1 for _ in file) <= self.count + 1:
+                return 0
+        query = QUrlQuery(url)
+        for key in ("xField", "yField", "zField", "mField", "wktField", "geomType", "detectTypes"):
+            query.removeAllQueryItems(key)
+        query.addQueryItem("geomType", "none")
+        query.addQueryItem("detectTypes", "no")
+        url.setQuery(query)
+        table = QgsVectorLayer(bytes(url.toEncoded()).decode(), "rows", "delimitedtext")
+        return max(table.featureCount() - self.count, 0)
 
     def stored(self, names: Iterable[str]) -> bool:
         """Whether these fields come from the layer's own data: not joined, and not virtual."""
@@ -84,22 +103,23 @@ def snapshot(
     if not layer.isValid():
         raise InputError(f"The layer “{layer.name()}” cannot be read. Repair its data source.")
     state = _file_state(layer)
-    if state:
-        _follow_file(layer, state)
+    # A transaction group's edits go past the edit buffer, so any editing voids the stamp.
+    settled = bool(state) and not layer.isEditable() and _follow_file(layer, state)
     source = QgsVectorLayerFeatureSource(layer)
-    crs = layer.crs()
     whole = Snapshot(
         layer.name(),
-        crs,
+        layer.crs(),
         QgsFields(layer.fields()),
         QgsCoordinateTransformContext(context or layer.transformContext()),
         # An iterator does not keep its source alive, so the closure must.
         lambda request: source.getFeatures(request),
         layer.featureCount() if state or layer.providerType() == "memory" else -1,
         (layer.providerType(), layer.source() if state else layer.id(), layer.subsetString()),
-        # A transaction group's edits go past the edit buffer, so any editing voids the stamp.
-        (state, layer.dataProvider().encoding()) if state and not layer.isEditable() else None,
+        (state, layer.dataProvider().encoding()) if settled else None,
     )
+    if not (expression or selected or limit >= 0 or layer.subsetString()):
+        text = state and layer.providerType() == "delimitedtext"
+        return replace(whole, _text_source=layer.source()) if text else whole
     if expression:
         scopes = QgsExpressionContext(QgsExpressionContextUtils.globalProjectLayerScopes(layer))
         whole = _matching(whole, expression, scopes)
@@ -170,10 +190,16 @@ def _file_state(layer: QgsVectorLayer) -> _FileState:
     return tuple((stat.st_mtime_ns, stat.st_size, stat.st_ino) for stat in found if stat.st_size)
 
 
-def _follow_file(layer: QgsVectorLayer, state: _FileState) -> None:
-    """Reload a layer whose files have changed: providers keep old handles, indexes and copies."""
+def _follow_file(layer: QgsVectorLayer, state: _FileState) -> bool:
+    """Whether a layer shows its files as they are, after a reload if they have changed.
+
+    Providers keep old handles, indexes and copies, and only a layer's own thread may reload it.
+    """
     known = _last_state.get(layer.source())
     changed = state != known if known else max(state)[0] > _LOADED_NS
-    if changed and not layer.isEditable() and layer.thread() == QThread.currentThread():
+    if changed:
+        if layer.thread() != QThread.currentThread():
+            return False
         layer.reload()
     _last_state[layer.source()] = state
+    return True

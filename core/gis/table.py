@@ -65,11 +65,13 @@ def read_table(
     kinds: Counter[str] = Counter()
     digest = hashlib.sha256()
     size = 0
-    while chunk := list(islice(stream, _CHUNK)):
-        owners, xy = _positions(chunk, kinds)
-        blocks.append((np.fromiter(map(QgsFeature.id, owners), np.int64, len(owners)), xy))
-        for column, index in zip(columns, indices):
-            cells = _plain_cells([feature[index] for feature in owners], texts)
+    while True:
+        ids, xy, flat = _rows(islice(stream, _CHUNK), indices, kinds)
+        if not len(ids):
+            break
+        blocks.append((ids, xy))
+        for number, column in enumerate(columns):
+            cells = _plain_cells(flat[number :: len(columns)], texts)
             digest.update(json.dumps(cells).encode())
             column += cells
         size += len(xy)
@@ -82,6 +84,8 @@ def read_table(
 
     ids, xy = map(np.concatenate, zip(*blocks))
     lonlat, skipped, warnings = locate(xy, layer)
+    if hidden := layer.hidden_rows():
+        skipped["an X or Y that is no number"] = hidden
     kept = np.flatnonzero(~np.isnan(lonlat[:, 0]))
     if len(kept) < size:
         rows = kept.tolist()
@@ -133,27 +137,30 @@ def _plain_cells(cells: list[Any], texts: dict[str | None, str | None]) -> list[
     return cells
 
 
-def _positions(
-    features: list[QgsFeature], kinds: Counter[str]
-) -> tuple[list[QgsFeature], Coordinates]:
-    """The feature of each point and its coordinates, NaN for a feature without a geometry."""
-    xs, ys = [], []
-    extra: dict[int, int] = {}
-    for number, feature in enumerate(features):
-        geometry = feature.geometry()
+def _rows(
+    features: Iterable[QgsFeature], indices: list[int], kinds: Counter[str]
+) -> tuple[NDArray[np.int64], Coordinates, list[Any]]:
+    """Each point's feature id, coordinates (NaN without a geometry) and, flat, its cells.
+
+    This loop is most of a cold search. Keeping the features for a second pass doubles its time.
+    """
+    ids: list[int] = []
+    coordinates: list[float] = []
+    cells: list[Any] = []
+    for feature in features:
         try:
-            point = geometry.asPoint()
+            point = feature.geometry().asPoint()
         except (TypeError, ValueError):
-            found = list(_other_points(geometry, kinds)) or [(np.nan, np.nan)]
-            xs += [x for x, _ in found]
-            ys += [y for _, y in found]
-            extra[number] = len(found)
+            for xy in list(_other_points(feature.geometry(), kinds)) or [(np.nan, np.nan)]:
+                ids.append(feature.id())
+                coordinates += xy
+                cells += [feature[index] for index in indices]
         else:
-            xs.append(point.x())
-            ys.append(point.y())
-    if len(xs) > len(features):
-        features = [each for at, each in enumerate(features) for _ in range(extra.get(at, 1))]
-    return features, np.column_stack([xs, ys])
+            ids.append(feature.id())
+            coordinates += point.x(), point.y()
+            for index in indices:
+                cells.append(feature[index])
+    return np.array(ids, np.int64), np.array(coordinates, np.float64).reshape(-1, 2), cells
 
 
 def _other_points(geometry: QgsGeometry, kinds: Counter[str]) -> Iterator[tuple[float, float]]:

@@ -102,11 +102,12 @@ class Algorithm(QgsProcessingAlgorithm):
         )
         try:
             with self._values.running(context):
-                return self.execute(self._values, progress)
+                outputs = self.execute(self._values, progress)
         except Cancelled:
             return {}
         except SimilarRegionsError as error:
             raise QgsProcessingException(str(error)) from None
+        return {name: value for name, value in outputs.items() if value is not None}
 
     def postProcessAlgorithm(
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback | None

@@ -145,7 +145,7 @@ def queries() -> list[Parameter]:
     ]
 
 
-def _examples() -> list[Parameter]:
+def examples() -> list[Parameter]:
     like = layer("LIKE", "More like these places", optional=True)
     unlike = layer("UNLIKE", "Less like these places", optional=True)
     return [
@@ -208,7 +208,7 @@ def comparison() -> list[Parameter]:
     numbers = field("NUMBER_FIELDS", "Number fields to learn topics from", multiple=True)
     hint = "The search then uses topics that are learned from these and the category fields."
     learned = [advanced(explained(each, hint)) for each in (texts, numbers)]
-    return [input_layer(), *attributes(), *learned, *queries(), *_examples(), *similarity()]
+    return [input_layer(), *attributes(), *learned, *queries(), *examples(), *similarity()]
 
 
 def read_comparison(values: Values, progress: Progress = SILENT) -> Comparison:

@@ -20,6 +20,8 @@ ALGORITHMS = {
     "rank": "Rank",
     "heatmap": "Heatmap",
     "evaluate": "Evaluate",
+    "buildatlas": "BuildAtlas",
+    "searchatlas": "SearchAtlas",
 }
 
 

@@ -162,12 +162,13 @@ class Values:
 
     def _take_extent(self, name: str, value: Any) -> None:
         rectangle = self._read(QgsProcessingParameters.parameterAsExtent, name, None)
-        crs = self._read(QgsProcessingParameters.parameterAsExtentCrs, name, None)
         bare = isinstance(value, QgsRectangle) and not isinstance(value, QgsReferencedRectangle)
         bare |= isinstance(value, str) and value.count(",") == 3 and "[" not in value
         searched = self._layers.get("INPUT") or self._layers.get("QUERY")
-        if searched and (bare or not crs.isValid()):
+        if searched and bare:
             crs = searched.crs
+        else:
+            crs = self._read(QgsProcessingParameters.parameterAsExtentCrs, name, None)
         if rectangle.isEmpty() or not rectangle.isFinite():
             raise InputError(f"{name} has no area. Draw it again, or leave it empty.")
         geometry = QgsGeometry.fromRect(rectangle)

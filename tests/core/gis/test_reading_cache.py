@@ -3,6 +3,7 @@
 import gc
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -177,6 +178,13 @@ def test_a_worker_reads_a_snapshot_after_the_project_is_cleared(tmp_path, suffix
     worker.start()
     worker.join()
     assert totals(found[0]) == {"bar": 2, "pub": 1}
+
+
+def test_workers_that_want_one_layer_at_once_share_one_reading():
+    layer = make_layer(SPOTS * 3000, ["bar"] * 9000, "kind:string", "EPSG:4326")
+    with ThreadPoolExecutor(3) as pool:
+        readings = list(pool.map(read_layer, [snapshot(layer) for _ in range(3)], [KIND] * 3))
+    assert len(set(readings)) == 1
 
 
 def test_the_cache_lets_old_readings_go():

@@ -98,6 +98,14 @@ def test_rows_without_a_usable_position_are_skipped_and_counted():
     )
 
 
+def test_rows_that_qgis_drops_from_a_text_file_are_counted(tmp_path):
+    path = tmp_path / "my shöps.csv"
+    path.write_text('x;y;kind\n16.3;48.2;"a\nb"\nn/a;48.2;c\n\n16.4;48.2;d\n16,5;48,2;e\n')
+    uri = f"{path.as_uri()}?type=csv&delimiter=;&xField=x&yField=y&crs=EPSG:4326"
+    report = read(QgsVectorLayer(uri, "shops", "delimitedtext"), "kind").report
+    assert (report.points, report.skipped) == (2, {"an X or Y that is no number": 2})
+
+
 def test_a_zero_is_kept_where_the_other_points_are_near_it():
     greenwich = make_layer([(0, 51.48), (0.001, 51.48), (-0.002, 51.47)], crs="EPSG:4326")
     grid = make_layer([(x, y) for x in (0, 200) for y in (0, 200)], crs="EPSG:3857")

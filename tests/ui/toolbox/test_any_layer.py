@@ -160,6 +160,15 @@ def test_a_twin_on_the_antimeridian_is_found_whole(crs):
     assert best.geometry().isMultipart() == (crs != "EPSG:3460")
 
 
+def test_longitudes_from_0_to_360_get_results_that_lie_on_their_points():
+    xy, labels = town()
+    points = moved(xy, local(-158, 21.4), DEGREES) % [360, 360]
+    layer = make_layer(points, labels, "kind:string", DEGREES)
+    best = search(INPUT=layer, QUERY=squares(HOME, crs=local(-158, 21.4))).rows()[0]
+    inside = sum(best.geometry().contains(shop.geometry()) for shop in layer.getFeatures())
+    assert inside == best["points"] > 60
+
+
 def test_a_query_drawn_across_the_antimeridian_is_small():
     place = (180 - 1700 / 106_600, -16.8)
     (west, south), (east, north) = moved([TWIN - 400, TWIN + 400], local(*place), DEGREES)

@@ -1,0 +1,102 @@
+"""Index a layer: hash its inhabited windows on a few grids, and write the atlas."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..finder import Similarity
+from ..progress import SILENT, Progress
+from ..regions.counts import Unit
+from ..regions.features import FeatureMap
+from ..regions.grid import Ints
+from ..regions.points import Points
+from ..storage import atomic_path
+from ..views import Views
+from .blocks import Blocks, Floats, chunks, mix_slots, summarise
+from .file import AtlasWriter
+from .hashing import (
+    MAX_BITS,
+    HashHead,
+    hash_inputs,
+    head_of,
+    input_size,
+    popularity,
+    random_head,
+    with_head,
+)
+from .pages import PageWriter
+from .sizes import DEFAULT_REGION_SIZE, cell_sizes
+
+_ALIKE = Similarity()
+_HASHED_AT_ONCE = 2048
+_AVERAGED = 20_000
+
+
+def write_atlas(
+    path: str | Path,
+    points: Points,
+    similarity: Similarity = _ALIKE,
+    region_size: float = DEFAULT_REGION_SIZE,
+    source: Mapping[str, Any] | None = None,
+    progress: Progress = SILENT,
+) -> None:
+    """Write the atlas of a layer. A file at `path` stays whole until the new one is.
+
+    Of `similarity` it keeps the weight of layout, the model and the embeddings. `source` is any
+    JSON that describes the layer.
+    """
+    views = Views(points, Similarity(similarity.layout, model=similarity.model))
+    model, sizes = views.model, cell_sizes(region_size, views.model)
+    if not head_of(model):
+        progress.warn(
+            "The model has no hash head, so random projections stand in, and searches will miss "
+            "more places. A model from “Train a model” has one."
+        )
+        model = with_head(model, random_head(input_size(model), MAX_BITS, np.random.default_rng(0)))
+    head, seen = head_of(model), points
+    if similarity.embeddings:
+        seen = replace(points, attributes=similarity.embeddings.blend(points.attributes))
+    if not head or not len(seen.attributes.values):
+        raise InputError("The layer's attribute vectors are all zero. Choose other fields.")
+    unit, slots = Unit.of(points), mix_slots(seen)
+
+    with atomic_path(path) as draft, draft.open("wb") as stream:
+        writer = AtlasWriter(PageWriter(stream), region_size)
+        writer.add_points(points, unit, progress.part(0, 0.04))
+        for number, size in enumerate(sizes):
+            part = progress.part(0.04, 1).part(number / len(sizes), (number + 1) / len(sizes))
+            # The features go as soon as they are pooled, and never enter the shared cache.
+            features = FeatureMap(seen, size, model, unit, tiled=False)
+            blocks = summarise(features, slots, part.part(0, 0.8))
+            del features
+            corners = blocks.windows()
+            codes, centre = _hashed(
+                blocks, corners, head, views.layout_weight, part.part(0.8, 0.95)
+            )
+            writer.add_grid(size, blocks, corners, codes, centre, part.part(0.95, 1))
+            progress.info(f"Hashed {len(codes):,} windows on cells of {size:g} m.")
+        named = dict(zip(seen.attributes.keys, slots.tolist()))
+        writer.finish(replace(similarity, model=model), views.layout_weight, named, source or {})
+        progress.check()
+
+
+def _hashed(
+    blocks: Blocks, corners: Ints, head: HashHead, layout_weight: float, progress: Progress
+) -> tuple[NDArray[np.uint8], Floats]:
+    """The windows' codes, and the mean input that they are centred on."""
+    count = corners.shape[1]
+    mix, layout = blocks.vectors(corners[:, :: -(-count // _AVERAGED)])
+    centre = (popularity(mix) @ hash_inputs(mix, layout, layout_weight)).astype(np.float32)
+    codes = np.empty((count, head.bits // 8), np.uint8)
+    for rows in chunks(count, _HASHED_AT_ONCE):
+        progress.step(rows[0] / count)
+        inputs = hash_inputs(*blocks.vectors(corners[:, rows]), layout_weight)
+        codes[rows] = head.codes(inputs - centre)
+    return codes, centre

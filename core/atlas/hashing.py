@@ -1,0 +1,148 @@
+"""The hash head in NumPy: from a region's mix and layout to its packed bits.
+
+After Lai, Pan, Liu and Yan (CVPR 2015). The region CNN, its pooling and the head's own `shared`
+layers are the shared sub-network.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from itertools import count, takewhile
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..model.network import Layer, Model
+from .blocks import SLOTS, Floats
+
+DIVIDE_AND_ENCODE, DENSE, RANDOM = KINDS = ("divide-and-encode", "dense", "random")
+MIN_BITS, MAX_BITS = 32, 256
+
+_PREFIX = "hash_"
+_ONES = np.unpackbits(np.arange(2**16, dtype=np.uint16).view(np.uint8)).reshape(-1, 16).sum(axis=1)
+_ONES = _ONES.astype(np.uint8)
+
+
+def input_size(model: Model) -> int:
+    """The length of a row of `hash_inputs`."""
+    return SLOTS + model.n_max + model.n_sum + 1
+
+
+def hash_inputs(mix: Floats, layout: Floats, layout_weight: float) -> Floats:
+    """Rows whose Euclidean distances are close to `find`'s, which are relative to the query.
+
+    They hold the direction of mix, the direction of layout, and the logarithm of their lengths.
+    """
+    inputs = np.zeros((len(mix), SLOTS + layout.shape[1] + 1), np.float32)
+    for part, start, share in ((mix, 0, 1 - layout_weight), (layout, SLOTS, layout_weight)):
+        length = np.sqrt(np.einsum("ij,ij->i", part, part)) + np.float32(1e-2)
+        inputs[:, start : start + part.shape[1]] = part * (math.sqrt(share) / length)[:, None]
+        inputs[:, -1] += share * np.log(length)
+    return inputs
+
+
+def popularity(mix: Floats) -> NDArray[np.float64]:
+    """How likely each window is to be asked for: near-empty ones seldom are."""
+    odds: NDArray[np.float64] = np.minimum(np.square(mix, dtype=np.float64).sum(axis=1), 100)
+    return odds / odds.sum()
+
+
+@dataclass(frozen=True, eq=False)
+class HashHead:
+    """`shared` layers with ReLU, then an `output` layer with a column for each bit.
+
+    In divide-and-encode a bit's column spans only its own slice of the last shared layer, and
+    otherwise all of it. Random projections have no shared layers.
+    """
+
+    kind: str
+    shared: tuple[Layer, ...]
+    output: Layer
+
+    @property
+    def bits(self) -> int:
+        return len(self.output[1])
+
+    def logits(self, inputs: Floats) -> Floats:
+        """What goes into each bit's sigmoid, for inputs less their layer's mean."""
+        features = inputs
+        for weight, bias in self.shared:
+            features = features @ weight
+            features += bias
+            np.maximum(features, 0, out=features)
+        weight, bias = self.output
+        if self.kind == DIVIDE_AND_ENCODE:
+            slices = features.reshape(len(inputs), *weight.shape)
+            return np.asarray(np.einsum("nsb,sb->nb", slices, weight) + bias)
+        return np.asarray(features @ weight + bias)
+
+    def codes(self, inputs: Floats) -> NDArray[np.uint8]:
+        """Packed codes (n, bits / 8). A bit is set where its sigmoid is above one half."""
+        return np.packbits(self.logits(inputs) > 0, axis=1)
+
+
+def hamming(codes: NDArray[np.uint8], code: NDArray[np.uint8]) -> NDArray[np.uint16]:
+    """In how many bits each of some packed codes differs from one."""
+    distances = np.zeros(len(codes), np.uint16)
+    count_ones = getattr(np, "bitwise_count", None)  # from NumPy 2
+    word = np.uint32 if count_ones else np.uint16
+    for column, own in zip(codes.view(word).T, code.view(word)):
+        distances += (count_ones or _ONES.take)(column ^ own)
+    return distances
+
+
+def random_head(inputs: int, bits: int, rng: np.random.Generator) -> HashHead:
+    """Random projections, as many of them at right angles as there is room for."""
+    frames = [np.linalg.qr(rng.normal(size=(inputs, inputs)))[0] for _ in range(0, bits, inputs)]
+    weight = np.hstack(frames)[:, :bits].astype(np.float32)
+    return HashHead(RANDOM, (), (weight, np.zeros(bits, np.float32)))
+
+
+def with_head(model: Model, head: HashHead) -> Model:
+    """The model with this head in place of any other."""
+    arrays: dict[str, NDArray[Any]] = {
+        "kind": np.array([KINDS.index(head.kind)]),
+        "network": np.frombuffer(model.fingerprint.encode(), np.uint8),
+    }
+    for depth, (weight, bias) in enumerate((*head.shared, head.output)):
+        # Half precision halves the file, and flips about one bit in ten thousand.
+        arrays[f"weight_{depth}"] = weight.astype(np.float16)
+        arrays[f"bias_{depth}"] = bias.astype(np.float16)
+    others = {name: array for name, array in model.extras.items() if not name.startswith(_PREFIX)}
+    return replace(model, extras=others | {_PREFIX + name: array for name, array in arrays.items()})
+
+
+def head_of(model: Model) -> HashHead | None:
+    """A model's head, if it has one."""
+    arrays = {
+        name.removeprefix(_PREFIX): array
+        for name, array in model.extras.items()
+        if name.startswith(_PREFIX)
+    }
+    if not arrays:
+        return None
+    try:
+        *shared, output = (
+            (
+                arrays[f"weight_{depth}"].astype(np.float32),
+                arrays[f"bias_{depth}"].astype(np.float32),
+            )
+            for depth in takewhile(lambda depth: f"weight_{depth}" in arrays, count())
+        )
+        head = HashHead(KINDS[arrays["kind"].item()], tuple(shared), output)
+        fits = (
+            arrays["network"].tobytes() == model.fingerprint.encode()
+            and head.bits in range(MIN_BITS, MAX_BITS + 1, MIN_BITS)
+            and head.logits(np.zeros((1, input_size(model)), np.float32)).shape == (1, head.bits)
+        )
+    except (LookupError, TypeError, ValueError):
+        fits = False
+    if not fits:
+        raise InputError(
+            "The model's hash head does not match its network. Train the model again, or leave "
+            "MODEL empty to use the bundled one."
+        )
+    return head

@@ -1,0 +1,114 @@
+"""Search an atlas: a shortlist from its codes, then ExactSFRS on the points round it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError, LimitError
+from ..finder import Answer, Finder, Query, Search, Where
+from ..progress import SILENT, Progress
+from ..regions.grid import Ints, cell_size_for
+from ..regions.points import Bounds
+from .allowed import Allowed
+from .file import Atlas
+from .shortlist import Wanted, best_rectangles, nearest_windows, places
+from .sizes import check_query
+
+# Places searched exactly, for up to ten results.
+DEFAULT_SHORTLIST, MAX_SHORTLIST = 80, 20_480
+
+# Windows taken by Hamming distance for each of those places.
+_WINDOWS_PER_PLACE = 32
+# A place is a square in which a result has its south-west corner. Its side is this many cells,
+# and more where results may differ more in size.
+_PLACE = 8
+_ANYWHERE, _TOP_TEN = Where(), Search()
+
+
+def search_atlas(
+    atlas: Atlas,
+    query: Query,
+    where: Where = _ANYWHERE,
+    search: Search = _TOP_TEN,
+    shortlist: int = DEFAULT_SHORTLIST,
+    progress: Progress = SILENT,
+) -> Answer:
+    """As `Finder.find`, with its rectangles and scores, but among `shortlist` likely places.
+
+    A query without a reference is read from the atlas's own points.
+    """
+    if search.least_similar:
+        raise InputError("An atlas finds only similar places. Search the layer for the least.")
+    if not 1 <= shortlist <= MAX_SHORTLIST:
+        error = LimitError if shortlist > MAX_SHORTLIST else InputError
+        raise error(f"SHORTLIST must be from 1 to {MAX_SHORTLIST:,}, not {shortlist:,}.")
+    check_query(query.shape, atlas.region_size)
+    job = _Search(atlas, query, where, search)
+    length = min(round(shortlist * max(search.count / 10, 1)), MAX_SHORTLIST)
+    # Rules, and results that overlap, can use up a shortlist. It then grows until there are enough.
+    while True:
+        corners, complete = job.shortlist(length, progress.part(0, 0.3))
+        last = complete or length == MAX_SHORTLIST
+        warnings: list[str] = []
+        try:
+            answer = job.find(corners, replace(progress.part(0.3, 1), warn=warnings.append))
+        except InputError:
+            if last:
+                raise
+        else:
+            if last or len(answer.matches) == search.count:
+                for warning in warnings:
+                    progress.warn(warning)
+                return answer
+        length = min(4 * length, MAX_SHORTLIST)
+
+
+class _Search:
+    """One query: on `find`'s own grid for its scores, and on the nearest indexed one before."""
+
+    def __init__(self, atlas: Atlas, query: Query, where: Where, search: Search) -> None:
+        self._atlas, self._query, self._where, self._search = atlas, query, where, search
+        self._cell_size = cell_size_for(query.shape, atlas.model.cells_across)
+        self._sides = np.diff(np.reshape(query.shape.bounds, (2, 2)), axis=0)[0]
+        indexed = min(atlas.cell_sizes, key=lambda size: abs(np.log(size / self._cell_size)))
+        self._grid = atlas.grid(indexed)
+        self._place = round(_PLACE * max(search.size_ratio / _TOP_TEN.size_ratio, 1))
+        target = self._finder([], indexed).target(query)
+        self._wanted = Wanted.of(target, self._sides / indexed, atlas)
+        footprint = None
+        if query.reference is None if where.exclude_query is None else where.exclude_query:
+            footprint = query.shape if query.footprint is None else query.footprint
+        self._allowed = Allowed(
+            where, footprint, search.max_overlap, self._cell_size, indexed * self._grid.blocks.side
+        )
+
+    def shortlist(self, length: int, progress: Progress) -> tuple[Ints, bool]:
+        """The south-west cells (2, n) of the places to search, and whether those are all."""
+        grid, count = self._grid, length * _WINDOWS_PER_PLACE
+        windows = nearest_windows(self._atlas, grid, self._wanted, count, self._allowed)
+        ratio = self._search.size_ratio
+        rectangles = best_rectangles(grid.blocks, windows, self._wanted, ratio, progress)
+        scale = grid.cell_size / self._cell_size
+        corners = places(rectangles * scale, self._place, length, self._allowed)
+        return corners, windows.shape[1] < count and corners.shape[1] < length
+
+    def find(self, corners: Ints, progress: Progress) -> Answer:
+        """The exact search of some places."""
+        # The engine may widen a place by up to a third of a result's side.
+        longest = self._sides * (self._search.size_ratio + 1 / 3) / self._cell_size + 2
+        areas = np.hstack([corners.T, corners.T + self._place + longest]) * self._cell_size
+        finder = self._finder(list(areas), self._cell_size)
+        return finder.find(self._query, self._where, self._search, progress, (corners, self._place))
+
+    def _finder(self, areas: Sequence[Bounds | NDArray[np.float64]], cell_size: float) -> Finder:
+        """A finder on all the points that the scores in some areas depend on, and the query's."""
+        atlas, query = self._atlas, self._query
+        shapes = [*query.like, *query.unlike, *([query.shape] if query.reference is None else [])]
+        margin = (atlas.model.reach + 2) * cell_size * np.array([-1, -1, 1, 1])
+        needed = [tuple(margin + area) for area in (*areas, *(shape.bounds for shape in shapes))]
+        similarity = replace(atlas.similarity, cell_size=cell_size)
+        return Finder(atlas.points(needed), similarity, atlas.unit)

@@ -1,0 +1,60 @@
+"""The grids that an atlas indexes, and the queries that they serve."""
+
+from __future__ import annotations
+
+import math
+
+from shapely.geometry import box as rectangle
+from shapely.geometry.base import BaseGeometry
+
+from ..errors import InputError
+from ..model.network import Model
+from ..regions.grid import cell_size_for
+
+DEFAULT_REGION_SIZE = 1000.0
+MIN_REGION_SIZE, MAX_REGION_SIZE = 10.0, 1_000_000.0
+
+# A query may be this many times smaller or larger than the region size, and twice that in length.
+_SPREAD = 2.0
+
+
+def check_region_size(region_size: float) -> None:
+    """Refuse a size that no grid suits."""
+    if not MIN_REGION_SIZE <= region_size <= MAX_REGION_SIZE:
+        raise InputError(
+            f"REGION_SIZE must be from {MIN_REGION_SIZE:,.0f} to {MAX_REGION_SIZE:,.0f} metres, "
+            f"not {region_size:,.10g}."
+        )
+
+
+def cell_sizes(region_size: float, model: Model) -> list[float]:
+    """The cell sizes that `find` chooses for queries of about this side, the smallest first."""
+    check_region_size(region_size)
+    sides = (region_size * 2 ** (step / 2) for step in (-1, 0, 1))
+    return sorted(
+        {cell_size_for(rectangle(0, 0, side, side), model.cells_across) for side in sides}
+    )
+
+
+def query_sizes(region_size: float) -> tuple[float, float]:
+    """The least and the greatest side of a square query that an atlas takes."""
+    return region_size / _SPREAD, region_size * _SPREAD
+
+
+def check_query(shape: BaseGeometry, region_size: float) -> None:
+    """Refuse a query that no indexed window resembles in size."""
+    west, south, east, north = shape.bounds
+    side, length = math.sqrt(shape.area), max(east - west, north - south)
+    least, greatest = query_sizes(region_size)
+    # A side of just the limit passes, whatever a change of CRS has done to it.
+    if not 0.98 * least <= side <= 1.02 * greatest:
+        raise InputError(
+            f"The query is about {side:,.0f} m across, but the atlas indexes places of "
+            f"{least:,.0f} to {greatest:,.0f} m. Draw the query within that range, build an atlas "
+            f"with a REGION_SIZE near {side:,.0f}, or search the layer itself."
+        )
+    if length > 2 * greatest:
+        raise InputError(
+            f"The query is {length:,.0f} m long, but the atlas indexes compact places, up to "
+            f"{2 * greatest:,.0f} m long. Draw a shorter query, or search the layer itself."
+        )

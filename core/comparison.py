@@ -15,7 +15,7 @@ from .errors import InputError, LimitError
 from .matches import Answer, Match, Place
 from .options import Query
 from .progress import Progress
-from .regions.examples import pool_turns, steered, yardsticks
+from .regions.examples import pool_query, steered, turned, yardsticks
 from .regions.features import FeatureMap, RegionVector
 from .regions.grid import Box, cell_size_for
 from .regions.target import Target
@@ -69,14 +69,14 @@ class Comparison:
     @cached_property
     def target(self) -> Target:
         """The query's vector, steered by its examples."""
-        own = self._turns(self._source, self.query.shape)
-        like = [own, *(self._turns(self.features, shape) for shape in self.query.like)]
-        unlike = [self._turns(self.features, shape) for shape in self.query.unlike]
-        vector, *turns = (
-            steered([each[turn] for each in like], [each[turn] for each in unlike])
-            for turn in range(len(own))
-        )
-        target = self._target(vector, [turn.layout for turn in turns])
+        examples = [(self._source, self.query.shape)]
+        examples += [(self.features, shape) for shape in (*self.query.like, *self.query.unlike)]
+        pooled = [self._turns(*example) for example in examples]
+        liked = 1 + len(self.query.like)
+        by_turn = ([vector for vector, _ in each] for each in zip(*pooled))
+        vector, *turns = (steered(vectors[:liked], vectors[liked:]) for vectors in by_turn)
+        slack = max(slack for _, slack in pooled[0])
+        target = self._target(vector, [turn.layout for turn in turns], slack)
         if not target.mix_scale and not target.layout_scale:
             raise InputError(
                 "Nothing is left of the query: its points weigh next to nothing, or the examples "
@@ -138,21 +138,21 @@ class Comparison:
         layer = self.reference if on_reference else self._views.points
         return Place(shape, self._views.counts(layer, self.cell_size).inside(shape))
 
-    def _turns(self, features: FeatureMap, shape: BaseGeometry) -> list[RegionVector]:
-        return [
-            features.pool(shape),
-            *(pool_turns(features, shape) if self._similarity.turn else ()),
-        ]
+    def _turns(self, features: FeatureMap, shape: BaseGeometry) -> list[tuple[RegionVector, float]]:
+        regions = [(features, shape), *(turned(features, shape) if self._similarity.turn else ())]
+        return [pool_query(*region) for region in regions]
 
-    def _target(self, vector: RegionVector, turns: Sequence[NDArray[np.float32]] = ()) -> Target:
+    def _target(
+        self, vector: RegionVector, turns: Sequence[NDArray[np.float32]] = (), slack: float = 0
+    ) -> Target:
         weights = self._similarity.category_weights
-        return Target(vector, self._views.layout_weight, weights, turns, self.cell_size)
+        return Target(vector, self._views.layout_weight, weights, turns, self.cell_size, slack)
 
     def _refuse_past_limit(self, size_ratio: float) -> None:
         longest = self._sides.max() * size_ratio
         if longest > limits.MAX_SIDE_CELLS:
             raise LimitError(
                 f"A place would be up to {longest:,.0f} cells of {self.cell_size:g} m long, and "
-                f"the limit is {limits.MAX_SIDE_CELLS}. Raise CELL_SIZE or set it to 0 for automatic, "
-                "or lower SIZE_RATIO."
+                f"the limit is {limits.MAX_SIDE_CELLS}. Raise CELL_SIZE or set it to 0 for "
+                "automatic, or lower SIZE_RATIO."
             )

@@ -6,9 +6,11 @@ A file is an `.npz` archive without pickles. Its array `header` holds UTF-8 JSON
 
 from __future__ import annotations
 
+import io
 import json
 import math
 import os
+import tokenize
 import uuid
 import zipfile
 import zlib
@@ -83,6 +85,7 @@ def load_arrays(
     except (
         zipfile.BadZipFile,
         zlib.error,
+        tokenize.TokenError,
         ArithmeticError,
         AttributeError,
         EOFError,
@@ -101,7 +104,8 @@ def _read_archive(path: Path) -> dict[str, NDArray[Any]]:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_BYTES // 2**20} MB")
         for member in archive.infolist():
-            with archive.open(member) as stream:
+            # Read whole, so that the checksum is tested before anything is parsed.
+            with io.BytesIO(archive.read(member)) as stream:
                 np.lib.format.read_magic(stream)
                 shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
                 if dtype.kind not in "biuf":

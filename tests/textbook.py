@@ -44,9 +44,6 @@ class DenseMap:
         self._counts, self._occupied = _integral(counts), counts > 0
         own = np.rint(np.array(query.shape.bounds) / self.cell_size) - np.tile(self.origin, 2)
         self._own = self._pose(*own.astype(int))
-        self._scales = np.repeat(
-            [target.mix_scale, target.layout_scale], [len(target.mix), layout.shape[2]]
-        )
 
     def integrate(self):
         """Build the integral image, as each query must: mix's channels are the query's own."""
@@ -64,7 +61,11 @@ class DenseMap:
         return np.concatenate([np.sqrt(sums), self._peaks[west:east, south:north].max(axis=(0, 1))])
 
     def squared(self, gaps):
-        return float(np.dot(gaps * gaps, self._scales))
+        target = self.target
+        mix, layout = gaps[: len(target.mix)], gaps[len(target.mix) :]
+        return target.mix_scale * mix.dot(mix) + target.layout_scale * max(
+            layout.dot(layout) - target.slack, 0
+        )
 
     def count(self, west, south, east, north):
         table = self._counts
@@ -98,7 +99,13 @@ class DenseMap:
             vectors = np.array([self.vector(*rectangle) for rectangle in rectangles])
         else:
             vectors = self.vector(*rectangles.T)
-        squared = np.min([(vectors - query) ** 2 @ self._scales for query in queries], axis=0)
+        target, gaps = self.target, (vectors - np.array(queries)[:, None]) ** 2
+        mix, layout = (
+            part.sum(axis=2).min(axis=0) for part in np.split(gaps, [len(target.mix)], axis=2)
+        )
+        squared = target.mix_scale * mix + target.layout_scale * np.maximum(
+            layout - target.slack, 0
+        )
         return (rectangles + np.tile(self.origin, 2)) * self.cell_size, np.sqrt(squared)
 
 

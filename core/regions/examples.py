@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,6 +28,8 @@ _TURNS = (
 )
 # How far "less like this" pushes, as a share of the way from those examples to the query.
 _REPULSION = 0.5
+# A query that its cells describe worse than this, such as a sliver, is just those cells.
+_MAX_SLACK = 0.1
 # The share of the points lost and the shift in cells that still make a close and a fair copy.
 _CLOSE, _FAIR = (0.5, 1.0), (0.7, 2.0)
 
@@ -43,23 +45,36 @@ def surroundings(features: FeatureMap, shape: BaseGeometry) -> Points:
 
 def pool_copy(features: FeatureMap, points: Points, shape: BaseGeometry) -> RegionVector:
     """The vector of a shape on an altered copy of part of a layer."""
-    copy = FeatureMap(points, features.cell_size, features.model, features.unit, tiled=False)
-    return copy.pool(shape)
+    return _copy(features, points).pool(shape)
 
 
-def pool_turns(features: FeatureMap, shape: BaseGeometry) -> list[RegionVector]:
-    """The vectors of a region turned by quarters and mirrored."""
+def pool_query(features: FeatureMap, shape: BaseGeometry) -> tuple[RegionVector, float]:
+    """A query's vector, and the squared gap between its layout and that of its own cells.
+
+    Its layout follows its outline through the cells, so that results barely depend on where the
+    grid falls. That gap is what the grid cannot resolve, and `Target` forgives it.
+    """
+    vector = features.pool(shape)
+    layout = np.concatenate([vector.layout[: features.model.n_max], features.covered_roots(shape)])
+    slack = float(np.square(layout - vector.layout, dtype=np.float64).sum())
+    if slack >= _MAX_SLACK * np.square(layout, dtype=np.float64).sum():
+        return vector, 0.0
+    return replace(vector, layout=layout), slack
+
+
+def turned(features: FeatureMap, shape: BaseGeometry) -> Iterator[tuple[FeatureMap, BaseGeometry]]:
+    """A region turned by quarters and mirrored, each time with its surroundings."""
     points = surroundings(features, shape)
     # A point or an edge that lies on a line of the grid must stay on the same side of it.
     nudge = 1e-3 * min(features.cell_size, 1)
-    vectors = []
     for xx, xy, yx, yy in _TURNS:
-        turned = replace(points, xy=(points.xy + nudge / 2) @ np.array([[xx, yx], [xy, yy]]))
+        moved = replace(points, xy=(points.xy + nudge / 2) @ np.array([[xx, yx], [xy, yy]]))
         back = -nudge * (xx + xy), -nudge * (yx + yy)
-        vectors.append(
-            pool_copy(features, turned, affine_transform(shape, (xx, xy, yx, yy, *back)))
-        )
-    return vectors
+        yield _copy(features, moved), affine_transform(shape, (xx, xy, yx, yy, *back))
+
+
+def _copy(features: FeatureMap, points: Points) -> FeatureMap:
+    return FeatureMap(points, features.cell_size, features.model, features.unit, tiled=False)
 
 
 def steered(like: Sequence[RegionVector], unlike: Sequence[RegionVector]) -> RegionVector:

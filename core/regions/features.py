@@ -15,7 +15,7 @@ from .cache import Cache, shared_cache
 from .counts import ONE, Counts, Unit
 from .grid import Box, Ints, cell_keys, cells_of
 from .points import Points
-from .shapes import holds_centres
+from .shapes import holds, holds_centres
 
 TILE = 36
 
@@ -24,6 +24,8 @@ _tiles = Cache(384 * 2**20)
 
 # A shape over more cells than this is pooled in the inhabited tiles only.
 _LARGE_BOX = 2**17
+# Positions tried along each side of a cell, to see how much of it a shape covers.
+_SAMPLES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +108,18 @@ class FeatureMap:
         roots = np.sqrt(layout_sums.astype(np.float32) / np.float32(ONE))
         layout = np.concatenate([(maxima / ONE).astype(np.float32), roots])
         return RegionVector(self.keys, sums / ONE, layout)
+
+    def covered_roots(self, shape: BaseGeometry) -> NDArray[np.float32]:
+        """Layout's sum-pooled part, with each cell counted by the share that a polygon covers."""
+        sums, steps = np.zeros(self.model.n_sum), (np.arange(_SAMPLES) + 0.5) / _SAMPLES
+        for part, features in self.features(Box.around(shape.bounds, self.cell_size)):
+            cols, rows = part.cells()
+            x, y = np.broadcast_arrays(
+                cols + steps[:, None, None, None], rows + steps[:, None, None]
+            )
+            shares = holds(shape, x * self.cell_size, y * self.cell_size).mean(axis=(0, 1))
+            sums += np.tensordot(shares, features[..., self.model.n_max :], 2)
+        return np.sqrt(sums.astype(np.float32) / np.float32(ONE))
 
     def masses_near(self, corners: Ints, width: int, height: int) -> NDArray[np.float64]:
         """The most that the sum-pooled features add up to in boxes with `corners` (2, n)."""

@@ -25,6 +25,7 @@ class Target:
 
     `layouts` (n, channels) holds the query's layout and then any `turns` of it, of which a
     region is compared with the nearest. Even rows have the query's sides, and odd ones swap them.
+    `slack` is taken off both ‖Δlayout‖², down to 0, and the query's ‖layout‖².
     """
 
     def __init__(
@@ -34,8 +35,10 @@ class Target:
         category_weights: Mapping[str, float] | None = None,
         turns: Sequence[NDArray[np.float32]] = (),
         cell_size: float = 0,
+        slack: float = 0,
     ) -> None:
-        self.cell_size = cell_size
+        # The margin outweighs rounding, so that the query's own cells score exactly 0.
+        self.cell_size, self.slack = cell_size, slack * 1.001
         self._weights = {label_key(key): value for key, value in (category_weights or {}).items()}
         held = [
             (-vector.sums[index] * self._weights.get(vector.keys[index], 1), vector.keys[index])
@@ -53,6 +56,7 @@ class Target:
         mix_norm, layout_norm = (
             float(np.square(part, dtype=np.float64).sum()) for part in (self.mix, vector.layout)
         )
+        layout_norm = max(layout_norm - self.slack, 0)
         # A part in which the query has nothing leaves all the weight to the other.
         share = 1.0 if not mix_norm else 0.0 if not layout_norm else layout_weight
         self.mix_scale = (1 - share) / mix_norm if mix_norm else 0.0
@@ -84,7 +88,9 @@ class Target:
         layouts = np.vstack([stack.layout for stack in stacks])[:, None]
         mix = np.square(mixes - self.mix, dtype=np.float64).sum(axis=1)
         layout = np.square(layouts - self.layouts, dtype=np.float64).sum(axis=2).min(axis=1)
-        return np.stack([self.mix_scale * mix, self.layout_scale * layout])
+        return np.stack(
+            [self.mix_scale * mix, self.layout_scale * np.maximum(layout - self.slack, 0)]
+        )
 
     def distances(self, vectors: RegionVector | Sequence[RegionVector]) -> NDArray[np.float64]:
         """Each region's distance: 0 for a copy of the query and 1 for empty land."""

@@ -58,7 +58,10 @@ def _squared_norms(gaps: Vectors) -> Scores:
 class Term:
     """Mix's or layout's term of the score, against the best of some `queries` (n, channels)."""
 
-    def __init__(self, queries: Vectors, scale: float, least_similar: bool) -> None:
+    def __init__(
+        self, queries: Vectors, scale: float, least_similar: bool, slack: float = 0
+    ) -> None:
+        self._slack = np.float32(slack * ONE)
         self.queries = queries * _ROOT_ONE
         self.scale = np.float32((-scale if least_similar else scale) / ONE)
         self._bound = upper_bound if least_similar else lower_bound
@@ -69,7 +72,7 @@ class Term:
         """The terms of mix and of layout, for some of the target's turns."""
         return (
             cls(target.mix[None], target.mix_scale, least_similar),
-            cls(target.layouts[turns], target.layout_scale, least_similar),
+            cls(target.layouts[turns], target.layout_scale, least_similar, target.slack),
         )
 
     def score(self, vectors: Vectors) -> Scores:
@@ -91,7 +94,7 @@ class Term:
             squared = np.full(np.shape(most), np.inf)
         else:
             squared = (most + norms.min() ** 2) * 1.001
-        bounds: Scores = (self.scale * squared).astype(np.float32)
+        bounds: Scores = (self.scale * np.maximum(squared - self._slack, 0)).astype(np.float32)
         return bounds
 
     def _rows(self, count: int) -> Vectors:
@@ -101,5 +104,8 @@ class Term:
         return self._repeated[:, :count]
 
     def _nearest(self, squared: list[Scores]) -> Scores:
-        scores: Scores = self.scale * (squared[0] if len(squared) == 1 else np.min(squared, axis=0))
+        nearest = squared[0] if len(squared) == 1 else np.min(squared, axis=0)
+        if self._slack:
+            nearest = np.maximum(nearest - self._slack, np.float32(0))
+        scores: Scores = self.scale * nearest
         return scores

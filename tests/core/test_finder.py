@@ -58,6 +58,16 @@ def test_the_query_itself_scores_one_and_is_left_out_by_default(town):
     assert not any(match.place.shape.intersection(shape).area for match in others)
 
 
+def test_a_small_move_of_the_query_changes_its_layout_little(town):
+    finder = Finder(town, Similarity(cell_size=100))
+    shapes = [translate(SHAPE, offset, 0) for offset in (45, 55)]
+    before, after = (finder.target(Query(shape)).layouts[0] for shape in shapes)
+    snapped = [finder.feature_map(100).pool(shape).layout for shape in shapes]
+    assert np.linalg.norm(after - before) < 0.3 * np.linalg.norm(snapped[1] - snapped[0])
+    ranked = finder.rank(Query(shapes[0]), [shapes[0], translate(SHAPE, 9e4, 0)])
+    assert [match.similarity for match in ranked.matches] == pytest.approx([1, 0.5], abs=1e-6)
+
+
 def test_a_noisy_copy_comes_first_beside_a_scattered_one(town):
     rng, own = np.random.default_rng(0), town.inside(SHAPE.bounds)
     copy = moved(noisy(own, SHAPE.bounds, 0.1, 50, town, rng), AWAY)

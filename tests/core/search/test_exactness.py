@@ -167,7 +167,7 @@ def members(space, sizes):
 @pytest.mark.parametrize("seed", range(14))
 def test_no_bound_exceeds_the_score_of_a_member(seed):
     finder, search = random_case(seed)
-    shape = box(-600, -400, 600, 400)
+    shape = box(-630, -370, 570, 430)
     rng, sizes = np.random.default_rng(seed), Sizes(*sizes_for(1.25, (12, 8)), (12, 8))
     features, target = finder.feature_map(100), finder.target(Query(shape))
     cells = np.arange(len(features.counts.index))

@@ -117,11 +117,12 @@ def _integral(values):
     return padded
 
 
-def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None, ties=True):
+def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None, prune=False):
     """ExactSFRS of Liu, Zhao and Cong (KDD 2018): one search space at a time, on a heap.
 
     Gives (distance, edges in metres) of each result. No result overlaps the bounds in `avoid`.
-    With `ties`, equally distant rectangles come in the engine's order.
+    As published, a rectangle is judged only when it comes first. With `prune`, a space that
+    wholly overlaps a result is dropped too, as the engine does.
     """
     query, least, greatest = dense.query(), dense.least, dense.greatest
     barred = []
@@ -139,20 +140,23 @@ def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None, ties=True):
         gaps = np.maximum(query - dense.vector(low[0], low[1], high[2], high[3]), 0)
         if high[0] < low[2] and high[1] < low[3]:
             gaps += np.maximum(dense.vector(high[0], high[1], low[2], low[3]) - query, 0)
-        single = low == high
-        tie = dense.misfit(*low) if single and ties else 0
-        heapq.heappush(heap, (dense.squared(gaps), single, tie, low, high))
+        heapq.heappush(heap, (dense.squared(gaps), low == high, (), low, high))
 
     push([0, 0, 0, 0], [int(side) for side in dense.shape * 2])
     while heap and len(results) < count:
-        bound, single, _, low, high = heapq.heappop(heap)
-        if any(high[0] < e and low[2] > w and high[1] < n and low[3] > s for w, s, e, n in barred):
+        bound, single, tie, low, high = heapq.heappop(heap)
+        if (prune or single) and any(
+            high[0] < e and low[2] > w and high[1] < n and low[3] > s for w, s, e, n in barred
+        ):
             continue
         if not single:
             side = max(range(4), key=lambda each: high[each] - low[each])
             middle = (low[side] + high[side]) // 2
             push(low.copy(), [*high[:side], middle, *high[side + 1 :]])
             push([*low[:side], middle + 1, *low[side + 1 :]], high.copy())
+        elif not tie:
+            # Its place among ties is worked out only now, as few rectangles get this far.
+            heapq.heappush(heap, (bound, single, dense.misfit(*low), low, high))
         elif dense.count(*low) and not any(
             overlap(np.array([low]), other)[0] > max_overlap for _, other in results
         ):

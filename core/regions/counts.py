@@ -8,7 +8,7 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..attributes.vectors import spans
-from ..errors import LimitError
+from ..errors import InputError, LimitError
 from ..limits import MAX_TOTAL_WEIGHT
 from .grid import Box, CellIndex, Ints, cell_keys, cells_of
 from .points import Points
@@ -39,6 +39,7 @@ class Counts:
     """The occupied cells. Arrays named `cell_...` follow `index`; `points` are sorted likewise."""
 
     def __init__(self, points: Points, cell_size: float, unit: Unit | None = None) -> None:
+        _check(points)
         self.cell_size = cell_size
         self.unit = unit or Unit.of(points)
         keys = cell_keys(*cells_of(points.xy, cell_size))
@@ -79,3 +80,13 @@ class Counts:
         """The points inside a polygon."""
         rows = self.rows_in(Box.around(shape.bounds, self.cell_size).grown(1))
         return self.points.take(rows[holds(shape, *self.points.xy[rows].T)])
+
+
+def _check(points: Points) -> None:
+    count = len(points.attributes)
+    if points.xy.shape != (count, 2) or points.weights.shape != (count,):
+        raise InputError(f"{count:,} attribute vectors need as many positions (n, 2) and weights.")
+    if not (np.isfinite(points.xy).all() and (points.weights > 0).all()):
+        raise InputError(
+            "Every point needs a finite position and a positive weight. Drop the rest."
+        )

@@ -11,6 +11,7 @@ import resource
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -93,21 +94,22 @@ def sweep(options):
 
 def textbook(options):
     def row(city):
-        exact, whole, loops = [], [], []
+        exact, published, pruned = [], [], []
         for shape in city.shapes[: options.sweeps]:
             seconds, answer = city.warm(shape)
+            exact.append(seconds)
             edges = np.reshape(shape.bounds, (2, 2)) / answer.cell_size
             cells = np.diff(np.ceil(edges - 0.5), axis=0)[0].astype(int)
             sizes = Sizes.around(tuple(edges[1] - edges[0]), tuple(cells.tolist()), 1.25)
             dense = DenseMap(city.finder, Query(shape), sizes[:2])
-            loop, results = timed(lambda d=dense, s=shape: textbook_sfrs(d, 10, 0, s.bounds))
-            assert np.allclose([each[0] for each in results], distances(answer), atol=2e-4)
-            exact.append(seconds)
-            loops.append(loop)
-            whole.append(loop + timed(dense.integrate)[0])
-        return city.name, ratio(whole, exact), ratio(loops, exact)
+            tables = timed(dense.integrate)[0]
+            for times, prune in ((published, False), (pruned, True)):
+                loop, results = timed(partial(textbook_sfrs, dense, 10, 0, shape.bounds, prune))
+                assert np.allclose([each[0] for each in results], distances(answer), atol=2e-4)
+                times.append(tables + loop)
+        return city.name, ratio(published, exact), ratio(pruned, exact)
 
-    header = "Layer", "Textbook / exact", "Its heap loop alone / exact"
+    header = "Layer", "Textbook / exact", "Textbook with our overlap pruning / exact"
     table(header, (row(City(options, name)) for name in CITIES))
 
 

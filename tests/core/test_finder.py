@@ -4,6 +4,7 @@ import itertools
 import tracemalloc
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -288,6 +289,12 @@ def test_progress_rises_and_a_cancel_stops_the_search(town, method):
     assert next(calls) == 5
 
 
+def test_the_manuals_example_runs(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == ["1", "2", "3"]
+
+
 def test_labels_that_do_not_meet_draw_warnings(town):
     other, warnings = make_points(town.xy, [f"sorte {label}" for label in labels_of(town)]), []
     finder = Finder(town, Similarity(category_weights={"knd 1": 2}))
@@ -300,6 +307,7 @@ def test_labels_that_do_not_meet_draw_warnings(town):
     ("ask", "error", "words"),
     [
         (lambda town: Finder(town.take(np.arange(0))), InputError, "no points"),
+        (lambda town: Finder(moved(town, np.nan)).find(Query(SHAPE)), InputError, "finite"),
         (lambda town: Query(Point(0, 0)), InputError, "no area"),
         (lambda town: Finder(town).find(Query(box(9e4, 0, 9.1e4, 900))), InputError, "holds no"),
         (

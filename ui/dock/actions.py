@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from qgis.core import QgsSettings
-from qgis.PyQt.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QToolButton, QWidget
+from qgis.PyQt.QtWidgets import QHBoxLayout, QMenu, QToolButton, QWidget
 
 from ...core.errors import SimilarRegionsError
 from .buttons import button, icon
 from .controller import Controller
 from .export import export_geopackage
-from .form import Form
+from .form import Form, save_dialog
 from .layers import ScratchLayers
 from .report import write_report
 from .request import Found
-
-_FOLDER = "SimilarRegions/exportFolder"
 
 
 class Actions(QWidget):
@@ -79,19 +76,12 @@ class Actions(QWidget):
         self, kind: str, suffix: str, write: Callable[[Found, Path], str], confirm: bool
     ) -> None:
         found, messages = self._controller.found, self._controller.messages
-        folder = QgsSettings().value(_FOLDER, str(Path.home()))
-        dialog = QFileDialog(self, self.tr("Export the Results"), folder, kind)
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not confirm)
-        dialog.setDefaultSuffix(suffix)
-        dialog.selectFile(f"similar_places{suffix}")
-        accepted = dialog.exec()
-        dialog.deleteLater()
-        if found and accepted:
-            path = Path(dialog.selectedFiles()[0])
+        path = save_dialog(
+            self, self.tr("Export the Results"), kind, f"similar_places{suffix}", confirm
+        )
+        if found and path:
             if suffix == ".gpkg" and path.suffix.lower() != suffix:
                 path = path.with_name(path.name + suffix)
-            QgsSettings().setValue(_FOLDER, str(path.parent))
             try:
                 messages.saved(write(found, path), path)
             except SimilarRegionsError as error:

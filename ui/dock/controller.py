@@ -11,14 +11,12 @@ from qgis.gui import QgsMapCanvas, QgsMessageBar
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ...core.errors import SimilarRegionsError
-from ...core.gis.fields import Recipe
-from ...core.gis.reading import Reading
-from .history import record
+from .history import History
 from .messages import Messages
 from .query import QueryEditor
 from .request import Found, Request
 from .settings import LAYERS, READ_SETTINGS, Store
-from .source import Watcher, reading_work, with_layer
+from .source import Source, Watcher, reading_work, with_layer
 from .tasks import Runner
 from .view import View
 
@@ -34,7 +32,7 @@ class Controller(QObject):
     a query drawn while a large layer is being read waits for that reading.
     """
 
-    reading_changed = pyqtSignal()
+    source_changed = pyqtSignal()
     found_changed = pyqtSignal()
     heatmap_made = pyqtSignal(str)
     status_changed = pyqtSignal()
@@ -48,16 +46,18 @@ class Controller(QObject):
         self.view = View(canvas, self.store)
         self.editor = QueryEditor(self.store, self.view, self)
         self.messages = Messages(bar, self)
+        self.history = History(project, self.messages)
         self.runner = Runner(self)
-        self.reading: Reading | None = None
+        self.builder = Runner(self)  # of an atlas, which no change of settings should stop
+        self.source: Source | None = None
         self.found: Found | None = None
         self.problem = ""
-        self._fields: Recipe | None = None
         self._active = self._searched = self._heated = self._stopped = False
         self._timer = QTimer(self, singleShot=True)
 
         self._timer.timeout.connect(self._advance)
         self.runner.busy_changed.connect(self.status_changed)
+        self.builder.busy_changed.connect(self.status_changed)
         self.store.changed.connect(self._outdate)
         Watcher(self.store, self).changed.connect(self._layer_changed)
         # Before any layer list connects, or it would move on to another layer.
@@ -76,6 +76,7 @@ class Controller(QObject):
 
     def load(self) -> None:
         """Start afresh from what the project holds."""
+        self.builder.cancel()
         self._show(None)
         warning = self.store.load()
         if warning:
@@ -89,7 +90,7 @@ class Controller(QObject):
     def choose_layer(self, layer: Any) -> None:
         """Search another layer. A query that lies only in the former one is read from there."""
         former, before = self.store.layer(), self.store.settings
-        settings = with_layer(before, layer)
+        settings = replace(with_layer(before, layer), atlas="" if layer else before.atlas)
         elsewhere = layer and before.query and self.view.misses(before.query, layer)
         if former and elsewhere and not before.reference:
             if settings.category_fields == before.category_fields:
@@ -106,6 +107,10 @@ class Controller(QObject):
             self.store.edit(view=self.view.visible())
         self._outdate(frozenset({"query"}))
 
+    def reread(self, delay: int = _SETTLE) -> None:
+        """Start over as after a change of fields, which leaves the results up meanwhile."""
+        self._outdate(frozenset({"category_fields"}), delay)
+
     def cancel(self) -> None:
         """Stop until the next change."""
         self._stopped = True
@@ -117,17 +122,18 @@ class Controller(QObject):
         self._active = False
         self.cancel()
         self.runner.close()
+        self.builder.close()
         self.messages.clear()
 
     def _outdate(self, names: frozenset[str], delay: int = _SETTLE) -> None:
         """Drop what depends on these settings."""
         if names & READ_SETTINGS:
-            self._fields = self.reading = None
-            self.reading_changed.emit()
+            self.source = None
+            self.source_changed.emit()
         if names != {"heatmap"}:
             self._searched = False
             self.problem = ""
-        if names & READ_SETTINGS or (self.reading and (names != {"heatmap"} or self._searched)):
+        if names & READ_SETTINGS or (self.source and (names != {"heatmap"} or self._searched)):
             self.runner.cancel()
         if "layer" in names or not self.store.settings.query:
             self._show(None)
@@ -137,21 +143,25 @@ class Controller(QObject):
 
     def _layer_changed(self, names: frozenset[str]) -> None:
         if "layer" in names:
-            # As a change of fields, which leaves the results up until there are new ones.
-            names = frozenset({"category_fields"})
             self.layer_edited.emit()
-        self._outdate(names, _SETTLE_EDITS)
+            self.reread(_SETTLE_EDITS)
+        else:
+            self._outdate(names, _SETTLE_EDITS)
 
     def _release(self, removed: list[str]) -> None:
         settings = self.store.settings
         gone: dict[str, Any] = {n: "" for n in LAYERS if getattr(settings, n) in removed}
-        if "layer" in gone or "reference" in gone:
+        if "reference" in gone or ("layer" in gone and not settings.atlas):
             gone.update(query=None, view=None, like=(), unlike=())
         self.store.set(replace(settings, **gone))
 
     def _advance(self) -> None:
         """Start the first stage that is not done."""
-        if self._active and self.store.layer() and not (self.runner.title or self._stopped):
+        if (
+            self._active
+            and self.store.settings.has_source
+            and not (self.runner.title or self._stopped)
+        ):
             try:
                 self._start_stage()
             except SimilarRegionsError as error:
@@ -160,21 +170,28 @@ class Controller(QObject):
 
     def _start_stage(self) -> None:
         settings, start = self.store.settings, partial(self.runner.start, failed=self._fail)
-        if self._fields is None or self.reading is None:
-            learning, reading = self.tr("Learning topics"), self.tr("Reading the layer")
-            title = learning if settings.learns_topics else reading
-            start(title, reading_work(self.store), self._read)
-        elif settings.query and (not self._searched or (settings.heatmap and not self._heated)):
-            request = Request(self.store, self.view, self.editor, self._fields, self.reading)
+        heat = settings.heatmap and not (settings.atlas or self._heated)
+        if self.source is None:
+            title = self.tr("Learning topics") if settings.learns_topics else self.tr("Reading")
+            start(
+                self.tr("Opening the atlas") if settings.atlas else title,
+                reading_work(self.store),
+                self._read,
+            )
+        elif settings.query and (heat or not self._searched):
+            request = Request(self.store, self.view, self.editor, self.source)
             if self._searched:
                 path = QgsProcessingUtils.generateTempFilename("similarity.tif")
                 start(self.tr("Making the heat map"), partial(request.heatmap, path), self._heat)
             else:
                 start(self.tr("Searching"), request.find, self._found)
 
-    def _read(self, outcome: tuple[Recipe, Reading], _warnings: list[str]) -> None:
-        self._fields, self.reading = outcome
-        self.reading_changed.emit()
+    def _read(self, source: Source, _warnings: list[str]) -> None:
+        self.source = source
+        if source.changed:
+            text = self.tr("“{}” has changed since the atlas was built. Build it again.")
+            self.messages.warn(text.format(self.store.layer().name()))
+        self.source_changed.emit()
         self._advance()
 
     def _found(self, found: Found, warnings: list[str]) -> None:
@@ -182,10 +199,7 @@ class Controller(QObject):
         self.messages.clear(Qgis.MessageLevel.Critical)
         self.messages.warn_once(warnings)
         self._show(found)
-        try:
-            record(found.algorithm, found.parameters, self.store.project)
-        except SimilarRegionsError as error:
-            self.messages.warn(self.tr("The search is not in the history. {}").format(error))
+        self.history.record(found.algorithm, found.parameters)
         self._advance()
 
     def _heat(self, path: str, _warnings: list[str]) -> None:

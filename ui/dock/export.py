@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from qgis.core import QgsProject, QgsVectorLayer
+from qgis.core import Qgis, QgsProject, QgsVectorLayer
 
 from ...core.gis.results import gaps_output
 from ...core.gis.styles import describe, style_matches
@@ -26,5 +26,9 @@ def export_geopackage(found: Found, path: Path, project: QgsProject) -> str:
     saved = QgsVectorLayer(f"{path}|layername={table}", table, "ogr")
     style_matches(saved)
     describe(saved, table, found.described)
-    saved.saveStyleToDatabase(table, "", True, "")
+    saved.saveDefaultMetadata()
+    if Qgis.QGIS_VERSION_INT >= 34400:
+        saved.saveStyleToDatabaseV2(table, "", True, "")
+    else:
+        saved.saveStyleToDatabase(table, "", True, "")
     return table

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsField
+from qgis.core import QgsField, QgsSettings
 from qgis.gui import (
     QgsCheckableComboBox,
     QgsDoubleSpinBox,
@@ -17,6 +18,7 @@ from qgis.PyQt.QtCore import QEvent, QObject, Qt
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
+    QFileDialog,
     QFormLayout,
     QFrame,
     QLabel,
@@ -28,6 +30,8 @@ from qgis.PyQt.QtWidgets import (
 
 from .settings import Settings, Store
 
+_FOLDER = "SimilarRegions/lastFolder"
+
 
 def note(text: str = "") -> QLabel:
     """A label that wraps, and shows users' text as it is."""
@@ -35,6 +39,23 @@ def note(text: str = "") -> QLabel:
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(True)
     return label
+
+
+def save_dialog(parent: QWidget, title: str, kind: str, name: str, confirm: bool) -> Path | None:
+    """Ask where to save a file like `name`. `confirm` asks before an existing one is chosen."""
+    suffix = Path(name).suffix
+    dialog = QFileDialog(parent, title, QgsSettings().value(_FOLDER, str(Path.home())), kind)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not confirm)
+    dialog.setDefaultSuffix(suffix)
+    dialog.selectFile(name)
+    accepted = dialog.exec()
+    dialog.deleteLater()
+    if not accepted:
+        return None
+    path = Path(dialog.selectedFiles()[0])
+    QgsSettings().setValue(_FOLDER, str(path.parent))
+    return path
 
 
 def scrolling(content: QWidget) -> QScrollArea:
@@ -61,6 +82,7 @@ class Form(QObject):
     def __init__(self, store: Store, parent: QObject) -> None:
         super().__init__(parent)
         self._store = store
+        self.widgets: dict[str, QWidget] = {}
         self._shows: dict[str, Callable[[Any], object]] = {}
         self._field_lists: list[Callable[[], None]] = []
         self._showing = False
@@ -83,7 +105,7 @@ class Form(QObject):
 
         widget.setObjectName(name)
         widget.setToolTip(f"<p>{tip}</p>")
-        self._shows[name] = show
+        self.widgets[name], self._shows[name] = widget, show
         self._follow(frozenset({name}))
         signal.connect(edited)
         return widget

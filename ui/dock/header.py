@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 from qgis.core import QgsGeometry, QgsMapLayerProxyModel, QgsVectorLayer
-from qgis.PyQt.QtWidgets import QHBoxLayout, QToolButton, QWidget
+from qgis.PyQt import sip
+from qgis.PyQt.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
 from ...core.errors import SimilarRegionsError
 from ...core.gis.reading import Report
@@ -28,7 +29,9 @@ class Header(QWidget):
         super().__init__()
         self._controller, self._store = controller, controller.store
         self._active_layer = active_layer
-        canvas, editor = controller.view.canvas, controller.editor
+        self._canvas = canvas = controller.view.canvas
+        self._former_tool: Any = None
+        editor = controller.editor
 
         def outline() -> QgsGeometry:
             return overlay.query.geometry
@@ -56,29 +59,42 @@ class Header(QWidget):
                 "OpenStreetMap's amenity and shop. With none, only the points' pattern counts."
             ),
         )
-        self._summary = note()
-        self._summary.setObjectName("summary")
-        layout = rows(self)
-        layout.setContentsMargins(0, 0, 0, 0)
+        self._summary, self._remarks = QLabel(objectName="summary"), note()
+        self._summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._remarks.setObjectName("remarks")
+        layout = rows()
         layout.addRow(self.tr("Points"), self._layers)
         layout.addRow(self.tr("Categories"), categories)
         layout.addRow("", self._summary)
         layout.addRow(self.tr("Query"), self._query_row(form))
+        # Outside the form, which would keep a gap for it while it is hidden.
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addLayout(layout)
+        column.addWidget(self._remarks)
 
         self._layers.layerChanged.connect(self._layer_picked)
         self._store.changed.connect(self._follow)
-        controller.reading_changed.connect(self._describe)
+        controller.source_changed.connect(self._describe)
         controller.status_changed.connect(self._describe)
         canvas.mapToolSet.connect(self._follow)
         self._follow()
 
     def arm(self, name: str = "rectangle") -> None:
         """Make one of our tools the canvas's."""
-        self._controller.view.canvas.setMapTool(self.tools[name])
+        if not self._armed():
+            self._former_tool = self._canvas.mapTool()
+        self._canvas.setMapTool(self.tools[name])
 
     def disarm(self) -> None:
-        for tool in self.tools.values():
-            tool.canvas().unsetMapTool(tool)
+        """Give the canvas back the tool that it had before ours."""
+        if self._armed():
+            self._canvas.unsetMapTool(self._canvas.mapTool())
+            if self._former_tool is not None and not sip.isdeleted(self._former_tool):
+                self._canvas.setMapTool(self._former_tool)
+
+    def _armed(self) -> bool:
+        return any(self._canvas.mapTool() is tool for tool in self.tools.values())
 
     def _query_row(self, form: Form) -> QHBoxLayout:
         texts = {
@@ -148,25 +164,40 @@ class Header(QWidget):
         self._layers.blockSignals(blocked)
         self._clear.setEnabled(self._store.settings.query is not None)
         for name, tool in self.tools.items():
-            self._buttons[name].setChecked(self._controller.view.canvas.mapTool() is tool)
+            self._buttons[name].setEnabled(self._store.settings.has_source)
+            self._buttons[name].setChecked(self._canvas.mapTool() is tool)
 
     def _describe(self) -> None:
-        reading = self._controller.reading
-        if reading:
-            self._summary.setText(self._counts(reading.report))
+        source, lines = self._controller.source, []
+        if source and source.atlas:
+            self._summary.setText(
+                self.tr("Atlas of {}").format(wording.points(source.atlas.points))
+            )
+            text = self.tr(
+                "Searching the atlas of “{name}”, made for queries of {least} to {most}."
+            )
+            least, most = map(wording.length, source.atlas.sizes)
+            lines = [text.format(name=source.name, least=least, most=most)]
+        elif source and source.reading:
+            report = source.reading.report
+            self._summary.setText(self._counts(report))
+            self._summary.setToolTip(wording.tooltip(report.notes))
+            text = self.tr("Skipped {count} with {reason}.")
+            lines = [
+                text.format(count=wording.amount(count), reason=reason)
+                for reason, count in report.skipped.items()
+            ]
         else:
-            busy = self._store.layer() and self._controller.busy
+            busy = self._store.settings.has_source and self._controller.busy
             self._summary.setText(self.tr("Reading…") if busy else self.tr("Nothing read"))
-        self._summary.setToolTip(wording.tooltip(reading.report.notes) if reading else "")
+            self._summary.setToolTip("")
+        self._remarks.setText(" ".join(lines))
+        self._remarks.setVisible(bool(lines))
 
     def _counts(self, report: Report) -> str:
-        lines = [wording.points(report.points)]
+        points, count = wording.points(report.points), wording.amount(report.categories)
         if self._store.settings.learns_topics:
-            lines[0] += ", " + self.tr("{} topics").format(wording.amount(report.categories))
-        elif report.categories:
-            many = self.tr("{} categories").format(wording.amount(report.categories))
-            lines[0] += ", " + (many if report.categories > 1 else self.tr("1 category"))
-        for reason, count in report.skipped.items():
-            text = self.tr("Skipped {count} with {reason}")
-            lines.append(text.format(count=wording.amount(count), reason=reason))
-        return "\n".join(lines)
+            return self.tr("{}, {} topics").format(points, count)
+        if report.categories == 1:
+            return self.tr("{}, 1 category").format(points)
+        return self.tr("{}, {} categories").format(points, count) if report.categories else points

@@ -15,31 +15,47 @@ from qgis.core import (
     QgsProject,
 )
 from qgis.gui import QgsGui
+from qgis.PyQt.QtCore import QObject
 
 from ...core.errors import FileError
 from .drawing import Drawing
 from .files import write_layers
+from .messages import Messages
 
 
-def record(algorithm_id: str, parameters: Mapping[str, Any], project: QgsProject) -> None:
-    """Add a run to Processing's history."""
-    algorithm = QgsApplication.processingRegistry().algorithmById(algorithm_id)
-    context = QgsProcessingContext()
-    context.setProject(project)
-    values = {
-        name: _saved(value, project) if isinstance(value, Drawing) else value
-        for name, value in parameters.items()
-    }
-    values["OUTPUT"] = QgsProcessing.TEMPORARY_OUTPUT
-    command = algorithm.asPythonCommand(values, context)
-    if Qgis.QGIS_VERSION_INT >= 32400:
-        entry = {"algorithm_id": algorithm_id, "python_command": command}
-        entry["parameters"] = algorithm.asMap(values, context)
-        QgsGui.historyProviderRegistry().addEntry("processing", entry)
-    else:
-        from processing.core.ProcessingLog import ProcessingLog
+class History(QObject):
+    """Adds runs to Processing's history."""
 
-        ProcessingLog.addToLog(command)
+    def __init__(self, project: QgsProject, messages: Messages) -> None:
+        super().__init__(messages)
+        self._project, self._messages = project, messages
+        self._last = ""
+
+    def record(self, algorithm_id: str, parameters: Mapping[str, Any]) -> None:
+        """Add a run, unless it repeats the last, as one does after each edit of the layer."""
+        try:
+            values = {
+                name: _saved(value, self._project) if isinstance(value, Drawing) else value
+                for name, value in {"OUTPUT": QgsProcessing.TEMPORARY_OUTPUT, **parameters}.items()
+            }
+        except FileError as error:
+            self._messages.warn(self.tr("The search is not in the history. {}").format(error))
+            return
+        algorithm = QgsApplication.processingRegistry().algorithmById(algorithm_id)
+        context = QgsProcessingContext()
+        context.setProject(self._project)
+        command = algorithm.asPythonCommand(values, context)
+        if command == self._last:
+            return
+        self._last = command
+        if Qgis.QGIS_VERSION_INT >= 32400:
+            entry = {"algorithm_id": algorithm_id, "python_command": command}
+            entry["parameters"] = algorithm.asMap(values, context)
+            QgsGui.historyProviderRegistry().addEntry("processing", entry)
+        else:
+            from processing.core.ProcessingLog import ProcessingLog
+
+            ProcessingLog.addToLog(command)
 
 
 def _saved(drawing: Drawing, project: QgsProject) -> str:

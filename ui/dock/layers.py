@@ -5,17 +5,22 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.core import QgsRasterLayer, QgsVectorLayer
-from qgis.PyQt.QtCore import QObject, pyqtSignal
+from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ...core.gis.results import matches_output
 from ...core.gis.styles import describe, style_heatmap, style_matches
 from .controller import Controller
 from .request import Found
+from .settings import LAYERS
 
 # A layer that has this property is replaced by the next search, after the project is reopened too.
 _ROLE = "similarregions/scratch"
 # QGIS warns that temporary layers will be lost, unless they have this one.
 _NO_WARNING = "skipMemoryLayersCheck"
+_BLANK_RASTER = (
+    '<VRTDataset rasterXSize="1" rasterYSize="1"><GeoTransform>{x},1,0,{y},0,-1</GeoTransform>'
+    '<VRTRasterBand dataType="Float32"><NoDataValue>0</NoDataValue></VRTRasterBand></VRTDataset>'
+)
 
 
 def matches_layer(found: Found, name: str) -> QgsVectorLayer:
@@ -34,7 +39,11 @@ class ScratchLayers(QObject):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         self._controller, self._project = controller, controller.store.project
-        controller.found_changed.connect(self._show_matches)
+        self._later = QTimer(self, singleShot=True, interval=0)
+        self._later.timeout.connect(self._show_matches)
+        self._project.cleared.connect(self._later.stop)
+        self._project.writeMapLayer.connect(self._save_blank)
+        controller.found_changed.connect(self._found_changed)
         controller.heatmap_made.connect(self._show_heatmap)
         controller.store.changed.connect(self._follow)
         self._project.layersRemoved.connect(self._removed)
@@ -56,14 +65,29 @@ class ScratchLayers(QObject):
             layer.removeCustomProperty(_NO_WARNING)
             self.changed.emit()
 
+    def _found_changed(self) -> None:
+        if self._controller.found:
+            self._show_matches()
+        else:
+            # The project may be removing layers right now, and crashes if we remove more.
+            self._later.start()
+
     def _show_matches(self) -> None:
+        self._later.stop()
         found, old = self._controller.found, self.scratch()
         if old and old.isEditable():
             self.keep()
-        least = found and found.settings.least_similar
+        least = found and found.least_similar
         name = self.tr("Least similar places") if least else self.tr("Similar places")
         self._replace("matches", matches_layer(found, name) if found else None)
         self._replace("heatmap", None)
+
+    def _save_blank(self, layer: Any, element: Any, _document: Any) -> None:
+        """The heat map's file is temporary, and a project that named it would open broken."""
+        if layer.customProperty(_ROLE) == "heatmap":
+            centre = layer.extent().center()
+            source = element.firstChildElement("datasource").firstChild()
+            source.setNodeValue(_BLANK_RASTER.format(x=centre.x(), y=centre.y()))
 
     def _show_heatmap(self, path: str) -> None:
         layer = QgsRasterLayer(path, self.tr("Similarity"), "gdal")
@@ -72,7 +96,14 @@ class ScratchLayers(QObject):
         self._heatmap_id = layer.id()
 
     def _follow(self, names: frozenset[str]) -> None:
-        if "heatmap" in names and not self._controller.store.settings.heatmap:
+        # Results that the next search reads, to keep away from them say, must outlast it.
+        if self.scratch() in filter(None, map(self._controller.store.layer, LAYERS)):
+            self.keep()
+        if (
+            "heatmap" in names
+            and self._controller.found
+            and not self._controller.store.settings.heatmap
+        ):
             self._replace("heatmap", None)
 
     def _removed(self, ids: list[str]) -> None:

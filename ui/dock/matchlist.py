@@ -48,7 +48,6 @@ class MatchModel(QAbstractListModel):
         if answer:
             self.colours = Colours(answer.query)
             self.query = Picture(answer.query, self.colours)
-            self.metres = span([answer.query, *(match.place for match in self.matches)])
         self.endResetModel()
 
     def picture(self, row: int) -> Picture:
@@ -84,7 +83,7 @@ class _Row(QStyledItemDelegate):
         )
         inner = option.rect.adjusted(4, 2, -6, -2)
         square = QRectF(inner.left(), inner.top(), inner.height(), inner.height())
-        model.picture(index.row()).paint(painter, square, model.metres, option.palette)
+        model.picture(index.row()).paint(painter, square, span([match.place]), option.palette)
 
         selected = option.state & QStyle.StateFlag.State_Selected
         roles = QPalette.ColorRole

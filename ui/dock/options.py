@@ -8,7 +8,6 @@ from qgis.PyQt.QtWidgets import QFormLayout, QGroupBox, QVBoxLayout, QWidget
 from ...core import limits
 from ...core.finder import Method
 from .form import Form, rows
-from .settings import Store
 
 
 def _is_text(field: QgsField) -> bool:
@@ -20,9 +19,9 @@ def _any(_field: QgsField) -> bool:
 
 
 class OptionsTab(QWidget):
-    def __init__(self, store: Store, form: Form) -> None:
+    def __init__(self, form: Form) -> None:
         super().__init__()
-        self._store, self._form = store, form
+        self._form = form
         layout = QVBoxLayout(self)
         for title, fill in (
             (self.tr("Results"), self._results),
@@ -33,8 +32,6 @@ class OptionsTab(QWidget):
             fill(rows(group))
             layout.addWidget(group)
         layout.addStretch()
-        store.changed.connect(self._follow)
-        self._follow()
 
     def _results(self, layout: QFormLayout) -> None:
         form = self._form
@@ -64,11 +61,11 @@ class OptionsTab(QWidget):
         tip = self.tr("Splits a cell into several categories, as ; does with bar;cafe.")
         layout.addRow(self.tr("Separator"), form.text("separator", none, tip))
         tip = self.tr("A number that says how much each point counts, such as its floor area.")
-        self._weight = form.field("weight_field", _any, none, tip)
-        layout.addRow(self.tr("Weight"), self._weight)
+        weight = form.field("weight_field", _any, none, tip)
+        layout.addRow(self.tr("Weight"), weight)
         tip = self.tr("Numeric fields, or one list field, that already hold a vector of topics.")
-        self._vector = form.fields("topic_fields", _any, none, tip)
-        layout.addRow(self.tr("Vector"), self._vector)
+        vector = form.fields("topic_fields", _any, none, tip)
+        layout.addRow(self.tr("Vector"), vector)
         tip = self.tr(
             "A file from Learn category embeddings. Related categories, such as café and bistro, "
             "then count as partly alike."
@@ -86,8 +83,8 @@ class OptionsTab(QWidget):
         tip = self.tr("Exact and brute force give the same places. Approximate caps the queue.")
         layout.addRow(self.tr("Method"), form.choice("method", methods, tip))
         tip = self.tr("A longer queue makes the approximate search slower and more accurate.")
-        self._queue = form.number("queue_size", (1, limits.MAX_QUEUE_SIZE), tip, 500)
-        layout.addRow(self.tr("Queue size"), self._queue)
+        queue = form.number("queue_size", (1, limits.MAX_QUEUE_SIZE), tip, 500)
+        layout.addRow(self.tr("Queue size"), queue)
         tip = self.tr("The side of the grid's cells. Automatic follows the query's size.")
         cell = form.number("cell_size", (0, 1_000_000), tip, 10, self.tr(" m"))
         cell.setSpecialValueText(self.tr("Automatic"))
@@ -95,9 +92,3 @@ class OptionsTab(QWidget):
         tip = self.tr("A model that you trained on your own layer.")
         model = form.file("model", self.tr("Models (*.npz)"), self.tr("Bundled"), tip)
         layout.addRow(self.tr("Model"), model)
-
-    def _follow(self) -> None:
-        settings = self._store.settings
-        self._queue.setEnabled(settings.method == Method.APPROXIMATE)
-        self._weight.setEnabled(not settings.learns_topics)
-        self._vector.setEnabled(not settings.learns_topics)

@@ -41,6 +41,8 @@ class Band:
 
     def draw(self, geometry: QgsGeometry) -> None:
         """Show a geometry in the canvas's CRS. An empty one shows nothing."""
+        if sip.isdeleted(self._band):  # The dock still gets events while it is taken apart.
+            return
         self.geometry = geometry
         self._band.reset(QgsWkbTypes.GeometryType.PolygonGeometry)
         if not geometry.isEmpty():

@@ -7,17 +7,20 @@ from typing import Any
 
 from qgis.core import QgsProject
 from qgis.gui import QgsDockWidget, QgsMapCanvas, QgsMessageBar
-from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtCore import QEvent, QTimer
 from qgis.PyQt.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
+from ...core.finder import Method
 from ...core.gis.sample import sample_layers
 from .actions import Actions
+from .atlas import AtlasBuilder, AtlasOffer
 from .controller import Controller
 from .form import Form, scrolling
 from .header import Header
 from .layers import ScratchLayers
 from .options import OptionsTab
 from .overlay import Overlay
+from .parameters import LAYER_ONLY
 from .refine import RefineTab
 from .results import ResultsTab
 from .settings import Shape
@@ -46,6 +49,7 @@ class Panel(QgsDockWidget):
         self._form = form = Form(store, self)
         self.overlay = Overlay(canvas, store, controller.editor, self)
         self.layers = ScratchLayers(controller)
+        builder = AtlasBuilder(controller, self)
         self.header = Header(controller, form, self.overlay, active_layer)
         self._actions = Actions(controller, form, self.layers)
         self.results = ResultsTab(controller, self.overlay, self._actions)
@@ -53,13 +57,14 @@ class Panel(QgsDockWidget):
         self.tabs = QTabWidget()
         self.tabs.addTab(self.results, self.tr("Results"))
         self.tabs.addTab(scrolling(self.refine), self.tr("Refine"))
-        self.tabs.addTab(scrolling(WhereTab(controller, form)), self.tr("Where"))
-        self.tabs.addTab(scrolling(OptionsTab(store, form)), self.tr("Options"))
+        self.tabs.addTab(scrolling(WhereTab(controller, form, builder)), self.tr("Where"))
+        self.tabs.addTab(scrolling(OptionsTab(form)), self.tr("Options"))
         body = QWidget()
         layout = QVBoxLayout(body)
         layout.setContentsMargins(4, 4, 4, 2)
         layout.setSpacing(4)
         layout.addWidget(self.header)
+        layout.addWidget(AtlasOffer(controller, builder))
         layout.addWidget(self.tabs, 1)
         layout.addWidget(StatusRow(controller))
         self.setWidget(body)
@@ -69,26 +74,36 @@ class Panel(QgsDockWidget):
         self._proposal.timeout.connect(self._propose)
         project.layersAdded.connect(self._propose_soon)
         project.layersRemoved.connect(self._propose_soon)
-        self.openedStateChanged.connect(self._opened)
         self.results.sample_wanted.connect(self._add_sample)
         store.changed.connect(self._follow)
         controller.layer_edited.connect(form.list_fields)
-        controller.reading_changed.connect(self._list_categories)
+        controller.source_changed.connect(self._list_categories)
         controller.found_changed.connect(self._reveal)
         controller.load()
+        self._enable()
 
     def start(self) -> None:
         """Get ready for the one drag that a search needs."""
         self._propose()
-        if self._store.layer() and not self._store.settings.query:
+        if self._store.settings.has_source:
             self.header.arm()
 
     def remove(self) -> None:
         """Stop all work, and leave nothing on the canvas. Result layers stay in the project."""
         self.controller.close()
+        self.header.disarm()
         self.overlay.remove()
         for tool in self.header.tools.values():
             tool.remove()
+
+    def showEvent(self, event: QEvent) -> None:
+        super().showEvent(event)
+        self._opened(True)
+
+    def hideEvent(self, event: QEvent) -> None:
+        super().hideEvent(event)
+        if not event.spontaneous():  # as it is when QGIS is minimised
+            self._opened(False)
 
     def _opened(self, opened: bool) -> None:
         self.overlay.set_visible(opened)
@@ -102,11 +117,11 @@ class Panel(QgsDockWidget):
         self._proposal.start()
 
     def _propose(self) -> None:
-        if self.isVisible() and self._store.layer() is None:
+        if self.isVisible() and not self._store.settings.has_source:
             layer = likely_layer(self._store, self._active_layer())
             if layer:
                 self._store.set(with_layer(self._store.settings, layer))
-                self.start()
+                self.header.arm()
 
     def _add_sample(self) -> None:
         sample = sample_layers()
@@ -120,10 +135,28 @@ class Panel(QgsDockWidget):
     def _follow(self, names: frozenset[str]) -> None:
         if "query" in names:
             self.tabs.setCurrentWidget(self.results)
+        self._enable()
+
+    def _enable(self) -> None:
+        """Grey out the controls that would have no effect."""
+        settings = self._store.settings
+        layer, vectors = not settings.atlas, not (settings.atlas or settings.learns_topics)
+        enabled = dict.fromkeys((*LAYER_ONLY, "heatmap"), layer) | {
+            "topic_fields": vectors,
+            "weight_field": vectors,
+            "queue_size": layer and settings.method == Method.APPROXIMATE,
+            "balance": layer and settings.has_reference,
+            "exclude_query": not settings.has_reference,
+            "exclude_distance": bool(settings.exclude),
+            "shortlist": not layer,
+        }
+        for name, on in enabled.items():
+            self._form.widgets[name].setEnabled(on)
+        self.refine.setEnabled(layer)
 
     def _list_categories(self) -> None:
-        reading = self.controller.reading
-        self.refine.categories.set_points(reading.points if reading else None)
+        source = self.controller.source
+        self.refine.categories.set_points(source.points if source else None)
 
     def _reveal(self) -> None:
         """Results that are all out of sight, in another city say, are brought into view."""

@@ -22,6 +22,7 @@ class Colours:
 
     def __init__(self, query: Place) -> None:
         attributes, sums = query.points.attributes, query.points.sums()
+        self.query_points = len(query.points)
         commonest = [i for i in np.argsort(-sums, kind="stable")[: len(COLOURS)] if sums[i] > 0]
         self._by_key = {label_key(attributes.labels[i]): c for i, c in zip(commonest, COLOURS)}
 
@@ -71,7 +72,8 @@ class Picture:
             for ring in (polygon.exterior, *polygon.interiors):
                 self._outline.addPolygon(centred(ring.coords))
         self._dots = {colour: centred(xy) for colour, xy in colours.dots(place).items() if xy}
-        self._count = sum(map(len, self._dots.values()))
+        # Dots are sized for the query, so that places with fewer points look emptier.
+        self._crowd = min(colours.query_points, _MAX_DOTS)
 
     def paint(self, painter: QPainter, square: QRectF, metres: float, palette: QPalette) -> None:
         """Draw the place in the middle of `square`, whose side stands for `metres`."""
@@ -84,7 +86,7 @@ class Picture:
         painter.setPen(QPen(edge, 1))
         painter.setBrush(palette.color(QPalette.ColorRole.Base))
         painter.drawPath(to_pixels.map(self._outline))
-        size = float(np.clip(0.45 * square.width() / np.sqrt(self._count + 1), 1.6, 5))
+        size = float(np.clip(0.45 * square.width() / np.sqrt(self._crowd + 1), 1.6, 5))
         for colour, dots in self._dots.items():
             painter.setPen(QPen(QColor(colour), size, cap=Qt.PenCapStyle.RoundCap))
             painter.drawPoints(to_pixels.map(dots))

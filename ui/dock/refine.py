@@ -134,6 +134,7 @@ class RefineTab(QWidget):
         self.categories = CategoryModel(store, self)
         layout = QVBoxLayout(self)
         layout.setSpacing(4)
+        layout.setContentsMargins(6, 6, 6, 4)
         layout.addLayout(self._slider(form))
         layout.addLayout(self._filter())
         layout.addWidget(self._table())
@@ -192,6 +193,6 @@ class RefineTab(QWidget):
         table.setItemDelegateForColumn(_WEIGHT, _WeightEditor(table))
         header = table.header()
         header.setStretchLastSection(False)
-        header.setDefaultSectionSize(self.fontMetrics().horizontalAdvance("0") * 9)
+        header.setDefaultSectionSize(self.fontMetrics().horizontalAdvance("0") * 8)
         header.setSectionResizeMode(_NAME, QHeaderView.ResizeMode.Stretch)
         return table

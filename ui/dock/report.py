@@ -32,7 +32,7 @@ _BACKDROP = 200_000
 
 def write_report(found: Found, path: Path, project: QgsProject) -> None:
     """Write the page, which needs no other file and no network."""
-    answer, least = found.result.answer, found.settings.least_similar
+    answer, least = found.result.answer, found.least_similar
     title = translate("Report", "Places most like the query")
     if least:
         title = translate("Report", "Places least like the query")
@@ -52,18 +52,18 @@ def _summary(found: Found) -> list[Markup]:
     ).format(
         area=f"{answer.query.shape.area / 1e6:,.2f}",
         points=wording.points(len(answer.query.points)),
-        source=described.get("REFERENCE", found.searched),
-        layer=found.searched,
+        source=described.get("REFERENCE", found.source.name),
+        layer=found.source.name,
     )
     blocks = [page.paragraph(text)]
-    if (
-        all(match.quality == "weak" for match in answer.matches)
-        and not found.settings.least_similar
-    ):
+    if found.all_weak:
         verdict = translate(
             "Report", "No place here is really like the query: every match is weak."
         )
         blocks.append(page.callout(page.paragraph(verdict), tone="fair"))
+    if found.source.atlas:
+        text = translate("Report", "An atlas was searched, so a better place may have been missed.")
+        blocks.append(page.paragraph(text))
     return blocks
 
 
@@ -80,8 +80,10 @@ def _overview_map(found: Found, project: QgsProject) -> Markup:
     west, south, east, north = unary_union([outline.shape for outline in outlines]).bounds
     pad = 0.06 * max(east - west, north - south)
     bounds = (west - pad, south - pad, east + pad, north + pad)
-    near = found.lonlat[frame.offset(found.lonlat) <= REACH]
-    dots = {"#c3c9d0": frame.project(near[:: len(near) // _BACKDROP + 1])}
+    dots, reading = {}, found.source.reading
+    if reading:
+        near = reading.lonlat[frame.offset(reading.lonlat) <= REACH]
+        dots["#c3c9d0"] = frame.project(near[:: len(near) // _BACKDROP + 1])
     return page.figure(map_plot(bounds, dots, outlines, dot_size=2, size=720))
 
 

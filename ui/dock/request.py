@@ -1,40 +1,30 @@
-"""The settings as `find`'s parameters, and those as the calls that the toolbox makes too."""
+"""A search as the calls that the toolbox makes too, and what it finds."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from qgis.core import QgsGeometry, QgsMapLayer
 from qgis.PyQt.QtCore import QCoreApplication
 
 from ...core.attributes.embeddings import load_embeddings
-from ...core.attributes.labels import UNLABELLED, label_key
-from ...core.errors import InputError
 from ...core.finder import Method, Search, Similarity
-from ...core.gis.fields import Recipe
-from ...core.gis.frame import Coordinates
+from ...core.gis.atlas import search_atlas
 from ...core.gis.jobs import find_places, write_heatmap
-from ...core.gis.reading import Reading
 from ...core.gis.request import Comparison, Queries, SearchArea
 from ...core.gis.results import Result
-from ...core.gis.snapshot import Snapshot, drawn, snapshot
+from ...core.gis.snapshot import drawn, snapshot
 from ...core.model.network import load_model
 from ...core.progress import Progress
 from .drawing import Drawing
+from .parameters import described, to_parameters
 from .query import QueryEditor
 from .settings import Settings, Shape, Store
+from .source import Source
 from .view import View
 
 translate = QCoreApplication.translate
-
-_PLAIN = (
-    *("category_fields", "separator", "topic_fields", "weight_field"),
-    *("text_fields", "number_fields", "radius"),
-    *("layout", "balance", "turn", "cell_size", "model", "embeddings"),
-    *("exclude_distance", "count", "size_ratio", "max_overlap", "method", "queue_size"),
-    "least_similar",
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,174 +32,124 @@ class Found:
     """A search's result, and what was asked. `described` is `parameters` for people."""
 
     result: Result
+    source: Source
     settings: Settings
-    algorithm: str
     parameters: dict[str, Any]
     described: dict[str, Any]
-    searched: str  # the layer's name
     credits: tuple[str, ...]
-    lonlat: Coordinates  # all the searched points, as a backdrop
 
-    @property
+    @cached_property
     def places(self) -> list[Shape]:
         return [Shape.of(place, self.result.crs) for place in self.result.places]
+
+    @property
+    def algorithm(self) -> str:
+        """The Processing algorithm that takes `parameters`."""
+        return "similarregions:searchatlas" if self.source.atlas else "similarregions:find"
+
+    @property
+    def least_similar(self) -> bool:
+        return bool(self.parameters.get("LEAST_SIMILAR"))
+
+    @property
+    def in_view(self) -> bool:
+        """Whether only the map view was searched."""
+        return "EXTENT" in self.parameters or "INSIDE" in self.parameters
+
+    @property
+    def all_weak(self) -> bool:
+        """Whether the search for similar places found nothing really like the query."""
+        weak = all(match.quality == "weak" for match in self.result.answer.matches)
+        return weak and not self.least_similar
+
+
+def to_similarity(settings: Settings, weights: dict[str, float]) -> Similarity:
+    """Opens files, so it belongs in a worker."""
+    return Similarity(
+        layout=settings.layout,
+        category_weights=weights,
+        balance=settings.balance,
+        turn=settings.turn,
+        cell_size=settings.cell_size,
+        model=load_model(settings.model) if settings.model else None,
+        embeddings=load_embeddings(settings.embeddings) if settings.embeddings else None,
+    )
 
 
 class Request:
     """One job's inputs. Made on the main thread; `find` or `heatmap` then runs in a worker."""
 
-    def __init__(
-        self, store: Store, view: View, editor: QueryEditor, fields: Recipe, reading: Reading
-    ) -> None:
-        self.settings = settings = _in_effect(store.settings, reading)
-        self._project = store.project
-        self._lonlat = reading.lonlat
-        self._credits = _credits(store)
-        self.notes: list[str] = []
-        self.parameters = _parameters(settings, store, editor)
-        self._extent = self._searched_view(store, view)
-        self._comparison = Comparison(
-            self._input("INPUT"),
-            fields,
-            Queries(
-                self._input("QUERY"),
-                settings.radius,
-                reference=self._input("REFERENCE"),
-                like=self._input("LIKE"),
-                unlike=self._input("UNLIKE"),
-            ),
+    def __init__(self, store: Store, view: View, editor: QueryEditor, source: Source) -> None:
+        self._settings = settings = store.settings
+        self._source, self._context = source, store.project.transformContext()
+        self._warning, self._credits = "", _credits(store)
+        extent = self._searched_view(store, view)
+        self._parameters = given = to_parameters(store, editor, source, extent)
+        self._described = described(given)
+        self._layer, query, reference, like, unlike, within, exclude = (
+            self._snapshot(given.get(name))
+            for name in ("INPUT", "QUERY", "REFERENCE", "LIKE", "UNLIKE", "WITHIN", "EXCLUDE")
         )
+        self._queries = Queries(query, settings.radius, "", reference, like, unlike)
         self._area = SearchArea(
-            self._extent,
-            self._input("WITHIN"),
-            self._input("EXCLUDE"),
+            self._snapshot(extent),
+            within,
+            exclude,
             settings.exclude_distance,
-            self.parameters["EXCLUDE_QUERY"],
+            given["EXCLUDE_QUERY"],
         )
-        self.described = {name: _described(value) for name, value in self.parameters.items()}
 
     def find(self, progress: Progress) -> Found:
-        settings = self.settings
-        search = Search(
-            count=settings.count,
-            size_ratio=settings.size_ratio,
-            max_overlap=settings.max_overlap,
-            method=Method(settings.method),
-            queue_size=settings.queue_size,
-            least_similar=settings.least_similar,
-        )
-        for note in self.notes:
-            progress.warn(note)
+        settings = self._settings
+        if self._warning:
+            progress.warn(self._warning)
+        basics = (settings.count, settings.size_ratio, settings.max_overlap)
+        if self._source.atlas:
+            atlas, shortlist = settings.atlas, settings.shortlist
+            results = search_atlas(
+                atlas, self._queries, self._area, Search(*basics), shortlist, progress
+            )
+        else:
+            search = Search(
+                *basics, Method(settings.method), settings.queue_size, settings.least_similar
+            )
+            results = find_places(self._comparison(), self._area, search, progress)
         return Found(
-            find_places(self._loaded(), self._area, search, progress)[0],
-            settings,
-            "similarregions:find",
-            self.parameters,
-            self.described,
-            self.described["INPUT"],
-            self._credits,
-            self._lonlat,
+            results[0], self._source, settings, self._parameters, self._described, self._credits
         )
 
     def heatmap(self, path: str, progress: Progress) -> str:
-        write_heatmap(self._loaded(), self._extent, path, progress)
+        write_heatmap(self._comparison(), self._area.extent, path, progress)
         return path
 
-    def _loaded(self) -> Comparison:
-        settings = self.settings
-        similarity = Similarity(
-            layout=settings.layout,
-            category_weights=dict(settings.category_weights),
-            balance=settings.balance,
-            turn=settings.turn,
-            cell_size=settings.cell_size,
-            model=load_model(settings.model) if settings.model else None,
-            embeddings=load_embeddings(settings.embeddings) if settings.embeddings else None,
-        )
-        return replace(self._comparison, similarity=similarity)
+    def _comparison(self) -> Comparison:
+        table = self._parameters.get("CATEGORY_WEIGHTS", [])
+        similarity = to_similarity(self._settings, dict(zip(table[::2], table[1::2])))
+        return Comparison(self._layer, self._source.fields, self._queries, similarity)
 
-    def _input(self, name: str) -> Any:
-        """The snapshot of a layer or drawing among the parameters, or None."""
-        value, context = self.parameters.get(name), self._project.transformContext()
+    def _snapshot(self, value: Any) -> Any:
+        """Of a layer, a drawing or None."""
         if isinstance(value, Drawing):
-            return drawn(value.geometries, value.crs, context)
-        return None if value is None else snapshot(value, context)
+            return drawn(value.geometries, value.crs, self._context)
+        return None if value is None else snapshot(value, self._context)
 
-    def _searched_view(self, store: Store, view: View) -> Snapshot | None:
-        shape = self.settings.view
-        if self.settings.area != "view" or shape is None:
+    def _searched_view(self, store: Store, view: View) -> Drawing | None:
+        shape = self._settings.view
+        if self._settings.area != "view" or shape is None:
             return None
-        if view.misses(shape, store.layer()):
+        if not self._source.atlas and view.misses(shape, store.layer()):
             text = translate(
                 "Request", "“{}” lies outside the map view, so all of it was searched."
             )
-            self.notes.append(text.format(store.layer().name()))
+            self._warning = text.format(self._source.name)
             return None
-        drawing = Drawing.of([shape], self._project)
-        self.parameters.update(_extent_parameter(drawing))
-        return drawn(drawing.geometries, drawing.crs, self._project.transformContext())
-
-
-def _in_effect(settings: Settings, reading: Reading) -> Settings:
-    """The settings without those that the chosen fields make void."""
-    keys = set(map(label_key, reading.labels)) | {UNLABELLED} if settings.category_weights else ()
-    weights = tuple(row for row in settings.category_weights if label_key(row[0]) in keys)
-    if settings.learns_topics:
-        settings = replace(settings, topic_fields=(), weight_field="")
-    return replace(settings, category_weights=weights)
-
-
-def _parameters(settings: Settings, store: Store, editor: QueryEditor) -> dict[str, Any]:
-    """Layers and drawings are objects here. Those that are not set are left out."""
-
-    def drawing(*shapes: Shape | None) -> Drawing | None:
-        given = [shape for shape in shapes if shape]
-        return Drawing.of(given, store.project) if given else None
-
-    within = store.layer("within") if settings.area == "within" else None
-    if settings.area == "within" and within is None:
-        raise InputError(
-            translate("Request", "Under Where, choose the polygon layer to search inside.")
-        )
-    reference = store.layer("reference") if settings.reference != settings.layer else None
-    parameters = {
-        "INPUT": store.layer(),
-        "QUERY": drawing(settings.query),
-        "REFERENCE": reference,
-        "LIKE": drawing(*map(editor.region, settings.like)),
-        "UNLIKE": drawing(*map(editor.region, settings.unlike)),
-        "CATEGORY_WEIGHTS": [cell for row in settings.category_weights for cell in row],
-        "WITHIN": within,
-        "EXCLUDE": store.layer("exclude"),
-        "EXCLUDE_QUERY": settings.exclude_query and reference is None,
-    }
-    for name in _PLAIN:
-        value = getattr(settings, name)
-        parameters[name.upper()] = list(value) if isinstance(value, tuple) else value
-    return {name: value for name, value in parameters.items() if value not in (None, "", [])}
-
-
-def _extent_parameter(view: Drawing) -> dict[str, Any]:
-    """An upright view is an `EXTENT`, which is easier to change in a batch."""
-    polygon = view.geometries[0]
-    box = polygon.boundingBox()
-    upright = QgsGeometry.fromRect(box).area() <= polygon.area() * (1 + 1e-9)
-    if not upright or not view.crs.authid().startswith("EPSG:"):
-        return {"INSIDE": view}
-    sides = (box.xMinimum(), box.xMaximum(), box.yMinimum(), box.yMaximum())
-    return {"EXTENT": f"{','.join(map(repr, sides))} [{view.crs.authid()}]"}
+        return Drawing.of([shape], store.project)
 
 
 def _credits(store: Store) -> tuple[str, ...]:
     """The rights and licences in the layers' metadata, which a report must pass on."""
-    records = [layer.metadata() for layer in (store.layer(), store.layer("reference")) if layer]
+    layers = [store.layer(), store.layer("reference")]
+    records = [layer.metadata() for layer in layers if layer]
     return tuple(
         dict.fromkeys(text for each in records for text in each.rights() + each.licenses())
     )
-
-
-def _described(value: Any) -> Any:
-    """A parameter for people. A layer goes by its name, since its source can hold a password."""
-    if isinstance(value, QgsMapLayer):
-        return value.name()
-    return value.describe() if isinstance(value, Drawing) else value

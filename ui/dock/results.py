@@ -10,10 +10,12 @@ from qgis.PyQt.QtWidgets import (
     QPushButton,
     QSplitter,
     QStackedWidget,
+    QToolButton,
     QVBoxLayout,
     QWidget,
 )
 
+from ...core.gis.atlas import MAX_SHORTLIST
 from . import wording
 from .buttons import button
 from .controller import Controller
@@ -49,7 +51,13 @@ class ResultsTab(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(2, 2, 2, 2)
         layout.setSpacing(2)
-        for widget in (actions, self._examples_row(), self._pages):
+        self._widen = QPushButton(self.tr("Search everywhere instead"), objectName="widen")
+        self._widen.clicked.connect(lambda: controller.store.edit(area="layer"))
+        self._longer = QPushButton(
+            self.tr("Look harder, with a longer shortlist"), objectName="longer"
+        )
+        self._longer.clicked.connect(self._lengthen)
+        for widget in (actions, self._examples_row(), self._pages, self._widen, self._longer):
             layout.addWidget(widget)
 
         self.list.hovered.connect(self._highlight)
@@ -87,10 +95,10 @@ class ResultsTab(QWidget):
         ):
             row.addWidget(button(name, name, text, tip, partial(self._guide, name == "like")))
         row.addStretch()
-        text, tip = self.tr("Close"), self.tr("Close the explanation.")
-        row.addWidget(
-            button("close_why", "/mIconClose", text, tip, self.list.clearSelection, False)
-        )
+        close = QToolButton(objectName="close_why", autoRaise=True, text="×")
+        close.setToolTip(self.tr("Close the explanation"))
+        close.clicked.connect(self.list.clearSelection)
+        row.addWidget(close)
         lower = QWidget()
         layout = QVBoxLayout(lower)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -122,17 +130,36 @@ class ResultsTab(QWidget):
         settings = self._controller.store.settings
         self._pages.setCurrentIndex(1 if self._places else 0)
         self._actions.setVisible(bool(self._places))
-        self._sample.setVisible(self._controller.store.layer() is None)
+        self._sample.setVisible(not settings.has_source)
         self._hint.setText(self._advice())
+        self._widen.setVisible(self._cramped())
+        self._longer.setVisible(bool(self._places and settings.atlas and not self._cramped()))
+        self._longer.setEnabled(settings.shortlist < MAX_SHORTLIST)
         self._examples.setVisible(bool(settings.like or settings.unlike))
         text = self.tr("Examples: {} liked, {} disliked")
         self._guided.setText(
             text.format(*map(wording.amount, map(len, (settings.like, settings.unlike))))
         )
 
+    def _cramped(self) -> bool:
+        """People zoom in to draw, which leaves the search little room."""
+        found, settings = self._controller.found, self._controller.store.settings
+        if settings.area != "view" or settings.view is None:
+            return False
+        if found is None:
+            if not (self._controller.problem and settings.query):
+                return False
+            view, query = map(self._controller.editor.outline, (settings.view, settings.query))
+            return bool(view.area() < 2 * settings.count * query.area())
+        return found.in_view and (found.all_weak or len(found.places) < found.settings.count)
+
+    def _lengthen(self) -> None:
+        store = self._controller.store
+        store.edit(shortlist=min(4 * store.settings.shortlist, MAX_SHORTLIST))
+
     def _advice(self) -> str:
         controller = self._controller
-        if controller.store.layer() is None:
+        if not controller.store.settings.has_source:
             return self.tr(
                 "Mark an area on the map, and get the places most like it.\n\n"
                 "Add a layer of points, such as shops, trees or listings, or try a made-up town."
@@ -143,8 +170,6 @@ class ResultsTab(QWidget):
             return self.tr("Drag a rectangle on the map round a place that you want more of.")
         if controller.busy:
             return self.tr("Looking for similar places…")
-        if controller.found:
-            return self.tr("No place fits. Search a wider area, or exclude less, under Where.")
         return self.tr("Press Search to find places like the query.")
 
     def _chosen_row(self) -> int:

@@ -16,18 +16,19 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...core.finder import Search, Similarity
+from ...core.gis.atlas import DEFAULT_SHORTLIST
 from ...core.gis.request import DEFAULT_RADIUS
 
 FORMAT_VERSION = 1
 _ENTRY = ("SimilarRegions", "dock")
 
-AREAS = ("view", "layer", "within", "atlas")
+AREAS = ("view", "layer", "within")
 LAYERS = ("layer", "reference", "within", "exclude")
 _FILES = ("model", "embeddings", "atlas")
 # A change to one of these means reading the layer again.
 READ_SETTINGS = frozenset(
     {"layer", "category_fields", "separator", "topic_fields", "weight_field"}
-    | {"text_fields", "number_fields"}
+    | {"text_fields", "number_fields", "atlas"}
 )
 
 
@@ -87,7 +88,9 @@ class Settings:
     area: str = "view"
     view: Shape | None = None  # the map view that is searched, which outlasts visits to results
     within: str = ""
-    atlas: str = ""
+    atlas: str = ""  # searched in place of the layer
+    indexed: str = ""  # the layer that the dock built an atlas of, whatever it is renamed to
+    shortlist: int = DEFAULT_SHORTLIST
     exclude: str = ""
     exclude_distance: float = 0.0
     exclude_query: bool = True
@@ -99,6 +102,16 @@ class Settings:
     queue_size: int = Search.queue_size
     least_similar: bool = False
     heatmap: bool = False
+
+    @property
+    def has_reference(self) -> bool:
+        """Whether the query is read from another layer than what is searched."""
+        return bool(self.reference and (self.atlas or self.reference != self.layer))
+
+    @property
+    def has_source(self) -> bool:
+        """Whether there is anything to search."""
+        return bool(self.layer or self.atlas)
 
     @property
     def learns_topics(self) -> bool:
@@ -182,7 +195,7 @@ def _from_json(saved: dict[str, Any], project: QgsProject) -> Settings:
         elif name in _FILES:
             value = project.readPath(value)
         else:
-            value = type(field.default)(value)  # type: ignore[call-arg]
+            value = type(getattr(Settings, name))(value)
         values[name] = value
     settings = Settings(**values)
     if settings.area not in AREAS or settings.method not in range(3):

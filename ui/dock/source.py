@@ -1,24 +1,39 @@
-"""The searched layer: which one to propose, reading it, and noticing that it changed."""
+"""What is searched: which layer to propose, reading it, and noticing that it changed."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from qgis.core import QgsVectorLayer, QgsWkbTypes
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...core.attributes.topic_model import TopicFields
+from ...core.gis.atlas import AtlasInfo, describe_atlas, source_changed
 from ...core.gis.fields import AttributeFields, Recipe
 from ...core.gis.guess import likely_category_field
 from ...core.gis.reading import Reading, load_layer
-from ...core.gis.snapshot import snapshot
+from ...core.gis.snapshot import Snapshot, snapshot
 from ...core.gis.topics import layer_topics
 from ...core.progress import Progress
+from ...core.regions.points import Points
 from .settings import LAYERS, Settings, Store
 from .tasks import Work
 
 _FIELD_LISTS = ("category_fields", "topic_fields", "text_fields", "number_fields")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What is searched: a layer's `reading`, or an `atlas` whose layer may have `changed` since."""
+
+    name: str
+    fields: Recipe
+    reading: Reading | None = None
+    points: Points | None = None
+    atlas: AtlasInfo | None = None
+    changed: bool = False
 
 
 def likely_layer(store: Store, active: Any) -> Any:
@@ -55,25 +70,40 @@ def with_layer(settings: Settings, layer: Any) -> Settings:
     )
 
 
+def attribute_fields(settings: Settings) -> AttributeFields:
+    return AttributeFields(
+        settings.category_fields, settings.separator, settings.topic_fields, settings.weight_field
+    )
+
+
 def reading_work(store: Store) -> Work:
-    """The job that gives the searched layer's recipe and its reading."""
-    settings = store.settings
-    layer = snapshot(store.layer(), store.project.transformContext())
+    """The job that gives the `Source`."""
+    settings, layer = store.settings, store.layer()
+    taken: Any = snapshot(layer, store.project.transformContext()) if layer else None
+    return partial(_open_atlas if settings.atlas else _read_layer, settings, taken)
 
-    def read(progress: Progress) -> tuple[Recipe, Reading]:
-        categories, separator = settings.category_fields, settings.separator
-        fields: Recipe
-        if settings.learns_topics:
-            wings = TopicFields(categories, settings.text_fields, settings.number_fields, separator)
-            fields = layer_topics(layer, wings, progress.part(0, 0.85))
-            progress = progress.part(0.85, 1)
-        else:
-            fields = AttributeFields(
-                categories, separator, settings.topic_fields, settings.weight_field
-            )
-        return fields, load_layer(layer, fields, progress)
 
-    return read
+def _read_layer(settings: Settings, layer: Snapshot, progress: Progress) -> Source:
+    fields: Recipe = attribute_fields(settings)
+    if settings.learns_topics:
+        wings = TopicFields(
+            settings.category_fields,
+            settings.text_fields,
+            settings.number_fields,
+            settings.separator,
+        )
+        fields = layer_topics(layer, wings, progress.part(0, 0.85))
+        progress = progress.part(0.85, 1)
+    reading = load_layer(layer, fields, progress)
+    return Source(layer.name, fields, reading, reading.points)
+
+
+def _open_atlas(settings: Settings, layer: Snapshot | None, progress: Progress) -> Source:
+    atlas = describe_atlas(settings.atlas)
+    # Any other layer is only a backdrop, or where the query is read.
+    own = layer is not None and (layer.name == atlas.name or settings.indexed == settings.layer)
+    changed = bool(layer and own and source_changed(settings.atlas, layer, progress))
+    return Source(atlas.name, atlas.fields, atlas=atlas, changed=changed)
 
 
 class Watcher(QObject):

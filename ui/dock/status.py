@@ -8,6 +8,7 @@ from . import wording
 from .controller import Controller
 from .form import note
 from .request import Found
+from .tasks import Runner
 
 
 class StatusRow(QWidget):
@@ -28,17 +29,30 @@ class StatusRow(QWidget):
         row.addWidget(self._search)
         row.addWidget(self._cancel)
         self._search.clicked.connect(controller.search)
-        self._cancel.clicked.connect(controller.cancel)
+        self._cancel.clicked.connect(self._stop)
         controller.runner.progressed.connect(self._progress)
+        controller.builder.progressed.connect(self._progress)
         controller.status_changed.connect(self._follow)
         controller.found_changed.connect(self._follow)
         self._follow()
 
     def _progress(self, percent: float) -> None:
-        self._bar.setValue(round(percent))
+        if self.sender() is self._shown():
+            self._bar.setValue(round(percent))
+
+    def _shown(self) -> Runner:
+        """A search goes before an atlas that is being built."""
+        controller = self._controller
+        return controller.runner if controller.runner.title else controller.builder
+
+    def _stop(self) -> None:
+        if self._shown() is self._controller.runner:
+            self._controller.cancel()
+        else:
+            self._controller.builder.cancel()
 
     def _follow(self) -> None:
-        controller, title = self._controller, self._controller.runner.title
+        controller, title = self._controller, self._shown().title
         if self._bar.format() != title:
             self._bar.setFormat(title)
             self._bar.setValue(0)
@@ -48,7 +62,7 @@ class StatusRow(QWidget):
             widget.hide()
         for widget in busy if title else idle:
             widget.show()
-        self._search.setEnabled(controller.store.layer() is not None)
+        self._search.setEnabled(controller.store.settings.has_source)
         found = controller.found
         if found and not (controller.current or controller.busy):
             self._text.setText(self.tr("Stopped. These are earlier results."))
@@ -56,12 +70,14 @@ class StatusRow(QWidget):
             self._text.setText(self._verdict(found) if found else "")
 
     def _verdict(self, found: Found) -> str:
-        matches, settings = found.result.answer.matches, found.settings
-        if matches and not settings.least_similar and all(m.quality == "weak" for m in matches):
+        matches = found.result.answer.matches
+        if found.all_weak:
             return self.tr("Nothing here is really like the query.")
         count = wording.amount(len(matches))
         places = self.tr("1 place") if len(matches) == 1 else self.tr("{} places").format(count)
-        if {"EXTENT", "INSIDE"} & found.described.keys():
+        if found.source.atlas:
+            return self.tr("{}, approximate").format(places)
+        if found.in_view:
             return self.tr("{} in the map view").format(places)
         if "WITHIN" in found.described:
             return self.tr("{} inside the polygons").format(places)

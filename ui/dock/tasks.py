@@ -114,7 +114,7 @@ class Runner(QObject):
     def _deliver(self) -> None:
         task = self.sender()
         self._alive.discard(task)
-        if task is not self._newest:
+        if self._newest is None or task is not self._newest:
             return
         self._newest = None
         if not task.isCanceled():

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from qgis.core import QgsMapLayerProxyModel
-from qgis.PyQt.QtWidgets import QWidget
+from qgis.PyQt.QtWidgets import QGroupBox, QPushButton, QWidget
 
+from ...core.gis.atlas import MAX_SHORTLIST
+from .atlas import AtlasBuilder
 from .controller import Controller
-from .form import Form, rows
+from .form import Form, note, rows
 
 _FILTERS = QgsMapLayerProxyModel.Filter
 
 
 class WhereTab(QWidget):
-    def __init__(self, controller: Controller, form: Form) -> None:
+    def __init__(self, controller: Controller, form: Form, builder: AtlasBuilder) -> None:
         super().__init__()
         self._store = controller.store
         none = self.tr("None")
         areas = {
             "view": self.tr("The map view"),
-            "layer": self.tr("The whole layer"),
+            "layer": self.tr("Everywhere"),
             "within": self.tr("Inside polygons"),
         }
         tip = self.tr(
@@ -36,8 +38,8 @@ class WhereTab(QWidget):
             self.tr("Away from"), form.layer("exclude", _FILTERS.HasGeometry, none, tip)
         )
         tip = self.tr("No part of a result comes this near to those features.")
-        self._distance = form.number("exclude_distance", (0, 1_000_000), tip, 100, self.tr(" m"))
-        self._rows.addRow(self.tr("By at least"), self._distance)
+        distance = form.number("exclude_distance", (0, 1_000_000), tip, 100, self.tr(" m"))
+        self._rows.addRow(self.tr("By at least"), distance)
 
         tip = self.tr(
             "To search one city for a place in another, choose the other city's points here. "
@@ -49,18 +51,31 @@ class WhereTab(QWidget):
             "Scales the density of the query's layer to that of the searched layer, for cities "
             "that are mapped unequally well."
         )
-        self._balance = form.flag("balance", self.tr("Balance the two layers' densities"), tip)
-        self._rows.addRow(self._balance)
+        balance = form.flag("balance", self.tr("Balance the two layers' densities"), tip)
+        self._rows.addRow(balance)
         tip = self.tr("Otherwise the first result is the query's own place.")
-        self._own = form.flag("exclude_query", self.tr("Leave out the query's own place"), tip)
-        self._rows.addRow(self._own)
+        own = form.flag("exclude_query", self.tr("Leave out the query's own place"), tip)
+        self._rows.addRow(own)
+        self._atlas_rows(form, builder)
         self._store.changed.connect(self._follow)
         self._follow()
 
+    def _atlas_rows(self, form: Form, builder: AtlasBuilder) -> None:
+        group = QGroupBox(self.tr("Atlas"))
+        layout = rows(group)
+        layout.addRow(note(self.tr("A saved index of a large layer, which is searched at once.")))
+        tip = self.tr("The atlas to search in place of the layer, which then need not be open.")
+        chooser = form.file("atlas", self.tr("Atlases (*.atlas)"), self.tr("None"), tip)
+        layout.addRow(self.tr("File"), chooser)
+        tip = self.tr("How many likely spots are searched. More is slower, and misses less.")
+        layout.addRow(self.tr("Shortlist"), form.number("shortlist", (1, MAX_SHORTLIST), tip, 100))
+        self._build = QPushButton(self.tr("Build one of this layer…"), objectName="build")
+        self._build.clicked.connect(builder.ask)
+        layout.addRow(self._build)
+        self._rows.addRow(group)
+
     def _follow(self) -> None:
         settings = self._store.settings
+        self._build.setEnabled(bool(settings.layer))
         for widget in (self._within, self._rows.labelForField(self._within)):
             widget.setVisible(settings.area == "within")
-        self._distance.setEnabled(bool(settings.exclude))
-        self._balance.setEnabled(bool(settings.reference))
-        self._own.setEnabled(settings.reference in ("", settings.layer))

@@ -1,0 +1,117 @@
+"""Refining a search: the slider, weights, examples, the least similar, embeddings and topics."""
+
+import numpy as np
+import pytest
+from qgis.PyQt.QtCore import QPoint, Qt
+from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QDoubleSpinBox
+
+from desk import LEFT, make_layer, town
+from similar_regions.core.attributes.embeddings import Embeddings
+
+
+def similarities(desk):
+    return [match.similarity for match in desk.matches]
+
+
+def open_refine(desk):
+    desk.panel.tabs.setCurrentIndex(1)
+    desk.settle()
+    return desk.widget("categories")
+
+
+def test_the_slider_runs_from_mix_alone_to_layout_alone(searched):
+    for key, share in ((Qt.Key.Key_Home, 1), (Qt.Key.Key_End, 0)):
+        QTest.keyClick(searched.widget("layout"), key)
+        searched.settle()
+        assert [match.mix_share for match in searched.matches] == pytest.approx([share] * 10)
+
+
+def test_a_category_found_by_name_can_be_ignored_and_weighted(searched):
+    table, before = open_refine(searched), similarities(searched)
+    commonest = searched.matches[0].gaps[0].label
+    QTest.keyClicks(searched.widget("category_filter"), commonest.upper())
+    names = [table.model().index(row, 0).data() for row in range(table.model().rowCount())]
+    assert commonest in names and all(commonest in name for name in names)
+
+    row = table.model().index(names.index(commonest), 0)
+    box = QPoint(table.visualRect(row).left() + 9, table.visualRect(row).center().y())
+    QTest.mouseClick(table.viewport(), LEFT, pos=box)
+    searched.settle()
+    assert commonest not in {gap.label for match in searched.matches for gap in match.gaps}
+
+    QTest.mouseClick(table.viewport(), LEFT, pos=table.visualRect(row.siblingAtColumn(2)).center())
+    table.findChild(QDoubleSpinBox).setValue(5)
+    searched.settle()
+    assert searched.controller.found.parameters["CATEGORY_WEIGHTS"] == [commonest, 5]
+    assert similarities(searched) != before
+    searched.press("use_all")
+    assert similarities(searched) == before
+
+
+def test_more_like_several_results_draws_the_search_towards_them(searched):
+    before, liked = similarities(searched), searched.places[7:9]
+    searched.choose(7)
+    searched.choose(8, Qt.KeyboardModifier.ControlModifier)
+    searched.press("like")
+    assert searched.widget("examples").text() == "Examples: 2 liked, 0 disliked"
+    assert any(place.intersects(example) for place in searched.places[:3] for example in liked)
+    searched.press("forget")
+    assert similarities(searched) == before
+
+
+def test_less_like_a_result_moves_it_down(searched):
+    best, score = searched.places[0], searched.matches[0].similarity
+    searched.choose(0)
+    searched.press("unlike")
+    again = [m for m, place in zip(searched.matches, searched.places) if place.intersects(best)]
+    assert searched.matches and all(match.similarity < score for match in again)
+
+
+def test_the_least_similar_places_score_below_the_most_similar(searched):
+    most = similarities(searched)
+    searched.widget("least_similar").click()
+    searched.settle()
+    assert max(similarities(searched)) < min(most)
+    assert searched.panel.layers.scratch().name() == "Least similar places"
+
+
+def test_embeddings_make_related_categories_partly_alike(searched, tmp_path):
+    labels = tuple(sorted(gap.label for gap in searched.matches[0].gaps[:2]))
+    related, shares = np.array([[0, 1], [1, 0]], np.int32), np.full((2, 2), 0.5)
+    Embeddings(labels, labels, related, shares).save(tmp_path / "related.npz")
+    before = similarities(searched)
+    searched.widget("embeddings").setFilePath(str(tmp_path / "related.npz"))
+    searched.settle()
+    assert searched.matches and similarities(searched) != before
+
+
+def test_a_damaged_model_file_gets_a_message(searched, tmp_path):
+    (tmp_path / "model.npz").write_text("not a model")
+    searched.widget("model").setFilePath(str(tmp_path / "model.npz"))
+    searched.settle()
+    assert "damaged" in searched.message and not searched.matches
+
+
+def test_text_fields_are_searched_through_topics_that_explain_by_name(empty_desk):
+    desk, rng = empty_desk, np.random.default_rng(0)
+    west, south, east, north = town().query
+    words = (["sunny", "beach", "villa", "pool"], ["cheap", "hostel", "bunk", "dorm"])
+    rows = [
+        (
+            f"Point({rng.uniform(west, east) + 0.02 * block} {rng.uniform(south, north)})",
+            [" ".join(rng.choice(words[block % 2], 3))],
+        )
+        for block in range(4)
+        for _ in range(50)
+    ]
+    desk.add(make_layer("Point?crs=EPSG:4326&field=title:string", rows))
+    desk.store.edit(category_fields=(), area="layer", count=1)
+    desk.widget("text_fields").setCheckedItems(["title"])
+    desk.drag(west, south, east, north)
+    assert "topics" in desk.widget("summary").text()
+    assert desk.places[0].centroid().asPoint().x() == pytest.approx(
+        (west + east) / 2 + 0.04, abs=0.005
+    )
+    desk.choose(0)
+    assert any(word in desk.panel.results.why.bars.gaps[0].label for word in words[0])

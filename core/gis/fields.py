@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..attributes.labels import UNLABELLED, label_key
+from ..attributes.labels import UNLABELLED, cell_labels, label_key
 from ..attributes.numbers import read_numbers
 from ..attributes.onehot import one_hot
 from ..attributes.topic import read_topics, side_by_side, topic_vectors
@@ -22,6 +23,7 @@ Columns = Mapping[str, Sequence[Any]]
 
 # Fewer rows than this may all differ by chance.
 _ENOUGH_ROWS = 20
+_SAMPLE = 20_000
 
 
 class Recipe(Hashable, Protocol):
@@ -67,19 +69,20 @@ class AttributeFields:
 
     def _labels(self, columns: Columns, rows: int, progress: Progress) -> Attributes:
         chosen = [columns[name] for name in self.categories] or [[None] * rows]
-        for name in self.categories:
-            if _mostly_unique(columns[name], self.separator):
+        names = ", ".join(f"“{name}”" for name in self.categories)
+        distinct = [set(cells) for cells in chosen]
+        if _too_many(distinct, self.separator, progress):
+            raise LimitError(
+                f"The category fields ({names}) hold more than {MAX_CATEGORIES:,} labels, which is "
+                "the limit. Choose fields of kinds, not of unique names or ids."
+            )
+        for name, cells in zip(self.categories, distinct):
+            if _mostly_unique(columns[name], len(cells), self.separator):
                 progress.warn(
                     f"Nearly every value of the field “{name}” is unique, like a name or an id, so "
                     "places have little in common. Choose a field of kinds, such as a shop type."
                 )
         labels = one_hot(*chosen, separator=self.separator)
-        names = ", ".join(f"“{name}”" for name in self.categories)
-        if len(labels.keys) > MAX_CATEGORIES:
-            raise LimitError(
-                f"The category fields ({names}) hold {len(labels.keys):,} labels, and the "
-                f"limit is {MAX_CATEGORIES:,}. Choose fields of kinds, not of unique names or ids."
-            )
         if self.categories and labels.keys == (UNLABELLED,):
             progress.warn(f"No point has a label in {names}, so only their pattern counts.")
         joined = next((label for label in labels.labels if ";" in label), None)
@@ -110,10 +113,21 @@ class AttributeFields:
         return vectors
 
 
-def _mostly_unique(cells: Sequence[Any], separator: str) -> bool:
-    if len(set(cells)) < max(_ENOUGH_ROWS, 0.8 * (len(cells) - cells.count(None))):
+def _too_many(distinct: list[set[Any]], separator: str, progress: Progress) -> bool:
+    """Stops at the limit, since normalising millions of names would take minutes."""
+    keys: set[str] = set()
+    for cell in chain.from_iterable(distinct):
+        progress.check()
+        keys.update(map(label_key, cell_labels(cell, separator)))
+        if len(keys) > MAX_CATEGORIES:
+            return True
+    return False
+
+
+def _mostly_unique(cells: Sequence[Any], distinct: int, separator: str) -> bool:
+    if distinct < max(_ENOUGH_ROWS, 0.8 * (len(cells) - cells.count(None))):
         return False
     # Lists of common labels are unique as cells, too.
-    labels = one_hot(cells, separator=separator)
+    labels = one_hot(cells[:: 1 + len(cells) // _SAMPLE], separator=separator)
     counts = np.bincount(labels.categories)[int(labels.keys[0] == UNLABELLED) :]
     return bool(len(counts) >= max(_ENOUGH_ROWS, 0.8 * counts.sum()))

@@ -23,7 +23,7 @@ from .raster import MAX_BANDS, write_surfaces
 from .reading import load_layer, warn_of_distortion
 from .request import Comparison, Outline, SearchArea, check_radius, read_outlines
 from .results import Result
-from .shapes import eastward, middles, polygons, project, project_all, to_geometry
+from .shapes import eastward, middles, moved, polygons, project, project_all, to_geometry
 from .snapshot import Snapshot
 from .zones import Zone, inhabited, merged, positions_in, zones
 
@@ -88,8 +88,7 @@ def rank_candidates(
         if geometry.constGet().dimension() < 2 or not outline.shape.area:
             shape = project(outline.shape, frame, radius)
             return to_geometry(shape, frame, layer.crs, layer.context)
-        geometry.transform(transform)
-        return geometry
+        return moved(geometry, transform)
 
     def rank(query: PlacedQuery, zone: Zone, progress: Progress) -> Result:
         answer = job.finder(zone.frame).rank(
@@ -105,7 +104,16 @@ def rank_candidates(
         )
 
     centres = middles([outline.shape for outline in outlines])
-    return [merged(each, count) for each in job.run(zones(job.reading, centres), rank, progress)]
+    near = [zone for zone in zones(job.reading, centres) if len(job.reading.view(zone.frame))]
+    far = len(outlines) - sum(len(zone.members) for zone in near)
+    if not near:
+        raise InputError(
+            f"The candidates in “{candidates.name}” lie on another continent than the points. "
+            "Check the CRS of both layers."
+        )
+    if far:
+        progress.warn(f"{far:,} candidates on another continent than the points are left out.")
+    return [merged(each, count) for each in job.run(near, rank, progress)]
 
 
 def write_heatmap(

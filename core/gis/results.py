@@ -146,7 +146,8 @@ def _polygon_output(
 ) -> Output:
     """Plain polygons, unless one has parts, heights or curves: then all take that type."""
     kind = QgsWkbTypes.Type.Polygon
-    found = {feature.geometry().wkbType() for feature in features}
+    shaped = [feature for feature in features if feature.hasGeometry()]
+    found = {feature.geometry().wkbType() for feature in shaped}
     for has, add in (
         (QgsWkbTypes.isMultiType, QgsWkbTypes.multiType),
         (QgsWkbTypes.isCurvedType, QgsWkbTypes.curveType),
@@ -155,7 +156,7 @@ def _polygon_output(
     ):
         if any(map(has, found)):
             kind = add(kind)
-    for feature in features:
+    for feature in shaped:
         if feature.geometry().wkbType() != kind:
             feature.setGeometry(feature.geometry().coerceToType(kind)[0])
     return Output(fields, kind, crs, features)

@@ -69,11 +69,8 @@ def in_degrees(
         geometry = geometry.makeValid()
     if crs.isGeographic():
         return _from_geographic(geometry, transform)
-    try:
-        geometry.transform(transform)
-    except QgsCsException as error:
-        raise _outside(crs) from error
-    if not np.isfinite(geometry.boundingBox().area()):
+    geometry = moved(geometry, transform)
+    if geometry.isEmpty():
         raise _outside(crs)
     shape = _shape(geometry)
     wide = geometry.boundingBox().width() > 180
@@ -125,8 +122,7 @@ def to_geometry(
     degrees = QgsGeometry(geometry)
     degrees.transform(frame.backward())
     if degrees.boundingBox().width() < 180:
-        degrees.transform(back)
-        return degrees
+        return moved(degrees, back)
     parts = []
     for polygon in polygons(_shape(geometry)):
         outer, *holes = map(frame.unproject, _rings(polygon))
@@ -135,6 +131,16 @@ def to_geometry(
         else:
             parts.append(_polygon([outer, *holes], back))
     return parts[0] if len(parts) == 1 else QgsGeometry.collectGeometry(parts)
+
+
+def moved(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> QgsGeometry:
+    """A geometry in another CRS, or none if it lies where that CRS has no coordinates."""
+    geometry = QgsGeometry(geometry)
+    try:
+        geometry.transform(transform)
+    except QgsCsException:
+        return QgsGeometry()
+    return geometry if np.isfinite(geometry.boundingBox().area()) else QgsGeometry()
 
 
 def eastward(geometry: QgsGeometry) -> QgsGeometry:
@@ -219,10 +225,10 @@ def _from_geographic(geometry: QgsGeometry, transform: QgsCoordinateTransform) -
         return _shape(geometry)
 
     def shift(lon: Coordinates, lat: Coordinates) -> tuple[Coordinates, Coordinates]:
-        moved = transformed(np.column_stack([near(np.array(lon), 0), lat]), transform)
-        if np.isnan(moved).any():
+        lonlat = transformed(np.column_stack([near(np.array(lon), 0), lat]), transform)
+        if np.isnan(lonlat).any():
             raise _outside(transform.sourceCrs())
-        return near(moved[:, 0], np.array(lon)), moved[:, 1]
+        return near(lonlat[:, 0], np.array(lon)), lonlat[:, 1]
 
     return _valid(_geometry(ops.transform(shift, _shape(geometry))))
 

@@ -197,9 +197,10 @@ def _follow_file(layer: QgsVectorLayer, state: _FileState) -> bool:
     """
     known = _last_state.get(layer.source())
     changed = state != known if known else max(state)[0] > _LOADED_NS
-    if changed:
-        if layer.thread() != QThread.currentThread():
-            return False
-        layer.reload()
+    if changed and layer.thread() != QThread.currentThread():
+        return False
+    # Noted first, since whoever hears of the reload may take a snapshot in turn.
     _last_state[layer.source()] = state
+    if changed:
+        layer.reload()
     return True

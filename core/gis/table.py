@@ -84,6 +84,9 @@ def read_table(
 
     ids, xy = map(np.concatenate, zip(*blocks))
     lonlat, skipped, warnings = locate(xy, layer)
+    unread = layer.count - 1 - int(np.count_nonzero(np.diff(ids)))
+    if layer.stamp is not None and unread > 0:
+        skipped["no readable record, as in a damaged file"] = unread
     if hidden := layer.hidden_rows():
         skipped["an X or Y that is no number"] = hidden
     kept = np.flatnonzero(~np.isnan(lonlat[:, 0]))

@@ -106,6 +106,15 @@ def test_rows_that_qgis_drops_from_a_text_file_are_counted(tmp_path):
     assert (report.points, report.skipped) == (2, {"an X or Y that is no number": 2})
 
 
+@pytest.mark.parametrize("part", ["shp", "dbf"])
+def test_rows_lost_from_a_file_that_was_cut_short_are_counted(part, tmp_path):
+    saved(make_layer(FEW, ["bar"] * 30, "kind:string"), tmp_path / "a.shp")
+    cut = tmp_path / f"a.{part}"
+    cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
+    report = read(QgsVectorLayer(str(tmp_path / "a.shp")), "kind").report
+    assert 0 < report.points == 30 - sum(report.skipped.values()) < 30
+
+
 def test_a_zero_is_kept_where_the_other_points_are_near_it():
     greenwich = make_layer([(0, 51.48), (0.001, 51.48), (-0.002, 51.47)], crs="EPSG:4326")
     grid = make_layer([(x, y) for x in (0, 200) for y in (0, 200)], crs="EPSG:3857")
@@ -237,7 +246,7 @@ def test_unsplit_lists_and_a_wrong_encoding_are_pointed_out():
 
 def test_past_a_limit_a_layer_is_refused(monkeypatch):
     monkeypatch.setattr(fields, "MAX_CATEGORIES", 5)
-    with pytest.raises(LimitError, match="6 labels, and the limit is 5"):
+    with pytest.raises(LimitError, match="more than 5 labels"):
         read(make_layer(FEW[:6], list("abcdef"), "kind:string"), "kind")
     monkeypatch.setattr(table, "MAX_POINTS", 20)
     with pytest.raises(LimitError, match="more than 20 points"):

@@ -113,11 +113,12 @@ def test_the_query_s_own_place_is_left_out_unless_asked_for():
         assert found.column("similarity")[0] == pytest.approx(1, abs=1e-3)
 
 
-def test_a_query_from_another_city_finds_its_copy():
+@pytest.mark.parametrize("city", [(-9, 38.7), (104, 1.3), (-180, -17)])
+def test_a_query_from_another_city_finds_its_copy(city):
     xy, labels = town()
-    lisbon = local(-9, 38.7)
-    reference = make_layer(xy[:70], [label.upper() for label in labels[:70]], "KIND:string", lisbon)
-    found = search(REFERENCE=reference, QUERY=squares(HOME, crs=lisbon), COUNT=2, BALANCE=False)
+    crs = local(*city)
+    reference = make_layer(xy[:70], [label.upper() for label in labels[:70]], "KIND:string", crs)
+    found = search(REFERENCE=reference, QUERY=squares(HOME, crs=crs), COUNT=2)
     assert sorted(near(at, HOME) - 2 * near(at, TWIN) for at in found.middles()) == [-2, 1]
     assert found.log.warnings == []
 

@@ -60,6 +60,15 @@ def test_a_hole_a_second_part_and_a_crossed_outline_are_respected():
     assert "1 features without a geometry" in found.log.warnings[0]
 
 
+def test_candidates_on_another_continent_are_left_out_with_a_warning():
+    spots = [moved(TWIN + ORIGIN, UTM, "EPSG:4326"), (104, 1.3), (-74, 40)]
+    found = search("rank", CANDIDATES=make_layer(spots, crs="EPSG:4326"))
+    assert found.column("candidate") == [1]
+    assert "2 candidates on another continent" in found.log.warnings[0]
+    with pytest.raises(QgsProcessingException, match="Check the CRS of both"):
+        search("rank", CANDIDATES=make_layer(spots[1:], crs="EPSG:4326"))
+
+
 def test_a_copied_fid_drops_no_feature_from_a_geopackage(tmp_path):
     candidates = saved(squares(TWIN, HOME, EMPTY), tmp_path / "candidates.gpkg")
     found = search(

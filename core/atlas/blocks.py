@@ -140,12 +140,11 @@ def summarise(features: FeatureMap, slots: Ints, progress: Progress = SILENT) ->
     keys, levels = [], []
     for number, tile in enumerate(tiles):
         progress.step(number / len(tiles))
-        for part, cells in features.features(tile):
-            last = part.col + part.width - 1, part.row + part.height - 1
-            blocks = Box.around((part.col, part.row, *last), side)
+        for _, (cols, rows, cells) in features.tiles.patches([tile]):
+            blocks = Box.around((cols[0], rows.min(), cols[-1], rows.max()), side)
             box = Box(*(side * length for length in blocks))
-            grid = np.zeros((box.width, box.height, cells.shape[2]), np.float32)
-            grid[part.within(box)] = cells
+            grid = np.zeros((box.width, box.height, cells.shape[1]), np.float32)
+            grid[cols - box.col, rows - box.row] = cells
             mix = _mix(features.counts, slots, box, side, channels.slots)
             layout = _layout(grid.reshape(blocks.width, side, blocks.height, side, -1), model.n_max)
             kept = mix.any(axis=2) | (layout.sum(axis=2) > _SPILL)

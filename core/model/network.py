@@ -119,18 +119,26 @@ class Model:
         `reach` of the box, with `vectors` their weighted attribute vectors times the codes.
         """
         column, row, width, height = box
-        cells = read_cells(
-            xy - (column, row),
-            weights,
-            vectors,
-            np.zeros(len(xy), np.int64),
-            np.ones((1, width, height), bool),
-            self.filter_size,
-            self.mass_power,
-        )
+        views, wanted = np.zeros(len(xy), np.int64), np.ones((1, width, height), bool)
+        index, values = self.cell_features(xy - (column, row), weights, vectors, views, wanted)
         features = np.zeros((width * height, self.n_max + self.n_sum), np.float32)
-        features[cells.index] = self._forward(cells.inputs, cells.mass).T
+        features[index] = values
         return features.reshape(width, height, self.n_max + self.n_sum)
+
+    def cell_features(
+        self,
+        xy: NDArray[np.float64],
+        weights: NDArray[np.float64],
+        vectors: NDArray[np.float32],
+        views: NDArray[np.int64],
+        wanted: NDArray[np.bool_],
+    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        """The same for several boxes at once, given as for `read_cells`, without the zeros.
+
+        Gives the flat index into `wanted` of each cell that holds mass, and its features.
+        """
+        cells = read_cells(xy, weights, vectors, views, wanted, self.filter_size, self.mass_power)
+        return cells.index, self._forward(cells.inputs, cells.mass).T
 
     def save(self, path: str | Path) -> None:
         """Write the model as an `.npz` file."""

@@ -28,16 +28,24 @@ class Cache:
 
     def get(self, key: Hashable, build: Callable[[], T], owner: object) -> T:
         """The value of `key` for `owner`, built if need be. It must not refer to its owner."""
+        value: T | None = self.find(key, owner)
+        return self.add(key, build(), owner) if value is None else value
+
+    def find(self, key: Hashable, owner: object) -> Any:
+        """The value of `key` for `owner`, or None."""
         name = (id(owner), key)
         with self._lock:
             self._sweep()
-            if name in self._entries:
-                self._entries.move_to_end(name)
-                value: T = self._entries[name][0]
-                return value
-        value = build()
-        size = getattr(value, "nbytes", 0) + _OVERHEAD
+            if name not in self._entries:
+                return None
+            self._entries.move_to_end(name)
+            return self._entries[name][0]
+
+    def add(self, key: Hashable, value: T, owner: object) -> T:
+        """Keep a value and return it, or the one that another thread has just put there."""
+        name, size = (id(owner), key), getattr(value, "nbytes", 0) + _OVERHEAD
         with self._lock:
+            self._sweep()
             if id(owner) not in self._owned:
                 self._owned[id(owner)] = set()
                 weakref.finalize(owner, self._bury, id(owner)).atexit = False

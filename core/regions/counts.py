@@ -71,10 +71,14 @@ class Counts:
         starts, ends = self._entry_starts[cells], self._entry_starts[cells + 1]
         return spans(starts, ends), ends - starts
 
+    def rows(self, cells: Ints) -> tuple[Ints, Ints]:
+        """The rows of `points` in some cells, and how many each cell has."""
+        starts, ends = self._point_starts[cells], self._point_starts[cells + 1]
+        return spans(starts, ends), ends - starts
+
     def rows_in(self, box: Box) -> Ints:
         """The rows of `points` in a box."""
-        cells = self.index.in_box(box)
-        return spans(self._point_starts[cells], self._point_starts[cells + 1])
+        return self.rows(self.index.in_box(box))[0]
 
     def inside(self, shape: BaseGeometry) -> Points:
         """The points inside a polygon."""

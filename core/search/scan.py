@@ -69,14 +69,10 @@ class Scan:
         maxima = None
         if n_max and block is _CELL:
             maxima = Doubling(corners, shape, n_max, self.sizes.least)
-        for slot, (col, row) in enumerate(origins.T.tolist()):
-            progress.check()
-            whole = Box(col, row, *sides)
-            for part, values in features.features(needed[slot], pair(block)):
-                place = (*part.within(whole), slot)
-                sums.cells[place] = values[..., n_max:]
-                if maxima:
-                    maxima.cells[place] = peaks(values[..., :n_max])
+        for slot, (cols, rows, values) in features.tiles.patches(needed, pair(block), progress):
+            sums.put(cols, rows, slot, values[:, n_max:])
+            if maxima:
+                maxima.put(cols, rows, slot, peaks(values[:, :n_max]))
         return sums.seal(), maxima
 
 

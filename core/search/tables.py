@@ -26,6 +26,11 @@ class Table:
         self._steps = np.array([(shape[1] + 1) * count, count] * 2)[:, None]
         self._origins = np.arange(count) - (corners * self._steps[:2]).sum(axis=0)
 
+    def put(self, cols: Ints, rows: Ints, slot: int, values: NDArray[Any]) -> None:
+        """Set the values (n, channels) of some cells of the grid in one window."""
+        across, up = self._steps[:2, 0].tolist()
+        self._rows[cols * across + rows * up + (self._origins[slot] + across + up)] = values
+
     def _edges(self, rectangles: Ints, slots: Ints) -> Ints:
         """Offsets of the four edges, such that a west or east plus a south or north is a row."""
         edges = rectangles * self._steps

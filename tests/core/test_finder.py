@@ -258,8 +258,8 @@ def test_the_cnn_runs_only_near_likely_places_and_only_once(monkeypatch):
     layer = make_points(
         [*centre.xy, *(centre.xy + AWAY), *farms.xy], labels_of(centre) * 2 + labels_of(farms)
     )
-    boxes, convolve = [], Model.features
-    monkeypatch.setattr(Model, "features", lambda *args: boxes.append(args[-1]) or convolve(*args))
+    boxes, convolve = [], Model.cell_features
+    monkeypatch.setattr(Model, "cell_features", lambda *args: boxes.extend(args[-1]) or convolve(*args))
     Finder(layer).find(Query(SHAPE), search=Search(1))
     cold = len(boxes)
     Finder(layer).find(Query(SHAPE), search=Search(1))

@@ -7,17 +7,18 @@ import pytest
 from shapely.geometry import LineString, Point, box
 
 from similar_regions.core.regions.cache import Cache
-from similar_regions.core.regions.features import TILE, FeatureMap
+from similar_regions.core.regions.features import FeatureMap
 from similar_regions.core.regions.grid import Box, cell_size_for
 from similar_regions.core.regions.shapes import Cover
+from similar_regions.core.regions.tiles import TILE
 from towns import clustered, pooled_by_max
 
 
 def assembled(features, whole, block=(1, 1)):
     model = features.model
     values = np.zeros((whole.width, whole.height, model.n_max + model.n_sum), dtype=np.int64)
-    for part, patch in features.features(whole, block):
-        values[part.within(whole)] = patch
+    for _, (cols, rows, patch) in features.tiles.patches([whole], block):
+        values[cols - whole.col, rows - whole.row] = patch
     return values
 
 

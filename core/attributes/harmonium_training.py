@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,7 @@ class Training:
 def train_harmonium(
     families: Sequence[Family],
     columns: Sequence[Attributes],
-    pairs: Supervision | None,
+    pairs: Sequence[Supervision],
     training: Training,
     progress: Progress = SILENT,
 ) -> Harmonium:
@@ -53,8 +53,8 @@ def train_harmonium(
         progress.step(step / training.steps)
         points = batch(rng.integers(len(columns[0]), size=training.batch))
         gradient = harmonium.likelihood_gradient(points, training.gibbs_steps, rng)
-        if pairs:
-            rows, similar, dissimilar = pairs.draw(2 * training.batch, rng)
+        for source in pairs:
+            rows, similar, dissimilar = source.draw(2 * training.batch, rng)
             by_pairs = harmonium.pair_gradient(
                 batch(rows), similar, dissimilar, training.pull, training.push
             )

@@ -19,10 +19,10 @@ from .tokens import tokens
 from .vectors import Attributes
 
 # A wing keeps its commonest units: rarer ones cost time and teach little.
-MAX_UNITS = 2000
+_MAX_UNITS = 2000
 _KNOTS = 256
 # Gaussian units have a noise of 1, so the width of their range sets how finely topics cut it.
-NUMBER_RANGE = 5.0
+_NUMBER_RANGE = 5.0
 
 Cells = Sequence[object]
 
@@ -45,7 +45,7 @@ class Labels:
         units = _commonest(counts, least=2)
         if len(units) < 2:
             raise InputError(
-                f"The field '{field}' has fewer than two categories that several points share, "
+                f"The field “{field}” has fewer than two categories that several points share, "
                 "so it cannot relate points. Leave it out, or choose it as a text field."
             )
         spellings = dict(zip(labels.keys, labels.labels))
@@ -69,7 +69,7 @@ class Words:
         units = _commonest(Counter(token for cell in cells for token in tokens(cell)), least=3)
         if not units:
             raise InputError(
-                f"The text field '{field}' is empty, or has no word that three points share. "
+                f"The text field “{field}” is empty, or has no word that three points share. "
                 "Choose a field that describes the points, such as a title."
             )
         return cls(field, units)
@@ -93,13 +93,18 @@ class Number:
     ranks: Sequence[float]
     family: ClassVar[Family] = Family.GAUSSIAN
 
+    def __post_init__(self) -> None:
+        rising = (np.diff([self.knots, self.ranks]) > 0).all()
+        if not (rising and len(self.ranks) > 1 and 0 <= self.ranks[0] < self.ranks[-1] <= 1):
+            raise ValueError(f"the ranks of “{self.field}” are out of order")
+
     @classmethod
     def fit(cls, field: str, cells: Cells) -> Number:
         numbers = read_numbers(cells, field)
         numbers = np.sort(numbers[np.isfinite(numbers)])
         if not len(numbers) or numbers[0] == numbers[-1]:
             raise InputError(
-                f"The number field '{field}' is empty or holds one value only, so it cannot tell "
+                f"The number field “{field}” is empty or holds one value only, so it cannot tell "
                 "points apart. Leave it out."
             )
         knots = np.unique(numbers[np.linspace(0, len(numbers) - 1, _KNOTS).astype(int)])
@@ -113,7 +118,7 @@ class Number:
     def read(self, cells: Cells) -> Attributes:
         numbers = read_numbers(cells, self.field)
         known = np.isfinite(numbers)
-        values = NUMBER_RANGE * np.interp(numbers[known], self.knots, self.ranks)
+        values = _NUMBER_RANGE * np.interp(numbers[known], self.knots, self.ranks)
         starts = np.concatenate([[0], np.cumsum(known)])
         units = tuple(self.units)
         return Attributes(units, units, starts, np.zeros(len(values), np.int32), values)
@@ -137,7 +142,7 @@ def draws(family: Family, entries: Attributes) -> NDArray[np.float32]:
 
 def _commonest(counts: Counter[str], least: int) -> list[str]:
     common = [key for key, count in counts.items() if count >= least]
-    return sorted(common, key=lambda key: (-counts[key], key))[:MAX_UNITS]
+    return sorted(common, key=lambda key: (-counts[key], key))[:_MAX_UNITS]
 
 
 def _over(

@@ -14,11 +14,11 @@ def nearest(
     xy: NDArray[np.float64], sites: NDArray[np.float64], count: int, progress: Progress = SILENT
 ) -> NDArray[np.int64]:
     """The rows of `xy` (n, 2) nearest each of `sites` (m, 2), nearest first: (m, count <= n)."""
-    leaves = _leaves(xy, max(count, _LEAF))
+    leaves = kd_leaves(xy, max(count, _LEAF))
     low = np.array([xy[leaf].min(axis=0) for leaf in leaves])
     high = np.array([xy[leaf].max(axis=0) for leaf in leaves])
     found = np.empty((len(sites), count), np.int64)
-    blocks = _leaves(sites, _LEAF) if len(sites) else []
+    blocks = kd_leaves(sites, _LEAF) if len(sites) else []
     for done, block in enumerate(blocks):
         progress.step(done / len(blocks))
         here = sites[block]
@@ -44,7 +44,7 @@ def nearest_others(
     return np.take_along_axis(found, itself_last[:, :count], axis=1)
 
 
-def _leaves(xy: NDArray[np.float64], least: int) -> list[NDArray[np.int64]]:
+def kd_leaves(xy: NDArray[np.float64], least: int) -> list[NDArray[np.int64]]:
     """The leaves of a k-d tree, each with `least` rows or more if `xy` has as many."""
     leaves, pending = [], [np.arange(len(xy), dtype=np.int64)]
     while pending:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -10,10 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..progress import SILENT, Progress
 from .harmonium import Pairs
 from .labels import UNLABELLED, label_key
 
 _PAIRS_PER_ROW = 8
+_VERDICTS = {
+    **dict.fromkeys(("1", "true", "t", "yes", "y", "similar", "same"), True),
+    **dict.fromkeys(("0", "-1", "false", "f", "no", "n", "dissimilar", "different"), False),
+}
 
 
 class PairBatch(NamedTuple):
@@ -63,6 +68,42 @@ class ListedPairs:
 
     similar: Pairs
     dissimilar: Pairs
+
+    @classmethod
+    def read(
+        cls, table: Iterable[Sequence[object]], ids: Sequence[object], progress: Progress = SILENT
+    ) -> ListedPairs:
+        """From a table's rows of two ids and whether they are similar, and each point's id."""
+        keys = [label_key(cell) for cell in ids]
+        row_of = {key: row for row, key in enumerate(keys) if key != UNLABELLED}
+        if len(row_of) < len(keys) - keys.count(UNLABELLED):
+            raise InputError(
+                "Several points have the same id, so the pairs are ambiguous. Choose an ID_FIELD "
+                "whose values are unique."
+            )
+        found: dict[bool, list[list[int]]] = {True: [], False: []}
+        skipped = 0
+        for first, second, verdict in table:
+            pair = [row_of.get(label_key(cell), -1) for cell in (first, second)]
+            if -1 in pair or pair[0] == pair[1] or label_key(verdict) == UNLABELLED:
+                skipped += 1
+            elif label_key(verdict) in _VERDICTS:
+                found[_VERDICTS[label_key(verdict)]].append(pair)
+            else:
+                raise InputError(
+                    f"PAIRS has “{verdict}” where it should say whether a pair is similar. Write 1 "
+                    "for similar and 0 for dissimilar, or choose the fields in PAIR_FIELDS."
+                )
+        if not found[True] and not found[False]:
+            raise InputError(
+                "No row of PAIRS names two points of the layer. Give feature ids, or choose the "
+                "ID_FIELD that the pairs refer to."
+            )
+        if skipped:
+            progress.warn(
+                f"{skipped:,} pairs are skipped: they lack a verdict or two known points."
+            )
+        return cls(*(np.array(found[kind], np.int64).reshape(-1, 2) for kind in (True, False)))
 
     def draw(self, size: int, rng: np.random.Generator) -> PairBatch:
         similar, dissimilar = (

@@ -127,7 +127,7 @@ class TopicModel:
 def learn_topics(
     columns: Columns,
     fields: TopicFields,
-    pairs: Supervision | None = None,
+    pairs: Sequence[Supervision] = (),
     training: Training | None = None,
     progress: Progress = SILENT,
 ) -> TopicModel:
@@ -193,7 +193,7 @@ def _check(columns: Columns, fields: TopicFields, training: Training) -> None:
 
 
 def _read(modalities: Sequence[Modality], columns: Columns, progress: Progress) -> list[Attributes]:
-    read = []
+    read: list[Attributes] = []
     for modality in modalities:
         progress.step(len(read) / len(modalities))
         read.append(modality.read(columns[modality.field]))

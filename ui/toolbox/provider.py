@@ -20,6 +20,9 @@ ALGORITHMS = {
     "rank": "Rank",
     "heatmap": "Heatmap",
     "evaluate": "Evaluate",
+    "learncategories": "LearnCategories",
+    "suggestcategories": "SuggestCategories",
+    "topics": "Topics",
     "buildatlas": "BuildAtlas",
     "searchatlas": "SearchAtlas",
 }

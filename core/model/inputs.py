@@ -84,9 +84,11 @@ def read_cells(
     targets = ((steps[:, None] * shape[2] + steps).reshape(-1, 1) + home).ravel()
     shares = (_spline(x - columns)[:, None] * (_spline(y - rows) * weights)).reshape(9, len(home))
     density = np.bincount(targets, shares.ravel(), size).reshape(shape)
-    crowd = np.maximum(totals[home], np.finfo(np.float64).tiny)
-    shares *= cell_mass(crowd, mass_power) / crowd
-    mass = np.bincount(targets, shares.ravel(), size).reshape(shape)
+    mass = density
+    if mass_power != 1:
+        crowd = np.maximum(totals[home], np.finfo(np.float64).tiny)
+        shares *= cell_mass(crowd, mass_power) / crowd
+        mass = np.bincount(targets, shares.ravel(), size).reshape(shape)
     mass = mass[:, margin:-margin, margin:-margin].astype(np.float32)
 
     index = np.flatnonzero(wanted & (mass > 0))

@@ -53,6 +53,11 @@ class Channels(NamedTuple):
     def maxima(self) -> slice:
         return slice(self.slots, self.slots + self.n_max)
 
+    def amounts(self, levels: NDArray[np.uint8]) -> NDArray[np.floating]:
+        """The total of mix's slots, of which few are filled, in each of some blocks."""
+        rows, slots = np.divmod(np.flatnonzero(levels[:, : self.slots] > 0), self.slots)
+        return np.asarray(np.bincount(rows, values(levels[rows, slots]), len(levels)))
+
     def vectors(self, pooled: Floats) -> tuple[Floats, Floats]:
         """The mix and the layout of some rows of pooled channels."""
         roots = np.sqrt(pooled)
@@ -97,9 +102,8 @@ class Blocks:
 
     def windows(self) -> Ints:
         """The south-west corners (2, n) of the windows worth indexing, by column and then row."""
-        slots = self.channels.slots
         levels = (self.levels[rows] for rows in chunks(len(self.index), 2**16))
-        amounts = np.concatenate([values(part[:, :slots]).sum(axis=1) for part in levels])
+        amounts = np.concatenate([self.channels.amounts(part) for part in levels])
         keys, amounts = self.index.keys[amounts > 0], amounts[amounts > 0]
         steps = cell_keys(*Box(0, 0, SPAN, SPAN).cells()).ravel()
         corners = np.unique(keys[:, None] - steps)
@@ -152,8 +156,11 @@ def summarise(features: FeatureMap, slots: Ints, progress: Progress = SILENT) ->
             # However light a point is, its block must count as inhabited.
             inhabited = np.maximum(_levels(mix[kept]), mix[kept] > 0)
             levels.append(np.hstack([inhabited, _levels(layout[kept])]))
-    order = np.argsort(np.concatenate(keys))
-    return Blocks(side, channels, CellIndex(np.concatenate(keys)[order]), np.vstack(levels)[order])
+    ordered = np.sort(np.concatenate(keys))
+    table = np.empty((len(ordered), sum(channels)), np.uint8)
+    for own_keys, own_levels in zip(keys, levels):
+        table[np.searchsorted(ordered, own_keys)] = own_levels
+    return Blocks(side, channels, CellIndex(ordered), table)
 
 
 def _mix(counts: Counts, slots: Ints, box: Box, side: int, size: int) -> NDArray[np.float64]:

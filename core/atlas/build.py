@@ -82,6 +82,7 @@ def write_atlas(
             )
             writer.add_grid(size, blocks, corners, codes, centre, part.part(0.95, 1))
             progress.info(f"Hashed {len(codes):,} windows on cells of {size:g} m.")
+            del blocks, corners, codes
         named = dict(zip(seen.attributes.keys, slots.tolist()))
         writer.finish(replace(similarity, model=model), views.layout_weight, named, source or {})
         progress.check()

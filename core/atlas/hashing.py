@@ -98,7 +98,9 @@ def random_head(inputs: int, bits: int, rng: np.random.Generator) -> HashHead:
     """Random projections, as many of them at right angles as there is room for."""
     frames = [np.linalg.qr(rng.normal(size=(inputs, inputs)))[0] for _ in range(0, bits, inputs)]
     weight = np.hstack(frames)[:, :bits].astype(np.float32)
-    return HashHead(RANDOM, (), (weight, np.zeros(bits, np.float32)))
+    # Planes that all pass through the mean could not tell near from far along one direction.
+    bias = rng.normal(0, 0.3 / math.sqrt(inputs), bits).astype(np.float32)
+    return HashHead(RANDOM, (), (weight, bias))
 
 
 def with_head(model: Model, head: HashHead) -> Model:

@@ -102,11 +102,10 @@ def _scores(
     channels, target = blocks.channels, wanted.target
     maxima, layout = channels.maxima, target.layouts[0]
     held = np.flatnonzero(wanted.mix)
-    table = values(levels)
     # Σ (√v − q)² is Σ v − 2 Σ q √v + a constant, so only the query's own slots need a root.
-    totals = target.mix_scale * table[:, : channels.slots].sum(axis=1)
-    totals += target.layout_scale * table[:, maxima.stop :].sum(axis=1)
-    rooted = np.hstack([table[:, held], table[:, maxima.stop :]])
+    rooted = values(np.hstack([levels[:, held], levels[:, maxima.stop :]]))
+    totals = target.layout_scale * rooted[:, len(held) :].sum(axis=1)
+    totals += target.mix_scale * channels.amounts(levels)
     query = np.append(
         target.mix_scale * wanted.mix[held], target.layout_scale * layout[channels.n_max :]
     )
@@ -116,7 +115,7 @@ def _scores(
         scores[rows] -= 2 * np.sqrt(sums, out=sums) @ query
         if channels.n_max:
             inner = places[rows][:, shares.mean(axis=0) > 0.3 * shares.mean(axis=0).max()]
-            gaps = table[:, maxima][inner].max(axis=1) - layout[: channels.n_max]
+            gaps = values(levels[:, maxima][inner].max(axis=1)) - layout[: channels.n_max]
             scores[rows] += target.layout_scale * np.square(gaps).sum(axis=1, keepdims=True)
     return scores
 

@@ -29,11 +29,13 @@ from .hashing_recipe import HashRecipe
 
 _REPORTS = 5
 # The sigmoid's steepness.
-_BETA = 1.0
-# Inputs are about this many times shorter than the unit variance that the weights expect.
-_GAIN = 16.0
+_BETA = 2.0
+# Inputs are short, and training scales them by this.
+_GAIN = 6.0
+# A dense layer learns best at this share of divide-and-encode's rate.
+_DENSE_RATE = 0.25
 # Each window is set against this many nearest windows, and this many most misplaced ones.
-_POSITIVES, _NEGATIVES = 4, 16
+_POSITIVES, _NEGATIVES = 6, 32
 # A negative is at least this many times as far as the positive.
 _GAP = 1.1
 
@@ -59,6 +61,7 @@ def fit_head(
     tensor = partial(torch.as_tensor, device=device)
     network = HashNetwork(_untrained(input_size(model), recipe, rng)).to(device)
     optimiser = torch.optim.Adam(network.parameters())
+    rate = recipe.learning_rate * (1 if recipe.kind == DIVIDE_AND_ENCODE else _DENSE_RATE)
     losses = []
     for step in range(1, recipe.steps + 1):
         done = step / recipe.steps
@@ -68,7 +71,7 @@ def fit_head(
         loss = triplet_loss(bits, tensor(batch.squared), recipe.margin * recipe.bits) / recipe.bits
         optimiser.zero_grad()
         loss.backward()
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * min(done / 0.03, 1.01 - done)
+        optimiser.param_groups[0]["lr"] = rate * min(done / 0.03, 1.01 - done)
         optimiser.step()
         losses.append(loss.item())
         progress.step(done)
@@ -136,10 +139,7 @@ def _untrained(inputs: int, recipe: HashRecipe, rng: np.random.Generator) -> Has
         weight = rng.normal(0, gain * math.sqrt(2 / rows), (rows, columns))
         return weight.astype(np.float32), np.zeros(columns, np.float32)
 
-    widths = [inputs, *recipe.hidden, recipe.slice_size * recipe.bits]
-    shared = tuple(
-        layer(rows, columns, 1 if depth else _GAIN)
-        for depth, (rows, columns) in enumerate(zip(widths, widths[1:]))
-    )
-    spanned = recipe.slice_size if recipe.kind == DIVIDE_AND_ENCODE else widths[-1]
-    return HashHead(recipe.kind, shared, layer(spanned, recipe.bits))
+    width = recipe.slice_size * recipe.bits
+    shared = layer(inputs, width, _GAIN)
+    spanned = recipe.slice_size if recipe.kind == DIVIDE_AND_ENCODE else width
+    return HashHead(recipe.kind, (shared,), layer(spanned, recipe.bits))

@@ -74,8 +74,14 @@ def draw_batch(sample: Sample, model: Model, size: int, rng: np.random.Generator
     mix, layout = _relabelled(sample.mix[rows], rng), sample.layout[rows]
     weight = rng.random() if rng.random() < _OTHER_WEIGHT else model.layout_weight
     inputs = hash_inputs(mix, layout, weight)
-    squared = (1 - weight) * _relative(mix, half) + weight * _relative(layout, half)
-    return Batch(inputs - inputs[-half:].mean(axis=0), squared.astype(np.float32))
+    squared = squared_distances(mix, layout, weight, half)
+    return Batch(inputs - inputs[-half:].mean(axis=0), squared)
+
+
+def squared_distances(mix: Floats, layout: Floats, layout_weight: float, count: int) -> Floats:
+    """`find`'s squared distance from each of the first `count` windows to them all."""
+    mixes, layouts = _relative(mix, count), _relative(layout, count)
+    return np.asarray((1 - layout_weight) * mixes + layout_weight * layouts, np.float32)
 
 
 def _districts(points: Points, side: float, rng: np.random.Generator) -> Points:

@@ -16,16 +16,15 @@ class HashRecipe:
 
     kind: str = DIVIDE_AND_ENCODE
     bits: int = 256
-    hidden: tuple[int, ...] = ()  # widths of shared layers before the one that is sliced
-    slice_size: int = 4  # features for each bit
+    slice_size: int = 2  # features for each bit
     region_size: float = 1000.0  # the middle of the range of windows' sides, in metres
 
-    margin: float = 0.04  # of the triplet loss, as a share of the bits
+    margin: float = 0.02  # of the triplet loss, as a share of the bits
     final_epsilon: float = 0.3  # the threshold's half width falls from 0.5 to this
 
-    steps: int = 600
-    batch_size: int = 768
-    learning_rate: float = 0.015
+    steps: int = 1500
+    batch_size: int = 384
+    learning_rate: float = 0.03
     seed: int = 0
 
     def __post_init__(self) -> None:

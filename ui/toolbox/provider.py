@@ -19,6 +19,7 @@ ALGORITHMS = {
     "find": "Find",
     "rank": "Rank",
     "heatmap": "Heatmap",
+    "train": "Train",
     "evaluate": "Evaluate",
     "learncategories": "LearnCategories",
     "suggestcategories": "SuggestCategories",

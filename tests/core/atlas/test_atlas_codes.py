@@ -1,0 +1,98 @@
+"""Blocks, the head's inputs and Hamming distances, each against a plain computation."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from shapely.geometry import box
+
+from similar_regions.core.atlas.blocks import SLOTS, SPAN, mix_slots, summarise
+from similar_regions.core.atlas.hashing import (
+    hamming,
+    hash_inputs,
+    head_of,
+    input_size,
+    random_head,
+    with_head,
+)
+from similar_regions.core.errors import InputError
+from similar_regions.core.model.network import bundled_model, load_model
+from similar_regions.core.regions.features import FeatureMap
+from similar_regions.core.regions.target import Target
+from towns import clustered, make_points, pooled_by_max
+
+CELL = 70.0
+
+
+def indexed(points, model):
+    features, slots = FeatureMap(points, CELL, model, tiled=False), mix_slots(points)
+    return features, slots, summarise(features, slots)
+
+
+def outline(corner, blocks):
+    return box(*(np.append(corner, corner + SPAN) * blocks.side * CELL))
+
+
+@pytest.mark.parametrize("n_max", [0, 8, None])
+def test_a_window_of_blocks_is_near_the_vector_that_find_gives_it(n_max):
+    features, slots, blocks = indexed(clustered(1, side=9000), pooled_by_max(n_max))
+    corners = blocks.windows()[:, ::11]
+    checked = 0
+    for corner, mix, layout in zip(corners.T, *blocks.vectors(corners)):
+        truth = features.pool(outline(corner, blocks))
+        assert mix[slots] == pytest.approx(np.sqrt(truth.sums), rel=0.05)
+        if truth.sums.sum() >= 20:
+            assert np.linalg.norm(layout - truth.layout) < 0.12 * np.linalg.norm(truth.layout)
+            checked += 1
+    assert checked > 10
+
+
+def test_every_inhabited_window_is_indexed_but_a_lone_point_only_once():
+    rng = np.random.default_rng(0)
+    crowd = rng.uniform(10, 60, (9, 2))
+    _, _, blocks = indexed(make_points([*crowd, (-50_000, 20_000)]), bundled_model())
+    corners = blocks.windows()
+    assert corners.shape[1] == SPAN**2 + 1
+    assert outline(corners[:, 0], blocks).contains(box(-50_001, 19_999, -49_999, 20_001))
+
+
+def test_slots_follow_frequency_and_the_rarest_categories_share():
+    labels = [f"kind {number}" for number in range(300) for _ in range(1 + (number == 77) * 5)]
+    points = make_points(np.zeros((len(labels), 2)), labels)
+    slots = mix_slots(points)
+    assert slots[points.attributes.keys.index("kind 77")] == 0
+    assert set(slots) == set(range(SLOTS))
+
+
+@pytest.mark.parametrize("weight", [0, 0.7, 1])
+def test_distances_between_the_heads_inputs_follow_finds(weight):
+    features, _, blocks = indexed(clustered(2, 2000), bundled_model())
+    corners = blocks.windows()[:, ::3]
+    vectors = [features.pool(outline(corner, blocks)) for corner in corners.T]
+    inputs = hash_inputs(*blocks.vectors(corners), weight)
+    query = np.argsort([vector.sums.sum() for vector in vectors])[len(vectors) * 2 // 3]
+    truth = Target(vectors[query], weight).distances(vectors)
+    near = truth < 0.7
+    assert (
+        np.corrcoef(truth[near], np.linalg.norm(inputs - inputs[query], axis=1)[near])[0, 1] > 0.8
+    )
+
+
+@pytest.mark.parametrize("bits", [32, 96, 256])
+def test_hamming_distance_counts_the_bits_that_differ(bits):
+    codes = np.random.default_rng(0).random((200, bits)) < 0.5
+    codes[1] = ~codes[0]
+    packed = np.packbits(codes, axis=1)
+    assert hamming(packed, packed[0]).tolist() == (codes != codes[0]).sum(axis=1).tolist()
+
+
+def test_a_head_travels_in_its_models_file_and_fits_no_other_network(tmp_path):
+    model = bundled_model()
+    head = random_head(input_size(model), 64, np.random.default_rng(0))
+    with_head(model, head).save(tmp_path / "model.npz")
+    loaded = load_model(tmp_path / "model.npz")
+    assert loaded.fingerprint == model.fingerprint
+    assert head_of(loaded).output[0] == pytest.approx(head.output[0], abs=1e-3)
+    assert head_of(replace(model, extras={})) is None
+    with pytest.raises(InputError, match="does not match its network"):
+        head_of(replace(loaded, mass_power=model.mass_power / 2))

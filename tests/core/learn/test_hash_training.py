@@ -1,0 +1,99 @@
+"""The hash head's training: the paper's parts, NumPy's twin, and what it learns."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from similar_regions.core.atlas.hashing import KINDS, hamming, head_of
+from similar_regions.core.errors import Cancelled, InputError
+from similar_regions.core.learn.hashing_batches import draw_batch, sample_layers
+from similar_regions.core.learn.hashing_recipe import HashRecipe
+from similar_regions.core.model.network import bundled_model
+from similar_regions.core.progress import Progress
+from towns import clustered, make_points
+
+torch = pytest.importorskip("torch")
+hashing = pytest.importorskip("similar_regions.core.learn.hashing")
+
+
+@cache
+def samples(seed):
+    return sample_layers(bundled_model(), [clustered(seed, 4000, 14_000)], HashRecipe())
+
+
+def fitted(**options):
+    recipe = HashRecipe(**{"bits": 64, "steps": 5, "batch_size": 256, **options})
+    return hashing.fit_head(bundled_model(), samples(0), recipe)
+
+
+def unseen_batch():
+    return draw_batch(samples(1)[1], bundled_model(), 600, np.random.default_rng(2))
+
+
+def recall(head):
+    """The share of each window's five nearest that are among its fifteen nearest codes."""
+    batch = unseen_batch()
+    codes = head.codes(batch.inputs)
+    return np.mean(
+        [
+            np.isin(np.argsort(truth)[1:6], np.argsort(hamming(codes, code))[:16])
+            for truth, code in zip(batch.squared, codes)
+        ]
+    )
+
+
+def test_the_threshold_snaps_what_is_far_from_a_half_and_passes_the_rest():
+    values = torch.tensor([0.1, 0.35, 0.5, 0.69, 0.71], requires_grad=True)
+    snapped = hashing.threshold(values, 0.2)
+    snapped.sum().backward()
+    assert snapped.tolist() == pytest.approx([0, 0.35, 0.5, 0.69, 1])
+    assert values.grad.tolist() == [0, 1, 1, 1, 0]
+
+
+def test_the_triplet_loss_is_the_papers_hinge():
+    bits = torch.tensor([[0.0, 0, 0], [1, 1, 0], [1, 0, 0]])
+    # The second window is truly the nearer, but two bits away where the third is one.
+    assert hashing.triplet_loss(bits, torch.tensor([[0.0, 1, 9]]), 1).item() == 1 + 2 - 1
+    assert hashing.triplet_loss(bits, torch.tensor([[0.0, 9, 1]]), 1).item() == 0
+
+
+@pytest.mark.parametrize("kind", KINDS[:2])
+def test_numpy_gives_torchs_logits(kind):
+    head, inputs = fitted(kind=kind), unseen_batch().inputs
+    expected = hashing.HashNetwork(head)(torch.tensor(inputs)).detach().numpy()
+    assert head.logits(inputs) == pytest.approx(expected, abs=1e-3)
+
+
+def test_in_divide_and_encode_each_feature_feeds_one_bit():
+    head, inputs = fitted(), unseen_batch().inputs
+    before = head.logits(inputs)
+    head.shared[-1][1][70] += 5
+    assert np.count_nonzero(np.abs(head.logits(inputs) - before).max(axis=0)) == 1
+
+
+def test_training_beats_random_projections_in_another_town():
+    assert recall(fitted(steps=150)) > recall(fitted(kind="random")) + 0.03
+
+
+def test_the_bundled_model_has_a_head_that_beats_random_projections():
+    head = head_of(bundled_model())
+    assert head.kind == HashRecipe().kind
+    assert recall(head) > recall(fitted(kind="random", bits=head.bits))
+
+
+def test_a_seed_decides_the_head():
+    first, again, other = (fitted(seed=seed).output[0] for seed in (1, 1, 2))
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+
+def test_even_one_point_gives_a_head_and_training_can_be_cancelled():
+    arguments = bundled_model(), [make_points([(0, 0)])], HashRecipe(bits=32, steps=3)
+    assert head_of(hashing.train_head(*arguments)).bits == 32
+    with pytest.raises(Cancelled):
+        hashing.train_head(*arguments, Progress(cancelled=lambda: True))
+
+
+def test_other_lengths_of_code_are_refused():
+    with pytest.raises(InputError, match="multiple of 32 bits"):
+        HashRecipe(bits=100)

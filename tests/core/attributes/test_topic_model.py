@@ -82,7 +82,7 @@ def test_the_topics_that_mark_a_kind_are_named_by_its_words_and_labels(model):
     assert (topics.mean(axis=0) <= 0.5).all()
     for kind, (words, _, rooms) in LISTINGS.items():
         title = model.titles[topics[kinds == kind].mean(axis=0).argmax()]
-        terms = set(title.split(". ", 1)[1].split(", "))
+        terms = set(title.split(". ", 1)[1].split(" · "))
         assert rooms in terms
         assert terms <= {rooms, "high price", "low price", *tokens(words)}
 

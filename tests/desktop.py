@@ -31,9 +31,8 @@ def run(scenario, folder, size="1366x768", settings="", timeout=400, **environme
     # QGIS must not fetch news, fonts or updates.
     (profile / "QGIS" / "QGIS3.ini").write_text(
         "[PythonPlugins]\nsimilar_regions=true\n[qgis]\ncheckVersion=false\nprojOpenAtLaunch=3\n"
-        "askToSaveMemoryLayers=false\n"
         "[core]\nNewsFeed\\httpsfeedqgisorg\\disabled=true\n"
-        "[app]\nnews-feed\\items\\httpsfeedqgisorg\\disabled=true\n"
+        "[app]\naskToSaveMemoryLayers=false\nnews-feed\\items\\httpsfeedqgisorg\\disabled=true\n"
         "[fonts]\ndownloadMissingFonts=false\n"
         "[plugin-manager]\nautomatically-check-for-updates=false\n" + settings
     )

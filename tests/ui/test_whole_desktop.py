@@ -37,7 +37,7 @@ def scenario(hands):
     yield lambda: hands.dock.results.list.selected_rows() == [1]
     second = hands.dock.controller.found.result.places[1]
     assert hands.canvas.extent().contains(second.boundingBox())
-    assert window.frameGeometry().height() <= 768
+    assert hands.dock.mapToGlobal(hands.dock.rect().bottomLeft()).y() < 768
 
     # Unload in mid-search, then load again: the project still has the query.
     hands.dock.controller.store.edit(count=200, layout=1.0)

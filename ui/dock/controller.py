@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import uuid
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from qgis.core import Qgis, QgsProcessingUtils, QgsProject
+from qgis.core import Qgis, QgsProject
 from qgis.gui import QgsMapCanvas, QgsMessageBar
-from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
+from qgis.PyQt.QtCore import QObject, QTemporaryDir, QTimer, pyqtSignal
 
 from ...core.errors import SimilarRegionsError
+from .files import profile_folder
 from .history import History
 from .messages import Messages
 from .query import QueryEditor
@@ -20,7 +22,7 @@ from .source import Source, Watcher, reading_work, with_layer
 from .tasks import Runner
 from .view import View
 
-# Milliseconds to wait for more changes: from a spin box, and from editing a layer.
+# Milliseconds to wait for more changes: from a held spin box, and from editing a layer.
 _SETTLE = 40
 _SETTLE_EDITS = 600
 
@@ -52,6 +54,7 @@ class Controller(QObject):
         self.source: Source | None = None
         self.found: Found | None = None
         self.problem = ""
+        self._folder: QTemporaryDir | None = None
         self._active = self._searched = self._heated = self._stopped = False
         self._timer = QTimer(self, singleShot=True)
 
@@ -123,6 +126,8 @@ class Controller(QObject):
         self.cancel()
         self.runner.close()
         self.builder.close()
+        if self._folder is not None:
+            self._folder.remove()
         self.messages.clear()
 
     def _outdate(self, names: frozenset[str], delay: int = _SETTLE) -> None:
@@ -138,7 +143,7 @@ class Controller(QObject):
         if "layer" in names or not self.store.settings.query:
             self._show(None)
         self._heated = self._stopped = False
-        self._timer.start(delay)
+        self._timer.start(0 if "query" in names else delay)
         self.status_changed.emit()
 
     def _layer_changed(self, names: frozenset[str]) -> None:
@@ -181,10 +186,16 @@ class Controller(QObject):
         elif settings.query and (heat or not self._searched):
             request = Request(self.store, self.view, self.editor, self.source)
             if self._searched:
-                path = QgsProcessingUtils.generateTempFilename("similarity.tif")
+                path = self._heatmap_path()
                 start(self.tr("Making the heat map"), partial(request.heatmap, path), self._heat)
             else:
                 start(self.tr("Searching"), request.find, self._found)
+
+    def _heatmap_path(self) -> str:
+        # For a layer in the system's temporary folder, QGIS would warn that work is being lost.
+        if self._folder is None:
+            self._folder = QTemporaryDir(str(profile_folder("heatmaps") / "XXXXXX"))
+        return str(self._folder.filePath(f"{uuid.uuid4().hex}.tif"))
 
     def _read(self, source: Source, _warnings: list[str]) -> None:
         self.source = source

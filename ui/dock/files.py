@@ -5,13 +5,28 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from qgis.core import QgsProject, QgsProviderRegistry, QgsVectorFileWriter, QgsVectorLayer
-from qgis.PyQt.QtCore import QCoreApplication
+from qgis.core import (
+    QgsApplication,
+    QgsProject,
+    QgsProviderRegistry,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QCoreApplication, QDir
 
 from ...core.errors import FileError
 from ...core.storage import atomic_path
 
 translate = QCoreApplication.translate
+
+_DRIVERS = {".gpkg": "GPKG", ".fgb": "FlatGeobuf"}
+
+
+def profile_folder(name: str) -> Path:
+    """A folder of ours in the user's QGIS profile. If it cannot be made, writing there says so."""
+    folder = Path(QgsApplication.qgisSettingsDirPath(), "similar_regions", name)
+    QDir().mkpath(str(folder))
+    return folder
 
 
 def write_layers(layers: Sequence[QgsVectorLayer], path: Path, project: QgsProject) -> list[str]:
@@ -31,7 +46,7 @@ def write_layers(layers: Sequence[QgsVectorLayer], path: Path, project: QgsProje
 
 def _write(layer: QgsVectorLayer, path: Path, name: str, project: QgsProject, shown: Path) -> str:
     options = QgsVectorFileWriter.SaveVectorOptions()
-    options.driverName = QgsVectorFileWriter.driverForExtension(path.suffix)
+    options.driverName = _DRIVERS[path.suffix.lower()]
     options.layerName = name
     if path.exists():
         options.actionOnExistingFile = (

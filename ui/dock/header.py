@@ -8,7 +8,7 @@ from typing import Any
 
 from qgis.core import QgsGeometry, QgsMapLayerProxyModel, QgsVectorLayer
 from qgis.PyQt import sip
-from qgis.PyQt.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QToolButton, QWidget
 
 from ...core.errors import SimilarRegionsError
 from ...core.gis.reading import Report
@@ -62,16 +62,13 @@ class Header(QWidget):
         self._summary, self._remarks = QLabel(objectName="summary"), note()
         self._summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._remarks.setObjectName("remarks")
-        layout = rows()
+        layout = rows(self)
+        layout.setContentsMargins(0, 0, 0, 0)
         layout.addRow(self.tr("Points"), self._layers)
         layout.addRow(self.tr("Categories"), categories)
         layout.addRow("", self._summary)
+        layout.addRow(self._remarks)
         layout.addRow(self.tr("Query"), self._query_row(form))
-        # Outside the form, which would keep a gap for it while it is hidden.
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addLayout(layout)
-        column.addWidget(self._remarks)
 
         self._layers.layerChanged.connect(self._layer_picked)
         self._store.changed.connect(self._follow)
@@ -119,7 +116,7 @@ class Header(QWidget):
             "selection", "selection", self.tr("Selection"), tip, self._use_selection, False
         )
         tip = self.tr("The radius round a clicked or selected point.")
-        radius = form.number("radius", (1, 1_000_000), tip, 100, self.tr(" m"))
+        self._radius = radius = form.number("radius", (1, 1_000_000), tip, 100, self.tr(" m"))
         radius.setAccessibleName(self.tr("Radius"))
         text, tip = self.tr("Clear"), self.tr("Remove the query and its results.")
         clear = self._controller.editor.clear
@@ -162,9 +159,13 @@ class Header(QWidget):
         blocked = self._layers.blockSignals(True)
         self._layers.setLayer(self._store.layer())
         self._layers.blockSignals(blocked)
-        self._clear.setEnabled(self._store.settings.query is not None)
+        settings = self._store.settings
+        self._clear.setEnabled(settings.query is not None)
+        shapes = filter(None, (settings.query, *settings.like))
+        circling = self._canvas.mapTool() is self.tools["circle"]
+        self._radius.setEnabled(circling or not all(shape.is_polygon for shape in shapes))
         for name, tool in self.tools.items():
-            self._buttons[name].setEnabled(self._store.settings.has_source)
+            self._buttons[name].setEnabled(settings.has_source)
             self._buttons[name].setChecked(self._canvas.mapTool() is tool)
 
     def _describe(self) -> None:
@@ -173,9 +174,7 @@ class Header(QWidget):
             self._summary.setText(
                 self.tr("Atlas of {}").format(wording.points(source.atlas.points))
             )
-            text = self.tr(
-                "Searching the atlas of “{name}”, made for queries of {least} to {most}."
-            )
+            text = self.tr("“{name}”, for queries of {least} to {most}")
             least, most = map(wording.length, source.atlas.sizes)
             lines = [text.format(name=source.name, least=least, most=most)]
         elif source and source.reading:

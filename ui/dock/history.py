@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -19,7 +18,7 @@ from qgis.PyQt.QtCore import QObject
 
 from ...core.errors import FileError
 from .drawing import Drawing
-from .files import write_layers
+from .files import profile_folder, write_layers
 from .messages import Messages
 
 
@@ -61,12 +60,7 @@ class History(QObject):
 def _saved(drawing: Drawing, project: QgsProject) -> str:
     """Processing reads shapes from layers, so each gets a small file in the user's profile."""
     text = drawing.crs.toWkt() + "".join(geometry.asWkt() for geometry in drawing.geometries)
-    folder = Path(QgsApplication.qgisSettingsDirPath(), "similar_regions", "queries")
-    path = folder / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.fgb"
+    path = profile_folder("queries") / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.fgb"
     if not path.exists():
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise FileError(f"{folder}: {error.strerror}.") from error
         write_layers([drawing.to_layer("query")], path, project)
     return str(path)

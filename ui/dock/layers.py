@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.core import QgsRasterLayer, QgsVectorLayer
-from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
+from qgis.PyQt.QtCore import QFile, QObject, QTimer, pyqtSignal
 
 from ...core.gis.results import matches_output
 from ...core.gis.styles import describe, style_heatmap, style_matches
@@ -31,6 +31,12 @@ def matches_layer(found: Found, name: str) -> QgsVectorLayer:
     return layer
 
 
+def _has_role(layer: Any, role: str) -> bool:
+    """Not so for a duplicate of our layer, nor for one that the user has made permanent."""
+    ours = layer.customProperty(_ROLE) == f"{role} {layer.id()}"
+    return bool(ours and layer.providerType() != "ogr")
+
+
 class ScratchLayers(QObject):
     """Follows the controller, and lets the user keep what it shows."""
 
@@ -47,12 +53,12 @@ class ScratchLayers(QObject):
         controller.heatmap_made.connect(self._show_heatmap)
         controller.store.changed.connect(self._follow)
         self._project.layersRemoved.connect(self._removed)
-        self._heatmap_id = ""
+        self._heatmap_id = self._heatmap_path = ""
 
     def scratch(self, role: str = "matches") -> Any:
         """The layer that the next search replaces, or None."""
         layers = self._project.mapLayers().values()
-        return next((layer for layer in layers if layer.customProperty(_ROLE) == role), None)
+        return next((layer for layer in layers if _has_role(layer, role)), None)
 
     def keep(self) -> None:
         """Leave the matches in the project as a layer of their own."""
@@ -64,6 +70,9 @@ class ScratchLayers(QObject):
             layer.removeCustomProperty(_ROLE)
             layer.removeCustomProperty(_NO_WARNING)
             self.changed.emit()
+
+    def remove_heatmap(self) -> None:
+        self._replace("heatmap", None)
 
     def _found_changed(self) -> None:
         if self._controller.found:
@@ -80,11 +89,11 @@ class ScratchLayers(QObject):
         least = found and found.least_similar
         name = self.tr("Least similar places") if least else self.tr("Similar places")
         self._replace("matches", matches_layer(found, name) if found else None)
-        self._replace("heatmap", None)
+        self.remove_heatmap()
 
     def _save_blank(self, layer: Any, element: Any, _document: Any) -> None:
         """The heat map's file is temporary, and a project that named it would open broken."""
-        if layer.customProperty(_ROLE) == "heatmap":
+        if _has_role(layer, "heatmap"):
             centre = layer.extent().center()
             source = element.firstChildElement("datasource").firstChild()
             source.setNodeValue(_BLANK_RASTER.format(x=centre.x(), y=centre.y()))
@@ -93,7 +102,7 @@ class ScratchLayers(QObject):
         layer = QgsRasterLayer(path, self.tr("Similarity"), "gdal")
         style_heatmap(layer)
         self._replace("heatmap", layer)
-        self._heatmap_id = layer.id()
+        self._heatmap_id, self._heatmap_path = layer.id(), path
 
     def _follow(self, names: frozenset[str]) -> None:
         # Results that the next search reads, to keep away from them say, must outlast it.
@@ -104,7 +113,7 @@ class ScratchLayers(QObject):
             and self._controller.found
             and not self._controller.store.settings.heatmap
         ):
-            self._replace("heatmap", None)
+            self.remove_heatmap()
 
     def _removed(self, ids: list[str]) -> None:
         if self._heatmap_id in ids and self._controller.found:
@@ -114,10 +123,12 @@ class ScratchLayers(QObject):
     def _replace(self, role: str, layer: Any) -> None:
         """Adds without making the layer active, which would disturb the user's selecting."""
         old, root = self.scratch(role), self._project.layerTreeRoot()
+        # Only a file that this session wrote, and never one that a project merely names.
+        made = old is not None and old.source() == self._heatmap_path
         if role == "heatmap":
             self._heatmap_id = ""
         if layer:
-            layer.setCustomProperty(_ROLE, role)
+            layer.setCustomProperty(_ROLE, f"{role} {layer.id()}")
             layer.setCustomProperty(_NO_WARNING, 1)
             self._project.addMapLayer(layer, False)
             # The heat map goes under the points, and the matches where the user put the last ones.
@@ -128,4 +139,6 @@ class ScratchLayers(QObject):
             added.setExpanded(bool(old and node and node.isExpanded()))
         if old:
             self._project.removeMapLayer(old.id())
+            if made:
+                QFile.remove(self._heatmap_path)
         self.changed.emit()

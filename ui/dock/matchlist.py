@@ -35,7 +35,7 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
 
 class MatchModel(QAbstractListModel):
-    """A row for each match. Pictures are made when a row is first shown."""
+    """A row for each match. Its picture and text are made when a row is first shown."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -45,6 +45,7 @@ class MatchModel(QAbstractListModel):
         self.beginResetModel()
         self.matches = answer.matches if answer else []
         self._pictures: dict[int, Picture] = {}
+        self._details: dict[int, str] = {}
         if answer:
             self.colours = Colours(answer.query)
             self.query = Picture(answer.query, self.colours)
@@ -54,6 +55,13 @@ class MatchModel(QAbstractListModel):
         if row not in self._pictures:
             self._pictures[row] = Picture(self.matches[row].place, self.colours)
         return self._pictures[row]
+
+    def details(self, row: int) -> str:
+        if row not in self._details:
+            match = self.matches[row]
+            parts = (wording.points(len(match.place.points)), match.shared)
+            self._details[row] = " · ".join(filter(None, parts))
+        return self._details[row]
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
         return 0 if parent is not None and parent.isValid() else len(self.matches)
@@ -96,7 +104,7 @@ class _Row(QStyledItemDelegate):
         title = self.tr("{rank}.  Similarity {similarity}").format(
             rank=match.rank, similarity=wording.score(match)
         )
-        details = f"{wording.points(len(match.place.points))} · {match.shared}".rstrip(" ·")
+        details = model.details(index.row())
 
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)

@@ -66,7 +66,7 @@ class Overlay(QObject):
         self.like = Band(canvas, LIKE_COLOUR, width=3, style=dashes)
         self.unlike = Band(canvas, UNLIKE_COLOUR, fill=70, width=3, style=dots)
         self.query = Band(canvas, QUERY_COLOUR, fill=25, width=3)
-        self.highlight = Band(canvas, _HIGHLIGHT_COLOUR, fill=70, width=4)
+        self.highlight = Band(canvas, _HIGHLIGHT_COLOUR, fill=35, width=4)
         store.changed.connect(self._draw)
         canvas.destinationCrsChanged.connect(self._draw)
 

@@ -89,7 +89,8 @@ class Panel(QgsDockWidget):
             self.header.arm()
 
     def remove(self) -> None:
-        """Stop all work, and leave nothing on the canvas. Result layers stay in the project."""
+        """Stop all work, and leave nothing on the canvas. The matches stay in the project."""
+        self.layers.remove_heatmap()
         self.controller.close()
         self.header.disarm()
         self.overlay.remove()

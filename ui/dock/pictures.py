@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.PyQt.QtCore import QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPainterPath, QPalette, QPen, QPolygonF, QTransform
 
@@ -14,6 +15,7 @@ from ...core.finder import Place
 # Mid tones, which show on light and dark backgrounds.
 COLOURS = ("#3d8bd4", "#f28e2b", "#43a555", "#e1484d", "#a873cf", "#1fb8b0", "#d4b106", "#ee7fb4")
 OTHER_COLOUR = "#949494"
+_PALETTE = (OTHER_COLOUR, *COLOURS)
 _MAX_DOTS = 3000
 
 
@@ -24,13 +26,15 @@ class Colours:
         attributes, sums = query.points.attributes, query.points.sums()
         self.query_points = len(query.points)
         commonest = [i for i in np.argsort(-sums, kind="stable")[: len(COLOURS)] if sums[i] > 0]
-        self._by_key = {label_key(attributes.labels[i]): c for i, c in zip(commonest, COLOURS)}
+        # A colour is a position in `_PALETTE`.
+        self._by_key = {label_key(attributes.labels[i]): n for n, i in enumerate(commonest, 1)}
+        self._by_label: dict[str, int] = {}
 
     def of(self, label: str) -> str:
         """The colour of a category, however it is spelled."""
-        return self._by_key.get(label_key(label), OTHER_COLOUR)
+        return _PALETTE[self._number(label)]
 
-    def dots(self, place: Place) -> dict[str, list[tuple[float, float]]]:
+    def dots(self, place: Place) -> dict[str, NDArray[np.float64]]:
         """The positions of a place's points by the colour of their leading category, grey first.
 
         A crowded place gives an even sample.
@@ -38,17 +42,19 @@ class Colours:
         count = len(place.points)
         points = place.points.take(np.arange(0, count, count // _MAX_DOTS + 1))
         attributes = points.attributes
-        colours = [OTHER_COLOUR] * len(points)
-        owners = attributes.owners()
-        known = {i: self.of(attributes.labels[i]) for i in np.unique(attributes.categories)}
-        for entry in np.argsort(attributes.values, kind="stable"):
-            colour = known[attributes.categories[entry]]
-            if colour != OTHER_COLOUR:
-                colours[owners[entry]] = colour
-        dots: dict[str, list[tuple[float, float]]] = {c: [] for c in (OTHER_COLOUR, *COLOURS)}
-        for colour, (x, y) in zip(colours, points.xy.tolist()):
-            dots[colour].append((x, y))
-        return dots
+        present, position = np.unique(attributes.categories, return_inverse=True)
+        numbers = np.array([self._number(attributes.labels[i]) for i in present], int)[position]
+        coloured = np.flatnonzero(numbers)
+        largest_first = coloured[np.argsort(-attributes.values[coloured], kind="stable")]
+        owners, leading = np.unique(attributes.owners()[largest_first], return_index=True)
+        colours = np.zeros(len(points), int)
+        colours[owners] = numbers[largest_first[leading]]
+        return {_PALETTE[number]: points.xy[colours == number] for number in np.unique(colours)}
+
+    def _number(self, label: str) -> int:
+        if label not in self._by_label:
+            self._by_label[label] = self._by_key.get(label_key(label), 0)
+        return self._by_label[label]
 
 
 def span(places: Sequence[Place]) -> float:
@@ -62,18 +68,18 @@ class Picture:
 
     def __init__(self, place: Place, colours: Colours) -> None:
         west, south, east, north = place.shape.bounds
-        x0, y0 = (west + east) / 2, (south + north) / 2
+        middle = np.array([west + east, south + north]) / 2
 
-        def centred(positions: Sequence[Sequence[float]]) -> QPolygonF:
-            return QPolygonF([QPointF(x - x0, y0 - y) for x, y, *_ in positions])
+        def centred(xy: NDArray[np.float64]) -> QPolygonF:
+            return QPolygonF(list(map(QPointF, *((xy - middle) * (1, -1)).T.tolist())))
 
         self._outline = QPainterPath()
         for polygon in getattr(place.shape, "geoms", [place.shape]):
             for ring in (polygon.exterior, *polygon.interiors):
-                self._outline.addPolygon(centred(ring.coords))
-        self._dots = {colour: centred(xy) for colour, xy in colours.dots(place).items() if xy}
-        # Dots are sized for the query, so that places with fewer points look emptier.
-        self._crowd = min(colours.query_points, _MAX_DOTS)
+                self._outline.addPolygon(centred(np.array(ring.coords)[:, :2]))
+        self._dots = {colour: centred(xy) for colour, xy in colours.dots(place).items()}
+        # Dots are sized partly for the query, so that a place with fewer points looks emptier.
+        self._crowd = min(np.sqrt(colours.query_points * len(place.points)), _MAX_DOTS)
 
     def paint(self, painter: QPainter, square: QRectF, metres: float, palette: QPalette) -> None:
         """Draw the place in the middle of `square`, whose side stands for `metres`."""

@@ -26,9 +26,9 @@ class QueryEditor(QObject):
 
     def region(self, shape: Shape) -> Shape:
         """A polygon as it is; a point or line with the radius around it, in true metres."""
-        geometry, project = QgsGeometry.fromWkt(shape.wkt), self._store.project
-        if geometry.type() == _POLYGON:
+        if shape.is_polygon:
             return shape
+        geometry, project = QgsGeometry.fromWkt(shape.wkt), self._store.project
         try:
             radius, context = self._store.settings.radius, project.transformContext()
             return Shape(circle(geometry, radius, shape.own_crs, context).asWkt(), shape.crs)

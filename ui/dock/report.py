@@ -46,15 +46,15 @@ def write_report(found: Found, path: Path, project: QgsProject) -> None:
 def _summary(found: Found) -> list[Markup]:
     answer, described = found.result.answer, found.described
     text = translate(
-        "Report",
-        "The query is an area of {area} km² that holds {points} of “{source}”. "
-        "These places were found in “{layer}”.",
-    ).format(
+        "Report", "The query is an area of {area} km² that holds {points} of “{layer}”."
+    )
+    text = text.format(
         area=f"{answer.query.shape.area / 1e6:,.2f}",
         points=wording.points(len(answer.query.points)),
-        source=described.get("REFERENCE", found.source.name),
-        layer=found.source.name,
+        layer=described.get("REFERENCE", found.source.name),
     )
+    if "REFERENCE" in described:
+        text += " " + translate("Report", "The places are in “{}”.").format(found.source.name)
     blocks = [page.paragraph(text)]
     if found.all_weak:
         verdict = translate(
@@ -117,7 +117,8 @@ def _details(answer: Answer, match: Match, colours: Colours) -> list[Markup]:
     title = translate("Report", "{rank}. Similarity {similarity}, {quality}").format(
         rank=match.rank, similarity=wording.score(match), quality=wording.quality(match)
     )
-    metres, gaps = 1.04 * span([answer.query, match.place]), wording.leading_gaps(match)
+    metres = 1.04 * span([answer.query, match.place])
+    gaps, rest = wording.leading_gaps(match)
     key = [(wording.category(gap.label), colours.of(gap.label)) for gap in gaps]
     key = [entry for entry in key if entry[1] != OTHER_COLOUR]
     bars = bar_plot(
@@ -127,10 +128,7 @@ def _details(answer: Answer, match: Match, colours: Colours) -> list[Markup]:
         width=400,
     )
     mix = round(100 * match.mix_share)
-    split = translate(
-        "Report",
-        "{mix}% of the difference is in the mix of categories, and {layout}% in their layout.",
-    )
+    split = translate("Report", "Of the difference, {mix}% is mix and {layout}% is layout.")
     return [
         page.heading(title),
         page.paragraph(
@@ -141,7 +139,7 @@ def _details(answer: Answer, match: Match, colours: Colours) -> list[Markup]:
         page.side_by_side(
             page.figure(_map(answer.query, metres, colours, key), query),
             page.figure(_map(match.place, metres, colours, key), place),
-            page.figure(bars),
+            page.figure(bars, rest),
         ),
     ]
 
@@ -150,17 +148,16 @@ def _map(place: Place, metres: float, colours: Colours, key: list[tuple[str, str
     west, south, east, north = place.shape.bounds
     x, y, half = (west + east) / 2, (south + north) / 2, metres / 2
     bounds: Bounds = (x - half, y - half, x + half, y + half)
-    dots = {colour: np.array(xy) for colour, xy in colours.dots(place).items() if xy}
-    return map_plot(bounds, dots, [Outline(place.shape)], key=key, size=260)
+    return map_plot(bounds, colours.dots(place), [Outline(place.shape)], key=key, size=260)
 
 
 def _method(found: Found) -> list[Markup]:
-    text = translate(
-        "Report",
-        "Places are compared by how much they have of each category (mix) and by how their points "
-        "are arranged (layout). A copy of the query scores 1, and empty land 0.5. Close, fair and "
-        "weak compare a place with thinned and shifted copies of the query.",
-    )
+    sentences = [
+        translate("Report", "Mix compares how much two places have of each category."),
+        translate("Report", "Layout compares how their points are arranged."),
+        translate("Report", "A copy of the query scores 1, and empty land 0.5."),
+        translate("Report", "Close, fair and weak are judged against noisy copies of the query."),
+    ]
     # A client needs neither this computer's folders nor thousands of coordinates.
     files = ("MODEL", "EMBEDDINGS", "ATLAS")
     rows = [
@@ -169,7 +166,7 @@ def _method(found: Found) -> list[Markup]:
     ]
     return [
         page.heading(translate("Report", "How the places were found")),
-        page.paragraph(text),
+        page.paragraph(" ".join(sentences)),
         *map(page.paragraph, found.credits),
         page.table((), rows),
     ]

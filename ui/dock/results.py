@@ -167,7 +167,10 @@ class ResultsTab(QWidget):
         if controller.problem:
             return controller.problem
         if controller.store.settings.query is None:
-            return self.tr("Drag a rectangle on the map round a place that you want more of.")
+            return self.tr(
+                "Drag a rectangle on the map round a place that you want more of.\n\n"
+                "The Query buttons also draw a polygon or a circle, or take selected features."
+            )
         if controller.busy:
             return self.tr("Looking for similar places…")
         return self.tr("Press Search to find places like the query.")

@@ -12,6 +12,7 @@ from qgis.core import (
     QgsCsException,
     QgsGeometry,
     QgsProject,
+    QgsWkbTypes,
 )
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
@@ -48,6 +49,12 @@ class Shape:
     @property
     def own_crs(self) -> QgsCoordinateReferenceSystem:
         return QgsCoordinateReferenceSystem(self.crs)
+
+    @property
+    def is_polygon(self) -> bool:
+        return bool(
+            QgsGeometry.fromWkt(self.wkt).type() == QgsWkbTypes.GeometryType.PolygonGeometry
+        )
 
     def geometry(self, crs: QgsCoordinateReferenceSystem, project: QgsProject) -> QgsGeometry:
         """The geometry in `crs`, or an empty one where that CRS cannot hold it."""
@@ -128,6 +135,8 @@ class Store(QObject):
         super().__init__(parent)
         self.project = project
         self.settings = Settings()
+        self._in_project = False
+        project.writeProject.connect(self._refresh)
 
     def layer(self, name: str = "layer") -> Any:
         """The layer that a setting names, or None."""
@@ -137,8 +146,9 @@ class Store(QObject):
         """A change by the user, which the project should remember."""
         settings = replace(self.settings, **changes)
         if settings != self.settings:
-            self.project.writeEntry(*_ENTRY, _to_json(settings, self.project))
+            self._in_project = True
             self.set(settings)
+            self._refresh()
 
     def set(self, settings: Settings) -> None:
         """A change that follows from the project, and so does not modify it."""
@@ -166,8 +176,14 @@ class Store(QObject):
                 settings = _from_json(saved, self.project)
         except (AttributeError, LookupError, TypeError, ValueError):
             warning = self.tr("This project's saved search is damaged. Draw the query again.")
+        self._in_project = found and not warning
         self.set(settings)
         return warning
+
+    def _refresh(self) -> None:
+        """Also runs on saving, since files are named relative to where the project then goes."""
+        if self._in_project:
+            self.project.writeEntry(*_ENTRY, _to_json(self.settings, self.project))
 
 
 def _to_json(settings: Settings, project: QgsProject) -> str:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import html
 
-from qgis.PyQt.QtCore import QRectF, QSize, Qt
+from qgis.PyQt.QtCore import QEvent, QRectF, QSize, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPaintEvent, QPalette
 from qgis.PyQt.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from ...core.finder import Answer, Gap, Match
 from . import wording
+from .form import note
 from .matchlist import MatchModel
 from .pictures import Colours, Picture, span
 
@@ -94,6 +95,12 @@ class _Bars(_Figure):
         self.lines = self._PITCH * (len(gaps) + 1)
         self.updateGeometry()
 
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ToolTip:  # A long name is cut short between its bars.
+            row = int(event.pos().y() / (self._PITCH * self.fontMetrics().height()))
+            self.setToolTip(wording.tooltip(gap.label for gap in self.gaps[row - 1 : row]))
+        return bool(super().event(event))
+
     def _paint(self, painter: QPainter, line: int) -> None:
         most = max((max(gap.query, gap.count) for gap in self.gaps), default=0) or 1
         room = self.fontMetrics().horizontalAdvance(f"{wording.amount(most)}0") + 6
@@ -120,7 +127,7 @@ class WhyPanel(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.places, self.split, self.bars = _SideBySide(), _Split(), _Bars()
-        self.lacks = QLabel()
+        self.lacks, self.rest = QLabel(), note()
         self.lacks.setWordWrap(True)
         self.lacks.setTextFormat(Qt.TextFormat.RichText)
         self.lacks.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -133,7 +140,7 @@ class WhyPanel(QWidget):
         )
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 0, 4, 4)
-        for widget in (self.places, self.lacks, self.split, self.bars):
+        for widget in (self.places, self.lacks, self.split, self.bars, self.rest):
             layout.addWidget(widget)
         layout.addStretch()
 
@@ -147,7 +154,9 @@ class WhyPanel(QWidget):
             self.tr("Both at one scale, {} across").format(wording.length(self.places.metres))
         )
         self.split.mix_share = match.mix_share
-        self.bars.set_gaps(wording.leading_gaps(match), model.colours)
+        gaps, rest = wording.leading_gaps(match)
+        self.bars.set_gaps(gaps, model.colours)
+        self.rest.setText(rest)
         text = self.tr("<b>The query has, and this place lacks:</b> {}")
         self.lacks.setText(text.format(html.escape(wording.lacks(match))))
         self.update()

@@ -12,6 +12,8 @@ from ...core.finder import Gap, Match
 
 translate = QCoreApplication.translate
 
+_NO_BREAK = "\N{NO-BREAK SPACE}"
+
 
 def amount(value: float) -> str:
     """A count, or a weighted sum with a decimal where that matters."""
@@ -51,7 +53,7 @@ def quality(match: Match) -> str:
     return str(words[match.quality])
 
 
-def lacking(match: Match, limit: int = 5) -> list[Gap]:
+def _lacking(match: Match, limit: int = 5) -> list[Gap]:
     """What the query has and the place is well short of, by what that adds to the distance."""
     short = [gap for gap in match.gaps if gap.count <= gap.query / 2 and gap.query >= 0.5]
     return sorted(short, key=lambda gap: math.sqrt(gap.count) - math.sqrt(gap.query))[:limit]
@@ -59,19 +61,23 @@ def lacking(match: Match, limit: int = 5) -> list[Gap]:
 
 def lacks(match: Match) -> str:
     """The answer to "what does the query have that this place lacks?"."""
-    entry = translate("Wording", "{category} ({count} of {query})")
+    entry = translate("Wording", "{count} of {query}")
     entries = [
-        entry.format(category=category(gap.label), count=amount(gap.count), query=amount(gap.query))
-        for gap in lacking(match)
+        (category(gap.label), entry.format(count=amount(gap.count), query=amount(gap.query)))
+        for gap in _lacking(match)
     ]
-    return ", ".join(entries) or translate("Wording", "Nothing: it has most of every category.")
+    # A topic's name has commas of its own, and a line should not break within the numbers.
+    separator = "; " if any("," in label for label, _ in entries) else ", "
+    texts = (f"{label} ({numbers.replace(' ', _NO_BREAK)})" for label, numbers in entries)
+    return separator.join(texts) or translate("Wording", "Nothing: it has most of every category.")
 
 
-def leading_gaps(match: Match, limit: int = 12) -> list[Gap]:
-    """The commonest categories of the two places, and then the rest as one."""
+def leading_gaps(match: Match, limit: int = 12) -> tuple[list[Gap], str]:
+    """The commonest categories of the two places, and a sentence on the rest."""
     gaps = sorted(match.gaps, key=lambda gap: -max(gap.query, gap.count))
-    if len(gaps) <= limit + 1:
-        return gaps
+    if len(gaps) <= limit + 4:
+        return gaps, ""
     rest = gaps[limit:]
-    label = translate("Wording", "{} others").format(amount(len(rest)))
-    return [*gaps[:limit], Gap(label, sum(g.query for g in rest), sum(g.count for g in rest))]
+    totals = (len(rest), sum(gap.query for gap in rest), sum(gap.count for gap in rest))
+    text = translate("Wording", "In {} other categories the query has {}, and this place {}.")
+    return gaps[:limit], text.format(*map(amount, totals))

@@ -116,6 +116,17 @@ def test_a_reopened_project_has_the_settings_the_query_and_its_results_once(desk
     assert len(desk.project.mapLayers()) == 3
 
 
+def test_files_beside_the_project_move_with_it(empty_desk, tmp_path):
+    (tmp_path / "here").mkdir()
+    (tmp_path / "here" / "model.npz").touch()
+    empty_desk.widget("model").setFilePath(str(tmp_path / "here" / "model.npz"))
+    empty_desk.project.write(str(tmp_path / "here" / "sites.qgs"))
+    empty_desk.project.clear()
+    (tmp_path / "here").rename(tmp_path / "there")
+    empty_desk.project.read(str(tmp_path / "there" / "sites.qgs"))
+    assert Path(empty_desk.widget("model").filePath()) == tmp_path / "there" / "model.npz"
+
+
 def test_settings_of_format_1_still_open(desk):
     text = FIXTURE.read_text(encoding="utf-8").replace("LAYER", desk.points.id())
     desk.panel.hide()

@@ -1,6 +1,7 @@
 """The list of matches, their layer, the heat map, and why a place matches."""
 
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -76,6 +77,14 @@ def test_searching_again_replaces_the_layer_unless_it_was_kept(searched):
     assert counts() == {"Similar places 1": 4, "Similar places": 3}
 
 
+def test_a_duplicate_of_the_layer_is_not_replaced(searched):
+    copy = searched.project.addMapLayer(searched.panel.layers.scratch().clone())
+    searched.project.removeMapLayer(searched.panel.layers.scratch().id())
+    copy_id = copy.id()
+    searched.press("search")
+    assert searched.project.mapLayer(copy_id) and len(searched.project.mapLayers()) == 3
+
+
 def test_one_switch_shows_the_heat_map_which_peaks_at_the_query(searched):
     found = searched.controller.found
     searched.press("heatmap")
@@ -84,8 +93,9 @@ def test_one_switch_shows_the_heat_map_which_peaks_at_the_query(searched):
     centre = type(searched.store.settings.query).of(found.result.query.centroid(), found.result.crs)
     spot = centre.geometry(heat.crs(), searched.project).asPoint()
     assert heat.dataProvider().sample(spot, 1)[0] > searched.matches[0].similarity
+    path = Path(heat.source())
     searched.press("heatmap")
-    assert searched.panel.layers.scratch("heatmap") is None
+    assert searched.panel.layers.scratch("heatmap") is None and not path.exists()
 
     searched.press("heatmap")
     searched.project.removeMapLayer(searched.panel.layers.scratch("heatmap").id())
@@ -104,12 +114,17 @@ def test_why_counts_the_categories_of_the_query_and_the_chosen_place(searched):
     assert why.isVisible() and why.split.mix_share == searched.matches[4].mix_share
     for gap in why.bars.gaps[:12]:
         assert (gap.query, gap.count) == pytest.approx((query[gap.label], place[gap.label]), abs=1)
-    assert sum(gap.count for gap in why.bars.gaps) == pytest.approx(sum(place.values()), abs=1)
-    worst = min(query, key=lambda label: place[label] ** 0.5 - query[label] ** 0.5)
-    assert f"{worst} ({place[worst]} of {query[worst]})" in why.lacks.text()
+    rest = int(why.rest.text().split()[-1].rstrip(".")) if why.rest.text() else 0
+    assert sum(gap.count for gap in why.bars.gaps) + rest == pytest.approx(
+        sum(place.values()), abs=1
+    )
+    short = [label for label in query if 2 * place[label] <= query[label]]
+    worst = min(short, key=lambda label: place[label] ** 0.5 - query[label] ** 0.5)
+    assert f"{worst} ({place[worst]} of {query[worst]})" in " ".join(why.lacks.text().split())
 
 
 def test_what_a_place_lacks_leads_with_the_largest_shortfall():
     gaps = [Gap("shop", 40, 35), Gap("bank", 9, 4), Gap("cafe", 4, 0), Gap("bar", 0, 7)]
-    assert wording.lacks(SimpleNamespace(gaps=gaps)) == "cafe (0 of 4), bank (4 of 9)"
+    lacks = wording.lacks(SimpleNamespace(gaps=gaps))
+    assert " ".join(lacks.split()) == "cafe (0 of 4), bank (4 of 9)"
     assert wording.lacks(SimpleNamespace(gaps=gaps[:1])).startswith("Nothing")

@@ -90,20 +90,21 @@ def test_unloading_in_mid_search_waits_for_the_worker_and_adds_nothing(desk, hel
 
 
 def test_a_second_search_reuses_the_reading_and_the_features(searched, monkeypatch):
-    points, features, calls = searched.controller.source.points, Model.features, []
+    points, cell_features, cells = searched.controller.source.points, Model.cell_features, []
 
-    def counted(*args):
-        calls.append(args[-1])
-        return features(*args)
+    def counted(*arguments):
+        found, features = cell_features(*arguments)
+        cells.append(len(features))
+        return found, features
 
-    monkeypatch.setattr(Model, "features", counted)
+    monkeypatch.setattr(Model, "cell_features", counted)
     searched.widget("count").setValue(9)
     searched.settle()
-    warm = sum(width * height for _, _, width, height in calls)
+    warm = sum(cells)
     assert searched.controller.source.points is points
     searched.points.setSubsetString("category != 'cafe'")
     searched.settle()
-    assert warm < sum(width * height for _, _, width, height in calls) / 4
+    assert warm < (sum(cells) - warm) / 4
 
 
 def test_results_follow_the_layer_s_filter_and_unsaved_edits(searched):

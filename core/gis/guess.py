@@ -39,7 +39,8 @@ def _score(name: str, numeric: bool, cells: tuple[object, ...]) -> float:
         labels[label_key(cell)] += count
     del labels[""]
     filled = sum(labels.values())
-    named = bool(_KINDS.search(name)) and name != "osm_type"
+    # A numeric `cat` is GRASS's feature id.
+    named = bool(_KINDS.search(name)) and name != "osm_type" and not (numeric and name == "cat")
     if not filled or (numeric and not named) or (filled >= 20 and len(labels) > 0.8 * filled):
         return 0
     # The first rows of a sorted layer may all be alike, so a telling name outweighs variety.

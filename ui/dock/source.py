@@ -21,6 +21,7 @@ from ...core.regions.points import Points
 from .settings import LAYERS, Settings, Store
 from .tasks import Work
 
+_OSM_KEYS = ("amenity", "shop", "leisure", "tourism", "office", "craft")
 _FIELD_LISTS = ("category_fields", "topic_fields", "text_fields", "number_fields")
 
 
@@ -59,9 +60,12 @@ def with_layer(settings: Settings, layer: Any) -> Settings:
     if layer is None or (chosen and set(chosen) <= set(layer.fields().names())):
         return settings
     field = likely_category_field(layer)
+    # OpenStreetMap spreads its kinds over several sparse fields, with values such as bar;cafe.
+    osm = tuple(key for key in _OSM_KEYS if key in layer.fields().names() and field in _OSM_KEYS)
     return replace(
         settings,
-        category_fields=(field,) if field else (),
+        category_fields=osm or ((field,) if field else ()),
+        separator=";" if osm else "",
         topic_fields=(),
         text_fields=(),
         number_fields=(),

@@ -76,11 +76,14 @@ def test_the_report_is_one_file_in_which_labels_stay_text(empty_desk, tmp_path):
     assert "© The Surveyors" in page
 
 
-@pytest.mark.parametrize("rotation", [0, 30])
-def test_the_history_s_entry_repeats_the_search(desk, tmp_path, rotation):
+@pytest.mark.parametrize(("rotation", "saved"), [(0, True), (30, False)])
+def test_the_history_s_entry_repeats_the_search(desk, tmp_path, rotation, saved):
     import processing
 
-    from_file(desk, tmp_path)
+    if saved:
+        from_file(desk, tmp_path)
+    else:
+        desk.drag(*town().query)
     desk.choose(2)
     desk.press("like")
     desk.zoom(desk.points.extent().scaled(0.6, QgsRectangle(*town().query).center()))

@@ -28,6 +28,21 @@ def test_it_shows_what_it_read_and_why_rows_were_skipped(empty_desk):
     assert skipped.startswith("Skipped 2 with") and "geometry" in skipped
 
 
+def test_openstreetmap_s_sparse_fields_are_proposed_together(empty_desk):
+    kinds = [["bar;cafe", None], ["bar", None], [None, "bakery"]]
+    rows = [(f"Point(10.0{i} 50)", [f"n{i}", *kinds[i % 3]]) for i in range(9)]
+    fields = "&field=osm_id:string&field=amenity:string&field=shop:string"
+    empty_desk.add(make_layer(f"Point?crs=EPSG:4326{fields}", rows))
+    assert empty_desk.widget("category_fields").currentText() == "amenity, shop"
+    assert empty_desk.widget("summary").text() == "9 points, 3 categories"
+
+
+def test_grass_s_id_field_is_not_proposed(empty_desk):
+    rows = [(f"Point(10.{i:03} 50)", [i // 2, "cabin" if i % 3 else "hut"]) for i in range(40)]
+    empty_desk.add(make_layer("Point?crs=EPSG:4326&field=cat:double&field=TYPE:string", rows))
+    assert empty_desk.store.settings.category_fields == ("TYPE",)
+
+
 def test_an_empty_project_offers_the_sample_town(empty_desk):
     assert empty_desk.widget("sample").isVisible()
     empty_desk.press("sample")

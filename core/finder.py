@@ -164,16 +164,17 @@ class Finder:
 
 
 def _rules(comparison: Comparison, where: Where, search: Search) -> Rules:
-    query, footprint = comparison.query, None
+    query = comparison.query
+    footprints = list(query.unlike)
     if comparison.on_own_layer if where.exclude_query is None else where.exclude_query:
-        footprint = query.shape if query.footprint is None else query.footprint
+        footprints.append(query.shape if query.footprint is None else query.footprint)
     return Rules(
         comparison.cell_size,
         where.extent,
         where.within,
         where.exclude,
         where.exclude_distance,
-        footprint,
+        footprints,
         search.max_overlap,
     )
 

@@ -58,8 +58,8 @@ class Query:
     """A polygon on the points of `reference`, or else of the searched layer.
 
     The search moves towards the polygons in `like` and away from those in `unlike`, which are
-    always on the searched layer. `footprint` is where the query lies in the searched layer's
-    frame, if the reference has another.
+    always on the searched layer; the latter are not returned. `footprint` is where the query lies
+    in the searched layer's frame, if the reference has another.
     """
 
     shape: BaseGeometry

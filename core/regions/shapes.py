@@ -99,6 +99,15 @@ class Cover:
         found = np.flatnonzero(across & (south <= box.row + box.height) & (north >= box.row))
         return list(map(int, found))
 
+    def meeting(self, corners: Ints, shape: tuple[int, int]) -> list[int]:
+        """Which of some equal boxes, with `corners` (2, n), meet the bounds of all the shapes."""
+        low, high = (
+            self._bounds[:2].min(axis=1, initial=np.inf),
+            self._bounds[2:].max(axis=1, initial=-np.inf),
+        )
+        meets = ((corners.T <= high) & (corners.T + shape >= low)).all(axis=1)
+        return list(map(int, np.flatnonzero(meets)))
+
     def touched(self, box: Box) -> NDArray[np.bool_]:
         """The cells of a box that any shape reaches into."""
         mask = np.zeros((box.width, box.height), dtype=bool)

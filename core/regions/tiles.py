@@ -15,6 +15,7 @@ from .cache import Cache, shared_cache
 from .counts import ONE, Counts
 from .grid import Box, Ints, cell_keys
 from .points import Points
+from .threads import in_parallel
 
 TILE = 36
 CELL = (1, 1)
@@ -119,8 +120,8 @@ class Tiles:
                 parts.append((index.hull(near).grown(spread).clipped(box), len(near), number))
         # The boxes of a batch take the size of its largest, so like sizes go together.
         parts.sort(key=lambda part: (part[0].width // 8, part[0].height))
+        batches = []
         while parts:
-            progress.check()
             batch = [parts.pop()]
             cells, occupied = batch[0][0].grown(self._model.reach), batch[0][1]
             while parts and len(batch) * cells.width * cells.height < _BATCH_CELLS:
@@ -128,8 +129,14 @@ class Tiles:
                 if occupied > _BATCH_OCCUPIED:
                     break
                 batch.append(parts.pop())
+            batches.append(batch)
+
+        def run(batch: list[tuple[Box, int, int]]) -> None:
+            progress.check()
             for (_, _, number), patch in zip(batch, self._forward([part[0] for part in batch])):
                 patches[number] = patch
+
+        in_parallel(run, batches)
         return patches
 
     def _forward(self, boxes: list[Box]) -> list[Patch]:

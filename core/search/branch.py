@@ -14,11 +14,11 @@ from .scan import Scan
 from .spaces import SLOT, hulls, is_single, middles, split, union
 
 # Spaces split at a time. Batches are taken depth first, which bounds the open spaces.
-_BATCH = 8192
+_BATCH = 4096
 # Spaces set aside before they are dropped under a proviso.
 _MAX_ASIDE = 2**20
 # Members of the best spaces are scored at every step, so that good results come early.
-_PROBES = 256
+_PROBES = 512
 
 
 class Branching:
@@ -61,7 +61,18 @@ class Branching:
                 return provisos
             spaces = split(split(self._next_batch(), self._sizes), self._sizes)
             if spaces.size:
-                self._sift(spaces, self._group.bounds(spaces))
+                self._sift(spaces, self._bounds(spaces))
+
+    def _bounds(self, spaces: Ints) -> Scores:
+        single = is_single(spaces)
+        if not single.any():
+            return self._group.bounds(spaces)
+        # A single rectangle's bound is its score, which costs half as much.
+        bounds = np.empty(len(single), dtype=np.float32)
+        bounds[single] = self._group.scores(spaces.compress(single, axis=1))
+        if not single.all():
+            bounds[~single] = self._group.bounds(spaces.compress(~single, axis=1))
+        return bounds
 
     def _next_batch(self) -> Ints:
         spaces, bounds = self._open.pop()

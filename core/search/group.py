@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Optional
 
 import numpy as np
 
 from ..progress import Progress
 from ..regions.grid import Box, Ints
+from ..regions.threads import in_parallel
 from .bounds import Term, Vectors, roots
 from .ranking import Scores
 from .scan import Scan
@@ -16,7 +18,11 @@ from .tables import Doubling, Integral, running_maxima
 from .windows import pair
 
 # Rows scored at a time, so that the working arrays stay in the processor's cache.
-_CHUNK = 512
+_CHUNK = 1024
+# Mix and layout get a thread each for more rectangles than this.
+_THREADED = 1500
+
+_Part = tuple[Term, Integral, Optional[Doubling]]
 
 
 class Group:
@@ -31,11 +37,14 @@ class Group:
         progress: Progress,
     ) -> None:
         self._anchors = pair(scan.windows.anchors)
-        self._parts: list[tuple[Term, Integral, Doubling | None]] = []
-        if scan.mix.scale:
-            self._parts.append((scan.mix, scan.mix_table(corners, shape), None))
-        if scan.layout.scale:
-            self._parts.append((scan.layout, *scan.layout_tables(corners, shape, needed, progress)))
+
+        def tables(term: Term) -> _Part:
+            if term is scan.mix:
+                return term, scan.mix_table(corners, shape), None
+            return (term, *scan.layout_tables(corners, shape, needed, progress))
+
+        terms = [term for term in (scan.mix, scan.layout) if term.scale]
+        self._parts = in_parallel(tables, terms, worthwhile=len(needed) > 1)
 
     @classmethod
     def of_one(cls, scan: Scan, window: int, progress: Progress) -> Group:
@@ -45,25 +54,28 @@ class Group:
 
     def scores(self, singles: Ints) -> Scores:
         """The score of spaces that are one rectangle each."""
-        scores = np.zeros(singles.shape[1], dtype=np.float32)
-        for term, sums, maxima in self._parts:
-            for rows, vectors in _vectors(sums, maxima, singles[LOW], singles[SLOT]):
-                scores[rows] += term.score(vectors)
-        return scores
+
+        def term_scores(part: _Part) -> Scores:
+            term, sums, maxima = part
+            chunks = _vectors(sums, maxima, singles[LOW], singles[SLOT])
+            return np.concatenate([term.score(vectors) for vectors in chunks])
+
+        return self._total(term_scores, singles.shape[1])
 
     def bounds(self, spaces: Ints) -> Scores:
         """A lower bound on the scores in each space."""
-        bounds = np.zeros(spaces.shape[1], dtype=np.float32)
-        smallest, largest, slots = intersection(spaces), union(spaces), spaces[SLOT]
-        for part in self._parts:
-            bounds += bounds_between(*part, smallest, largest, slots)
-        return bounds
+        inner, outer, slots = intersection(spaces), union(spaces), spaces[SLOT]
+        return self._total(lambda part: bounds_between(*part, inner, outer, slots), len(slots))
+
+    def _total(self, term: Callable[[_Part], Scores], count: int) -> Scores:
+        terms = in_parallel(term, self._parts, worthwhile=count > _THREADED)
+        return sum(terms, np.zeros(count, dtype=np.float32))
 
     def slide(self, width: int, heights: Sequence[int]) -> Scores:
         """Scores (heights, anchors across, anchors up) of all rectangles in a lone window."""
         across, up = self._anchors
         scores = np.zeros((len(heights), across, up), dtype=np.float32)
-        step = max(_CHUNK // up, 1)
+        step = max(_CHUNK // 2 // up, 1)
         for term, sums, maxima in self._parts:
             strips = sums.array[width : width + across, :, 0] - sums.array[:across, :, 0]
             wide = running_maxima(maxima.cells[:, :, 0], width, 0)[:across] if maxima else None
@@ -85,16 +97,16 @@ def bounds_between(
 ) -> Scores:
     """A term's bound for the rectangles that hold `inner` and lie in `outer`, both (4, n)."""
     pairs = zip(_vectors(sums, maxima, inner, slots), _vectors(sums, maxima, outer, slots))
-    return np.concatenate([term.bound(low, high) for (_, low), (_, high) in pairs])
+    return np.concatenate([term.bound(low, high) for low, high in pairs])
 
 
 def _vectors(
     sums: Integral, maxima: Doubling | None, rectangles: Ints, slots: Ints
-) -> Iterator[tuple[slice, Vectors]]:
+) -> Iterator[Vectors]:
     corners = sums.corners(rectangles, slots)
     for start in range(0, len(slots), _CHUNK):
         rows = slice(start, start + _CHUNK)
         vectors = roots(sums.read(corners[:, rows]))
         if maxima:
             vectors = np.hstack([maxima.maxima(rectangles[:, rows], slots[rows]), vectors])
-        yield rows, vectors
+        yield vectors

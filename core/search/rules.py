@@ -17,7 +17,7 @@ from .tables import Integral
 class Rules:
     """Results lie in `extent`, have their centre `within` polygons, and keep away from others.
 
-    The `footprint` counts as a better result, which they overlap by `max_overlap` at most.
+    Each of `footprints` counts as a better result, which they overlap by `max_overlap` at most.
     """
 
     def __init__(
@@ -27,7 +27,7 @@ class Rules:
         within: Sequence[BaseGeometry] = (),
         exclude: Sequence[BaseGeometry] = (),
         exclude_distance: float = 0,
-        footprint: BaseGeometry | None = None,
+        footprints: Sequence[BaseGeometry] = (),
         max_overlap: float = 0,
     ) -> None:
         self._extent_box = None if extent is None else Box.around(extent.bounds, cell_size)
@@ -36,10 +36,10 @@ class Rules:
         self.within = Cover(within, cell_size / 2) if len(within) else None
         self.exclude = Cover(exclude, cell_size, exclude_distance) if len(exclude) else None
         self.max_overlap = max_overlap
-        self.footprint, self.footprint_area = None, 0.0
-        if footprint is not None and max_overlap < 1:
-            self.footprint = Cover([footprint], cell_size)
-            self.footprint_area = footprint.area / cell_size**2
+        self.footprints = [
+            (Cover([shape], cell_size), shape.area / cell_size**2)
+            for shape in (footprints if max_overlap < 1 else ())
+        ]
 
     @property
     def narrow(self) -> bool:
@@ -74,14 +74,19 @@ class RuleTables:
         self._occupied.cells[cols, rows, slots] = np.stack([np.ones_like(cols), cols, rows]).T
         self._corners = corners
         self._occupied.seal()
-        self._forbidden = self._footprint = self._centres = None
+        self._forbidden = self._centres = None
         if rules.extent or rules.exclude:
             self._forbidden = _drawn(rules.forbidden, corners, shape)
-        if rules.footprint:
-            self._footprint = _drawn(rules.footprint.touched, corners, shape)
+        self._footprints = [
+            (table, area)
+            for cover, area in rules.footprints
+            if (table := _drawn(cover.touched, corners, shape, cover))
+        ]
         self._within = rules.within is not None
         if rules.within:
-            self._centres = _drawn(rules.within.held, 2 * corners, (2 * shape[0], 2 * shape[1]))
+            self._centres = _drawn(
+                rules.within.held, 2 * corners, (2 * shape[0], 2 * shape[1]), rules.within
+            )
 
     def allow(self, spaces: Ints) -> NDArray[np.bool_]:
         """False where no member of a space keeps the rules; exact for a single rectangle."""
@@ -91,9 +96,9 @@ class RuleTables:
         allowed: NDArray[np.bool_] = self._occupied.totals(union(spaces), slots) > 0
         if self._forbidden:
             allowed &= self._forbidden.totals(intersection(spaces), slots) == 0
-        if self._footprint:
-            smaller = np.minimum(largest_area(spaces, self._sizes), self._rules.footprint_area)
-            shared = self._footprint.totals(intersection(spaces), slots)
+        for footprint, area in self._footprints:
+            smaller = np.minimum(largest_area(spaces, self._sizes), area)
+            shared = footprint.totals(intersection(spaces), slots)
             allowed &= shared <= self._rules.max_overlap * smaller
         if self._centres:
             centres = np.concatenate([spaces[0:2] + spaces[2:4], spaces[4:6] + spaces[6:8] + 1])
@@ -115,10 +120,16 @@ class RuleTables:
 
 
 def _drawn(
-    draw: Callable[[Box], NDArray[np.bool_]], corners: Ints, shape: tuple[int, int]
+    draw: Callable[[Box], NDArray[np.bool_]],
+    corners: Ints,
+    shape: tuple[int, int],
+    only_near: Cover | None = None,
 ) -> Integral | None:
     """A table of the cells that `draw` marks, or None if there are none."""
-    table = Integral(corners, shape, 1, np.int32)
-    for slot, (col, row) in enumerate(corners.T.tolist()):
-        table.cells[:, :, slot, 0] = draw(Box(col, row, shape[0], shape[1]))
-    return table.seal() if table.array.any() else None
+    table, marked = Integral(corners, shape, 1, np.int32), False
+    slots = range(corners.shape[1]) if only_near is None else only_near.meeting(corners, shape)
+    for slot in slots:
+        mask = draw(Box(int(corners[0, slot]), int(corners[1, slot]), *shape))
+        table.cells[:, :, slot, 0] = mask
+        marked |= bool(mask.any())
+    return table.seal() if marked else None

@@ -20,8 +20,8 @@ from .rules import Rules, RuleTables
 from .scan import Scan
 from .spaces import SLOT, anchored, hulls, union
 
-# The tables of the windows searched together. More would not stay in the processor's cache.
-_GROUP_BYTES = 24 * 2**20
+# The tables of the windows searched together. Fewer at a time would mean more, smaller batches.
+_GROUP_BYTES = 48 * 2**20
 # Screening is that much lighter than searching, so it takes this many groups at a time.
 _SCREENED_AT_ONCE = 6
 

@@ -148,12 +148,14 @@ def test_extent_within_and_exclusions_are_exact(seed, memory):
 def test_turning_and_examples_stay_exact(seed):
     points = clustered(seed, 500)
     finder = Finder(points, Similarity(cell_size=100, turn=True))
-    like, unlike = (Point(points.xy[row]).buffer(300) for row in (3, 40))
+    like, unlike = (box(*points.xy[row] - 300, *points.xy[row] + 300) for row in (3, 40))
     query = Query(SHAPE, like=[like] * seed, unlike=[unlike] * seed)
     answer = finder.find(query, Where(exclude_query=False), Search(8))
     upright = DenseMap(finder, query, sizes_for(1.25)).every_rectangle(range(0, 8, 2))
     turned = DenseMap(finder, query, sizes_for(1.25, (4, 6))).every_rectangle(range(1, 8, 2))
-    assert_greedy_optimum(answer, *map(np.concatenate, zip(upright, turned)), Search(8))
+    rectangles, distances = map(np.concatenate, zip(upright, turned))
+    free = overlap(rectangles, unlike.bounds) * seed == 0
+    assert_greedy_optimum(answer, rectangles[free], distances[free], Search(8))
 
 
 def members(space, sizes):

@@ -4,39 +4,74 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from ..errors import InputError
+
+MAX_STEPS = 1_000_000
+MAX_BATCH_SIZE = 512
+MAX_LEARNING_RATE = 0.1
+
 
 @dataclass(frozen=True)
 class Recipe:
     """The defaults made the bundled model."""
 
-    # The network; `Model` explains these.
-    filter_size: int = 9
+    # The network. `Model` explains these, and a model to start from overrides them.
+    filter_size: int = 13
     hidden: tuple[int, ...] = (64, 64)
     n_max: int = 0
-    n_sum: int = 40
-    mass_power: float = 0.8
+    n_sum: int = 64
+    mass_power: float = 1.0
     cells_across: float = 12.0
-    layout_weight: float = 0.8
+    layout_weight: float = 0.9
 
     # The triplets.
-    region_size: float = 1000.0  # the middle of the range of sides, in metres
+    region_size: float = 1000.0  # about the middle of the range of sides, in metres
     rich_positives: bool = True  # else only the paper's noise and shift
-    hard_share: float = 0.1  # of queries that get a spoilt copy of themselves as a negative
-    mining: bool = True  # each query faces its nearest negatives in the batch, not a random one
+    alone_share: float = 0.6  # of the close copies that lose their surroundings
+    hard_share: float = 0.1  # of the queries that get a spoilt copy as a negative
+    mining: bool = True  # a query faces its nearest rivals in the batch, else all alike
+    any_vocabulary: bool = True  # fresh codes and altered categories, else the layer's own
 
     # The loss.
     ratio_loss: bool = True  # else the hinge
-    margin: float = 0.42
-    joint_share: float = 0.7  # of the loss on mix and layout together; the rest on layout alone
-    hardness: float = 16.0
+    margin: float = 0.3
+    evening: float = 0.3  # how far rivals' totals are brought to the query's, 0 to 1
+    joint_share: float = 0.8  # of the loss on mix and layout together; the rest on layout alone
+    hidden_weight: float = 0.25  # of the loss for predicting hidden categories
 
     # The optimiser.
-    steps: int = 6000
-    batch_size: int = 96
+    steps: int = 3000
+    batch_size: int = 64
     learning_rate: float = 0.006
     weight_decay: float = 0.02
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        if not (1 <= self.steps <= MAX_STEPS and 8 <= self.batch_size <= MAX_BATCH_SIZE):
+            raise InputError(
+                f"Training takes 1 to {MAX_STEPS:,} steps of 8 to {MAX_BATCH_SIZE} regions. "
+                "Change the steps or the batch size."
+            )
+        if not 0 < self.learning_rate <= MAX_LEARNING_RATE:
+            raise InputError(f"The learning rate must be above 0 and at most {MAX_LEARNING_RATE}.")
+        if self.seed < 0:
+            raise InputError("The seed must be 0 or more.")
+
+    def ablated(
+        self, ratio_loss: bool = True, hard_negatives: bool = True, large_filters: bool = True
+    ) -> Recipe:
+        """This recipe without those of the paper's three ideas that are switched off."""
+        return replace(
+            self,
+            ratio_loss=self.ratio_loss and ratio_loss,
+            hard_share=self.hard_share * hard_negatives,
+            mining=self.mining and hard_negatives,
+            filter_size=self.filter_size if large_filters else 3,
+        )
+
+
+# For a user's layer, starting from a trained model.
+FINE_TUNING = Recipe(any_vocabulary=False, steps=1000, learning_rate=0.002)
 
 # Liu, Zhao and Cong (KDD 2018): max pooling, noisy copies as positives, no mix.
 _PAPER = Recipe(
@@ -44,15 +79,17 @@ _PAPER = Recipe(
     n_sum=0,
     rich_positives=False,
     mining=False,
-    margin=0.3,
+    evening=0.0,
     joint_share=0.0,
-    steps=1000,
+    hidden_weight=0.0,
+    steps=800,
+    batch_size=48,
 )
 
 RECIPES = {
     "bundled": Recipe(),
     "paper": _PAPER,
-    "paper-no-ratio-loss": replace(_PAPER, ratio_loss=False),
-    "paper-no-hard-negatives": replace(_PAPER, hard_share=0.0),
-    "paper-no-large-filters": replace(_PAPER, filter_size=3),
+    "paper-no-ratio-loss": _PAPER.ablated(ratio_loss=False),
+    "paper-no-hard-negatives": _PAPER.ablated(hard_negatives=False),
+    "paper-no-large-filters": _PAPER.ablated(large_filters=False),
 }

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..attributes.vectors import spans
+from ..model.inputs import category_codes
 from ..regions.points import Points
 
-# Dense places are thinned to about this many points, which bounds the cost of a step.
-_MOST_POINTS = 600
-_LEAST_POINTS = 30
+# Dense places are sampled down to about this many heavier points, to bound a step's cost.
+_MOST_POINTS = 900
+_LEAST_POINTS = 50
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,18 @@ class Sampler:
         self.points = replace(
             points.take(order), weights=points.weights[order] / np.median(points.weights)
         )
+        self.codes = category_codes(points.attributes.keys)
+        # A category of each point; one past the last for a point without any.
+        attributes = self.points.attributes
+        self.leading = np.full(len(points), len(attributes.keys))
+        self.leading[attributes.owners()] = attributes.categories
         # Between drawing by area and drawing by point, so suburbs and centres both come up.
         blocks = np.floor(self.points.xy / region_size)
         _, block, counts = np.unique(
             blocks[:, 0] + 1j * blocks[:, 1], return_inverse=True, return_counts=True
         )
         crowd = counts[block]
-        self._odds = np.cumsum(np.minimum(crowd / _LEAST_POINTS, 1) ** 2 / crowd**0.75)
+        self._odds = np.cumsum(np.minimum(crowd / _LEAST_POINTS, 1) ** 2 / crowd**0.6)
 
     def corners(
         self, count: int, sides: NDArray[np.float64], rng: np.random.Generator
@@ -86,11 +92,11 @@ class Sampler:
         starts, ends = self._ranges(corners - margin * cell, corners + (size + margin) * cell)
         row = spans(starts.ravel(), ends.ravel())
         view = np.repeat(np.arange(len(corners)), (ends - starts).sum(axis=1))
-        share = _MOST_POINTS / np.maximum(self._counts(corners, size * cell), 1)
+        share = _MOST_POINTS / np.maximum(self._counts(corners, size.astype(float) * cell), 1)
         kept = np.flatnonzero(rng.random(len(row)) < share[view])
         row, view = row[kept], view[kept]
         xy = (self.points.xy.take(row, axis=0) - corners.take(view, axis=0)) / cell
-        return Views(view, row, xy, self.points.weights[row])
+        return Views(view, row, xy, self.points.weights[row] / np.minimum(share, 1)[view])
 
     def _counts(
         self, corners: NDArray[np.float64], sides: NDArray[np.float64]

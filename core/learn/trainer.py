@@ -29,10 +29,10 @@ def train_model(
     start: Model | None = None,
     progress: Progress = SILENT,
     checkpoint: Callable[[Model], object] | None = None,
-) -> Model:
+) -> tuple[Model, list[float]]:
     """Train on a GPU if there is one, from random weights or from `start`, whose shape it keeps.
 
-    `checkpoint` is given the model so far each time that the loss is reported.
+    Returns the model and each step's loss. `checkpoint` gets the model so far, twenty times a run.
     """
     rng = np.random.default_rng(recipe.seed)
     start = start or untrained_model(recipe, rng)
@@ -53,26 +53,27 @@ def train_model(
     network = RegionCnn(start).to(device)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.weight_decay)
 
-    losses = []
+    losses, period = [], math.ceil(recipe.steps / _REPORTS)
     for step in range(1, recipe.steps + 1):
         batch = draw_batch(samplers[rng.choice(len(layers), p=odds / odds.sum())], recipe, rng)
         layouts = network.layouts(
             tensor(batch.cells.inputs), tensor(batch.cells.mass), tensor(batch.view), len(batch.mix)
         )
-        loss = batch_loss(layouts, tensor(batch.mix), tensor(batch.rivals), recipe)
-        optimiser.zero_grad()
+        loss = batch_loss(
+            layouts, tensor(batch.mix), tensor(batch.rivals), tensor(batch.hidden), recipe
+        )
+        network.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.param_groups[0]["lr"] = recipe.learning_rate * _schedule(step / recipe.steps)
         optimiser.step()
         losses.append(loss.item())
         progress.step(step / recipe.steps)
-        if step % math.ceil(recipe.steps / _REPORTS) == 0 or step == recipe.steps:
-            progress.info(f"Step {step} of {recipe.steps}: loss {np.mean(losses):.4f}")
-            losses.clear()
+        if step % period == 0 or step == recipe.steps:
+            progress.info(f"Step {step} of {recipe.steps}: loss {np.mean(losses[-period:]):.4f}")
             if checkpoint:
                 checkpoint(network.export())
-    return network.export()
+    return network.export(), losses
 
 
 def untrained_model(recipe: Recipe, rng: np.random.Generator) -> Model:

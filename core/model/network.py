@@ -64,7 +64,7 @@ class Model:
     def __post_init__(self) -> None:
         for name, (kind, least, greatest) in _SETTINGS.items():
             value = getattr(self, name)
-            if not isinstance(value, (int, kind)) or not least <= value <= greatest:
+            if not (least <= value <= greatest and isinstance(value, (int, kind))):
                 raise ValueError(f"{name} must be from {least} to {greatest}, not {value!r}")
         if self.filter_size % 2 == 0:
             raise ValueError("filter_size must be odd")

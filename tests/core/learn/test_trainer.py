@@ -1,0 +1,145 @@
+"""The torch side: the same features as NumPy, the losses, and training runs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from shapely.geometry import box
+
+from similar_regions.core.errors import Cancelled, InputError
+from similar_regions.core.learn.recipe import RECIPES, Recipe
+from similar_regions.core.model.inputs import read_cells
+from similar_regions.core.model.network import bundled_model, load_model
+from similar_regions.core.progress import Progress
+from similar_regions.core.regions.features import FeatureMap
+from towns import clustered, pooled_by_max
+
+torch = pytest.importorskip("torch")
+
+from similar_regions.core.learn.__main__ import main, training_files  # noqa: E402
+from similar_regions.core.learn.cnn import RegionCnn  # noqa: E402
+from similar_regions.core.learn.losses import batch_loss  # noqa: E402
+from similar_regions.core.learn.trainer import train_model  # noqa: E402
+
+TOWN = clustered(0, 6000, 14_000, 20)
+QUICK = Recipe(steps=3, batch_size=8)
+
+
+@pytest.mark.parametrize("n_max", [0, 8, None])
+def test_torch_gives_the_same_features_and_layout_as_the_search(n_max):
+    model, points = pooled_by_max(n_max), clustered(1, side=2000)
+    xy, vectors = points.xy / 100, model.codes(points.attributes.keys)[points.attributes.categories]
+    views, wanted = np.zeros(len(xy), int), np.ones((1, 12, 9), bool)
+    cells = read_cells(
+        xy + 5, points.weights, vectors, views, wanted, model.filter_size, model.mass_power
+    )
+    inputs, mass = torch.tensor(cells.inputs), torch.tensor(cells.mass)
+    with torch.no_grad():
+        features = torch.cat(RegionCnn(model)(inputs, mass), dim=1)
+        layout = RegionCnn(model).layouts(inputs, mass, torch.zeros(len(mass), dtype=int), 1)
+
+    expected = model.features(xy, points.weights, vectors, (-5, -5, 12, 9)).reshape(12 * 9, -1)
+    assert len(cells.index) > 50
+    np.testing.assert_allclose(features, expected[cells.index], rtol=1e-3, atol=1e-4)
+    pooled = FeatureMap(points, 100, model).pool(box(-500, -500, 700, 400))
+    # Squared, because the search rounds each cell's features before it sums them.
+    np.testing.assert_allclose(layout[0] ** 2, pooled.layout**2, rtol=1e-3, atol=0.02)
+
+
+def test_the_first_layer_is_a_convolution_of_the_root_density():
+    size, rng = 7, np.random.default_rng(0)
+    xy = rng.uniform(0, 10, (60, 2))
+    views, wanted = np.zeros(60, int), np.ones((1, 10, 10), bool)
+    cells = read_cells(xy, np.ones(60), np.zeros((60, 16), np.float32), views, wanted, size, 1)
+
+    gaps = np.abs(xy[:, :, None] - (np.arange(-3, 13) + 0.5))
+    splines = np.where(gaps < 0.5, 0.75 - gaps**2, np.maximum(1.5 - gaps, 0) ** 2 / 2)
+    density = torch.tensor(splines[:, 0].T @ splines[:, 1])[None, None]
+    kernel = rng.normal(size=(size, size))
+    level = torch.nn.functional.avg_pool2d(density, size, stride=1)
+    expected = torch.conv2d(density.sqrt(), torch.tensor(kernel)[None, None]) / level.sqrt()
+    actual = cells.inputs[:, : size**2] @ kernel.ravel()
+    np.testing.assert_allclose(actual, expected.ravel()[cells.index], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "penalty"),
+    [
+        ({}, lambda near, far: np.maximum(near / (near + far) - 0.3, 0)),
+        ({"ratio_loss": False}, lambda near, far: np.maximum(near - far + 0.3, 0)),
+    ],
+)
+def test_the_loss_is_the_papers_formula_over_all_triplets(changes, penalty):
+    vectors = np.random.default_rng(0).random((9, 5))
+    queries, positives, spoilt = vectors[:4], vectors[4:8], vectors[8]
+    terms = []
+    for index, query in enumerate(queries):
+        distances = np.linalg.norm(positives - query, axis=1) / np.linalg.norm(query)
+        terms.append(penalty(distances[index], np.delete(distances, index)).mean())
+    near, far = np.linalg.norm([positives[0], spoilt] - queries[0], axis=1)
+    terms.append(penalty(near / np.linalg.norm(queries[0]), far / np.linalg.norm(queries[0])))
+
+    layouts, rivals = torch.tensor(vectors), ~torch.eye(4, dtype=bool)
+    loss = batch_loss(layouts, layouts, rivals, layouts[:8], replace(RECIPES["paper"], **changes))
+    assert loss.item() == pytest.approx(np.mean(terms), abs=1e-4)
+
+
+def test_training_lowers_the_loss_on_the_same_batches():
+    recipe = Recipe(steps=40, batch_size=12, hidden_weight=0)
+    _, trained = train_model([TOWN], recipe)
+    _, frozen = train_model([TOWN], replace(recipe, learning_rate=1e-12))
+    assert np.mean(trained[20:]) < 0.9 * np.mean(frozen[20:])
+
+
+def test_the_seed_decides_the_model():
+    first, again, other = (train_model([TOWN], replace(QUICK, seed=s))[0] for s in (1, 1, 2))
+    assert first.fingerprint == again.fingerprint != other.fingerprint
+
+
+def test_fine_tuning_keeps_the_shape_drops_the_stale_head_and_leaves_the_start_alone():
+    start = replace(pooled_by_max(8), cells_across=9, extras={"head": np.ones(2)})
+    before = start.layers[0][0].copy()
+    model, _ = train_model([TOWN], replace(QUICK, filter_size=3), start)
+    assert (model.filter_size, model.n_max, model.cells_across) == (start.filter_size, 8, 9)
+    assert not model.extras
+    assert 0 < np.abs(model.layers[0][0] - before).max() < 0.05
+    np.testing.assert_array_equal(start.layers[0][0], before)
+
+
+def test_progress_shows_the_loss_and_cancelling_stops_at_the_next_step():
+    lines, shares, saved = [], [], []
+    progress = Progress(shares.append, lines.append, cancelled=lambda: len(shares) == 4)
+    with pytest.raises(Cancelled):
+        train_model([TOWN], replace(QUICK, steps=40), None, progress, saved.append)
+    assert shares == [0.025, 0.05, 0.075, 0.1]
+    assert lines[-1].startswith("Step 4 of 40: loss 0.")
+    assert len(saved) == 2
+
+
+def test_the_bundled_model_has_the_shape_of_its_recipe():
+    model, made = bundled_model(), train_model([TOWN], QUICK)[0]
+    assert replace(made, layers=model.layers).fingerprint == model.fingerprint
+    assert [w.shape for w, _ in made.layers] == [w.shape for w, _ in model.layers]
+
+
+@pytest.fixture
+def data(tmp_path):
+    rows = [f"{x / 1e5},{y / 1e5},{int(x) % 5}" for x, y in TOWN.xy]
+    for name in ("train/town.csv", "train/osm_turin.csv", "test/other.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("\n".join(["lon,lat,category", *rows]))
+    return tmp_path
+
+
+def test_neither_test_nor_validation_layers_are_trained_on(data):
+    assert training_files(data) == [data / "train" / "town.csv"]
+    with pytest.raises(InputError, match=r"no \.csv"):
+        training_files(data / "absent")
+
+
+def test_the_command_writes_a_model_and_no_checkpoint_stays(data):
+    output = data / "made.npz"
+    main([str(data), "--recipe", "paper-no-large-filters", "--steps", "2", "--output", str(output)])
+    model = load_model(output)
+    assert (model.filter_size, model.n_max, model.n_sum) == (3, 64, 0)
+    assert list(data.glob("*.npz")) == [output]

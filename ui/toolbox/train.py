@@ -1,0 +1,141 @@
+"""`similarregions:train`: a model fitted to the user's own layer."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingOutputBoolean,
+    QgsProcessingOutputString,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFileDestination,
+)
+
+from ...core.errors import InputError
+from ...core.gis.reading import read_layer
+from ...core.learn import require_torch
+from ...core.learn.hashing_recipe import KINDS, HashRecipe
+from ...core.learn.recipe import FINE_TUNING, MAX_BATCH_SIZE, MAX_LEARNING_RATE, MAX_STEPS, Recipe
+from ...core.learn.tuning import tune
+from ...core.learn.tuning_report import write_report
+from ...core.model.network import Model, bundled_model, load_model
+from ...core.progress import Progress
+from ...core.storage import atomic_path
+from . import parameters as shared
+from .algorithm import Algorithm, tr
+from .values import Values
+
+
+class Train(Algorithm):
+    ID = "train"
+    TITLE = "Train a model on a layer"
+    GROUP = "Model"
+    TAGS = ("learn", "fine-tune", "neural", "network", "cnn", "torch")
+    HELP = (
+        "Fits the network that compares layouts to your own points. It needs no labelled "
+        "examples: it learns to recognise a place in thinned, shifted and re-drawn copies of it. "
+        "Give the resulting file to any algorithm, or to the panel, as its model.\n"
+        "A third of the layer is held out. The trained and the bundled model take the same tests "
+        "there, and the report says which to use. The bundled model suits most layers, so "
+        "try it first.\n"
+        "Needs the Python package torch, and uses a GPU if there is one. A city takes minutes."
+    )
+
+    def parameters(self) -> list[shared.Parameter]:
+        recipe, head = FINE_TUNING, HashRecipe()
+        size = shared.number(
+            "REGION_SIZE", "Side of a typical query (metres, 0 for automatic)", 0, 0
+        )
+        rate = shared.number(
+            "LEARNING_RATE", "Learning rate (0 for automatic)", 0, 0, MAX_LEARNING_RATE
+        )
+        rate.setMetadata({"widget_wrapper": {"decimals": 4}})
+        details = [
+            shared.flag("FROM_SCRATCH", "Start from random weights"),
+            rate,
+            shared.integer(
+                "BATCH_SIZE", "Regions in each step", recipe.batch_size, 8, MAX_BATCH_SIZE
+            ),
+            shared.flag("RATIO_LOSS", "Use the ratio loss, not the hinge", True),
+            shared.flag("HARD_NEGATIVES", "Use hard negatives", True),
+            shared.flag("LARGE_FILTERS", "Use large filters (when starting at random)", True),
+            QgsProcessingParameterEnum(
+                "HASH_KIND",
+                tr("Hash for atlases"),
+                list(KINDS),
+                defaultValue=KINDS.index(head.kind),
+            ),
+            shared.integer("HASH_BITS", "Bits of the hash (a multiple of 32)", head.bits, 32, 256),
+        ]
+        return [
+            shared.input_layer(),
+            *shared.attributes(),
+            shared.npz_file("MODEL", "Model to start from, if not the bundled one"),
+            shared.explained(size, "Automatic is 1,100 m if that suits the layer's density."),
+            shared.integer("STEPS", "Training steps", recipe.steps, 1, MAX_STEPS),
+            *map(shared.advanced, details),
+            shared.seed(),
+            QgsProcessingParameterFileDestination(
+                "OUTPUT", tr("Model"), tr("NumPy archives (*.npz)")
+            ),
+            QgsProcessingParameterFileDestination(
+                "REPORT", tr("Report"), tr("HTML files (*.html)"), optional=True
+            ),
+        ]
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        super().initAlgorithm(configuration)
+        self.addOutput(QgsProcessingOutputString("VERDICT", tr("Verdict")))
+        self.addOutput(QgsProcessingOutputBoolean("BEATS_BUNDLED", tr("Beats the bundled model")))
+
+    def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
+        require_torch()
+        layer, start = values.source(), _start(values)
+        recipe = _recipe(values)
+        head = HashRecipe(KINDS[values.choice("HASH_KIND")], values.integer("HASH_BITS"))
+        paths = {name: path for name in ("OUTPUT", "REPORT") if (path := values.destination(name))}
+        if paths.get("REPORT") == paths["OUTPUT"]:
+            raise InputError("OUTPUT and REPORT are the same file. Give each its own.")
+        with ExitStack() as stack:
+            drafts = {name: stack.enter_context(atomic_path(path)) for name, path in paths.items()}
+            for draft in drafts.values():
+                draft.touch()  # a folder that cannot be written fails now, not after training
+            points = read_layer(
+                layer, shared.read_attributes(values), progress.part(0, 0.02)
+            ).points
+            size = values.number("REGION_SIZE")
+            tuning = tune(points, recipe, start, head, size, progress.part(0.02, 1))
+            tuning.model.save(drafts["OUTPUT"])
+            if "REPORT" in drafts:
+                write_report(drafts["REPORT"], tuning, layer.name)
+        for trial, (trained, bundled) in tuning.scores().items():
+            progress.info(
+                f"{trial.value}: trained {trained.value:.3f}, bundled {bundled.value:.3f}"
+            )
+        progress.info(f"Mean gain {tuning.gain():+.3f}. {tuning.verdict()}")
+        return {**paths, "VERDICT": tuning.verdict(), "BEATS_BUNDLED": tuning.beats_bundled()}
+
+
+def _start(values: Values) -> Model | None:
+    path, from_scratch = values.file("MODEL"), values.flag("FROM_SCRATCH")
+    if from_scratch and path:
+        raise InputError("Give MODEL or switch FROM_SCRATCH on, but not both.")
+    if from_scratch:
+        return None
+    if not values.flag("LARGE_FILTERS"):
+        raise InputError("A model keeps its filters. To use small ones, switch FROM_SCRATCH on.")
+    return load_model(path) if path else bundled_model()
+
+
+def _recipe(values: Values) -> Recipe:
+    usual = Recipe() if values.flag("FROM_SCRATCH") else FINE_TUNING
+    recipe = replace(
+        FINE_TUNING,
+        steps=values.integer("STEPS"),
+        batch_size=values.integer("BATCH_SIZE"),
+        learning_rate=values.number("LEARNING_RATE") or usual.learning_rate,
+        seed=values.integer("SEED"),
+    )
+    return recipe.ablated(*map(values.flag, ("RATIO_LOSS", "HARD_NEGATIVES", "LARGE_FILTERS")))

@@ -5,7 +5,6 @@ The hashed windows are made of blocks, and so are the rectangles that put a shor
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from ..regions.counts import ONE, Counts
 from ..regions.features import FeatureMap
 from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from ..regions.points import Points
+from ..regions.tiles import Patch
 from .pages import Column
 
 Floats = NDArray[np.float32]
@@ -28,7 +28,8 @@ SPAN = 3
 SLOTS = 128
 _SHARED_SLOTS = 32
 # Blocks along the side of a tile that the CNN runs on.
-_TILE = 16
+_TILE = 9
+_TILES_AT_ONCE = 96
 # A block without points is dropped if less mass than this spills into it.
 _SPILL = 0.1
 # Of the windows with fewer points than this, only those centred on a point are kept.
@@ -142,20 +143,20 @@ def summarise(features: FeatureMap, slots: Ints, progress: Progress = SILENT) ->
     everywhere = index.hull(np.arange(len(index))).grown(_TILE * side + model.spread)
     tiles = index.inhabited(everywhere, _TILE * side, model.spread)
     keys, levels = [], []
-    for number, tile in enumerate(tiles):
-        progress.step(number / len(tiles))
-        for _, (cols, rows, cells) in features.tiles.patches([tile]):
-            blocks = Box.around((cols[0], rows.min(), cols[-1], rows.max()), side)
-            box = Box(*(side * length for length in blocks))
-            grid = np.zeros((box.width, box.height, cells.shape[1]), np.float32)
-            grid[cols - box.col, rows - box.row] = cells
-            mix = _mix(features.counts, slots, box, side, channels.slots)
-            layout = _layout(grid.reshape(blocks.width, side, blocks.height, side, -1), model.n_max)
-            kept = mix.any(axis=2) | (layout.sum(axis=2) > _SPILL)
-            keys.append(cell_keys(*blocks.cells())[kept])
-            # However light a point is, its block must count as inhabited.
-            inhabited = np.maximum(_levels(mix[kept]), mix[kept] > 0)
-            levels.append(np.hstack([inhabited, _levels(layout[kept])]))
+    for start in range(0, len(tiles), _TILES_AT_ONCE):
+        progress.step(start / len(tiles))
+        batch = tiles[start : start + _TILES_AT_ONCE]
+        cells = np.concatenate([index.in_box(tile) for tile in batch])
+        patches = [patch for _, patch in features.tiles.patches(batch)]
+        places = [(index.cols[cells], index.rows[cells]), *(patch[:2] for patch in patches)]
+        blocks = np.unique(cell_keys(*np.hstack(places) // side))
+        layout = _layout(patches, blocks, side, model)
+        mix = _mix(features.counts, cells, slots, blocks, side, channels.slots)
+        kept = mix.any(axis=1) | (layout.sum(axis=1) > _SPILL)
+        keys.append(blocks[kept])
+        # However light a point is, its block must count as inhabited.
+        inhabited = np.maximum(_levels(mix[kept]), mix[kept] > 0)
+        levels.append(np.hstack([inhabited, _levels(layout[kept])]))
     ordered = np.sort(np.concatenate(keys))
     table = np.empty((len(ordered), sum(channels)), np.uint8)
     for own_keys, own_levels in zip(keys, levels):
@@ -163,22 +164,28 @@ def summarise(features: FeatureMap, slots: Ints, progress: Progress = SILENT) ->
     return Blocks(side, channels, CellIndex(ordered), table)
 
 
-def _mix(counts: Counts, slots: Ints, box: Box, side: int, size: int) -> NDArray[np.float64]:
-    """The sum of each slot in each block (across, up, slots) of a box of cells."""
-    cells = counts.index.in_box(box)
+def _mix(
+    counts: Counts, cells: Ints, slots: Ints, blocks: Ints, side: int, size: int
+) -> NDArray[np.float64]:
+    """The sum of each slot (blocks, size) over some occupied cells."""
     entries, lengths = counts.entries(cells)
-    cols = np.repeat((counts.index.cols[cells] - box.col) // side, lengths)
-    rows = np.repeat((counts.index.rows[cells] - box.row) // side, lengths)
-    shape = box.width // side, box.height // side, size
-    categories = counts.points.attributes.categories[entries]
-    places = np.ravel_multi_index((cols, rows, slots[categories]), shape)
-    return np.bincount(places, counts.amounts[entries], math.prod(shape)).reshape(shape) / ONE
+    keys = cell_keys(counts.index.cols[cells] // side, counts.index.rows[cells] // side)
+    places = np.repeat(np.searchsorted(blocks, keys), lengths) * size
+    places += slots[counts.points.attributes.categories[entries]]
+    return np.bincount(places, counts.amounts[entries], len(blocks) * size).reshape(-1, size) / ONE
 
 
-def _layout(cells: Floats, n_max: int) -> Floats:
-    """Fixed-point features (across, side, up, side, channels), pooled over each block."""
-    maxima, sums = cells[..., :n_max].max(axis=(1, 3)), cells[..., n_max:].sum(axis=1).sum(axis=2)
-    return np.concatenate([maxima, sums], axis=2) / np.float32(ONE)
+def _layout(patches: list[Patch], blocks: Ints, side: int, model: Model) -> NDArray[np.float64]:
+    """The features of some cells, pooled over each block (blocks, channels)."""
+    pooled = np.zeros((len(blocks), model.n_max + model.n_sum))
+    for patch in patches:
+        cols, rows, sums = patch.pooled((side, side))
+        own = np.searchsorted(blocks, cell_keys(cols, rows))
+        pooled[own, model.n_max :] = sums[:, model.n_max :]
+        if model.n_max:
+            own = np.searchsorted(blocks, cell_keys(patch.cols // side, patch.rows // side))
+            np.maximum.at(pooled[:, : model.n_max], own, patch.values[:, : model.n_max])
+    return pooled / ONE
 
 
 def _levels(pooled: NDArray[np.floating]) -> NDArray[np.uint8]:

@@ -18,7 +18,7 @@ from .space2vec import Architecture, Space2Vec
 from .vectors import Attributes
 
 MAX_NEIGHBOURS = 128
-_CHUNK = 512
+_BLOCK_SITES, _BLOCK_CELLS = 512, 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,8 @@ class Predictor:
         known = learned >= 0
         embeddings = self.network.weights["types"][learned[known]]
         embeddings = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True).clip(1e-6)
-        for guess in self._guesses(xy[rows], types, sites, longitude, progress):
+        size = block_size(attributes)
+        for guess in self._guesses(xy[rows], types, sites, longitude, size, progress):
             scores = (guess @ embeddings.T).astype(np.float64)
             odds = shares[known] * np.exp(scores - scores.max(axis=1, keepdims=True))
             chances = np.tile(shares, (len(guess), 1))
@@ -111,15 +112,16 @@ class Predictor:
         types: Attributes,
         sites: NDArray[np.float64],
         longitude: int | None,
+        size: int,
         progress: Progress,
     ) -> Iterator[NDArray[np.float32]]:
         network, architecture = self.network, self.network.architecture
         count = min(int(architecture.neighbours), len(xy))
         neighbours = nearest(xy, sites, count, progress.part(0, 0.3))
         by_location = self.at_home(sites, longitude)[:, None] * np.float32(self.location_share)
-        for start in range(0, len(sites), _CHUNK):
+        for start in range(0, len(sites), size):
             progress.step(0.3 + 0.7 * start / len(sites))
-            block = slice(start, start + _CHUNK)
+            block = slice(start, start + size)
             here, around, share = sites[block], neighbours[block], by_location[block]
             guess = np.zeros((len(here), architecture.dimensions), np.float32)
             if architecture.location:
@@ -128,6 +130,11 @@ class Predictor:
                 features = network.features(types.take(around.ravel())).reshape(*around.shape, -1)
                 guess += (1 - share) * network.from_context(features, xy[around] - here[:, None])
             yield guess
+
+
+def block_size(attributes: Attributes) -> int:
+    """How many sites to score at once, so that many categories do not fill the memory."""
+    return min(_BLOCK_SITES, 1 + _BLOCK_CELLS // len(attributes.keys))
 
 
 def label_shares(attributes: Attributes) -> NDArray[np.float64]:

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..attributes.neighbours import nearest
-from ..attributes.predictor import Predictor, likeliest
+from ..attributes.predictor import Predictor, block_size, likeliest
 from ..regions.points import Points
 
-SUGGESTED = 5
+_SUGGESTED = 5
 # The vote is tried with each number of neighbours and softening in metres, and keeps its best.
 _VOTES = ((20, 10), (100, 3), (100, 10), (100, 50))
-_CHUNK = 512
 
 Chances = Iterable[NDArray[np.float64]]
 
@@ -33,7 +32,7 @@ def held_out_hits(predictor: Predictor, seen: Points, hidden: Points) -> Hits:
     """Suggest categories at the `hidden` points from the `seen` ones, a part of the same layer."""
     neighbours = nearest(seen.xy, hidden.xy, min(max(_VOTES)[0], len(seen)))
     votes = (_votes(seen, hidden, neighbours[:, :count], soft) for count, soft in _VOTES)
-    commonest = np.isin(hidden.attributes.categories, likeliest(seen.sums()[None], SUGGESTED))
+    commonest = np.isin(hidden.attributes.categories, likeliest(seen.sums()[None], _SUGGESTED))
     return Hits(
         len(hidden),
         _hits(_chances(predictor, seen, hidden), hidden),
@@ -59,11 +58,11 @@ def _votes(
 ) -> Chances:
     """Each neighbour votes with the inverse of its distance; the commoner category wins a tie."""
     distances = np.linalg.norm(seen.xy[neighbours] - hidden.xy[:, None], axis=2)
-    tie_break = 1e-12 * seen.sums() / len(seen)
-    for start in range(0, len(hidden), _CHUNK):
-        block = neighbours[start : start + _CHUNK]
+    tie_break, size = 1e-12 * seen.sums() / len(seen), block_size(seen.attributes)
+    for start in range(0, len(hidden), size):
+        block = neighbours[start : start + size]
         voters = seen.attributes.take(block.ravel())
-        weights = 1 / (distances[start : start + _CHUNK].ravel()[voters.owners()] + softening)
+        weights = 1 / (distances[start : start + size].ravel()[voters.owners()] + softening)
         votes = np.tile(tie_break, (len(block), 1))
         np.add.at(votes, (voters.owners() // block.shape[1], voters.categories), weights)
         yield votes
@@ -72,7 +71,7 @@ def _votes(
 def _hits(blocks: Chances, hidden: Points) -> float:
     hits = 0
     for chances, owners, categories in _with_truth(blocks, hidden):
-        named = (likeliest(chances, SUGGESTED)[owners] == categories[:, None]).any(axis=1)
+        named = (likeliest(chances, _SUGGESTED)[owners] == categories[:, None]).any(axis=1)
         hits += len(np.unique(owners[named]))
     return hits / len(hidden)
 

@@ -33,13 +33,13 @@ DECODERS = ("both", "context", "location")
 ENCODERS = ("theory", "grid")
 _MAX_POINTS, _PATCH = 200_000, 2_000
 _HELD_OUT, _MAX_HELD_OUT = 0.1, 2_000
-_MAX_STEPS = 3_000
+_LEAST_STEPS, _MAX_STEPS = 400, 3_000
 # Where the paper's wavelengths fit; taken when nearly all points share their spot.
 _CITY_SPACING = 200.0
-# Strong decay wears away directions that the data do not support, in which synonyms drift apart.
-_RELATIONS = Training(
-    group=32, learning_rate=0.005, weight_decay=2, nearby=True, evenness=3, blindness=0.5
-)
+_RELATIONS = Training(group=32, learning_rate=0.005, nearby=True, evenness=3, blindness=0.5)
+# Weight decay times steps. It wears away directions that the data do not support, in which
+# synonyms drift apart. Like any prior, it must not grow with the layer.
+_TOTAL_DECAY = 900
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,11 @@ def _relations(
     neighbours = nearest_others(layer.xy, np.arange(len(layer)), 10, progress.part(0, 0.05))
     context = _displacements(options.encoder, _spacing(layer.xy, neighbours))
     architecture = Architecture(None, context, dimensions=16, context_hidden=64)
-    steps = options.steps or _steps(len(layer), epochs=18, least=400)
-    training = replace(_RELATIONS, steps=steps, loss=options.loss, seed=options.seed)
+    steps = options.steps or _steps(len(layer), epochs=18, least=_LEAST_STEPS)
+    decay = _TOTAL_DECAY / max(steps, _LEAST_STEPS)
+    training = replace(
+        _RELATIONS, steps=steps, weight_decay=decay, loss=options.loss, seed=options.seed
+    )
     network = train_space2vec(
         layer.xy, types, neighbours, architecture, training, progress.part(0.05, 1)
     )

@@ -18,6 +18,7 @@ from ..report.page import figure, heading, paragraph, side_by_side, table, write
 from ..report.plots import bar_plot
 
 _LOGGED, _MAPPED = 10, 6
+_LONGEST = 40
 _CELLS_ACROSS = 120
 # The maps leave land blank that is further than this many cells from any point.
 _NEAR = 2
@@ -81,14 +82,15 @@ def _relations(points: Points, embeddings: Embeddings) -> list[tuple[str, str, s
     """Each category, commonest first, with its count, its own share and the others' shares."""
     _, types = known_types(points.attributes, embeddings.keys)
     counts = np.bincount(types.categories, minlength=len(embeddings.keys))
+    labels = [
+        text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…" for text in embeddings.labels
+    ]
     rows = []
     for category in np.argsort(-counts, kind="stable"):
         (_, own), *others = zip(embeddings.related[category], embeddings.shares[category])
-        names = [f"{embeddings.labels[other]} {share:.0%}" for other, share in others if share]
+        names = [f"{labels[other]} {share:.0%}" for other, share in others if share]
         count = f"{counts[category]:,}"
-        rows.append(
-            (embeddings.labels[category], count, f"{own:.0%}", ", ".join(names) or "no other")
-        )
+        rows.append((labels[category], count, f"{own:.0%}", ", ".join(names) or "no other"))
     return rows
 
 

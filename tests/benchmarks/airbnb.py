@@ -36,11 +36,15 @@ def precision(vectors, labels, queries, among):
 
 
 def raw_features(columns, seen):
-    """Each word's presence, joined to the standardised logarithms of the numbers."""
+    """Words, as presence or TF-IDF, joined to the numbers' standardised logarithms."""
     words = Words.fit("text", [columns["text"][row] for row in seen])
     numbers = np.log1p(np.array([columns[name] for name in NUMBERS], dtype=np.float32).T)
     numbers = (numbers - numbers[seen].mean(axis=0)) / numbers[seen].std(axis=0)
-    return np.hstack([visible(words.family, words.read(columns["text"])).values, numbers])
+    present = visible(words.family, words.read(columns["text"])).values
+    weighted = present * -np.log(present[seen].mean(axis=0))
+    weighted /= np.linalg.norm(weighted, axis=1, keepdims=True).clip(1e-6)
+    for text, weight in ((present, 1), (present, 2), (weighted, 0.25), (weighted, 0.5)):
+        yield np.hstack([text, weight * numbers])
 
 
 def measure(path, seed):
@@ -52,10 +56,13 @@ def measure(path, seed):
     columns, taught = (dict(zip(names, part.tolist())) for part in (table, table[:, seen]))
     labels = np.unique(columns["category"], return_inverse=True)[1]
 
-    def row(name, vectors, seconds=""):
+    def row(name, variants, seconds=""):
         queries = hidden[:MOST_QUERIES]
-        scores = (f"{precision(vectors, labels, queries, among):.3f}" for among in (hidden, seen))
-        print(f"| {path.name.split('.')[0]} | {name} | {' | '.join(scores)} | {seconds} |")
+        scores = [
+            [precision(v, labels, queries, rows) for rows in (hidden, seen)] for v in variants
+        ]
+        best = " | ".join(f"{score:.3f}" for score in np.max(scores, axis=0))
+        print(f"| {path.name.split('.')[0]} | {name} | {best} | {seconds} |")
 
     by_label = [LabelPairs(taught["category"])]
     drawn = rng.integers(len(seen), size=(LISTED, 2))
@@ -70,8 +77,8 @@ def measure(path, seed):
         started = time.process_time()
         model = learn_topics(taught, fields, pairs, Training(seed=seed))
         seconds = f"{time.process_time() - started:.0f}"
-        row(name, model.topics(columns), seconds)
-    row("raw features, joined", raw_features(columns, seen))
+        row(name, [model.topics(columns)], seconds)
+    row("raw features, the best of four scalings", raw_features(columns, seen))
     started = time.process_time()
     learn_topics(columns, BOTH, [LabelPairs(columns["category"])], Training(seed=seed))
     return f"Learning from all {len(labels):,} listings took {time.process_time() - started:.0f} s."

@@ -20,7 +20,7 @@ from .windows import pair
 # Rows scored at a time, so that the working arrays stay in the processor's cache.
 _CHUNK = 1024
 # Mix and layout get a thread each for more rectangles than this.
-_THREADED = 1500
+_THREADED = 5000
 
 _Part = tuple[Term, Integral, Optional[Doubling]]
 
@@ -74,9 +74,11 @@ class Group:
     def slide(self, width: int, heights: Sequence[int]) -> Scores:
         """Scores (heights, anchors across, anchors up) of all rectangles in a lone window."""
         across, up = self._anchors
-        scores = np.zeros((len(heights), across, up), dtype=np.float32)
-        step = max(_CHUNK // 2 // up, 1)
-        for term, sums, maxima in self._parts:
+        step = max(_CHUNK // up, 1)
+
+        def term_scores(part: _Part) -> Scores:
+            term, sums, maxima = part
+            scores = np.empty((len(heights), across, up), dtype=np.float32)
             strips = sums.array[width : width + across, :, 0] - sums.array[:across, :, 0]
             wide = running_maxima(maxima.cells[:, :, 0], width, 0)[:across] if maxima else None
             for start in range(0, across, step):
@@ -86,10 +88,10 @@ class Group:
                     if wide is not None:
                         highest = running_maxima(wide[lines], height, 1)[:, :up]
                         vectors = np.concatenate([highest, vectors], axis=2)
-                    plane[lines] += term.score(vectors.reshape(-1, vectors.shape[2])).reshape(
-                        -1, up
-                    )
-        return scores
+                    plane[lines] = term.score(vectors.reshape(-1, vectors.shape[2])).reshape(-1, up)
+            return scores.ravel()
+
+        return self._total(term_scores, len(heights) * across * up).reshape(-1, across, up)
 
 
 def bounds_between(

@@ -77,19 +77,19 @@ def read_cells(
     columns, rows = x.astype(np.int64), y.astype(np.int64)
     home = (views[near] * shape[1] + columns) * shape[2] + rows
     size = count * shape[1] * shape[2]
-    totals = np.bincount(home, weights, size)
+    totals = _totals(home, weights, size)
 
     # Soft edges, so that moving the grid by part of a cell changes little.
     steps = np.arange(-SPREAD, SPREAD + 1)
     targets = ((steps[:, None] * shape[2] + steps).reshape(-1, 1) + home).ravel()
     shares = (_spline(x - columns)[:, None] * (_spline(y - rows) * weights)).reshape(9, len(home))
-    density = np.bincount(targets, shares.ravel(), size).reshape(shape)
+    density = _totals(targets, shares.ravel(), size).reshape(shape)
     mass = density
     if mass_power != 1:
         crowd = np.maximum(totals[home], np.finfo(np.float64).tiny)
         shares *= cell_mass(crowd, mass_power) / crowd
-        mass = np.bincount(targets, shares.ravel(), size).reshape(shape)
-    mass = mass[:, margin:-margin, margin:-margin].astype(np.float32)
+        mass = _totals(targets, shares.ravel(), size).reshape(shape)
+    mass = mass[:, margin:-margin, margin:-margin]
 
     index = np.flatnonzero(wanted & (mass > 0))
     inner = np.s_[:, 2 * SPREAD : -2 * SPREAD, 2 * SPREAD : -2 * SPREAD]
@@ -97,7 +97,11 @@ def read_cells(
     parts = _pattern(density[inner], filter_size, np.unravel_index(index, wanted.shape))
     for scale in _CODE_SCALES:
         parts += _categories(sums[inner], radius, scale, index)
-    return Cells(index, mass.ravel()[index], np.concatenate(parts, axis=1))
+    return Cells(index, mass.ravel()[index].astype(np.float32), np.concatenate(parts, axis=1))
+
+
+def _totals(bins: NDArray[np.int64], values: NDArray[np.float64], size: int) -> NDArray[np.float64]:
+    return np.bincount(bins, values, size).astype(np.float64, copy=False)
 
 
 def _spline(offset: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -125,7 +129,7 @@ def _pattern(
 ) -> list[NDArray[np.float32]]:
     """The root density under the filter at unit contrast, and apart from it its log level."""
     roots = np.sqrt(density).astype(np.float32)
-    windows = sliding_window_view(roots, (filter_size, filter_size), axis=(1, 2))  # type: ignore[call-overload]
+    windows = sliding_window_view(roots, (filter_size, filter_size), axis=(1, 2))
     patches = windows[cells].reshape(-1, filter_size**2)
     level = np.einsum("ij,ij->i", patches, patches)[:, None] / filter_size**2 + 1e-6
     patches /= np.sqrt(level)

@@ -4,12 +4,14 @@ MAX_POINTS = 20_000_000
 MAX_CATEGORIES = 200_000
 MAX_QUERIES = 10_000
 MAX_COUNT = 1_000
+MAX_RADIUS = 1_000_000
 MAX_SIZE_RATIO = 4.0
 MAX_QUEUE_SIZE = 1_000_000
 # Feature cells along the longest side of a result.
 MAX_SIDE_CELLS = 256
 MIN_CELL_SIZE = 0.1
 MAX_SURFACE_CELLS = 1_000_000_000
+MAX_BANDS = 256
 MAX_CATEGORY_WEIGHT = 1_000.0
 # A layer's total in units of its median point; 64-bit fixed point holds no more.
 MAX_TOTAL_WEIGHT = 1e11

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qgis.core import QgsCoordinateTransform, QgsFeatureRequest, QgsGeometry
+from qgis.core import QgsCoordinateTransform, QgsFeatureRequest, QgsGeometry, QgsWkbTypes
 from shapely.geometry import MultiPolygon, box
 from shapely.geometry.base import BaseGeometry
 
 from ..errors import InputError, LimitError
 from ..finder import Answer, Finder, Query, Search, Surface, Where
-from ..limits import MAX_SIZE_RATIO
+from ..limits import MAX_BANDS, MAX_SIZE_RATIO
 from ..progress import SILENT, Progress
 from .frame import Coordinates, Frame
-from .queries import PlacedQuery, each_query, engine_queries, place_queries
-from .raster import MAX_BANDS, write_surfaces
+from .queries import PlacedQuery, each_query, place_queries
+from .raster import write_surfaces
 from .reading import load_layer, warn_of_distortion
 from .request import Comparison, Outline, SearchArea, check_radius, read_outlines
 from .results import Result
@@ -27,7 +27,7 @@ from .shapes import eastward, middles, moved, polygons, project, project_all, to
 from .snapshot import Snapshot
 from .zones import Zone, inhabited, merged, positions_in, zones
 
-__all__ = ["engine_queries", "find_places", "rank_candidates", "write_heatmap"]
+__all__ = ["find_places", "rank_candidates", "write_heatmap"]
 
 _ANYWHERE, _TOP_TEN = SearchArea(), Search()
 # The share of a job's progress that reading takes.
@@ -88,7 +88,10 @@ def rank_candidates(
         if geometry.constGet().dimension() < 2 or not outline.shape.area:
             shape = project(outline.shape, frame, radius)
             return to_geometry(shape, frame, layer.crs, layer.context)
-        return moved(geometry, transform)
+        geometry = moved(geometry, transform)
+        if QgsWkbTypes.flatType(geometry.wkbType()) == QgsWkbTypes.Type.GeometryCollection:
+            geometry.convertGeometryCollectionToSubclass(QgsWkbTypes.GeometryType.PolygonGeometry)
+        return geometry
 
     def rank(query: PlacedQuery, zone: Zone, progress: Progress) -> Result:
         answer = job.finder(zone.frame).rank(
@@ -113,7 +116,13 @@ def rank_candidates(
         )
     if far:
         progress.warn(f"{far:,} candidates on another continent than the points are left out.")
-    return [merged(each, count) for each in job.run(near, rank, progress)]
+    results = [merged(each, count) for each in job.run(near, rank, progress)]
+    if not any(len(match.place.points) for each in results for match in each.answer.matches):
+        progress.warn(
+            f"None of the ranked candidates holds a point of “{layer.name}”. Check that they lie "
+            "on its points, and the CRS of both layers."
+        )
+    return results
 
 
 def write_heatmap(
@@ -131,6 +140,11 @@ def write_heatmap(
     warn_of_distortion(frame, positions, progress)
     finder = job.finder(frame)
     area = shapes.where(frame).extent or _without_strays(finder.points.xy, progress)
+    if not len(finder.points.inside(area.bounds)):
+        raise InputError(
+            f"No point of “{comparison.layer.name}” lies in the extent. Move it onto the points, "
+            "and check its CRS."
+        )
     queries = job.place([frame])
     # A query that fails keeps its band, empty, so that the later ones keep their numbers.
     surfaces: dict[PlacedQuery, Surface | None] = dict.fromkeys(queries)

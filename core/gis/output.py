@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -20,8 +21,12 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType, QVariant
 
+from .table import plain
+
 # A shapefile cuts names to this length.
 _SHORT_NAME = 10
+# A shapefile's wider integers are read back as decimals.
+_DIGITS = 18
 # GeoPackage and SQLite take these as a row's key or shape, and drop rows that repeat a key.
 _RESERVED = ("fid", "ogc_fid", "geom", "geometry")
 
@@ -47,21 +52,18 @@ class Output:
 
 def make_field(name: str, kind: type) -> QgsField:
     """A field for `int`, `float` or `str` values."""
-    if Qgis.QGIS_VERSION_INT >= 33800:
-        meta = QMetaType.Type
-        return QgsField(name, {int: meta.LongLong, float: meta.Double, str: meta.QString}[kind])
-    old = QVariant.Type
-    return QgsField(name, {int: old.LongLong, float: old.Double, str: old.String}[kind])
+    field = QgsField(name, _type(kind))
+    if kind is int:
+        field.setLength(_DIGITS)
+    return field
 
 
 def make_feature(
     fields: QgsFields, values: Sequence[Any], geometry: QgsGeometry | None = None
 ) -> QgsFeature:
-    """A feature. QGIS cannot store NumPy's scalars, so they become Python's."""
+    """A feature, from values that may be NumPy's scalars or, for a text field, JSON."""
     feature = QgsFeature(fields)
-    feature.setAttributes(
-        [each.item() if isinstance(each, np.generic) else each for each in values]
-    )
+    feature.setAttributes([_storable(value, fields, at) for at, value in enumerate(values)])
     if geometry is not None:
         feature.setGeometry(geometry)
     return feature
@@ -83,8 +85,25 @@ def joined_fields(own: Iterable[QgsField], users: Iterable[QgsField] = ()) -> Qg
             name = next(each for each in names if each.lower() not in taken)
         ours.add(name.lower())
         taken.add(name.lower())
+        if field.type() == _type(dict):  # JSON, which few formats can write
+            fields.append(make_field(name, str))
+            continue
         # A new field, without the constraints of the old: a copied key may repeat.
         copy = QgsField(name, field.type(), field.typeName(), field.length(), field.precision())
         copy.setSubType(field.subType())
         fields.append(copy)
     return fields
+
+
+def _type(kind: type) -> Any:
+    if Qgis.QGIS_VERSION_INT >= 33800:
+        new = QMetaType.Type
+        return {int: new.LongLong, float: new.Double, str: new.QString, dict: new.QVariantMap}[kind]
+    old = QVariant.Type
+    return {int: old.LongLong, float: old.Double, str: old.String, dict: old.Map}[kind]
+
+
+def _storable(value: Any, fields: QgsFields, index: int) -> Any:
+    if isinstance(value, (dict, list)) and fields.at(index).type() == _type(str):
+        return json.dumps(value, ensure_ascii=False, default=plain)
+    return value.item() if isinstance(value, np.generic) else value

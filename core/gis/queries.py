@@ -10,10 +10,9 @@ from shapely.geometry.base import BaseGeometry
 
 from ..errors import InputError
 from ..finder import Query
-from ..progress import SILENT, Progress
-from .fields import Recipe
+from ..progress import Progress
 from .frame import Frame
-from .reading import Reading, load_layer
+from .reading import Reading
 from .request import Queries
 from .shapes import middles, project
 from .zones import HALF_WIDTH
@@ -61,17 +60,6 @@ def place_queries(
         frame = next(fitting, Frame.around(centre)) if source else frames[0]
         placed.append(PlacedQuery(name, outline, queries.radius, frame, source))
     return placed
-
-
-def engine_queries(
-    queries: Queries, fields: Recipe, frame: Frame, progress: Progress = SILENT
-) -> list[tuple[Any, Query]]:
-    """The name and query of each feature, for a search in `frame` of points that are no layer."""
-    outlines = queries.read(progress)
-    source = load_layer(queries.reference, fields, progress) if queries.reference else None
-    placed = place_queries(queries, outlines, source, [source.frame if source else frame])
-    examples = queries.examples(frame, progress)
-    return [(query.name, query.seen_from(frame, examples)) for query in placed]
 
 
 def each_query(

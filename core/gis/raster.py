@@ -24,7 +24,6 @@ from .positions import metres_per_unit
 from .shapes import to_geometry
 from .snapshot import Snapshot
 
-MAX_BANDS = 256
 _LAYOUT = ["TILED=YES", "INTERLEAVE=BAND", "BIGTIFF=IF_SAFER"]
 
 

@@ -11,7 +11,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ..errors import InputError, LimitError
 from ..finder import Similarity, Where
-from ..limits import MAX_QUERIES
+from ..limits import MAX_QUERIES, MAX_RADIUS
 from ..progress import SILENT, Progress
 from .fields import Recipe
 from .frame import Frame, to_degrees
@@ -48,6 +48,8 @@ def read_outlines(
             outlines.append(Outline(feature, shape))
     if missing:
         progress.warn(f"“{layer.name}”: {missing:,} features without a geometry were skipped.")
+    for reason, rows in layer.hidden_rows().items():
+        progress.warn(f"“{layer.name}”: {rows:,} rows with {reason} were skipped.")
     return outlines
 
 
@@ -117,8 +119,12 @@ class Queries:
 
 def check_radius(outlines: list[Outline], radius: float, layer: Snapshot) -> None:
     """Points and lines are places only with a radius around them."""
-    if not radius > 0 and not all(outline.shape.area for outline in outlines):
+    if all(outline.shape.area for outline in outlines):
+        return
+    if not radius > 0:
         raise InputError(f"“{layer.name}” has points or lines. Give them a RADIUS above 0.")
+    if radius > MAX_RADIUS:
+        raise LimitError(f"RADIUS is in metres, and at most {MAX_RADIUS:,}. Set a smaller one.")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -22,9 +23,10 @@ from qgis.core import (
     QgsVectorLayer,
     QgsVectorLayerFeatureSource,
 )
-from qgis.PyQt.QtCore import QThread, QUrl, QUrlQuery
+from qgis.PyQt.QtCore import QThread
 
 from ..errors import InputError
+from .textfiles import hidden_rows
 
 _FILE_PROVIDERS = ("ogr", "delimitedtext", "spatialite", "gpx")
 # These files only point at their data, so their own dates say nothing about it.
@@ -52,8 +54,8 @@ class Snapshot:
     count: int = -1
     identity: Hashable = None
     stamp: Hashable = None
-    # The source, if this is the whole of a delimited text layer.
-    _text_source: str = ""
+    # Counts, by reason, the rows of a text file that QGIS leaves out without a word.
+    hidden_rows: Callable[[], dict[str, int]] = dict
 
     def features(self, request: QgsFeatureRequest | None = None) -> Iterator[QgsFeature]:
         """The features, in the layer's order. A request may choose attributes, but not filter."""
@@ -68,23 +70,6 @@ class Snapshot:
                 f"{', '.join(self.fields.names()) or 'it has none'}."
             )
         return index
-
-    def hidden_rows(self) -> int:
-        """The rows of a text file that QGIS drops unseen, because their X or Y is no number."""
-        if not self._text_source:
-            return 0
-        url = QUrl.fromEncoded(self._text_source.encode())
-        with open(url.toLocalFile(), "rb") as file:
-            if sum(1 for _ in file) <= self.count + 1:
-                return 0
-        query = QUrlQuery(url)
-        for key in ("xField", "yField", "zField", "mField", "wktField", "geomType", "detectTypes"):
-            query.removeAllQueryItems(key)
-        query.addQueryItem("geomType", "none")
-        query.addQueryItem("detectTypes", "no")
-        url.setQuery(query)
-        table = QgsVectorLayer(bytes(url.toEncoded()).decode(), "rows", "delimitedtext")
-        return max(table.featureCount() - self.count, 0)
 
     def stored(self, names: Iterable[str]) -> bool:
         """Whether these fields come from the layer's own data: not joined, and not virtual."""
@@ -117,9 +102,9 @@ def snapshot(
         (layer.providerType(), layer.source() if state else layer.id(), layer.subsetString()),
         (state, layer.dataProvider().encoding()) if settled else None,
     )
-    if not (expression or selected or limit >= 0 or layer.subsetString()):
-        text = state and layer.providerType() == "delimitedtext"
-        return replace(whole, _text_source=layer.source()) if text else whole
+    if state and layer.providerType() == "delimitedtext":
+        count = -1 if layer.subsetString() else whole.count
+        whole = replace(whole, hidden_rows=partial(hidden_rows, layer.source(), count))
     if expression:
         scopes = QgsExpressionContext(QgsExpressionContextUtils.globalProjectLayerScopes(layer))
         whole = _matching(whole, expression, scopes)

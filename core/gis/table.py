@@ -87,8 +87,7 @@ def read_table(
     unread = layer.count - 1 - int(np.count_nonzero(np.diff(ids)))
     if layer.stamp is not None and unread > 0:
         skipped["no readable record, as in a damaged file"] = unread
-    if hidden := layer.hidden_rows():
-        skipped["an X or Y that is no number"] = hidden
+    skipped |= layer.hidden_rows()
     kept = np.flatnonzero(~np.isnan(lonlat[:, 0]))
     if len(kept) < size:
         rows = kept.tolist()

@@ -20,17 +20,15 @@ from qgis.core import (
     QgsProcessingParameterDefinition,
     QgsProcessingParameters,
     QgsProperty,
-    QgsProviderRegistry,
     QgsVectorLayer,
 )
 
 from ...core.errors import FileError
 from ...core.gis.output import Output
 from ...core.gis.styles import describe
+from .destinations import Location, destination, location, tables
 
 Style = Callable[[QgsMapLayer], object]
-# A file, and the name of a layer in it or "".
-Location = tuple[str, str]
 
 # What a spreadsheet that opens a CSV file would run. A signed number is no formula.
 _FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.,]*$))")
@@ -42,24 +40,40 @@ class Outputs:
     def __init__(self, context: QgsProcessingContext) -> None:
         project = context.project()
         layers = project.mapLayers().values() if project else ()
-        self._open = {layer.id(): _location(layer)[0] for layer in layers}
+        self._open = {layer.id(): location(layer).path for layer in layers}
         self._inputs: dict[Location, str] = {}
-        self._claimed: set[Location] = set()
+        self._claimed: list[Location] = []
         self._files: set[str] = set()
         self._styles: dict[str, Style | None] = {}
 
     def protect(self, layer: QgsVectorLayer) -> None:
-        """Let no output replace this input."""
-        self._inputs[_location(layer)] = layer.name()
+        """Let no output replace this input, or a table that is joined to it."""
+        for each in filter(None, [layer, *(join.joinLayer() for join in layer.vectorJoins())]):
+            self._inputs[location(each)] = each.name()
 
-    def check(self, value: Any, context: QgsProcessingContext) -> None:
-        """Refuse a destination that would replace an input or another output, before any work."""
-        path, table = _destination(value, context)
-        if path and (path, table) in self._claimed and (table or not _is_geopackage(path)):
+    def protect_file(self, path: str) -> None:
+        """Let no output replace this model or other input file."""
+        self._inputs[Location(os.path.realpath(path))] = Path(path).name
+
+    def check(
+        self,
+        definition: QgsProcessingParameterDefinition,
+        value: Any,
+        context: QgsProcessingContext,
+    ) -> None:
+        """Refuse, before any work, a destination that is unusable or would replace other data."""
+        place = destination(definition, value, context)
+        path, folder = place.path, os.path.dirname(place.path)
+        # GDAL's virtual file systems have no folders to test.
+        if path and "/vsi" not in path and not os.path.isdir(folder):
+            raise FileError(f"Cannot write {path}: there is no such folder. Choose another.")
+        shared = place.geopackage and not place.table
+        if not shared and any(map(place.replaces, self._claimed)):
             raise FileError(f"Two outputs would be written to {path}. Give each its own file.")
-        self._claimed.add((path, table))
-        for (file, held), name in self._inputs.items():
-            if path and path == file and (not table or table.lower() == held.lower()):
+        if not shared:
+            self._claimed.append(place)
+        for held, name in self._inputs.items():
+            if place.replaces(held):
                 raise FileError(
                     f"The output would replace the input “{name}” in {path}. Choose another file, "
                     "or “Save to GeoPackage” with a new layer name."
@@ -75,9 +89,12 @@ class Outputs:
     ) -> str | None:
         """Fill a sink and return its id, or None if this optional output is not wanted."""
         name = definition.name()
-        path, table = _destination(parameters.get(name), context)
-        if _is_geopackage(path) and not table and os.path.isfile(path):
-            parameters = {name: self._in_geopackage(parameters[name], path, name, output)}
+        place = destination(definition, parameters.get(name), context)
+        path, table = place
+        if place.geopackage and not table:
+            table = self._table_for(path, name)
+        if table:
+            parameters = {name: _in_geopackage(parameters[name], path, str(table), output)}
         sink, written = QgsProcessingParameters.parameterAsSink(
             definition, parameters, output.fields, output.geometry_type, output.crs, context
         )
@@ -88,6 +105,8 @@ class Outputs:
             if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
                 raise FileError(f"Cannot write to {written}: {sink.lastError()}")
         sink.flushBuffer()
+        if written.lower().endswith(".shp") and not output.crs.isValid():
+            written = _renamed(written, f"{written[:-4]}.dbf", context)
         self.arrived(written, style, path)
         return written
 
@@ -109,20 +128,13 @@ class Outputs:
             if path and path in self._files and (layer := context.getMapLayer(layer_id)):
                 layer.reload()
 
-    def _in_geopackage(self, value: Any, path: str, name: str, output: Output) -> Any:
-        """Processing would delete the file, with its other layers and under those who read it."""
+    def _table_for(self, path: str, name: str) -> str:
+        """Without one, Processing deletes the file: with its other layers, under its readers."""
+        if not os.path.isfile(path):
+            return ""
         table = f"{Path(path).stem}_{name.lower()}" if path in self._files else Path(path).stem
-        others = set(_tables(path)) - {table}
-        if not others and path not in self._open.values():
-            return value
-        uri = QgsDataSourceUri()
-        uri.setDatabase(path)
-        uri.setDataSource("", table, "geom" if output.crs.isValid() else "")
-        if not isinstance(value, QgsProcessingOutputLayerDefinition):
-            return f"ogr:{uri.uri()}"
-        moved = QgsProcessingOutputLayerDefinition(value)
-        moved.sink = QgsProperty.fromValue(f"ogr:{uri.uri()}")
-        return moved
+        others = set(tables(path).values()) - {table}
+        return table if others or path in self._open.values() else ""
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):
@@ -146,34 +158,29 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
 _waiting: set[_Styler] = set()
 
 
-def _location(layer: QgsMapLayer) -> Location:
-    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    if not parts.get("path"):
-        return "", ""
-    path = os.path.realpath(parts["path"])
-    return path, parts.get("layerName") or Path(path).stem
+def _in_geopackage(value: Any, path: str, table: str, output: Output) -> Any:
+    """A destination's value, pointed at one table."""
+    if isinstance(value, str) and value.startswith("ogr:") and "table=" in value:
+        return value
+    uri = QgsDataSourceUri()
+    uri.setDatabase(path)
+    uri.setDataSource("", table, "geom" if output.crs.isValid() else "")
+    if not isinstance(value, QgsProcessingOutputLayerDefinition):
+        return f"ogr:{uri.uri()}"
+    moved = QgsProcessingOutputLayerDefinition(value)
+    moved.sink = QgsProperty.fromValue(
+        _in_geopackage(value.sink.staticValue(), path, table, output)
+    )
+    return moved
 
 
-def _destination(value: Any, context: QgsProcessingContext) -> Location:
-    if isinstance(value, QgsProcessingOutputLayerDefinition):
-        value = value.sink
-    if isinstance(value, QgsProperty):
-        value = value.valueAsString(context.expressionContext())[0]
-    if not isinstance(value, str):
-        return "", ""
-    if value.startswith("ogr:"):
-        uri = QgsDataSourceUri(value.removeprefix("ogr:"))
-        return os.path.realpath(uri.database()), uri.table()
-    return (os.path.realpath(value) if Path(value).suffix else ""), ""
-
-
-def _is_geopackage(path: str) -> bool:
-    return path.lower().endswith(".gpkg")
-
-
-def _tables(path: str) -> list[str]:
-    """The vector and raster layers in a file."""
-    return [layer.name() for layer in QgsProviderRegistry.instance().querySublayers(path)]
+def _renamed(written: str, actual: str, context: QgsProcessingContext) -> str:
+    """A shapefile without shapes is only its table, so that is what to load."""
+    loading = context.layersToLoadOnCompletion()
+    if written in loading:
+        loading[actual] = loading.pop(written)
+        context.setLayersToLoadOnCompletion(loading)
+    return actual
 
 
 def _inert(feature: QgsFeature) -> QgsFeature:

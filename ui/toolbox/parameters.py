@@ -87,9 +87,9 @@ def field(
 
 
 def npz_file(name: str, text: str, optional: bool = True) -> Parameter:
-    return QgsProcessingParameterFile(
-        name, tr(text), optional=optional, fileFilter=tr("NumPy archives (*.npz)")
-    )
+    """Any name passes, so that a wrong file gets our message rather than Processing's."""
+    kinds = tr("NumPy archives (*.npz);;All files (*.*)")
+    return QgsProcessingParameterFile(name, tr(text), optional=optional, fileFilter=kinds)
 
 
 def seed() -> Parameter:
@@ -236,6 +236,8 @@ def extent() -> list[Parameter]:
 
 
 def read_extent(values: Values) -> Snapshot | None:
+    if values.layer("INSIDE") and values.layer("EXTENT"):
+        raise InputError("INSIDE takes the place of EXTENT. Leave one of the two empty.")
     return values.layer("INSIDE") or values.layer("EXTENT")
 
 
@@ -245,7 +247,7 @@ def where() -> list[Parameter]:
     own = QgsProcessingParameterBoolean(
         "EXCLUDE_QUERY", tr("Leave out the query's own place"), None, optional=True
     )
-    own.setGuiDefaultValueOverride(True)
+    own.setMetadata({"widget_wrapper": {"class": f"{__package__}.widgets.OptionalFlag"}})
     return [
         *extent(),
         advanced(explained(within, "They hold each result's centre.")),

@@ -13,7 +13,6 @@ from qgis.core import (
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingParameters,
     QgsRectangle,
-    QgsReferencedRectangle,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QVariant
@@ -63,7 +62,7 @@ class Values:
                 raise self._error
             for name, definition in self._definitions.items():
                 if definition.isDestination() and self.given(name):
-                    self._outputs.check(self._parameters[name], context)
+                    self._outputs.check(definition, self._parameters[name], context)
             yield
         finally:
             self._layers.clear()
@@ -144,6 +143,8 @@ class Values:
             return
         if kind == "extent":
             self._take_extent(name, value)
+        elif kind == "file":
+            self._outputs.protect_file(self.file(name))
         self._record[name] = self._definitions[name].valueAsPythonString(value, self._context)
 
     def _snapshot(self, name: str, value: Any) -> Snapshot:
@@ -162,7 +163,7 @@ class Values:
 
     def _take_extent(self, name: str, value: Any) -> None:
         rectangle = self._read(QgsProcessingParameters.parameterAsExtent, name, None)
-        bare = isinstance(value, QgsRectangle) and not isinstance(value, QgsReferencedRectangle)
+        bare = type(value) in (QgsRectangle, QgsGeometry)
         bare |= isinstance(value, str) and value.count(",") == 3 and "[" not in value
         searched = self._layers.get("INPUT") or self._layers.get("QUERY")
         if searched and bare:

@@ -18,6 +18,7 @@ from similar_regions.core.gis.frame import Frame
 from similar_regions.core.gis.guess import likely_category_field
 from similar_regions.core.gis.output import make_field
 from similar_regions.core.gis.reading import AttributeFields, read_layer
+from similar_regions.core.gis.request import read_outlines
 from similar_regions.core.gis.snapshot import snapshot
 from similar_regions.core.progress import Progress
 
@@ -104,6 +105,34 @@ def test_rows_that_qgis_drops_from_a_text_file_are_counted(tmp_path):
     uri = f"{path.as_uri()}?type=csv&delimiter=;&xField=x&yField=y&crs=EPSG:4326"
     report = read(QgsVectorLayer(uri, "shops", "delimitedtext"), "kind").report
     assert (report.points, report.skipped) == (2, {"an X or Y that is no number": 2})
+
+
+ROWS = [f"16.3{row},48.2,bar" for row in range(10)]
+UNREAD = "mixed line endings or a stray quote in the file"
+
+
+@pytest.mark.parametrize("subset", ["", "kind IS NOT NULL"])
+@pytest.mark.parametrize(
+    ("text", "lost"),
+    [
+        ("\r\n".join(["x,y,kind", *ROWS[:5], "\n".join(ROWS[5:])]), 4),
+        ("\n".join(["x,y,kind", *ROWS[:5], "\r".join(ROWS[5:])]), 4),
+        ("\n".join(["x,y,kind", *ROWS[:7], '16.3,48.2,"bar', *ROWS[8:]]), 3),
+        # As a spreadsheet saves it: another line ending within a cell, and empty rows.
+        ("\r\n".join(["x,y,kind", *ROWS[:9], '16.3,48.2,"a ""b""\nc"', ",,", "", ""]), 0),
+        ("\r".join(["x,y,kind", *ROWS, ""]), 0),
+    ],
+)
+def test_rows_that_qgis_runs_together_in_a_text_file_are_counted(text, lost, subset, tmp_path):
+    path = tmp_path / "shops.csv"
+    path.write_bytes(text.encode())
+    uri = f"{path.as_uri()}?type=csv&xField=x&yField=y&crs=EPSG:4326"
+    layer, warnings = QgsVectorLayer(uri, "shops", "delimitedtext"), []
+    layer.setSubsetString(subset)
+    report = read(layer, "kind").report
+    assert (report.points, report.skipped) == (10 - lost, {UNREAD: lost} if lost else {})
+    read_outlines(snapshot(layer), Progress(warn=warnings.append))
+    assert [UNREAD in warning for warning in warnings] == [True] * bool(lost)
 
 
 @pytest.mark.parametrize("part", ["shp", "dbf"])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from qgis.core import (
     QgsCoordinateReferenceSystem,
+    QgsGeometry,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProject,
@@ -128,7 +129,7 @@ def test_layers_with_hardly_a_category_in_common_draw_a_warning():
     assert "few categories in common" in search(REFERENCE=other).log.warnings[0]
 
 
-@pytest.mark.parametrize("form", ["bare", "text", "degrees", "mercator", "polygon"])
+@pytest.mark.parametrize("form", ["bare", "text", "degrees", "mercator", "geometry", "polygon"])
 def test_results_lie_inside_an_extent_in_any_crs(form):
     crs = {"degrees": "EPSG:4326", "mercator": "EPSG:3857"}.get(form, UTM)
     corners = moved([(497_000, 5_327_000), (500_000, 5_333_000)], UTM, crs)
@@ -136,6 +137,7 @@ def test_results_lie_inside_an_extent_in_any_crs(form):
     given = {
         "bare": {"EXTENT": "497000,500000,5327000,5333000"},
         "text": {"EXTENT": f"497000,500000,5327000,5333000 [{UTM}]"},
+        "geometry": {"EXTENT": QgsGeometry.fromRect(WEST)},
         "polygon": {"INSIDE": make_layer([WEST.asWktPolygon()], kind="Polygon")},
     }
     rows = search(**given.get(form, {"EXTENT": extent})).rows()
@@ -235,6 +237,8 @@ def test_topics_are_learned_when_text_fields_are_given():
         (lambda: {"WEIGHT_FIELD": "kind"}, "not a number"),
         (lambda: {"EXTENT": "501500,501700,5328600,5328800"}, "larger than the searched area"),
         (lambda: {"EXTENT": "-80,-79,40,41 [EPSG:4326]"}, "far from the layer's points"),
+        (lambda: {"EXTENT": "0,9,0,9", "INSIDE": squares(TWIN)}, "one of the two"),
+        (lambda: {"QUERY": make_layer([ORIGIN]), "RADIUS": 1e7}, "RADIUS is in metres"),
         (lambda: {"WITHIN": squares()}, "no polygons"),
         (lambda: {"CATEGORY_WEIGHTS": ["bar"]}, "a weight after each category"),
         (lambda: {"CATEGORY_WEIGHTS": ["bar", ""]}, "no weight for “bar”"),

@@ -1,5 +1,7 @@
 """`rank` and `heatmap` through Processing."""
 
+import json
+
 import numpy as np
 import pytest
 from qgis.core import QgsPointXY, QgsProcessingException, QgsRasterLayer
@@ -34,6 +36,31 @@ def test_candidates_keep_their_order_shapes_and_fields():
     assert found.column("points") == [0, 70, 70]
     assert found.rows()[1].geometry().equals(square(TWIN + ORIGIN))
     assert search("rank", CANDIDATES=candidates, COUNT=2).column("name") == ["twin", "home"]
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "shp", "csv", "geojson", None])
+def test_candidates_with_json_fields_and_collections_go_into_any_format(suffix, tmp_path):
+    twin, home = (json.loads(square(at + ORIGIN).asJson()) for at in (TWIN, HOME))
+    pin = {"type": "Point", "coordinates": ORIGIN.tolist()}
+    shapes = [twin, {"type": "GeometryCollection", "geometries": [twin, home, pin]}]
+    cells = {"tags": {"name": "é", "floors": 2}, "kinds": ["a", "b"]}
+    features = [{"type": "Feature", "properties": cells, "geometry": shape} for shape in shapes]
+    crs = {"type": "name", "properties": {"name": UTM}}
+    path = tmp_path / "areas.geojson"
+    path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": features}))
+    output = str(tmp_path / f"ranked.{suffix}") if suffix else "TEMPORARY_OUTPUT"
+    found = search("rank", CANDIDATES=str(path), OUTPUT=output)
+    assert list(map(int, found.column("points"))) == [70, 140]
+    tags = found.column("tags")[1]
+    assert (json.loads(tags) if isinstance(tags, str) else tags) == cells["tags"]
+    if suffix != "csv":
+        assert found.rows()[1].geometry().area() == pytest.approx(2 * 800**2)
+
+
+def test_candidates_or_an_extent_beside_the_points_do_not_pass_in_silence(tmp_path):
+    assert "None of the ranked" in search("rank", CANDIDATES=squares(EMPTY)).log.warnings[0]
+    with pytest.raises(QgsProcessingException, match="No point of “shops” lies in the extent"):
+        search("heatmap", EXTENT="600000,603000,5000000,5003000", OUTPUT=str(tmp_path / "a.tif"))
 
 
 def test_ranking_the_results_of_find_gives_their_distances():

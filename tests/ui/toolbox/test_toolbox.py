@@ -20,7 +20,9 @@ from qgis.core import (
     QgsProject,
     QgsProviderRegistry,
     QgsVectorLayer,
+    QgsVectorLayerJoinInfo,
 )
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QEventLoop
 
 from layers import (
@@ -36,6 +38,7 @@ from layers import (
     town,
     town_layer,
 )
+from similar_regions.core.gis.table import plain
 from similar_regions.ui.toolbox.provider import ALGORITHMS, Provider
 
 
@@ -152,6 +155,76 @@ def test_an_output_never_replaces_an_input(tmp_path):
             search(INPUT=layer, OUTPUT=output)
     search(INPUT=layer, OUTPUT=f"ogr:dbname='{path}' table=\"twins\" (geom)")
     assert tables(path) == ["shops", "twins"]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "{stem}",
+        "ogr:{path}",
+        "{path}|layername=shops",
+        "ogr:dbname='{path}' table=\"SHOPS\" (geom)",
+    ],
+)
+def test_no_spelling_of_its_name_lets_an_output_replace_an_input(output, tmp_path):
+    path = tmp_path / "data.gpkg"
+    saved(town_layer(), path, "shops")
+    with pytest.raises(QgsProcessingException, match="would replace the input"):
+        search(INPUT=str(path), OUTPUT=output.format(path=path, stem=path.with_suffix("")))
+    assert QgsVectorLayer(str(path)).featureCount() == len(town()[0])
+
+
+def test_an_output_never_replaces_a_joined_table(tmp_path):
+    saved(make_layer([ORIGIN], ["bar"], "kind:string"), tmp_path / "kinds.shp")
+    layer, table = town_layer(), QgsVectorLayer(str(tmp_path / "kinds.dbf"), "kinds")
+    join = QgsVectorLayerJoinInfo()
+    join.setJoinLayer(table)
+    join.setJoinFieldName("kind")
+    join.setTargetFieldName("kind")
+    assert layer.addJoin(join)
+    with pytest.raises(QgsProcessingException, match="would replace the input “kinds”"):
+        search(INPUT=layer, OUTPUT=str(tmp_path / "kinds.shp"))
+
+
+def test_an_output_may_name_its_layer_as_an_input_does(tmp_path):
+    path = tmp_path / "data.gpkg"
+    saved(town_layer(), path, "shops")
+    found = search(INPUT=str(path), OUTPUT=f"{path}|layername=twins")
+    assert (tables(path), found.column("rank")) == (["shops", "twins"], [1, 2, 3])
+
+
+def test_a_missing_folder_is_refused_before_anything_is_written(tmp_path):
+    with pytest.raises(QgsProcessingException, match="no such folder"):
+        search(OUTPUT=str(tmp_path / "a.gpkg"), GAPS=str(tmp_path / "typo" / "gaps.csv"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_shapefiles_keep_whole_ranks_and_their_table_of_gaps_loads(tmp_path):
+    gaps = QgsProcessingOutputLayerDefinition(str(tmp_path / "gaps.shp"), QgsProject.instance())
+    found = search(OUTPUT=str(tmp_path / "out.shp"), GAPS=gaps)
+    assert list(map(repr, found.column("rank"))) == ["1", "2", "3"]
+    assert set(found.column("rank", "GAPS")) == {1, 2, 3}
+    assert list(found.context.layersToLoadOnCompletion()) == [found.outputs["GAPS"]]
+
+
+def test_a_model_of_any_name_is_judged_by_its_content(tmp_path):
+    (tmp_path / "weights.pt").write_text("something else")
+    with pytest.raises(QgsProcessingException, match="is not a model file"):
+        search(MODEL=str(tmp_path / "weights.pt"))
+
+
+def test_the_dialog_leaves_exclude_query_unset_until_told(registry, qgis_processing, monkeypatch):
+    from processing.gui.AlgorithmDialog import AlgorithmDialog
+
+    monkeypatch.setattr("processing.gui.ParametersPanel.iface", None)
+    dialog = AlgorithmDialog(registry.createAlgorithmById("similarregions:find"))
+    choice = dialog.mainWidget().wrappers["EXCLUDE_QUERY"]
+    seen = [choice.parameterValue()]
+    for value in (False, True, None):
+        dialog.setParameters({"EXCLUDE_QUERY": value})
+        seen.append(choice.parameterValue())
+    sip.delete(dialog)
+    assert [plain(value) for value in seen] == [None, False, True, None]
 
 
 def test_a_geopackage_keeps_its_other_layers(tmp_path):

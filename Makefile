@@ -8,9 +8,10 @@ RUN := scripts/in-qgis
 HEADLESS := QT_QPA_PLATFORM=offscreen $(RUN)
 LINT := $(HEADLESS) --with lint
 BENCHMARKS ?= $(wildcard tests/benchmarks/speed.py tests/benchmarks/atlas.py)
+STUDIES ?= yelp suggestions synonyms airbnb
 
 .PHONY: help demo test lint style types imports qt6 format package install audit
-.PHONY: model quality bench data
+.PHONY: model quality bench study data
 # Targets install into one environment, so they must take turns.
 .NOTPARALLEL:
 
@@ -60,6 +61,10 @@ quality: data ## Measure the similarity's quality on the folder DATA
 
 bench: data ## Measure speed on the folder DATA
 	for script in $(BENCHMARKS); do $(HEADLESS) python $$script "$(DATA)" $(ARGS) || exit; done
+
+study: data ## Measure category embeddings and topics on the folder DATA
+	for name in $(STUDIES); do \
+	    $(RUN) --with torch python tests/benchmarks/$$name.py "$(DATA)" $(ARGS) || exit; done
 
 data:
 	@test -d "$(DATA)" || { echo "There is no folder $(DATA). Name one with DATA=folder." >&2; exit 1; }

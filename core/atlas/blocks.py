@@ -33,7 +33,7 @@ _TILES_AT_ONCE = 96
 # A block without points is dropped if less mass than this spills into it.
 _SPILL = 0.1
 # Of the windows with fewer points than this, only those centred on a point are kept.
-_FEW = 4.5
+_FEW = 2.5
 # A byte's value: its root rises in even steps up to about one point, and by 6% a step from there.
 _KNEE, _STEPS = 1.28, 16
 _VALUES = ((_KNEE * np.sinh(np.arange(256) / _STEPS)) ** 2).astype(np.float32)

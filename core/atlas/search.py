@@ -21,6 +21,9 @@ from .sizes import check_query
 # Places searched exactly, for up to ten results.
 DEFAULT_SHORTLIST, MAX_SHORTLIST = 80, 20_480
 
+# Below this many points a query has ever more near-equal rivals, each cheaper to search. Its
+# shortlist is up to this many times as long.
+_SPARSE, _LONGER = 200, 3
 # Windows taken by Hamming distance for each of those places.
 _WINDOWS_PER_PLACE = 32
 # A place is a square in which a result has its south-west corner. Its side is this many cells,
@@ -48,7 +51,8 @@ def search_atlas(
         raise error(f"SHORTLIST must be from 1 to {MAX_SHORTLIST:,}, not {shortlist:,}.")
     check_query(query.shape, atlas.region_size)
     job = _Search(atlas, query, where, search)
-    length = min(round(shortlist * max(search.count / 10, 1)), MAX_SHORTLIST)
+    stretch = max(search.count / 10, 1) * np.clip((_SPARSE / job.points) ** 0.5, 1, _LONGER)
+    length = min(round(shortlist * stretch), MAX_SHORTLIST)
     # Rules, and results that overlap, can use up a shortlist. It then grows until there are enough.
     while True:
         corners, complete = job.shortlist(length, progress.part(0, 0.3))
@@ -78,6 +82,7 @@ class _Search:
         self._grid = atlas.grid(indexed)
         self._place = round(_PLACE * max(search.size_ratio / _TOP_TEN.size_ratio, 1))
         target = self._finder([], indexed).target(query)
+        self.points = max(float(np.square(target.mix).sum()), 1)
         self._wanted = Wanted.of(target, self._sides / indexed, atlas)
         footprint = None
         if query.reference is None if where.exclude_query is None else where.exclude_query:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..progress import Progress
-from ..regions.grid import Box, CellIndex, Ints
+from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from ..regions.target import Target
 from .allowed import Allowed
 from .blocks import SPAN, Blocks, Floats, chunks, values
@@ -22,6 +22,8 @@ from .hashing import hamming, hash_inputs
 
 _SCORED_AT_ONCE = 128
 _READ_AT_ONCE = 2**14
+# One window in this many has its neighbours tried.
+_FOLLOWED = 10
 
 
 class Wanted(NamedTuple):
@@ -61,22 +63,37 @@ def nearest_windows(atlas: Atlas, grid: Grid, wanted: Wanted, count: int, allowe
 def best_rectangles(
     blocks: Blocks, corners: Ints, wanted: Wanted, size_ratio: float, progress: Progress
 ) -> NDArray[np.float64]:
-    """The best rectangle (n, 4) in cells round each of some windows, the best of them first."""
+    """The best rectangle (n, 4) in cells round each of some windows, the best of them first.
+
+    The neighbours of the best windows are tried too: the codes miss some, and some have no code.
+    """
+    middles = np.sort(cell_keys(*corners + SPAN // 2))
+    scores, rectangles = _best_round(blocks, middles, wanted, size_ratio, progress.part(0, 0.5))
+    best = middles[np.argsort(scores, kind="stable")[: max(len(middles) // _FOLLOWED, 32)]]
+    further = np.setdiff1d(best[:, None] + cell_keys(*Box(-1, -1, 3, 3).cells()).ravel(), middles)
+    more = _best_round(blocks, further, wanted, size_ratio, progress.part(0.5, 1))
+    order = np.argsort(np.append(scores, more[0]), kind="stable")
+    return np.vstack([rectangles, more[1]])[order]
+
+
+def _best_round(
+    blocks: Blocks, keys: Ints, wanted: Wanted, size_ratio: float, progress: Progress
+) -> tuple[Floats, NDArray[np.float64]]:
+    """The score and the edges of the best rectangle centred in each of some blocks."""
     (across, x_edges), (up, y_edges) = (
         _spans(side, size_ratio, blocks.side) for side in wanted.sides
     )
     shares = np.kron(across, up)
     edges = np.stack(np.broadcast_arrays(x_edges[:, None], y_edges), axis=3).reshape(-1, 4)
-    patch = np.array([[across.shape[1]], [up.shape[1]]])
-    # By column and row, so that the windows of one reading share its pages.
-    middles = corners[:, np.lexsort(corners[::-1])] + SPAN // 2
-    scores = np.empty((middles.shape[1], len(shares)), np.float32)
-    for rows in chunks(len(scores), _READ_AT_ONCE):
-        progress.step(rows[0] / len(scores))
+    patch, index = np.array([[across.shape[1]], [up.shape[1]]]), CellIndex(keys)
+    middles = np.stack([index.cols, index.rows])
+    scores = np.empty((len(keys), len(shares)), np.float32)
+    for rows in chunks(len(keys), _READ_AT_ONCE):
+        progress.step(rows[0] / len(keys))
         levels, places = blocks.patches(middles[:, rows] - patch // 2, *patch[:, 0])
         scores[rows] = _scores(blocks, levels, places, shares, wanted)
-    rectangles = np.tile((middles.T + 0.5) * blocks.side, 2) + edges[scores.argmin(axis=1)]
-    return np.asarray(rectangles[np.argsort(scores.min(axis=1), kind="stable")])
+    centres = np.tile((middles.T + 0.5) * blocks.side, 2)
+    return scores.min(axis=1), centres + edges[scores.argmin(axis=1)]
 
 
 def _spans(side: float, size_ratio: float, block: int) -> tuple[Floats, NDArray[np.float64]]:

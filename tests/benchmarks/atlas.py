@@ -37,7 +37,7 @@ from workloads import TEN_KANTOS, timed
 
 # The least and most points in a query.
 STRATA = {"centres": (251, np.inf), "suburbs": (51, 250), "country": (3, 50)}
-SHORTLISTS = (DEFAULT_SHORTLIST // 4, DEFAULT_SHORTLIST, 4 * DEFAULT_SHORTLIST)
+SHORTLISTS = (DEFAULT_SHORTLIST // 2, DEFAULT_SHORTLIST, 2 * DEFAULT_SHORTLIST)
 BITS = (32, 64, 128, 256)
 
 
@@ -221,7 +221,7 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=["build", "first", "recall"])
     parser.add_argument("--layers", nargs="+", default=[*COUNTRIES, TEN_KANTOS])
     parser.add_argument("--queries", type=int, default=50, help="for recall, on each layer")
-    parser.add_argument("--fresh", type=int, default=9, help="first searches on each country")
+    parser.add_argument("--fresh", type=int, default=6, help="first searches on each country")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--job", help=argparse.SUPPRESS)
     options, _ = parser.parse_known_args()

@@ -70,12 +70,14 @@ def test_distances_between_the_heads_inputs_follow_finds(weight):
     corners = blocks.windows()[:, ::3]
     vectors = [features.pool(outline(corner, blocks)) for corner in corners.T]
     inputs = hash_inputs(*blocks.vectors(corners), weight)
-    query = np.argsort([vector.sums.sum() for vector in vectors])[len(vectors) * 2 // 3]
-    truth = Target(vectors[query], weight).distances(vectors)
-    near = truth < 0.7
-    assert (
-        np.corrcoef(truth[near], np.linalg.norm(inputs - inputs[query], axis=1)[near])[0, 1] > 0.8
-    )
+    ratios = []
+    for query in np.flatnonzero([vector.sums.sum() >= 20 for vector in vectors])[::5]:
+        truth = Target(vectors[query], weight).distances(vectors)
+        near = (truth > 0.15) & (truth < 0.45)
+        ratios += list(np.linalg.norm(inputs[near] - inputs[query], axis=1) / truth[near])
+    # The two agree to first order, so among neighbours.
+    assert len(ratios) > 100
+    assert np.quantile(ratios, [0.05, 0.95]) == pytest.approx([1, 1], abs=0.3)
 
 
 @pytest.mark.parametrize("bits", [32, 96, 256])

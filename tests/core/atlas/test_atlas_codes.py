@@ -71,7 +71,7 @@ def test_distances_between_the_heads_inputs_follow_finds(weight):
     vectors = [features.pool(outline(corner, blocks)) for corner in corners.T]
     inputs = hash_inputs(*blocks.vectors(corners), weight)
     ratios = []
-    for query in np.flatnonzero([vector.sums.sum() >= 20 for vector in vectors])[::5]:
+    for query in np.flatnonzero([vector.sums.sum() >= 20 for vector in vectors]):
         truth = Target(vectors[query], weight).distances(vectors)
         near = (truth > 0.15) & (truth < 0.45)
         ratios += list(np.linalg.norm(inputs[near] - inputs[query], axis=1) / truth[near])

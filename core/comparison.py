@@ -39,6 +39,11 @@ class Comparison:
         # The edges of the cells whose centres the query's bounds hold.
         self._edges = np.ceil(bounds - 0.5 - 1e-4 / self.cell_size).astype(np.int64)
         self._refuse_past_limit(1)
+        if chosen and self._sides.max() < 0.999:
+            raise InputError(
+                f"CELL_SIZE, {chosen:g} m, is larger than the query. Lower it, or set it to 0 for "
+                "automatic."
+            )
         self.place = self._place(query.shape, on_reference=True)
         if not len(self.place.points):
             raise InputError(

@@ -83,7 +83,8 @@ class Finder:
             else:
                 windows = Windows.at(*around, sizes)
             scans.append(Scan(windows, features, comparison.target, turns, search.least_similar))
-        ranking, searching = Ranking(search.count, search.max_overlap), progress.part(0.05, 0.9)
+        searching = progress.part(0.05, 0.9)
+        ranking = Ranking(search.count, search.max_overlap, searching)
         if search.method == Method.BRUTE_FORCE:
             results = sweep(scans, rules, ranking, searching)
         else:

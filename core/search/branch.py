@@ -102,32 +102,31 @@ class Branching:
         self._ranking.offer(self._rules.entrants(singles.take(hopeful, axis=1)), scores[hopeful])
         return scores
 
-    def _sift(self, spaces: Ints, bounds: Scores) -> bool:
+    def _sift(self, spaces: Ints, bounds: Scores) -> None:
         """Offer single rectangles, open the spaces that may matter, and set the rest aside."""
         ranking = self._ranking
         aside = bounds > ranking.limit
         self._aside.append((spaces, bounds, aside))
         hopeful = np.flatnonzero(~aside)
         hopeful = hopeful[self._rules.allow(spaces.take(hopeful, axis=1))]
-        spaces, bounds = spaces.take(hopeful, axis=1), bounds[hopeful]
-        single = is_single(spaces)
-        waiting = ranking.blocks(spaces, bounds, self._sizes)
-        fresh = single & ~waiting
-        changed = ranking.offer(self._rules.entrants(spaces.compress(fresh, axis=1)), bounds[fresh])
-        waiting |= single
-        aside[hopeful[waiting]] = True
-        if not waiting.all():
-            self._open.append((spaces.compress(~waiting, axis=1), bounds[~waiting]))
-        return changed
+        aside[hopeful] = True
+        single = is_single(spaces.take(hopeful, axis=1))
+        singles, wide = hopeful[single], hopeful[~single]
+        ranking.offer(self._rules.entrants(spaces.take(singles, axis=1)), bounds[singles])
+        wide = wide[~ranking.blocks(spaces.take(wide, axis=1), bounds[wide], self._sizes)]
+        aside[wide] = False
+        if len(wide):
+            self._open.append((spaces.take(wide, axis=1), bounds[wide]))
 
     def _revive(self) -> None:
         """Look again at what was set aside, since the results that ruled it out may have gone."""
-        changed = True
-        while changed:
+        limit = np.float32(-np.inf)
+        while self._aside and self._ranking.limit > limit:
             limit, spaces, bounds = self._ranking.limit, [], []
             for batch, batch_bounds, aside in self._aside:
                 back = np.flatnonzero(aside & (batch_bounds <= limit))
                 aside[back] = False
                 spaces.append(batch.take(back, axis=1))
                 bounds.append(batch_bounds[back])
-            changed = bool(spaces) and self._sift(np.hstack(spaces), np.concatenate(bounds))
+            self._aside = [entry for entry in self._aside if entry[2].any()]
+            self._sift(np.hstack(spaces), np.concatenate(bounds))

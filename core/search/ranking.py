@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..progress import SILENT, Progress
 from ..regions.grid import Ints
+from .meeting import meeting
 from .spaces import Sizes, largest_area
 from .windows import Windows
 
@@ -30,6 +32,8 @@ class Result(NamedTuple):
         return self.west, self.south, self.east, self.north
 
 
+# Bounds on the pairs compared at a time, which keep a large COUNT within memory.
+_PAIRS, _RIVALS = 2**22, 128
 _UNFILLED = Result(math.inf, 0, 0, 0, 0, 0)
 
 
@@ -40,13 +44,12 @@ class Ranking:
     worse. So what they rule out is only set aside, under a `Proviso`.
     """
 
-    def __init__(self, count: int, max_overlap: float) -> None:
+    def __init__(self, count: int, max_overlap: float, progress: Progress = SILENT) -> None:
+        self._progress = progress
         self.count, self.max_overlap = count, max_overlap
         self.results: list[Result] = []
         self._rectangles = np.empty((5, 0), dtype=np.int64)
         self._scores = np.empty(0, dtype=np.float32)
-        # Rectangles that were once results; they return if what knocked them out goes.
-        self._former = self._rectangles, self._scores
 
     @property
     def last(self) -> Result:
@@ -58,83 +61,94 @@ class Ranking:
         """The score to beat, or to tie with."""
         return np.float32(self.last.score)
 
-    def offer(self, rectangles: Ints, scores: Scores) -> bool:
-        """Consider rectangles (5, n), edges and then misfit. Say if the results changed."""
+    def offer(self, rectangles: Ints, scores: Scores) -> None:
+        """Consider rectangles (5, n): their edges, and then their misfit."""
         hopeful = np.flatnonzero(scores <= self.limit)
         if not len(hopeful):
-            return False
+            return
         # Results that beat all the newcomers stand.
         kept = int(np.searchsorted(self._scores, scores[hopeful].min()))
-        rectangles = np.hstack(
-            [self._former[0], self._rectangles[:, kept:], rectangles[:, hopeful]]
-        )
-        scores = np.concatenate([self._former[1], self._scores[kept:], scores[hopeful]])
+        rectangles = np.hstack([self._rectangles[:, kept:], rectangles[:, hopeful]])
+        scores = np.concatenate([self._scores[kept:], scores[hopeful]])
         order = np.lexsort((*rectangles[3::-1], rectangles[4], scores))
         rectangles, scores = rectangles.take(order, axis=1), scores[order]
-        free = np.ones(len(scores), dtype=bool)
-        for standing in self._rectangles[:, :kept].T[self._meeting(rectangles)[:kept]]:
-            free &= ~self._clashes(standing, rectangles)
-        chosen: list[int] = []
-        while kept + len(chosen) < self.count and free[best := int(free.argmax())]:
-            chosen.append(best)
-            free[best:] &= ~self._clashes(rectangles[:, best], rectangles[:, best:])
-        tail = [
-            Result(float(scores[best]), *rectangles[[4, 0, 1, 2, 3], best].tolist())
-            for best in chosen
-        ]
+        chosen = self._choose(rectangles, self._rectangles[:, :kept])
+        edges = rectangles[:, chosen][[4, 0, 1, 2, 3]].tolist()
+        tail = list(map(Result, scores[chosen].tolist(), *edges))
         if tail == self.results[kept:]:
-            return False
-        staying = set(tail)
-        gone = [kept + i for i, result in enumerate(self.results[kept:]) if result not in staying]
-        self._former = (
-            np.hstack([self._former[0], self._rectangles[:, gone]]),
-            np.concatenate([self._former[1], self._scores[gone]]),
-        )
+            return
         self.results = self.results[:kept] + tail
         self._rectangles = np.hstack([self._rectangles[:, :kept], rectangles[:, chosen]])
         self._scores = np.concatenate([self._scores[:kept], scores[chosen]])
-        return True
+
+    def _choose(self, rectangles: Ints, standing: Ints) -> list[int]:
+        """The rectangles, given the best first, that follow the `standing` results."""
+        chosen: list[int] = []
+        room, start, step = self.count - standing.shape[1], 0, 64
+        while start < rectangles.shape[1] and len(chosen) < room:
+            self._progress.check()
+            first, batch = start, rectangles[:, start : start + step]
+            free = np.ones(batch.shape[1], dtype=bool)
+            free[self._clashes(standing, batch)[1]] = False
+            (left,) = free.nonzero()
+            # Pairs among the rest are costly, so many of them are taken in several turns.
+            start, step = start + (step if len(left) <= _RIVALS else int(left[_RIVALS])), 4096
+            left = left[:_RIVALS]
+            taken = self._greedy(batch[:, left])[: room - len(chosen)]
+            standing = np.hstack([standing, batch[:, left[taken]]])
+            chosen += (left[taken] + first).tolist()
+        return chosen
+
+    def _greedy(self, rectangles: Ints) -> list[int]:
+        count = rectangles.shape[1]
+        compatible = np.ones((count, count), dtype=bool)
+        compatible[self._clashes(rectangles, rectangles)] = False
+        free, taken = np.ones(count, dtype=bool), []
+        while count and free[best := int(free.argmax())]:
+            taken.append(best)
+            free &= compatible[best]
+        return taken
+
+    def _clashes(self, results: Ints, rectangles: Ints) -> tuple[Ints, Ints]:
+        """The pairs of a result and a rectangle that overlap too much, or are the same."""
+        least = np.minimum(
+            *((each[2:4] - each[:2]).min(axis=1, initial=2**20) for each in (results, rectangles))
+        )
+        one, other = self._deep(results, rectangles, least)
+        if not self.max_overlap:
+            return one, other
+        a, b = results[:4, one], rectangles[:4, other]
+        shared = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).prod(axis=0)
+        smaller = np.minimum((a[2:] - a[:2]).prod(axis=0), (b[2:] - b[:2]).prod(axis=0))
+        clash = (shared > self.max_overlap * smaller) | (a == b).all(axis=0)
+        return one[clash], other[clash]
+
+    def _deep(self, results: Ints, inner: Ints, least: Ints) -> tuple[Ints, Ints]:
+        """The pairs of a result and a rectangle that reach far enough into each other to clash."""
+        depth = np.minimum(self.max_overlap * least - 1e-9, least - 1).clip(0).astype(np.int64)
+        return meeting(results[:4] + np.concatenate([depth, -depth])[:, None], inner[:4])
 
     def blocks(self, spaces: Ints, bounds: Scores, sizes: Sizes) -> NDArray[np.bool_]:
         """Whether every member of each space overlaps a better result too much."""
-        blocked = np.zeros(len(bounds), dtype=bool)
-        if not len(bounds):
-            return blocked
-        near = np.flatnonzero(self._meeting(spaces[[0, 1, 6, 7]]))
-        west, south, east, north = self._rectangles[:4, near, None]
-        meet = (spaces[4] < east) & (spaces[2] > west) & (spaces[5] < north) & (spaces[3] > south)
-        result, space = np.divmod(np.flatnonzero(meet), len(bounds))
-        sure = self._scores[near[result]] < bounds[space]
-        if self.max_overlap:
-            others, own = self._rectangles[:4, near[result]], spaces[:, space]
-            sides = others[2:] - others[:2]
-            narrowest = np.maximum(own[2:4] - own[4:6], sizes.columns()[0])
-            shared = np.minimum.reduce(
-                [own[2:4] - others[:2], others[2:] - own[4:6], narrowest, sides]
-            )
-            smaller = np.minimum(largest_area(own, sizes), sides[0] * sides[1])
-            sure &= shared[0] * shared[1] > self.max_overlap * smaller
-        blocked[space[sure]] = True
+        blocked, least = np.zeros(len(bounds), dtype=bool), sizes.columns()[0]
+        step = _PAIRS // max(len(self.results), 1)
+        for start in range(0, len(bounds), step):
+            self._progress.check()
+            batch = spaces[:, start : start + step]
+            result, space = self._deep(self._rectangles, batch[[4, 5, 2, 3]], least[:, 0])
+            sure = self._scores[result] < bounds[start + space]
+            if self.max_overlap:
+                result, space = result[sure], space[sure]
+                others, own = self._rectangles[:4, result], batch[:, space]
+                sides = others[2:] - others[:2]
+                shared = np.minimum(own[2:4] - others[:2], others[2:] - own[4:6])
+                shared = np.minimum(
+                    shared, np.minimum(np.maximum(own[2:4] - own[4:6], least), sides)
+                )
+                smaller = np.minimum(largest_area(own, sizes), sides[0] * sides[1])
+                sure = shared[0] * shared[1] > self.max_overlap * smaller
+            blocked[start + space[sure]] = True
         return blocked
-
-    def _meeting(self, rectangles: Ints) -> NDArray[np.bool_]:
-        """Which results meet the bounding box of some rectangles."""
-        low, high = rectangles[:2].min(axis=1)[:, None], rectangles[2:4].max(axis=1)[:, None]
-        meets: NDArray[np.bool_] = (
-            (self._rectangles[:2] < high) & (self._rectangles[2:4] > low)
-        ).all(axis=0)
-        return meets
-
-    def _clashes(self, result: Ints, rectangles: Ints) -> NDArray[np.bool_]:
-        edges, rectangles = result[:4, None], rectangles[:4]
-        shared = np.minimum(rectangles[2:], edges[2:]) - np.maximum(rectangles[:2], edges[:2])
-        clashes: NDArray[np.bool_] = np.minimum(shared[0], shared[1]) > 0
-        if self.max_overlap:
-            sides = rectangles[2:] - rectangles[:2]
-            smaller = np.minimum(sides[0] * sides[1], (edges[2] - edges[0]) * (edges[3] - edges[1]))
-            clashes &= shared[0] * shared[1] > self.max_overlap * smaller
-            clashes |= (rectangles == edges).all(axis=0)
-        return clashes
 
 
 class Proviso(NamedTuple):

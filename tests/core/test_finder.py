@@ -331,6 +331,11 @@ def test_labels_that_do_not_meet_draw_warnings(town):
             LimitError,
             "EXTENT",
         ),
+        (
+            lambda town: Finder(town, Similarity(cell_size=3000)).find(Query(SHAPE)),
+            InputError,
+            "larger than the query",
+        ),
         (lambda town: Search(count=1001), LimitError, "COUNT"),
         (lambda town: Search(size_ratio=5), LimitError, "SIZE_RATIO"),
         (lambda town: Search(max_overlap=-1), InputError, "MAX_OVERLAP"),

@@ -12,6 +12,7 @@ from similar_regions.core.progress import SILENT
 from similar_regions.core.regions.grid import Box
 from similar_regions.core.search import branch, screen, sfrs
 from similar_regions.core.search.group import Group
+from similar_regions.core.search.meeting import meeting
 from similar_regions.core.search.scan import Scan
 from similar_regions.core.search.spaces import Sizes, anchored, singletons, split
 from similar_regions.core.search.windows import Windows
@@ -156,6 +157,32 @@ def test_turning_and_examples_stay_exact(seed):
     rectangles, distances = map(np.concatenate, zip(upright, turned))
     free = overlap(rectangles, unlike.bounds) * seed == 0
     assert_greedy_optimum(answer, rectangles[free], distances[free], Search(8))
+
+
+@pytest.mark.parametrize("max_overlap", [0, 0.9])
+def test_hundreds_of_results_are_exact(max_overlap):
+    finder, search = (
+        Finder(clustered(8, 500), Similarity(cell_size=100)),
+        Search(400, 1.25, max_overlap),
+    )
+    answer = finder.find(Query(SHAPE), Where(exclude_query=False), search)
+    dense = DenseMap(finder, Query(SHAPE), sizes_for(1.25))
+    assert_greedy_optimum(answer, *dense.every_rectangle(), search)
+
+
+@pytest.mark.parametrize("least", [-6, 1])
+def test_pairs_looked_up_in_strips_are_those_that_meet(least):
+    rng = np.random.default_rng(0)
+    corners = rng.integers(-60, 60, (2, 2, 300))
+    ones, others = np.concatenate([corners, corners + rng.integers(least, 9, (2, 2, 300))], axis=1)
+    expected = {
+        (i, j)
+        for i, a in enumerate(ones.T.tolist())
+        for j, b in enumerate(others.T.tolist())
+        if b[0] < a[2] and a[0] < b[2] and b[1] < a[3] and a[1] < b[3]
+    }
+    assert expected
+    assert sorted(zip(*meeting(ones, others))) == sorted(expected)
 
 
 def members(space, sizes):

@@ -1,0 +1,42 @@
+"""Which rectangles of two sets meet."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..attributes.vectors import spans
+from ..regions.grid import Ints, cell_keys
+
+# Up to this many rectangles, trying every pair is quicker than looking them up.
+_FEW = 64
+
+
+def meeting(ones: Ints, others: Ints) -> tuple[Ints, Ints]:
+    """The pairs of indices for which each rectangle starts before the other ends, on both axes."""
+    if min(ones.shape[1], others.shape[1]) <= _FEW:
+        met = _meet(ones[:, :, None].astype(np.int32), others.astype(np.int32))
+        one, other = np.divmod(np.flatnonzero(met), max(others.shape[1], 1))
+        return one, other
+    one, other = _nearby(ones, others)
+    met = _meet(ones.take(one, axis=1), others.take(other, axis=1))
+    return one[met], other[met]
+
+
+def _meet(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.bool_]:
+    return (b[0] < a[2]) & (b[2] > a[0]) & (b[1] < a[3]) & (b[3] > a[1])
+
+
+def _nearby(ones: Ints, others: Ints) -> tuple[Ints, Ints]:
+    """The pairs that may meet, found by sorting `ones` into strips."""
+    width, height = (ones[2:] - ones[:2]).max(axis=1).tolist()
+    pitch = max(width, (others[2] - others[0]).max(), 1)
+    keys = cell_keys(ones[0] // pitch, ones[1])
+    order = keys.argsort()
+    strips = (others[0] - width + 1) // pitch + np.arange(3)[:, None]
+    starts = keys[order].searchsorted(cell_keys(strips, others[1] - height + 1))
+    ends = np.maximum(keys[order].searchsorted(cell_keys(strips, others[3])), starts)
+    other = np.repeat(np.tile(np.arange(others.shape[1]), 3), (ends - starts).ravel())
+    return order[spans(starts.ravel(), ends.ravel())], other

@@ -17,16 +17,17 @@ class Recipe:
 
     # The network. `Model` explains these, and a model to start from overrides them.
     filter_size: int = 13
-    hidden: tuple[int, ...] = (64, 64)
+    hidden: tuple[int, ...] = (64, 96)
     n_max: int = 0
     n_sum: int = 64
     mass_power: float = 1.0
     cells_across: float = 12.0
-    layout_weight: float = 0.9
+    layout_weight: float = 0.8
 
     # The triplets.
     region_size: float = 1000.0  # about the middle of the range of sides, in metres
     rich_positives: bool = True  # else only the paper's noise and shift
+    longest_shift: float = 4.0  # of a noisy copy's points, in cells
     alone_share: float = 0.6  # of the close copies that lose their surroundings
     hard_share: float = 0.1  # of the queries that get a spoilt copy as a negative
     mining: bool = True  # a query faces its nearest rivals in the batch, else all alike
@@ -34,14 +35,14 @@ class Recipe:
 
     # The loss.
     ratio_loss: bool = True  # else the hinge
-    margin: float = 0.3
-    evening: float = 0.3  # how far rivals' totals are brought to the query's, 0 to 1
-    joint_share: float = 0.8  # of the loss on mix and layout together; the rest on layout alone
-    hidden_weight: float = 0.25  # of the loss for predicting hidden categories
+    margin: float = 0.34
+    evening: float = 0.5  # how far rivals' totals are brought to the query's, 0 to 1
+    joint_share: float = 0.7  # of the loss on mix and layout together; the rest on layout alone
+    hidden_weight: float = 0.2  # of the loss for predicting hidden categories
 
     # The optimiser.
     steps: int = 3000
-    batch_size: int = 64
+    batch_size: int = 96
     learning_rate: float = 0.006
     weight_decay: float = 0.02
     seed: int = 0
@@ -71,14 +72,18 @@ class Recipe:
 
 
 # For a user's layer, starting from a trained model.
-FINE_TUNING = Recipe(any_vocabulary=False, steps=1000, learning_rate=0.002)
+FINE_TUNING = Recipe(any_vocabulary=False, steps=1000, batch_size=64, learning_rate=0.002)
 
 # Liu, Zhao and Cong (KDD 2018): max pooling, noisy copies as positives, no mix.
 _PAPER = Recipe(
+    hidden=(64, 64),
     n_max=64,
     n_sum=0,
+    layout_weight=0.9,
     rich_positives=False,
+    longest_shift=2.5,
     mining=False,
+    margin=0.3,
     evening=0.0,
     joint_share=0.0,
     hidden_weight=0.0,

@@ -16,7 +16,7 @@ from .sampling import Sampler, Views
 
 # The kinds of positive, and how often each is drawn.
 _NOISY, _REFRAMED, _SURVEY, _BALANCED, _MOVED = range(5)
-_ODDS = (0.15, 0.2, 0.5, 0.05, 0.1)
+_ODDS = (0.2, 0.28, 0.42, 0.04, 0.06)
 # What is done to a batch's categories, and how often.
 _KEEP, _MERGE, _SPLIT, _TOPICS = range(4)
 _CHANGES = (0.65, 0.15, 0.1, 0.1)
@@ -98,7 +98,8 @@ def _pairs(
     copies = replace(copies, xy=copies.xy - moves.take(copies.view, axis=0))
 
     noise = (kinds <= _REFRAMED) * rng.uniform(0.03, 0.2, count)
-    shift = np.choose(kinds, [rng.uniform(0.3, 2.5, count), rng.uniform(0, 0.8, count), 0, 0, 0])
+    far = rng.uniform(0.3, recipe.longest_shift, count)
+    shift = np.choose(kinds, [far, rng.uniform(0, 0.8, count), 0, 0, 0])
     if recipe.rich_positives:
         # Some copies lose their surroundings, as a twin in another place has.
         alone = (kinds != _SURVEY) & (shift < 1) & (rng.random(count) < recipe.alone_share)

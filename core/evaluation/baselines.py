@@ -150,5 +150,5 @@ COUNTING = {
     "grid": Counting("Grid, roots", _GRID, _Metric.ROOT),
     "grid-overlap": Counting("Grid, overlap", _GRID, _Metric.OVERLAP),
     "pyramid": Counting("Pyramid, roots (SPM)", _PYRAMID, _Metric.ROOT),
-    "overlap": Counting("Pyramid, overlap (SPM)", _PYRAMID, _Metric.OVERLAP),
+    "pyramid-overlap": Counting("Pyramid, overlap (SPM)", _PYRAMID, _Metric.OVERLAP),
 }

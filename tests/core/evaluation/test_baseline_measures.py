@@ -17,7 +17,7 @@ from similar_regions.core.regions.points import Points
 from towns import clustered, make_points
 
 LEVELS = {"grid": {4: 1}, "pyramid": {1: 0.5, 2: 0.25, 4: 0.25}}
-LEVELS |= {"grid-overlap": LEVELS["grid"], "overlap": LEVELS["pyramid"]}
+LEVELS |= {"grid-overlap": LEVELS["grid"], "pyramid-overlap": LEVELS["pyramid"]}
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,7 @@ def test_empty_land_is_at_distance_one(pool, name):
     assert COUNTING[name].probe(pool, pool.boxes[0]).to_copies([empty]) == pytest.approx([1])
 
 
-@pytest.mark.parametrize("name", ["root", "grid", "overlap"])
+@pytest.mark.parametrize("name", ["root", "grid", "pyramid-overlap"])
 def test_the_search_finds_a_twin_far_from_the_querys_own_place(name):
     town, query = clustered(2), np.array([-500.0, -500, 500, 500])
     district = town.inside(tuple(query))

@@ -4,6 +4,8 @@ MAX_POINTS = 20_000_000
 MAX_CATEGORIES = 200_000
 MAX_QUERIES = 10_000
 MAX_COUNT = 1_000
+# In one run, of all queries. Each keeps its points until the output is written.
+MAX_RESULTS = 250_000
 MAX_RADIUS = 1_000_000
 MAX_SIZE_RATIO = 4.0
 MAX_QUEUE_SIZE = 1_000_000

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,10 +13,11 @@ from qgis.core import (
     QgsCoordinateTransform,
     QgsCoordinateTransformContext,
     QgsCsException,
+    QgsGeometry,
     QgsLineString,
 )
 
-from ..errors import InputError
+from ..errors import InputError, SimilarRegionsError
 
 Coordinates = NDArray[np.float64]
 
@@ -41,28 +43,44 @@ class Frame:
         return cls((round(float(np.median(lon))) + 180) % 360 - 180)
 
     @property
-    def crs(self) -> QgsCoordinateReferenceSystem:
-        return _crs(
-            f"PROJ:+proj=tmerc +lat_0=0 +lon_0={self.longitude} +k=1 +x_0=0 +y_0=0 "
-            "+datum=WGS84 +units=m +no_defs"
+    def definition(self) -> str:
+        """The frame as a PROJ string."""
+        return (
+            f"+proj=tmerc +lat_0=0 +lon_0={self.longitude} +k=1 +x_0=0 +y_0=0 +datum=WGS84 "
+            "+units=m +no_defs"
         )
 
-    def forward(self) -> QgsCoordinateTransform:
-        """From degrees to the frame. Transforms belong to threads, so none is kept."""
-        return QgsCoordinateTransform(wgs84(), self.crs, QgsCoordinateTransformContext())
-
-    def backward(self) -> QgsCoordinateTransform:
-        return QgsCoordinateTransform(self.crs, wgs84(), QgsCoordinateTransformContext())
+    @property
+    def crs(self) -> QgsCoordinateReferenceSystem:
+        """For the main thread: see `keep_reference_systems`."""
+        return QgsCoordinateReferenceSystem(f"PROJ:{self.definition}")
 
     def project(self, lonlat: Coordinates) -> Coordinates:
         """Degrees as metres, to the millimetre so that every CRS gives the same cells."""
-        return np.round(transformed(lonlat, self.forward()), 3)
+        return np.round(transformed(lonlat - (self.longitude, 0), _forward()), 3)
 
     def unproject(self, xy: Coordinates) -> Coordinates:
         """Metres as degrees, with longitudes that run on past ±180 rather than jump."""
-        lonlat = transformed(xy, self.backward())
-        lonlat[:, 0] = near(lonlat[:, 0], self.longitude)
+        lonlat = transformed(xy, _backward())
+        lonlat[:, 0] += self.longitude
         return lonlat
+
+    def projector(self) -> Callable[[QgsGeometry], None]:
+        """A function that turns a geometry's degrees into metres, in place."""
+        forward = _forward()
+
+        def project(geometry: QgsGeometry) -> None:
+            geometry.translate(-self.longitude, 0)
+            geometry.transform(forward)
+
+        return project
+
+    def unprojected(self, geometry: QgsGeometry) -> QgsGeometry:
+        """A geometry's metres as degrees, with longitudes as from `unproject`."""
+        geometry = QgsGeometry(geometry)
+        geometry.transform(_backward())
+        geometry.translate(self.longitude, 0)
+        return geometry
 
     def offset(self, lonlat: Coordinates) -> NDArray[np.float64]:
         """How far points lie from the meridian, in degrees of arc."""
@@ -80,8 +98,20 @@ def near(lon: NDArray[np.float64], middle: float | NDArray[np.float64]) -> NDArr
     return lon - 360 * np.round((lon - middle) / 360)
 
 
+def keep_reference_systems() -> None:
+    """Make the two CRSs that workers need. Call this on the main thread.
+
+    A CRS dies with the thread that made it, also in QGIS's caches, and a transform with it then
+    does nothing. Idle workers end after 30 seconds. So workers make no CRS: all frames share that
+    of Greenwich, and shift their longitudes.
+    """
+    wgs84()
+    _greenwich()
+
+
+@cache
 def wgs84() -> QgsCoordinateReferenceSystem:
-    return _crs("EPSG:4326")
+    return QgsCoordinateReferenceSystem("EPSG:4326")
 
 
 def to_degrees(
@@ -122,5 +152,23 @@ def transformed(xy: Coordinates, transform: QgsCoordinateTransform) -> Coordinat
 
 
 @cache
-def _crs(definition: str) -> QgsCoordinateReferenceSystem:
-    return QgsCoordinateReferenceSystem(definition)
+def _greenwich() -> QgsCoordinateReferenceSystem:
+    return Frame(0).crs
+
+
+def _forward() -> QgsCoordinateTransform:
+    return _between(wgs84(), _greenwich())
+
+
+def _backward() -> QgsCoordinateTransform:
+    return _between(_greenwich(), wgs84())
+
+
+def _between(
+    source: QgsCoordinateReferenceSystem, target: QgsCoordinateReferenceSystem
+) -> QgsCoordinateTransform:
+    """Transforms belong to threads, so none is kept."""
+    transform = QgsCoordinateTransform(source, target, QgsCoordinateTransformContext())
+    if transform.isShortCircuited():  # as an invalid one is, and degrees would pass for metres
+        raise SimilarRegionsError("QGIS cannot turn degrees into metres. Restart QGIS.")
+    return transform

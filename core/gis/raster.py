@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from osgeo import gdal
+from osgeo import gdal, osr
 from qgis.core import QgsCoordinateReferenceSystem
 from shapely.geometry import box
 from shapely.geometry.base import BaseGeometry
@@ -65,15 +65,20 @@ def write_surfaces(
 
 def _grid(
     area: BaseGeometry, cell_size: float, frame: Frame, layer: Snapshot
-) -> tuple[QgsCoordinateReferenceSystem, list[float], tuple[int, int]]:
-    """The CRS, bounds and size in pixels. An area across the CRS's seam stays in the frame."""
+) -> tuple[str, list[float], tuple[int, int]]:
+    """The CRS's WKT, bounds and size in pixels. An area across its seam stays in the frame."""
     outline = to_geometry(
         area if area.geom_type == "Polygon" else box(*area.bounds), frame, layer.crs, layer.context
     )
     if outline.isMultipart():
-        crs, (west, south, east, north), pixel = frame.crs, area.bounds, np.full(2, cell_size)
+        wkt, (west, south, east, north), pixel = (
+            _frame_wkt(frame),
+            area.bounds,
+            np.full(2, cell_size),
+        )
     else:
         crs, found = layer.crs, outline.boundingBox()
+        wkt = crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED_GDAL)
         west, south, east, north = (
             found.xMinimum(),
             found.yMinimum(),
@@ -86,7 +91,7 @@ def _grid(
         scale = np.hypot(*(xy[1:] - xy[0]).T) / cell_size
         pixel = step / (np.ones(2) if np.abs(scale - 1).max() < 0.01 else scale)
     width, height = math.ceil((east - west) / pixel[0]), math.ceil((north - south) / pixel[1])
-    return crs, [west, south, west + width * pixel[0], south + height * pixel[1]], (width, height)
+    return wkt, [west, south, west + width * pixel[0], south + height * pixel[1]], (width, height)
 
 
 def _write_cells(surface: Surface, frame: Frame, file: str, empty: bool) -> None:
@@ -99,7 +104,7 @@ def _write_cells(surface: Surface, frame: Frame, file: str, empty: bool) -> None
         gdal.GetDriverByName("GTiff").Create(file, width, height, 1, gdal.GDT_Float32, options)
     )
     raster.SetGeoTransform([west, cell, 0, north, 0, -cell])
-    raster.SetProjection(_wkt(frame.crs))
+    raster.SetProjection(_frame_wkt(frame))
     band = raster.GetRasterBand(1)
     band.SetNoDataValue(math.nan if empty else surface.background)
     for left, bottom, values in () if empty else surface.blocks:
@@ -112,7 +117,7 @@ def _write_cells(surface: Surface, frame: Frame, file: str, empty: bool) -> None
 def _warp(
     files: list[str],
     names: list[Any],
-    crs: QgsCoordinateReferenceSystem,
+    crs: str,
     bounds: list[float],
     size: tuple[int, int],
     path: str,
@@ -127,7 +132,7 @@ def _warp(
         path,
         stack,
         format="GTiff",
-        dstSRS=_wkt(crs),
+        dstSRS=crs,
         outputBounds=bounds,
         width=size[0],
         height=size[1],
@@ -149,5 +154,7 @@ def _made(outcome: Any) -> Any:
     return outcome
 
 
-def _wkt(crs: QgsCoordinateReferenceSystem) -> str:
-    return crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED_GDAL)
+def _frame_wkt(frame: Frame) -> str:
+    system = osr.SpatialReference()
+    system.ImportFromProj4(frame.definition)
+    return system.ExportToWkt()

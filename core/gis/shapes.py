@@ -86,7 +86,7 @@ def project_all(
     shapes: Sequence[BaseGeometry], frame: Frame, radius: float = 0, progress: Progress = SILENT
 ) -> list[BaseGeometry]:
     """Shapes from `in_degrees` in a frame, to the millimetre. Those beyond its reach are empty."""
-    forward = frame.forward()
+    to_metres = frame.projector()
     far = frame.offset(middles(shapes)) > REACH
     projected = []
     for shape, beyond in zip(shapes, far):
@@ -97,7 +97,7 @@ def project_all(
             geometry = _densified(_geometry(_reached(shape, frame)), 0.05)
         elif beyond:
             geometry = QgsGeometry()
-        geometry.transform(forward)
+        to_metres(geometry)
         flat = _valid(geometry.snappedToGrid(0.001, 0.001))
         widen = radius and not flat.area and not flat.is_empty
         projected.append(flat.buffer(radius, _QUARTER_SEGMENTS) if widen else flat)
@@ -119,9 +119,9 @@ def to_geometry(
     """A frame's polygon in a CRS, cut in two if it crosses that CRS's seam at the antimeridian."""
     back = QgsCoordinateTransform(wgs84(), crs, context)
     geometry = _densified(_geometry(shape), _STRAIGHT)
-    degrees = QgsGeometry(geometry)
-    degrees.transform(frame.backward())
-    if degrees.boundingBox().width() < 180:
+    degrees = frame.unprojected(geometry)
+    bounds = degrees.boundingBox()
+    if bounds.xMinimum() >= -180 and bounds.xMaximum() <= 180:
         return moved(degrees, back)
     parts = []
     for polygon in polygons(_shape(geometry)):

@@ -26,6 +26,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QThread
 
 from ..errors import InputError
+from .frame import keep_reference_systems
 from .textfiles import hidden_rows
 
 _FILE_PROVIDERS = ("ogr", "delimitedtext", "spatialite", "gpx")
@@ -56,6 +57,9 @@ class Snapshot:
     stamp: Hashable = None
     # Counts, by reason, the rows of a text file that QGIS leaves out without a word.
     hidden_rows: Callable[[], dict[str, int]] = dict
+
+    def __post_init__(self) -> None:
+        keep_reference_systems()
 
     def features(self, request: QgsFeatureRequest | None = None) -> Iterator[QgsFeature]:
         """The features, in the layer's order. A request may choose attributes, but not filter."""

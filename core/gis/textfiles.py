@@ -49,7 +49,7 @@ def _opened(path: str) -> TextIO:
 
 def _features(url: QUrl, geometry: bool = True) -> int:
     options = QUrlQuery(url)
-    for key in ("subset", "detectTypes", *(() if geometry else _GEOMETRY_OPTIONS)):
+    for key in ("subset", "crs", "detectTypes", *(() if geometry else _GEOMETRY_OPTIONS)):
         options.removeAllQueryItems(key)
     options.addQueryItem("detectTypes", "no")
     if not geometry:

@@ -9,6 +9,7 @@ from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ...core.errors import MissingPackageError
+from ...core.gis.frame import keep_reference_systems
 from ...core.gis.packages import missing_packages
 from ...core.progress import Progress
 from .algorithm import ICONS, Algorithm, tr
@@ -51,6 +52,7 @@ class Provider(QgsProcessingProvider):
         return ["tif", "tiff"]
 
     def loadAlgorithms(self) -> None:
+        keep_reference_systems()
         missing = missing_packages()
         for name, kind in ALGORITHMS.items():
             if missing:

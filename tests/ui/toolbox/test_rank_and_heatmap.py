@@ -20,6 +20,7 @@ from layers import (
     squares,
     town_layer,
 )
+from similar_regions.core.gis import jobs
 from similar_regions.core.gis.styles import style_heatmap
 
 EMPTY = (9000, 9000)
@@ -61,6 +62,16 @@ def test_candidates_or_an_extent_beside_the_points_do_not_pass_in_silence(tmp_pa
     assert "None of the ranked" in search("rank", CANDIDATES=squares(EMPTY)).log.warnings[0]
     with pytest.raises(QgsProcessingException, match="No point of “shops” lies in the extent"):
         search("heatmap", EXTENT="600000,603000,5000000,5003000", OUTPUT=str(tmp_path / "a.tif"))
+
+
+def test_more_results_than_memory_holds_are_refused_at_once(monkeypatch):
+    monkeypatch.setattr(jobs, "MAX_RESULTS", 5)
+    given = {"QUERY": squares(HOME, TWIN), "CANDIDATES": squares(HOME, TWIN, EMPTY)}
+    assert len(search("rank", COUNT=2, **given).rows()) == 4
+    with pytest.raises(QgsProcessingException, match="6 results, and the limit is 5"):
+        search("rank", **given)
+    with pytest.raises(QgsProcessingException, match="6 results, and the limit is 5"):
+        search(QUERY=given["QUERY"], COUNT=3)
 
 
 def test_ranking_the_results_of_find_gives_their_distances():
@@ -140,7 +151,9 @@ def test_each_query_keeps_its_band_whatever_its_size_and_even_if_empty():
     raster = QgsRasterLayer(found.outputs["OUTPUT"])
     assert raster.bandCount() == 3
     assert "Query 3" in raster.bandName(3)
-    assert min(sample(raster, TWIN, 1), sample(raster, TWIN, 3)) > 0.75
+    for band, side in ((1, 800), (3, 1400)):
+        alone = QgsRasterLayer(search("heatmap", QUERY=squares(HOME, side=side)).outputs["OUTPUT"])
+        assert 0.6 < sample(raster, TWIN, band) == pytest.approx(sample(alone, TWIN, 1), abs=0.03)
     assert np.isnan(sample(raster, TWIN, 2))
     assert "Query 2 has no results" in found.log.warnings[0]
 

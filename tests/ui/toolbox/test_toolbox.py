@@ -3,10 +3,12 @@
 import csv
 import gc
 import sys
+import threading
 
 import pytest
 from qgis.core import (
     QgsApplication,
+    QgsPointXY,
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingException,
@@ -30,14 +32,20 @@ from layers import (
     ORIGIN,
     TWIN,
     Log,
+    local,
     make_layer,
     provider,
     saved,
     search,
+    square,
     squares,
     town,
     town_layer,
 )
+from similar_regions.core.gis.jobs import find_places, write_heatmap
+from similar_regions.core.gis.reading import AttributeFields, forget_layers
+from similar_regions.core.gis.request import Comparison, Queries
+from similar_regions.core.gis.snapshot import snapshot
 from similar_regions.core.gis.table import plain
 from similar_regions.ui.toolbox.provider import ALGORITHMS, Provider
 
@@ -116,6 +124,29 @@ def test_a_task_finishes_after_its_layers_are_removed_and_its_output_is_styled(
     details = context.layerToLoadOnCompletionDetails(outputs["OUTPUT"])
     details.postProcessor().postProcessLayer(layer, context, log)
     assert layer.labelsEnabled()
+
+
+def test_searches_agree_after_the_workers_of_earlier_ones_have_ended(tmp_path):
+    # A longitude of its own, so that the first worker is the first to need its frame.
+    xy, labels = town()
+    layer = snapshot(make_layer(xy, labels, "kind:string", local(-133, 57)))
+    query = Queries(snapshot(squares(HOME, crs=local(-133, 57))))
+    comparison, found = Comparison(layer, AttributeFields(["kind"]), query), []
+
+    def job():
+        forget_layers()
+        write_heatmap(comparison, None, tmp_path / f"{len(found)}.tif")
+        centre = find_places(comparison)[0].places[0].centroid().asPoint()
+        found.append((centre.x(), centre.y()))
+
+    for _ in range(3):
+        worker = threading.Thread(target=job)
+        worker.start()
+        worker.join()
+    job()
+    assert found == [found[0]] * 4
+    assert square(TWIN).contains(QgsPointXY(*found[0]))
+    assert len({path.read_bytes() for path in tmp_path.glob("*.tif")}) == 1
 
 
 def test_a_model_feeds_find_into_rank(registry):

@@ -75,7 +75,7 @@ class Finder:
         comparison = self._compare(query, progress)
         features, orientations = comparison.features, comparison.orientations(search.size_ratio)
         _refuse_too_large(orientations, where.extent, comparison.cell_size)
-        rules = _rules(comparison, where, search)
+        rules = _rules(comparison, where, search, progress)
         index, scans = features.counts.index, []
         for sizes, turns in orientations:
             if around is None:
@@ -164,7 +164,7 @@ class Finder:
         return comparison
 
 
-def _rules(comparison: Comparison, where: Where, search: Search) -> Rules:
+def _rules(comparison: Comparison, where: Where, search: Search, progress: Progress) -> Rules:
     query = comparison.query
     footprints = list(query.unlike)
     if comparison.on_own_layer if where.exclude_query is None else where.exclude_query:
@@ -177,6 +177,7 @@ def _rules(comparison: Comparison, where: Where, search: Search) -> Rules:
         where.exclude_distance,
         footprints,
         search.max_overlap,
+        progress,
     )
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from ..attributes.vectors import spans
+from ..progress import SILENT, Progress
 from .grid import Box, CellIndex, Ints, cell_keys
 
 _SHAPELY_2 = hasattr(shapely, "contains_xy")
@@ -84,7 +85,14 @@ def _crossings(vertices: NDArray[np.float64]) -> NDArray[np.float64]:
 class Cover:
     """Many shapes, each with a margin, drawn on the grid where and when they are needed."""
 
-    def __init__(self, shapes: Sequence[BaseGeometry], cell_size: float, margin: float = 0) -> None:
+    def __init__(
+        self,
+        shapes: Sequence[BaseGeometry],
+        cell_size: float,
+        margin: float = 0,
+        progress: Progress = SILENT,
+    ) -> None:
+        self._progress = progress
         self._shapes = [shape for shape in shapes if not shape.is_empty]
         self._cell_size = cell_size
         self._margin = margin
@@ -92,12 +100,13 @@ class Cover:
         self._bounds = (bounds + 1.01 * margin * np.array([-1, -1, 1, 1])).T / cell_size
         self._drawn: dict[tuple[int, float], tuple[BaseGeometry, CellIndex]] = {}
 
-    def near(self, box: Box) -> list[int]:
+    def _near(self, box: Box) -> Iterator[int]:
         """The shapes whose bounds meet a box."""
         west, south, east, north = self._bounds
         across = (west <= box.col + box.width) & (east >= box.col)
-        found = np.flatnonzero(across & (south <= box.row + box.height) & (north >= box.row))
-        return list(map(int, found))
+        for index in np.flatnonzero(across & (south <= box.row + box.height) & (north >= box.row)):
+            self._progress.check()
+            yield int(index)
 
     def meeting(self, corners: Ints, shape: tuple[int, int]) -> list[int]:
         """Which of some equal boxes, with `corners` (2, n), meet the bounds of all the shapes."""
@@ -111,9 +120,11 @@ class Cover:
     def touched(self, box: Box) -> NDArray[np.bool_]:
         """The cells of a box that any shape reaches into."""
         mask = np.zeros((box.width, box.height), dtype=bool)
-        for index in self.near(box):
+        for index in self._near(box):
+            part = Box.around(self._bounds[:, index], 1).clipped(box)
+            if mask[part.within(box)].all():
+                continue
             shape, edge = self._draw(index, -_SLACK)
-            part = Box.around(shape.bounds, self._cell_size).clipped(box)
             if shape.area > 0:
                 mask[part.within(box)] |= holds_centres(shape, *part.cells(), self._cell_size)
             cells = edge.in_box(box)
@@ -123,7 +134,7 @@ class Cover:
     def covered(self, box: Box) -> NDArray[np.bool_]:
         """The cells of a box that lie wholly inside one of the polygons."""
         mask = np.zeros((box.width, box.height), dtype=bool)
-        for index in self.near(box):
+        for index in self._near(box):
             shape, edge = self._draw(index, _SLACK)
             inside = holds_centres(shape, *box.cells(), self._cell_size)
             cells = edge.in_box(box)
@@ -134,7 +145,7 @@ class Cover:
     def held(self, box: Box) -> NDArray[np.bool_]:
         """The cells of a box whose south-west corner lies inside one of the polygons."""
         mask = np.zeros((box.width, box.height), dtype=bool)
-        for index in self.near(box):
+        for index in self._near(box):
             shape = self._shapes[index]
             part = Box.around(shape.bounds, self._cell_size).clipped(box)
             cols, rows = part.cells()

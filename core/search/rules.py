@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from ..progress import SILENT, Progress
 from ..regions.grid import Box, CellIndex, Ints
 from ..regions.shapes import Cover
 from .spaces import LOW, SLOT, Sizes, intersection, largest_area, union
@@ -29,12 +30,15 @@ class Rules:
         exclude_distance: float = 0,
         footprints: Sequence[BaseGeometry] = (),
         max_overlap: float = 0,
+        progress: Progress = SILENT,
     ) -> None:
         self._extent_box = None if extent is None else Box.around(extent.bounds, cell_size)
         self.extent = None if extent is None else Cover([extent], cell_size)
         # A rectangle's centre lies on a corner of the grid of half cells.
-        self.within = Cover(within, cell_size / 2) if len(within) else None
-        self.exclude = Cover(exclude, cell_size, exclude_distance) if len(exclude) else None
+        self.within = Cover(within, cell_size / 2, 0, progress) if len(within) else None
+        self.exclude = (
+            Cover(exclude, cell_size, exclude_distance, progress) if len(exclude) else None
+        )
         self.max_overlap = max_overlap
         self.footprints = [
             (Cover([shape], cell_size), shape.area / cell_size**2)

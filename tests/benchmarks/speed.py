@@ -114,7 +114,7 @@ def textbook(options):
 
 
 def planted(options):
-    def row(city):
+    def firsts(city, noise):
         rng, points, hits = np.random.default_rng(0), city.points, 0
         for shape in city.shapes[:20]:
             own = points.inside(shape.bounds)
@@ -122,16 +122,18 @@ def planted(options):
             copy, decoy = (
                 Points(each.xy + offset + (gap, 0), each.attributes, each.weights)
                 for each, gap in (
-                    (noisy(own, shape.bounds, 0.1, 50, points, rng), 0),
+                    (noisy(own, shape.bounds, noise, 50, points, rng), 0),
                     (scattered(own, shape.bounds, rng), 3000),
                 )
             )
             first = Finder(joined(points, copy, decoy)).find(Query(shape), search=Search(1))
             found, twin = first.matches[0].place.shape, translate(shape, *offset)
             hits += found.intersection(twin).area >= 0.3 * found.union(twin).area
-        return city.name, f"{hits} of 20"
+        return f"{hits} of 20"
 
-    table(("Layer", "The noisy copy comes first"), (row(City(options, name)) for name in CITIES))
+    cities = (City(options, name) for name in CITIES)
+    header = "Layer", "The noisy copy comes first, noise 0.05", "Noise 0.1"
+    table(header, ((each.name, firsts(each, 0.05), firsts(each, 0.1)) for each in cities))
 
 
 def approximate(options):

@@ -289,6 +289,14 @@ def test_progress_rises_and_a_cancel_stops_the_search(town, method):
     assert next(calls) == 5
 
 
+def test_a_cancel_stops_the_drawing_of_many_exclusions(town):
+    stores, calls = [Point(xy) for xy in town.xy[:2000]], itertools.count()
+    with pytest.raises(Cancelled) as stopped:
+        stopping = Progress(cancelled=lambda: next(calls) > 50)
+        Finder(town).find(Query(SHAPE), Where(exclude=stores), progress=stopping)
+    assert "touched" in [entry.name for entry in stopped.traceback]
+
+
 def test_the_manuals_example_runs(capsys):
     page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
     exec(page.split("```python")[1].split("```")[0], {})

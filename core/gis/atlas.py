@@ -1,4 +1,7 @@
-"""Atlases of QGIS layers: the calls behind both the dock and the toolbox. Safe on a worker."""
+"""Atlases of QGIS layers: the calls behind both the dock and the toolbox.
+
+All but `atlas_crs` are safe on a worker.
+"""
 
 from __future__ import annotations
 
@@ -13,13 +16,13 @@ from ..atlas.build import write_atlas
 from ..atlas.file import Atlas, open_atlas
 from ..atlas.search import DEFAULT_SHORTLIST, MAX_SHORTLIST
 from ..atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, query_sizes
-from ..errors import InputError
+from ..errors import InputError, SimilarRegionsError
 from ..finder import Search, Similarity
 from ..model.network import Model
 from ..progress import SILENT, Progress
 from .fields import AttributeFields
-from .frame import Frame
-from .queries import PlacedQuery, each_query, place_queries
+from .frame import Frame, wgs84
+from .queries import PlacedQuery, check_results, each_query, place_queries
 from .reading import load_layer, read_layer
 from .request import Queries, SearchArea
 from .results import Result
@@ -31,6 +34,7 @@ __all__ = [
     "LARGE_LAYER",
     "MAX_SHORTLIST",
     "AtlasInfo",
+    "atlas_crs",
     "build_atlas",
     "describe_atlas",
     "search_atlas",
@@ -99,6 +103,19 @@ def describe_atlas(path: str | Path) -> AtlasInfo:
         return _info(atlas)
 
 
+def atlas_crs(path: str | Path) -> QgsCoordinateReferenceSystem:
+    """The indexed layer's CRS, or WGS 84 if this QGIS does not know it.
+
+    Call this on the main thread: a CRS dies with the thread that made it.
+    """
+    try:
+        with open_atlas(path) as atlas:
+            crs = QgsCoordinateReferenceSystem(str(atlas.source["crs"]))
+    except SimilarRegionsError:  # the search says what is wrong with the file
+        return wgs84()
+    return crs if crs.isValid() else wgs84()
+
+
 def source_changed(path: str | Path, layer: Snapshot, progress: Progress = SILENT) -> bool:
     """Whether a layer differs from the one indexed. It is read only if its files changed."""
     with open_atlas(path) as atlas:
@@ -110,6 +127,7 @@ def source_changed(path: str | Path, layer: Snapshot, progress: Progress = SILEN
 
 def search_atlas(
     path: str | Path,
+    crs: QgsCoordinateReferenceSystem,
     queries: Queries,
     area: SearchArea = _ANYWHERE,
     search: Search = _TOP_TEN,
@@ -117,7 +135,7 @@ def search_atlas(
     progress: Progress = SILENT,
     model: Model | None = None,
 ) -> list[Result]:
-    """The places most like each query, in the CRS of the indexed layer.
+    """The places most like each query, in `crs`, which is usually `atlas_crs(path)`.
 
     Given a `model`, the atlas must have been built with it.
     """
@@ -131,10 +149,8 @@ def search_atlas(
             )
         progress.info(info.summary())
         frame = Frame(int(atlas.source["longitude"]))
-        crs = QgsCoordinateReferenceSystem(str(atlas.source["crs"]))
-        if not crs.isValid():  # a code that this QGIS does not know
-            crs = frame.crs
         outlines, where = queries.read(progress), area.where(frame, progress)
+        check_results(len(outlines) * search.count)
         examples, source, own = queries.examples(frame, progress), None, True
         if reference and not _same_content(atlas, reference, progress.part(0, 0.2)):
             source = load_layer(reference, info.fields, progress.part(0.2, 0.3))

@@ -15,10 +15,10 @@ from shapely.geometry.base import BaseGeometry
 
 from ..errors import InputError, LimitError
 from ..finder import Answer, Finder, Query, Search, Surface, Where
-from ..limits import MAX_BANDS, MAX_RESULTS, MAX_SIZE_RATIO
+from ..limits import MAX_BANDS, MAX_SIZE_RATIO
 from ..progress import SILENT, Progress
 from .frame import Coordinates, Frame
-from .queries import PlacedQuery, each_query, place_queries
+from .queries import PlacedQuery, check_results, each_query, place_queries
 from .raster import write_surfaces
 from .reading import load_layer, warn_of_distortion
 from .request import Comparison, Outline, SearchArea, check_radius, read_outlines
@@ -44,7 +44,7 @@ def find_places(
 ) -> list[Result]:
     """The places most like each query."""
     job, shapes = _Job(comparison, progress), area.read(progress)
-    job.check_results(search.count)
+    check_results(len(job.outlines) * search.count)
     every = zones(job.reading, positions_in(job.reading, shapes.extent, shapes.within))
     away = job.own_layer if area.exclude_query is None else area.exclude_query
 
@@ -75,7 +75,7 @@ def rank_candidates(
     if not outlines:
         raise InputError(f"“{candidates.name}” has no candidates. Choose polygons or points.")
     check_radius(outlines, radius, candidates)
-    job.check_results(min(count or len(outlines), len(outlines)))
+    check_results(len(job.outlines) * min(count or len(outlines), len(outlines)))
     transform = QgsCoordinateTransform(candidates.crs, layer.crs, layer.context)
 
     @cache
@@ -179,15 +179,6 @@ class _Job:
         self._similarity = replace(comparison.similarity, balance=balance)
         self._finders: dict[Frame, Finder] = {}
         self._examples: dict[Frame, Any] = {}
-
-    def check_results(self, each: int) -> None:
-        """Refuse a run whose results, this many for each query, would fill the memory."""
-        total = each * len(self.outlines)
-        if total > MAX_RESULTS:
-            raise LimitError(
-                f"The queries would have {total:,} results, and the limit is {MAX_RESULTS:,}. Set "
-                "COUNT to keep fewer for each, or select fewer features for QUERY."
-            )
 
     def finder(self, frame: Frame) -> Finder:
         if frame not in self._finders:

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 from shapely.geometry.base import BaseGeometry
 
-from ..errors import InputError
+from ..errors import InputError, LimitError
 from ..finder import Query
+from ..limits import MAX_RESULTS
 from ..progress import Progress
 from .frame import Frame
 from .reading import Reading
@@ -60,6 +61,15 @@ def place_queries(
         frame = next(fitting, Frame.around(centre)) if source else frames[0]
         placed.append(PlacedQuery(name, outline, queries.radius, frame, source))
     return placed
+
+
+def check_results(total: int) -> None:
+    """Refuse a run whose results would fill the memory."""
+    if total > MAX_RESULTS:
+        raise LimitError(
+            f"The queries would have {total:,} results, and the limit is {MAX_RESULTS:,}. Set "
+            "COUNT to keep fewer for each, or select fewer features for QUERY."
+        )
 
 
 def each_query(

@@ -10,7 +10,7 @@ from qgis.PyQt.QtCore import QCoreApplication
 
 from ...core.attributes.embeddings import load_embeddings
 from ...core.finder import Method, Search, Similarity
-from ...core.gis.atlas import search_atlas
+from ...core.gis.atlas import atlas_crs, search_atlas
 from ...core.gis.jobs import find_places, write_heatmap
 from ...core.gis.request import Comparison, Queries, SearchArea
 from ...core.gis.results import Result
@@ -82,6 +82,7 @@ class Request:
     def __init__(self, store: Store, view: View, editor: QueryEditor, source: Source) -> None:
         self._settings = settings = store.settings
         self._source, self._context = source, store.project.transformContext()
+        self._crs = atlas_crs(settings.atlas) if source.atlas else None
         self._warning, self._credits = "", _credits(store)
         extent = self._searched_view(store, view)
         self._parameters = given = to_parameters(store, editor, source, extent)
@@ -107,7 +108,7 @@ class Request:
         if self._source.atlas:
             atlas, shortlist = settings.atlas, settings.shortlist
             results = search_atlas(
-                atlas, self._queries, self._area, Search(*basics), shortlist, progress
+                atlas, self._crs, self._queries, self._area, Search(*basics), shortlist, progress
             )
         else:
             search = Search(

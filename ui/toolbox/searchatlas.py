@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from qgis.core import QgsProcessingParameterFile
+from qgis.core import QgsProcessingContext, QgsProcessingFeedback, QgsProcessingParameterFile
 
-from ...core.gis.atlas import DEFAULT_SHORTLIST, search_atlas
+from ...core.gis.atlas import DEFAULT_SHORTLIST, atlas_crs, search_atlas
 from ...core.gis.results import gaps_output, matches_output
 from ...core.gis.styles import style_gaps, style_matches
 from ...core.progress import Progress
@@ -45,9 +45,19 @@ class SearchAtlas(Algorithm):
             *shared.matches(),
         ]
 
+    def prepareAlgorithm(
+        self,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback | None,
+    ) -> bool:
+        self._crs = atlas_crs(self.parameterAsFile(parameters, "ATLAS", context))
+        return super().prepareAlgorithm(parameters, context, feedback)
+
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         results = search_atlas(
             values.file("ATLAS"),
+            self._crs,
             shared.read_queries(values),
             shared.read_where(values),
             shared.read_search(values),

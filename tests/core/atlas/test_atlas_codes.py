@@ -67,7 +67,7 @@ def test_slots_follow_frequency_and_the_rarest_categories_share():
 @pytest.mark.parametrize("weight", [0, 0.7, 1])
 def test_distances_between_the_heads_inputs_follow_finds(weight):
     features, _, blocks = indexed(clustered(2, 2000), bundled_model())
-    corners = blocks.windows()[:, ::3]
+    corners = blocks.windows()[:, ::2]
     vectors = [features.pool(outline(corner, blocks)) for corner in corners.T]
     inputs = hash_inputs(*blocks.vectors(corners), weight)
     ratios = []

@@ -79,10 +79,19 @@ def test_a_short_list_holds_most_of_finds_places_with_their_true_scores(path):
     ],
     ids=["plain", "small", "large", "extent", "within", "exclude", "reference", "example"],
 )
-def test_a_long_shortlist_gives_finds_answer(path, query, where, search):
-    assert_same(
-        searched(path, query, where, search, 200), Finder(COUNTRY).find(query, where, search)
+def test_a_long_shortlist_gives_finds_places(path, query, where, search):
+    found, exact = (
+        searched(path, query, where, search, 200),
+        Finder(COUNTRY).find(query, where, search),
     )
+    assert len(found.matches) == len(exact.matches)
+    assert_same(*(replace(each, matches=each.matches[:1]) for each in (found, exact)))
+    # A later place's best rectangle may start one cell outside what was searched of it.
+    for ours, theirs in zip(found.matches, exact.matches):
+        assert ours.place.shape.bounds == pytest.approx(
+            theirs.place.shape.bounds, abs=exact.cell_size
+        )
+        assert ours.distance == pytest.approx(theirs.distance, rel=0.03)
 
 
 def _weighted():

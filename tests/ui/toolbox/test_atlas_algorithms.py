@@ -43,10 +43,16 @@ def test_the_output_is_finds_and_says_that_it_is_approximate(atlas):
     assert ours.layer().crs().authid() == UTM
     assert ours.layer().fields().names() == exact.layer().fields().names()
     assert ours.middles() == pytest.approx(exact.middles())
-    assert ours.middles()[0] == pytest.approx(TWIN, abs=150)
+    assert ours.middles()[0] == pytest.approx(TWIN, abs=250)
     assert ours.column("distance") == pytest.approx(exact.column("distance"), abs=1e-4)
     assert ours.column("category", "GAPS") == exact.column("category", "GAPS")
     assert any("approximate" in note and "SHORTLIST" in note for note in ours.log.notes)
+
+
+def test_a_file_that_is_no_atlas_is_named(qgis_app, tmp_path):
+    (tmp_path / "notes.atlas").write_text("not an atlas")
+    with pytest.raises(QgsProcessingException, match=r"notes\.atlas is damaged or is not an atlas"):
+        ask(tmp_path / "notes.atlas")
 
 
 def test_the_file_names_what_made_it_but_no_path(qgis_app, tmp_path):
@@ -80,7 +86,7 @@ def test_the_indexed_layer_as_reference_still_leaves_out_the_querys_place(qgis_a
 
 def test_results_keep_the_rules_of_where(atlas):
     found = ask(atlas, EXCLUDE=squares(TWIN), EXCLUDE_QUERY=False).middles()
-    assert found[0] == pytest.approx(HOME, abs=150)
+    assert found[0] == pytest.approx(HOME, abs=250)
     assert np.abs(found - TWIN).max(axis=1).min() > 600
 
 

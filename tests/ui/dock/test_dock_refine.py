@@ -60,12 +60,12 @@ def test_more_like_several_results_draws_the_search_towards_them(searched):
     assert similarities(searched) == before
 
 
-def test_less_like_a_result_moves_it_down(searched):
-    best, score = searched.places[0], searched.matches[0].similarity
+def test_less_like_a_result_drops_it_and_rescores_the_others(searched):
+    best, before = searched.places[0], similarities(searched)
     searched.choose(0)
     searched.press("unlike")
-    again = [m for m, place in zip(searched.matches, searched.places) if place.intersects(best)]
-    assert searched.matches and all(match.similarity < score for match in again)
+    assert max(place.intersection(best).area() for place in searched.places) < 1e-3 * best.area()
+    assert similarities(searched)[0] not in before
 
 
 def test_the_least_similar_places_score_below_the_most_similar(searched):

@@ -26,6 +26,8 @@ class Recipe:
 
     # The triplets.
     region_size: float = 1000.0  # about the middle of the range of sides, in metres
+    by_area: float = 0.6  # 0 draws regions by point, 1 evenly over inhabited land
+    most_points: int = 900  # a fuller region is sampled down to heavier points, for speed
     rich_positives: bool = True  # else only the paper's noise and shift
     longest_shift: float = 4.0  # of a noisy copy's points, in cells
     alone_share: float = 0.6  # of the close copies that lose their surroundings
@@ -80,6 +82,8 @@ _PAPER = Recipe(
     n_max=64,
     n_sum=0,
     layout_weight=0.9,
+    by_area=0.75,
+    most_points=600,
     rich_positives=False,
     longest_shift=2.5,
     mining=False,

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from ..attributes.vectors import spans
 from ..model.inputs import category_codes
 from ..regions.points import Points
+from .recipe import Recipe
 
-# Dense places are sampled down to about this many heavier points, to bound a step's cost.
-_MOST_POINTS = 900
 _LEAST_POINTS = 50
 
 
@@ -48,7 +47,8 @@ class Views:
 class Sampler:
     """A layer, sorted into strips so that the points of many boxes come in one call."""
 
-    def __init__(self, points: Points, region_size: float) -> None:
+    def __init__(self, points: Points, recipe: Recipe) -> None:
+        region_size, self._most_points = recipe.region_size, recipe.most_points
         self._strip = region_size / 8
         self._west = points.xy[:, 0].min()
         self._span = np.ptp(points.xy[:, 0]) + 1
@@ -69,7 +69,7 @@ class Sampler:
             blocks[:, 0] + 1j * blocks[:, 1], return_inverse=True, return_counts=True
         )
         crowd = counts[block]
-        self._odds = np.cumsum(np.minimum(crowd / _LEAST_POINTS, 1) ** 2 / crowd**0.6)
+        self._odds = np.cumsum(np.minimum(crowd / _LEAST_POINTS, 1) ** 2 / crowd**recipe.by_area)
 
     def corners(
         self, count: int, sides: NDArray[np.float64], rng: np.random.Generator
@@ -92,7 +92,7 @@ class Sampler:
         starts, ends = self._ranges(corners - margin * cell, corners + (size + margin) * cell)
         row = spans(starts.ravel(), ends.ravel())
         view = np.repeat(np.arange(len(corners)), (ends - starts).sum(axis=1))
-        share = _MOST_POINTS / np.maximum(self._counts(corners, size.astype(float) * cell), 1)
+        share = self._most_points / np.maximum(self._counts(corners, size.astype(float) * cell), 1)
         kept = np.flatnonzero(rng.random(len(row)) < share[view])
         row, view = row[kept], view[kept]
         xy = (self.points.xy.take(row, axis=0) - corners.take(view, axis=0)) / cell

@@ -43,7 +43,7 @@ def train_model(
         cells_across=start.cells_across,
         layout_weight=start.layout_weight,
     )
-    samplers = [Sampler(points, recipe.region_size) for points in layers]
+    samplers = [Sampler(points, recipe) for points in layers]
     odds = np.sqrt([len(points) for points in layers])
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     progress.info(

@@ -16,7 +16,7 @@ TOWN = clustered(0, 6000, 14_000, 20)
 
 
 def test_a_view_holds_exactly_the_points_of_its_frame_even_with_a_stray_in_the_layer():
-    sampler = Sampler(make_points(np.vstack([TOWN.xy, [(-4e6, 7e6)]])), 1000)
+    sampler = Sampler(make_points(np.vstack([TOWN.xy, [(-4e6, 7e6)]])), Recipe())
     rng, size = np.random.default_rng(0), np.array([5, 3])
     corners = sampler.corners(20, size * 100.0, rng)
     views = sampler.views(corners, size, 2, 100, rng)
@@ -29,7 +29,7 @@ def test_a_view_holds_exactly_the_points_of_its_frame_even_with_a_stray_in_the_l
 
 def test_a_crowded_view_has_fewer_points_of_the_same_total_weight():
     rng = np.random.default_rng(0)
-    sampler = Sampler(make_points(rng.uniform(0, 1000, (20_000, 2))), 1000)
+    sampler = Sampler(make_points(rng.uniform(0, 1000, (20_000, 2))), Recipe())
     views = sampler.views(np.zeros((1, 2)), np.array([10, 10]), 0, 100, rng)
     assert len(views) < 2000
     assert views.weights.sum() == pytest.approx(20_000, rel=0.1)
@@ -38,7 +38,7 @@ def test_a_crowded_view_has_fewer_points_of_the_same_total_weight():
 @pytest.mark.parametrize("name", ["bundled", "paper"])
 def test_a_positive_resembles_its_query_more_than_its_rivals_do(name):
     recipe = replace(RECIPES[name], batch_size=40, any_vocabulary=False)
-    batch = draw_batch(Sampler(TOWN, 1000), recipe, np.random.default_rng(0))
+    batch = draw_batch(Sampler(TOWN, Recipe()), recipe, np.random.default_rng(0))
     assert len(batch.mix) == 40 + 40 + 4
     assert batch.rivals.any() and not batch.rivals.diagonal().any()
     gaps = np.linalg.norm(batch.mix[:40, None] - batch.mix[40:80], axis=2)
@@ -48,14 +48,14 @@ def test_a_positive_resembles_its_query_more_than_its_rivals_do(name):
 def test_a_scattered_negative_keeps_the_mix_and_the_papers_does_not():
     def same_mix(name):
         recipe = replace(RECIPES[name], batch_size=40)
-        batch = draw_batch(Sampler(TOWN, 1000), recipe, np.random.default_rng(1))
+        batch = draw_batch(Sampler(TOWN, Recipe()), recipe, np.random.default_rng(1))
         return np.allclose(batch.mix[:4], batch.mix[80:])
 
     assert same_mix("bundled") and not same_mix("paper")
 
 
 def test_batches_come_in_small_and_large_vocabularies():
-    sampler, rng = Sampler(TOWN, 1000), np.random.default_rng(0)
+    sampler, rng = Sampler(TOWN, Recipe()), np.random.default_rng(0)
     sizes = {draw_batch(sampler, Recipe(batch_size=8), rng).mix.shape[1] for _ in range(60)}
     assert min(sizes) <= 3 and 20 in sizes and max(sizes) >= 80
 
@@ -65,7 +65,7 @@ def test_points_may_have_several_categories_or_none():
     starts = np.concatenate([[0], np.cumsum(rng.integers(0, 4, len(TOWN)))])
     entries = rng.integers(3, size=starts[-1]).astype(np.int32), rng.random(starts[-1])
     points = replace(TOWN, attributes=Attributes(tuple("abc"), tuple("abc"), starts, *entries))
-    batch = draw_batch(Sampler(points, 1000), Recipe(batch_size=8), rng)
+    batch = draw_batch(Sampler(points, Recipe()), Recipe(batch_size=8), rng)
     assert np.isfinite(batch.cells.inputs).all() and batch.mix.any()
 
 

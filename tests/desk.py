@@ -44,18 +44,26 @@ NO_KEY = Qt.KeyboardModifier.NoModifier
 DEGREES = QgsCoordinateReferenceSystem("EPSG:4326")
 MERCATOR = QgsCoordinateReferenceSystem("EPSG:3857")
 
+_TOWN = "Point?crs=EPSG:4326&field=name:string&field=category:string&field=price:double"
+
 town = cache(sample_town)
 
 
 def town_layer(name="Town", seed=0, east=0.0):
     """The sample town's points as a scratch layer, moved `east` degrees."""
+    layer = QgsVectorLayer(_TOWN, name, "memory")
+    layer.dataProvider().addFeatures(_town_features(seed, east))
+    layer.updateExtents()
+    return layer
+
+
+@cache
+def _town_features(seed, east):
     columns = {name: values.tolist() for name, values in town(seed).columns.items()}
     rows = zip(*(columns[name] for name in ("lon", "lat", "name", "category", "price")))
-    return make_layer(
-        "Point?crs=EPSG:4326&field=name:string&field=category:string&field=price:double",
-        [(f"Point({lon + east} {lat})", values) for lon, lat, *values in rows],
-        name,
-    )
+    rows = [(f"Point({lon + east} {lat})", values) for lon, lat, *values in rows]
+    layer = make_layer(_TOWN, rows)
+    return list(layer.getFeatures())
 
 
 def make_layer(uri, rows, name="Layer"):
@@ -76,7 +84,7 @@ def wait_until(condition, seconds=120):
     QApplication.processEvents()
     while not condition():
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.002)
+        time.sleep(0.01)
         QApplication.processEvents()
 
 

@@ -155,3 +155,29 @@ def test_training_from_the_zip_without_torch_says_how_to_get_it(qgis_process, to
     assert re.search(r"install.*torch", done.stdout + done.stderr, re.I | re.S)
     assert "Traceback" not in done.stdout + done.stderr
     assert not output.exists()
+
+
+def test_the_other_algorithms_run_from_the_zip_without_torch(qgis_process, town_files, tmp_path):
+    points, query = town_files
+    layer = [f"INPUT={points}", "CATEGORY_FIELDS=category"]
+    embeddings = Path(__file__).parent / "fixtures" / "embeddings_v1.npz"
+
+    def written(name, suffix, *parameters):
+        output = tmp_path / f"{name}.{suffix}"
+        done = qgis_process("run", f"similarregions:{name}", "--", *parameters, f"OUTPUT={output}")
+        assert done.returncode == 0, done.stdout + done.stderr
+        return output
+
+    def rows(name, *parameters):
+        features = json.loads(written(name, "geojson", *parameters).read_text())["features"]
+        return [feature["properties"] for feature in features]
+
+    (own,) = rows("rank", *layer, f"QUERY={query}", f"CANDIDATES={query}")
+    assert own["similarity"] == 1
+    assert written("heatmap", "tif", *layer, f"QUERY={query}").read_bytes().startswith(b"II")
+    assert "Second survey" in written("evaluate", "html", *layer, "SAMPLE_SIZE=10").read_text()
+    assert all("topic_4" in row for row in rows("topics", *layer, "TOPICS=4", "STEPS=50"))
+    ideas = rows("suggestcategories", *layer, f"EMBEDDINGS={embeddings}", f"SITES={query}")
+    assert [idea["rank"] for idea in ideas] == [1, 2, 3, 4, 5]
+    atlas = written("buildatlas", "atlas", *layer, "REGION_SIZE=700")
+    assert rows("searchatlas", f"ATLAS={atlas}", f"QUERY={query}")[0]["match"] == "close"

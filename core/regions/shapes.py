@@ -114,7 +114,7 @@ class Cover:
             self._bounds[:2].min(axis=1, initial=np.inf),
             self._bounds[2:].max(axis=1, initial=-np.inf),
         )
-        meets = ((corners.T <= high) & (corners.T + shape >= low)).all(axis=1)
+        meets = ((high >= corners.T) & (corners.T + shape >= low)).all(axis=1)
         return list(map(int, np.flatnonzero(meets)))
 
     def touched(self, box: Box) -> NDArray[np.bool_]:

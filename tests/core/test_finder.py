@@ -259,7 +259,9 @@ def test_the_cnn_runs_only_near_likely_places_and_only_once(monkeypatch):
         [*centre.xy, *(centre.xy + AWAY), *farms.xy], labels_of(centre) * 2 + labels_of(farms)
     )
     boxes, convolve = [], Model.cell_features
-    monkeypatch.setattr(Model, "cell_features", lambda *args: boxes.extend(args[-1]) or convolve(*args))
+    monkeypatch.setattr(
+        Model, "cell_features", lambda *args: boxes.extend(args[-1]) or convolve(*args)
+    )
     Finder(layer).find(Query(SHAPE), search=Search(1))
     cold = len(boxes)
     Finder(layer).find(Query(SHAPE), search=Search(1))

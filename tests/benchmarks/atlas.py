@@ -1,12 +1,14 @@
 """The atlas against `find`: building, first search and recall; and the three kinds of hash.
 
-    make bench BENCHMARKS=tests/benchmarks/atlas.py ARGS="--parts build first recall hashes"
+    make bench BENCHMARKS=tests/benchmarks/atlas.py
+    make study STUDIES=atlas ARGS="--parts hashes"
 
 Prints Markdown tables. `hashes` needs torch, and is run only when it is named.
 """
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -225,6 +227,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--job", help=argparse.SUPPRESS)
     options, _ = parser.parse_known_args()
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     application = QgsApplication([], False)
     application.initQgis()
     if options.job:

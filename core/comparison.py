@@ -80,9 +80,11 @@ class Comparison:
         liked = 1 + len(self.query.like)
         by_turn = ([vector for vector, _ in each] for each in zip(*pooled))
         vector, *turns = (steered(vectors[:liked], vectors[liked:]) for vectors in by_turn)
-        slack = max(slack for _, slack in pooled[0])
-        target = self._target(vector, [turn.layout for turn in turns], slack)
-        if not target.mix_scale and not target.layout_scale:
+        slacks = [self._target(own).differences(cells) for own, cells in pooled[0]]
+        target = self._target(
+            vector, [turn.layout for turn in turns], np.max(slacks, axis=(0, 2)).tolist()
+        )
+        if not target.mix_part.share and not target.layout_part.share:
             raise InputError(
                 "Nothing is left of the query: its points weigh next to nothing, or the examples "
                 "to be unlike cancel it. Remove some of those, or draw it round other points."
@@ -115,7 +117,7 @@ class Comparison:
             for shape in shapes[start : start + _POOLED_AT_ONCE]:
                 progress.step((start + len(vectors)) / len(shapes))
                 vectors.append(self.features.pool(shape))
-            terms.append(self.target.parts(vectors))
+            terms.append(self.target.terms(vectors))
         return np.hstack(terms)
 
     def answer(
@@ -143,15 +145,20 @@ class Comparison:
         layer = self.reference if on_reference else self._views.points
         return Place(shape, self._views.counts(layer, self.cell_size).inside(shape))
 
-    def _turns(self, features: FeatureMap, shape: BaseGeometry) -> list[tuple[RegionVector, float]]:
+    def _turns(
+        self, features: FeatureMap, shape: BaseGeometry
+    ) -> list[tuple[RegionVector, RegionVector]]:
         regions = [(features, shape), *(turned(features, shape) if self._similarity.turn else ())]
         return [pool_query(*region) for region in regions]
 
     def _target(
-        self, vector: RegionVector, turns: Sequence[NDArray[np.float32]] = (), slack: float = 0
+        self,
+        vector: RegionVector,
+        turns: Sequence[NDArray[np.float32]] = (),
+        slacks: Sequence[float] = (0, 0),
     ) -> Target:
         weights = self._similarity.category_weights
-        return Target(vector, self._views.layout_weight, weights, turns, self.cell_size, slack)
+        return Target(vector, self._views.layout_weight, weights, turns, self.cell_size, slacks)
 
     def _refuse_past_limit(self, size_ratio: float) -> None:
         longest = self._sides.max() * size_ratio

@@ -15,6 +15,7 @@ class DenseMap:
         features = finder.feature_map(target.cell_size)
         self.cell_size, self.n_max = target.cell_size, features.model.n_max
         self.least, self.greatest = sizes
+        self._parts = target.mix_part, target.layout_part
         points = features.counts.points
         cells = np.floor(points.xy / self.cell_size).astype(int)
         self.origin = cells.min(axis=0) - self.greatest
@@ -61,11 +62,15 @@ class DenseMap:
         return np.concatenate([np.sqrt(sums), self._peaks[west:east, south:north].max(axis=(0, 1))])
 
     def squared(self, gaps):
-        target = self.target
-        mix, layout = gaps[: len(target.mix)], gaps[len(target.mix) :]
-        return target.mix_scale * mix.dot(mix) + target.layout_scale * max(
-            layout.dot(layout) - target.slack, 0
-        )
+        mix, layout = gaps[: len(self.target.mix)], gaps[len(self.target.mix) :]
+        return self._joined(mix.dot(mix), layout.dot(layout), max)
+
+    def _joined(self, mix, layout, greater):
+        """The formula of docs/architecture.md."""
+        (_, norm, slack, _), (w, layout_norm, layout_slack, _) = self._parts
+        mix = greater(mix - slack, 0) / (norm - slack)
+        layout = greater(layout - layout_slack, 0) / (layout_norm - layout_slack)
+        return (1 - w) * mix + w * ((layout + 0.01) ** 0.5 - 0.01**0.5) / (1.01**0.5 - 0.1)
 
     def count(self, west, south, east, north):
         table = self._counts
@@ -103,9 +108,7 @@ class DenseMap:
         mix, layout = (
             part.sum(axis=2).min(axis=0) for part in np.split(gaps, [len(target.mix)], axis=2)
         )
-        squared = target.mix_scale * mix + target.layout_scale * np.maximum(
-            layout - target.slack, 0
-        )
+        squared = self._joined(mix, layout, np.maximum)
         return (rectangles + np.tile(self.origin, 2)) * self.cell_size, np.sqrt(squared)
 
 

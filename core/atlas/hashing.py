@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..model.network import Layer, Model
+from ..regions.distance import euclidean_weight
 from .blocks import SLOTS, Floats
 
 DIVIDE_AND_ENCODE, DENSE, RANDOM = KINDS = ("divide-and-encode", "dense", "random")
@@ -32,12 +33,13 @@ def input_size(model: Model) -> int:
 
 
 def hash_inputs(mix: Floats, layout: Floats, layout_weight: float) -> Floats:
-    """Rows whose Euclidean distances are close to `find`'s, which are relative to the query.
+    """Rows whose Euclidean distances follow `find`'s, which are relative to the query.
 
     They hold the direction of mix, the direction of layout, and the logarithm of their lengths.
     """
     inputs = np.zeros((len(mix), SLOTS + layout.shape[1] + 1), np.float32)
-    for part, start, share in ((mix, 0, 1 - layout_weight), (layout, SLOTS, layout_weight)):
+    weight = euclidean_weight(layout_weight)
+    for part, start, share in ((mix, 0, 1 - weight), (layout, SLOTS, weight)):
         length = np.sqrt(np.einsum("ij,ij->i", part, part)) + np.float32(1e-2)
         inputs[:, start : start + part.shape[1]] = part * (math.sqrt(share) / length)[:, None]
         inputs[:, -1] += share * np.log(length)

@@ -115,25 +115,27 @@ def _spans(side: float, size_ratio: float, block: int) -> tuple[Floats, NDArray[
 def _scores(
     blocks: Blocks, levels: NDArray[np.uint8], places: Ints, shares: Floats, wanted: Wanted
 ) -> Floats:
-    """Squared distances (patches, rectangles), less a constant, from each rectangle's `shares`."""
+    """Squared distances (patches, rectangles), from each rectangle's `shares` of its blocks."""
     channels, target = blocks.channels, wanted.target
-    maxima, layout = channels.maxima, target.layouts[0]
-    held = np.flatnonzero(wanted.mix)
-    # Σ (√v − q)² is Σ v − 2 Σ q √v + a constant, so only the query's own slots need a root.
+    maxima, (peaks, roots) = channels.maxima, np.split(target.layouts[0], [channels.n_max])
+    held, surplus = np.flatnonzero(wanted.mix), target.surplus_weight
+    # Σ (√v − q)² is Σ v − 2 Σ q √v + Σ q², so only the query's own slots need a root.
     rooted = values(np.hstack([levels[:, held], levels[:, maxima.stop :]]))
-    totals = target.layout_scale * rooted[:, len(held) :].sum(axis=1)
-    totals += target.mix_scale * channels.amounts(levels)
-    query = np.append(
-        target.mix_scale * wanted.mix[held], target.layout_scale * layout[channels.n_max :]
+    amounts = surplus * channels.amounts(levels) + (1 - surplus) * rooted[:, : len(held)].sum(
+        axis=1
     )
-    scores: Floats = totals[places] @ shares.T
+    mix = amounts[places] @ shares.T + target.mix @ target.mix
+    layout = rooted[:, len(held) :].sum(axis=1)[places] @ shares.T + roots @ roots
     for rows in chunks(len(places), _SCORED_AT_ONCE):
         sums = shares @ rooted[places[rows]]
-        scores[rows] -= 2 * np.sqrt(sums, out=sums) @ query
+        np.sqrt(sums, out=sums)
+        mix[rows] -= 2 * (sums[..., : len(held)] @ wanted.mix[held])
+        layout[rows] -= 2 * (sums[..., len(held) :] @ roots)
         if channels.n_max:
             inner = places[rows][:, shares.mean(axis=0) > 0.3 * shares.mean(axis=0).max()]
-            gaps = values(levels[:, maxima][inner].max(axis=1)) - layout[: channels.n_max]
-            scores[rows] += target.layout_scale * np.square(gaps).sum(axis=1, keepdims=True)
+            gaps = values(levels[:, maxima][inner].max(axis=1)) - peaks
+            layout[rows] += np.square(gaps).sum(axis=1, keepdims=True)
+    scores: Floats = target.mix_part.term(mix) + target.layout_part.term(np.maximum(layout, 0))
     return scores
 
 

@@ -12,6 +12,7 @@ from ..atlas.hashing import hash_inputs, popularity
 from ..atlas.sizes import cell_sizes
 from ..model.network import Model
 from ..progress import SILENT, Progress
+from ..regions.distance import eased, mix_gap
 from ..regions.features import FeatureMap
 from ..regions.grid import cell_keys, cells_of
 from ..regions.points import Points
@@ -81,7 +82,10 @@ def draw_batch(sample: Sample, model: Model, size: int, rng: np.random.Generator
 def squared_distances(mix: Floats, layout: Floats, layout_weight: float, count: int) -> Floats:
     """`find`'s squared distance from each of the first `count` windows to them all."""
     mixes, layouts = _relative(mix, count), _relative(layout, count)
-    return np.asarray((1 - layout_weight) * mixes + layout_weight * layouts, np.float32)
+    sums = np.square(mix)
+    surplus = (sums[:count] == 0) @ sums.T / np.maximum(sums[:count].sum(axis=1)[:, None], 1e-6)
+    mixes = mix_gap(mixes, surplus, layout_weight)
+    return np.asarray((1 - layout_weight) * mixes + layout_weight * eased(layouts), np.float32)
 
 
 def _districts(points: Points, side: float, rng: np.random.Generator) -> Points:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ..errors import InputError
 
 MAX_STEPS = 1_000_000
-MAX_BATCH_SIZE = 512
+MAX_BATCH_SIZE = 4096
 MAX_LEARNING_RATE = 0.1
 
 
@@ -17,36 +17,39 @@ class Recipe:
 
     # The network. `Model` explains these, and a model to start from overrides them.
     filter_size: int = 13
-    hidden: tuple[int, ...] = (64, 96)
+    hidden: tuple[int, ...] = (64, 128)
     n_max: int = 0
     n_sum: int = 64
     mass_power: float = 1.0
     cells_across: float = 12.0
-    layout_weight: float = 0.8
+    layout_weight: float = 0.62
 
     # The triplets.
     region_size: float = 1000.0  # about the middle of the range of sides, in metres
-    by_area: float = 0.6  # 0 draws regions by point, 1 evenly over inhabited land
-    most_points: int = 900  # a fuller region is sampled down to heavier points, for speed
-    rich_positives: bool = True  # else only the paper's noise and shift
+    positives: tuple[float, float, float] = (0.2, 0.22, 0.58)  # noisy, reframed, second survey
     longest_shift: float = 4.0  # of a noisy copy's points, in cells
-    alone_share: float = 0.6  # of the close copies that lose their surroundings
-    hard_share: float = 0.1  # of the queries that get a spoilt copy as a negative
-    mining: bool = True  # a query faces its nearest rivals in the batch, else all alike
+    stacked_share: float = 0.3  # of the batches, whose points gather on shared spots
+    rivals: int = 4  # for each query in a batch; every query may face all of them
+    mining: bool = True  # a query faces its nearest rivals, else random ones
+    hard_share: float = 0.06  # of the queries that also get a twin and a decoy
+    hard_weight: float = 0.12  # their share of the loss
+    alone_share: float = 0.7  # of those that lose their surroundings
+    scattered_decoys: bool = True  # else copies under heavy noise
     any_vocabulary: bool = True  # fresh codes and altered categories, else the layer's own
 
     # The loss.
     ratio_loss: bool = True  # else the hinge
-    margin: float = 0.34
-    evening: float = 0.5  # how far rivals' totals are brought to the query's, 0 to 1
+    margin: float = 0.46  # on mix and layout together
+    layout_margin: float = 0.42  # on layout alone
+    softness: float = 0.02  # rounds the ratio loss's corner
     joint_share: float = 0.7  # of the loss on mix and layout together; the rest on layout alone
-    hidden_weight: float = 0.2  # of the loss for predicting hidden categories
+    hidden_weight: float = 0.05  # of the loss for predicting hidden categories
 
     # The optimiser.
-    steps: int = 3000
-    batch_size: int = 96
-    learning_rate: float = 0.006
-    weight_decay: float = 0.02
+    steps: int = 4500
+    batch_size: int = 384
+    learning_rate: float = 0.008
+    weight_decay: float = 0.04
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -74,7 +77,7 @@ class Recipe:
 
 
 # For a user's layer, starting from a trained model.
-FINE_TUNING = Recipe(any_vocabulary=False, steps=1000, batch_size=64, learning_rate=0.002)
+FINE_TUNING = Recipe(any_vocabulary=False, steps=500, batch_size=256, learning_rate=0.002)
 
 # Liu, Zhao and Cong (KDD 2018): max pooling, noisy copies as positives, no mix.
 _PAPER = Recipe(
@@ -82,17 +85,21 @@ _PAPER = Recipe(
     n_max=64,
     n_sum=0,
     layout_weight=0.9,
-    by_area=0.75,
-    most_points=600,
-    rich_positives=False,
+    positives=(1, 0, 0),
     longest_shift=2.5,
+    stacked_share=0,
+    rivals=1,
     mining=False,
-    margin=0.3,
-    evening=0.0,
+    hard_share=0.1,
+    hard_weight=0.1,
+    alone_share=0,
+    scattered_decoys=False,
+    layout_margin=0.3,
+    softness=0,
     joint_share=0.0,
     hidden_weight=0.0,
     steps=800,
-    batch_size=48,
+    batch_size=128,
 )
 
 RECIPES = {

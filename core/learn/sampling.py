@@ -1,4 +1,4 @@
-"""Random regions of a layer with the points round them, many at once."""
+"""Random square blocks of a layer with the points round them, many at once."""
 
 from __future__ import annotations
 
@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 
 from ..attributes.vectors import spans
 from ..model.inputs import category_codes
+from ..regions.grid import cell_keys, cells_of
 from ..regions.points import Points
-from .recipe import Recipe
 
-_LEAST_POINTS = 50
+# A fuller block is sampled down to fewer, heavier points, for speed.
+_MOST_POINTS = 6000
+# A block with fewer points seldom holds a region worth asking about.
+_WELL_FILLED = 150
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,13 @@ class Views:
     def __len__(self) -> int:
         return len(self.view)
 
+    def take(self, indices: NDArray[np.int64]) -> Views:
+        """The given points, in that order."""
+        return Views(*(getattr(self, part.name).take(indices, axis=0) for part in fields(self)))
+
     def where(self, keep: NDArray[np.bool_]) -> Views:
         """The points that `keep` marks."""
-        kept = np.flatnonzero(keep)
-        return Views(*(getattr(self, part.name).take(kept, axis=0) for part in fields(self)))
+        return self.take(np.flatnonzero(keep))
 
     def join(self, other: Views, first_view: int) -> Views:
         """These views and the `other`'s, numbered from `first_view`."""
@@ -40,15 +46,14 @@ class Views:
 
     def inside(self, sizes: NDArray[np.int64]) -> NDArray[np.bool_]:
         """Which points lie in their view's frame, which runs from the origin to its size."""
-        x, y = self.xy.T
-        return (x >= 0) & (y >= 0) & (x < sizes[self.view, 0]) & (y < sizes[self.view, 1])
+        within = (self.xy >= 0) & (self.xy < sizes[self.view])
+        return np.asarray(within[:, 0] & within[:, 1])
 
 
 class Sampler:
-    """A layer, sorted into strips so that the points of many boxes come in one call."""
+    """A layer, sorted into strips so that the points of many blocks come in one call."""
 
-    def __init__(self, points: Points, recipe: Recipe) -> None:
-        region_size, self._most_points = recipe.region_size, recipe.most_points
+    def __init__(self, points: Points, region_size: float) -> None:
         self._strip = region_size / 8
         self._west = points.xy[:, 0].min()
         self._span = np.ptp(points.xy[:, 0]) + 1
@@ -63,48 +68,36 @@ class Sampler:
         attributes = self.points.attributes
         self.leading = np.full(len(points), len(attributes.keys))
         self.leading[attributes.owners()] = attributes.categories
-        # Between drawing by area and drawing by point, so suburbs and centres both come up.
-        blocks = np.floor(self.points.xy / region_size)
-        _, block, counts = np.unique(
-            blocks[:, 0] + 1j * blocks[:, 1], return_inverse=True, return_counts=True
-        )
-        crowd = counts[block]
-        self._odds = np.cumsum(np.minimum(crowd / _LEAST_POINTS, 1) ** 2 / crowd**recipe.by_area)
 
-    def corners(
-        self, count: int, sides: NDArray[np.float64], rng: np.random.Generator
-    ) -> NDArray[np.float64]:
-        """The south-west corners of inhabited rectangles, preferring those with enough points."""
-        picks = np.searchsorted(self._odds, rng.uniform(0, self._odds[-1], 4 * count))
-        corners = self.points.xy[picks] - rng.uniform(0.1, 0.9, (len(picks), 2)) * sides
-        order = np.argsort(-np.minimum(self._counts(corners, sides), _LEAST_POINTS), kind="stable")
-        return corners[order[:count]]
+    def corners(self, count: int, side: float, rng: np.random.Generator) -> NDArray[np.float64]:
+        """The south-west corners of up to `count` inhabited squares that do not overlap."""
+        origin = rng.uniform(0, side, 2)
+        xy = self.points.xy
+        share = min(20_000 / len(xy), 1)
+        cells = cells_of(xy[rng.integers(round(1 / share)) :: round(1 / share)] - origin, side)
+        _, first, counts = np.unique(cell_keys(*cells), return_index=True, return_counts=True)
+        crowd = counts / share / _WELL_FILLED
+        odds = np.minimum(crowd, 1) ** 3 * crowd**0.3
+        # The largest of these keys are a weighted sample without replacement.
+        chosen = first[np.argsort(-np.log(odds) - rng.gumbel(size=len(odds)))[:count]]
+        return np.asarray(np.column_stack(cells)[chosen] * side + origin)
 
     def views(
         self,
         corners: NDArray[np.float64],
-        size: NDArray[np.int64],
-        margin: float,
+        side: int,
+        margin: int,
         cell: float,
         rng: np.random.Generator,
     ) -> Views:
-        """The points within `margin` cells of frames of `size` cells, in cells from `corners`."""
-        starts, ends = self._ranges(corners - margin * cell, corners + (size + margin) * cell)
-        row = spans(starts.ravel(), ends.ravel())
-        view = np.repeat(np.arange(len(corners)), (ends - starts).sum(axis=1))
-        share = self._most_points / np.maximum(self._counts(corners, size.astype(float) * cell), 1)
-        kept = np.flatnonzero(rng.random(len(row)) < share[view])
-        row, view = row[kept], view[kept]
+        """The points within `margin` cells of squares of `side` cells, in cells from `corners`."""
+        starts, ends = self._ranges(corners - margin * cell, corners + (side + margin) * cell)
+        counts = (ends - starts).sum(axis=1)
+        row, view = spans(starts.ravel(), ends.ravel()), np.repeat(np.arange(len(counts)), counts)
+        share = np.minimum(_MOST_POINTS / counts[view], 1)
         xy = (self.points.xy.take(row, axis=0) - corners.take(view, axis=0)) / cell
-        return Views(view, row, xy, self.points.weights[row] / np.minimum(share, 1)[view])
-
-    def _counts(
-        self, corners: NDArray[np.float64], sides: NDArray[np.float64]
-    ) -> NDArray[np.int64]:
-        """The points in each rectangle, to the nearest strip."""
-        half = np.array([0, self._strip / 2])
-        starts, ends = self._ranges(corners + half, corners + sides - half)
-        return np.asarray((ends - starts).sum(axis=1))
+        views = Views(view, row, xy, self.points.weights[row] / share)
+        return views.where(rng.random(len(row)) < share)
 
     def _ranges(
         self, low: NDArray[np.float64], high: NDArray[np.float64]

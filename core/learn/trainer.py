@@ -18,6 +18,7 @@ from .cnn import RegionCnn
 from .losses import batch_loss
 from .recipe import Recipe
 from .sampling import Sampler
+from .soap import Soap
 from .triplets import draw_batch
 
 _REPORTS = 20
@@ -43,7 +44,7 @@ def train_model(
         cells_across=start.cells_across,
         layout_weight=start.layout_weight,
     )
-    samplers = [Sampler(points, recipe) for points in layers]
+    samplers = [Sampler(points, recipe.region_size) for points in layers]
     odds = np.sqrt([len(points) for points in layers])
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     progress.info(
@@ -51,22 +52,19 @@ def train_model(
     )
     tensor = partial(torch.as_tensor, device=device)
     network = RegionCnn(start).to(device)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.weight_decay)
+    optimisers = [Soap(each, recipe.weight_decay) for each in network.parameters()]
 
     losses, period = [], math.ceil(recipe.steps / _REPORTS)
     for step in range(1, recipe.steps + 1):
         batch = draw_batch(samplers[rng.choice(len(layers), p=odds / odds.sum())], recipe, rng)
-        layouts = network.layouts(
-            tensor(batch.cells.inputs), tensor(batch.cells.mass), tensor(batch.view), len(batch.mix)
-        )
+        layouts = network.layouts(batch)
         loss = batch_loss(
-            layouts, tensor(batch.mix), tensor(batch.rivals), tensor(batch.hidden), recipe
+            layouts, tensor(batch.mix), tensor(batch.gaps), tensor(batch.hidden), recipe
         )
         network.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * _schedule(step / recipe.steps)
-        optimiser.step()
+        for optimiser in optimisers:
+            optimiser.step(recipe.learning_rate * _schedule(step / recipe.steps))
         losses.append(loss.item())
         progress.step(step / recipe.steps)
         if step % period == 0 or step == recipe.steps:

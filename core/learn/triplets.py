@@ -1,6 +1,7 @@
 """Batches of queries, positives and negatives, made without labels.
 
-These are the perturbations of `regions.perturb`, and more, applied to a whole batch at once.
+The network runs once over a few blocks of a layer, and once over altered copies of them. Hundreds
+of queries and thousands of rivals are windows on the first, and the positives on the second.
 """
 
 from __future__ import annotations
@@ -10,202 +11,157 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.inputs import CODE_SIZE, Cells, codes_from_bytes, read_cells
+from ..model.inputs import read_cells
+from ..regions.grid import Ints
+from . import alterations
 from .recipe import Recipe
 from .sampling import Sampler, Views
+from .vocabulary import Floats, Vocabulary, hidden_roots, hide
+from .windows import Windows
 
-# The kinds of positive, and how often each is drawn.
-_NOISY, _REFRAMED, _SURVEY, _BALANCED, _MOVED = range(5)
-_ODDS = (0.2, 0.28, 0.42, 0.04, 0.06)
-# What is done to a batch's categories, and how often.
-_KEEP, _MERGE, _SPLIT, _TOPICS = range(4)
-_CHANGES = (0.65, 0.15, 0.1, 0.1)
-_HIDDEN_SHARE = 0.25
-_HIDDEN_GROUPS = 24
+# The kinds of positive.
+_NOISY, _REFRAMED, _SURVEY = range(3)
+_LEAST_POINTS = 50
+# A block's side, in the sides of a query.
+_BLOCK = 3.4
+_QUERIES_PER_BLOCK = 32
 
 
 @dataclass(frozen=True)
 class Batch:
-    """The queries, then a positive for each, then a hard negative for each of the first few.
+    """Regions in five runs: queries, rivals, a positive for each query, twins and decoys.
 
-    Any positive serves as a negative of the queries that `rivals` (query, positive) marks.
-    `hidden` has the root counts, in the queries and positives, of categories that no view shows.
+    The first few queries each have a twin, cut out and slightly altered, and a decoy that is
+    spoilt. `members` lists the cells of one region after another, as rows of `inputs` and `mass`.
+    `gaps` (queries, rivals) are in cells. `hidden` has the root counts, in the queries and rivals,
+    of categories that no region shows.
     """
 
-    cells: Cells
-    view: NDArray[np.int64]  # of each cell
-    mix: NDArray[np.float32]
-    rivals: NDArray[np.bool_]
-    hidden: NDArray[np.float32]
+    inputs: Floats
+    mass: Floats
+    members: Ints
+    sizes: Ints
+    mix: Floats
+    gaps: NDArray[np.int16]
+    hidden: Floats
 
 
 def draw_batch(sampler: Sampler, recipe: Recipe, rng: np.random.Generator) -> Batch:
-    """Regions of one layer at one scale and shape, so that they are hard to tell apart."""
-    count = recipe.batch_size
+    """Regions of one layer at one scale and of like shapes, so that they are hard to tell apart."""
     cell = recipe.region_size / recipe.cells_across * np.exp(np.clip(rng.normal(0.1, 0.4), -1, 1.4))
-    aspect = np.exp(rng.uniform(-0.3, 0.3) * np.array([1, -1]) + rng.uniform(-0.17, 0.17))
-    size = np.round(recipe.cells_across * aspect).astype(np.int64)
-    sizes = np.tile(size, (count, 1))
-    corners = sampler.corners(count, size * cell, rng)
-    around = sampler.views(corners, size, recipe.filter_size // 2 + 2, cell, rng)
-    around = _stacked(around, rng)
+    side, margin = round(_BLOCK * recipe.cells_across), recipe.filter_size // 2 + 2
+    corners = sampler.corners(-(-recipe.batch_size // _QUERIES_PER_BLOCK), side * cell, rng)
+    shape = (len(corners), side, side)
+    blocks = alterations.turned(sampler.views(corners, side, margin, cell, rng), side, rng)
+    if rng.random() < recipe.stacked_share:
+        blocks = alterations.stacked(blocks, rng)
+    hidden = blocks.take(np.arange(0))
+    if recipe.hidden_weight and rng.random() < 0.5:
+        blocks, hidden = hide(sampler, blocks, rng)
 
-    kinds = (
-        rng.choice(len(_ODDS), count, p=_ODDS) if recipe.rich_positives else np.full(count, _NOISY)
+    kinds = rng.choice(3, len(corners), p=recipe.positives)
+    originals, copies = _pairs(blocks, kinds, recipe, rng)
+    windows = _windows(originals, shape, recipe, rng)
+    queries, rivals = (
+        windows.take(part) for part in np.split(np.arange(len(windows.view)), [recipe.batch_size])
     )
-    queries, positives, new_sizes = _pairs(around, sizes, kinds, sampler, recipe, rng)
-    hard = round(recipe.hard_share * count)
-    negatives = _spoilt(queries.where(queries.view < hard), sizes, sampler, recipe, rng)
-    views = queries.join(positives, count).join(negatives, 2 * count)
-    sizes = np.concatenate([sizes, new_sizes, sizes[:hard]])
+    positives = _reframed(queries, np.choose(kinds, [0, 0.15, 0.04]), side, rng)
+    hard = queries.take(np.arange(round(recipe.hard_share * recipe.batch_size)))
+    planted, frames = _planted(originals, hard, margin, recipe, rng)
 
-    views, hidden = _hide(views, sizes, sampler, _HIDDEN_SHARE * bool(recipe.hidden_weight), rng)
-    width, height = sizes.max(axis=0)
-    wanted = (np.arange(width)[:, None] < sizes[:, :1, None]) & (
-        np.arange(height) < sizes[:, 1:, None]
+    vocabulary = Vocabulary(sampler, blocks, recipe.any_vocabulary, rng)
+    width, height = frames.high.max(axis=0, initial=1)
+    maps = (
+        (originals, windows, shape),
+        (copies, positives, shape),
+        (planted, frames, (len(frames.view), width, height)),
     )
-    vectors, mix = _attributes(views, sizes, sampler, recipe, rng)
-    cells = read_cells(
-        views.xy, views.weights, vectors, views.view, wanted, recipe.filter_size, recipe.mass_power
-    )
-    overlap = np.clip(1 - np.abs(corners[:, None] - corners) / (size * cell), 0, 1).prod(axis=2)
-    return Batch(cells, cells.index // (width * height), mix, overlap < 0.2, hidden[: 2 * count])
+    parts, first_cell = [], 0
+    for views, regions, grid in maps if len(frames.view) else maps[:2]:
+        cells = read_cells(
+            views.xy,
+            views.weights,
+            vocabulary.vectors(views),
+            views.view,
+            regions.covered(grid),
+            recipe.filter_size,
+            recipe.mass_power,
+        )
+        members, sizes = regions.members(cells.index, grid)
+        mix = vocabulary.mix(views, regions, grid)
+        parts.append((cells.inputs, cells.mass, members + first_cell, sizes, mix))
+        first_cell += len(cells.mass)
+    inputs, mass, members, sizes, mix = map(np.concatenate, zip(*parts))
+    roots = hidden_roots(sampler, hidden, windows, shape)
+    return Batch(inputs, mass, members, sizes, mix, queries.gaps(rivals), roots)
 
 
 def _pairs(
-    around: Views,
-    sizes: NDArray[np.int64],
-    kinds: NDArray[np.int64],
-    sampler: Sampler,
-    recipe: Recipe,
-    rng: np.random.Generator,
-) -> tuple[Views, Views, NDArray[np.int64]]:
-    """The queries, their positives, and the sizes of the positives' frames."""
-    count, view = len(kinds), around.view
+    blocks: Views, kinds: Ints, recipe: Recipe, rng: np.random.Generator
+) -> tuple[Views, Views]:
+    """The maps of the queries and rivals, and those of the positives."""
+    count = len(kinds)
     # One draw decides who sees a point, so the two halves of a survey share none.
-    draw = rng.random(len(around))
-    sparse = rng.uniform(0.25, 0.6, count)
-    queries = around.where(draw < np.where(kinds == _SURVEY, 0.5, 1)[view])
-    scale = np.where(kinds == _BALANCED, sparse, 1)
-    queries = replace(queries, weights=queries.weights * scale[queries.view])
-    lost = np.choose(kinds, [0, rng.uniform(0, 0.3, count), 0.5, 1 - sparse, 0])
-    copies = around.where(draw >= lost[view])
-
-    # The frame is drawn again, which also moves the grid by part of a cell.
-    slack = np.choose(kinds, [0, 0.15, 0.05, 0.05, 0.07])[:, None] * sizes
-    new_sizes = np.round(sizes + slack * rng.uniform(-1, 1, sizes.shape)).astype(np.int64)
-    moves = slack * rng.uniform(-1, 1, sizes.shape) + (sizes - new_sizes) / 2
-    copies = replace(copies, xy=copies.xy - moves.take(copies.view, axis=0))
-
-    noise = (kinds <= _REFRAMED) * rng.uniform(0.03, 0.2, count)
-    far = rng.uniform(0.3, recipe.longest_shift, count)
-    shift = np.choose(kinds, [far, rng.uniform(0, 0.8, count), 0, 0, 0])
-    if recipe.rich_positives:
-        # Some copies lose their surroundings, as a twin in another place has.
-        alone = (kinds != _SURVEY) & (shift < 1) & (rng.random(count) < recipe.alone_share)
-        copies = copies.where(copies.inside(new_sizes) | ~alone[copies.view])
-    return queries, _noisy(copies, new_sizes, noise, shift, sampler, rng), new_sizes
+    draw = rng.random(len(blocks))
+    originals = blocks.where(draw < np.where(kinds == _SURVEY, 0.5, 1)[blocks.view])
+    lost = np.choose(kinds, [0, rng.uniform(0.05, 0.3, count), 0.5])
+    copies = blocks.where(draw >= lost[blocks.view])
+    noise = (kinds != _SURVEY) * rng.uniform(0.03, 0.18, count)
+    copies = alterations.swapped(copies, noise, blocks.row, recipe.cells_across / 2, rng)
+    far = rng.uniform(0.3, 1, count) * recipe.longest_shift
+    copies = alterations.shifted(copies, np.choose(kinds, [far, rng.uniform(0, 1, count), 0]), rng)
+    # The grid falls elsewhere on a place that is drawn again.
+    moves = rng.uniform(-0.5, 0.5, (count, 2)) * (kinds != _NOISY)[:, None]
+    return originals, replace(copies, xy=copies.xy + moves[copies.view])
 
 
-def _spoilt(
-    queries: Views,
-    sizes: NDArray[np.int64],
-    sampler: Sampler,
-    recipe: Recipe,
-    rng: np.random.Generator,
-) -> Views:
-    """Hard negatives: the query under heavy noise or, with rich positives, its points scattered."""
-    count = len(sizes)
-    if recipe.rich_positives:
-        return _scattered(queries, queries.inside(sizes), sizes, rng)
-    return _noisy(queries, sizes, np.full(count, 0.5), np.full(count, 2.5), sampler, rng)
+def _windows(
+    views: Views, shape: tuple[int, int, int], recipe: Recipe, rng: np.random.Generator
+) -> Windows:
+    """The queries and then the rivals: evenly among the windows that hold enough points."""
+    wanted = recipe.batch_size * (1 + recipe.rivals)
+    tried = 3 * wanted
+    form = rng.uniform(-0.3, 0.3) * np.array([1, -1]) + rng.uniform(-0.12, 0.12)
+    sizes = shape[1] / _BLOCK * np.exp(form + rng.uniform(-0.2, 0.2, (tried, 2)))
+    sizes = np.round(sizes).astype(np.int64)
+    low = rng.integers(shape[1] - sizes + 1)
+    windows = Windows(rng.integers(shape[0], size=tried), low, low + sizes)
+    counts = np.minimum(windows.counts(views, shape), _LEAST_POINTS * rng.uniform(0.7, 1))
+    return windows.take(rng.permutation(np.argsort(-counts, kind="stable")[:wanted]))
 
 
-def _scattered(
-    views: Views, chosen: NDArray[np.bool_], sizes: NDArray[np.int64], rng: np.random.Generator
-) -> Views:
-    xy = views.xy.copy()
-    xy[chosen] = rng.random((chosen.sum(), 2)) * sizes[views.view[chosen]]
-    return replace(views, xy=xy)
+def _reframed(
+    windows: Windows, errors: NDArray[np.float64], side: int, rng: np.random.Generator
+) -> Windows:
+    """Each window with its centre and sides off by up to its map's share of `errors`."""
+    slack = errors[windows.view, None] * (windows.high - windows.low)
+    moves, growth = slack * rng.uniform(-1, 1, (2, *slack.shape))
+    edges = np.round([windows.low + moves - growth / 2, windows.high + moves + growth / 2])
+    return Windows(windows.view, *edges.clip(0, side).astype(np.int64))
 
 
-def _noisy(
-    views: Views,
-    sizes: NDArray[np.int64],
-    noise: NDArray[np.float64],
-    shift: NDArray[np.float64],
-    sampler: Sampler,
-    rng: np.random.Generator,
-) -> Views:
-    """In each frame a share `noise` gives way to random points, and all move up to `shift`."""
-    swapped = views.inside(sizes) & (rng.random(len(views)) < noise[views.view])
-    row = views.row.copy()
-    row[swapped] = rng.integers(len(sampler.points), size=swapped.sum())
-    views = _scattered(replace(views, row=row), swapped, sizes, rng)
-    moved = np.flatnonzero(shift[views.view])
-    step = rng.uniform(0, shift[views.view[moved]]) * np.exp(2j * np.pi * rng.random(len(moved)))
-    views.xy[moved] += np.column_stack([step.real, step.imag])
-    return views
+def _planted(
+    views: Views, queries: Windows, margin: int, recipe: Recipe, rng: np.random.Generator
+) -> tuple[Views, Windows]:
+    """A twin of each query, then a decoy, each on a map of its own."""
+    count, sizes = len(queries.view), queries.high - queries.low
+    x, y = views.xy.T
+    (west, south), (east, north) = queries.low.T[..., None], queries.high.T[..., None]
+    near = (views.view == queries.view[:, None]) & (x >= west - margin) & (x < east + margin)
+    view, rows = np.nonzero(near & (y >= south - margin) & (y < north + margin))
+    cut = replace(views.take(rows), view=view, xy=views.xy[rows] - queries.low[view])
+    # Some lose their surroundings, as a twin in another place has.
+    alone = rng.random(count) < recipe.alone_share
+    cut = cut.where(cut.inside(sizes) | ~alone[cut.view])
 
+    def noisy(noise: NDArray[np.float64], shift: NDArray[np.float64]) -> Views:
+        changed = alterations.swapped(cut, noise, views.row, recipe.cells_across / 3, rng)
+        return alterations.shifted(changed, shift, rng)
 
-def _stacked(views: Views, rng: np.random.Generator) -> Views:
-    """Now and then, points snapped to shared spots, as geocoded addresses and malls are."""
-    if rng.random() > 0.15:
-        return views
-    pitch, origin = rng.uniform(0.3, 1.5), rng.random(2)
-    snapped = rng.random((len(views), 1)) < rng.uniform(0.3, 1)
-    spots = (np.round(views.xy / pitch - origin) + origin) * pitch
-    return replace(views, xy=np.where(snapped, spots, views.xy))
-
-
-def _hide(
-    views: Views, sizes: NDArray[np.int64], sampler: Sampler, share: float, rng: np.random.Generator
-) -> tuple[Views, NDArray[np.float32]]:
-    """The views less a random `share` of the categories, and each frame's root counts of those."""
-    groups = rng.integers(_HIDDEN_GROUPS, size=len(sampler.points.attributes.keys) + 1)
-    hidden = rng.random(len(groups)) < share
-    category = sampler.leading[views.row]
-    if hidden[category].sum() > len(views) / 2:
-        hidden[:] = False
-    gone = hidden[category]
-    slots = views.view * _HIDDEN_GROUPS + groups[category]
-    weights = views.weights * (gone & views.inside(sizes))
-    counts = np.bincount(slots, weights, len(sizes) * _HIDDEN_GROUPS).reshape(len(sizes), -1)
-    return views.where(~gone), np.sqrt(counts).astype(np.float32)
-
-
-def _attributes(
-    views: Views,
-    sizes: NDArray[np.int64],
-    sampler: Sampler,
-    recipe: Recipe,
-    rng: np.random.Generator,
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Each point's coded vector and each view's mix, perhaps in a vocabulary made up just now."""
-    attributes = sampler.points.attributes.take(views.row)
-    owners = attributes.owners()
-    amounts = attributes.values * views.weights[owners]
-    categories, size = attributes.categories.astype(np.int64), len(attributes.keys)
-    change = rng.choice(len(_CHANGES), p=_CHANGES) if recipe.any_vocabulary else _KEEP
-    if change == _MERGE:
-        groups = round(np.exp(rng.uniform(0, np.log(40))))
-        categories, size = rng.integers(groups, size=size)[categories], groups
-    elif change == _SPLIT:
-        parts = int(rng.integers(2, 9))
-        categories, size = categories * parts + views.row[owners] % parts, size * parts
-
-    slots = views.view[owners] * size + categories
-    counted = np.bincount(slots, amounts * views.inside(sizes)[owners], len(sizes) * size)
-    sums: NDArray[np.float64] = counted.astype(np.float64).reshape(len(sizes), size)
-    codes = (
-        codes_from_bytes(rng.bytes(size * CODE_SIZE)) if recipe.any_vocabulary else sampler.codes
-    )
-    if change == _TOPICS:
-        topics = rng.dirichlet(np.full(min(size, rng.integers(4, 33)), 0.2), size)
-        sums, codes = sums @ topics, topics.astype(np.float32) @ codes[: topics.shape[1]]
-
-    vectors = codes.take(categories, axis=0) * amounts[:, None].astype(np.float32)
-    if not np.array_equal(owners, np.arange(len(views))):
-        totals = [np.bincount(owners, column, len(views)) for column in vectors.T]
-        vectors = np.array(totals, np.float32).T
-    return vectors, np.sqrt(sums).astype(np.float32)
+    twins = noisy(rng.uniform(0.03, 0.15, count), rng.uniform(0, 1, count))
+    if recipe.scattered_decoys:
+        decoys = alterations.scattered(cut, sizes, rng)
+    else:
+        decoys = noisy(np.full(count, 0.5), np.full(count, 2.5))
+    frames = Windows(np.arange(count), 0 * sizes, sizes)
+    return twins.join(decoys, count), frames.join(frames, count)

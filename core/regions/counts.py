@@ -82,8 +82,12 @@ class Counts:
 
     def inside(self, shape: BaseGeometry) -> Points:
         """The points inside a polygon."""
+        return self.points.take(self.rows_inside(shape))
+
+    def rows_inside(self, shape: BaseGeometry) -> Ints:
+        """The rows of `points` inside a polygon."""
         rows = self.rows_in(Box.around(shape.bounds, self.cell_size).grown(1))
-        return self.points.take(rows[holds(shape, *self.points.xy[rows].T)])
+        return rows[holds(shape, *self.points.xy[rows].T)]
 
 
 def _check(points: Points) -> None:

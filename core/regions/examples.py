@@ -29,7 +29,7 @@ _TURNS = (
 # How far "less like this" pushes, as a share of the way from those examples to the query.
 _REPULSION = 0.5
 # A query that its cells describe worse than this, such as a sliver, is just those cells.
-_MAX_SLACK = 0.1
+_MAX_MIX_SLACK, _MAX_LAYOUT_SLACK = 0.25, 0.1
 # The share of the points lost and the shift in cells that still make a close and a fair copy.
 _CLOSE, _FAIR = (0.5, 1.0), (0.7, 2.0)
 
@@ -48,18 +48,23 @@ def pool_copy(features: FeatureMap, points: Points, shape: BaseGeometry) -> Regi
     return _copy(features, points).pool(shape)
 
 
-def pool_query(features: FeatureMap, shape: BaseGeometry) -> tuple[RegionVector, float]:
-    """A query's vector, and the squared gap between its layout and that of its own cells.
+def pool_query(features: FeatureMap, shape: BaseGeometry) -> tuple[RegionVector, RegionVector]:
+    """A query's vector, and that of its own cells.
 
-    Its layout follows its outline through the cells, so that results barely depend on where the
-    grid falls. That gap is what the grid cannot resolve, and `Target` forgives it.
+    The first follows its outline through the cells, so that results barely depend on where the
+    grid falls. The difference is what the grid cannot resolve, and `Target` forgives it.
     """
-    vector = features.pool(shape)
-    layout = np.concatenate([vector.layout[: features.model.n_max], features.covered_roots(shape)])
-    slack = float(np.square(layout - vector.layout, dtype=np.float64).sum())
-    if slack >= _MAX_SLACK * np.square(layout, dtype=np.float64).sum():
-        return vector, 0.0
-    return replace(vector, layout=layout), slack
+    cells, sums = features.pool(shape), features.covered_sums(shape)
+    layout = np.concatenate([cells.layout[: features.model.n_max], features.covered_roots(shape)])
+    if not _near(np.sqrt(sums), np.sqrt(cells.sums), _MAX_MIX_SLACK):
+        sums = cells.sums
+    if not _near(layout, cells.layout, _MAX_LAYOUT_SLACK):
+        layout = cells.layout
+    return RegionVector(cells.keys, sums, layout), cells
+
+
+def _near(vector: NDArray[np.floating], other: NDArray[np.floating], gap: float) -> bool:
+    return bool(np.square(vector - other).sum() < gap * np.square(vector).sum())
 
 
 def turned(features: FeatureMap, shape: BaseGeometry) -> Iterator[tuple[FeatureMap, BaseGeometry]]:
@@ -123,4 +128,4 @@ def yardsticks(features: FeatureMap, shape: BaseGeometry, own: Target) -> tuple[
     ]
     close, fair = own.distances(copies).reshape(2, repeats).mean(axis=1)
     # A tiny query's copies may be empty, and nothing as far off as empty land is a match.
-    return min(float(close), 0.55), min(float(max(close, fair)), 0.75)
+    return min(float(close), 0.65), min(float(max(close, fair)), 0.8)

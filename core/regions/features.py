@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from ..attributes.vectors import spans
 from ..model.network import Model
 from .counts import ONE, Counts, Unit
 from .grid import Box, Ints, cell_keys, cells_of
@@ -80,6 +81,13 @@ class FeatureMap:
         roots = np.sqrt(layout_sums.astype(np.float32) / np.float32(ONE))
         layout = np.concatenate([(maxima / ONE).astype(np.float32), roots])
         return RegionVector(self.keys, sums / ONE, layout)
+
+    def covered_sums(self, shape: BaseGeometry) -> NDArray[np.float64]:
+        """The sum of each category over the very points that a polygon holds."""
+        rows, attributes = self.counts.rows_inside(shape), self.counts.points.attributes
+        entries = spans(attributes.starts[rows], attributes.starts[rows + 1])
+        amounts = self.counts.amounts[entries]
+        return np.bincount(attributes.categories[entries], amounts, len(self.keys)) / ONE
 
     def covered_roots(self, shape: BaseGeometry) -> NDArray[np.float32]:
         """Layout's sum-pooled part, with each cell counted by the share that a polygon covers."""

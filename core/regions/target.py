@@ -1,7 +1,4 @@
-"""The query's side of the distance.
-
-d² = (1 − w) · ‖Δmix‖² / ‖mix of the query‖² + w · ‖Δlayout‖² / ‖layout of the query‖²
-"""
+"""The query's side of the distance."""
 
 from __future__ import annotations
 
@@ -12,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..attributes.labels import label_key
+from .distance import Part, surplus_weight
 from .features import RegionVector
 from .grid import Ints
 
@@ -25,7 +23,7 @@ class Target:
 
     `layouts` (n, channels) holds the query's layout and then any `turns` of it, of which a
     region is compared with the nearest. Even rows have the query's sides, and odd ones swap them.
-    `slack` is taken off both ‖Δlayout‖², down to 0, and the query's ‖layout‖².
+    `slacks` are the squared differences of mix and of layout that count as none.
     """
 
     def __init__(
@@ -35,10 +33,9 @@ class Target:
         category_weights: Mapping[str, float] | None = None,
         turns: Sequence[NDArray[np.float32]] = (),
         cell_size: float = 0,
-        slack: float = 0,
+        slacks: Sequence[float] = (0, 0),
     ) -> None:
-        # The margin outweighs rounding, so that the query's own cells score exactly 0.
-        self.cell_size, self.slack = cell_size, slack * 1.001
+        self.cell_size, self.surplus_weight = cell_size, surplus_weight(layout_weight)
         self._weights = {label_key(key): value for key, value in (category_weights or {}).items()}
         held = [
             (-vector.sums[index] * self._weights.get(vector.keys[index], 1), vector.keys[index])
@@ -53,14 +50,16 @@ class Target:
         self._mapped: tuple[tuple[str, ...], Ints, NDArray[np.float64]] | None = None
         self.mix = self.mix_of(vector)
         self.layouts = np.stack([vector.layout, *turns])
-        mix_norm, layout_norm = (
+        mix, layout = (
             float(np.square(part, dtype=np.float64).sum()) for part in (self.mix, vector.layout)
         )
-        layout_norm = max(layout_norm - self.slack, 0)
+        # The margin outweighs rounding, so that the query's own cells score exactly 0.
+        mix_slack, layout_slack = (1.001 * each for each in slacks)
         # A part in which the query has nothing leaves all the weight to the other.
-        share = 1.0 if not mix_norm else 0.0 if not layout_norm else layout_weight
-        self.mix_scale = (1 - share) / mix_norm if mix_norm else 0.0
-        self.layout_scale = share / layout_norm if layout_norm else 0.0
+        has_mix, has_layout = mix > mix_slack, layout > layout_slack
+        share = layout_weight if has_mix and has_layout else float(has_layout)
+        self.mix_part = Part((1 - share) * has_mix, mix, mix_slack)
+        self.layout_part = Part(share, layout, layout_slack, easing=True)
 
     def channels(self, keys: tuple[str, ...]) -> tuple[Ints, NDArray[np.float64]]:
         """The channel of mix, and the weight, of each category of a layer."""
@@ -68,6 +67,7 @@ class Target:
         if mapped is None or mapped[0] is not keys:
             channels = np.array([self._channels.get(key, 0) for key in keys], dtype=np.int64)
             weights = np.array([self._weights.get(key, 1.0) for key in keys], dtype=np.float64)
+            weights[channels == 0] *= self.surplus_weight
             mapped = self._mapped = keys, channels, weights
         return mapped[1:]
 
@@ -81,18 +81,21 @@ class Target:
             sums = vector.sums @ (np.eye(self._size)[channels] * weights[:, None])
         return np.sqrt(sums.astype(np.float32))
 
-    def parts(self, vectors: RegionVector | Sequence[RegionVector]) -> NDArray[np.float64]:
-        """Mix's and layout's terms (2, n) of the squared distance of each of some regions."""
+    def differences(self, vectors: RegionVector | Sequence[RegionVector]) -> NDArray[np.float64]:
+        """Mix's and layout's squared differences (2, n) from each of some regions."""
         stacks = [vectors] if isinstance(vectors, RegionVector) else vectors
         mixes = np.vstack([self.mix_of(stack) for stack in stacks])
         layouts = np.vstack([stack.layout for stack in stacks])[:, None]
         mix = np.square(mixes - self.mix, dtype=np.float64).sum(axis=1)
         layout = np.square(layouts - self.layouts, dtype=np.float64).sum(axis=2).min(axis=1)
-        return np.stack(
-            [self.mix_scale * mix, self.layout_scale * np.maximum(layout - self.slack, 0)]
-        )
+        return np.stack([mix, layout])
+
+    def terms(self, vectors: RegionVector | Sequence[RegionVector]) -> NDArray[np.float64]:
+        """Mix's and layout's terms (2, n) of the squared distance of each of some regions."""
+        mix, layout = self.differences(vectors)
+        return np.stack([self.mix_part.term(mix), self.layout_part.term(layout)])
 
     def distances(self, vectors: RegionVector | Sequence[RegionVector]) -> NDArray[np.float64]:
         """Each region's distance: 0 for a copy of the query and 1 for empty land."""
-        distances: NDArray[np.float64] = np.sqrt(self.parts(vectors).sum(axis=0))
+        distances: NDArray[np.float64] = np.sqrt(self.terms(vectors).sum(axis=0))
         return distances

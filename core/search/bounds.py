@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..regions.counts import ONE
+from ..regions.distance import Part
 from ..regions.target import Target
 from .ranking import Scores
 
@@ -58,12 +59,10 @@ def _squared_norms(gaps: Vectors) -> Scores:
 class Term:
     """Mix's or layout's term of the score, against the best of some `queries` (n, channels)."""
 
-    def __init__(
-        self, queries: Vectors, scale: float, least_similar: bool, slack: float = 0
-    ) -> None:
-        self._slack = np.float32(slack * ONE)
+    def __init__(self, queries: Vectors, part: Part, least_similar: bool) -> None:
         self.queries = queries * _ROOT_ONE
-        self.scale = np.float32((-scale if least_similar else scale) / ONE)
+        self.share = -part.share if least_similar else part.share
+        self._part = part._replace(share=self.share, norm=part.norm * ONE, slack=part.slack * ONE)
         self._bound = upper_bound if least_similar else lower_bound
         self._repeated = self.queries[:, None]
 
@@ -71,8 +70,8 @@ class Term:
     def pair(cls, target: Target, turns: slice, least_similar: bool) -> tuple[Term, Term]:
         """The terms of mix and of layout, for some of the target's turns."""
         return (
-            cls(target.mix[None], target.mix_scale, least_similar),
-            cls(target.layouts[turns], target.layout_scale, least_similar, target.slack),
+            cls(target.mix[None], target.mix_part, least_similar),
+            cls(target.layouts[turns], target.layout_part, least_similar),
         )
 
     def score(self, vectors: Vectors) -> Scores:
@@ -87,15 +86,14 @@ class Term:
         """The same, knowing only that the sum-pooled channels add up to `least` to `most`."""
         norms = np.sqrt(np.square(self.queries[:, n_max:], dtype=np.float64).sum(axis=1))
         # The margins cover the rounding of the scores that these bounds are set against.
-        if self.scale >= 0:
+        if self.share >= 0:
             gap = np.maximum(np.sqrt(least) - norms.max(), norms.min() - np.sqrt(most))
             squared = np.maximum(gap - 1e-3 * norms.max(), 0) ** 2 * 0.999
         elif n_max:
             squared = np.full(np.shape(most), np.inf)
         else:
             squared = (most + norms.min() ** 2) * 1.001
-        bounds: Scores = (self.scale * np.maximum(squared - self._slack, 0)).astype(np.float32)
-        return bounds
+        return self._nearest([squared.astype(np.float32)])
 
     def _rows(self, count: int) -> Vectors:
         """The queries, repeated: NumPy is slow to broadcast short rows."""
@@ -105,7 +103,5 @@ class Term:
 
     def _nearest(self, squared: list[Scores]) -> Scores:
         nearest = squared[0] if len(squared) == 1 else np.min(squared, axis=0)
-        if self._slack:
-            nearest = np.maximum(nearest - self._slack, np.float32(0))
-        scores: Scores = self.scale * nearest
+        scores: Scores = self._part.term(nearest)
         return scores

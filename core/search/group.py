@@ -43,7 +43,7 @@ class Group:
                 return term, scan.mix_table(corners, shape), None
             return (term, *scan.layout_tables(corners, shape, needed, progress))
 
-        terms = [term for term in (scan.mix, scan.layout) if term.scale]
+        terms = [term for term in (scan.mix, scan.layout) if term.share]
         self._parts = in_parallel(tables, terms, worthwhile=len(needed) > 1)
 
     @classmethod

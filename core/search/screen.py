@@ -35,7 +35,7 @@ def by_counts(scan: Scan, chosen: Ints) -> Scores:
     windows, block = scan.windows, scan.windows.block
     corners, blocks = windows.corners[:, chosen], pair(windows.anchors // block)
     bounds = np.zeros((2, *blocks, len(chosen)), dtype=np.float32)
-    if scan.mix.scale:
+    if scan.mix.share:
         least, greatest = scan.sizes.columns()
         table, start = scan.mix_table(corners, windows.shape, block), np.minimum(block - 1, 1)
         inner = table.slide(pair(start), pair(np.maximum(least // block, start)), blocks)
@@ -44,7 +44,7 @@ def by_counts(scan: Scan, chosen: Ints) -> Scores:
         for line, low, high in zip(bounds[0], inner, outer):
             low, high = roots(low.reshape(-1, channels)), roots(high.reshape(-1, channels))
             line += scan.mix.bound(low, high).reshape(line.shape)
-    if scan.layout.scale:
+    if scan.layout.share:
         bounds[1] = _by_mass(scan, *_mass_ranges(scan, corners))
     return bounds.transpose(0, 3, 1, 2)
 
@@ -63,7 +63,7 @@ def by_pooled_tiles(scan: Scan, spaces: Ints, progress: Progress) -> Scores:
 
 
 def _by_mass(scan: Scan, least: NDArray[Any], most: NDArray[Any]) -> Scores:
-    if not scan.layout.scale:
+    if not scan.layout.share:
         return np.zeros(most.shape, dtype=np.float32)
     return scan.layout.bound_by_totals(least, most, scan.features.model.n_max)
 

@@ -124,7 +124,7 @@ class _Agenda:
             corners, index = windows.corners[:, chosen], features.counts.index
             kept = RuleTables(self._rules, index, scan.sizes, corners, windows.shape).allow(spaces)
             spaces, mix, layout = spaces[:, kept], mix[kept], layout[kept]
-        if spaces.size and scan.layout.scale and features.tiles.cached and not features.model.n_max:
+        if spaces.size and scan.layout.share and features.tiles.cached and not features.model.n_max:
             layout = screen.by_pooled_tiles(scan, spaces, self._progress)
         spaces[SLOT] = chosen[spaces[SLOT]]
         return spaces, mix + layout

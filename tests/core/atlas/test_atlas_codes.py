@@ -17,6 +17,7 @@ from similar_regions.core.atlas.hashing import (
 )
 from similar_regions.core.errors import InputError
 from similar_regions.core.model.network import bundled_model, load_model
+from similar_regions.core.regions.distance import euclidean_weight
 from similar_regions.core.regions.features import FeatureMap
 from similar_regions.core.regions.target import Target
 from towns import clustered, make_points, pooled_by_max
@@ -70,14 +71,21 @@ def test_distances_between_the_heads_inputs_follow_finds(weight):
     corners = blocks.windows()[:, ::2]
     vectors = [features.pool(outline(corner, blocks)) for corner in corners.T]
     inputs = hash_inputs(*blocks.vectors(corners), weight)
-    ratios = []
+    ratios, orders, share = [], [], euclidean_weight(weight)
     for query in np.flatnonzero([vector.sums.sum() >= 20 for vector in vectors]):
-        truth = Target(vectors[query], weight).distances(vectors)
-        near = (truth > 0.15) & (truth < 0.45)
-        ratios += list(np.linalg.norm(inputs[near] - inputs[query], axis=1) / truth[near])
-    # The two agree to first order, so among neighbours.
+        target = Target(vectors[query], weight)
+        gaps = target.differences(vectors) / [[target.mix_part.norm], [target.layout_part.norm]]
+        plain, ours = (
+            np.sqrt((1 - share, share) @ gaps),
+            np.linalg.norm(inputs - inputs[query], axis=1),
+        )
+        near = (plain > 0.15) & (plain < 0.45)
+        ratios += list(ours[near] / plain[near])
+        orders.append(np.argsort(target.distances(vectors))[1] in np.argsort(ours)[:4])
+    # They agree with the distance before its easing to first order, so among neighbours.
     assert len(ratios) > 100
     assert np.quantile(ratios, [0.05, 0.95]) == pytest.approx([1, 1], abs=0.3)
+    assert np.mean(orders) > 0.9
 
 
 @pytest.mark.parametrize("bits", [32, 96, 256])

@@ -8,21 +8,29 @@ from shapely.geometry import box
 
 from similar_regions.core.errors import Cancelled, InputError
 from similar_regions.core.learn.recipe import RECIPES, Recipe
+from similar_regions.core.learn.triplets import Batch
 from similar_regions.core.model.inputs import read_cells
 from similar_regions.core.model.network import bundled_model, load_model
 from similar_regions.core.progress import Progress
-from similar_regions.core.regions.features import FeatureMap
-from towns import clustered, pooled_by_max
+from similar_regions.core.regions.features import FeatureMap, RegionVector
+from similar_regions.core.regions.target import Target
+from towns import clustered, make_points, pooled_by_max
 
 torch = pytest.importorskip("torch")
 
 from similar_regions.core.learn.__main__ import main, training_files  # noqa: E402
 from similar_regions.core.learn.cnn import RegionCnn  # noqa: E402
 from similar_regions.core.learn.losses import batch_loss  # noqa: E402
+from similar_regions.core.learn.soap import Soap  # noqa: E402
 from similar_regions.core.learn.trainer import train_model  # noqa: E402
 
 TOWN = clustered(0, 6000, 14_000, 20)
 QUICK = Recipe(steps=3, batch_size=8)
+
+
+def regions(inputs, mass, members):
+    sizes = np.array([len(each) for each in members])
+    return Batch(inputs, mass, np.concatenate(members).astype(int), sizes, None, None, None)
 
 
 @pytest.mark.parametrize("n_max", [0, 8, None])
@@ -36,7 +44,7 @@ def test_torch_gives_the_same_features_and_layout_as_the_search(n_max):
     inputs, mass = torch.tensor(cells.inputs), torch.tensor(cells.mass)
     with torch.no_grad():
         features = torch.cat(RegionCnn(model)(inputs, mass), dim=1)
-        layout = RegionCnn(model).layouts(inputs, mass, torch.zeros(len(mass), dtype=int), 1)
+        layout = RegionCnn(model).layouts(regions(cells.inputs, cells.mass, [range(len(mass))]))
 
     expected = model.features(xy, points.weights, vectors, (-5, -5, 12, 9)).reshape(12 * 9, -1)
     assert len(cells.index) > 50
@@ -70,22 +78,73 @@ def test_the_first_layer_is_a_convolution_of_the_root_density():
     ],
 )
 def test_the_loss_is_the_papers_formula_over_all_triplets(changes, penalty):
-    vectors = np.random.default_rng(0).random((9, 5))
-    queries, positives, spoilt = vectors[:4], vectors[4:8], vectors[8]
-    terms = []
-    for index, query in enumerate(queries):
-        distances = np.linalg.norm(positives - query, axis=1) / np.linalg.norm(query)
-        terms.append(penalty(distances[index], np.delete(distances, index)).mean())
-    near, far = np.linalg.norm([positives[0], spoilt] - queries[0], axis=1)
-    terms.append(penalty(near / np.linalg.norm(queries[0]), far / np.linalg.norm(queries[0])))
+    vectors = 1 + 3 * np.random.default_rng(0).random((16, 5))
+    queries, rivals, positives, (twin, decoy) = np.split(vectors, [4, 10, 14])
 
-    layouts, rivals = torch.tensor(vectors), ~torch.eye(4, dtype=bool)
-    loss = batch_loss(layouts, layouts, rivals, layouts[:8], replace(RECIPES["paper"], **changes))
-    assert loss.item() == pytest.approx(np.mean(terms), abs=1e-4)
+    def distance(query, others):
+        return np.linalg.norm(others - query, axis=-1) / np.linalg.norm(query)
+
+    plain = [
+        penalty(distance(q, p), distance(q, rivals)).mean() for q, p in zip(queries, positives)
+    ]
+    near = distance(queries[0], twin)
+    hard = penalty(near, distance(queries[0], rivals)).mean()
+    hard += penalty(near, distance(queries[0], decoy))
+
+    layouts, recipe = torch.tensor(vectors), replace(RECIPES["paper"], **changes)
+    loss = batch_loss(layouts, layouts, torch.zeros(4, 6), layouts[:10], recipe)
+    assert loss.item() == pytest.approx(0.9 * np.mean(plain) + 0.1 * hard, abs=2e-4)
+
+
+def test_the_loss_uses_the_searchs_distance_and_spares_overlapping_rivals():
+    rng = np.random.default_rng(0)
+    sums, layouts = rng.integers(0, 3, (4, 12)) * 5.0, 1 + rng.random((4, 6), np.float32)
+    sums[1], layouts[1] = sums[0], layouts[0]
+    query, _, rival, positive = (
+        RegionVector(tuple("abcdefghijkl"), *v) for v in zip(sums, layouts)
+    )
+    recipe = Recipe(joint_share=1, hidden_weight=0, softness=0, margin=0)
+    far, near = Target(query, recipe.layout_weight).distances([rival, positive])
+    tensors = map(torch.tensor, (layouts, np.sqrt(sums, dtype=np.float32), [[-1, 5]]))
+    loss = batch_loss(*tensors, torch.zeros(3, 2), recipe)
+    assert loss.item() == pytest.approx(near / (near + far), abs=1e-3)
+
+
+def test_pooling_has_the_gradient_of_a_matrix_product():
+    rng, network = np.random.default_rng(0), RegionCnn(bundled_model())
+    inputs = rng.normal(size=(30, len(network.weights[0]))).astype(np.float32)
+    mass, masks = rng.random(30, np.float32), rng.random((7, 30)) < 0.4
+    masks[2], masks[:, 5] = False, False
+    pooled = network.layouts(regions(inputs, mass, [np.flatnonzero(mask) for mask in masks]))
+    shares = network(torch.tensor(inputs), torch.tensor(mass))[1]
+    expected = (torch.tensor(masks).float() @ shares + 1e-6).sqrt()
+    gradients = [torch.autograd.grad(each.sum(), network.weights[0]) for each in (pooled, expected)]
+    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-4)
+
+
+def test_soap_solves_correlated_least_squares_better_than_adam():
+    rng = np.random.default_rng(0)
+    inputs = torch.tensor(rng.normal(size=(200, 12)).cumsum(axis=1)).float()
+    wanted = inputs @ torch.tensor(rng.normal(size=(12, 3))).float()
+    ours, theirs = (torch.zeros(12, 3, requires_grad=True) for _ in range(2))
+    soap, adam = Soap(ours, 0), torch.optim.Adam([theirs])
+    for rate in np.linspace(0.2, 0, 200):
+        ours.grad = theirs.grad = None
+        losses = [(inputs @ weights - wanted).square().mean() for weights in (ours, theirs)]
+        sum(losses).backward()
+        soap.step(rate)
+        adam.param_groups[0]["lr"] = rate
+        adam.step()
+    assert losses[0] < losses[1] / 10
+
+
+def test_a_layer_of_a_few_far_points_trains_without_error():
+    points = make_points(np.array([[0.0, 0], [9e4, 0], [0, 5e4]]))
+    assert np.isfinite(train_model([points], Recipe(steps=40, batch_size=20))[1]).all()
 
 
 def test_training_lowers_the_loss_on_the_same_batches():
-    recipe = Recipe(steps=40, batch_size=12, hidden_weight=0)
+    recipe = Recipe(steps=40, batch_size=32, hidden_weight=0)
     _, trained = train_model([TOWN], recipe)
     _, frozen = train_model([TOWN], replace(recipe, learning_rate=1e-12))
     assert np.mean(trained[20:]) < 0.9 * np.mean(frozen[20:])

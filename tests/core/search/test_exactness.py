@@ -215,7 +215,7 @@ def test_no_bound_exceeds_the_score_of_a_member(seed):
     best = np.array([group.scores(members(space, sizes)).min() for space in spaces.T])
     assert (floors[slots] <= best).all()
     assert (screened[slots, across, up] <= best).all()
-    if scan.layout.scale and not features.model.n_max:
+    if scan.layout.share and not features.model.n_max:
         pooled = screen.by_pooled_tiles(scan, spaces, SILENT)
         assert (mix[slots, across, up] + pooled <= best).all()
     assert (group.bounds(spaces) <= best).all()

@@ -5,6 +5,7 @@ import pytest
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsGeometry,
+    QgsPointXY,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProject,
@@ -91,8 +92,9 @@ def test_each_feature_is_a_query_and_one_that_fails_is_a_warning():
     )
     found = search(QUERY=sites, RADIUS=450, QUERY_ID_FIELD="store", COUNT=1)
     assert found.column("query") == ["a", "d"]
-    assert near(found.middles()[0], TWIN)
-    assert near(found.middles()[1], HOME)
+    for result, cluster in zip(found.rows(), (town()[0][70:140], town()[0][:70])):
+        held = [result.geometry().contains(QgsPointXY(*point)) for point in cluster + ORIGIN]
+        assert sum(held) >= 66 and result["points"] <= 72
     assert "1 features without a geometry" in found.log.warnings[0]
     assert "Query b has no results. The query holds no points" in found.log.warnings[1]
 

@@ -67,7 +67,7 @@ class Match:
 
     @property
     def similarity(self) -> float:
-        """1 for a copy of the query and 0.5 for empty land."""
+        """1 for the query itself and 0.5 for empty land."""
         return 1 / (1 + self.distance)
 
     @property

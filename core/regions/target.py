@@ -96,6 +96,6 @@ class Target:
         return np.stack([self.mix_part.term(mix), self.layout_part.term(layout)])
 
     def distances(self, vectors: RegionVector | Sequence[RegionVector]) -> NDArray[np.float64]:
-        """Each region's distance: 0 for a copy of the query and 1 for empty land."""
+        """Each region's distance: 0 for the query itself and 1 for empty land."""
         distances: NDArray[np.float64] = np.sqrt(self.terms(vectors).sum(axis=0))
         return distances

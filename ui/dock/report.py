@@ -155,7 +155,7 @@ def _method(found: Found) -> list[Markup]:
     sentences = [
         translate("Report", "Mix compares how much two places have of each category."),
         translate("Report", "Layout compares how their points are arranged."),
-        translate("Report", "A copy of the query scores 1, and empty land 0.5."),
+        translate("Report", "The query itself scores 1, and empty land 0.5."),
         translate("Report", "Close, fair and weak are judged against noisy copies of the query."),
     ]
     # A client needs neither this computer's folders nor thousands of coordinates.

@@ -24,8 +24,8 @@ class Find(Algorithm):
         "place has (mix) and how they are arranged (layout).\n"
         "Choose the points, the field that says what kind each is, and the query: polygons, or "
         "points with a radius. Without a field, only the points' pattern counts.\n"
-        "The output has a rectangle for each result. <b>similarity</b> is 1 for a copy of the "
-        "query and 0.5 for empty land. <b>match</b> is close, fair or weak: if all are weak, "
+        "The output has a rectangle for each result. <b>similarity</b> is 1 for the query "
+        "itself and 0.5 for empty land. <b>match</b> is close, fair or weak: if all are weak, "
         "nothing here is really like the query. <b>shared</b> and <b>differs</b> say why. The "
         "optional table sets each result's count of each category beside the query's."
     )

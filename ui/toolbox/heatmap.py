@@ -21,7 +21,7 @@ class Heatmap(Algorithm):
     TAGS = ("similarity", "surface", "raster", "suitability")
     HELP = (
         "Maps how like a query area every spot is. Each cell holds the similarity of the "
-        "query-sized window centred on it: 1 for a copy of the query, 0.5 for empty land, and less "
+        "query-sized window centred on it: 1 for the query itself, 0.5 for empty land, and less "
         "for places that have much that the query lacks.\n"
         "The output is a GeoTIFF with a band for each query. Its style shows the first band, and "
         "leaves places clear that are no more like the query than empty land."

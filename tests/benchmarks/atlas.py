@@ -9,7 +9,6 @@ Prints Markdown tables. `hashes` needs torch, and is run only when it is named.
 import argparse
 import json
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -211,7 +210,7 @@ def fresh_job(options, algorithm, name, longitude=None, bounds=None):
         given["QUERY"] = workloads.query_layer([box(*bounds)], Frame(longitude).crs)
     provider()
     cpu, (wall, _) = timed(lambda: timed(lambda: run(algorithm, **given)), time.process_time)
-    print(json.dumps([wall, cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9]))
+    print(json.dumps([wall, cpu, workloads.peak_gigabytes()]))
 
 
 PARTS = {part.__name__: part for part in (build, first, recall, hashes)}

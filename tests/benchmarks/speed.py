@@ -7,7 +7,6 @@ Prints Markdown tables. Every figure is a ratio of medians from one run, on the 
 
 import argparse
 import json
-import resource
 import subprocess
 import sys
 import time
@@ -254,16 +253,13 @@ def in_fresh_process(options, *job):
 
 
 def cold_job(options, name, count, sampling, layout):
-    def peak():
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-
     layer = Layer(options, name)
-    own = peak()
+    own = workloads.peak_gigabytes()
     # The large layer is searched with Kanto's queries, which lie on its middle copy.
     source = Layer(options, "osm_kanto") if name == TEN_KANTOS else layer
     shapes, layer.crs = source.queries(count, **sampling), source.crs
     colds = [layer.find(shape, cold=True, LAYOUT=layout) for shape in shapes]
-    memory = peak() - own
+    memory = workloads.peak_gigabytes() - own
     print(
         json.dumps([[layer.read() for _ in range(1 if source is not layer else 3)], colds, memory])
     )

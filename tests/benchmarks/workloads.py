@@ -96,6 +96,12 @@ def read(layer):
     return rows
 
 
+def peak_gigabytes():
+    """This process's peak memory, on Linux. `getrusage` would include its parent's."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) * 1024 / 1e9
+
+
 def timed(work, clock=time.perf_counter):
     """The seconds that a call takes, and its result."""
     start = clock()

@@ -73,7 +73,8 @@ def test_in_divide_and_encode_each_feature_feeds_one_bit():
 
 
 def test_training_beats_random_projections_in_another_town():
-    assert recall(fitted(steps=150)) > recall(fitted(kind="random")) + 0.03
+    # With more bits, both come close to the ceiling on so small a batch.
+    assert recall(fitted(steps=150, bits=32)) > recall(fitted(kind="random", bits=32)) + 0.03
 
 
 def test_the_bundled_model_has_a_head_that_beats_random_projections():

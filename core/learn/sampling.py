@@ -74,7 +74,8 @@ class Sampler:
         origin = rng.uniform(0, side, 2)
         xy = self.points.xy
         share = min(20_000 / len(xy), 1)
-        cells = cells_of(xy[rng.integers(round(1 / share)) :: round(1 / share)] - origin, side)
+        stride = round(1 / share)
+        cells = cells_of(xy[rng.integers(stride) :: stride] - origin, side)
         _, first, counts = np.unique(cell_keys(*cells), return_index=True, return_counts=True)
         crowd = counts / share / _WELL_FILLED
         odds = np.minimum(crowd, 1) ** 3 * crowd**0.3

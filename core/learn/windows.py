@@ -23,7 +23,7 @@ class Windows(NamedTuple):
         """The given windows, in that order."""
         return Windows(*(part[indices] for part in self))
 
-    def join(self, other: Windows, first_view: int = 0) -> Windows:
+    def join(self, other: Windows, first_view: int) -> Windows:
         """These windows, then the `other`'s, whose views are numbered from `first_view`."""
         other = other._replace(view=other.view + first_view)
         return Windows(*map(np.concatenate, zip(self, other)))

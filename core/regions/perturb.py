@@ -1,4 +1,4 @@
-"""Altered copies of a set of points: training positives, test cases and a query's yardstick."""
+"""Altered copies of a set of points: test cases and a query's yardstick."""
 
 from __future__ import annotations
 

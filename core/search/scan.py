@@ -36,16 +36,14 @@ class Scan:
         self.windows, self.sizes, self.features = windows, windows.sizes, features
         self.mix, self.layout = Term.pair(target, turns, least_similar)
         self._channels, self.weights = target.channels(features.keys)
-        self._weighted = bool((self.weights != 1).any())
 
     def mix_table(self, corners: Ints, shape: tuple[int, int], block: Ints = _CELL) -> Integral:
         """Mix's sums."""
         counts = self.features.counts
         slots, cells, places = counts.index.in_boxes(corners, *shape)
         entries, lengths = counts.entries(cells)
-        categories, amounts = counts.points.attributes.categories[entries], counts.amounts[entries]
-        if self._weighted:
-            amounts = np.rint(amounts * self.weights[categories]).astype(np.int64)
+        categories = counts.points.attributes.categories[entries]
+        amounts = np.rint(counts.amounts[entries] * self.weights[categories]).astype(np.int64)
         slots = np.repeat(slots, lengths)
         dtype = _holding(np.bincount(slots, amounts).max(initial=0))
         table = Integral(corners // block, _blocks(shape, block), self.mix.queries.shape[1], dtype)

@@ -60,8 +60,8 @@ class SimilarRegionsPlugin:
         if self._provider is not None:
             QgsApplication.processingRegistry().removeProvider(self._provider)
         if not missing_packages():
-            from .core.gis.reading import forget_layers
-            from .core.regions.cache import shared_cache
+            from .core.embedding.cache import shared_cache
+            from .core.gis.sources.reading import forget_layers
 
             forget_layers()
             shared_cache.clear()

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .arrays import NDArray
 from .attributes.onehot import one_hot
 from .errors import FileError, InputError
 from .regions.points import Points

@@ -30,9 +30,9 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QRectF
 from qgis.PyQt.QtGui import QColor, QFont, QFontInfo
 
-from similar_regions.core.gis.sample import SampleLayers, sample_layers
-from similar_regions.core.gis.styles import style_matches
-from similar_regions.ui.dock.files import write_layers
+from similar_regions.core.gis.jobs.sample import SampleLayers, sample_layers
+from similar_regions.core.gis.outputs.styles import style_matches
+from similar_regions.ui.dock.export.files import write_layers
 from similar_regions.ui.toolbox.provider import Provider
 
 HEADING = "Where else is like this high street?"

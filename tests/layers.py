@@ -19,8 +19,8 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from similar_regions.core.gis.reading import AttributeFields, read_layer
-from similar_regions.core.gis.snapshot import snapshot
+from similar_regions.core.gis.sources.reading import AttributeFields, read_layer
+from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.ui.toolbox.provider import Provider
 
 UTM = "EPSG:32633"

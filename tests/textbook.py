@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from similar_regions.core.regions.grid import Box
+from similar_regions.core.embedding.grid import Box
 
 
 class DenseMap:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from ..arrays import NDArray
+from ..embedding.grid import Box, CellIndex, Ints, cell_keys
+from ..embedding.shapes import Cover
 from ..finder import Where
-from ..regions.grid import Box, CellIndex, Ints, cell_keys
-from ..regions.shapes import Cover
 
 # Blocks along the side of the squares on which shapes are drawn.
 _DRAWN = 64

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
+from ..embedding.counts import ONE, Counts
+from ..embedding.features import FeatureMap
+from ..embedding.grid import Box, CellIndex, Ints, cell_keys
+from ..embedding.tiles import Patch
 from ..model.network import Model
 from ..progress import SILENT, Progress
-from ..regions.counts import ONE, Counts
-from ..regions.features import FeatureMap
-from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from ..regions.points import Points
-from ..regions.tiles import Patch
 from .pages import Column
 
 Floats = NDArray[np.float32]

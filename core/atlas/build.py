@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
+from ..embedding.counts import Unit
+from ..embedding.features import FeatureMap
+from ..embedding.grid import Ints
 from ..errors import InputError
 from ..finder import Similarity
+from ..finder.layers import PreparedLayers
 from ..progress import SILENT, Progress
-from ..regions.counts import Unit
-from ..regions.features import FeatureMap
-from ..regions.grid import Ints
 from ..regions.points import Points
 from ..storage import atomic_path
-from ..views import Views
 from .blocks import Blocks, Floats, chunks, mix_slots, summarise
 from .file import AtlasWriter
 from .hashing import (
@@ -52,7 +52,7 @@ def write_atlas(
     Of `similarity` it keeps the weight of layout, the model and the embeddings. `source` is any
     JSON that describes the layer.
     """
-    views = Views(points, Similarity(similarity.layout, model=similarity.model))
+    views = PreparedLayers(points, Similarity(similarity.layout, model=similarity.model))
     model, sizes = views.model, cell_sizes(region_size, views.model)
     if not head_of(model):
         progress.warn(

@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import limits
-from ..attributes.embeddings import load_embeddings
+from ..arrays import NDArray
+from ..attributes.space2vec.embeddings import load_embeddings
 from ..attributes.vectors import Attributes, spans
+from ..embedding.counts import Unit
+from ..embedding.grid import Box, CellIndex, Ints, cell_keys, cells_of
 from ..errors import FileError
 from ..finder import Similarity
 from ..model.network import Model, load_model
 from ..progress import Progress
-from ..regions.counts import Unit
-from ..regions.grid import Box, CellIndex, Ints, cell_keys, cells_of
 from ..regions.points import Bounds, Points
 from ..storage import MAX_BYTES
 from .blocks import SLOTS, Blocks, Channels, Floats, block_side

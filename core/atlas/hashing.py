@@ -12,11 +12,11 @@ from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
+from ..embedding.distance import euclidean_weight
 from ..errors import InputError
 from ..model.network import Layer, Model
-from ..regions.distance import euclidean_weight
 from .blocks import SLOTS, Floats
 
 DIVIDE_AND_ENCODE, DENSE, RANDOM = KINDS = ("divide-and-encode", "dense", "random")

@@ -14,8 +14,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
 from ..progress import SILENT, Progress
 
 _SIGNATURE = b"\x89ATLAS\r\n"

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
+from ..embedding.grid import Ints, cell_size_for
 from ..errors import InputError, LimitError
 from ..finder import Answer, Finder, Query, Search, Where
 from ..progress import SILENT, Progress
-from ..regions.grid import Ints, cell_size_for
 from ..regions.points import Bounds
 from .allowed import Allowed
 from .file import Atlas
-from .shortlist import Wanted, best_rectangles, nearest_windows, places
+from .shortlist import IndexedQuery, best_rectangles, nearest_windows, places
 from .sizes import check_query
 
 # Places searched exactly, for up to ten results.
@@ -83,7 +83,7 @@ class _Search:
         self._place = round(_PLACE * max(search.size_ratio / _TOP_TEN.size_ratio, 1))
         target = self._finder([], indexed).target(query)
         self.points = max(float(np.square(target.mix).sum()), 1)
-        self._wanted = Wanted.of(target, self._sides / indexed, atlas)
+        self._indexed_query = IndexedQuery.of(target, self._sides / indexed, atlas)
         footprint = None
         if query.reference is None if where.exclude_query is None else where.exclude_query:
             footprint = query.shape if query.footprint is None else query.footprint
@@ -94,9 +94,9 @@ class _Search:
     def shortlist(self, length: int, progress: Progress) -> tuple[Ints, bool]:
         """The south-west cells (2, n) of the places to search, and whether those are all."""
         grid, count = self._grid, length * _WINDOWS_PER_PLACE
-        windows = nearest_windows(self._atlas, grid, self._wanted, count, self._allowed)
+        windows = nearest_windows(self._atlas, grid, self._indexed_query, count, self._allowed)
         ratio = self._search.size_ratio
-        rectangles = best_rectangles(grid.blocks, windows, self._wanted, ratio, progress)
+        rectangles = best_rectangles(grid.blocks, windows, self._indexed_query, ratio, progress)
         scale = grid.cell_size / self._cell_size
         corners = places(rectangles * scale, self._place, length, self._allowed)
         return corners, windows.shape[1] < count and corners.shape[1] < length

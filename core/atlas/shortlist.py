@@ -10,11 +10,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
+from ..embedding.grid import Box, CellIndex, Ints, cell_keys
+from ..embedding.target import Target
 from ..progress import Progress
-from ..regions.grid import Box, CellIndex, Ints, cell_keys
-from ..regions.target import Target
 from .allowed import Allowed
 from .blocks import SPAN, Blocks, Floats, chunks, values
 from .file import Atlas, Grid
@@ -26,7 +26,7 @@ _READ_AT_ONCE = 2**14
 _FOLLOWED = 10
 
 
-class Wanted(NamedTuple):
+class IndexedQuery(NamedTuple):
     """A query in the atlas's terms: its `mix` by slot, its `target`, and its `sides` in cells."""
 
     mix: Floats
@@ -34,7 +34,7 @@ class Wanted(NamedTuple):
     sides: NDArray[np.float64]
 
     @classmethod
-    def of(cls, target: Target, sides: NDArray[np.float64], atlas: Atlas) -> Wanted:
+    def of(cls, target: Target, sides: NDArray[np.float64], atlas: Atlas) -> IndexedQuery:
         """Categories that the atlas lacks are left out: they add alike to every distance."""
         channels, _ = target.channels(tuple(atlas.slots))
         sums = np.square(target.mix[channels]) / np.bincount(channels)[channels]
@@ -42,11 +42,15 @@ class Wanted(NamedTuple):
         return cls(np.sqrt(by_slot).astype(np.float32), target, sides)
 
 
-def nearest_windows(atlas: Atlas, grid: Grid, wanted: Wanted, count: int, allowed: Allowed) -> Ints:
+def nearest_windows(
+    atlas: Atlas, grid: Grid, indexed_query: IndexedQuery, count: int, allowed: Allowed
+) -> Ints:
     """The south-west blocks (2, n) of the allowed windows nearest in Hamming distance."""
-    inputs = hash_inputs(wanted.mix[None], wanted.target.layouts[:1], atlas.layout_weight)
+    inputs = hash_inputs(
+        indexed_query.mix[None], indexed_query.target.layouts[:1], atlas.layout_weight
+    )
     # A window holds more of a place, or less, than a query of another area does.
-    inputs[:, -1] += math.log(SPAN * grid.blocks.side / math.sqrt(wanted.sides.prod()))
+    inputs[:, -1] += math.log(SPAN * grid.blocks.side / math.sqrt(indexed_query.sides.prod()))
     code = atlas.head.codes(inputs - grid.centre)[0]
     distances = np.concatenate([hamming(page, code) for page in grid.codes.pages()])
     order = np.argsort(distances, kind="stable")
@@ -61,27 +65,33 @@ def nearest_windows(atlas: Atlas, grid: Grid, wanted: Wanted, count: int, allowe
 
 
 def best_rectangles(
-    blocks: Blocks, corners: Ints, wanted: Wanted, size_ratio: float, progress: Progress
+    blocks: Blocks,
+    corners: Ints,
+    indexed_query: IndexedQuery,
+    size_ratio: float,
+    progress: Progress,
 ) -> NDArray[np.float64]:
     """The best rectangle (n, 4) in cells round each of some windows, the best of them first.
 
     The neighbours of the best windows are tried too: the codes miss some, and some have no code.
     """
     middles = np.sort(cell_keys(*corners + SPAN // 2))
-    scores, rectangles = _best_round(blocks, middles, wanted, size_ratio, progress.part(0, 0.5))
+    scores, rectangles = _best_round(
+        blocks, middles, indexed_query, size_ratio, progress.part(0, 0.5)
+    )
     best = middles[np.argsort(scores, kind="stable")[: max(len(middles) // _FOLLOWED, 32)]]
     further = np.setdiff1d(best[:, None] + cell_keys(*Box(-1, -1, 3, 3).cells()).ravel(), middles)
-    more = _best_round(blocks, further, wanted, size_ratio, progress.part(0.5, 1))
+    more = _best_round(blocks, further, indexed_query, size_ratio, progress.part(0.5, 1))
     order = np.argsort(np.append(scores, more[0]), kind="stable")
     return np.vstack([rectangles, more[1]])[order]
 
 
 def _best_round(
-    blocks: Blocks, keys: Ints, wanted: Wanted, size_ratio: float, progress: Progress
+    blocks: Blocks, keys: Ints, indexed_query: IndexedQuery, size_ratio: float, progress: Progress
 ) -> tuple[Floats, NDArray[np.float64]]:
     """The score and the edges of the best rectangle centred in each of some blocks."""
     (across, x_edges), (up, y_edges) = (
-        _spans(side, size_ratio, blocks.side) for side in wanted.sides
+        _spans(side, size_ratio, blocks.side) for side in indexed_query.sides
     )
     shares = np.kron(across, up)
     edges = np.stack(np.broadcast_arrays(x_edges[:, None], y_edges), axis=3).reshape(-1, 4)
@@ -91,7 +101,7 @@ def _best_round(
     for rows in chunks(len(keys), _READ_AT_ONCE):
         progress.step(rows[0] / len(keys))
         levels, places = blocks.patches(middles[:, rows] - patch // 2, *patch[:, 0])
-        scores[rows] = _scores(blocks, levels, places, shares, wanted)
+        scores[rows] = _scores(blocks, levels, places, shares, indexed_query)
     centres = np.tile((middles.T + 0.5) * blocks.side, 2)
     return scores.min(axis=1), centres + edges[scores.argmin(axis=1)]
 
@@ -113,12 +123,16 @@ def _spans(side: float, size_ratio: float, block: int) -> tuple[Floats, NDArray[
 
 
 def _scores(
-    blocks: Blocks, levels: NDArray[np.uint8], places: Ints, shares: Floats, wanted: Wanted
+    blocks: Blocks,
+    levels: NDArray[np.uint8],
+    places: Ints,
+    shares: Floats,
+    indexed_query: IndexedQuery,
 ) -> Floats:
     """Squared distances (patches, rectangles), from each rectangle's `shares` of its blocks."""
-    channels, target = blocks.channels, wanted.target
+    channels, target = blocks.channels, indexed_query.target
     maxima, (peaks, roots) = channels.maxima, np.split(target.layouts[0], [channels.n_max])
-    held, surplus = np.flatnonzero(wanted.mix), target.surplus_weight
+    held, surplus = np.flatnonzero(indexed_query.mix), target.surplus_weight
     # Σ (√v − q)² is Σ v − 2 Σ q √v + Σ q², so only the query's own slots need a root.
     rooted = values(np.hstack([levels[:, held], levels[:, maxima.stop :]]))
     amounts = surplus * channels.amounts(levels) + (1 - surplus) * rooted[:, : len(held)].sum(
@@ -129,7 +143,7 @@ def _scores(
     for rows in chunks(len(places), _SCORED_AT_ONCE):
         sums = shares @ rooted[places[rows]]
         np.sqrt(sums, out=sums)
-        mix[rows] -= 2 * (sums[..., : len(held)] @ wanted.mix[held])
+        mix[rows] -= 2 * (sums[..., : len(held)] @ indexed_query.mix[held])
         layout[rows] -= 2 * (sums[..., len(held) :] @ roots)
         if channels.n_max:
             inner = places[rows][:, shares.mean(axis=0) > 0.3 * shares.mean(axis=0).max()]

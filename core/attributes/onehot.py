@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
 from .labels import UNLABELLED, cell_labels, label_key
 from .vectors import Attributes, spans
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..attributes.embeddings import load_embeddings
-from ..attributes.topic_model import TopicFields, learn_topics
+from ..attributes.harmonium.topic_model import TopicFields, learn_topics
+from ..attributes.space2vec.embeddings import load_embeddings
 from ..dataset import read_columns, read_csv
 from ..errors import InputError, SimilarRegionsError
 from ..finder import Similarity

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
 from ..attributes.vectors import spans
 from ..regions.points import Points
 from .climb import climb
+from .contender import Contender, Pool, Probe
 from .copies import Copy
 from .histograms import Histograms, bins_of, histograms, stacked
-from .measure import Measure, Pool, Probe
 from .rectangles import Boxes, Layer, bounds_of
 
 _POINTS_AT_ONCE = 100_000
@@ -27,7 +27,7 @@ class _Metric(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Counting(Measure):
+class Counting(Contender):
     """A measure on the counts within the exact rectangle, in the grids of `levels`."""
 
     name: str
@@ -36,10 +36,10 @@ class Counting(Measure):
     idf: bool = False
 
     def probe(self, pool: Pool, query: Boxes) -> Probe:
-        return _Probe(self._index(pool), pool.layer, query)
+        return _CountingProbe(self._index(pool), pool.layer, query)
 
     def best_match(self, pool: Pool, reference: Layer, query: Boxes) -> Boxes:
-        probe = _Probe(self._index(pool), reference, query)
+        probe = _CountingProbe(self._index(pool), reference, query)
         starts = pool.boxes[np.argsort(probe.to_pool(), kind="stable")]
         return climb(lambda boxes: probe.to_boxes(pool.layer, boxes), query, starts)
 
@@ -91,7 +91,7 @@ class _Index:
         return vectors.sums(self.product(vectors.values, vectors.values))
 
 
-class _Probe(Probe):
+class _CountingProbe(Probe):
     def __init__(self, index: _Index, layer: Layer, query: Boxes) -> None:
         self.frame = query
         self._index = index

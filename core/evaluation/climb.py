@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
 from .rectangles import Boxes, centres_of, iou, sides_of
 
 SIZE_RATIO = 1.25

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..regions import perturb
+from ..embedding import perturb
 from ..regions.points import Points
 from .rectangles import Boxes, Layer, bounds_of, centred, centres_of, grown, sides_of
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
 from ..report.drawing import COLOURS, RULE
 from ..report.maps import map_plot
 from ..report.markup import Markup
@@ -23,11 +23,11 @@ from ..report.page import (
     write_page,
 )
 from ..report.plots import bar_plot, line_plot
+from .goals import goals
 from .protocol import Trial
 from .rectangles import Boxes, bounds_of, centres_of, grown
 from .suite import Evaluation
 from .tables import paper_rows
-from .targets import targets
 from .verdict import Verdict, verdict
 
 _QUESTIONS = {
@@ -89,7 +89,7 @@ def write_report(
 
 
 def _summary(evaluation: Evaluation, judged: Verdict) -> Iterator[Markup]:
-    least = {target.trial: target.least for target in reversed(targets(evaluation))}
+    least = {target.trial: target.least for target in reversed(goals(evaluation))}
     rows = []
     for finding in judged.findings:
         trial, rival = finding.trial, finding.rival

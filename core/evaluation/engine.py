@@ -6,23 +6,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from shapely.geometry import box as rectangle
 
+from ..arrays import NDArray
+from ..embedding.features import RegionVector
+from ..embedding.grid import cell_size_for
 from ..finder import Finder, Query, Search, Similarity
 from ..model.network import bundled_model
 from ..progress import Progress
-from ..regions.features import RegionVector
-from ..regions.grid import cell_size_for
 from ..regions.points import Points
 from .climb import SIZE_RATIO
+from .contender import Contender, Pool, Probe
 from .copies import Copy
-from .measure import Measure, Pool, Probe
 from .rectangles import Boxes, Layer
 
 
 @dataclass(frozen=True, eq=False)
-class Engine(Measure):
+class Engine(Contender):
     """The engine at some settings.
 
     It stands in for a `baseline` in searches only, where the baseline has no exact search.
@@ -30,7 +30,7 @@ class Engine(Measure):
 
     name: str
     similarity: Similarity
-    baseline: Measure | None = None
+    baseline: Contender | None = None
     searches: bool = True
 
     def cell_size(self, query: Boxes) -> float:
@@ -47,7 +47,7 @@ class Engine(Measure):
             return self.baseline.probe(pool, query)
         if self not in pool.memo:
             pool.memo[self] = Finder(pool.layer.points, self.similarity)
-        return _Probe(pool.memo[self], pool, query)
+        return _EngineProbe(pool.memo[self], pool, query)
 
     def best_match(self, pool: Pool, reference: Layer, query: Boxes) -> Boxes:
         return self.find(pool.layer.points, query, 1, pool.progress, reference.points)[0]
@@ -69,7 +69,7 @@ class Engine(Measure):
         return np.array([match.place.shape.bounds for match in answer.matches])
 
 
-class _Probe(Probe):
+class _EngineProbe(Probe):
     def __init__(self, finder: Finder, pool: Pool, query: Boxes) -> None:
         self._finder, self._pool = finder, pool
         self._target = finder.target(Query(rectangle(*query)))

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
 from ..progress import Progress
 from ..regions.points import Points
-from .measure import Measure, Pool
+from .contender import Contender, Pool
 from .protocol import Protocol, Trial
 from .rectangles import Layer, gaps
 from .scores import Bootstrap, Outcome
@@ -22,7 +22,7 @@ _GAP = 200
 
 
 def hidden_categories(
-    pool: Pool, measures: Sequence[Measure], protocol: Protocol, progress: Progress
+    pool: Pool, measures: Sequence[Contender], protocol: Protocol, progress: Progress
 ) -> list[Outcome]:
     """Predict each region's hidden counts from its most similar regions.
 

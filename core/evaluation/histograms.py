@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
 from ..regions.points import Points
 from .rectangles import Boxes, sides_of
 

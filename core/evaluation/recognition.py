@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..progress import Progress
+from .contender import Contender, Pool, Probe
 from .copies import Copy, noisy_copy, reframed, scattered_copy
-from .measure import Measure, Pool, Probe
 from .protocol import Protocol, Trial
 from .rectangles import Boxes, bounds_of, iou
 from .scores import Bootstrap, Outcome
@@ -25,7 +25,7 @@ _TIE = 1e-6
 
 
 def rank_copies(
-    pool: Pool, measures: Sequence[Measure], protocol: Protocol, progress: Progress
+    pool: Pool, measures: Sequence[Contender], protocol: Protocol, progress: Progress
 ) -> list[Outcome]:
     """Paper and Reframed, which share their queries and rivals."""
     settings = [(Trial.PAPER, *setting) for setting in _PAPER] + [(Trial.REFRAMED, *_REFRAMED)]
@@ -68,7 +68,7 @@ def rank_copies(
 
 
 def scattered(
-    pool: Pool, measures: Sequence[Measure], protocol: Protocol, progress: Progress
+    pool: Pool, measures: Sequence[Contender], protocol: Protocol, progress: Progress
 ) -> list[Outcome]:
     """Is a noisy copy nearer than the very same points at random places?"""
     noise, shift = _SCATTERED[0], _SCATTERED[1] * protocol.scale
@@ -99,7 +99,7 @@ def _prefer_copy(
     return [to_copy + _TIE < to_decoy for to_copy, to_decoy in pairs]
 
 
-def _margin(measures: Sequence[Measure], protocol: Protocol) -> float:
+def _margin(measures: Sequence[Contender], protocol: Protocol) -> float:
     """How much of the surroundings a copy takes along: more than any measure can see."""
     reach = max(measure.reach(protocol.sides[1]) for measure in measures)
     # The floor keeps the copies the same whichever of the usual measures take part.

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
 from .protocol import Protocol, Trial
 from .rectangles import Boxes, centres_of
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..progress import Progress
+from .contender import Contender, Pool
 from .engine import Engine
-from .measure import Measure, Pool
 from .protocol import Protocol, Trial
 from .rectangles import Boxes, Layer, iou
 from .scores import Bootstrap, Outcome
@@ -21,7 +21,7 @@ _MOVES = 4
 
 
 def second_survey(
-    pool: Pool, measures: Sequence[Measure], protocol: Protocol, progress: Progress
+    pool: Pool, measures: Sequence[Contender], protocol: Protocol, progress: Progress
 ) -> list[Outcome]:
     """Does a query from one random half of the points find its own place in the other half?"""
     rng, points = protocol.rng(Trial.SURVEY), pool.layer.points
@@ -46,7 +46,7 @@ def second_survey(
 
 
 def stable(
-    pool: Pool, measures: Sequence[Measure], protocol: Protocol, progress: Progress
+    pool: Pool, measures: Sequence[Contender], protocol: Protocol, progress: Progress
 ) -> list[Outcome]:
     """How many of the ten results stay when the layer moves against the grid?
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..attributes.neighbours import nearest
-from ..attributes.predictor import Predictor, block_size, likeliest
+from ..arrays import NDArray
+from ..attributes.space2vec.neighbours import nearest
+from ..attributes.space2vec.predictor import Predictor, block_size, likeliest
 from ..regions.points import Points
 
 _SUGGESTED = 5

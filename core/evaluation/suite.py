@@ -14,9 +14,9 @@ from ..model.network import BUNDLED_PATH, load_model
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from .baselines import COUNTING
+from .contender import Contender, Pool
 from .engine import Engine
 from .hidden import hidden_categories, without_categories
-from .measure import Measure, Pool
 from .protocol import Protocol, Trial
 from .recognition import rank_copies, scattered
 from .rectangles import Layer
@@ -115,7 +115,7 @@ def evaluate(
     return Evaluation(points, protocol, len(boxes), names[0], names[1], outcomes)
 
 
-def _baseline(name: str) -> Measure:
+def _baseline(name: str) -> Contender:
     if name == "cnn":
         model = load_model(BUNDLED_PATH.with_name("paper.npz"))
         return Engine("Max-pooled CNN (paper)", Similarity(layout=1, model=model))

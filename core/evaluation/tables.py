@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from .goals import goals
 from .protocol import Trial
 from .suite import Evaluation
-from .targets import targets
 
 # A header and its rows.
 Table = tuple[list[str], list[list[str]]]
@@ -41,7 +41,7 @@ def target_rows(evaluations: Mapping[str, Evaluation]) -> Table:
     """A row for each target and a column for each layer. A miss is bold."""
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for layer, evaluation in evaluations.items():
-        for target in targets(evaluation):
+        for target in goals(evaluation):
             key = f"{target.trial.value}: {target.figure}", f"≥ {target.least:.2f}"
             text = f"{target.score:.3f}"
             rows.setdefault(key, {})[layer] = text if target.met else f"**{text}**"

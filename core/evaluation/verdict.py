@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from .goals import goals
 from .protocol import Trial
 from .suite import Evaluation
-from .targets import targets
 
 Grade = Literal["good", "fair", "bad"]
 
@@ -107,7 +107,7 @@ class Verdict:
 
 def verdict(evaluation: Evaluation) -> Verdict:
     """Judge the first setting of an evaluation."""
-    findings, wanted = [], targets(evaluation)
+    findings, wanted = [], goals(evaluation)
     for trial in Trial:
         target = next((target for target in wanted if target.trial is trial), None)
         if target is None:

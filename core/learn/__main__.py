@@ -14,8 +14,8 @@ from ..errors import InputError, SimilarRegionsError
 from ..model.network import BUNDLED_PATH, load_model
 from ..progress import Progress
 from . import require_torch
-from .hashing_recipe import HashRecipe
-from .recipe import RECIPES
+from .hashing.recipe import HashRecipe
+from .pattern.recipe import RECIPES
 
 # Every choice in the recipe was made on these, so no model learns from them.
 VALIDATION_LAYERS = ("osm_kuala_lumpur", "osm_san_francisco", "osm_san_jose", "osm_turin")
@@ -27,8 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     torch = require_torch()
     torch.set_num_threads(1)  # sums then keep their order, whatever the number of cores
     torch.set_flush_denormal(True)  # a softmax makes many, and they are slow
-    from .hashing import train_head
-    from .trainer import train_model
+    from .hashing.trainer import train_head
+    from .pattern.trainer import train_model
 
     recipe = replace(RECIPES[options.recipe], seed=options.seed)
     if options.steps is not None:

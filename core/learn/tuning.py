@@ -15,8 +15,8 @@ from ..model.network import Model, bundled_model
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from . import require_torch
-from .hashing_recipe import HashRecipe
-from .recipe import Recipe
+from .hashing.recipe import HashRecipe
+from .pattern.recipe import Recipe
 
 TRAINED, BUNDLED = "Trained model", "Bundled model"
 
@@ -78,8 +78,8 @@ def tune(
     the model also gets the hash head that an atlas needs.
     """
     require_torch()
-    from .hashing import train_head
-    from .trainer import train_model
+    from .hashing.trainer import train_head
+    from .pattern.trainer import train_model
 
     protocol = replace(_VALIDATION, region_size=region_size, seed=recipe.seed)
     training, held_out, protocol = _split(points, protocol)

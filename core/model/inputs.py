@@ -9,7 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+
+from ..arrays import NDArray
 
 CODE_SIZE = 16
 # A point is shared among the cells within this many of its own.

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
 from ..storage import load_arrays, save_arrays
 from .inputs import SPREAD, category_codes, cell_mass, input_size, read_cells
 

@@ -1,1 +1,1 @@
-"""Points on a fixed grid, their feature tiles, and the vector of a region."""
+"""A point layer in metres, at the import path that the Python API promises."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
 from ..attributes.vectors import Attributes
 
 # West, south, east and north, in metres.

@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from ..arrays import NDArray
 from ..regions.points import Bounds
 from .drawing import INK, MUTED, RULE, canvas, label, legend, segment
 from .markup import Markup, tag

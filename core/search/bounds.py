@@ -14,11 +14,11 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..regions.counts import ONE
-from ..regions.distance import Part
-from ..regions.target import Target
+from ..arrays import NDArray
+from ..embedding.counts import ONE
+from ..embedding.distance import Part
+from ..embedding.target import Target
 from .ranking import Scores
 
 Vectors = NDArray[np.float32]

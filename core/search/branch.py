@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
+from ..embedding.grid import Ints
 from ..progress import Progress
-from ..regions.grid import Ints
 from .group import Group
 from .ranking import Proviso, Ranking, Scores
 from .rules import Rules, RuleTables

@@ -7,9 +7,9 @@ from typing import Optional
 
 import numpy as np
 
+from ..embedding.grid import Box, Ints
+from ..embedding.threads import in_parallel
 from ..progress import Progress
-from ..regions.grid import Box, Ints
-from ..regions.threads import in_parallel
 from .bounds import Term, Vectors, roots
 from .ranking import Scores
 from .scan import Scan

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
 from ..attributes.vectors import spans
-from ..regions.grid import Ints, cell_keys
+from ..embedding.grid import Ints, cell_keys
 
 # Up to this many rectangles, trying every pair is quicker than looking them up.
 _FEW = 64

@@ -6,10 +6,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
+from ..embedding.grid import Ints
 from ..progress import SILENT, Progress
-from ..regions.grid import Ints
 from .meeting import meeting
 from .spaces import Sizes, largest_area
 from .windows import Windows
@@ -17,7 +17,7 @@ from .windows import Windows
 Scores = NDArray[np.float32]
 
 
-class Result(NamedTuple):
+class ScoredRectangle(NamedTuple):
     """A rectangle of cells and its score. Less is better; this order also settles ties."""
 
     score: float
@@ -34,7 +34,7 @@ class Result(NamedTuple):
 
 # Bounds on the pairs compared at a time, which keep a large COUNT within memory.
 _PAIRS, _RIVALS = 2**22, 128
-_UNFILLED = Result(math.inf, 0, 0, 0, 0, 0)
+_UNFILLED = ScoredRectangle(math.inf, 0, 0, 0, 0, 0)
 
 
 class Ranking:
@@ -47,12 +47,12 @@ class Ranking:
     def __init__(self, count: int, max_overlap: float, progress: Progress = SILENT) -> None:
         self._progress = progress
         self.count, self.max_overlap = count, max_overlap
-        self.results: list[Result] = []
+        self.results: list[ScoredRectangle] = []
         self._rectangles = np.empty((5, 0), dtype=np.int64)
         self._scores = np.empty(0, dtype=np.float32)
 
     @property
-    def last(self) -> Result:
+    def last(self) -> ScoredRectangle:
         """The result to beat."""
         return self.results[-1] if len(self.results) == self.count else _UNFILLED
 
@@ -74,7 +74,7 @@ class Ranking:
         rectangles, scores = rectangles.take(order, axis=1), scores[order]
         chosen = self._choose(rectangles, self._rectangles[:, :kept])
         edges = rectangles[:, chosen][[4, 0, 1, 2, 3]].tolist()
-        tail = list(map(Result, scores[chosen].tolist(), *edges))
+        tail = list(map(ScoredRectangle, scores[chosen].tolist(), *edges))
         if tail == self.results[kept:]:
             return
         self.results = self.results[:kept] + tail
@@ -104,9 +104,9 @@ class Ranking:
         compatible = np.ones((count, count), dtype=bool)
         compatible[self._clashes(rectangles, rectangles)] = False
         free, taken = np.ones(count, dtype=bool), []
-        while count and free[best := int(free.argmax())]:
-            taken.append(best)
-            free &= compatible[best]
+        while free.any():
+            taken.append(int(free.argmax()))
+            free &= compatible[taken[-1]]
         return taken
 
     def _clashes(self, results: Ints, rectangles: Ints) -> tuple[Ints, Ints]:
@@ -158,8 +158,8 @@ class Proviso(NamedTuple):
     """
 
     windows: Ints
-    last: Result
-    blockers: list[Result]
+    last: ScoredRectangle
+    blockers: list[ScoredRectangle]
 
     def broken(self, ranking: Ranking, windows: Windows) -> Ints:
         """The windows to search again."""

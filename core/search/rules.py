@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
+from ..arrays import NDArray
+from ..embedding.grid import Box, CellIndex, Ints
+from ..embedding.shapes import Cover
 from ..progress import SILENT, Progress
-from ..regions.grid import Box, CellIndex, Ints
-from ..regions.shapes import Cover
 from .spaces import LOW, SLOT, Sizes, intersection, largest_area, union
 from .tables import Integral
 
@@ -117,8 +117,8 @@ class RuleTables:
         edges, slots, sizes = singles[LOW], singles[SLOT], self._sizes
         sums = self._occupied.read(self._occupied.corners(edges, slots)).T.astype(np.int64)
         doubled_centres = edges[:2] + edges[2:] - 2 * self._corners[:, slots]
-        leans = (2 * sums[1:] + sums[0] * (1 - doubled_centres)) / (2 * sums[0])
-        shift = np.abs(leans.T - sizes.lean).sum(axis=1)
+        offsets = (2 * sums[1:] + sums[0] * (1 - doubled_centres)) / (2 * sums[0])
+        shift = np.abs(offsets.T - sizes.off_centre).sum(axis=1)
         resizing = np.abs((edges[2:] - edges[:2]).T - sizes.own).sum(axis=1)
         return np.vstack([edges, resizing * 2**32 + np.rint(shift * 2**12).astype(np.int64)])
 

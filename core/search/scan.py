@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..embedding.counts import ONE
+from ..embedding.features import FeatureMap
+from ..embedding.grid import Box, Ints
+from ..embedding.target import Target
 from ..progress import Progress
-from ..regions.counts import ONE
-from ..regions.features import FeatureMap
-from ..regions.grid import Box, Ints
-from ..regions.target import Target
 from .bounds import Term, peaks
 from .tables import Doubling, Integral
 from .windows import Windows, pair

@@ -6,11 +6,11 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
+from ..embedding.counts import ONE
+from ..embedding.grid import Ints
 from ..progress import Progress
-from ..regions.counts import ONE
-from ..regions.grid import Ints
 from .bounds import roots
 from .group import bounds_between
 from .ranking import Scores

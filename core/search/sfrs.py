@@ -9,13 +9,13 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
+from ..embedding.grid import Ints
 from ..progress import Progress
-from ..regions.grid import Ints
 from . import screen
 from .branch import Branching
-from .ranking import Proviso, Ranking, Result, Scores
+from .ranking import Proviso, Ranking, ScoredRectangle, Scores
 from .rules import Rules, RuleTables
 from .scan import Scan
 from .spaces import SLOT, anchored, hulls, union
@@ -28,7 +28,7 @@ _SCREENED_AT_ONCE = 6
 
 def sfrs(
     scans: list[Scan], rules: Rules, ranking: Ranking, queue_size: int | None, progress: Progress
-) -> list[Result]:
+) -> list[ScoredRectangle]:
     """The results of a search, exact unless `queue_size` caps the open search spaces."""
     while True:
         agendas = [_Agenda(scan, rules, ranking, queue_size, progress) for scan in scans]

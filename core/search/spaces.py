@@ -10,9 +10,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..regions.grid import Box, Ints
+from ..arrays import NDArray
+from ..embedding.grid import Box, Ints
 
 LOW, HIGH, SLOT = slice(0, 4), slice(4, 8), 8
 
@@ -20,14 +20,14 @@ LOW, HIGH, SLOT = slice(0, 4), slice(4, 8), 8
 class Sizes(NamedTuple):
     """The least and the greatest (width, height) of a result, in cells.
 
-    Among ties, the best has the query's `own` size, and its occupied cells `lean` as far from
-    its centre as the query's do.
+    Among ties, the best has the query's `own` size, and its occupied cells are as far `off_centre`
+    as the query's are.
     """
 
     least: tuple[int, int]
     greatest: tuple[int, int]
     own: tuple[int, int]
-    lean: tuple[float, float] = (0, 0)
+    off_centre: tuple[float, float] = (0, 0)
 
     @classmethod
     def around(cls, sides: tuple[float, float], cells: tuple[int, int], ratio: float) -> Sizes:
@@ -40,7 +40,7 @@ class Sizes(NamedTuple):
 
     def swapped(self) -> Sizes:
         """The sizes of the query turned by a quarter."""
-        return Sizes(self.least[::-1], self.greatest[::-1], self.own[::-1], self.lean[::-1])
+        return Sizes(self.least[::-1], self.greatest[::-1], self.own[::-1], self.off_centre[::-1])
 
     def columns(self) -> tuple[Ints, Ints]:
         """Both limits as (2, 1) arrays, to set against a batch."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import NDArray
+from ..embedding.features import FeatureMap
+from ..embedding.grid import Box
+from ..embedding.target import Target
 from ..progress import Progress
-from ..regions.features import FeatureMap
-from ..regions.grid import Box
-from ..regions.target import Target
 from .group import Group
 from .scan import Scan
 from .spaces import Sizes

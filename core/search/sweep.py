@@ -8,13 +8,15 @@ import numpy as np
 
 from ..progress import Progress
 from .group import Group
-from .ranking import Proviso, Ranking, Result
+from .ranking import Proviso, Ranking, ScoredRectangle
 from .rules import Rules, RuleTables
 from .scan import Scan
 from .spaces import singletons
 
 
-def sweep(scans: list[Scan], rules: Rules, ranking: Ranking, progress: Progress) -> list[Result]:
+def sweep(
+    scans: list[Scan], rules: Rules, ranking: Ranking, progress: Progress
+) -> list[ScoredRectangle]:
     """Score every rectangle, and give the results."""
     pending = [(scan, window) for scan in scans for window in range(len(scan.windows))]
     provisos: dict[tuple[Scan, int], list[Proviso]] = {}

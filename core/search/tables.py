@@ -10,12 +10,12 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..regions.grid import Ints
+from ..arrays import NDArray
+from ..embedding.grid import Ints
 
 
-class Table:
+class CellTable:
     """Values on the cells of windows with south-west `corners` (2, n)."""
 
     def __init__(self, corners: Ints, shape: tuple[int, int], channels: int, dtype: Any) -> None:
@@ -38,7 +38,7 @@ class Table:
         return edges
 
 
-class Integral(Table):
+class Integral(CellTable):
     """An integral image: fill `cells`, then `seal`. A window's total must fit the type."""
 
     def add(self, cols: Ints, rows: Ints, slots: Ints, channels: Any, values: Any) -> None:
@@ -102,7 +102,7 @@ def running_maxima(values: NDArray[Any], length: int, axis: int) -> NDArray[Any]
     return result.swapaxes(0, axis)
 
 
-class Doubling(Table):
+class Doubling(CellTable):
     """Maxima over blocks whose sides double from `least` up; four blocks cover a rectangle."""
 
     def __init__(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..regions.grid import CellIndex, Ints, cell_keys
+from ..embedding.grid import CellIndex, Ints, cell_keys
 from .spaces import Sizes
 
 # Sides of a block of anchors. Each divides a tile, so that tiles can be pooled by blocks.

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from similar_regions.core.attributes.harmonium_training import Training
-from similar_regions.core.attributes.modalities import Words, visible
-from similar_regions.core.attributes.pairs import LabelPairs, ListedPairs
-from similar_regions.core.attributes.topic_model import TopicFields, learn_topics
+from similar_regions.core.attributes.harmonium.modalities import Words, visible
+from similar_regions.core.attributes.harmonium.pairs import LabelPairs, ListedPairs
+from similar_regions.core.attributes.harmonium.topic_model import TopicFields, learn_topics
+from similar_regions.core.attributes.harmonium.training import TopicTraining
 from similar_regions.core.dataset import read_columns
 
 NUMBERS = ("price", "minimum_nights", "number_of_reviews", "availability_365")
@@ -75,12 +75,12 @@ def measure(path, seed):
         ("numbers alone, pairs from the label", TopicFields(numbers=NUMBERS), by_label),
     ):
         started = time.process_time()
-        model = learn_topics(taught, fields, pairs, Training(seed=seed))
+        model = learn_topics(taught, fields, pairs, TopicTraining(seed=seed))
         seconds = f"{time.process_time() - started:.0f}"
         row(name, [model.topics(columns)], seconds)
     row("raw features, the best of four scalings", raw_features(columns, seen))
     started = time.process_time()
-    learn_topics(columns, BOTH, [LabelPairs(columns["category"])], Training(seed=seed))
+    learn_topics(columns, BOTH, [LabelPairs(columns["category"])], TopicTraining(seed=seed))
     return f"Learning from all {len(labels):,} listings took {time.process_time() - started:.0f} s."
 
 

@@ -27,11 +27,11 @@ from similar_regions.core.atlas.hashing import KINDS, hamming, hash_inputs
 from similar_regions.core.atlas.search import DEFAULT_SHORTLIST, search_atlas
 from similar_regions.core.dataset import read_csv
 from similar_regions.core.finder import Finder, Query
-from similar_regions.core.gis.frame import Frame
+from similar_regions.core.gis.projection.frame import Frame
 from similar_regions.core.learn import require_torch
 from similar_regions.core.learn.__main__ import training_files
-from similar_regions.core.learn.hashing_batches import sample_layers, squared_distances
-from similar_regions.core.learn.hashing_recipe import HashRecipe
+from similar_regions.core.learn.hashing.batches import sample_layers, squared_distances
+from similar_regions.core.learn.hashing.recipe import HashRecipe
 from similar_regions.core.model.network import bundled_model
 from speed import COUNTRIES, ratio, table
 from workloads import TEN_KANTOS, timed
@@ -157,7 +157,7 @@ def same_places(exact, found):
 
 def hashes(options):
     require_torch()
-    from similar_regions.core.learn.hashing import fit_head
+    from similar_regions.core.learn.hashing.trainer import fit_head
 
     model, rng = bundled_model(), np.random.default_rng(options.seed)
     cities = [read_csv(path) for path in training_files(options.data)]

@@ -17,10 +17,10 @@ from qgis.core import QgsApplication, QgsVectorLayer
 from qgis.PyQt.QtCore import QEventLoop, QTimer
 
 import workloads
-from similar_regions.core.gis.reading import forget_layers
-from similar_regions.core.gis.shapes import to_geometry
-from similar_regions.core.regions.cache import shared_cache
-from similar_regions.ui.dock.settings import Shape
+from similar_regions.core.embedding.cache import shared_cache
+from similar_regions.core.gis.projection.shapes import to_geometry
+from similar_regions.core.gis.sources.reading import forget_layers
+from similar_regions.ui.dock.state.settings import Shape
 from similar_regions.ui.toolbox.provider import Provider
 
 sys.path.insert(0, str(Path(__file__).parents[1]))

@@ -9,8 +9,8 @@ import time
 
 from qgis.core import QgsApplication, QgsFeatureRequest, QgsVectorLayer
 
-from similar_regions.core.gis.reading import AttributeFields, forget_layers, read_layer
-from similar_regions.core.gis.snapshot import snapshot
+from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers, read_layer
+from similar_regions.core.gis.sources.snapshot import snapshot
 from workloads import geopackage, read, timed
 
 REPEATS = 5

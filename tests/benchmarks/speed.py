@@ -22,12 +22,12 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import workloads
 from layers import run
 from similar_regions.core.dataset import read_csv
+from similar_regions.core.embedding.perturb import joined, noisy, scattered
 from similar_regions.core.errors import Cancelled
 from similar_regions.core.finder import DEFAULT_QUEUE_SIZE, Finder, Method, Query, Search
-from similar_regions.core.gis.reading import AttributeFields, forget_layers, read_layer
-from similar_regions.core.gis.snapshot import snapshot
+from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers, read_layer
+from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.progress import Progress
-from similar_regions.core.regions.perturb import joined, noisy, scattered
 from similar_regions.core.regions.points import Points
 from similar_regions.core.report.plots import line_plot
 from similar_regions.core.search.spaces import Sizes

@@ -10,7 +10,7 @@ import numpy as np
 
 from similar_regions.core.dataset import read_csv
 from similar_regions.core.evaluation.suggestions import held_out_hits
-from similar_regions.core.learn.categories import CategoryOptions, learn_categories
+from similar_regions.core.learn.space2vec.categories import CategoryOptions, learn_categories
 
 ELSEWHERE = "train/osm_kuala_lumpur"
 

@@ -16,9 +16,9 @@ from shapely.geometry import box
 
 from similar_regions.core.attributes.vectors import Attributes
 from similar_regions.core.dataset import read_csv
+from similar_regions.core.embedding.perturb import joined, shifted, thinned
 from similar_regions.core.finder import Finder, Query, Similarity
-from similar_regions.core.learn.categories import learn_categories
-from similar_regions.core.regions.perturb import joined, shifted, thinned
+from similar_regions.core.learn.space2vec.categories import learn_categories
 
 DISTRICT, SIDE, MARGIN = 2000, 1000, 300
 TWINS = 40

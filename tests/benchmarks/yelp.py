@@ -12,13 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
-from similar_regions.core.attributes.neighbours import nearest_others
-from similar_regions.core.attributes.positions import PositionEncoding
-from similar_regions.core.attributes.space2vec import Architecture
+from similar_regions.core.attributes.space2vec.neighbours import nearest_others
+from similar_regions.core.attributes.space2vec.network import Architecture
+from similar_regions.core.attributes.space2vec.positions import PositionEncoding
 from similar_regions.core.attributes.vectors import Attributes
 from similar_regions.core.dataset import read_columns
-from similar_regions.core.learn.space2vec import train_space2vec
-from similar_regions.core.learn.space2vec_options import Training
+from similar_regions.core.learn.space2vec.options import Space2VecTraining
+from similar_regions.core.learn.space2vec.trainer import train_space2vec
 
 NEGATIVES, DRAWS = 100, 10
 LOCATIONS = {
@@ -34,8 +34,8 @@ CONTEXTS = {
     "grid": PositionEncoding("grid", 10, 10_000, 8),
     "theory": PositionEncoding("theory", 10, 10_000, 8),
 }
-LOCATION = Training(steps=2000, batch=512, type_dropout=0.5, weight_decay=0.4)
-CONTEXT = Training(steps=800)
+LOCATION = Space2VecTraining(steps=2000, batch=512, type_dropout=0.5, weight_decay=0.4)
+CONTEXT = Space2VecTraining(steps=800)
 
 
 def runs():

@@ -5,7 +5,7 @@ import pytest
 
 from similar_regions.core.dataset import read_csv, to_metres
 from similar_regions.core.errors import FileError, InputError
-from similar_regions.core.gis.frame import Frame
+from similar_regions.core.gis.projection.frame import Frame
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,11 @@ from shapely.affinity import affine_transform, translate
 from shapely.geometry import Point, Polygon, box
 
 from similar_regions.core.attributes.vectors import Attributes
+from similar_regions.core.embedding.perturb import joined, noisy, scattered, thinned
 from similar_regions.core.errors import Cancelled, InputError, LimitError
 from similar_regions.core.finder import Finder, Method, Query, Search, Similarity, Where
 from similar_regions.core.model.network import Model
 from similar_regions.core.progress import Progress
-from similar_regions.core.regions.perturb import joined, noisy, scattered, thinned
 from similar_regions.core.regions.points import Points
 from towns import clustered, lattice, make_points
 

@@ -11,22 +11,22 @@ from qgis.PyQt.QtCore import QEvent, QTimer
 from qgis.PyQt.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
 from ...core.finder import Method
-from ...core.gis.sample import sample_layers
-from .actions import Actions
-from .atlas import AtlasBuilder, AtlasOffer
-from .controller import Controller
-from .form import Form, scrolling
-from .header import Header
-from .layers import ScratchLayers
-from .options import OptionsTab
-from .overlay import Overlay
-from .parameters import LAYER_ONLY
-from .refine import RefineTab
-from .results import ResultsTab
-from .settings import Shape
-from .source import likely_layer, with_layer
-from .status import StatusRow
-from .where import WhereTab
+from ...core.gis.jobs.sample import sample_layers
+from .map.layers import ScratchLayers
+from .map.overlay import Overlay
+from .state.controller import Controller
+from .state.parameters import LAYER_ONLY
+from .state.settings import Shape
+from .state.source import likely_layer, with_layer
+from .widgets.actions import Actions
+from .widgets.atlas import AtlasBuilder, AtlasOffer
+from .widgets.form import Form, scrolling
+from .widgets.header import Header
+from .widgets.options import OptionsTab
+from .widgets.refine import RefineTab
+from .widgets.results import ResultsTab
+from .widgets.status import StatusRow
+from .widgets.where import WhereTab
 
 
 class Panel(QgsDockWidget):

@@ -6,7 +6,7 @@ from typing import Any
 
 from qgis.core import QgsProcessingParameterFileDestination
 
-from ...core.gis.atlas import DEFAULT_REGION_SIZE, build_atlas
+from ...core.gis.jobs.atlas import DEFAULT_REGION_SIZE, build_atlas
 from ...core.progress import Progress
 from . import parameters as shared
 from .algorithm import Algorithm, tr

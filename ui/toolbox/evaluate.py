@@ -12,8 +12,8 @@ from ...core.evaluation.protocol import MAX_REGIONS, Protocol
 from ...core.evaluation.suite import evaluate
 from ...core.evaluation.verdict import verdict
 from ...core.finder import Similarity
-from ...core.gis.fields import AttributeFields
-from ...core.gis.reading import read_layer
+from ...core.gis.sources.fields import AttributeFields
+from ...core.gis.sources.reading import read_layer
 from ...core.progress import Progress
 from ...core.storage import atomic_path
 from . import parameters as shared

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core.gis.jobs import find_places
-from ...core.gis.results import gaps_output, matches_output
-from ...core.gis.styles import style_gaps, style_matches
+from ...core.gis.jobs.search import find_places
+from ...core.gis.outputs.results import gaps_output, matches_output
+from ...core.gis.outputs.styles import style_gaps, style_matches
 from ...core.progress import Progress
 from . import parameters as shared
 from .algorithm import Algorithm

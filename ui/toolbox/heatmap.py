@@ -6,8 +6,8 @@ from typing import Any
 
 from qgis.core import QgsProcessingParameterRasterDestination
 
-from ...core.gis.jobs import write_heatmap
-from ...core.gis.styles import style_heatmap
+from ...core.gis.jobs.search import write_heatmap
+from ...core.gis.outputs.styles import style_heatmap
 from ...core.progress import Progress
 from . import parameters as shared
 from .algorithm import Algorithm, tr

@@ -6,10 +6,10 @@ from typing import Any
 
 from qgis.core import QgsProcessingParameterEnum, QgsProcessingParameterFileDestination
 
-from ...core.gis.reading import read_layer
-from ...core.learn.categories import DECODERS, ENCODERS, CategoryOptions, learn_categories
-from ...core.learn.categories_report import summary, write_report
-from ...core.learn.space2vec_options import LOSSES
+from ...core.gis.sources.reading import read_layer
+from ...core.learn.space2vec.categories import DECODERS, ENCODERS, CategoryOptions, learn_categories
+from ...core.learn.space2vec.options import LOSSES
+from ...core.learn.space2vec.report import summary, write_report
 from ...core.progress import Progress
 from . import parameters as shared
 from .algorithm import Algorithm, tr

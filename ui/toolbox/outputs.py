@@ -24,8 +24,8 @@ from qgis.core import (
 )
 
 from ...core.errors import FileError
-from ...core.gis.output import Output
-from ...core.gis.styles import describe
+from ...core.gis.outputs.features import Output
+from ...core.gis.outputs.styles import describe
 from .destinations import Location, destination, location, tables
 
 Style = Callable[[QgsMapLayer], object]

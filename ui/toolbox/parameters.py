@@ -21,16 +21,16 @@ from qgis.core import (
 )
 from qgis.core import QgsProcessingParameterDefinition as Parameter
 
-from ...core.attributes.embeddings import load_embeddings
+from ...core.attributes.harmonium.topic_model import TopicFields
 from ...core.attributes.labels import label_text
 from ...core.attributes.numbers import read_numbers
-from ...core.attributes.topic_model import TopicFields
+from ...core.attributes.space2vec.embeddings import load_embeddings
 from ...core.errors import InputError
 from ...core.finder import Method, Search, Similarity
-from ...core.gis.fields import AttributeFields
-from ...core.gis.request import DEFAULT_RADIUS, Comparison, Queries, SearchArea
-from ...core.gis.snapshot import Snapshot
-from ...core.gis.topics import layer_topics
+from ...core.gis.jobs.request import DEFAULT_RADIUS, Queries, SearchArea, SearchRequest
+from ...core.gis.sources.fields import AttributeFields
+from ...core.gis.sources.snapshot import Snapshot
+from ...core.gis.sources.topics import layer_topics
 from ...core.model.network import load_model
 from ...core.progress import SILENT, Progress
 from .algorithm import tr
@@ -211,19 +211,19 @@ def comparison() -> list[Parameter]:
     return [input_layer(), *attributes(), *learned, *queries(), *examples(), *similarity()]
 
 
-def read_comparison(values: Values, progress: Progress = SILENT) -> Comparison:
+def read_comparison(values: Values, progress: Progress = SILENT) -> SearchRequest:
     points, named = values.source(), read_attributes(values)
     asked = read_queries(values), read_similarity(values)
     texts, numbers = values.names("TEXT_FIELDS"), values.names("NUMBER_FIELDS")
     if not texts and not numbers:
-        return Comparison(points, named, *asked)
+        return SearchRequest(points, named, *asked)
     if named.topics or named.weight:
         raise InputError(
             "Topics learned from TEXT_FIELDS and NUMBER_FIELDS do not combine with TOPIC_FIELDS or "
             "WEIGHT_FIELD. Leave one pair out, or save the topics as fields first."
         )
     wings = TopicFields(tuple(named.categories), texts, numbers, named.separator)
-    return Comparison(points, layer_topics(points, wings, progress), *asked)
+    return SearchRequest(points, layer_topics(points, wings, progress), *asked)
 
 
 def extent() -> list[Parameter]:

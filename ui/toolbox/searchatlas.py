@@ -6,9 +6,9 @@ from typing import Any
 
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback, QgsProcessingParameterFile
 
-from ...core.gis.atlas import DEFAULT_SHORTLIST, atlas_crs, search_atlas
-from ...core.gis.results import gaps_output, matches_output
-from ...core.gis.styles import style_gaps, style_matches
+from ...core.gis.jobs.atlas import DEFAULT_SHORTLIST, atlas_crs, search_atlas
+from ...core.gis.outputs.results import gaps_output, matches_output
+from ...core.gis.outputs.styles import style_gaps, style_matches
 from ...core.progress import Progress
 from . import parameters as shared
 from .algorithm import Algorithm, tr

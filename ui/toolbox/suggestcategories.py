@@ -6,8 +6,8 @@ from typing import Any
 
 from qgis.core import QgsProcessing, QgsProcessingParameterFeatureSink
 
-from ...core.attributes.embeddings import load_embeddings
-from ...core.gis.suggestions import style_suggestions, suggest_categories
+from ...core.attributes.space2vec.embeddings import load_embeddings
+from ...core.gis.jobs.suggestions import style_suggestions, suggest_categories
 from ...core.progress import Progress
 from . import parameters as shared
 from .algorithm import Algorithm, tr

@@ -14,10 +14,10 @@ from qgis.core import (
 )
 from qgis.core import QgsProcessingParameterFeatureSource as Source
 
-from ...core.attributes.harmonium_training import Training
-from ...core.attributes.pairs import LabelPairs, Supervision
-from ...core.attributes.topic_model import TopicFields, learn_topics, load_topic_model
-from ...core.gis import topic_layers as layers
+from ...core.attributes.harmonium.pairs import LabelPairs, Supervision
+from ...core.attributes.harmonium.topic_model import TopicFields, learn_topics, load_topic_model
+from ...core.attributes.harmonium.training import TopicTraining
+from ...core.gis.jobs import topic_layers as layers
 from ...core.progress import Progress
 from . import parameters as shared
 from .algorithm import Algorithm, tr
@@ -44,7 +44,7 @@ class Topics(Algorithm):
     )
 
     def parameters(self) -> list[shared.Parameter]:
-        usual = Training()
+        usual = TopicTraining()
         pairs = Source(
             "PAIRS", tr("Table of similar and dissimilar pairs"), [_TABLE], optional=True
         )
@@ -89,7 +89,7 @@ class Topics(Algorithm):
         columns = {name: layers.column(layer, features, name) for name in (model or fields).names}
         if model is None:
             weight = values.number("PAIR_WEIGHT")
-            training = Training(
+            training = TopicTraining(
                 topics=values.integer("TOPICS"),
                 steps=values.integer("STEPS"),
                 pull=weight,

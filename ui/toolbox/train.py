@@ -14,10 +14,16 @@ from qgis.core import (
 )
 
 from ...core.errors import InputError
-from ...core.gis.reading import read_layer
+from ...core.gis.sources.reading import read_layer
 from ...core.learn import require_torch
-from ...core.learn.hashing_recipe import KINDS, HashRecipe
-from ...core.learn.recipe import FINE_TUNING, MAX_BATCH_SIZE, MAX_LEARNING_RATE, MAX_STEPS, Recipe
+from ...core.learn.hashing.recipe import KINDS, HashRecipe
+from ...core.learn.pattern.recipe import (
+    FINE_TUNING,
+    MAX_BATCH_SIZE,
+    MAX_LEARNING_RATE,
+    MAX_STEPS,
+    Recipe,
+)
 from ...core.learn.tuning import tune
 from ...core.learn.tuning_report import write_report
 from ...core.model.network import Model, bundled_model, load_model

@@ -18,9 +18,9 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QVariant
 
 from ...core.errors import InputError, SimilarRegionsError
-from ...core.gis.output import Output
-from ...core.gis.snapshot import Snapshot, drawn, snapshot
-from ...core.gis.table import plain
+from ...core.gis.outputs.features import Output
+from ...core.gis.sources.snapshot import Snapshot, drawn, snapshot
+from ...core.gis.sources.table import plain
 from .outputs import Outputs, Style
 
 

@@ -15,11 +15,11 @@ from similar_regions.core.atlas.hashing import (
     random_head,
     with_head,
 )
+from similar_regions.core.embedding.distance import euclidean_weight
+from similar_regions.core.embedding.features import FeatureMap
+from similar_regions.core.embedding.target import Target
 from similar_regions.core.errors import InputError
 from similar_regions.core.model.network import bundled_model, load_model
-from similar_regions.core.regions.distance import euclidean_weight
-from similar_regions.core.regions.features import FeatureMap
-from similar_regions.core.regions.target import Target
 from towns import clustered, make_points, pooled_by_max
 
 CELL = 70.0

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from similar_regions.core.attributes.harmonium import Family, Harmonium, Visible, Wing
+from similar_regions.core.attributes.harmonium.network import Family, Harmonium, Visible, Wing
 
 TOPICS = 3
 SIZES = {Family.CATEGORICAL: 3, Family.BERNOULLI: 2, Family.GAUSSIAN: 1}

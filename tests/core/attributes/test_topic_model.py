@@ -7,10 +7,14 @@ import numpy as np
 import pytest
 
 from meanings import LISTINGS, dense, listings, purity
-from similar_regions.core.attributes.harmonium_training import Training
-from similar_regions.core.attributes.pairs import LabelPairs, ListedPairs
-from similar_regions.core.attributes.tokens import tokens
-from similar_regions.core.attributes.topic_model import TopicFields, learn_topics, load_topic_model
+from similar_regions.core.attributes.harmonium.pairs import LabelPairs, ListedPairs
+from similar_regions.core.attributes.harmonium.tokens import tokens
+from similar_regions.core.attributes.harmonium.topic_model import (
+    TopicFields,
+    learn_topics,
+    load_topic_model,
+)
+from similar_regions.core.attributes.harmonium.training import TopicTraining
 from similar_regions.core.errors import Cancelled, FileError, InputError
 from similar_regions.core.progress import Progress
 from similar_regions.core.storage import load_arrays, save_arrays
@@ -21,7 +25,7 @@ TAUGHT, FRESH = listings(), listings(seed=1)
 
 
 def learn(fields=ALL, columns=TAUGHT, pairs=(), progress=None, **training):
-    training = Training(**{"topics": 6, "steps": 200, **training})
+    training = TopicTraining(**{"topics": 6, "steps": 200, **training})
     return learn_topics(columns, fields, pairs, training, progress or Progress())
 
 

@@ -5,14 +5,14 @@ import itertools
 import numpy as np
 import pytest
 
+from similar_regions.core.embedding.perturb import joined
 from similar_regions.core.evaluation.baselines import COUNTING
 from similar_regions.core.evaluation.climb import climb
+from similar_regions.core.evaluation.contender import Pool
 from similar_regions.core.evaluation.copies import Copy
-from similar_regions.core.evaluation.measure import Pool
 from similar_regions.core.evaluation.protocol import Protocol
 from similar_regions.core.evaluation.rectangles import Layer, iou, sides_of
 from similar_regions.core.progress import SILENT
-from similar_regions.core.regions.perturb import joined
 from similar_regions.core.regions.points import Points
 from towns import clustered, make_points
 

@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 from shapely.geometry import box
 
-from similar_regions.core.attributes.embeddings import Embeddings
+from similar_regions.core.attributes.space2vec.embeddings import Embeddings
 from similar_regions.core.errors import Cancelled
 from similar_regions.core.evaluation.__main__ import main
+from similar_regions.core.evaluation.contender import Pool
 from similar_regions.core.evaluation.copies import noisy_copy
 from similar_regions.core.evaluation.document import write_report
 from similar_regions.core.evaluation.engine import Engine
-from similar_regions.core.evaluation.measure import Pool
+from similar_regions.core.evaluation.goals import goals
 from similar_regions.core.evaluation.protocol import Protocol, Trial
 from similar_regions.core.evaluation.rectangles import Layer
 from similar_regions.core.evaluation.suite import OURS, ROOT_COUNTS, evaluate
-from similar_regions.core.evaluation.targets import targets
 from similar_regions.core.evaluation.verdict import verdict
 from similar_regions.core.finder import Finder, Query, Similarity
 from similar_regions.core.model.network import BUNDLED_PATH
@@ -162,7 +162,7 @@ def test_the_verdict_follows_the_figures(town):
         evaluation = with_survey(ours, rival)
         (finding,) = verdict(evaluation).findings
         assert (finding.grade, finding.rival, finding.standing) == (grade, ROOT_COUNTS, standing)
-        assert [target.met for target in targets(evaluation)] == met
+        assert [target.met for target in goals(evaluation)] == met
 
 
 @pytest.mark.parametrize("trial", Trial)

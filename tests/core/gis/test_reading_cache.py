@@ -18,10 +18,10 @@ from qgis.core import (
 )
 
 from layers import make_layer, read, saved, totals
-from similar_regions.core.gis import reading
-from similar_regions.core.gis.output import make_field
-from similar_regions.core.gis.reading import AttributeFields, forget_layers, read_layer
-from similar_regions.core.gis.snapshot import snapshot
+from similar_regions.core.gis.outputs.features import make_field
+from similar_regions.core.gis.sources import reading
+from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers, read_layer
+from similar_regions.core.gis.sources.snapshot import snapshot
 
 SPOTS = [(16.30, 48.2), (16.31, 48.2), (16.32, 48.21)]
 KIND = AttributeFields(["kind"])

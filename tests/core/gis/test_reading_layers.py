@@ -13,13 +13,13 @@ from qgis.PyQt.QtCore import QDate
 from layers import ORIGIN, UTM, make_layer, moved, read, saved, totals, town, town_layer
 from similar_regions.core.dataset import to_metres
 from similar_regions.core.errors import Cancelled, InputError, LimitError
-from similar_regions.core.gis import fields, table
-from similar_regions.core.gis.frame import Frame
-from similar_regions.core.gis.guess import likely_category_field
-from similar_regions.core.gis.output import make_field
-from similar_regions.core.gis.reading import AttributeFields, read_layer
-from similar_regions.core.gis.request import read_outlines
-from similar_regions.core.gis.snapshot import snapshot
+from similar_regions.core.gis.jobs.request import read_outlines
+from similar_regions.core.gis.outputs.features import make_field
+from similar_regions.core.gis.projection.frame import Frame
+from similar_regions.core.gis.sources import fields, table
+from similar_regions.core.gis.sources.guess import likely_category_field
+from similar_regions.core.gis.sources.reading import AttributeFields, read_layer
+from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.progress import Progress
 
 FEW = [(500_000 + 10 * step, 5_330_000 + 7 * step) for step in range(30)]

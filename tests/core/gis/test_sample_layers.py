@@ -1,4 +1,4 @@
-from similar_regions.core.gis.sample import sample_layers
+from similar_regions.core.gis.jobs.sample import sample_layers
 from similar_regions.core.sample import sample_town
 
 

@@ -7,14 +7,14 @@ import pytest
 
 from similar_regions.core.atlas.hashing import KINDS, hamming, head_of
 from similar_regions.core.errors import Cancelled, InputError
-from similar_regions.core.learn.hashing_batches import draw_batch, sample_layers
-from similar_regions.core.learn.hashing_recipe import HashRecipe
+from similar_regions.core.learn.hashing.batches import draw_batch, sample_layers
+from similar_regions.core.learn.hashing.recipe import HashRecipe
 from similar_regions.core.model.network import bundled_model
 from similar_regions.core.progress import Progress
 from towns import clustered, make_points
 
 torch = pytest.importorskip("torch")
-hashing = pytest.importorskip("similar_regions.core.learn.hashing")
+hashing = pytest.importorskip("similar_regions.core.learn.hashing.trainer")
 
 
 @cache

@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 
 from meanings import SPOTS, spot_points
-from similar_regions.core.attributes.neighbours import nearest_others
 from similar_regions.core.attributes.onehot import one_hot
-from similar_regions.core.attributes.positions import METHODS, PositionEncoding
-from similar_regions.core.attributes.space2vec import Architecture, Space2Vec
+from similar_regions.core.attributes.space2vec.neighbours import nearest_others
+from similar_regions.core.attributes.space2vec.network import Architecture, Space2Vec
+from similar_regions.core.attributes.space2vec.positions import METHODS, PositionEncoding
 from similar_regions.core.errors import Cancelled, InputError
-from similar_regions.core.learn import categories
-from similar_regions.core.learn.categories import CategoryOptions, learn_categories
-from similar_regions.core.learn.space2vec_options import Training
+from similar_regions.core.learn.space2vec import categories
+from similar_regions.core.learn.space2vec.categories import CategoryOptions, learn_categories
+from similar_regions.core.learn.space2vec.options import Space2VecTraining
 from similar_regions.core.progress import Progress
 
 torch = pytest.importorskip("torch")
 
-from similar_regions.core.learn import space2vec  # noqa: E402
+from similar_regions.core.learn.space2vec import trainer as space2vec  # noqa: E402
 
 POINTS = spot_points()
 AROUND = nearest_others(POINTS.xy, np.arange(len(POINTS)), 6)
@@ -78,7 +78,7 @@ def test_each_decoder_names_the_kind_of_spot_for_unseen_points(method, loss):
     architecture = small(*(PositionEncoding(method, low, 3000, 8) for low in (100, 10)))
     seen = POINTS.take(np.flatnonzero(np.arange(len(POINTS)) % 6))
     around = nearest_others(seen.xy, np.arange(len(seen)), 6)
-    training = Training(steps=200, batch=128, loss=loss, dropout=0.1, learning_rate=0.02)
+    training = Space2VecTraining(steps=200, batch=128, loss=loss, dropout=0.1, learning_rate=0.02)
     network = space2vec.train_space2vec(seen.xy, seen.attributes, around, architecture, training)
     features, *guesses = outputs(network)
     kind_of = {name: kind for kind, (names, _) in enumerate(SPOTS) for name in names}

@@ -6,23 +6,23 @@ import numpy as np
 import pytest
 from shapely.geometry import box
 
+from similar_regions.core.embedding.features import FeatureMap, RegionVector
+from similar_regions.core.embedding.target import Target
 from similar_regions.core.errors import Cancelled, InputError
-from similar_regions.core.learn.recipe import RECIPES, Recipe
-from similar_regions.core.learn.triplets import Batch
+from similar_regions.core.learn.pattern.recipe import RECIPES, Recipe
+from similar_regions.core.learn.pattern.triplets import TripletBatch
 from similar_regions.core.model.inputs import read_cells
 from similar_regions.core.model.network import bundled_model, load_model
 from similar_regions.core.progress import Progress
-from similar_regions.core.regions.features import FeatureMap, RegionVector
-from similar_regions.core.regions.target import Target
 from towns import clustered, make_points, pooled_by_max
 
 torch = pytest.importorskip("torch")
 
 from similar_regions.core.learn.__main__ import main, training_files  # noqa: E402
-from similar_regions.core.learn.cnn import RegionCnn  # noqa: E402
-from similar_regions.core.learn.losses import batch_loss  # noqa: E402
+from similar_regions.core.learn.pattern.cnn import RegionCnn  # noqa: E402
+from similar_regions.core.learn.pattern.losses import batch_loss  # noqa: E402
+from similar_regions.core.learn.pattern.trainer import train_model  # noqa: E402
 from similar_regions.core.learn.soap import Soap  # noqa: E402
-from similar_regions.core.learn.trainer import train_model  # noqa: E402
 
 TOWN = clustered(0, 6000, 14_000, 20)
 QUICK = Recipe(steps=3, batch_size=8)
@@ -30,7 +30,7 @@ QUICK = Recipe(steps=3, batch_size=8)
 
 def regions(inputs, mass, members):
     sizes = np.array([len(each) for each in members])
-    return Batch(inputs, mass, np.concatenate(members).astype(int), sizes, None, None, None)
+    return TripletBatch(inputs, mass, np.concatenate(members).astype(int), sizes, None, None, None)
 
 
 @pytest.mark.parametrize("n_max", [0, 8, None])

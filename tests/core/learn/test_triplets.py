@@ -7,11 +7,11 @@ import pytest
 
 from similar_regions.core.attributes.vectors import Attributes
 from similar_regions.core.errors import InputError
-from similar_regions.core.learn.recipe import RECIPES, Recipe
-from similar_regions.core.learn.sampling import Sampler
-from similar_regions.core.learn.triplets import draw_batch
-from similar_regions.core.learn.vocabulary import Vocabulary
-from similar_regions.core.learn.windows import Windows
+from similar_regions.core.learn.pattern.recipe import RECIPES, Recipe
+from similar_regions.core.learn.pattern.regions import TrainingRegions
+from similar_regions.core.learn.pattern.sampling import Sampler
+from similar_regions.core.learn.pattern.triplets import draw_batch
+from similar_regions.core.learn.pattern.vocabulary import Vocabulary
 from towns import clustered, make_points
 
 TOWN = clustered(0, 6000, 14_000, 20)
@@ -46,7 +46,7 @@ def test_a_crowded_block_has_fewer_points_of_the_same_total_weight():
 def test_windows_agree_with_masks_drawn_one_by_one():
     rng, shape = np.random.default_rng(0), (3, 9, 7)
     low = rng.integers((8, 6), size=(12, 2))
-    windows = Windows(rng.integers(3, size=12), low, rng.integers(low + 1, (10, 8)))
+    windows = TrainingRegions(rng.integers(3, size=12), low, rng.integers(low + 1, (10, 8)))
     masks = np.zeros((12, *shape), bool)
     for mask, view, (west, south), (east, north) in zip(masks, *windows):
         mask[view, west:east, south:north] = True
@@ -63,7 +63,7 @@ def test_a_windows_mix_is_the_roots_of_its_category_sums():
     sampler, rng = Sampler(TOWN, 1000), np.random.default_rng(0)
     corner = sampler.corners(1, 4000, rng)
     views = sampler.views(corner, 40, 3, 100, rng)
-    window = Windows(np.array([0]), np.array([[3, 5]]), np.array([[30, 40]]))
+    window = TrainingRegions(np.array([0]), np.array([[3, 5]]), np.array([[30, 40]]))
     mix = Vocabulary(sampler, views, False, rng).mix(views, window, (1, 40, 40))[0]
     sums = TOWN.inside(tuple(np.add(np.tile(corner[0], 2), (300, 500, 3000, 4000)))).sums()
     assert sums.sum() > 50
@@ -91,7 +91,7 @@ def test_a_scattered_decoy_keeps_the_mix_and_the_papers_does_not():
 def test_batches_come_in_small_and_large_vocabularies():
     sampler, rng = Sampler(TOWN, 1000), np.random.default_rng(0)
     views = sampler.views(sampler.corners(4, 4000, rng), 40, 0, 100, rng)
-    window = Windows(np.array([0]), np.array([[0, 0]]), np.array([[40, 40]]))
+    window = TrainingRegions(np.array([0]), np.array([[0, 0]]), np.array([[40, 40]]))
     vocabularies = [Vocabulary(sampler, views, True, rng) for _ in range(100)]
     sizes = {each.mix(views, window, (4, 40, 40)).shape[1] for each in vocabularies}
     assert min(sizes) <= 3 and 20 in sizes and max(sizes) >= 80

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from similar_regions.core.regions.distance import Part
-from similar_regions.core.regions.features import RegionVector
-from similar_regions.core.regions.target import Target
+from similar_regions.core.embedding.distance import Part
+from similar_regions.core.embedding.features import RegionVector
+from similar_regions.core.embedding.target import Target
 
 
 def vector(sums, layout):

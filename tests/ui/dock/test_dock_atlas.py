@@ -3,7 +3,7 @@
 import pytest
 
 from desk import last_run, make_layer, town
-from similar_regions.ui.dock import atlas
+from similar_regions.ui.dock.widgets import atlas
 
 
 @pytest.fixture

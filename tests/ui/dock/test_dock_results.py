@@ -13,7 +13,7 @@ from qgis.PyQt.QtWidgets import QApplication
 from desk import send
 from similar_regions.core.finder import Gap
 from similar_regions.ui.dock import wording
-from similar_regions.ui.dock.pictures import COLOURS
+from similar_regions.ui.dock.widgets.pictures import COLOURS
 
 
 def highlighted(desk):

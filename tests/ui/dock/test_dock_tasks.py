@@ -10,7 +10,7 @@ from qgis.PyQt.QtTest import QTest
 
 from desk import LEFT, town, wait_until
 from similar_regions.core.model.network import Model
-from similar_regions.ui.dock import request
+from similar_regions.ui.dock.state import request
 
 
 @pytest.fixture

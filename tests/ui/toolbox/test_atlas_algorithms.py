@@ -18,8 +18,8 @@ from layers import (
     town_layer,
 )
 from similar_regions.core.atlas.file import open_atlas
-from similar_regions.core.gis.atlas import describe_atlas, source_changed
-from similar_regions.core.gis.snapshot import snapshot
+from similar_regions.core.gis.jobs.atlas import describe_atlas, source_changed
+from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.model.network import bundled_model
 from towns import pooled_by_max
 

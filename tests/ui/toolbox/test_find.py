@@ -265,7 +265,7 @@ def test_a_damaged_file_is_named(name, tmp_path):
 
 
 def test_too_many_queries_are_refused(monkeypatch):
-    monkeypatch.setattr("similar_regions.core.gis.request.MAX_QUERIES", 1)
+    monkeypatch.setattr("similar_regions.core.gis.jobs.request.MAX_QUERIES", 1)
     with pytest.raises(QgsProcessingException, match="Select fewer features for QUERY"):
         search(QUERY=squares(HOME, TWIN))
 

@@ -9,10 +9,10 @@ from qgis.core import QgsProcessingException, QgsWkbTypes
 
 from layers import ORIGIN, UTM, Log, make_layer, moved, run, saved, search, squares
 from meanings import SPOTS, listings, purity, spots
-from similar_regions.core.attributes.embeddings import load_embeddings
-from similar_regions.core.attributes.topic_model import TopicFields
-from similar_regions.core.gis.snapshot import snapshot
-from similar_regions.core.gis.topics import layer_topics
+from similar_regions.core.attributes.harmonium.topic_model import TopicFields
+from similar_regions.core.attributes.space2vec.embeddings import load_embeddings
+from similar_regions.core.gis.sources.snapshot import snapshot
+from similar_regions.core.gis.sources.topics import layer_topics
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 EMBEDDINGS, TOPIC_MODEL = str(FIXTURES / "embeddings_v1.npz"), str(FIXTURES / "topic_model_v1.npz")

@@ -20,7 +20,7 @@ from layers import (
     squares,
     town_layer,
 )
-from similar_regions.core.gis.styles import style_heatmap
+from similar_regions.core.gis.outputs.styles import style_heatmap
 
 EMPTY = (9000, 9000)
 
@@ -64,7 +64,7 @@ def test_candidates_or_an_extent_beside_the_points_do_not_pass_in_silence(tmp_pa
 
 
 def test_more_results_than_memory_holds_are_refused_at_once(monkeypatch):
-    monkeypatch.setattr("similar_regions.core.gis.queries.MAX_RESULTS", 5)
+    monkeypatch.setattr("similar_regions.core.gis.jobs.queries.MAX_RESULTS", 5)
     given = {"QUERY": squares(HOME, TWIN), "CANDIDATES": squares(HOME, TWIN, EMPTY)}
     assert len(search("rank", COUNT=2, **given).rows()) == 4
     with pytest.raises(QgsProcessingException, match="6 results, and the limit is 5"):

@@ -42,11 +42,11 @@ from layers import (
     town,
     town_layer,
 )
-from similar_regions.core.gis.jobs import find_places, write_heatmap
-from similar_regions.core.gis.reading import AttributeFields, forget_layers
-from similar_regions.core.gis.request import Comparison, Queries
-from similar_regions.core.gis.snapshot import snapshot
-from similar_regions.core.gis.table import plain
+from similar_regions.core.gis.jobs.request import Queries, SearchRequest
+from similar_regions.core.gis.jobs.search import find_places, write_heatmap
+from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers
+from similar_regions.core.gis.sources.snapshot import snapshot
+from similar_regions.core.gis.sources.table import plain
 from similar_regions.ui.toolbox.provider import ALGORITHMS, Provider
 
 
@@ -131,7 +131,7 @@ def test_searches_agree_after_the_workers_of_earlier_ones_have_ended(tmp_path):
     xy, labels = town()
     layer = snapshot(make_layer(xy, labels, "kind:string", local(-133, 57)))
     query = Queries(snapshot(squares(HOME, crs=local(-133, 57))))
-    comparison, found = Comparison(layer, AttributeFields(["kind"]), query), []
+    comparison, found = SearchRequest(layer, AttributeFields(["kind"]), query), []
 
     def job():
         forget_layers()

@@ -13,7 +13,7 @@ from similar_regions.core.atlas.hashing import KINDS
 from similar_regions.core.errors import MissingPackageError
 from similar_regions.core.evaluation.protocol import Protocol, Trial
 from similar_regions.core.learn import require_torch, tuning
-from similar_regions.core.learn.recipe import Recipe
+from similar_regions.core.learn.pattern.recipe import Recipe
 from similar_regions.core.model.network import bundled_model, load_model
 from towns import clustered
 

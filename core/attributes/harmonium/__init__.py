@@ -1,0 +1,1 @@
+"""Topics from labels, text and numbers, by a multi-wing harmonium."""

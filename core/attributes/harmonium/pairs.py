@@ -1,0 +1,115 @@
+"""What supervises a harmonium: pairs of points known to be similar or dissimilar."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ...arrays import NDArray
+from ...errors import InputError
+from ...progress import SILENT, Progress
+from ..labels import UNLABELLED, label_key
+from .network import Pairs
+
+_PAIRS_PER_ROW = 8
+_VERDICTS = {
+    **dict.fromkeys(("1", "true", "t", "yes", "y", "similar", "same"), True),
+    **dict.fromkeys(("0", "-1", "false", "f", "no", "n", "dissimilar", "different"), False),
+}
+
+
+class PairBatch(NamedTuple):
+    """Some `rows` of the layer, and pairs of positions in `rows`."""
+
+    rows: NDArray[np.int64]
+    similar: Pairs
+    dissimilar: Pairs
+
+
+class Supervision(Protocol):
+    def draw(self, size: int, rng: np.random.Generator) -> PairBatch:
+        """Random pairs among about `size` rows."""
+
+
+class LabelPairs:
+    """Points with equal labels are similar and others dissimilar. A blank label is unknown."""
+
+    def __init__(self, labels: Sequence[object]) -> None:
+        known = {row: key for row, key in enumerate(map(label_key, labels)) if key != UNLABELLED}
+        _, groups, sizes = np.unique(list(known.values()), return_inverse=True, return_counts=True)
+        if len(sizes) < 2 or sizes.max() < 2:
+            raise InputError(
+                "The label field needs two or more different values, and a value that two points "
+                "share. Choose another field, or none."
+            )
+        order = np.argsort(groups, kind="stable")
+        self._rows, self._groups = np.array(list(known))[order], groups[order]
+        self._starts, self._sizes = np.cumsum(sizes) - sizes, sizes
+
+    def draw(self, size: int, rng: np.random.Generator) -> PairBatch:
+        first = rng.integers(len(self._rows), size=size // 2)
+        # Each brings another of its label, or a batch over many labels would hold no similar pair.
+        starts, sizes = self._starts[self._groups[first]], self._sizes[self._groups[first]]
+        second = starts + (first - starts + rng.integers(1, np.maximum(sizes, 2))) % sizes
+        drawn = np.concatenate([first, second])
+        chance = rng.integers(len(drawn), size=(_PAIRS_PER_ROW * size, 2))
+        pairs = np.concatenate([np.arange(len(drawn)).reshape(2, -1).T, chance])
+        pairs = pairs[drawn[pairs[:, 0]] != drawn[pairs[:, 1]]]
+        equal = self._groups[drawn[pairs[:, 0]]] == self._groups[drawn[pairs[:, 1]]]
+        return PairBatch(self._rows[drawn], pairs[equal], pairs[~equal])
+
+
+@dataclass(frozen=True, eq=False)
+class ListedPairs:
+    """Pairs of row numbers, (m, 2). Either list may be empty."""
+
+    similar: Pairs
+    dissimilar: Pairs
+
+    @classmethod
+    def read(
+        cls, table: Iterable[Sequence[object]], ids: Sequence[object], progress: Progress = SILENT
+    ) -> ListedPairs:
+        """From a table's rows of two ids and whether they are similar, and each point's id."""
+        keys = [label_key(cell) for cell in ids]
+        row_of = {key: row for row, key in enumerate(keys) if key != UNLABELLED}
+        if len(row_of) < len(keys) - keys.count(UNLABELLED):
+            raise InputError(
+                "Several points have the same id, so the pairs are ambiguous. Choose an ID_FIELD "
+                "whose values are unique."
+            )
+        found: dict[bool, list[list[int]]] = {True: [], False: []}
+        skipped = 0
+        for first, second, verdict in table:
+            pair = [row_of.get(label_key(cell), -1) for cell in (first, second)]
+            if -1 in pair or pair[0] == pair[1] or label_key(verdict) == UNLABELLED:
+                skipped += 1
+            elif label_key(verdict) in _VERDICTS:
+                found[_VERDICTS[label_key(verdict)]].append(pair)
+            else:
+                raise InputError(
+                    f"PAIRS has “{verdict}” where it should say whether a pair is similar. Write 1 "
+                    "for similar and 0 for dissimilar, or choose the fields in PAIR_FIELDS."
+                )
+        if not found[True] and not found[False]:
+            raise InputError(
+                "No row of PAIRS names two points of the layer. Give feature ids, or choose the "
+                "ID_FIELD that the pairs refer to."
+            )
+        if skipped:
+            progress.warn(
+                f"{skipped:,} pairs are skipped: they lack a verdict or two known points."
+            )
+        return cls(*(np.array(found[kind], np.int64).reshape(-1, 2) for kind in (True, False)))
+
+    def draw(self, size: int, rng: np.random.Generator) -> PairBatch:
+        similar, dissimilar = (
+            pairs[rng.integers(len(pairs), size=size // 4)] if len(pairs) else pairs
+            for pairs in (self.similar, self.dissimilar)
+        )
+        rows = np.concatenate([similar, dissimilar]).ravel()
+        positions = np.arange(len(rows)).reshape(-1, 2)
+        return PairBatch(rows, positions[: len(similar)], positions[len(similar) :])

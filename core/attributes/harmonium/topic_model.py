@@ -1,0 +1,212 @@
+"""Topics learned from a layer's labels, text and numbers, and the file that keeps them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ...arrays import NDArray
+from ...errors import InputError
+from ...progress import SILENT, Progress
+from ...storage import load_arrays, save_arrays
+from ..topic import topic_vectors
+from ..vectors import Attributes
+from .modalities import Cells, Labels, Modality, Number, Words, visible
+from .network import Harmonium, Wing
+from .pairs import Supervision
+from .topic_names import name_topics
+from .training import TopicTraining, train_harmonium
+
+MAX_TOPICS = 256
+MIN_POINTS = 20
+_KIND, _VERSION = "topic model", 1
+_MODALITIES = {kind.family.value: kind for kind in (Labels, Words, Number)}
+_ARRAYS = ("weights", "bias", "means")
+_CHUNK = 2048
+
+Columns = Mapping[str, Cells]
+
+
+@dataclass(frozen=True)
+class TopicFields:
+    """The fields to learn from, a wing each. `separator` splits a category cell into labels."""
+
+    categories: Sequence[str] = ()
+    texts: Sequence[str] = ()
+    numbers: Sequence[str] = ()
+    separator: str = ""
+
+    def __post_init__(self) -> None:
+        for name in ("categories", "texts", "numbers"):
+            object.__setattr__(self, name, tuple(dict.fromkeys(getattr(self, name))))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.categories, *self.texts, *self.numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class TopicModel:
+    """A harmonium, how each of its wings reads a field, and the `titles` of its topics."""
+
+    modalities: tuple[Modality, ...]
+    harmonium: Harmonium
+    titles: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The field that each wing reads."""
+        return tuple(modality.field for modality in self.modalities)
+
+    def topics(self, columns: Columns, progress: Progress = SILENT) -> NDArray[np.float64]:
+        """Each row's topic vector, (rows, topics), between 0 and 1."""
+        read = _read(self.modalities, columns, progress.part(0, 0.7))
+        silent = np.flatnonzero(sum(np.diff(column.starts) for column in read) == 0)
+        if len(silent) == len(read[0]):
+            raise InputError(
+                f"No point has a word, label or number that the topics know, in the fields "
+                f"{', '.join(self.names)}. Choose other fields, or learn topics from this layer."
+            )
+        for name, column in zip(self.names, read):
+            if not len(column.values):
+                progress.warn(f"The topics know no value of the field “{name}”, so it is ignored.")
+        if len(silent):
+            progress.warn(
+                f"{len(silent):,} points have no word, label or number that the topics know, and "
+                "get the topics of an average point."
+            )
+        return _topics(self.harmonium, read, progress.part(0.7, 1))
+
+    def vectors(
+        self, columns: Columns, rows: int, progress: Progress = SILENT
+    ) -> tuple[Attributes, NDArray[np.float64]]:
+        """Attribute vectors whose categories are the topics' titles, and a weight of 1 each."""
+        topics = self.topics(columns, progress)
+        return topic_vectors(dict(zip(self.titles, topics.T))), np.ones(rows)
+
+    def reading(self, fields: TopicFields) -> TopicModel:
+        """The same topics, read from fields of other names. A kind left empty keeps its own."""
+        modalities = list(self.modalities)
+        kinds = {Labels: fields.categories, Words: fields.texts, Number: fields.numbers}
+        for (kind, names), word in zip(kinds.items(), ("category", "text", "number")):
+            own = {at: each.field for at, each in enumerate(modalities) if isinstance(each, kind)}
+            if names and len(names) != len(own):
+                raise InputError(
+                    f"The topic model reads {len(own)} {word} fields ({', '.join(own.values())}), "
+                    f"not {len(names)}. Choose as many in the same order, or none."
+                )
+            # A field with the name of a wing goes to that wing, wherever it stands in the list.
+            known = {name.casefold() for name in own.values()}
+            given = {name.casefold(): name for name in names}
+            others = (name for name in names if name.casefold() not in known)
+            for at, name in own.items() if names else ():
+                field = given.get(name.casefold()) or next(others)
+                modalities[at] = replace(modalities[at], field=field)
+        if fields.separator:
+            modalities = [
+                replace(each, separator=fields.separator) if isinstance(each, Labels) else each
+                for each in modalities
+            ]
+        return replace(self, modalities=tuple(modalities))
+
+    def save(self, path: str | Path) -> None:
+        """Write a file that `load_topic_model` reads."""
+        wings = [{"family": each.family.value, **asdict(each)} for each in self.modalities]
+        arrays = {
+            f"{name}_{number}": getattr(wing, name)
+            for number, wing in enumerate(self.harmonium.wings)
+            for name in _ARRAYS
+        }
+        header = {"wings": wings, "titles": self.titles}
+        save_arrays(path, _KIND, _VERSION, header, {"bias": self.harmonium.bias, **arrays})
+
+
+def learn_topics(
+    columns: Columns,
+    fields: TopicFields,
+    pairs: Sequence[Supervision] = (),
+    training: TopicTraining | None = None,
+    progress: Progress = SILENT,
+) -> TopicModel:
+    """Learn topics from the `fields` among `columns`, guided by `pairs` if there are any."""
+    training = training or TopicTraining()
+    _check(columns, fields, training)
+    modalities: list[Modality] = []
+    for name in fields.categories:
+        modalities.append(Labels.fit(name, columns[name], fields.separator))
+    for name in fields.texts:
+        progress.check()
+        modalities.append(Words.fit(name, columns[name]))
+    modalities += [Number.fit(name, columns[name]) for name in fields.numbers]
+    read = _read(modalities, columns, progress.part(0.03, 0.1))
+    if not pairs and len(read) == 1 and fields.categories and np.diff(read[0].starts).max() == 1:
+        progress.warn(
+            "One label for each point cannot show which labels belong together, so the topics "
+            "are arbitrary. Add a text or number field, or search on the category field itself."
+        )
+    families = [modality.family for modality in modalities]
+    harmonium = train_harmonium(families, read, pairs, training, progress.part(0.1, 0.95))
+    topics = _topics(harmonium, read, progress.part(0.95, 1))
+    # A topic and its opposite give the same distances, and the rarer one has the better name.
+    common = topics.mean(axis=0) > 0.5
+    titles = name_topics(modalities, read, np.where(common, 1 - topics, topics))
+    return TopicModel(tuple(modalities), harmonium.flipped(common), titles)
+
+
+def load_topic_model(path: str | Path) -> TopicModel:
+    """The model in a file, or a `FileError` that says what is wrong with it."""
+    with load_arrays(path, _KIND, _VERSION) as (header, arrays):
+        titles, bias = tuple(header["titles"]), arrays["bias"].astype(np.float32)
+        modalities, wings = [], []
+        for number, stored in enumerate(header["wings"]):
+            modality = _MODALITIES[stored.pop("family")](**stored)
+            parts = [arrays[f"{name}_{number}"].astype(np.float32) for name in _ARRAYS]
+            units = len(modality.units)
+            if [part.shape for part in parts] != [(units, len(titles)), (units,), (units,)]:
+                raise ValueError(f"the weights of “{modality.field}” have the wrong shape")
+            if not all(
+                isinstance(text, str) for text in (modality.field, *modality.units, *titles)
+            ):
+                raise ValueError("a name is not text")
+            modality.read(["1"])  # so that a wing which cannot read fails here, not in a search
+            modalities.append(modality)
+            wings.append(Wing(modality.family, *parts))
+        if not wings or bias.shape != (len(titles),) or not 1 <= len(set(titles)) == len(titles):
+            raise ValueError("it has no wings, or its topics and their names disagree")
+        return TopicModel(tuple(modalities), Harmonium(tuple(wings), bias), titles)
+
+
+def _check(columns: Columns, fields: TopicFields, training: TopicTraining) -> None:
+    if not fields.names:
+        raise InputError("Choose at least one category, text or number field to learn topics from.")
+    if not 1 <= training.topics <= MAX_TOPICS:
+        raise InputError(f"TOPICS must be from 1 to {MAX_TOPICS}, not {training.topics}.")
+    rows = len(columns[fields.names[0]])
+    if rows < MIN_POINTS:
+        raise InputError(
+            f"There are too few points to learn topics from: {rows}, and it takes {MIN_POINTS}. "
+            "Choose a larger layer, or apply a topic model learned on one."
+        )
+
+
+def _read(modalities: Sequence[Modality], columns: Columns, progress: Progress) -> list[Attributes]:
+    read: list[Attributes] = []
+    for modality in modalities:
+        progress.step(len(read) / len(modalities))
+        read.append(modality.read(columns[modality.field]))
+    return read
+
+
+def _topics(
+    harmonium: Harmonium, read: Sequence[Attributes], progress: Progress
+) -> NDArray[np.float64]:
+    topics = np.empty((len(read[0]), len(harmonium.bias)))
+    for start in range(0, len(topics), _CHUNK):
+        progress.step(start / len(topics))
+        rows = np.arange(start, min(start + _CHUNK, len(topics)))
+        wings = zip(harmonium.wings, read)
+        topics[rows] = harmonium.topics([visible(w.family, each.take(rows)) for w, each in wings])
+    return topics

@@ -1,0 +1,1 @@
+"""Category embeddings and the Space2Vec network, in NumPy."""

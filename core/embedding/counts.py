@@ -1,0 +1,100 @@
+"""A layer's points sorted into the cells of one grid, with sparse per-category amounts."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from shapely.geometry.base import BaseGeometry
+
+from ..attributes.vectors import spans
+from ..errors import InputError, LimitError
+from ..limits import MAX_TOTAL_WEIGHT
+from ..regions.points import Points
+from .grid import Box, CellIndex, Ints, cell_keys, cells_of
+from .shapes import holds
+
+# Sums are whole multiples of 1 / ONE, so they come out the same in any order.
+ONE = 2**14
+
+
+class Unit(NamedTuple):
+    """A typical point's weight and the total of its attribute vector. Each counts as 1."""
+
+    weight: float
+    vector: float
+
+    @classmethod
+    def of(cls, points: Points) -> Unit:
+        """The medians of a layer."""
+        totals = np.bincount(points.attributes.owners(), points.attributes.values)
+        weight, vector = (
+            float(np.median(values)) if len(values) else 1.0
+            for values in (points.weights, totals[totals > 0])
+        )
+        return cls(weight, vector)
+
+
+class Counts:
+    """The occupied cells. Arrays named `cell_...` follow `index`; `points` are sorted likewise."""
+
+    def __init__(self, points: Points, cell_size: float, unit: Unit | None = None) -> None:
+        _check(points)
+        self.cell_size = cell_size
+        self.unit = unit or Unit.of(points)
+        keys = cell_keys(*cells_of(points.xy, cell_size))
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+        firsts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
+        self.index = CellIndex(keys[firsts])
+        self.points = points.take(order)
+        self._point_starts = np.append(firsts, len(points))
+        self._entry_starts = self.points.attributes.starts[self._point_starts]
+        self.cell_weights = np.add.reduceat(self.points.weights, firsts) / self.unit.weight
+        amounts = self.points.amounts() / (self.unit.weight * self.unit.vector)
+        if not max(amounts.sum(), self.cell_weights.sum()) <= MAX_TOTAL_WEIGHT:
+            raise LimitError(
+                f"The weights or topic values add up to more than {MAX_TOTAL_WEIGHT:.0e} times "
+                "those of a typical point. Correct the extreme values, or use their logarithm "
+                "as WEIGHT_FIELD."
+            )
+        self.amounts = np.maximum(np.rint(amounts * ONE), amounts > 0).astype(np.int64)
+        self.running_amounts = np.append(0, np.cumsum(self.amounts))[self._entry_starts]
+
+    @property
+    def nbytes(self) -> int:
+        """The memory held, near enough."""
+        return 32 * len(self.points) + 20 * len(self.amounts) + 56 * len(self.index)
+
+    def entries(self, cells: Ints) -> tuple[Ints, Ints]:
+        """The attribute entries of some cells, and how many each cell has."""
+        starts, ends = self._entry_starts[cells], self._entry_starts[cells + 1]
+        return spans(starts, ends), ends - starts
+
+    def rows(self, cells: Ints) -> tuple[Ints, Ints]:
+        """The rows of `points` in some cells, and how many each cell has."""
+        starts, ends = self._point_starts[cells], self._point_starts[cells + 1]
+        return spans(starts, ends), ends - starts
+
+    def rows_in(self, box: Box) -> Ints:
+        """The rows of `points` in a box."""
+        return self.rows(self.index.in_box(box))[0]
+
+    def inside(self, shape: BaseGeometry) -> Points:
+        """The points inside a polygon."""
+        return self.points.take(self.rows_inside(shape))
+
+    def rows_inside(self, shape: BaseGeometry) -> Ints:
+        """The rows of `points` inside a polygon."""
+        rows = self.rows_in(Box.around(shape.bounds, self.cell_size).grown(1))
+        return rows[holds(shape, *self.points.xy[rows].T)]
+
+
+def _check(points: Points) -> None:
+    count = len(points.attributes)
+    if points.xy.shape != (count, 2) or points.weights.shape != (count,):
+        raise InputError(f"{count:,} attribute vectors need as many positions (n, 2) and weights.")
+    if not (np.isfinite(points.xy).all() and (points.weights > 0).all()):
+        raise InputError(
+            "Every point needs a finite position and a positive weight. Drop the rest."
+        )

@@ -1,0 +1,150 @@
+"""The fixed grid: cells counted from the frame's origin, and a sparse index of them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from shapely.geometry.base import BaseGeometry
+
+from ..arrays import NDArray
+from ..attributes.vectors import spans
+from ..limits import MIN_CELL_SIZE
+from ..regions.points import Bounds
+
+Ints = NDArray[np.int64]
+
+_COLUMN = 2**32
+_FARTHEST = 2**30
+
+
+class Box(NamedTuple):
+    """A rectangle of cells."""
+
+    col: int
+    row: int
+    width: int
+    height: int
+
+    @classmethod
+    def around(cls, bounds: Bounds, cell_size: float) -> Box:
+        """The cells that reach into `bounds`."""
+        west, south, east, north = (math.floor(edge / cell_size) for edge in bounds)
+        return cls(west, south, east - west + 1, north - south + 1)
+
+    def grown(self, margin: int) -> Box:
+        """This box with `margin` more cells on every side."""
+        width, height = self.width + 2 * margin, self.height + 2 * margin
+        return Box(self.col - margin, self.row - margin, width, height)
+
+    def clipped(self, other: Box) -> Box:
+        """The cells that both boxes hold, perhaps none."""
+        col, row = max(self.col, other.col), max(self.row, other.row)
+        east = min(self.col + self.width, other.col + other.width)
+        north = min(self.row + self.height, other.row + other.height)
+        return Box(col, row, max(east - col, 0), max(north - row, 0))
+
+    def within(self, outer: Box) -> tuple[slice, slice]:
+        """This box's place in an array over `outer`."""
+        col, row = self.col - outer.col, self.row - outer.row
+        return slice(col, col + self.width), slice(row, row + self.height)
+
+    def cells(self) -> tuple[Ints, Ints]:
+        """The column and row of every cell, each (width, height)."""
+        cols, rows = np.indices((self.width, self.height), dtype=np.int64)
+        return cols + self.col, rows + self.row
+
+    def bounds(self, cell_size: float) -> Bounds:
+        """The edges in metres."""
+        east, north = self.col + self.width, self.row + self.height
+        return self.col * cell_size, self.row * cell_size, east * cell_size, north * cell_size
+
+
+def cell_size_for(shape: BaseGeometry, cells_across: float) -> float:
+    """The rung of the ladder ... 50, 70, 100, 140, 200 ... that suits a query's size."""
+    west, south, east, north = shape.bounds
+    # A strip is measured by its length too, or it would span very many cells.
+    side = max(math.sqrt(shape.area), max(east - west, north - south) / 4)
+    wanted = max(side / cells_across, 2 * MIN_CELL_SIZE)
+    octave, half = divmod(round(2 * math.log2(wanted / 100)), 2)
+    return (140 if half else 100) * 2.0**octave
+
+
+def cells_of(xy: NDArray[np.float64], cell_size: float) -> tuple[Ints, Ints]:
+    """The column and row of each position."""
+    cols, rows = np.clip(np.floor(xy.T / cell_size), -_FARTHEST, _FARTHEST).astype(np.int64)
+    return cols, rows
+
+
+def cell_keys(cols: Ints, rows: Ints) -> Ints:
+    """One number for each cell, which sorts by column and then by row."""
+    return cols * _COLUMN + rows
+
+
+class CellIndex:
+    """A set of cells, sorted so that those in any box are found by bisection."""
+
+    def __init__(self, sorted_keys: Ints) -> None:
+        self.keys = sorted_keys
+        self.cols = (sorted_keys + _COLUMN // 2) // _COLUMN
+        self.rows = sorted_keys - self.cols * _COLUMN
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def in_box(self, box: Box) -> Ints:
+        """The indices of the cells in a box of any size."""
+        first, last = self.cols.searchsorted((box.col, box.col + box.width))
+        if last - first > 100 * box.width:
+            starts, ends = self._columns(np.array([[box.col], [box.row]]), box.width, box.height)
+            return spans(starts[0], ends[0])
+        rows = self.rows[first:last]
+        return first + np.flatnonzero((rows >= box.row) & (rows < box.row + box.height))
+
+    def hull(self, cells: Ints) -> Box:
+        """The box round some cells, given in order."""
+        west, east, rows = int(self.cols[cells[0]]), int(self.cols[cells[-1]]), self.rows[cells]
+        south = int(rows.min())
+        return Box(west, south, east - west + 1, int(rows.max()) - south + 1)
+
+    def inhabited(self, box: Box, side: int, margin: int) -> list[Box]:
+        """The parts of a box in the squares of this side that a cell is within `margin` of."""
+        cells = self.in_box(box.grown(margin))
+        cols, rows = self.cols[cells], self.rows[cells]
+        steps = [*range(-margin, margin, side), margin]
+        keys = [
+            np.unique(cell_keys((cols + across) // side, (rows + up) // side))
+            for across in steps
+            for up in steps
+        ]
+        squares = CellIndex(np.unique(np.concatenate(keys)))
+        parts = (
+            Box(col * side, row * side, side, side).clipped(box)
+            for col, row in zip(squares.cols.tolist(), squares.rows.tolist())
+        )
+        return [part for part in parts if part.width and part.height]
+
+    def in_boxes(self, corners: Ints, width: int, height: int) -> tuple[Ints, Ints, Ints]:
+        """The cells in equal boxes with south-west `corners` (2, n).
+
+        Gives the box, the index and the place (2, m) within that box of each.
+        """
+        starts, ends = self._columns(corners, width, height)
+        boxes = np.repeat(np.arange(len(starts)), (ends - starts).sum(axis=1))
+        cells = spans(starts.ravel(), ends.ravel())
+        places = np.stack([self.cols[cells], self.rows[cells]]) - corners.take(boxes, axis=1)
+        return boxes, cells, places
+
+    def totals(self, running: NDArray[Any], corners: Ints, width: int, height: int) -> NDArray[Any]:
+        """The sum in each such box of values whose `running` total, from 0, follows the cells."""
+        totals = np.zeros(corners.shape[1], dtype=running.dtype)
+        for first in range(0, len(totals), 4096):
+            starts, ends = self._columns(corners[:, first : first + 4096], width, height)
+            totals[first : first + 4096] = (running[ends] - running[starts]).sum(axis=1)
+        return totals
+
+    def _columns(self, corners: Ints, width: int, height: int) -> tuple[Ints, Ints]:
+        """Where the cells of each column (n, width) of some boxes start and end."""
+        foot = cell_keys(corners[0, :, None] + np.arange(width), corners[1, :, None])
+        return np.searchsorted(self.keys, foot), np.searchsorted(self.keys, foot + height)

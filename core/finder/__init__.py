@@ -1,0 +1,20 @@
+"""Points and a query in, explained matches out."""
+
+from .finder import Finder
+from .matches import Answer, Gap, Match, Place, Surface
+from .options import DEFAULT_QUEUE_SIZE, Method, Query, Search, Similarity, Where
+
+__all__ = [
+    "DEFAULT_QUEUE_SIZE",
+    "Answer",
+    "Finder",
+    "Gap",
+    "Match",
+    "Method",
+    "Place",
+    "Query",
+    "Search",
+    "Similarity",
+    "Surface",
+    "Where",
+]

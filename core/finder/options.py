@@ -1,0 +1,126 @@
+"""What a caller asks of a search. Shapes are shapely geometries in metres."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from shapely.geometry.base import BaseGeometry
+
+from .. import limits
+from ..attributes.space2vec.embeddings import Embeddings
+from ..errors import InputError, LimitError
+from ..model.network import Model
+from ..regions.points import Points
+
+DEFAULT_QUEUE_SIZE = 1000
+
+
+class Method(IntEnum):
+    """How the rectangles are searched."""
+
+    EXACT = 0
+    APPROXIMATE = 1
+    BRUTE_FORCE = 2
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """What makes two places alike.
+
+    `layout` runs from 0, the mix of categories alone, to 1, the CNN's features alone. A category
+    of weight 0 is removed; other weights scale its part in the mix. `balance` scales the density
+    of a query's reference layer to the searched one's, and `turn` also matches the query turned
+    by quarters and mirrored. A `cell_size` of 0 is chosen from the query's size.
+    """
+
+    layout: float = 0.5
+    category_weights: Mapping[str, float] = field(default_factory=dict)
+    balance: bool = False
+    turn: bool = False
+    cell_size: float = 0
+    model: Model | None = None
+    embeddings: Embeddings | None = None
+
+    def __post_init__(self) -> None:
+        _check("LAYOUT", self.layout, 0, 1)
+        if self.cell_size:
+            _check("CELL_SIZE, unless 0 for automatic,", self.cell_size, limits.MIN_CELL_SIZE)
+        for label, weight in self.category_weights.items():
+            name = f"The weight of “{label}” in CATEGORY_WEIGHTS"
+            _check(name, weight, 0, limits.MAX_CATEGORY_WEIGHT)
+
+
+@dataclass(frozen=True)
+class Query:
+    """A polygon on the points of `reference`, or else of the searched layer.
+
+    The search moves towards the polygons in `like` and away from those in `unlike`, which are
+    always on the searched layer; the latter are not returned. `footprint` is where the query lies
+    in the searched layer's frame, if the reference has another.
+    """
+
+    shape: BaseGeometry
+    reference: Points | None = None
+    like: Sequence[BaseGeometry] = ()
+    unlike: Sequence[BaseGeometry] = ()
+    footprint: BaseGeometry | None = None
+
+    def __post_init__(self) -> None:
+        for shape in (self.shape, *self.like, *self.unlike):
+            if not 0 < shape.area < math.inf:
+                raise InputError(
+                    "The query has no area. Draw a polygon, or give a point a RADIUS above 0."
+                )
+
+
+@dataclass(frozen=True)
+class Where:
+    """Where results may lie.
+
+    They are inside the polygon `extent`, have their centre in a polygon of `within`, and come no
+    nearer than `exclude_distance` to a shape of `exclude`. `exclude_query` treats the query as a
+    better result; by default it does unless the query is on another layer.
+    """
+
+    extent: BaseGeometry | None = None
+    within: Sequence[BaseGeometry] = ()
+    exclude: Sequence[BaseGeometry] = ()
+    exclude_distance: float = 0
+    exclude_query: bool | None = None
+
+    def __post_init__(self) -> None:
+        _check("EXCLUDE_DISTANCE", self.exclude_distance, 0)
+        if self.extent is not None and not 0 < self.extent.area < math.inf:
+            raise InputError("EXTENT has no area. Enlarge it, or leave it out to search the layer.")
+
+
+@dataclass(frozen=True)
+class Search:
+    """Which rectangles to return, and how to find them.
+
+    Each side is within `size_ratio` of the query's. No result overlaps a better one by more than
+    `max_overlap` of the smaller one's area. `queue_size` applies to the approximate method.
+    """
+
+    count: int = 10
+    size_ratio: float = 1.25
+    max_overlap: float = 0
+    method: Method = Method.EXACT
+    queue_size: int = DEFAULT_QUEUE_SIZE
+    least_similar: bool = False
+
+    def __post_init__(self) -> None:
+        _check("COUNT", self.count, 1, limits.MAX_COUNT)
+        _check("SIZE_RATIO", self.size_ratio, 1, limits.MAX_SIZE_RATIO)
+        _check("MAX_OVERLAP", self.max_overlap, 0, 1)
+        _check("QUEUE_SIZE", self.queue_size, 1, limits.MAX_QUEUE_SIZE)
+
+
+def _check(name: str, value: float, least: float, most: float = math.inf) -> None:
+    if not (math.isfinite(value) and least <= value <= most):
+        allowed = f"at least {least:g}" if most == math.inf else f"from {least:g} to {most:,.10g}"
+        error = LimitError if value > most else InputError
+        raise error(f"{name} must be {allowed}, not {value:,.10g}.")

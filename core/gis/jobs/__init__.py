@@ -1,0 +1,1 @@
+"""Layers in, results out: the calls behind both the dock and the toolbox."""

@@ -1,0 +1,225 @@
+"""Atlases of QGIS layers: the calls behind both the dock and the toolbox.
+
+All but `atlas_crs` are safe on a worker.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from qgis.core import QgsCoordinateReferenceSystem
+
+from ...atlas import search as engine
+from ...atlas.build import write_atlas
+from ...atlas.file import Atlas, open_atlas
+from ...atlas.search import DEFAULT_SHORTLIST, MAX_SHORTLIST
+from ...atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, query_sizes
+from ...errors import InputError, SimilarRegionsError
+from ...finder import Search, Similarity
+from ...model.network import Model
+from ...progress import SILENT, Progress
+from ..outputs.results import MappedAnswer
+from ..projection.frame import Frame, wgs84
+from ..sources.fields import AttributeFields
+from ..sources.reading import load_layer, read_layer
+from ..sources.snapshot import Snapshot
+from .queries import PlacedQuery, check_results, each_query, place_queries
+from .request import Queries, SearchArea
+
+__all__ = [
+    "DEFAULT_REGION_SIZE",
+    "DEFAULT_SHORTLIST",
+    "LARGE_LAYER",
+    "MAX_SHORTLIST",
+    "AtlasInfo",
+    "atlas_crs",
+    "build_atlas",
+    "describe_atlas",
+    "search_atlas",
+    "source_changed",
+]
+
+# From this many points on, an atlas saves a noticeable wait.
+LARGE_LAYER = 200_000
+
+_ALIKE, _ANYWHERE, _TOP_TEN = Similarity(), SearchArea(), Search()
+
+
+@dataclass(frozen=True)
+class AtlasInfo:
+    """What made an atlas. `name` is its layer's, and `model` the model's fingerprint."""
+
+    name: str
+    fields: AttributeFields
+    points: int
+    categories: int
+    region_size: float
+    layout: float
+    model: str
+
+    @property
+    def sizes(self) -> tuple[float, float]:
+        """The least and the greatest side of a query, in metres."""
+        return query_sizes(self.region_size)
+
+    def summary(self) -> str:
+        fields = f" by {', '.join(self.fields.names)}" if self.fields.names else ""
+        return (
+            f"Atlas of “{self.name}”: {self.points:,} points{fields}, for queries of "
+            f"{self.sizes[0]:,.0f} to {self.sizes[1]:,.0f} m."
+        )
+
+
+def build_atlas(
+    layer: Snapshot,
+    fields: AttributeFields,
+    path: str | Path,
+    similarity: Similarity = _ALIKE,
+    region_size: float = DEFAULT_REGION_SIZE,
+    progress: Progress = SILENT,
+) -> AtlasInfo:
+    """Index a layer. Of `similarity`, the atlas keeps the layout, the model and the embeddings."""
+    check_region_size(region_size)
+    reading = read_layer(layer, fields, progress.part(0, 0.1))
+    source = {
+        "name": layer.name,
+        "crs": _definition(layer.crs),
+        "longitude": reading.frame.longitude,
+        "fields": asdict(fields),
+        "categories": reading.report.categories,
+        "digest": reading.digest,
+        "identity": _hidden(layer.identity),
+        "stamp": _stamp(layer, fields),
+    }
+    write_atlas(path, reading.points, similarity, region_size, source, progress.part(0.1, 1))
+    return describe_atlas(path)
+
+
+def describe_atlas(path: str | Path) -> AtlasInfo:
+    """Reads only the file's directory, so it is quick enough for the main thread."""
+    with open_atlas(path) as atlas:
+        return _info(atlas)
+
+
+def atlas_crs(path: str | Path) -> QgsCoordinateReferenceSystem:
+    """The indexed layer's CRS, or WGS 84 if this QGIS does not know it.
+
+    Call this on the main thread: a CRS dies with the thread that made it.
+    """
+    try:
+        with open_atlas(path) as atlas:
+            crs = QgsCoordinateReferenceSystem(str(atlas.source["crs"]))
+    except SimilarRegionsError:  # the search says what is wrong with the file
+        return wgs84()
+    return crs if crs.isValid() else wgs84()
+
+
+def source_changed(path: str | Path, layer: Snapshot, progress: Progress = SILENT) -> bool:
+    """Whether a layer differs from the one indexed. It is read only if its files changed."""
+    with open_atlas(path) as atlas:
+        try:
+            return not _same_content(atlas, layer, progress)
+        except InputError:  # such as a field that has gone
+            return True
+
+
+def search_atlas(
+    path: str | Path,
+    crs: QgsCoordinateReferenceSystem,
+    queries: Queries,
+    area: SearchArea = _ANYWHERE,
+    search: Search = _TOP_TEN,
+    shortlist: int = DEFAULT_SHORTLIST,
+    progress: Progress = SILENT,
+    model: Model | None = None,
+) -> list[MappedAnswer]:
+    """The places most like each query, in `crs`, which is usually `atlas_crs(path)`.
+
+    Given a `model`, the atlas must have been built with it.
+    """
+    with open_atlas(path) as atlas:
+        info, reference = _info(atlas), queries.reference
+        if model and model.fingerprint != info.model:
+            raise InputError(
+                f"The atlas was built with the model {info.model}, which does not match MODEL "
+                f"({model.fingerprint}). Leave MODEL empty to use the model in the atlas, or build "
+                "the atlas again with yours."
+            )
+        progress.info(info.summary())
+        frame = Frame(int(atlas.source["longitude"]))
+        outlines, where = queries.read(progress), area.where(frame, progress)
+        check_results(len(outlines) * search.count)
+        examples, source, own = queries.examples(frame, progress), None, True
+        if reference and not _same_content(atlas, reference, progress.part(0, 0.2)):
+            source = load_layer(reference, info.fields, progress.part(0.2, 0.3))
+            own = _hidden(reference.identity) == atlas.source["identity"]
+            if own:
+                progress.warn(f"“{reference.name}” has changed since the atlas was built.")
+        away = own if area.exclude_query is None else area.exclude_query
+
+        def find(query: PlacedQuery, progress: Progress) -> MappedAnswer:
+            asked = query.seen_from(frame, examples)
+            reached = asked.footprint is not None and not asked.footprint.is_empty
+            rules = replace(where, exclude_query=away and reached)
+            answer = engine.search_atlas(atlas, asked, rules, search, shortlist, progress)
+            return MappedAnswer.of(
+                query.name, answer, frame, crs, queries.source.context, query.frame
+            )
+
+        placed = place_queries(queries, outlines, source, [source.frame if source else frame])
+        results = each_query([(each.name, each) for each in placed], find, progress.part(0.3, 1))
+    progress.info(
+        "The result is approximate: its scores are exact, but a better place may have missed the "
+        f"shortlist of {shortlist:,}. A longer shortlist (SHORTLIST) is slower and misses less."
+    )
+    return results
+
+
+def _info(atlas: Atlas) -> AtlasInfo:
+    source = atlas.source
+    if not source:
+        raise InputError(
+            "This atlas was written from Python, and does not say where on the Earth it lies. "
+            "Search it from Python, or build one from a layer."
+        )
+    named = source["fields"]
+    categories, topics = (tuple(map(str, named[name])) for name in ("categories", "topics"))
+    return AtlasInfo(
+        str(source["name"]),
+        AttributeFields(categories, str(named["separator"]), topics, str(named["weight"])),
+        len(atlas),
+        int(source["categories"]),
+        atlas.region_size,
+        atlas.layout,
+        atlas.fingerprint,
+    )
+
+
+def _same_content(atlas: Atlas, layer: Snapshot, progress: Progress) -> bool:
+    fields = _info(atlas).fields
+    stamp = _stamp(layer, fields)
+    if stamp is not None and stamp == atlas.source["stamp"]:
+        return True
+    quiet = replace(SILENT, report=progress.report, cancelled=progress.cancelled)
+    return bool(load_layer(layer, fields, quiet).digest == atlas.source["digest"])
+
+
+def _stamp(layer: Snapshot, fields: AttributeFields) -> str | None:
+    """Equal for a layer whose files, filter and CRS are unchanged. None if only reading tells."""
+    if layer.stamp is None or not layer.stored(fields.names):
+        return None
+    return _hidden((layer.identity, layer.stamp, _definition(layer.crs)))
+
+
+def _hidden(value: object) -> str:
+    """An atlas goes to other people, so it holds no paths or connection strings."""
+    return hashlib.sha256(repr(value).encode()).hexdigest()
+
+
+def _definition(crs: QgsCoordinateReferenceSystem) -> str:
+    """A text for a CRS that means the same on another computer, as a USER code does not."""
+    if crs.authid() and not crs.authid().startswith("USER:"):
+        return str(crs.authid())
+    return f"WKT:{crs.toWkt()}"

@@ -1,0 +1,99 @@
+"""The user's queries as the engine's: which points each is read from, and in which frame."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from shapely.geometry.base import BaseGeometry
+
+from ...errors import InputError, LimitError
+from ...finder import Query
+from ...limits import MAX_RESULTS
+from ...progress import Progress
+from ..projection.frame import Frame
+from ..projection.shapes import middles, project
+from ..sources.reading import Reading
+from .request import Queries
+from .zones import HALF_WIDTH
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedQuery:
+    """A named query, whose shape is in degrees, and the frame that it is measured in."""
+
+    name: Any
+    outline: BaseGeometry
+    radius: float
+    frame: Frame
+    # None if the query is read from the points that are searched, as an atlas's is.
+    source: Reading | None
+
+    def seen_from(
+        self, frame: Frame, examples: tuple[Sequence[BaseGeometry], Sequence[BaseGeometry]]
+    ) -> Query:
+        """The engine's query for a search in `frame`."""
+        shape = project(self.outline, self.frame, self.radius)
+        if shape.is_empty:
+            raise InputError(
+                "The query lies far from all points. Draw it round some, and check its CRS."
+            )
+        footprint = shape if frame == self.frame else project(self.outline, frame, self.radius)
+        reference = self.source.view(self.frame) if self.source else None
+        return Query(shape, reference, *examples, footprint=footprint)
+
+
+def place_queries(
+    queries: Queries,
+    outlines: Sequence[tuple[Any, BaseGeometry]],
+    source: Reading | None,
+    frames: Sequence[Frame],
+) -> list[PlacedQuery]:
+    """Each query in the first of `frames` that is true to scale there, or else in its own."""
+    placed = []
+    for name, outline in outlines:
+        centre = middles([outline])
+        fitting = (frame for frame in frames if frame.offset(centre)[0] <= HALF_WIDTH)
+        frame = next(fitting, Frame.around(centre)) if source else frames[0]
+        placed.append(PlacedQuery(name, outline, queries.radius, frame, source))
+    return placed
+
+
+def check_results(total: int) -> None:
+    """Refuse a run whose results would fill the memory."""
+    if total > MAX_RESULTS:
+        raise LimitError(
+            f"The queries would have {total:,} results, and the limit is {MAX_RESULTS:,}. Set "
+            "COUNT to keep fewer for each, or select fewer features for QUERY."
+        )
+
+
+def each_query(
+    jobs: Sequence[tuple[Any, Job]], run: Callable[[Job, Progress], Outcome], progress: Progress
+) -> list[Outcome]:
+    """Run named jobs. One that fails on its input is a warning, unless all of them do."""
+    outcomes: list[Outcome] = []
+    failures: list[tuple[Any, InputError]] = []
+    said: set[str] = set()
+    for number, (name, job) in enumerate(jobs):
+        part = progress.part(number / len(jobs), (number + 1) / len(jobs))
+
+        def warn(text: str, name: Any = name) -> None:
+            if text not in said:
+                said.add(text)
+                progress.warn(text if len(jobs) == 1 else f"Query {name}: {text}")
+
+        part.check()
+        try:
+            outcomes.append(run(job, replace(part, warn=warn)))
+        except InputError as error:
+            failures.append((name, error))
+    if not outcomes:
+        raise failures[0][1]
+    for name, failure in failures:
+        progress.warn(f"Query {name} has no results. {failure}")
+    return outcomes

@@ -1,0 +1,205 @@
+"""What a user asks for, in layers and geometries, and the same in the engine's terms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from qgis.core import QgsFeature, QgsFeatureRequest
+from shapely import ops
+from shapely.geometry.base import BaseGeometry
+
+from ...errors import InputError, LimitError
+from ...finder import Similarity, Where
+from ...limits import MAX_QUERIES, MAX_RADIUS
+from ...progress import SILENT, Progress
+from ..projection.frame import Frame, to_degrees
+from ..projection.shapes import in_degrees, polygons, project_all
+from ..sources.fields import FieldEncoder
+from ..sources.snapshot import Snapshot
+from ..sources.table import plain, request_for
+
+DEFAULT_RADIUS = 500.0
+
+
+@dataclass(frozen=True, eq=False)
+class OutlinedFeature:
+    """A feature and its shape in degrees."""
+
+    feature: QgsFeature
+    shape: BaseGeometry
+
+
+def read_outlines(
+    layer: Snapshot,
+    progress: Progress = SILENT,
+    request: QgsFeatureRequest | None = None,
+    small: bool = False,
+) -> list[OutlinedFeature]:
+    """The features that have a geometry, with a warning for the rest. See `in_degrees`."""
+    transform = to_degrees(layer.crs, layer.context, layer.name)
+    outlines, missing = [], 0
+    for feature in layer.features(request or request_for(layer, ())):
+        progress.check()
+        shape = in_degrees(feature.geometry(), transform, small)
+        if shape.is_empty:
+            missing += 1
+        else:
+            outlines.append(OutlinedFeature(feature, shape))
+    if missing:
+        progress.warn(f"“{layer.name}”: {missing:,} features without a geometry were skipped.")
+    for reason, rows in layer.hidden_rows().items():
+        progress.warn(f"“{layer.name}”: {rows:,} rows with {reason} were skipped.")
+    return outlines
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Each feature of `source` is a query: a polygon, or the ground within `radius` of a point.
+
+    Their points come from `reference`, or else from the searched layer. `like` and `unlike` are
+    further examples in the searched layer, which pull every query towards them or push it away.
+    """
+
+    source: Snapshot
+    radius: float = DEFAULT_RADIUS
+    id_field: str = ""
+    reference: Snapshot | None = None
+    like: Snapshot | None = None
+    unlike: Snapshot | None = None
+
+    def read(self, progress: Progress = SILENT) -> list[tuple[Any, BaseGeometry]]:
+        """The name of each query, and its shape in degrees."""
+        source = self.source
+        self._check_count(source.count)
+        request = request_for(source, [self.id_field] if self.id_field else [])
+        outlines = read_outlines(source, progress, request, small=True)
+        self._check_count(len(outlines))
+        if not outlines:
+            raise InputError(
+                f"The query layer “{source.name}” has no features with a geometry. Draw or select "
+                "the area to match."
+            )
+        check_radius(outlines, self.radius, source)
+        if not self.id_field:
+            return [(outline.feature.id(), outline.shape) for outline in outlines]
+        index = source.index(self.id_field)
+        return [(plain(outline.feature[index]), outline.shape) for outline in outlines]
+
+    def examples(
+        self, frame: Frame, progress: Progress = SILENT
+    ) -> tuple[tuple[BaseGeometry, ...], tuple[BaseGeometry, ...]]:
+        """The shapes of `like` and of `unlike` in the searched layer's frame."""
+        return self._examples(self.like, frame, progress), self._examples(
+            self.unlike, frame, progress
+        )
+
+    def _examples(
+        self, layer: Snapshot | None, frame: Frame, progress: Progress
+    ) -> tuple[BaseGeometry, ...]:
+        if layer is None:
+            return ()
+        outlines = read_outlines(layer, progress, small=True)
+        check_radius(outlines, self.radius, layer)
+        shapes = tuple(project_all([outline.shape for outline in outlines], frame, self.radius))
+        if any(shape.is_empty for shape in shapes):
+            raise InputError(
+                f"An example in “{layer.name}” lies on another continent than the searched area. "
+                "Choose examples near it."
+            )
+        return shapes
+
+    def _check_count(self, count: int) -> None:
+        if count > MAX_QUERIES:
+            raise LimitError(
+                f"Each of the {count:,} features of “{self.source.name}” would be a query, and the "
+                f"limit is {MAX_QUERIES:,}. Select fewer features for QUERY."
+            )
+
+
+def check_radius(outlines: list[OutlinedFeature], radius: float, layer: Snapshot) -> None:
+    """Points and lines are places only with a radius around them."""
+    if all(outline.shape.area for outline in outlines):
+        return
+    if not radius > 0:
+        raise InputError(f"“{layer.name}” has points or lines. Give them a RADIUS above 0.")
+    if radius > MAX_RADIUS:
+        raise LimitError(f"RADIUS is in metres, and at most {MAX_RADIUS:,}. Set a smaller one.")
+
+
+@dataclass(frozen=True)
+class SearchArea:
+    """Results lie inside `extent`, have their centres in `within`, and keep off `exclude`.
+
+    `exclude_query` keeps them off the query itself; None does so unless it is from another layer.
+    """
+
+    extent: Snapshot | None = None
+    within: Snapshot | None = None
+    exclude: Snapshot | None = None
+    exclude_distance: float = 0
+    exclude_query: bool | None = None
+
+    def where(self, frame: Frame, progress: Progress = SILENT) -> Where:
+        """The area in a frame."""
+        return self.read(progress).where(frame, progress)
+
+    def read(self, progress: Progress = SILENT) -> AreaInDegrees:
+        """The area's shapes, before a frame is chosen."""
+        exclude = read_outlines(self.exclude, progress) if self.exclude else []
+        return AreaInDegrees(
+            self,
+            _areas(self.extent, progress),
+            _areas(self.within, progress),
+            [outline.shape for outline in exclude],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class AreaInDegrees:
+    """The shapes of a `SearchArea`."""
+
+    settings: SearchArea
+    extent: list[BaseGeometry]
+    within: list[BaseGeometry]
+    exclude: list[BaseGeometry]
+
+    def where(self, frame: Frame, progress: Progress = SILENT) -> Where:
+        """The area in a frame."""
+        extent, within, exclude = (
+            tuple(shape for shape in project_all(part, frame, 0, progress) if not shape.is_empty)
+            for part in (self.extent, self.within, self.exclude)
+        )
+        if (self.extent and not extent) or (self.within and not within):
+            raise InputError(
+                "The searched area lies far from the layer's points. Move it onto them, and check "
+                "the CRS of both."
+            )
+        return Where(
+            extent=ops.unary_union(extent) if extent else None,
+            within=within,
+            exclude=exclude,
+            exclude_distance=self.settings.exclude_distance,
+            exclude_query=self.settings.exclude_query,
+        )
+
+
+def _areas(layer: Snapshot | None, progress: Progress) -> list[BaseGeometry]:
+    if layer is None:
+        return []
+    areas = [part for outline in read_outlines(layer, progress) for part in polygons(outline.shape)]
+    if not areas:
+        raise InputError(
+            f"“{layer.name}” has no polygons to search in. Choose another area, or leave it out."
+        )
+    return areas
+
+
+@dataclass(frozen=True)
+class SearchRequest:
+    """What every job starts from: a layer, its fields, the queries and what similar means."""
+
+    layer: Snapshot
+    fields: FieldEncoder
+    queries: Queries
+    similarity: Similarity = field(default_factory=Similarity)

@@ -1,0 +1,1 @@
+"""Results as features and rasters, their styles, and their safe writing."""

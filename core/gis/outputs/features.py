@@ -1,0 +1,109 @@
+"""Features ready to be written, whether to a Processing sink or to a scratch layer."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsField,
+    QgsFields,
+    QgsGeometry,
+    QgsMemoryProviderUtils,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QMetaType, QVariant
+
+from ..sources.table import plain
+
+# A shapefile cuts names to this length.
+_SHORT_NAME = 10
+# A shapefile's wider integers are read back as decimals.
+_DIGITS = 18
+# GeoPackage and SQLite take these as a row's key or shape, and drop rows that repeat a key.
+_RESERVED = ("fid", "ogc_fid", "geom", "geometry")
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """The contents of a layer. `geometry_type` is a WKB type."""
+
+    fields: QgsFields
+    geometry_type: Any
+    crs: QgsCoordinateReferenceSystem
+    features: Iterable[QgsFeature]
+
+    def to_layer(self, name: str) -> QgsVectorLayer:
+        """A scratch layer. Call this on the main thread."""
+        layer = QgsMemoryProviderUtils.createMemoryLayer(
+            name, self.fields, self.geometry_type, self.crs
+        )
+        layer.dataProvider().addFeatures(list(self.features))
+        layer.updateExtents()
+        return layer
+
+
+def make_field(name: str, kind: type) -> QgsField:
+    """A field for `int`, `float` or `str` values."""
+    field = QgsField(name, _type(kind))
+    if kind is int:
+        field.setLength(_DIGITS)
+    return field
+
+
+def make_feature(
+    fields: QgsFields, values: Sequence[Any], geometry: QgsGeometry | None = None
+) -> QgsFeature:
+    """A feature, from values that may be NumPy's scalars or, for a text field, JSON."""
+    feature = QgsFeature(fields)
+    feature.setAttributes([_storable(value, fields, at) for at, value in enumerate(values)])
+    if geometry is not None:
+        feature.setGeometry(geometry)
+    return feature
+
+
+def joined_fields(own: Iterable[QgsField], users: Iterable[QgsField] = ()) -> QgsFields:
+    """Our fields, then a user's. One of theirs that clashes, or is `fid`, gets a suffix."""
+    fields = QgsFields()
+    for field in own:
+        fields.append(field)
+    users = list(users)
+    ours = {*_RESERVED, *(name.lower() for name in fields.names())}
+    taken = ours | {field.name().lower() for field in users}
+    for field in users:
+        name = field.name()
+        if name.lower() in ours:
+            suffixes = (f"_{number}" for number in count(2))
+            names = (field.name()[: _SHORT_NAME - len(suffix)] + suffix for suffix in suffixes)
+            name = next(each for each in names if each.lower() not in taken)
+        ours.add(name.lower())
+        taken.add(name.lower())
+        if field.type() == _type(dict):  # JSON, which few formats can write
+            fields.append(make_field(name, str))
+            continue
+        # A new field, without the constraints of the old: a copied key may repeat.
+        copy = QgsField(name, field.type(), field.typeName(), field.length(), field.precision())
+        copy.setSubType(field.subType())
+        fields.append(copy)
+    return fields
+
+
+def _type(kind: type) -> Any:
+    if Qgis.QGIS_VERSION_INT >= 33800:
+        new = QMetaType.Type
+        return {int: new.LongLong, float: new.Double, str: new.QString, dict: new.QVariantMap}[kind]
+    old = QVariant.Type
+    return {int: old.LongLong, float: old.Double, str: old.String, dict: old.Map}[kind]
+
+
+def _storable(value: Any, fields: QgsFields, index: int) -> Any:
+    if isinstance(value, (dict, list)) and fields.at(index).type() == _type(str):
+        return json.dumps(value, ensure_ascii=False, default=plain)
+    return value.item() if isinstance(value, np.generic) else value

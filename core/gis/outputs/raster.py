@@ -1,0 +1,160 @@
+"""Similarity surfaces as a GeoTIFF in the searched layer's CRS."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from osgeo import gdal, osr
+from qgis.core import QgsCoordinateReferenceSystem
+from shapely.geometry import box
+from shapely.geometry.base import BaseGeometry
+
+from ...errors import FileError, InputError, LimitError
+from ...finder import Surface
+from ...limits import MAX_SURFACE_CELLS
+from ...progress import Progress
+from ...storage import atomic_path
+from ..projection.frame import Frame, to_degrees, transformed
+from ..projection.shapes import to_geometry
+from ..sources.positions import metres_per_unit
+from ..sources.snapshot import Snapshot
+
+_LAYOUT = ["TILED=YES", "INTERLEAVE=BAND", "BIGTIFF=IF_SAFER"]
+
+
+def write_surfaces(
+    bands: Sequence[tuple[Any, Surface | None]],
+    frame: Frame,
+    area: BaseGeometry,
+    layer: Snapshot,
+    path: str | Path,
+    progress: Progress,
+) -> None:
+    """A band for each named surface, with pixels as large as the finest one's cells.
+
+    A pixel takes the value of the cell that its centre lies in. A missing surface has no data.
+    """
+    if Path(path).suffix.lower() not in (".tif", ".tiff"):
+        raise InputError("A heat map is a GeoTIFF. Give OUTPUT a name that ends in .tif.")
+    surfaces = [surface for _, surface in bands if surface]
+    crs, bounds, size = _grid(area, min(each.cell_size for each in surfaces), frame, layer)
+    if size[0] * size[1] * len(bands) > MAX_SURFACE_CELLS:
+        raise LimitError(
+            f"The heat map would have {size[0] * size[1] * len(bands):,} cells in its bands, and "
+            f"the limit is {MAX_SURFACE_CELLS:,}. Set a smaller EXTENT or a larger CELL_SIZE."
+        )
+    with atomic_path(path) as draft, tempfile.TemporaryDirectory() as folder:
+        draft.touch()
+        files = [str(Path(folder) / f"{number}.tif") for number in range(len(bands))]
+        try:
+            for file, (_, surface) in zip(files, bands):
+                _write_cells(surface or surfaces[0], frame, file, empty=surface is None)
+            draft.unlink()
+            _warp(files, [name for name, _ in bands], crs, bounds, size, str(draft), progress)
+        except RuntimeError as error:  # GDAL's, where some code has turned its exceptions on
+            progress.check()
+            raise FileError(f"Cannot write {path}: {error}") from error
+    # GDAL keeps statistics beside a raster, and would take the old ones for the new raster's.
+    Path(f"{path}.aux.xml").unlink(missing_ok=True)
+
+
+def _grid(
+    area: BaseGeometry, cell_size: float, frame: Frame, layer: Snapshot
+) -> tuple[str, list[float], tuple[int, int]]:
+    """The CRS's WKT, bounds and size in pixels. An area across its seam stays in the frame."""
+    outline = to_geometry(
+        area if area.geom_type == "Polygon" else box(*area.bounds), frame, layer.crs, layer.context
+    )
+    if outline.isMultipart():
+        wkt, (west, south, east, north), pixel = (
+            _frame_wkt(frame),
+            area.bounds,
+            np.full(2, cell_size),
+        )
+    else:
+        crs, found = layer.crs, outline.boundingBox()
+        wkt = crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED_GDAL)
+        west, south, east, north = (
+            found.xMinimum(),
+            found.yMinimum(),
+            found.xMaximum(),
+            found.yMaximum(),
+        )
+        step = cell_size / metres_per_unit(crs)
+        corner = np.array([west + east, south + north]) / 2 + step * np.eye(3, 2, -1)
+        xy = frame.project(transformed(corner, to_degrees(crs, layer.context, layer.name)))
+        scale = np.hypot(*(xy[1:] - xy[0]).T) / cell_size
+        pixel = step / (np.ones(2) if np.abs(scale - 1).max() < 0.01 else scale)
+    width, height = math.ceil((east - west) / pixel[0]), math.ceil((north - south) / pixel[1])
+    return wkt, [west, south, west + width * pixel[0], south + height * pixel[1]], (width, height)
+
+
+def _write_cells(surface: Surface, frame: Frame, file: str, empty: bool) -> None:
+    """The surface as it is, in a sparse file whose unwritten cells read as its no-data value."""
+    west, south, east, north = surface.bounds
+    cell = surface.cell_size
+    width, height = round((east - west) / cell), round((north - south) / cell)
+    options = [*_LAYOUT, "SPARSE_OK=YES", "BLOCKXSIZE=64", "BLOCKYSIZE=64"]
+    raster = _made(
+        gdal.GetDriverByName("GTiff").Create(file, width, height, 1, gdal.GDT_Float32, options)
+    )
+    raster.SetGeoTransform([west, cell, 0, north, 0, -cell])
+    raster.SetProjection(_frame_wkt(frame))
+    band = raster.GetRasterBand(1)
+    band.SetNoDataValue(math.nan if empty else surface.background)
+    for left, bottom, values in () if empty else surface.blocks:
+        rows = np.ascontiguousarray(values.T[::-1], dtype=np.float32)
+        col, row = round((left - west) / cell), round((north - bottom) / cell) - len(rows)
+        _made(band.WriteRaster(col, row, rows.shape[1], len(rows), rows.tobytes()) == gdal.CE_None)
+    raster.FlushCache()
+
+
+def _warp(
+    files: list[str],
+    names: list[Any],
+    crs: str,
+    bounds: list[float],
+    size: tuple[int, int],
+    path: str,
+    progress: Progress,
+) -> None:
+    def report(share: float, *_: object) -> int:
+        progress.report(share)
+        return int(not progress.cancelled())
+
+    stack = _made(gdal.BuildVRT("", files, separate=True, resolution="highest"))
+    raster = gdal.Warp(
+        path,
+        stack,
+        format="GTiff",
+        dstSRS=crs,
+        outputBounds=bounds,
+        width=size[0],
+        height=size[1],
+        srcNodata="None",
+        dstNodata=math.nan,
+        creationOptions=[*_LAYOUT, "COMPRESS=DEFLATE", "ZLEVEL=1"],
+        callback=report,
+    )
+    progress.check()
+    _made(raster)
+    for number, name in enumerate(names, 1):
+        raster.GetRasterBand(number).SetDescription(f"Query {name}")
+    raster.FlushCache()
+
+
+def _made(outcome: Any) -> Any:
+    if not outcome:
+        raise RuntimeError(gdal.GetLastErrorMsg())
+    return outcome
+
+
+def _frame_wkt(frame: Frame) -> str:
+    system = osr.SpatialReference()
+    system.ImportFromProj4(frame.definition)
+    return system.ExportToWkt()

@@ -1,0 +1,1 @@
+"""Coordinates and shapes between a layer's CRS and the engine's metric frame."""

@@ -1,0 +1,1 @@
+"""Layers read as points, and the cache of those readings."""

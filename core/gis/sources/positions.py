@@ -1,0 +1,89 @@
+"""A layer's coordinates as degrees, without those that cannot be meant."""
+
+from __future__ import annotations
+
+import numpy as np
+from qgis.core import QgsCoordinateReferenceSystem, QgsUnitTypes
+
+from ...arrays import NDArray
+from ...errors import InputError
+from ..projection.frame import Coordinates, to_degrees, transformed
+from .snapshot import Snapshot
+
+# A zero is a failed geocode when no other point lies within this many metres of it.
+_LONELY = 25_000
+
+
+def metres_per_unit(crs: QgsCoordinateReferenceSystem) -> float:
+    """The rough length of a CRS's unit: that of a degree on the equator, for example."""
+    metres = QgsUnitTypes.DistanceUnit.DistanceMeters
+    return QgsUnitTypes.fromUnitToUnitFactor(crs.mapUnits(), metres)
+
+
+def locate(xy: Coordinates, layer: Snapshot) -> tuple[Coordinates, dict[str, int], tuple[str, ...]]:
+    """Longitudes and latitudes, NaN in skipped rows; the count of those by reason; warnings."""
+    missing = ~(np.isfinite(xy[:, 0]) & np.isfinite(xy[:, 1]))
+    if missing.all():
+        raise InputError(
+            f"No row of the layer “{layer.name}” has a geometry. For a table, "
+            "check its X and Y fields and their decimal separator, or run Create Points Layer "
+            "from Table."
+        )
+    transform = to_degrees(layer.crs, layer.context, layer.name)
+    zero = _failed_geocodes(xy, missing, _LONELY / metres_per_unit(layer.crs))
+    given = ~(missing | zero)
+    if layer.crs.isGeographic():
+        given &= (np.abs(xy[:, 0]) <= 360) & (np.abs(xy[:, 1]) <= 90)
+    lonlat = np.full_like(xy, np.nan)
+    lonlat[given] = transformed(xy[given], transform)
+    lost = np.isnan(lonlat[:, 0]) | np.isnan(lonlat[:, 1])
+    lonlat[lost] = np.nan
+    outside = lost & ~missing & ~zero
+    if outside.sum() >= (~lost).sum():
+        raise _wrong_crs(xy[outside | zero], layer)
+
+    reasons = {
+        "no geometry": missing,
+        "a zero coordinate, as from a failed geocode": zero,
+        "coordinates outside the CRS": outside,
+    }
+    skipped = {reason: int(rows.sum()) for reason, rows in reasons.items() if rows.any()}
+    return lonlat, skipped, _doubts(xy[~lost], layer)
+
+
+def _failed_geocodes(xy: Coordinates, missing: NDArray[np.bool_], gap: float) -> NDArray[np.bool_]:
+    """Rows on an axis that no other point is or at an origin that none is near."""
+    on_axis = xy == 0
+    failed = np.zeros(len(xy), dtype=bool)
+    if on_axis.any():
+        others = np.abs(xy[~(missing | on_axis.any(axis=1))])
+        if len(others):
+            failed = (on_axis & (others.min(axis=0) > gap)).any(axis=1)
+        if not len(others) or others.max(axis=1).min() > gap:
+            failed |= on_axis.all(axis=1)
+    return failed & ~missing
+
+
+def _wrong_crs(xy: Coordinates, layer: Snapshot) -> InputError:
+    x, y = xy[0]
+    if not xy.any():
+        cause = "Its geocoding seems to have failed: give the points their coordinates."
+    elif not layer.crs.isGeographic():
+        cause = "Assign the CRS that the coordinates were measured in."
+    elif abs(x) <= 90 and abs(y) <= 180:
+        cause = "Longitude and latitude seem to be swapped: run Swap X and Y Coordinates."
+    else:
+        cause = "They look like metres or feet, not degrees: assign the layer its projected CRS."
+    return InputError(
+        f"The layer “{layer.name}” has coordinates such as ({x:.10g}, {y:.10g}) that do not fit "
+        f"its CRS, {layer.crs.userFriendlyIdentifier()}. {cause}"
+    )
+
+
+def _doubts(xy: Coordinates, layer: Snapshot) -> tuple[str, ...]:
+    if layer.crs.isGeographic() or np.abs(xy[:, 0]).max() > 180 or np.abs(xy[:, 1]).max() > 90:
+        return ()
+    return (
+        f"The coordinates of the layer “{layer.name}” look like degrees, but its CRS is "
+        f"{layer.crs.userFriendlyIdentifier()}. If they are degrees, assign it EPSG:4326.",
+    )

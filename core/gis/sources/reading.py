@@ -1,0 +1,277 @@
+"""A layer as the engine's points, read once and shared by the dock and Processing.
+
+A file whose dates have not changed is not read again. Nothing announces every change to a
+scratch layer, a database, a join or a virtual field, so those are compared with the last reading.
+Either way the same content gives the same `Points` object, and so the same cached tiles.
+"""
+
+from __future__ import annotations
+
+import operator
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice
+from weakref import WeakValueDictionary
+
+import numpy as np
+from qgis.core import QgsFeature
+
+from ...arrays import NDArray
+from ...attributes.labels import UNLABELLED
+from ...attributes.vectors import Attributes
+from ...errors import InputError
+from ...progress import SILENT, Progress
+from ...regions.points import Points
+from ..projection.frame import REACH, Coordinates, Frame, stretch, to_degrees
+from .fields import AttributeFields, FieldEncoder
+from .snapshot import Snapshot
+from .table import PointTable, read_table, request_for
+
+__all__ = ["AttributeFields", "Reading", "Report", "forget_layers", "load_layer", "read_layer"]
+
+_MAX_READINGS = 8
+_MAX_CACHED_POINTS = 5_000_000
+_MAX_VIEWS = 40
+# Up to this many features are kept for comparison, which is three times as fast as reading.
+_MAX_WITNESSES = 500_000
+_COMPARED_AT_ONCE = 20_000
+# The stretch past which a job on the whole layer draws a warning.
+_NOTICEABLE = 0.02
+
+
+@dataclass(frozen=True)
+class Report:
+    """What was read: points, categories, and the rows skipped for each reason."""
+
+    points: int
+    categories: int
+    skipped: dict[str, int]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    def summary(self) -> str:
+        text = f"{self.points:,} point{'' if self.points == 1 else 's'}"
+        if self.categories:
+            text += f" in {self.categories:,} categor{'y' if self.categories == 1 else 'ies'}"
+        reasons = "; ".join(f"{rows:,} with {reason}" for reason, rows in self.skipped.items())
+        return f"{text}. Rows skipped: {reasons}." if reasons else f"{text}."
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """The points of a layer. `labels` are its categories, commonest first."""
+
+    frame: Frame
+    lonlat: Coordinates
+    report: Report
+    labels: tuple[str, ...]
+    digest: str
+    # Degrees of arc from the frame's meridian to the furthest point.
+    spread: float
+    _ids: NDArray[np.int64]
+    _attributes: Attributes
+    _weights: NDArray[np.float64]
+    _views: dict[Frame, Points] = field(default_factory=dict)
+
+    @cached_property
+    def eastward(self) -> bool:
+        """Whether the layer counts longitude from 0 to 360, as Pacific data often does."""
+        return bool(self.lonlat[:, 0].max() > 180)
+
+    @property
+    def points(self) -> Points:
+        """The points in the layer's own frame."""
+        return self.view(self.frame)
+
+    @property
+    def ids(self) -> NDArray[np.int64]:
+        """The feature id of each of `points`."""
+        return self._ids if self.spread <= REACH else self._ids[self._reached(self.frame)]
+
+    def view(self, frame: Frame) -> Points:
+        """The points that a frame reaches, as the same object each time."""
+        points = self._views.get(frame)
+        if points is None:
+            lonlat, attributes, weights = self.lonlat, self._attributes, self._weights
+            if frame != self.frame or self.spread > REACH:
+                rows = self._reached(frame)
+                lonlat, attributes, weights = lonlat[rows], attributes.take(rows), weights[rows]
+            points = Points(frame.project(lonlat), attributes, weights)
+            with _lock:
+                others = [other for other in self._views if other != self.frame]
+                if len(others) >= min(_MAX_VIEWS, 1 + _MAX_CACHED_POINTS // max(len(points), 1)):
+                    del self._views[others[0]]
+                points = self._views.setdefault(frame, points)
+        return points
+
+    def _reached(self, frame: Frame) -> NDArray[np.int64]:
+        return np.flatnonzero(frame.offset(self.lonlat) <= REACH)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    encoder: FieldEncoder
+    stamp: Hashable
+    witnesses: list[QgsFeature] | None
+    reading: Reading
+
+
+_entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+_busy: WeakValueDictionary[Hashable, threading.Semaphore] = WeakValueDictionary()
+_lock = threading.Lock()
+
+
+def read_layer(layer: Snapshot, fields: FieldEncoder, progress: Progress = SILENT) -> Reading:
+    """A layer for a job on all its points in one frame, with a warning if that distorts them."""
+    reading = load_layer(layer, fields, progress)
+    if stretch(reading.spread) > _NOTICEABLE:
+        warn_of_distortion(reading.frame, reading.lonlat, progress)
+    return reading
+
+
+def load_layer(layer: Snapshot, fields: FieldEncoder, progress: Progress = SILENT) -> Reading:
+    """A layer's reading, from the cache if the layer has not changed. Logs the report."""
+    reading = _cached(layer, fields, progress)
+    report = reading.report
+    (progress.warn if report.skipped else progress.info)(f"“{layer.name}”: {report.summary()}")
+    for note in report.notes:
+        progress.info(note)
+    for warning in report.warnings:
+        progress.warn(warning)
+    return reading
+
+
+def forget_layers() -> None:
+    """Empty the cache. Tiles go with the points that they were made from."""
+    with _lock:
+        _entries.clear()
+
+
+def warn_of_distortion(frame: Frame, lonlat: Coordinates, progress: Progress) -> None:
+    """Say if one frame cannot hold these points, or stretches many of them."""
+    offsets = frame.offset(lonlat)
+    reached = offsets[offsets <= REACH]
+    remedy = "Limit the extent, or filter the layer, to one region at a time."
+    if len(reached) < len(offsets):
+        progress.warn(
+            f"{len(offsets) - len(reached):,} points lie too far from longitude {frame.longitude}° "
+            f"to be measured with the rest, and are left out. {remedy}"
+        )
+    if len(reached) and stretch(float(np.quantile(reached, 0.99))) > _NOTICEABLE:
+        progress.warn(
+            f"The points span a continent, and lengths at its edge are overstated by up to "
+            f"{stretch(reached.max()):.0%}. {remedy}"
+        )
+
+
+def _cached(layer: Snapshot, encoder: FieldEncoder, progress: Progress) -> Reading:
+    key = (layer.identity, encoder, _placement(layer))
+    stamp = layer.stamp if layer.stored(encoder.names) else None
+    with _turn(key, progress):
+        entry = _entries.get(key)
+        if entry is None or not _unchanged(entry, layer, stamp, progress):
+            entry = _read(layer, encoder, stamp, progress)
+        with _lock:
+            _entries[key] = entry
+            _entries.move_to_end(key)
+            # Two always stay: a searched layer and its reference.
+            while len(_entries) > 2 and _too_full():
+                _entries.popitem(last=False)
+    return entry.reading
+
+
+@contextmanager
+def _turn(key: Hashable, progress: Progress) -> Iterator[None]:
+    """A search that starts while its layer is being read waits for that reading."""
+    with _lock:
+        busy = _busy.setdefault(key, threading.Semaphore())
+    while not busy.acquire(timeout=0.05):
+        progress.check()
+    try:
+        yield
+    finally:
+        busy.release()
+
+
+def _read(layer: Snapshot, encoder: FieldEncoder, stamp: Hashable, progress: Progress) -> _Entry:
+    features = layer.features(request_for(layer, encoder.names))
+    first: list[QgsFeature] = []
+    while stamp is None and max(len(first), layer.count) <= _MAX_WITNESSES:
+        progress.check()
+        chunk = list(islice(features, _COMPARED_AT_ONCE))
+        if not chunk:
+            break
+        first += chunk
+    table = read_table(layer, encoder.names, progress.part(0, 0.9), chain(first, features))
+    with _lock:
+        known = [entry.reading for entry in _entries.values() if entry.encoder == encoder]
+    twin = next((reading for reading in known if reading.digest == table.digest), None)
+    reading = twin or _interpret(table, layer, encoder, progress.part(0.9, 1))
+    return _Entry(encoder, stamp, first if 0 < len(first) <= _MAX_WITNESSES else None, reading)
+
+
+def _placement(layer: Snapshot) -> Hashable:
+    """What decides where on the Earth a layer's coordinates are."""
+    if not layer.crs.isValid():
+        return None
+    transform = to_degrees(layer.crs, layer.context, layer.name)
+    return layer.crs.authid() or layer.crs.toWkt(), transform.coordinateOperation()
+
+
+def _unchanged(entry: _Entry, layer: Snapshot, stamp: Hashable, progress: Progress) -> bool:
+    if stamp is not None or entry.witnesses is None:
+        return stamp is not None and stamp == entry.stamp
+    features = layer.features(request_for(layer, entry.encoder.names))
+    # The end of the layer is None, so that a lost or a further feature differs too.
+    same = map(operator.eq, chain(features, [None]), chain(entry.witnesses, [None]))
+    for _ in range(0, len(entry.witnesses) + 1, _COMPARED_AT_ONCE):
+        progress.check()
+        if not all(islice(same, _COMPARED_AT_ONCE)):
+            return False
+    return True
+
+
+def _too_full() -> bool:
+    readings = {entry.reading for entry in _entries.values()}
+    # A kept feature takes about as much memory as five points.
+    size = sum(5 * len(entry.witnesses or ()) for entry in _entries.values())
+    size += sum(reading.report.points for reading in readings)
+    return len(_entries) > _MAX_READINGS or size > _MAX_CACHED_POINTS
+
+
+def _interpret(
+    table: PointTable, layer: Snapshot, encoder: FieldEncoder, progress: Progress
+) -> Reading:
+    notes, warnings = list(table.notes), list(table.warnings)
+    log = Progress(progress.report, notes.append, warnings.append, progress.cancelled)
+    ids, lonlat = table.ids, table.lonlat
+    attributes, weights = encoder.vectors(table.columns, len(ids), log)
+
+    finite = np.isfinite(weights)
+    unusable = {
+        "a missing or infinite weight": ~finite,
+        "a negative weight": finite & (weights < 0),
+        "a weight of 0": weights == 0,
+    }
+    skipped = table.skipped | {why: int(rows.sum()) for why, rows in unusable.items() if rows.any()}
+    kept = np.flatnonzero(finite & (weights > 0))
+    if not len(kept):
+        raise InputError(
+            f"No point of the layer “{layer.name}” has a positive weight. Choose another weight "
+            "field, or none."
+        )
+    if len(kept) < len(ids):
+        ids, lonlat, weights = ids[kept], lonlat[kept], weights[kept]
+        attributes = attributes.take(kept)
+
+    counts = np.bincount(attributes.categories, attributes.values, len(attributes.keys))
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+    labels = tuple(attributes.labels[at] for at in order if attributes.keys[at] != UNLABELLED)
+    report = Report(len(ids), len(labels), skipped, tuple(notes), tuple(warnings))
+    frame = Frame.around(lonlat)
+    spread = float(frame.offset(lonlat).max())
+    return Reading(frame, lonlat, report, labels, table.digest, spread, ids, attributes, weights)

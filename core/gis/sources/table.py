@@ -1,0 +1,181 @@
+"""A layer's positions and raw columns, read in one pass."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from qgis.core import QgsFeature, QgsFeatureRequest, QgsGeometry, QgsWkbTypes
+from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, Qt, QTime, QVariant
+
+from ...arrays import NDArray
+from ...errors import InputError, LimitError
+from ...limits import MAX_POINTS
+from ...progress import SILENT, Progress
+from ..projection.frame import Coordinates
+from .positions import locate
+from .snapshot import Snapshot
+
+_CHUNK = 10_000
+_PLAIN = {str, int, float, bool, type(None)}
+
+
+@dataclass(frozen=True, eq=False)
+class PointTable:
+    """A row for each point with a usable position. A MultiPoint has a row for each of its parts.
+
+    Cells are None for NULL, numbers, text, or tuples of those. `skipped` counts the other rows by
+    reason, and `digest` is a fingerprint of everything that was read.
+    """
+
+    ids: NDArray[np.int64]
+    lonlat: Coordinates
+    columns: dict[str, list[Any]]
+    skipped: dict[str, int]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    digest: str
+
+
+def request_for(layer: Snapshot, names: Sequence[str]) -> QgsFeatureRequest:
+    """A request for the geometries and only these fields."""
+    return QgsFeatureRequest().setSubsetOfAttributes([layer.index(name) for name in names])
+
+
+def read_table(
+    layer: Snapshot,
+    names: Sequence[str],
+    progress: Progress = SILENT,
+    features: Iterable[QgsFeature] | None = None,
+) -> PointTable:
+    """The points of a layer and the named fields. Give `features` if they are already fetched."""
+    names = list(dict.fromkeys(names))
+    indices = [layer.index(name) for name in names]
+    _check_size(layer, layer.count)
+    stream = layer.features(request_for(layer, names)) if features is None else iter(features)
+    blocks: list[tuple[NDArray[np.int64], Coordinates]] = []
+    columns: list[list[Any]] = [[] for _ in names]
+    texts: dict[str | None, str | None] = {}
+    kinds: Counter[str] = Counter()
+    digest = hashlib.sha256()
+    size = 0
+    while True:
+        ids, xy, flat = _rows(islice(stream, _CHUNK), indices, kinds)
+        if not len(ids):
+            break
+        blocks.append((ids, xy))
+        for number, column in enumerate(columns):
+            cells = _plain_cells(flat[number :: len(columns)], texts)
+            digest.update(json.dumps(cells).encode())
+            column += cells
+        size += len(xy)
+        _check_size(layer, size)
+        progress.step(min(size / layer.count, 1) if layer.count > 0 else 0)
+    if not size:
+        raise InputError(
+            f"The layer “{layer.name}” has no points. Choose another layer, or remove its filter."
+        )
+
+    ids, xy = map(np.concatenate, zip(*blocks))
+    lonlat, skipped, warnings = locate(xy, layer)
+    unread = layer.count - 1 - int(np.count_nonzero(np.diff(ids)))
+    if layer.stamp is not None and unread > 0:
+        skipped["no readable record, as in a damaged file"] = unread
+    skipped |= layer.hidden_rows()
+    kept = np.flatnonzero(~np.isnan(lonlat[:, 0]))
+    if len(kept) < size:
+        rows = kept.tolist()
+        ids, lonlat = ids[kept], lonlat[kept]
+        columns = [[column[row] for row in rows] for column in columns]
+    digest.update(np.ascontiguousarray(lonlat).data)
+    digest.update(ids.data)
+    notes = tuple(note.format(count) for note, count in kinds.items())
+    digest.update(json.dumps([skipped, notes]).encode())
+    return PointTable(
+        ids, lonlat, dict(zip(names, columns)), skipped, notes, warnings, digest.hexdigest()
+    )
+
+
+def plain(cell: Any) -> Any:
+    """An attribute value in plain Python: None for NULL, text for dates, a tuple for a list."""
+    if type(cell) in _PLAIN:
+        return cell
+    if isinstance(cell, QVariant):
+        return None if cell.isNull() else plain(cell.value())
+    if isinstance(cell, (QDate, QDateTime, QTime)):
+        return cell.toString(Qt.DateFormat.ISODate) or None
+    if isinstance(cell, (list, tuple)):
+        return tuple(map(plain, cell))
+    if isinstance(cell, dict):
+        pairs = ((key, plain(value)) for key, value in sorted(cell.items()))
+        return tuple(f"{key}={value}" for key, value in pairs if value is not None)
+    if isinstance(cell, QByteArray):
+        return bytes(cell).hex() or None
+    return cell.asWkt() if isinstance(cell, QgsGeometry) else str(cell)
+
+
+def _check_size(layer: Snapshot, size: int) -> None:
+    if size > MAX_POINTS:
+        raise LimitError(
+            f"The layer “{layer.name}” has more than {MAX_POINTS:,} points, the most that can be "
+            "searched. Filter it to a part of its area or to the categories that matter."
+        )
+
+
+def _plain_cells(cells: list[Any], texts: dict[str | None, str | None]) -> list[Any]:
+    kinds = set(map(type, cells))
+    if not kinds <= _PLAIN:
+        cells = list(map(plain, cells))
+        kinds = set(map(type, cells))
+    if kinds <= {str, type(None)}:
+        # One string for each label, where QGIS makes one for each row.
+        return list(map(texts.setdefault, cells, cells))
+    return cells
+
+
+def _rows(
+    features: Iterable[QgsFeature], indices: list[int], kinds: Counter[str]
+) -> tuple[NDArray[np.int64], Coordinates, list[Any]]:
+    """Each point's feature id, coordinates (NaN without a geometry) and, flat, its cells.
+
+    This loop is most of a cold search. Keeping the features for a second pass doubles its time.
+    """
+    ids: list[int] = []
+    coordinates: list[float] = []
+    cells: list[Any] = []
+    for feature in features:
+        try:
+            point = feature.geometry().asPoint()
+        except (TypeError, ValueError):
+            for xy in list(_other_points(feature.geometry(), kinds)) or [(np.nan, np.nan)]:
+                ids.append(feature.id())
+                coordinates += xy
+                cells += [feature[index] for index in indices]
+        else:
+            ids.append(feature.id())
+            coordinates += point.x(), point.y()
+            for index in indices:
+                cells.append(feature[index])
+    return np.array(ids, np.int64), np.array(coordinates, np.float64).reshape(-1, 2), cells
+
+
+def _other_points(geometry: QgsGeometry, kinds: Counter[str]) -> Iterator[tuple[float, float]]:
+    if geometry.isEmpty():
+        return
+    kind = QgsWkbTypes.GeometryType
+    if geometry.constGet().dimension() == 0:
+        found = list(geometry.vertices())
+        if len(found) > 1:
+            kinds["{:,} features have several points, and each point counts."] += 1
+    else:
+        kinds["{:,} lines or polygons each count as one point on them."] += 1
+        line = geometry.type() == kind.LineGeometry
+        inside = geometry.interpolate(geometry.length() / 2) if line else geometry.pointOnSurface()
+        found = [(geometry if inside.isEmpty() else inside).vertexAt(0)]
+    yield from ((point.x(), point.y()) for point in found)

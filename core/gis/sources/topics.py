@@ -1,0 +1,46 @@
+"""Topics learned from a layer, for a search that names text or number fields."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+
+from ...attributes.harmonium.topic_model import TopicFields, TopicModel, learn_topics
+from ...progress import SILENT, Progress
+from .snapshot import Snapshot
+from .table import read_table
+
+_KEPT = 8
+
+_models: OrderedDict[Hashable, TopicModel] = OrderedDict()
+_lock = threading.Lock()
+
+
+def layer_topics(layer: Snapshot, fields: TopicFields, progress: Progress = SILENT) -> TopicModel:
+    """Topics learned without supervision. They serve wherever `AttributeFields` do.
+
+    An unchanged layer gives the same object again, and so the same cached points and tiles.
+    """
+    keys: list[Hashable] = []
+    if layer.stamp is not None and layer.stored(fields.names):
+        keys.append((fields, layer.identity, layer.stamp))
+    model = _remembered(keys)
+    if model is None:
+        table = read_table(layer, fields.names, progress.part(0, 0.1))
+        keys.append((fields, table.digest))
+        model = _remembered(keys) or learn_topics(
+            table.columns, fields, progress=progress.part(0.1, 1)
+        )
+    with _lock:
+        for key in keys:
+            _models[key] = model
+            _models.move_to_end(key)
+        while len(_models) > _KEPT:
+            _models.popitem(last=False)
+    return model
+
+
+def _remembered(keys: list[Hashable]) -> TopicModel | None:
+    with _lock:
+        return next((_models[key] for key in keys if key in _models), None)

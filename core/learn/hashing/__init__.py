@@ -1,0 +1,1 @@
+"""Training of the hash head that an atlas uses."""

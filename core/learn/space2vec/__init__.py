@@ -1,0 +1,1 @@
+"""Training of category embeddings with Space2Vec."""

@@ -1,0 +1,1 @@
+"""A search saved as files."""

@@ -1,0 +1,1 @@
+"""What the dock draws on the map, and the tools that draw a query."""

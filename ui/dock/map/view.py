@@ -1,0 +1,65 @@
+"""The map view: the part of it that is searched, and visits to results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry, QgsPointXY
+from qgis.gui import QgsMapCanvas
+
+from ..state.settings import Shape, Store
+
+
+class View:
+    """Tells the views that the user chose from those that the dock went to."""
+
+    def __init__(self, canvas: QgsMapCanvas, store: Store) -> None:
+        self.canvas, self._store = canvas, store
+        self._visited: QgsPointXY | None = None
+
+    def crs(self) -> QgsCoordinateReferenceSystem:
+        """A project without a CRS shows each layer in its own."""
+        crs, layer = self.canvas.mapSettings().destinationCrs(), self._store.layer()
+        return layer.crs() if layer and not crs.isValid() else crs
+
+    def geometry(self, shape: Shape) -> QgsGeometry:
+        return shape.geometry(self.crs(), self._store.project)
+
+    def visible(self) -> Shape:
+        """What the canvas shows, which is a turned rectangle if the canvas is rotated."""
+        polygon = QgsGeometry.fromQPolygonF(self.canvas.mapSettings().visiblePolygon())
+        if polygon.area() <= 0:  # An open ring is read as a line.
+            polygon = QgsGeometry.fromPolygonXY([polygon.asPolyline()])
+        return Shape.of(polygon, self.crs())
+
+    def to_search(self) -> Shape:
+        """The view for a new query. A visit to a result must not shrink the searched area."""
+        searched = self._store.settings.view
+        visiting = self._visited is not None and self.canvas.center().compare(
+            self._visited, self.canvas.mapUnitsPerPixel()
+        )
+        return searched if searched and visiting else self.visible()
+
+    def shows(self, shapes: Iterable[Shape]) -> bool:
+        """Whether any of the shapes is in view."""
+        visible = self.geometry(self.visible())
+        return any(visible.intersects(self.geometry(shape)) for shape in shapes)
+
+    def go_to(self, shapes: Iterable[Shape], margin: float) -> None:
+        """Zoom to the shapes' extent, `margin` times as wide."""
+        geometries = [g for g in map(self.geometry, shapes) if not g.isEmpty()]
+        if geometries:
+            extent = geometries[0].boundingBox()
+            for geometry in geometries:
+                extent.combineExtentWith(geometry.boundingBox())
+            self.canvas.setExtent(extent.scaled(margin))
+            self.canvas.refresh()
+            self._visited = self.canvas.center()
+
+    def misses(self, shape: Shape, layer: Any) -> bool:
+        """Whether a shape lies clear of a layer's extent. In doubt it does not."""
+        extent, geometry = layer.extent(), shape.geometry(layer.crs(), self._store.project)
+        if geometry.isEmpty() or extent.isEmpty() or not extent.isFinite():
+            return False
+        return not geometry.boundingBox().intersects(extent)

@@ -1,0 +1,1 @@
+"""What the user has chosen, and the jobs that keep the results in step with it."""

@@ -1,0 +1,102 @@
+"""From what the user draws, selects or picks as an example to the settings' query."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from qgis.core import QgsGeometry, QgsWkbTypes
+from qgis.PyQt.QtCore import QObject
+
+from ....core.errors import InputError
+from ....core.gis.projection.shapes import circle
+from ..map.view import View
+from .settings import Shape, Store
+
+MAX_EXAMPLES = 50
+_POLYGON = QgsWkbTypes.GeometryType.PolygonGeometry
+
+
+class QueryEditor(QObject):
+    """Edits the query and its examples."""
+
+    def __init__(self, store: Store, view: View, parent: QObject) -> None:
+        super().__init__(parent)
+        self._store, self._view = store, view
+
+    def region(self, shape: Shape) -> Shape:
+        """A polygon as it is; a point or line with the radius around it, in true metres."""
+        if shape.is_polygon:
+            return shape
+        geometry, project = QgsGeometry.fromWkt(shape.wkt), self._store.project
+        try:
+            radius, context = self._store.settings.radius, project.transformContext()
+            return Shape(circle(geometry, radius, shape.own_crs, context).asWkt(), shape.crs)
+        except (InputError, ValueError):  # Off the globe. The search says so.
+            return Shape("", shape.crs)
+
+    def outline(self, shape: Shape) -> QgsGeometry:
+        """A shape's region in the canvas's CRS."""
+        return self._view.geometry(self.region(shape))
+
+    def around(self, point: QgsGeometry) -> QgsGeometry:
+        """The circle round a point of the canvas."""
+        return self.outline(Shape.of(point, self._view.crs()))
+
+    def draw(self, geometry: QgsGeometry) -> None:
+        """A new question, from the canvas."""
+        self._place(Shape.of(geometry, self._view.crs()), like=(), unlike=())
+
+    def move(self, dx: float, dy: float) -> None:
+        query = self._store.settings.query
+        if query:
+            geometry = self._view.geometry(query)
+            geometry.translate(dx, dy)
+            self._place(Shape.of(geometry, self._view.crs()))
+
+    def use_selection(self, layer: Any) -> None:
+        """Polygons that touch are one place. Of several places, the others become examples."""
+        if layer.selectedFeatureCount() > 1000:
+            raise InputError(self.tr("Select at most 1,000 features to use as the query."))
+        features = sorted(layer.getSelectedFeatures(), key=lambda feature: feature.id())
+        places = [f.geometry() for f in features if not f.geometry().isEmpty()]
+        if len(places) > 1 and all(place.type() == _POLYGON for place in places):
+            places = QgsGeometry.unaryUnion([p.makeValid() for p in places]).asGeometryCollection()
+        if not places:
+            raise InputError(self.tr("The selected features have no geometry. Select others."))
+        if len(places) > MAX_EXAMPLES:
+            text = self.tr(
+                "The selection holds {} separate places. Select at most {}, or run Find similar "
+                "regions in the Processing toolbox, which searches for each."
+            )
+            raise InputError(text.format(len(places), MAX_EXAMPLES))
+        first, *others = (Shape.of(place, layer.crs()) for place in places)
+        if others and self._reference_for(first):
+            raise InputError(
+                self.tr("When the query is read from another layer, select a single place.")
+            )
+        self._place(first, like=tuple(others), unlike=())
+
+    def add_examples(self, places: Sequence[Shape], liked: bool) -> None:
+        """The last word on a place counts."""
+        settings = self._store.settings
+        like = [shape for shape in settings.like if shape not in places]
+        unlike = [shape for shape in settings.unlike if shape not in places]
+        (like if liked else unlike).extend(places)
+        self._store.edit(like=tuple(like), unlike=tuple(unlike))
+
+    def clear(self) -> None:
+        self._store.edit(query=None, view=None, like=(), unlike=())
+
+    def _place(self, query: Shape, **changes: Any) -> None:
+        view, reference = self._view.to_search(), self._reference_for(query)
+        self._store.edit(query=query, view=view, reference=reference, **changes)
+
+    def _reference_for(self, query: Shape) -> str:
+        """A query drawn in the searched city is not read from the other one."""
+        layer, reference = self._store.layer(), self._store.layer("reference")
+        if not reference or reference is layer:
+            return ""
+        if layer and self._view.misses(query, reference) and not self._view.misses(query, layer):
+            return ""
+        return str(reference.id())

@@ -1,0 +1,144 @@
+"""What is searched: which layer to propose, reading it, and noticing that it changed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from qgis.core import QgsVectorLayer, QgsWkbTypes
+from qgis.PyQt.QtCore import QObject, pyqtSignal
+
+from ....core.attributes.harmonium.topic_model import TopicFields
+from ....core.gis.jobs.atlas import AtlasInfo, describe_atlas, source_changed
+from ....core.gis.sources.fields import AttributeFields, FieldEncoder
+from ....core.gis.sources.guess import likely_category_field
+from ....core.gis.sources.reading import Reading, load_layer
+from ....core.gis.sources.snapshot import Snapshot, snapshot
+from ....core.gis.sources.topics import layer_topics
+from ....core.progress import Progress
+from ....core.regions.points import Points
+from .settings import LAYERS, Settings, Store
+from .tasks import Work
+
+_OSM_KEYS = ("amenity", "shop", "leisure", "tourism", "office", "craft")
+_FIELD_LISTS = ("category_fields", "topic_fields", "text_fields", "number_fields")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What is searched: a layer's `reading`, or an `atlas` whose layer may have `changed` since."""
+
+    name: str
+    fields: FieldEncoder
+    reading: Reading | None = None
+    points: Points | None = None
+    atlas: AtlasInfo | None = None
+    changed: bool = False
+
+
+def likely_layer(store: Store, active: Any) -> Any:
+    """The active point layer, else the largest one that is shown, or None."""
+    layers = [
+        node.layer()
+        for node in store.project.layerTreeRoot().findLayers()
+        if isinstance(node.layer(), QgsVectorLayer)
+        and node.layer().isValid()
+        and node.layer().geometryType() == QgsWkbTypes.GeometryType.PointGeometry
+    ]
+    if active in layers:
+        return active
+    shown = [layer for layer in layers if layer in store.project.layerTreeRoot().checkedLayers()]
+    return max(shown or layers, key=lambda layer: layer.featureCount(), default=None)
+
+
+def with_layer(settings: Settings, layer: Any) -> Settings:
+    """The settings for another layer. The chosen fields stay if it has them all."""
+    settings = replace(settings, layer=layer.id() if layer else "", like=(), unlike=())
+    chosen = [name for group in _FIELD_LISTS for name in getattr(settings, group)]
+    chosen += filter(None, [settings.weight_field])
+    if layer is None or (chosen and set(chosen) <= set(layer.fields().names())):
+        return settings
+    field = likely_category_field(layer)
+    # OpenStreetMap spreads its kinds over several sparse fields, with values such as bar;cafe.
+    osm = tuple(key for key in _OSM_KEYS if key in layer.fields().names() and field in _OSM_KEYS)
+    return replace(
+        settings,
+        category_fields=osm or ((field,) if field else ()),
+        separator=";" if osm else "",
+        topic_fields=(),
+        text_fields=(),
+        number_fields=(),
+        weight_field="",
+        category_weights=(),
+    )
+
+
+def attribute_fields(settings: Settings) -> AttributeFields:
+    return AttributeFields(
+        settings.category_fields, settings.separator, settings.topic_fields, settings.weight_field
+    )
+
+
+def reading_work(store: Store) -> Work:
+    """The job that gives the `Source`."""
+    settings, layer = store.settings, store.layer()
+    taken: Any = snapshot(layer, store.project.transformContext()) if layer else None
+    return partial(_open_atlas if settings.atlas else _read_layer, settings, taken)
+
+
+def _read_layer(settings: Settings, layer: Snapshot, progress: Progress) -> Source:
+    fields: FieldEncoder = attribute_fields(settings)
+    if settings.learns_topics:
+        wings = TopicFields(
+            settings.category_fields,
+            settings.text_fields,
+            settings.number_fields,
+            settings.separator,
+        )
+        fields = layer_topics(layer, wings, progress.part(0, 0.85))
+        progress = progress.part(0.85, 1)
+    reading = load_layer(layer, fields, progress)
+    return Source(layer.name, fields, reading, reading.points)
+
+
+def _open_atlas(settings: Settings, layer: Snapshot | None, progress: Progress) -> Source:
+    atlas = describe_atlas(settings.atlas)
+    # Any other layer is only a backdrop, or where the query is read.
+    own = layer is not None and (layer.name == atlas.name or settings.indexed == settings.layer)
+    changed = bool(layer and own and source_changed(settings.atlas, layer, progress))
+    return Source(atlas.name, atlas.fields, atlas=atlas, changed=changed)
+
+
+class Watcher(QObject):
+    """Says when a layer that the settings name has other data, edits, filter, fields or CRS."""
+
+    changed = pyqtSignal(frozenset)  # the settings that name the layer
+
+    def __init__(self, store: Store, parent: QObject) -> None:
+        super().__init__(parent)
+        self._store = store
+        self._watched: set[str] = set()
+        store.changed.connect(self._follow)
+
+    def _follow(self) -> None:
+        # A layer stays connected once chosen, and Qt disconnects it when either of us goes.
+        self._watched &= set(self._store.project.mapLayers())
+        for layer in filter(None, map(self._store.layer, LAYERS)):
+            if layer.id() not in self._watched:
+                self._watched.add(layer.id())
+                for signal in (
+                    layer.dataChanged,
+                    layer.dataSourceChanged,
+                    layer.subsetStringChanged,
+                    layer.layerModified,
+                    layer.afterRollBack,
+                    layer.updatedFields,
+                    layer.crsChanged,
+                ):
+                    signal.connect(self._report)
+
+    def _report(self) -> None:
+        names = frozenset(name for name in LAYERS if self._store.layer(name) is self.sender())
+        if names:
+            self.changed.emit(names)

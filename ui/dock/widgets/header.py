@@ -1,0 +1,202 @@
+"""The top of the dock: the layer, its categories, what was read, and the query's tools."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from qgis.core import QgsGeometry, QgsMapLayerProxyModel, QgsVectorLayer
+from qgis.PyQt import sip
+from qgis.PyQt.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QToolButton, QWidget
+
+from ....core.errors import SimilarRegionsError
+from ....core.gis.sources.reading import Report
+from .. import wording
+from ..map.maptools import CircleTool, PolygonTool, QueryTool, RectangleTool
+from ..map.overlay import Overlay
+from ..state.controller import Controller
+from .buttons import button
+from .form import Form, note, rows
+
+
+class Header(QWidget):
+    """All that a first search needs."""
+
+    def __init__(
+        self, controller: Controller, form: Form, overlay: Overlay, active_layer: Callable[[], Any]
+    ) -> None:
+        super().__init__()
+        self._controller, self._store = controller, controller.store
+        self._active_layer = active_layer
+        self._canvas = canvas = controller.view.canvas
+        self._former_tool: Any = None
+        editor = controller.editor
+
+        def outline() -> QgsGeometry:
+            return overlay.query.geometry
+
+        self.tools: dict[str, QueryTool] = {
+            "rectangle": RectangleTool(canvas, outline),
+            "polygon": PolygonTool(canvas, outline),
+            "circle": CircleTool(canvas, outline, editor.around),
+        }
+        for tool in self.tools.values():
+            tool.drawn.connect(editor.draw)
+            tool.moved.connect(editor.move)
+
+        self._layers = form.layers(QgsMapLayerProxyModel.Filter.HasGeometry, self.tr("None"))
+        self._layers.setObjectName("layer")
+        self._layers.setToolTip(
+            self.tr("<p>The layer to search. A polygon or line counts by a point on it.</p>")
+        )
+        categories = form.fields(
+            "category_fields",
+            lambda _: True,
+            self.tr("None"),
+            self.tr(
+                "The fields that say what kind each point is. Tick several for data such as "
+                "OpenStreetMap's amenity and shop. With none, only the points' pattern counts."
+            ),
+        )
+        self._summary, self._remarks = QLabel(objectName="summary"), note()
+        self._summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._remarks.setObjectName("remarks")
+        layout = rows(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addRow(self.tr("Points"), self._layers)
+        layout.addRow(self.tr("Categories"), categories)
+        layout.addRow("", self._summary)
+        layout.addRow(self._remarks)
+        layout.addRow(self.tr("Query"), self._query_row(form))
+
+        self._layers.layerChanged.connect(self._layer_picked)
+        self._store.changed.connect(self._follow)
+        controller.source_changed.connect(self._describe)
+        controller.status_changed.connect(self._describe)
+        canvas.mapToolSet.connect(self._follow)
+        self._follow()
+
+    def arm(self, name: str = "rectangle") -> None:
+        """Make one of our tools the canvas's."""
+        if not self._armed():
+            self._former_tool = self._canvas.mapTool()
+        self._canvas.setMapTool(self.tools[name])
+
+    def disarm(self) -> None:
+        """Give the canvas back the tool that it had before ours."""
+        if self._armed():
+            self._canvas.unsetMapTool(self._canvas.mapTool())
+            if self._former_tool is not None and not sip.isdeleted(self._former_tool):
+                self._canvas.setMapTool(self._former_tool)
+
+    def _armed(self) -> bool:
+        return any(self._canvas.mapTool() is tool for tool in self.tools.values())
+
+    def _query_row(self, form: Form) -> QHBoxLayout:
+        texts = {
+            "rectangle": (self.tr("Rectangle"), self.tr("Drag a rectangle on the map.")),
+            "polygon": (
+                self.tr("Polygon"),
+                self.tr("Click a polygon's corners, then right-click."),
+            ),
+            "circle": (self.tr("Circle"), self.tr("Click the centre of a circle of this radius.")),
+        }
+        moving = self.tr("Drag the query to move it, or hold Shift to draw inside it.")
+        self._buttons: dict[str, QToolButton] = {}
+        for name, (text, tip) in texts.items():
+            toggle = partial(self._toggle, name)
+            self._buttons[name] = button(name, name, text, f"{tip} {moving}", toggle, False)
+            self._buttons[name].setCheckable(True)
+        tip = self.tr(
+            "Use the selected features as the query. Points get the radius. Of several separate "
+            "places, the search looks for what is like them all."
+        )
+        selection = button(
+            "selection", "selection", self.tr("Selection"), tip, self._use_selection, False
+        )
+        tip = self.tr("The radius round a clicked or selected point.")
+        self._radius = radius = form.number("radius", (1, 1_000_000), tip, 100, self.tr(" m"))
+        radius.setAccessibleName(self.tr("Radius"))
+        text, tip = self.tr("Clear"), self.tr("Remove the query and its results.")
+        clear = self._controller.editor.clear
+        self._clear = button("clear", "/mActionDeleteSelected", text, tip, clear, False)
+        row = QHBoxLayout()
+        row.setSpacing(2)
+        for widget in (*self._buttons.values(), selection, radius, self._clear):
+            row.addWidget(widget)
+        return row
+
+    def _toggle(self, name: str) -> None:
+        if self._buttons[name].isChecked():
+            self.arm(name)
+        else:
+            self.disarm()
+        self._follow()
+
+    def _use_selection(self) -> None:
+        candidates = [self._active_layer(), *self._store.project.mapLayers().values()]
+        layers = [
+            layer
+            for layer in candidates
+            if isinstance(layer, QgsVectorLayer) and layer.selectedFeatureCount()
+        ]
+        if not layers or (layers[0] is not candidates[0] and len(layers) > 1):
+            self._controller.messages.inform(
+                self.tr("Select features of the active layer, such as your best store, and retry.")
+            )
+            return
+        try:
+            self._controller.editor.use_selection(layers[0])
+        except SimilarRegionsError as error:
+            self._controller.messages.error(str(error))
+
+    def _layer_picked(self, layer: Any) -> None:
+        if layer is not self._store.layer():
+            self._controller.choose_layer(layer)
+
+    def _follow(self) -> None:
+        blocked = self._layers.blockSignals(True)
+        self._layers.setLayer(self._store.layer())
+        self._layers.blockSignals(blocked)
+        settings = self._store.settings
+        self._clear.setEnabled(settings.query is not None)
+        shapes = filter(None, (settings.query, *settings.like))
+        circling = self._canvas.mapTool() is self.tools["circle"]
+        self._radius.setEnabled(circling or not all(shape.is_polygon for shape in shapes))
+        for name, tool in self.tools.items():
+            self._buttons[name].setEnabled(settings.has_source)
+            self._buttons[name].setChecked(self._canvas.mapTool() is tool)
+
+    def _describe(self) -> None:
+        source, lines = self._controller.source, []
+        if source and source.atlas:
+            self._summary.setText(
+                self.tr("Atlas of {}").format(wording.points(source.atlas.points))
+            )
+            text = self.tr("“{name}”, for queries of {least} to {most}")
+            least, most = map(wording.length, source.atlas.sizes)
+            lines = [text.format(name=source.name, least=least, most=most)]
+        elif source and source.reading:
+            report = source.reading.report
+            self._summary.setText(self._counts(report))
+            self._summary.setToolTip(wording.tooltip(report.notes))
+            text = self.tr("Skipped {count} with {reason}.")
+            lines = [
+                text.format(count=wording.amount(count), reason=reason)
+                for reason, count in report.skipped.items()
+            ]
+        else:
+            busy = self._store.settings.has_source and self._controller.busy
+            self._summary.setText(self.tr("Reading…") if busy else self.tr("Nothing read"))
+            self._summary.setToolTip("")
+        self._remarks.setText(" ".join(lines))
+        self._remarks.setVisible(bool(lines))
+
+    def _counts(self, report: Report) -> str:
+        points, count = wording.points(report.points), wording.amount(report.categories)
+        if self._store.settings.learns_topics:
+            return self.tr("{}, {} topics").format(points, count)
+        if report.categories == 1:
+            return self.tr("{}, 1 category").format(points)
+        return self.tr("{}, {} categories").format(points, count) if report.categories else points

@@ -1,0 +1,198 @@
+"""The Refine tab: what "similar" means."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from qgis.gui import QgsFilterLineEdit
+from qgis.PyQt.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
+from qgis.PyQt.QtWidgets import (
+    QAbstractItemView,
+    QDoubleSpinBox,
+    QHBoxLayout,
+    QHeaderView,
+    QLabel,
+    QSlider,
+    QStyledItemDelegate,
+    QToolButton,
+    QTreeView,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ....core.attributes.labels import label_key
+from ....core.regions.points import Points
+from .. import wording
+from ..state.settings import Store
+from .form import Form
+
+_NAME, _AMOUNT, _WEIGHT = range(3)
+_STEPS = 20
+
+
+class CategoryModel(QAbstractTableModel):
+    """The layer's categories that match a filter, commonest first, with their weights."""
+
+    def __init__(self, store: Store, parent: QObject) -> None:
+        super().__init__(parent)
+        self._store = store
+        self._all: list[tuple[str, float]] = []
+        self._shown = self._all
+        self._filter = ""
+        self._weights: dict[str, float] = {}
+        store.changed.connect(self._follow)
+
+    def set_points(self, points: Points | None) -> None:
+        self._all = []
+        if points is not None:
+            sums = points.sums()
+            order = np.argsort(-sums, kind="stable")
+            self._all = [(points.attributes.labels[i], float(sums[i])) for i in order]
+        self.set_filter(self._filter)
+
+    def set_filter(self, text: str) -> None:
+        self._filter = label_key(text)
+        self.beginResetModel()
+        self._shown = [row for row in self._all if not text or self._filter in label_key(row[0])]
+        self.endResetModel()
+
+    def weigh_shown(self, weight: float) -> None:
+        self._weigh([label for label, _ in self._shown], weight)
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return 0 if parent is not None and parent.isValid() else len(self._shown)
+
+    def columnCount(self, _parent: QModelIndex | None = None) -> int:
+        return 3
+
+    def headerData(self, section: int, _orientation: Any, role: int = 0) -> Any:
+        if role == Qt.ItemDataRole.DisplayRole:
+            return (self.tr("Category"), self.tr("Amount"), self.tr("Weight"))[section]
+        return None
+
+    def flags(self, index: QModelIndex) -> Any:
+        flags = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+        if index.column() == _NAME:
+            return flags | Qt.ItemFlag.ItemIsUserCheckable
+        return flags | Qt.ItemFlag.ItemIsEditable if index.column() == _WEIGHT else flags
+
+    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        (label, total), column = self._shown[index.row()], index.column()
+        weight = self._weights.get(label_key(label), 1.0)
+        if role == Qt.ItemDataRole.DisplayRole:
+            shown = f"× {weight:g}" if weight else self.tr("ignored")
+            return (wording.category(label), wording.amount(total), shown)[column]
+        if role == Qt.ItemDataRole.EditRole:
+            return weight
+        if role == Qt.ItemDataRole.CheckStateRole and column == _NAME:
+            return Qt.CheckState.Checked if weight else Qt.CheckState.Unchecked
+        if role == Qt.ItemDataRole.TextAlignmentRole and column != _NAME:
+            return Qt.AlignmentFlag.AlignCenter
+        return None
+
+    def setData(self, index: QModelIndex, value: Any, role: int = Qt.ItemDataRole.EditRole) -> bool:
+        if role == Qt.ItemDataRole.CheckStateRole:
+            value = Qt.CheckState(value) == Qt.CheckState.Checked
+        self._weigh([self._shown[index.row()][0]], float(value))
+        return True
+
+    def _weigh(self, labels: list[str], weight: float) -> None:
+        keys = set(map(label_key, labels))
+        others = [
+            row for row in self._store.settings.category_weights if label_key(row[0]) not in keys
+        ]
+        changed = [(label, weight) for label in labels if weight != 1]
+        self._store.edit(category_weights=tuple(sorted(others + changed)))
+
+    def _follow(self, names: frozenset[str]) -> None:
+        if "category_weights" in names:
+            weights = self._store.settings.category_weights
+            self._weights = {label_key(label): weight for label, weight in weights}
+            self.dataChanged.emit(self.index(0, 0), self.index(self.rowCount() - 1, _WEIGHT))
+
+
+class _WeightEditor(QStyledItemDelegate):
+    def createEditor(self, parent: QWidget, _option: Any, _index: QModelIndex) -> QWidget:
+        spin = QDoubleSpinBox(parent)
+        spin.setRange(0, 100)
+        spin.setDecimals(1)
+        spin.setSingleStep(0.5)
+        spin.setKeyboardTracking(False)
+        spin.valueChanged.connect(self._commit)
+        return spin
+
+    def _commit(self) -> None:
+        self.commitData.emit(self.sender())
+
+
+class RefineTab(QWidget):
+    """The balance of mix and layout, the categories' weights, and the least similar places."""
+
+    def __init__(self, store: Store, form: Form) -> None:
+        super().__init__()
+        self.categories = CategoryModel(store, self)
+        layout = QVBoxLayout(self)
+        layout.setSpacing(4)
+        layout.setContentsMargins(6, 6, 6, 4)
+        layout.addLayout(self._slider(form))
+        layout.addLayout(self._filter())
+        layout.addWidget(self._table())
+        tip = self.tr("The places most unlike the query, among those that have any points.")
+        layout.addWidget(form.flag("least_similar", self.tr("Find the least similar places"), tip))
+
+    def _slider(self, form: Form) -> QHBoxLayout:
+        slider = QSlider(Qt.Orientation.Horizontal)
+        slider.setRange(0, _STEPS)
+        slider.setPageStep(_STEPS // 4)
+        slider.setTickInterval(_STEPS // 4)
+        slider.setTickPosition(QSlider.TickPosition.TicksBelow)
+        slider.setTracking(False)
+        tip = self.tr(
+            "Mix compares how much there is of each category. Layout compares how the points are "
+            "arranged: a high street, a mall, an even spread."
+        )
+        form.bind(
+            slider,
+            "layout",
+            tip,
+            slider.valueChanged,
+            lambda: slider.value() / _STEPS,
+            lambda share: slider.setValue(round(share * _STEPS)),
+        )
+        row = QHBoxLayout()
+        for widget in (QLabel(self.tr("Mix")), slider, QLabel(self.tr("Layout"))):
+            row.addWidget(widget)
+        return row
+
+    def _filter(self) -> QHBoxLayout:
+        line = QgsFilterLineEdit()
+        line.setObjectName("category_filter")
+        line.setShowSearchIcon(True)
+        line.setPlaceholderText(self.tr("Find a category"))
+        line.textChanged.connect(self.categories.set_filter)
+        row = QHBoxLayout()
+        row.addWidget(line)
+        for name, text, tip, weight in (
+            ("use_all", self.tr("All"), self.tr("Give the listed categories a weight of 1"), 1.0),
+            ("use_none", self.tr("None"), self.tr("Ignore the listed categories"), 0.0),
+        ):
+            button = QToolButton(objectName=name, text=text, toolTip=tip)
+            button.clicked.connect(lambda _=False, w=weight: self.categories.weigh_shown(w))
+            row.addWidget(button)
+        return row
+
+    def _table(self) -> QTreeView:
+        table = QTreeView()
+        table.setObjectName("categories")
+        table.setToolTip(self.tr("Untick a category to ignore it. Click a weight to change it."))
+        table.setModel(self.categories)
+        table.setRootIsDecorated(False)
+        table.setUniformRowHeights(True)
+        table.setEditTriggers(QAbstractItemView.EditTrigger.AllEditTriggers)
+        table.setItemDelegateForColumn(_WEIGHT, _WeightEditor(table))
+        header = table.header()
+        header.setStretchLastSection(False)
+        header.setDefaultSectionSize(self.fontMetrics().horizontalAdvance("0") * 8)
+        header.setSectionResizeMode(_NAME, QHeaderView.ResizeMode.Stretch)
+        return table

@@ -1,0 +1,203 @@
+"""The Results tab: the list of matches over the explanation of the chosen one."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtWidgets import (
+    QHBoxLayout,
+    QPushButton,
+    QSplitter,
+    QStackedWidget,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ....core.gis.jobs.atlas import MAX_SHORTLIST
+from .. import wording
+from ..map.overlay import Overlay
+from ..state.controller import Controller
+from ..state.settings import Shape
+from .buttons import button
+from .form import note, scrolling
+from .matchlist import MatchList
+from .why import WhyPanel
+
+# A visit shows this many times the place's width.
+_SURROUNDINGS = 3.5
+
+
+class ResultsTab(QWidget):
+    """Without results, says what to do next."""
+
+    sample_wanted = pyqtSignal()
+
+    def __init__(self, controller: Controller, overlay: Overlay, actions: QWidget) -> None:
+        super().__init__()
+        self._controller, self._overlay, self._actions = controller, overlay, actions
+        self._places: list[Shape] = []
+        self.list, self.why = MatchList(), WhyPanel()
+        self._lower = self._explanation()
+        self._splitter = QSplitter(Qt.Orientation.Vertical)
+        self._splitter.addWidget(self.list)
+        self._splitter.addWidget(self._lower)
+        self._splitter.setCollapsible(0, False)
+        self._splitter.setSizes([3700, 6300])
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self._placeholder())
+        self._pages.addWidget(self._splitter)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(2, 2, 2, 2)
+        layout.setSpacing(2)
+        self._widen = QPushButton(self.tr("Search everywhere instead"), objectName="widen")
+        self._widen.clicked.connect(lambda: controller.store.edit(area="layer"))
+        self._longer = QPushButton(
+            self.tr("Look harder, with a longer shortlist"), objectName="longer"
+        )
+        self._longer.clicked.connect(self._lengthen)
+        for widget in (actions, self._examples_row(), self._pages, self._widen, self._longer):
+            layout.addWidget(widget)
+
+        self.list.hovered.connect(self._highlight)
+        self.list.chosen.connect(self._visit)
+        self.list.selectionModel().selectionChanged.connect(self._explain)
+        self.list.selectionModel().currentChanged.connect(self._explain)
+        controller.found_changed.connect(self._fill)
+        controller.status_changed.connect(self._follow)
+        self._fill()
+
+    def _placeholder(self) -> QWidget:
+        self._hint = note()
+        self._hint.setObjectName("hint")
+        self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._sample = QPushButton(self.tr("Add the sample town"), objectName="sample")
+        self._sample.clicked.connect(self.sample_wanted)
+        page = QWidget()
+        layout = QVBoxLayout(page)
+        layout.setContentsMargins(16, 0, 16, 0)
+        layout.addStretch(2)
+        layout.addWidget(self._hint)
+        layout.addSpacing(6)
+        layout.addWidget(self._sample, alignment=Qt.AlignmentFlag.AlignCenter)
+        layout.addStretch(3)
+        return scrolling(page)
+
+    def _explanation(self) -> QWidget:
+        row = QHBoxLayout()
+        row.setSpacing(0)
+        more = self.tr("Search again for places like the query and the chosen results too.")
+        less = self.tr("Search again, steering away from the chosen results.")
+        for name, text, tip in (
+            ("like", self.tr("More like this"), more),
+            ("unlike", self.tr("Less like this"), less),
+        ):
+            row.addWidget(button(name, name, text, tip, partial(self._guide, name == "like")))
+        row.addStretch()
+        close = QToolButton(objectName="close_why", autoRaise=True, text="×")
+        close.setToolTip(self.tr("Close the explanation"))
+        close.clicked.connect(self.list.clearSelection)
+        row.addWidget(close)
+        lower = QWidget()
+        layout = QVBoxLayout(lower)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addLayout(row)
+        layout.addWidget(scrolling(self.why))
+        return lower
+
+    def _examples_row(self) -> QWidget:
+        self._examples, self._guided = QWidget(), note()
+        self._guided.setObjectName("examples")
+        forget = partial(self._controller.store.edit, like=(), unlike=())
+        text, tip = self.tr("Forget"), self.tr("Search for the query alone again.")
+        row = QHBoxLayout(self._examples)
+        row.setContentsMargins(4, 0, 0, 0)
+        row.addWidget(self._guided, 1)
+        row.addWidget(button("forget", "/mActionUndo", text, tip, forget))
+        return self._examples
+
+    def _fill(self) -> None:
+        found = self._controller.found
+        self._places = found.places if found else []
+        self.list.model().set_answer(found.result.answer if found else None)
+        self.list.scrollToTop()
+        self._explain()
+        self._follow()
+
+    def _follow(self) -> None:
+        settings = self._controller.store.settings
+        self._pages.setCurrentIndex(1 if self._places else 0)
+        self._actions.setVisible(bool(self._places))
+        self._sample.setVisible(not settings.has_source)
+        self._hint.setText(self._advice())
+        self._widen.setVisible(self._cramped())
+        self._longer.setVisible(bool(self._places and settings.atlas and not self._cramped()))
+        self._longer.setEnabled(settings.shortlist < MAX_SHORTLIST)
+        self._examples.setVisible(bool(settings.like or settings.unlike))
+        text = self.tr("Examples: {} liked, {} disliked")
+        self._guided.setText(
+            text.format(*map(wording.amount, map(len, (settings.like, settings.unlike))))
+        )
+
+    def _cramped(self) -> bool:
+        """People zoom in to draw, which leaves the search little room."""
+        found, settings = self._controller.found, self._controller.store.settings
+        if settings.area != "view" or settings.view is None:
+            return False
+        if found is None:
+            if not (self._controller.problem and settings.query):
+                return False
+            view, query = map(self._controller.editor.outline, (settings.view, settings.query))
+            return bool(view.area() < 2 * settings.count * query.area())
+        return found.in_view and (found.all_weak or len(found.places) < found.settings.count)
+
+    def _lengthen(self) -> None:
+        store = self._controller.store
+        store.edit(shortlist=min(4 * store.settings.shortlist, MAX_SHORTLIST))
+
+    def _advice(self) -> str:
+        controller = self._controller
+        if not controller.store.settings.has_source:
+            return self.tr(
+                "Mark an area on the map, and get the places most like it.\n\n"
+                "Add a layer of points, such as shops, trees or listings, or try a made-up town."
+            )
+        if controller.problem:
+            return controller.problem
+        if controller.store.settings.query is None:
+            return self.tr(
+                "Drag a rectangle on the map round a place that you want more of.\n\n"
+                "The Query buttons also draw a polygon or a circle, or take selected features."
+            )
+        if controller.busy:
+            return self.tr("Looking for similar places…")
+        return self.tr("Press Search to find places like the query.")
+
+    def _chosen_row(self) -> int:
+        rows, current = self.list.selected_rows(), self.list.currentIndex().row()
+        return current if current in rows else rows[0] if rows else -1
+
+    def _explain(self) -> None:
+        row, found = self._chosen_row(), self._controller.found
+        if found and row >= 0:
+            self.why.explain(found.result.answer, self.list.model(), row)
+        else:
+            self._lower.hide()
+        self._highlight(-1)
+
+    def _highlight(self, hovered: int) -> None:
+        row = hovered if hovered >= 0 else self._chosen_row()
+        self._overlay.point_at(self._places[row] if row >= 0 else None)
+
+    def _visit(self, row: int) -> None:
+        # Opened only now: a list that shrank while the button was down would select more rows.
+        self._lower.setVisible(self._chosen_row() >= 0)
+        self._splitter.refresh()
+        self.list.scrollTo(self.list.model().index(row))
+        self._controller.view.go_to([self._places[row]], _SURROUNDINGS)
+
+    def _guide(self, liked: bool) -> None:
+        places = [self._places[row] for row in self.list.selected_rows()]
+        self._controller.editor.add_examples(places, liked)

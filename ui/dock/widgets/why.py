@@ -1,0 +1,162 @@
+"""Why a place matches: it and the query side by side, and what they share and lack."""
+
+from __future__ import annotations
+
+import html
+
+from qgis.PyQt.QtCore import QEvent, QRectF, QSize, Qt
+from qgis.PyQt.QtGui import QColor, QPainter, QPaintEvent, QPalette
+from qgis.PyQt.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
+
+from ....core.finder import Answer, Gap, Match
+from .. import wording
+from .form import note
+from .matchlist import MatchModel
+from .pictures import Colours, Picture, span
+
+_CENTRE = Qt.AlignmentFlag.AlignCenter
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+
+
+class _Figure(QWidget):
+    """A drawing that is `lines` lines of text high, and so follows the font and the screen."""
+
+    lines = 1.0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, round(self.lines * self.fontMetrics().height()))
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        painter = QPainter(self)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(self.palette().color(QPalette.ColorRole.WindowText))
+        self._paint(painter, self.fontMetrics().height())
+        painter.end()
+
+    def _write(self, painter: QPainter, box: QRectF, align: Qt.AlignmentFlag, text: str) -> None:
+        fitted = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
+        painter.drawText(box, align, fitted)
+
+    def _paint(self, painter: QPainter, line: int) -> None:
+        raise NotImplementedError
+
+
+class _SideBySide(_Figure):
+    lines = 8.5
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pictures: list[tuple[Picture, str]] = []
+        self.metres = 1.0
+
+    def _paint(self, painter: QPainter, line: int) -> None:
+        half = self.width() / 2
+        side = min(half - 4, self.height() - line)
+        for column, (picture, caption) in enumerate(self.pictures):
+            self._write(painter, QRectF(column * half, 0, half, line), _CENTRE, caption)
+            square = QRectF(column * half + (half - side) / 2, line, side, side)
+            picture.paint(painter, square, self.metres, self.palette())
+
+
+class _Split(_Figure):
+    """How much of the distance is mix, and how much layout."""
+
+    lines = 1.6
+    mix_share = 0.5
+
+    def _paint(self, painter: QPainter, line: int) -> None:
+        mix, width = round(100 * self.mix_share), self.width()
+        text = QRectF(0, 0, width, line)
+        self._write(painter, text, _LEFT, self.tr("Difference: {}% mix").format(mix))
+        self._write(painter, text, _RIGHT, self.tr("{}% layout").format(100 - mix))
+        ink = self.palette().color(QPalette.ColorRole.WindowText)
+        for share, alpha in ((1, 45), (self.mix_share, 150)):
+            ink.setAlpha(alpha)
+            painter.fillRect(QRectF(0, line + 1, share * width, line * 0.4), ink)
+
+
+class _Bars(_Figure):
+    """Each category's amount in the query, to the left, and in the match, to the right."""
+
+    _PITCH = 1.15
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.gaps: list[Gap] = []
+        self._colours: list[str] = []
+
+    def set_gaps(self, gaps: list[Gap], colours: Colours) -> None:
+        self.gaps, self._colours = gaps, [colours.of(gap.label) for gap in gaps]
+        self.lines = self._PITCH * (len(gaps) + 1)
+        self.updateGeometry()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ToolTip:  # A long name is cut short between its bars.
+            row = int(event.pos().y() / (self._PITCH * self.fontMetrics().height()))
+            self.setToolTip(wording.tooltip(gap.label for gap in self.gaps[row - 1 : row]))
+        return bool(super().event(event))
+
+    def _paint(self, painter: QPainter, line: int) -> None:
+        most = max((max(gap.query, gap.count) for gap in self.gaps), default=0) or 1
+        room = self.fontMetrics().horizontalAdvance(f"{wording.amount(most)}0") + 6
+        wing = self.width() * 0.31
+        left, right, longest = wing, self.width() - wing, max(wing - room, 1)
+        self._write(painter, QRectF(0, 0, wing, line), _RIGHT, self.tr("Query"))
+        self._write(painter, QRectF(right, 0, wing, line), _LEFT, self.tr("This place"))
+        for row, (gap, colour) in enumerate(zip(self.gaps, self._colours), 1):
+            y = row * self._PITCH * line
+            query, count = longest * gap.query / most, longest * gap.count / most
+            painter.fillRect(QRectF(left - query, y + 2, query, line - 4), QColor(colour))
+            painter.fillRect(QRectF(right, y + 2, count, line - 4), QColor(colour))
+            before = QRectF(0, y, left - query - 3, line)
+            after = QRectF(right + count + 3, y, wing, line)
+            painter.drawText(before, _RIGHT, wording.amount(gap.query))
+            painter.drawText(after, _LEFT, wording.amount(gap.count))
+            middle = QRectF(left + 4, y, right - left - 8, line)
+            self._write(painter, middle, _CENTRE, wording.category(gap.label))
+
+
+class WhyPanel(QWidget):
+    """Explains one match."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.places, self.split, self.bars = _SideBySide(), _Split(), _Bars()
+        self.lacks, self.rest = QLabel(), note()
+        self.lacks.setWordWrap(True)
+        self.lacks.setTextFormat(Qt.TextFormat.RichText)
+        self.lacks.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.lacks.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.split.setToolTip(
+            self.tr(
+                "<p>Shares of the squared distance. Mix is how much there is of each category; "
+                "layout is how the points are arranged.</p>"
+            )
+        )
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(4, 0, 4, 4)
+        for widget in (self.places, self.lacks, self.split, self.bars, self.rest):
+            layout.addWidget(widget)
+        layout.addStretch()
+
+    def explain(self, answer: Answer, model: MatchModel, row: int) -> None:
+        match: Match = answer.matches[row]
+        self.places.metres = span([answer.query, match.place])
+        query = self.tr("Query, {}").format(wording.points(len(answer.query.points)))
+        place = self.tr("No. {}, {}").format(match.rank, wording.points(len(match.place.points)))
+        self.places.pictures = [(model.query, query), (model.picture(row), place)]
+        self.places.setToolTip(
+            self.tr("Both at one scale, {} across").format(wording.length(self.places.metres))
+        )
+        self.split.mix_share = match.mix_share
+        gaps, rest = wording.leading_gaps(match)
+        self.bars.set_gaps(gaps, model.colours)
+        self.rest.setText(rest)
+        text = self.tr("<b>The query has, and this place lacks:</b> {}")
+        self.lacks.setText(text.format(html.escape(wording.lacks(match))))
+        self.update()

@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from qgis.core import QgsMapLayer, QgsProject
-from qgis.PyQt import sip
 
 ROOT = Path(__file__).resolve().parents[1]
+HAS_QGIS = importlib.util.find_spec("qgis") is not None
+
+# Without QGIS, the engine's tests still run.
+collect_ignore = [] if HAS_QGIS else ["ui", "core/gis", "test_package.py"]
 
 _spec = importlib.util.spec_from_file_location("similar_regions", ROOT / "__init__.py")
 sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
@@ -27,9 +29,12 @@ def shared_data() -> Path:
     return folder
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(scope="session", autouse=HAS_QGIS)
 def _close_layers_before_qgis_exits(qgis_app):
     """A layer that outlives GDAL, as in a failed test's traceback, would crash Python's exit."""
+    from qgis.core import QgsMapLayer, QgsProject
+    from qgis.PyQt import sip
+
     yield
     QgsProject.instance().clear()
     gc.collect()

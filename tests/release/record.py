@@ -1,0 +1,61 @@
+"""Records what a released checkout offers and answers, for the tests beside this file.
+
+    scripts/in-qgis python tests/release/record.py RELEASED_CHECKOUT
+
+Never run it on the working copy to make a test pass: that would pin the break.
+"""
+
+import importlib.util
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from qgis.core import QgsApplication
+from release_records import FOLDER, plain
+
+
+def write(name, entries):
+    """One entry to a line, with no more digits than the tests compare."""
+    rounded = json.loads(json.dumps(plain(entries)), parse_float=lambda text: round(float(text), 6))
+    lines = (json.dumps({key: value}, ensure_ascii=False)[1:-1] for key, value in rounded.items())
+    (FOLDER / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def answers(observations):
+    with tempfile.TemporaryDirectory() as folder:
+        return {name: observe(Path(folder)) for name, observe in observations.items()}
+
+
+def record(root):
+    spec = importlib.util.spec_from_file_location("similar_regions", root / "__init__.py")
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+    # The release's own helpers, which know where its modules were.
+    sys.path.append(str(root / "tests"))
+    import release_engine as engine
+    import release_toolbox as toolbox
+
+    write("arguments", {path: engine.arguments(path) for path in engine.CALLABLES.split()})
+    write("make", {"targets": engine.make_targets(root)})
+    write("engine_answers", answers(engine.ANSWERS))
+    algorithms = {
+        algorithm.name(): {
+            "id": algorithm.id(),
+            "interface": toolbox.interface(algorithm),
+            "choices": toolbox.choices(algorithm),
+            "accepted": {
+                parameter.name(): toolbox.accepted_values(algorithm, parameter)
+                for parameter in algorithm.parameterDefinitions()
+            },
+        }
+        for algorithm in toolbox.provider().algorithms()
+    }
+    write("algorithms", algorithms)
+    write("toolbox_answers", answers(toolbox.ANSWERS))
+
+
+if __name__ == "__main__":
+    application = QgsApplication([], False)
+    application.initQgis()
+    record(Path(sys.argv[1]).resolve())

@@ -1,24 +1,21 @@
 """A layer as the engine's points, read once and shared by the dock and Processing.
 
 A file whose dates have not changed is not read again. Nothing announces every change to a
-scratch layer, a database, a join or a virtual field, so those are compared with the last reading.
+scratch layer, a database, a join or a virtual field, so those are read again and known by digest.
 Either way the same content gives the same `Points` object, and so the same cached tiles.
 """
 
 from __future__ import annotations
 
-import operator
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice
 from weakref import WeakValueDictionary
 
 import numpy as np
-from qgis.core import QgsFeature
 
 from ...arrays import NDArray
 from ...attributes.labels import UNLABELLED
@@ -29,16 +26,13 @@ from ...regions.points import Points
 from ..projection.frame import REACH, Coordinates, Frame, stretch, to_degrees
 from .fields import AttributeFields, FieldEncoder
 from .snapshot import Snapshot
-from .table import PointTable, read_table, request_for
+from .table import PointTable, read_table
 
 __all__ = ["AttributeFields", "Reading", "Report", "forget_layers", "load_layer", "read_layer"]
 
 _MAX_READINGS = 8
 _MAX_CACHED_POINTS = 5_000_000
 _MAX_VIEWS = 40
-# Up to this many features are kept for comparison, which is three times as fast as reading.
-_MAX_WITNESSES = 500_000
-_COMPARED_AT_ONCE = 20_000
 # The stretch past which a job on the whole layer draws a warning.
 _NOTICEABLE = 0.02
 
@@ -116,7 +110,6 @@ class Reading:
 class _Entry:
     encoder: FieldEncoder
     stamp: Hashable
-    witnesses: list[QgsFeature] | None
     reading: Reading
 
 
@@ -173,7 +166,7 @@ def _cached(layer: Snapshot, encoder: FieldEncoder, progress: Progress) -> Readi
     stamp = layer.stamp if layer.stored(encoder.names) else None
     with _turn(key, progress):
         entry = _entries.get(key)
-        if entry is None or not _unchanged(entry, layer, stamp, progress):
+        if entry is None or stamp is None or stamp != entry.stamp:
             entry = _read(layer, encoder, stamp, progress)
         with _lock:
             _entries[key] = entry
@@ -198,20 +191,12 @@ def _turn(key: Hashable, progress: Progress) -> Iterator[None]:
 
 
 def _read(layer: Snapshot, encoder: FieldEncoder, stamp: Hashable, progress: Progress) -> _Entry:
-    features = layer.features(request_for(layer, encoder.names))
-    first: list[QgsFeature] = []
-    while stamp is None and max(len(first), layer.count) <= _MAX_WITNESSES:
-        progress.check()
-        chunk = list(islice(features, _COMPARED_AT_ONCE))
-        if not chunk:
-            break
-        first += chunk
-    table = read_table(layer, encoder.names, progress.part(0, 0.9), chain(first, features))
+    table = read_table(layer, encoder.names, progress.part(0, 0.9))
     with _lock:
         known = [entry.reading for entry in _entries.values() if entry.encoder == encoder]
     twin = next((reading for reading in known if reading.digest == table.digest), None)
     reading = twin or _interpret(table, layer, encoder, progress.part(0.9, 1))
-    return _Entry(encoder, stamp, first if 0 < len(first) <= _MAX_WITNESSES else None, reading)
+    return _Entry(encoder, stamp, reading)
 
 
 def _placement(layer: Snapshot) -> Hashable:
@@ -222,24 +207,9 @@ def _placement(layer: Snapshot) -> Hashable:
     return layer.crs.authid() or layer.crs.toWkt(), transform.coordinateOperation()
 
 
-def _unchanged(entry: _Entry, layer: Snapshot, stamp: Hashable, progress: Progress) -> bool:
-    if stamp is not None or entry.witnesses is None:
-        return stamp is not None and stamp == entry.stamp
-    features = layer.features(request_for(layer, entry.encoder.names))
-    # The end of the layer is None, so that a lost or a further feature differs too.
-    same = map(operator.eq, chain(features, [None]), chain(entry.witnesses, [None]))
-    for _ in range(0, len(entry.witnesses) + 1, _COMPARED_AT_ONCE):
-        progress.check()
-        if not all(islice(same, _COMPARED_AT_ONCE)):
-            return False
-    return True
-
-
 def _too_full() -> bool:
     readings = {entry.reading for entry in _entries.values()}
-    # A kept feature takes about as much memory as five points.
-    size = sum(5 * len(entry.witnesses or ()) for entry in _entries.values())
-    size += sum(reading.report.points for reading in readings)
+    size = sum(reading.report.points for reading in readings)
     return len(_entries) > _MAX_READINGS or size > _MAX_CACHED_POINTS
 
 

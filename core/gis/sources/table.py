@@ -48,17 +48,12 @@ def request_for(layer: Snapshot, names: Sequence[str]) -> QgsFeatureRequest:
     return QgsFeatureRequest().setSubsetOfAttributes([layer.index(name) for name in names])
 
 
-def read_table(
-    layer: Snapshot,
-    names: Sequence[str],
-    progress: Progress = SILENT,
-    features: Iterable[QgsFeature] | None = None,
-) -> PointTable:
-    """The points of a layer and the named fields. Give `features` if they are already fetched."""
+def read_table(layer: Snapshot, names: Sequence[str], progress: Progress = SILENT) -> PointTable:
+    """The points of a layer and the named fields."""
     names = list(dict.fromkeys(names))
     indices = [layer.index(name) for name in names]
     _check_size(layer, layer.count)
-    stream = layer.features(request_for(layer, names)) if features is None else iter(features)
+    stream = layer.features(request_for(layer, names))
     blocks: list[tuple[NDArray[np.int64], Coordinates]] = []
     columns: list[list[Any]] = [[] for _ in names]
     texts: dict[str | None, str | None] = {}

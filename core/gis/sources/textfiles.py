@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import codecs
-import re
+import csv
+from collections.abc import Iterable
 from typing import TextIO
 
 from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import QUrl, QUrlQuery
 
 _GEOMETRY_OPTIONS = ("xField", "yField", "zField", "mField", "wktField", "geomType")
-# A cell in quotes may hold line breaks. Its quotes touch no letter on their outer sides.
-_QUOTED = r"(?<!\w)Q[^Q]*(?:QQ[^Q]*)*Q(?![\wQ])"
-_FILLED_LINE = re.compile(r"\w.*")
 
 
 def hidden_rows(source: str, count: int = -1) -> dict[str, int]:
@@ -26,18 +24,32 @@ def hidden_rows(source: str, count: int = -1) -> dict[str, int]:
         if sum(1 for _ in file) <= count + heading:
             return {}
         file.seek(0)
-        text = file.read()
-    quotes = options.queryItemValue("quote", QUrl.ComponentFormattingOption.FullyDecoded) or '"'
-    for quote in quotes:
-        quoted = re.compile(_QUOTED.replace("Q", re.escape(quote)))
-        text = quoted.sub(lambda cell: cell[0].replace("\n", " "), text)
-    lines = sum(1 for _ in _FILLED_LINE.finditer(text)) - heading
+        lines = _records(file, options) - heading
     records = _features(url, geometry=False)
     reasons = {
         "an X or Y that is no number": records - count,
         "mixed line endings or a stray quote in the file": lines - records,
     }
     return {reason: rows for reason, rows in reasons.items() if rows > 0}
+
+
+def _records(lines: Iterable[str], options: QUrlQuery) -> int:
+    """The rows that are not blank. Each line that a stray quote swallows counts as one."""
+    decoded = QUrl.ComponentFormattingOption.FullyDecoded
+    delimiters = options.queryItemValue("delimiter", decoded).replace("\\t", "\t")
+    quote = options.queryItemValue("quote", decoded) or '"'
+    # QGIS takes several delimiters, and Python's reader one.
+    commas = dict.fromkeys(map(ord, delimiters), ",")
+    reader = csv.reader((line.translate(commas) for line in lines), quotechar=quote[0], strict=True)
+    records = 0
+    while True:
+        start = reader.line_num
+        try:
+            records += any(map(str.strip, next(reader)))
+        except csv.Error:
+            records += reader.line_num - start
+        except StopIteration:
+            return records
 
 
 def _opened(path: str) -> TextIO:

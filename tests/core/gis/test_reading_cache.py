@@ -45,9 +45,9 @@ def first_id(layer):
     return next(layer.getFeatures()).id()
 
 
-def test_an_unchanged_layer_is_not_read_again(layer, monkeypatch):
+def test_an_unchanged_layer_keeps_its_points_and_a_file_is_not_read_again(layer, monkeypatch):
     points = read(layer, "kind").points
-    monkeypatch.delattr(reading, "read_table")
+    monkeypatch.delattr(reading, "_interpret" if layer.providerType() == "memory" else "read_table")
     assert read(layer, "kind").points is points
 
 

@@ -10,19 +10,19 @@ from qgis.gui import QgsDockWidget, QgsMapCanvas, QgsMessageBar
 from qgis.PyQt.QtCore import QEvent, QTimer
 from qgis.PyQt.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
-from ...core.finder import Method
 from ...core.gis.jobs.sample import sample_layers
 from .map.layers import ScratchLayers
 from .map.overlay import Overlay
 from .state.controller import Controller
-from .state.parameters import LAYER_ONLY
+from .state.parameters import enabled
 from .state.settings import Shape
 from .state.source import likely_layer, with_layer
 from .widgets.actions import Actions
 from .widgets.atlas import AtlasBuilder, AtlasOffer
-from .widgets.form import Form, scrolling
+from .widgets.form import Form
 from .widgets.header import Header
 from .widgets.options import OptionsTab
+from .widgets.parts import scrolling
 from .widgets.refine import RefineTab
 from .widgets.results import ResultsTab
 from .widgets.status import StatusRow
@@ -141,19 +141,11 @@ class Panel(QgsDockWidget):
     def _enable(self) -> None:
         """Grey out the controls that would have no effect."""
         settings = self._store.settings
-        layer, vectors = not settings.atlas, not (settings.atlas or settings.learns_topics)
-        enabled = dict.fromkeys((*LAYER_ONLY, "heatmap"), layer) | {
-            "topic_fields": vectors,
-            "weight_field": vectors,
-            "queue_size": layer and settings.method == Method.APPROXIMATE,
-            "balance": layer and settings.has_reference,
-            "exclude_query": not settings.has_reference,
-            "exclude_distance": bool(settings.exclude),
-            "shortlist": not layer,
-        }
-        for name, on in enabled.items():
-            self._form.widgets[name].setEnabled(on)
-        self.refine.setEnabled(layer)
+        # The header knows best when the radius matters.
+        states = enabled(settings) | {"heatmap": not settings.atlas}
+        for name in states.keys() & self._form.widgets.keys() - {"radius"}:
+            self._form.widgets[name].setEnabled(states[name])
+        self.refine.setEnabled(not settings.atlas)
 
     def _list_categories(self) -> None:
         source = self.controller.source

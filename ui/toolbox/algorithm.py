@@ -10,25 +10,20 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
-    QgsProcessingParameterDefinition,
 )
-from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
 from ...core.errors import Cancelled, SimilarRegionsError
 from ...core.progress import Progress
+from ..parameters.kinds import Parameter, tr
+from ..parameters.rules import check_rules
 from .values import Values
 
 ICONS = Path(__file__).parents[2] / "resources" / "icons"
 
 
-def tr(text: str) -> str:
-    """A text of the toolbox in the user's language."""
-    return QCoreApplication.translate("SimilarRegions", text)
-
-
 class Algorithm(QgsProcessingAlgorithm):
-    """A subclass sets the texts below, and defines `parameters` and `execute`."""
+    """A subclass sets the texts below, names its rows of the table, and defines `execute`."""
 
     ID = ""
     TITLE = ""
@@ -36,10 +31,8 @@ class Algorithm(QgsProcessingAlgorithm):
     HELP = ""
     ICON = ""
     TAGS: tuple[str, ...] = ()
-
-    def parameters(self) -> list[QgsProcessingParameterDefinition]:
-        """The inputs and outputs, in the order of the dialog."""
-        raise NotImplementedError
+    # The inputs and outputs, in the order of the dialog.
+    PARAMETERS: tuple[Parameter, ...] = ()
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         """Do the job, on a worker thread, and return the outputs by name."""
@@ -74,8 +67,8 @@ class Algorithm(QgsProcessingAlgorithm):
         return type(self)()
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
-        for parameter in self.parameters():
-            self.addParameter(parameter)
+        for parameter in self.PARAMETERS:
+            self.addParameter(parameter.definition())
 
     def prepareAlgorithm(
         self,
@@ -102,6 +95,7 @@ class Algorithm(QgsProcessingAlgorithm):
         )
         try:
             with self._values.running(context):
+                check_rules(self.PARAMETERS, self._values.arguments())
                 outputs = self.execute(self._values, progress)
         except Cancelled:
             return {}

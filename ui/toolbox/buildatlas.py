@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from qgis.core import QgsProcessingParameterFileDestination
-
-from ...core.gis.jobs.atlas import DEFAULT_REGION_SIZE, build_atlas
+from ...core.gis.jobs.atlas import build_atlas
 from ...core.progress import Progress
-from . import parameters as shared
-from .algorithm import Algorithm, tr
+from ..parameters.atlas import BUILD_ATLAS
+from ..parameters.request import read_attributes, read_similarity
+from .algorithm import Algorithm
 from .values import Values
 
 
@@ -28,20 +27,12 @@ class BuildAtlas(Algorithm):
         "The atlas does not follow later edits: build it again when the layer changes. If you "
         "cancel, an earlier file of the same name stays as it was."
     )
-
-    def parameters(self) -> list[shared.Parameter]:
-        size = shared.number("REGION_SIZE", "Region size (metres)", DEFAULT_REGION_SIZE, 0)
-        return [
-            shared.input_layer(),
-            *shared.attributes(),
-            shared.explained(size, "The side of a typical query."),
-            *shared.similarity(only=("LAYOUT", "MODEL", "EMBEDDINGS")),
-            QgsProcessingParameterFileDestination("OUTPUT", tr("Atlas"), tr("Atlases (*.atlas)")),
-        ]
+    PARAMETERS = BUILD_ATLAS
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         path, size = values.destination("OUTPUT"), values.number("REGION_SIZE")
-        fields, similarity = shared.read_attributes(values), shared.read_similarity(values)
+        arguments = values.arguments()
+        fields, similarity = read_attributes(arguments), read_similarity(arguments)
         info = build_atlas(values.source(), fields, path, similarity, size, progress)
         progress.info(info.summary())
         return {"OUTPUT": path}

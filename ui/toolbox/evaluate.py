@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProcessingOutputString, QgsProcessingParameterFileDestination
+from qgis.core import QgsProcessingOutputString
 
 from ...core.evaluation.document import write_report
 from ...core.evaluation.protocol import MAX_REGIONS, Protocol
@@ -16,7 +16,8 @@ from ...core.gis.sources.fields import AttributeFields
 from ...core.gis.sources.reading import read_layer
 from ...core.progress import Progress
 from ...core.storage import atomic_path
-from . import parameters as shared
+from ..parameters.evaluation import EVALUATE
+from ..parameters.request import read_attributes, read_similarity
 from .algorithm import Algorithm, tr
 from .values import Values
 
@@ -34,23 +35,7 @@ class Evaluate(Algorithm):
         "Use the fields and settings that you search with. To choose between two settings or "
         "models, run it with each and the same seed. A city takes a minute or two."
     )
-
-    def parameters(self) -> list[shared.Parameter]:
-        size = shared.number(
-            "REGION_SIZE", "Side of a typical query (metres, 0 for automatic)", 0, 0
-        )
-        count = shared.integer("SAMPLE_SIZE", "Queries for each test", 100, 10, MAX_REGIONS)
-        return [
-            shared.input_layer(),
-            *shared.attributes(),
-            *shared.similarity(),
-            shared.explained(size, "Automatic is 1,100 m if that suits the layer's density."),
-            shared.advanced(shared.explained(count, "More take longer and give surer figures.")),
-            shared.seed(),
-            QgsProcessingParameterFileDestination(
-                "OUTPUT", tr("Report"), tr("HTML files (*.html)")
-            ),
-        ]
+    PARAMETERS = EVALUATE
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         super().initAlgorithm(configuration)
@@ -58,7 +43,8 @@ class Evaluate(Algorithm):
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         layer, path = values.source(), values.destination("OUTPUT")
-        fields, similarity = shared.read_attributes(values), shared.read_similarity(values)
+        arguments = values.arguments()
+        fields, similarity = read_attributes(arguments), read_similarity(arguments)
         count = values.integer("SAMPLE_SIZE")
         protocol = Protocol(
             queries=count,

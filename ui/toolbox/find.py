@@ -8,7 +8,8 @@ from ...core.gis.jobs.search import find_places
 from ...core.gis.outputs.results import gaps_output, matches_output
 from ...core.gis.outputs.styles import style_gaps, style_matches
 from ...core.progress import Progress
-from . import parameters as shared
+from ..parameters.request import read_request
+from ..parameters.search import FIND
 from .algorithm import Algorithm
 from .values import Values
 
@@ -29,18 +30,10 @@ class Find(Algorithm):
         "nothing here is really like the query. <b>shared</b> and <b>differs</b> say why. The "
         "optional table sets each result's count of each category beside the query's."
     )
-
-    def parameters(self) -> list[shared.Parameter]:
-        return [
-            *shared.comparison(),
-            *shared.where(),
-            *shared.search(),
-            *shared.matches(),
-        ]
+    PARAMETERS = FIND
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
-        area, search = shared.read_where(values), shared.read_search(values)
-        results = find_places(shared.read_comparison(values, progress), area, search, progress)
+        results = find_places(read_request(values.arguments(), progress), progress)
         return {
             "OUTPUT": values.write("OUTPUT", matches_output(results), style_matches),
             "GAPS": values.write("GAPS", gaps_output(results), style_gaps),

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from qgis.core import QgsProcessingParameterRasterDestination
-
 from ...core.gis.jobs.search import write_heatmap
 from ...core.gis.outputs.styles import style_heatmap
 from ...core.progress import Progress
-from . import parameters as shared
-from .algorithm import Algorithm, tr
+from ..parameters.request import read_request
+from ..parameters.search import HEATMAP
+from .algorithm import Algorithm
 from .values import Values
 
 
@@ -26,16 +25,9 @@ class Heatmap(Algorithm):
         "The output is a GeoTIFF with a band for each query. Its style shows the first band, and "
         "leaves places clear that are no more like the query than empty land."
     )
-
-    def parameters(self) -> list[shared.Parameter]:
-        return [
-            *shared.comparison(),
-            *shared.extent(),
-            QgsProcessingParameterRasterDestination("OUTPUT", tr("Similarity")),
-        ]
+    PARAMETERS = HEATMAP
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         path = values.destination("OUTPUT", style_heatmap)
-        comparison = shared.read_comparison(values, progress)
-        write_heatmap(comparison, shared.read_extent(values), path, progress)
+        write_heatmap(read_request(values.arguments(), progress), path, progress)
         return {"OUTPUT": path}

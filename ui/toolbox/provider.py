@@ -72,8 +72,5 @@ class _Unavailable(Algorithm):
     def createInstance(self) -> Algorithm:
         return _Unavailable(self.ID, self.HELP)
 
-    def parameters(self) -> list[Any]:
-        return []
-
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         raise MissingPackageError(self.HELP)

@@ -8,7 +8,8 @@ from ...core.gis.jobs.search import rank_candidates
 from ...core.gis.outputs.results import gaps_output, ranking_output
 from ...core.gis.outputs.styles import style_gaps, style_ranking
 from ...core.progress import Progress
-from . import parameters as shared
+from ..parameters.request import read_request
+from ..parameters.search import RANK
 from .algorithm import Algorithm
 from .values import Values
 
@@ -28,19 +29,12 @@ class Rank(Algorithm):
         "and 0.5 for empty land. <b>match</b> is close, fair or weak, and <b>shared</b> and "
         "<b>differs</b> say why."
     )
-
-    def parameters(self) -> list[shared.Parameter]:
-        return [
-            *shared.comparison(),
-            shared.layer("CANDIDATES", "Candidate areas, or points"),
-            shared.integer("COUNT", "Number of candidates to keep (0 for all)", 0, 0),
-            *shared.matches("Ranked regions"),
-        ]
+    PARAMETERS = RANK
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
-        candidates = values.source("CANDIDATES")
-        comparison = shared.read_comparison(values, progress)
-        results = rank_candidates(comparison, candidates, values.integer("COUNT"), progress)
+        arguments, candidates = values.arguments(), values.source("CANDIDATES")
+        count = arguments.pop("COUNT")  # of candidates, not of places to find
+        results = rank_candidates(read_request(arguments, progress), candidates, count, progress)
         ranking = ranking_output(results, candidates.fields)
         return {
             "OUTPUT": values.write("OUTPUT", ranking, style_ranking),

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from qgis.core import QgsProcessingContext, QgsProcessingFeedback, QgsProcessingParameterFile
+from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
-from ...core.gis.jobs.atlas import DEFAULT_SHORTLIST, atlas_crs, search_atlas
+from ...core.gis.jobs.atlas import atlas_file
+from ...core.gis.jobs.search import find_places
 from ...core.gis.outputs.results import gaps_output, matches_output
 from ...core.gis.outputs.styles import style_gaps, style_matches
 from ...core.progress import Progress
-from . import parameters as shared
-from .algorithm import Algorithm, tr
+from ..parameters.atlas import SEARCH_ATLAS
+from ..parameters.request import read_request
+from .algorithm import Algorithm
 from .values import Values
 
 
@@ -30,20 +32,7 @@ class SearchAtlas(Algorithm):
         "are searched exactly: every score is true, but a better place may be missed. A longer "
         "shortlist is slower and misses less."
     )
-
-    def parameters(self) -> list[shared.Parameter]:
-        length = shared.integer("SHORTLIST", "Shortlist", DEFAULT_SHORTLIST, 1)
-        model = shared.npz_file("MODEL", "Model that the atlas must have been built with")
-        return [
-            QgsProcessingParameterFile("ATLAS", tr("Atlas"), fileFilter=tr("Atlases (*.atlas)")),
-            *shared.queries(),
-            *shared.examples(),
-            *shared.where(),
-            *shared.search(only=("COUNT", "SIZE_RATIO", "MAX_OVERLAP")),
-            shared.explained(length, "How many places are searched exactly for ten results."),
-            shared.advanced(shared.explained(model, "A check only: the atlas holds its model.")),
-            *shared.matches(),
-        ]
+    PARAMETERS = SEARCH_ATLAS
 
     def prepareAlgorithm(
         self,
@@ -51,20 +40,12 @@ class SearchAtlas(Algorithm):
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback | None,
     ) -> bool:
-        self._crs = atlas_crs(self.parameterAsFile(parameters, "ATLAS", context))
+        self._atlas = atlas_file(self.parameterAsFile(parameters, "ATLAS", context))
         return super().prepareAlgorithm(parameters, context, feedback)
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
-        results = search_atlas(
-            values.file("ATLAS"),
-            self._crs,
-            shared.read_queries(values),
-            shared.read_where(values),
-            shared.read_search(values),
-            values.integer("SHORTLIST"),
-            progress,
-            shared.read_similarity(values).model,
-        )
+        request = read_request({**values.arguments(), "ATLAS": self._atlas}, progress)
+        results = find_places(request, progress)
         return {
             "OUTPUT": values.write("OUTPUT", matches_output(results), style_matches),
             "GAPS": values.write("GAPS", gaps_output(results), style_gaps),

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from qgis.core import QgsProcessing, QgsProcessingParameterFeatureSink
-
 from ...core.attributes.space2vec.embeddings import load_embeddings
 from ...core.gis.jobs.suggestions import style_suggestions, suggest_categories
 from ...core.progress import Progress
-from . import parameters as shared
-from .algorithm import Algorithm, tr
+from ..parameters.categories import SUGGEST_CATEGORIES
+from ..parameters.request import read_attributes
+from .algorithm import Algorithm
 from .values import Values
 
 
@@ -28,22 +27,12 @@ class SuggestCategories(Algorithm):
         "<b>score</b> is the chance that a point there is of that category, so it takes account "
         "of how common the category is. It says what is typical, not what is missing."
     )
-
-    def parameters(self) -> list[shared.Parameter]:
-        points = QgsProcessing.SourceType.TypeVectorPoint
-        return [
-            shared.input_layer(),
-            *shared.categories(required=True),
-            shared.npz_file("EMBEDDINGS", "Category embeddings", optional=False),
-            shared.layer("SITES", "Sites"),
-            shared.integer("COUNT", "Number of suggestions for each site", 5, 1),
-            QgsProcessingParameterFeatureSink("OUTPUT", tr("Suggested categories"), points),
-        ]
+    PARAMETERS = SUGGEST_CATEGORIES
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         suggestions = suggest_categories(
             values.source(),
-            shared.read_attributes(values),
+            read_attributes(values.arguments()),
             load_embeddings(values.file("EMBEDDINGS")),
             values.source("SITES"),
             values.integer("COUNT"),

@@ -8,23 +8,16 @@ from typing import Any
 
 from qgis.core import (
     QgsFeature,
-    QgsProcessing,
-    QgsProcessingParameterFeatureSink,
-    QgsProcessingParameterFileDestination,
 )
-from qgis.core import QgsProcessingParameterFeatureSource as Source
 
 from ...core.attributes.harmonium.pairs import LabelPairs, Supervision
 from ...core.attributes.harmonium.topic_model import TopicFields, learn_topics, load_topic_model
 from ...core.attributes.harmonium.training import TopicTraining
 from ...core.gis.jobs import topic_layers as layers
 from ...core.progress import Progress
-from . import parameters as shared
-from .algorithm import Algorithm, tr
-from .parameters import advanced, explained, field
+from ..parameters.topics import TOPICS
+from .algorithm import Algorithm
 from .values import Values
-
-_TABLE = QgsProcessing.SourceType.TypeVector
 
 
 class Topics(Algorithm):
@@ -42,39 +35,7 @@ class Topics(Algorithm):
         "topics: choose it as the model to apply, and leave the fields empty if their names are "
         "the same."
     )
-
-    def parameters(self) -> list[shared.Parameter]:
-        usual = TopicTraining()
-        pairs = Source(
-            "PAIRS", tr("Table of similar and dissimilar pairs"), [_TABLE], optional=True
-        )
-        pair_fields = field("PAIR_FIELDS", "Fields of the pairs", "PAIRS", multiple=True)
-        weight = shared.number("PAIR_WEIGHT", "Weight of labels and pairs", usual.pull, 0, 1000)
-        return [
-            shared.layer("INPUT", "Points"),
-            *shared.categories(),
-            field("TEXT_FIELDS", "Text fields", multiple=True),
-            field("NUMBER_FIELDS", "Number fields", multiple=True),
-            explained(
-                field("LABEL_FIELD", "Label field that marks similar points"),
-                "Equal values are similar, different ones dissimilar, and NULL is unknown.",
-            ),
-            advanced(explained(pairs, "Two point ids, then 1 for similar or 0 for dissimilar.")),
-            advanced(explained(pair_fields, "Else first, second and similar, or the first three.")),
-            advanced(field("ID_FIELD", "Field that the pairs refer to, if not the feature id")),
-            advanced(explained(weight, "The higher, the less the topics say of anything else.")),
-            shared.integer("TOPICS", "Number of topics", usual.topics, 1),
-            advanced(shared.integer("STEPS", "Training steps", usual.steps, 1)),
-            shared.seed(),
-            shared.npz_file("TOPIC_MODEL", "Topic model to apply instead of learning"),
-            QgsProcessingParameterFeatureSink("OUTPUT", tr("Points with topics")),
-            QgsProcessingParameterFeatureSink(
-                "OUTPUT_NAMES", tr("Topic names"), _TABLE, optional=True, createByDefault=False
-            ),
-            QgsProcessingParameterFileDestination(
-                "OUTPUT_MODEL", tr("Topic model"), tr("NumPy archives (*.npz)"), optional=True
-            ),
-        ]
+    PARAMETERS = TOPICS
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         layer, saved = values.source(), values.file("TOPIC_MODEL")

@@ -9,8 +9,6 @@ from typing import Any
 from qgis.core import (
     QgsProcessingOutputBoolean,
     QgsProcessingOutputString,
-    QgsProcessingParameterEnum,
-    QgsProcessingParameterFileDestination,
 )
 
 from ...core.errors import InputError
@@ -19,9 +17,6 @@ from ...core.learn import require_torch
 from ...core.learn.hashing.recipe import KINDS, HashRecipe
 from ...core.learn.pattern.recipe import (
     FINE_TUNING,
-    MAX_BATCH_SIZE,
-    MAX_LEARNING_RATE,
-    MAX_STEPS,
     Recipe,
 )
 from ...core.learn.tuning import tune
@@ -29,7 +24,8 @@ from ...core.learn.tuning_report import write_report
 from ...core.model.network import Model, bundled_model, load_model
 from ...core.progress import Progress
 from ...core.storage import atomic_path
-from . import parameters as shared
+from ..parameters.request import read_attributes
+from ..parameters.training import TRAIN
 from .algorithm import Algorithm, tr
 from .values import Values
 
@@ -48,48 +44,7 @@ class Train(Algorithm):
         "try it first.\n"
         "Needs the Python package torch, and uses a GPU if there is one. A city takes minutes."
     )
-
-    def parameters(self) -> list[shared.Parameter]:
-        recipe, head = FINE_TUNING, HashRecipe()
-        size = shared.number(
-            "REGION_SIZE", "Side of a typical query (metres, 0 for automatic)", 0, 0
-        )
-        rate = shared.number(
-            "LEARNING_RATE", "Learning rate (0 for automatic)", 0, 0, MAX_LEARNING_RATE
-        )
-        rate.setMetadata({"widget_wrapper": {"decimals": 4}})
-        details = [
-            shared.flag("FROM_SCRATCH", "Start from random weights"),
-            rate,
-            shared.integer(
-                "BATCH_SIZE", "Regions in each step", recipe.batch_size, 8, MAX_BATCH_SIZE
-            ),
-            shared.flag("RATIO_LOSS", "Use the ratio loss, not the hinge", True),
-            shared.flag("HARD_NEGATIVES", "Use hard negatives", True),
-            shared.flag("LARGE_FILTERS", "Use large filters (when starting at random)", True),
-            QgsProcessingParameterEnum(
-                "HASH_KIND",
-                tr("Hash for atlases"),
-                list(KINDS),
-                defaultValue=KINDS.index(head.kind),
-            ),
-            shared.integer("HASH_BITS", "Bits of the hash (a multiple of 32)", head.bits, 32, 256),
-        ]
-        return [
-            shared.input_layer(),
-            *shared.attributes(),
-            shared.npz_file("MODEL", "Model to start from, if not the bundled one"),
-            shared.explained(size, "Automatic is 1,100 m if that suits the layer's density."),
-            shared.integer("STEPS", "Training steps", recipe.steps, 1, MAX_STEPS),
-            *map(shared.advanced, details),
-            shared.seed(),
-            QgsProcessingParameterFileDestination(
-                "OUTPUT", tr("Model"), tr("NumPy archives (*.npz)")
-            ),
-            QgsProcessingParameterFileDestination(
-                "REPORT", tr("Report"), tr("HTML files (*.html)"), optional=True
-            ),
-        ]
+    PARAMETERS = TRAIN
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         super().initAlgorithm(configuration)
@@ -109,7 +64,7 @@ class Train(Algorithm):
             for draft in drafts.values():
                 draft.touch()  # a folder that cannot be written fails now, not after training
             points = read_layer(
-                layer, shared.read_attributes(values), progress.part(0, 0.02)
+                layer, read_attributes(values.arguments()), progress.part(0, 0.02)
             ).points
             size = values.number("REGION_SIZE")
             tuning = tune(points, recipe, start, head, size, progress.part(0.02, 1))
@@ -125,10 +80,8 @@ class Train(Algorithm):
 
 
 def _start(values: Values) -> Model | None:
-    path, from_scratch = values.file("MODEL"), values.flag("FROM_SCRATCH")
-    if from_scratch and path:
-        raise InputError("Give MODEL or switch FROM_SCRATCH on, but not both.")
-    if from_scratch:
+    path = values.file("MODEL")
+    if values.flag("FROM_SCRATCH"):
         return None
     if not values.flag("LARGE_FILTERS"):
         raise InputError("A model keeps its filters. To use small ones, switch FROM_SCRATCH on.")

@@ -21,6 +21,7 @@ from ...core.errors import InputError, SimilarRegionsError
 from ...core.gis.outputs.features import Output
 from ...core.gis.sources.snapshot import Snapshot, drawn, snapshot
 from ...core.gis.sources.table import plain
+from ..parameters import kinds
 from .outputs import Outputs, Style
 
 
@@ -37,6 +38,7 @@ class Values:
         context: QgsProcessingContext,
     ) -> None:
         self._definitions = {each.name(): each for each in algorithm.parameterDefinitions()}
+        self._rows = algorithm.PARAMETERS
         self._title = algorithm.displayName()
         self._id = algorithm.id()
         self._parameters = parameters
@@ -73,6 +75,29 @@ class Values:
         if isinstance(value, (QVariant, str, list)):
             return plain(value) not in (None, "", ())
         return value is not None
+
+    def arguments(self) -> dict[str, Any]:
+        """The value of every input, by its name."""
+        readers: dict[type, Callable[[str], Any]] = {
+            kinds.ChoiceParameter: self.choice,
+            kinds.ExtentParameter: self.layer,
+            kinds.FieldParameter: self.text,
+            kinds.FieldsParameter: self.names,
+            kinds.FileParameter: self.file,
+            kinds.FlagParameter: self.flag,
+            kinds.LayerParameter: self.layer,
+            kinds.MatrixParameter: self.cells,
+            kinds.TextParameter: self.text,
+        }
+
+        def read(row: kinds.Parameter) -> Any:
+            if isinstance(row, kinds.NumberParameter):
+                return self.integer(row.name) if row.whole else self.number(row.name)
+            if isinstance(row, kinds.FlagParameter) and row.unset and not self.given(row.name):
+                return None
+            return readers[type(row)](row.name)
+
+        return {row.name: read(row) for row in self._rows if not row.OUTPUT}
 
     def layer(self, name: str) -> Snapshot | None:
         """A layer, or an extent as a layer of one rectangle."""

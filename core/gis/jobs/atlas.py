@@ -1,6 +1,6 @@
 """Atlases of QGIS layers: the calls behind both the dock and the toolbox.
 
-All but `atlas_crs` are safe on a worker.
+All but `atlas_file` are safe on a worker.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ from ..sources.fields import AttributeFields
 from ..sources.reading import load_layer, read_layer
 from ..sources.snapshot import Snapshot
 from .queries import PlacedQuery, check_results, each_query, place_queries
-from .request import Queries, SearchArea
+from .request import AtlasFile, Queries, SearchArea
 
 __all__ = [
     "DEFAULT_REGION_SIZE",
@@ -34,7 +34,7 @@ __all__ = [
     "LARGE_LAYER",
     "MAX_SHORTLIST",
     "AtlasInfo",
-    "atlas_crs",
+    "atlas_file",
     "build_atlas",
     "describe_atlas",
     "search_atlas",
@@ -103,8 +103,8 @@ def describe_atlas(path: str | Path) -> AtlasInfo:
         return _info(atlas)
 
 
-def atlas_crs(path: str | Path) -> QgsCoordinateReferenceSystem:
-    """The indexed layer's CRS, or WGS 84 if this QGIS does not know it.
+def atlas_file(path: str) -> AtlasFile:
+    """An atlas with the indexed layer's CRS, or WGS 84 if this QGIS does not know it.
 
     Call this on the main thread: a CRS dies with the thread that made it.
     """
@@ -112,8 +112,8 @@ def atlas_crs(path: str | Path) -> QgsCoordinateReferenceSystem:
         with open_atlas(path) as atlas:
             crs = QgsCoordinateReferenceSystem(str(atlas.source["crs"]))
     except SimilarRegionsError:  # the search says what is wrong with the file
-        return wgs84()
-    return crs if crs.isValid() else wgs84()
+        return AtlasFile(path, wgs84())
+    return AtlasFile(path, crs if crs.isValid() else wgs84())
 
 
 def source_changed(path: str | Path, layer: Snapshot, progress: Progress = SILENT) -> bool:

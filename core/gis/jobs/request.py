@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from qgis.core import QgsFeature, QgsFeatureRequest
+from qgis.core import QgsCoordinateReferenceSystem, QgsFeature, QgsFeatureRequest
 from shapely import ops
 from shapely.geometry.base import BaseGeometry
 
+from ...atlas.search import DEFAULT_SHORTLIST
 from ...errors import InputError, LimitError
-from ...finder import Similarity, Where
+from ...finder import Search, Similarity, Where
 from ...limits import MAX_QUERIES, MAX_RADIUS
 from ...progress import SILENT, Progress
 from ..projection.frame import Frame, to_degrees
@@ -196,10 +197,31 @@ def _areas(layer: Snapshot | None, progress: Progress) -> list[BaseGeometry]:
 
 
 @dataclass(frozen=True)
-class SearchRequest:
-    """What every job starts from: a layer, its fields, the queries and what similar means."""
+class AtlasFile:
+    """An atlas to search, and the CRS to give its places in."""
 
-    layer: Snapshot
+    path: str
+    crs: QgsCoordinateReferenceSystem
+
+
+@dataclass(frozen=True)
+class SearchRequest:
+    """What every job starts from. An atlas brings its own fields and similarity.
+
+    A model in the `similarity` of an atlas's request is a check: the atlas must hold the same.
+    """
+
+    source: Snapshot | AtlasFile
     fields: FieldEncoder
     queries: Queries
     similarity: Similarity = field(default_factory=Similarity)
+    area: SearchArea = field(default_factory=SearchArea)
+    search: Search = field(default_factory=Search)
+    shortlist: int = DEFAULT_SHORTLIST
+
+    @property
+    def layer(self) -> Snapshot:
+        """The searched layer, for the jobs that an atlas cannot do."""
+        if isinstance(self.source, AtlasFile):
+            raise InputError("An atlas can only find places. Choose the layer itself for this.")
+        return self.source

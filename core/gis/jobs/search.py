@@ -14,7 +14,7 @@ from shapely.geometry import MultiPolygon, box
 from shapely.geometry.base import BaseGeometry
 
 from ...errors import InputError, LimitError
-from ...finder import Answer, Finder, Query, Search, Surface, Where
+from ...finder import Answer, Finder, Query, Surface, Where
 from ...limits import MAX_BANDS, MAX_SIZE_RATIO
 from ...progress import SILENT, Progress
 from ..outputs.raster import write_surfaces
@@ -31,26 +31,31 @@ from ..projection.shapes import (
 )
 from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot
+from .atlas import search_atlas
 from .queries import PlacedQuery, check_results, each_query, place_queries
-from .request import OutlinedFeature, SearchArea, SearchRequest, check_radius, read_outlines
+from .request import (
+    AtlasFile,
+    OutlinedFeature,
+    SearchRequest,
+    check_radius,
+    read_outlines,
+)
 from .zones import Zone, inhabited, merged, positions_in, zones
 
 __all__ = ["find_places", "rank_candidates", "write_heatmap"]
 
-_ANYWHERE, _TOP_TEN = SearchArea(), Search()
 # The share of a job's progress that reading takes.
 _READING = 0.3
 _LONG_OUTLINE = 1_000_000
 _DEGREE = 111_320
 
 
-def find_places(
-    comparison: SearchRequest,
-    area: SearchArea = _ANYWHERE,
-    search: Search = _TOP_TEN,
-    progress: Progress = SILENT,
-) -> list[MappedAnswer]:
+def find_places(comparison: SearchRequest, progress: Progress = SILENT) -> list[MappedAnswer]:
     """The places most like each query."""
+    source, area, search = comparison.source, comparison.area, comparison.search
+    if isinstance(source, AtlasFile):
+        asked = comparison.queries, area, search, comparison.shortlist
+        return search_atlas(source.path, source.crs, *asked, progress, comparison.similarity.model)
     job, shapes = _Job(comparison, progress), area.read(progress)
     check_results(len(job.outlines) * search.count)
     every = zones(job.reading, positions_in(job.reading, shapes.extent, shapes.within))
@@ -137,12 +142,11 @@ def rank_candidates(
 
 def write_heatmap(
     comparison: SearchRequest,
-    extent: Snapshot | None,
     path: str | Path,
     progress: Progress = SILENT,
 ) -> None:
-    """A GeoTIFF of the similarity to each query, over `extent` or else the layer."""
-    job, shapes = _Job(comparison, progress), SearchArea(extent).read(progress)
+    """A GeoTIFF of the similarity to each query, over the area's extent or else the layer."""
+    job, shapes = _Job(comparison, progress), comparison.area.read(progress)
     if len(job.outlines) > MAX_BANDS:
         raise LimitError(
             f"A heat map has a band for each query, and at most {MAX_BANDS}. Select fewer features "

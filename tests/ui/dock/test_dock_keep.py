@@ -147,7 +147,7 @@ def test_settings_of_format_1_still_open(desk):
 @pytest.mark.parametrize(
     ("text", "advice"),
     [
-        ('{"version": 2}', "Update the plugin"),
+        ('{"version": 99}', "Update the plugin"),
         ('{"version": 1, "count": "many"}', "damaged"),
         ('{"version": 1, "query": {"wkt": "nonsense", "crs": ""}}', "damaged"),
         ("[", "damaged"),

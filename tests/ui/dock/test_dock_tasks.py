@@ -19,8 +19,8 @@ def held(desk, monkeypatch):
     gate = SimpleNamespace(entered=threading.Event(), release=threading.Event(), polite=True)
     find_places = request.find_places
 
-    def slow(comparison, area, search, progress):
-        results = find_places(comparison, area, search, progress)
+    def slow(asked, progress):
+        results = find_places(asked, progress)
         if not gate.entered.is_set():
             gate.thread = threading.current_thread()
             progress.report(0.999)

@@ -24,7 +24,6 @@ from qgis.core import (
     QgsVectorLayer,
     QgsVectorLayerJoinInfo,
 )
-from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QEventLoop
 
 from layers import (
@@ -46,7 +45,6 @@ from similar_regions.core.gis.jobs.request import Queries, SearchRequest
 from similar_regions.core.gis.jobs.search import find_places, write_heatmap
 from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers
 from similar_regions.core.gis.sources.snapshot import snapshot
-from similar_regions.core.gis.sources.table import plain
 from similar_regions.ui.toolbox.provider import ALGORITHMS, Provider
 
 
@@ -135,7 +133,7 @@ def test_searches_agree_after_the_workers_of_earlier_ones_have_ended(tmp_path):
 
     def job():
         forget_layers()
-        write_heatmap(comparison, None, tmp_path / f"{len(found)}.tif")
+        write_heatmap(comparison, tmp_path / f"{len(found)}.tif")
         centre = find_places(comparison)[0].places[0].centroid().asPoint()
         found.append((centre.x(), centre.y()))
 
@@ -242,20 +240,6 @@ def test_a_model_of_any_name_is_judged_by_its_content(tmp_path):
     (tmp_path / "weights.pt").write_text("something else")
     with pytest.raises(QgsProcessingException, match="is not a model file"):
         search(MODEL=str(tmp_path / "weights.pt"))
-
-
-def test_the_dialog_leaves_exclude_query_unset_until_told(registry, qgis_processing, monkeypatch):
-    from processing.gui.AlgorithmDialog import AlgorithmDialog
-
-    monkeypatch.setattr("processing.gui.ParametersPanel.iface", None)
-    dialog = AlgorithmDialog(registry.createAlgorithmById("similarregions:find"))
-    choice = dialog.mainWidget().wrappers["EXCLUDE_QUERY"]
-    seen = [choice.parameterValue()]
-    for value in (False, True, None):
-        dialog.setParameters({"EXCLUDE_QUERY": value})
-        seen.append(choice.parameterValue())
-    sip.delete(dialog)
-    assert [plain(value) for value in seen] == [None, False, True, None]
 
 
 def test_a_geopackage_keeps_its_other_layers(tmp_path):

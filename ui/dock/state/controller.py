@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import uuid
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -93,15 +92,15 @@ class Controller(QObject):
     def choose_layer(self, layer: Any) -> None:
         """Search another layer. A query that lies only in the former one is read from there."""
         former, before = self.store.layer(), self.store.settings
-        settings = replace(with_layer(before, layer), atlas="" if layer else before.atlas)
+        settings = with_layer(before, layer).having(atlas="" if layer else before.atlas)
         elsewhere = layer and before.query and self.view.misses(before.query, layer)
         if former and elsewhere and not before.reference:
             if settings.category_fields == before.category_fields:
-                settings = replace(settings, reference=former.id())
+                settings = settings.having(reference=former.id())
             else:
-                settings = replace(settings, query=None, view=None)
+                settings = settings.having(query=None, view=None)
         if settings.reference == settings.layer:
-            settings = replace(settings, reference="")
+            settings = settings.having(reference="")
         self.store.edit(**vars(settings))
 
     def search(self) -> None:
@@ -158,7 +157,7 @@ class Controller(QObject):
         gone: dict[str, Any] = {n: "" for n in LAYERS if getattr(settings, n) in removed}
         if "reference" in gone or ("layer" in gone and not settings.atlas):
             gone.update(query=None, view=None, like=(), unlike=())
-        self.store.set(replace(settings, **gone))
+        self.store.set(settings.having(**gone))
 
     def _advance(self) -> None:
         """Start the first stage that is not done."""

@@ -12,56 +12,67 @@ from qgis.PyQt.QtCore import QCoreApplication
 
 from ....core.attributes.labels import UNLABELLED, label_key
 from ....core.errors import InputError
+from ...parameters.atlas import ATLAS, SEARCH_ATLAS
+from ...parameters.attributes import INPUT
+from ...parameters.kinds import LayerParameter, MatrixParameter, Parameter
+from ...parameters.rules import has_effect, is_ruled_out
+from ...parameters.search import FIND
+from ...parameters.similarity import CATEGORY_WEIGHTS
+from ...parameters.where import EXCLUDE_QUERY
 from .drawing import Drawing
 from .query import QueryEditor
-from .settings import Shape, Store
+from .settings import ROWS, Settings, Shape, Store
 from .source import Source
 
 translate = QCoreApplication.translate
 
-_ALWAYS = ("radius", "exclude_distance", "count", "size_ratio", "max_overlap")
-# An atlas has its own of these.
-LAYER_ONLY = (
-    *("category_fields", "separator", "topic_fields", "weight_field"),
-    *("text_fields", "number_fields"),
-    *("layout", "balance", "turn", "cell_size", "model", "embeddings"),
-    *("method", "queue_size", "least_similar"),
-)
+
+def in_use(settings: Settings) -> list[Parameter]:
+    """The dock's parameters that have an effect on the search that the settings ask for."""
+    given = settings.arguments()
+    rows = SEARCH_ATLAS if settings.atlas else FIND
+    used = [row for row in rows if row.control and has_effect(row, given)]
+    return [row for row in used if not (row is EXCLUDE_QUERY and settings.has_reference)]
+
+
+def enabled(settings: Settings) -> dict[str, bool]:
+    """Whether each setting's widget is of use now."""
+    given, used = settings.arguments(), (*in_use(settings), INPUT, ATLAS)
+    return {name: row in used and not is_ruled_out(row, used, given) for name, row in ROWS.items()}
 
 
 def to_parameters(
     store: Store, editor: QueryEditor, source: Source, view: Drawing | None
 ) -> dict[str, Any]:
     """Layers and drawings are objects here. What is not set, or has no effect, is left out."""
-    settings = store.settings
+    settings, given = store.settings, store.settings.arguments()
 
     def drawing(*shapes: Shape | None) -> Drawing | None:
-        given = [shape for shape in shapes if shape]
-        return Drawing.of(given, store.project) if given else None
+        present = [shape for shape in shapes if shape]
+        return Drawing.of(present, store.project) if present else None
 
-    within = store.layer("within") if settings.area == "within" else None
-    if settings.area == "within" and within is None:
+    def value(row: Parameter) -> Any:
+        held = given[row.name]
+        if isinstance(row, LayerParameter):
+            return store.project.mapLayer(held)
+        if isinstance(row, MatrixParameter):
+            rows = _weights(held, source) if row is CATEGORY_WEIGHTS else held
+            return [cell for cells in rows for cell in cells]
+        return list(held) if isinstance(held, tuple) else held
+
+    if settings.area == "within" and store.layer("within") is None:
         raise InputError(
             translate("Parameters", "Under Where, choose the polygon layer to search inside.")
         )
-    reference = store.layer("reference") if settings.has_reference else None
     parameters = {
-        "INPUT": None if source.atlas else store.layer(),
+        **{row.name: value(row) for row in in_use(settings)},
         "QUERY": drawing(settings.query),
-        "REFERENCE": reference,
         "LIKE": drawing(*map(editor.region, settings.like)),
         "UNLIKE": drawing(*map(editor.region, settings.unlike)),
-        "CATEGORY_WEIGHTS": _weights(settings.category_weights, source),
         **(_extent(view) if view else {}),
-        "WITHIN": within,
-        "EXCLUDE": store.layer("exclude"),
-        "EXCLUDE_QUERY": settings.exclude_query and reference is None,
     }
-    for name in (*(("atlas", "shortlist") if source.atlas else LAYER_ONLY), *_ALWAYS):
-        value = getattr(settings, name)
-        parameters[name.upper()] = list(value) if isinstance(value, tuple) else value
-    if settings.learns_topics:
-        parameters.update(TOPIC_FIELDS=None, WEIGHT_FIELD=None)
+    # The dialog would show it as on, if the history's entry did not say.
+    parameters.setdefault(EXCLUDE_QUERY.name, False)
     return {name: value for name, value in parameters.items() if value not in (None, "", [])}
 
 
@@ -77,11 +88,11 @@ def described(parameters: dict[str, Any]) -> dict[str, Any]:
 
 
 def _weights(weights: tuple[tuple[str, float], ...], source: Source) -> list[Any]:
-    """The weights, as a flat table, of the categories that the chosen fields still give."""
+    """The weights of the categories that the chosen fields still give."""
     if not (weights and source.reading):
         return []
     keys = {UNLABELLED, *map(label_key, source.reading.labels)}
-    return [cell for row in weights if label_key(row[0]) in keys for cell in row]
+    return [row for row in weights if label_key(row[0]) in keys]
 
 
 def _extent(view: Drawing) -> dict[str, Any]:

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import QCoreApplication
 
-from ....core.attributes.space2vec.embeddings import load_embeddings
-from ....core.finder import Method, Search, Similarity
-from ....core.gis.jobs.atlas import atlas_crs, search_atlas
-from ....core.gis.jobs.request import Queries, SearchArea, SearchRequest
+from ....core.gis.jobs.atlas import atlas_file
+from ....core.gis.jobs.request import SearchRequest
 from ....core.gis.jobs.search import find_places, write_heatmap
 from ....core.gis.outputs.results import MappedAnswer
 from ....core.gis.sources.snapshot import drawn, snapshot
-from ....core.model.network import load_model
 from ....core.progress import Progress
+from ...parameters.request import read_request
 from ..map.view import View
 from .drawing import Drawing
 from .parameters import described, to_parameters
@@ -63,76 +62,42 @@ class DockAnswer:
         return weak and not self.least_similar
 
 
-def to_similarity(settings: Settings, weights: dict[str, float]) -> Similarity:
-    """Opens files, so it belongs in a worker."""
-    return Similarity(
-        layout=settings.layout,
-        category_weights=weights,
-        balance=settings.balance,
-        turn=settings.turn,
-        cell_size=settings.cell_size,
-        model=load_model(settings.model) if settings.model else None,
-        embeddings=load_embeddings(settings.embeddings) if settings.embeddings else None,
-    )
-
-
 class DockJob:
     """One job's inputs. Made on the main thread; `find` or `heatmap` then runs in a worker."""
 
     def __init__(self, store: Store, view: View, editor: QueryEditor, source: Source) -> None:
         self._settings = settings = store.settings
         self._source, self._context = source, store.project.transformContext()
-        self._crs = atlas_crs(settings.atlas) if source.atlas else None
         self._warning, self._credits = "", _credits(store)
         extent = self._searched_view(store, view)
-        self._parameters = given = to_parameters(store, editor, source, extent)
-        self._described = described(given)
-        self._layer, query, reference, like, unlike, within, exclude = (
-            self._snapshot(given.get(name))
-            for name in ("INPUT", "QUERY", "REFERENCE", "LIKE", "UNLIKE", "WITHIN", "EXCLUDE")
-        )
-        self._queries = Queries(query, settings.radius, "", reference, like, unlike)
-        self._area = SearchArea(
-            self._snapshot(extent),
-            within,
-            exclude,
-            settings.exclude_distance,
-            given["EXCLUDE_QUERY"],
-        )
+        self._parameters = to_parameters(store, editor, source, extent)
+        self._described = described(self._parameters)
+        given = {**self._parameters, "EXTENT": None, "INSIDE": extent}
+        self._arguments = {name: self._argument(value) for name, value in given.items()}
+        if settings.atlas:
+            self._arguments["ATLAS"] = atlas_file(settings.atlas)
 
     def find(self, progress: Progress) -> DockAnswer:
-        settings = self._settings
         if self._warning:
             progress.warn(self._warning)
-        basics = (settings.count, settings.size_ratio, settings.max_overlap)
-        if self._source.atlas:
-            atlas, shortlist = settings.atlas, settings.shortlist
-            results = search_atlas(
-                atlas, self._crs, self._queries, self._area, Search(*basics), shortlist, progress
-            )
-        else:
-            search = Search(
-                *basics, Method(settings.method), settings.queue_size, settings.least_similar
-            )
-            results = find_places(self._comparison(), self._area, search, progress)
+        result = find_places(self._request(progress), progress)[0]
         return DockAnswer(
-            results[0], self._source, settings, self._parameters, self._described, self._credits
+            result, self._source, self._settings, self._parameters, self._described, self._credits
         )
 
     def heatmap(self, path: str, progress: Progress) -> str:
-        write_heatmap(self._comparison(), self._area.extent, path, progress)
+        write_heatmap(self._request(progress), path, progress)
         return path
 
-    def _comparison(self) -> SearchRequest:
-        table = self._parameters.get("CATEGORY_WEIGHTS", [])
-        similarity = to_similarity(self._settings, dict(zip(table[::2], table[1::2])))
-        return SearchRequest(self._layer, self._source.fields, self._queries, similarity)
+    def _request(self, progress: Progress) -> SearchRequest:
+        # Any topics were learned, and spoken of, when the layer was read.
+        return read_request(self._arguments, Progress(cancelled=progress.cancelled))
 
-    def _snapshot(self, value: Any) -> Any:
-        """Of a layer, a drawing or None."""
+    def _argument(self, value: Any) -> Any:
+        """A layer or a drawing becomes a snapshot."""
         if isinstance(value, Drawing):
             return drawn(value.geometries, value.crs, self._context)
-        return None if value is None else snapshot(value, self._context)
+        return snapshot(value, self._context) if isinstance(value, QgsVectorLayer) else value
 
     def _searched_view(self, store: Store, view: View) -> Drawing | None:
         shape = self._settings.view

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, make_dataclass, replace
 from typing import Any
 
 from qgis.core import (
@@ -16,20 +16,41 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from ....core.finder import Search, Similarity
-from ....core.gis.jobs.atlas import DEFAULT_SHORTLIST
-from ....core.gis.jobs.request import DEFAULT_RADIUS
+from ...parameters.atlas import ATLAS, SEARCH_ATLAS
+from ...parameters.attributes import ATTRIBUTES, INPUT, LEARNED_TOPICS
+from ...parameters.kinds import (
+    ChoiceParameter,
+    FieldsParameter,
+    FileParameter,
+    LayerParameter,
+    MatrixParameter,
+    Parameter,
+)
+from ...parameters.search import FIND
+from .versions import FORMAT_VERSION, upgraded
 
-FORMAT_VERSION = 1
 _ENTRY = ("SimilarRegions", "dock")
 
-AREAS = ("view", "layer", "within")
-LAYERS = ("layer", "reference", "within", "exclude")
-_FILES = ("model", "embeddings", "atlas")
+
+def setting_of(parameter: Parameter) -> str:
+    """The name under which the dock holds and saves a parameter."""
+    return "layer" if parameter is INPUT else parameter.name.lower()
+
+
+# The rows of the parameter table that the dock has, by their settings.
+ROWS = {setting_of(row): row for row in (*FIND, *SEARCH_ATLAS) if row.control}
+LAYERS = tuple(name for name, row in ROWS.items() if isinstance(row, LayerParameter))
 # A change to one of these means reading the layer again.
-READ_SETTINGS = frozenset(
-    {"layer", "category_fields", "separator", "topic_fields", "weight_field"}
-    | {"text_fields", "number_fields", "atlas"}
+READ_SETTINGS = frozenset(map(setting_of, (*ATTRIBUTES, *LEARNED_TOPICS, ATLAS)))
+AREAS = ("view", "layer", "within")
+
+_TableSettings: Any = make_dataclass(
+    "TableSettings",
+    [
+        (name, Any, field(default="" if name in LAYERS else row.default))
+        for name, row in ROWS.items()
+    ],
+    frozen=True,
 )
 
 
@@ -67,48 +88,27 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Settings:
-    """Named after `find`'s parameters. A layer is its id in the project."""
-
-    layer: str = ""
-    category_fields: tuple[str, ...] = ()
-    separator: str = ""
-    topic_fields: tuple[str, ...] = ()
-    weight_field: str = ""
-    text_fields: tuple[str, ...] = ()
-    number_fields: tuple[str, ...] = ()
+class Settings(_TableSettings):
+    """A setting for each of `ROWS`, in which a layer is its id, and what only the dock has."""
 
     query: Shape | None = None
-    radius: float = DEFAULT_RADIUS
-    reference: str = ""
     like: tuple[Shape, ...] = ()
     unlike: tuple[Shape, ...] = ()
-
-    layout: float = Similarity.layout
-    category_weights: tuple[tuple[str, float], ...] = ()
-    balance: bool = False
-    turn: bool = False
-    cell_size: float = 0.0
-    model: str = ""
-    embeddings: str = ""
-
     area: str = "view"
     view: Shape | None = None  # the map view that is searched, which outlasts visits to results
-    within: str = ""
-    atlas: str = ""  # searched in place of the layer
     indexed: str = ""  # the layer that the dock built an atlas of, whatever it is renamed to
-    shortlist: int = DEFAULT_SHORTLIST
-    exclude: str = ""
-    exclude_distance: float = 0.0
-    exclude_query: bool = True
-
-    count: int = Search.count
-    size_ratio: float = Search.size_ratio
-    max_overlap: float = float(Search.max_overlap)
-    method: int = int(Search.method)
-    queue_size: int = Search.queue_size
-    least_similar: bool = False
     heatmap: bool = False
+
+    def having(self, **changes: Any) -> Settings:
+        return replace(self, **changes)
+
+    def arguments(self) -> dict[str, Any]:
+        """The settings by their parameters' names. A layer that is not in use is ""."""
+        given = {row.name: getattr(self, name) for name, row in ROWS.items()}
+        return given | {
+            "REFERENCE": self.reference if self.has_reference else "",
+            "WITHIN": self.within if self.area == "within" else "",
+        }
 
     @property
     def has_reference(self) -> bool:
@@ -144,7 +144,7 @@ class Store(QObject):
 
     def edit(self, **changes: Any) -> None:
         """A change by the user, which the project should remember."""
-        settings = replace(self.settings, **changes)
+        settings = self.settings.having(**changes)
         if settings != self.settings:
             self._in_project = True
             self.set(settings)
@@ -153,9 +153,7 @@ class Store(QObject):
     def set(self, settings: Settings) -> None:
         """A change that follows from the project, and so does not modify it."""
         names = frozenset(
-            field.name
-            for field in fields(Settings)
-            if getattr(settings, field.name) != getattr(self.settings, field.name)
+            name for name, value in vars(settings).items() if value != getattr(self.settings, name)
         )
         self.settings = settings
         if names:
@@ -167,13 +165,13 @@ class Store(QObject):
         settings, warning = Settings(), ""
         try:
             saved = json.loads(text) if found else {"version": FORMAT_VERSION}
-            if saved.pop("version") > FORMAT_VERSION:
+            if saved["version"] > FORMAT_VERSION:
                 warning = self.tr(
                     "This project's search was saved by a newer version of Similar Regions. "
                     "Update the plugin to open it."
                 )
             else:
-                settings = _from_json(saved, self.project)
+                settings = _from_json(upgraded(saved), self.project)
         except (AttributeError, LookupError, TypeError, ValueError):
             warning = self.tr("This project's saved search is damaged. Draw the query again.")
         self._in_project = found and not warning
@@ -188,35 +186,45 @@ class Store(QObject):
 
 def _to_json(settings: Settings, project: QgsProject) -> str:
     saved = asdict(settings)
-    saved.update({name: project.writePath(saved[name]) for name in _FILES})
+    for name, row in ROWS.items():
+        if isinstance(row, FileParameter):
+            saved[name] = project.writePath(saved[name])
     return json.dumps({"version": FORMAT_VERSION, **saved})
 
 
 def _from_json(saved: dict[str, Any], project: QgsProject) -> Settings:
     values: dict[str, Any] = {}
-    for field in fields(Settings):
-        if field.name not in saved:
+    for name, default in vars(Settings()).items():
+        if name not in saved:
             continue
-        name, value = field.name, saved[field.name]
-        if name in ("query", "view"):
-            value = value and _shape(value)
-        elif name in ("like", "unlike"):
-            value = tuple(map(_shape, value))
-        elif name == "category_weights":
-            value = tuple((str(label), float(weight)) for label, weight in value)
-        elif isinstance(field.default, tuple):
-            value = tuple(map(str, value))
-        elif name in LAYERS:
-            value = value if project.mapLayer(value) else ""
-        elif name in _FILES:
-            value = project.readPath(value)
+        value = saved[name]
+        if name in ROWS:
+            values[name] = _restored(ROWS[name], value, project)
+        elif default is None:
+            values[name] = value and _shape(value)
+        elif default == ():
+            values[name] = tuple(map(_shape, value))
         else:
-            value = type(getattr(Settings, name))(value)
-        values[name] = value
+            values[name] = type(default)(value)
     settings = Settings(**values)
-    if settings.area not in AREAS or settings.method not in range(3):
-        raise ValueError("unknown choice")
+    if settings.area not in AREAS:
+        raise ValueError("unknown area")
     return settings
+
+
+def _restored(row: Parameter, value: Any, project: QgsProject) -> Any:
+    if isinstance(row, LayerParameter):
+        return value if project.mapLayer(value) else ""
+    if isinstance(row, FileParameter):
+        return project.readPath(value)
+    if isinstance(row, FieldsParameter):
+        return tuple(map(str, value))
+    if isinstance(row, MatrixParameter):
+        kinds = list(enumerate(kind for _, kind in row.columns))
+        return tuple(tuple(kind(cells[at]) for at, kind in kinds) for cells in value)
+    if isinstance(row, ChoiceParameter) and int(value) not in range(len(row.options)):
+        raise ValueError("unknown choice")
+    return type(row.default)(value)
 
 
 def _shape(saved: dict[str, str]) -> Shape:

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from qgis.core import QgsVectorLayer, QgsWkbTypes
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from ....core.attributes.harmonium.topic_model import TopicFields
 from ....core.gis.jobs.atlas import AtlasInfo, describe_atlas, source_changed
-from ....core.gis.sources.fields import AttributeFields, FieldEncoder
+from ....core.gis.sources.fields import FieldEncoder
 from ....core.gis.sources.guess import likely_category_field
 from ....core.gis.sources.reading import Reading, load_layer
 from ....core.gis.sources.snapshot import Snapshot, snapshot
-from ....core.gis.sources.topics import layer_topics
 from ....core.progress import Progress
 from ....core.regions.points import Points
-from .settings import LAYERS, Settings, Store
+from ...parameters.attributes import ATTRIBUTES, INPUT, LEARNED_TOPICS
+from ...parameters.request import read_attributes, read_fields
+from ...parameters.similarity import CATEGORY_WEIGHTS
+from .settings import LAYERS, Settings, Store, setting_of
 from .tasks import Work
 
 _OSM_KEYS = ("amenity", "shop", "leisure", "tourism", "office", "craft")
-_FIELD_LISTS = ("category_fields", "topic_fields", "text_fields", "number_fields")
+# What is chosen for one layer's fields, and means nothing for another's.
+_ABOUT_FIELDS = [
+    row for row in (*ATTRIBUTES, *LEARNED_TOPICS, CATEGORY_WEIGHTS) if row is not INPUT
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,30 +58,18 @@ def likely_layer(store: Store, active: Any) -> Any:
 
 def with_layer(settings: Settings, layer: Any) -> Settings:
     """The settings for another layer. The chosen fields stay if it has them all."""
-    settings = replace(settings, layer=layer.id() if layer else "", like=(), unlike=())
-    chosen = [name for group in _FIELD_LISTS for name in getattr(settings, group)]
-    chosen += filter(None, [settings.weight_field])
+    settings = settings.having(layer=layer.id() if layer else "", like=(), unlike=())
+    given = settings.arguments()
+    chosen = [*read_attributes(given).names, *settings.text_fields, *settings.number_fields]
     if layer is None or (chosen and set(chosen) <= set(layer.fields().names())):
         return settings
     field = likely_category_field(layer)
     # OpenStreetMap spreads its kinds over several sparse fields, with values such as bar;cafe.
     osm = tuple(key for key in _OSM_KEYS if key in layer.fields().names() and field in _OSM_KEYS)
-    return replace(
-        settings,
-        category_fields=osm or ((field,) if field else ()),
-        separator=";" if osm else "",
-        topic_fields=(),
-        text_fields=(),
-        number_fields=(),
-        weight_field="",
-        category_weights=(),
-    )
-
-
-def attribute_fields(settings: Settings) -> AttributeFields:
-    return AttributeFields(
-        settings.category_fields, settings.separator, settings.topic_fields, settings.weight_field
-    )
+    blank = {setting_of(row): row.default for row in _ABOUT_FIELDS}
+    proposed = osm or ((field,) if field else ())
+    settings = settings.having(**blank)
+    return settings.having(category_fields=proposed, separator=";" if osm else "")
 
 
 def reading_work(store: Store) -> Work:
@@ -88,17 +80,9 @@ def reading_work(store: Store) -> Work:
 
 
 def _read_layer(settings: Settings, layer: Snapshot, progress: Progress) -> Source:
-    fields: FieldEncoder = attribute_fields(settings)
-    if settings.learns_topics:
-        wings = TopicFields(
-            settings.category_fields,
-            settings.text_fields,
-            settings.number_fields,
-            settings.separator,
-        )
-        fields = layer_topics(layer, wings, progress.part(0, 0.85))
-        progress = progress.part(0.85, 1)
-    reading = load_layer(layer, fields, progress)
+    learning = 0.85 if settings.learns_topics else 0
+    fields = read_fields({**settings.arguments(), "INPUT": layer}, progress.part(0, learning))
+    reading = load_layer(layer, fields, progress.part(learning, 1))
     return Source(layer.name, fields, reading, reading.points)
 
 

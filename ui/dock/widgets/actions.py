@@ -14,7 +14,8 @@ from ..map.layers import ScratchLayers
 from ..state.controller import Controller
 from ..state.request import DockAnswer
 from .buttons import button, icon
-from .form import Form, save_dialog
+from .form import Form
+from .parts import save_dialog
 
 
 class Actions(QWidget):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,12 +15,12 @@ from ....core.errors import SimilarRegionsError
 from ....core.gis.jobs.atlas import DEFAULT_REGION_SIZE, LARGE_LAYER, AtlasInfo, build_atlas
 from ....core.gis.sources.snapshot import snapshot
 from ....core.progress import Progress
+from ...parameters.atlas import BUILD_ATLAS
+from ...parameters.request import read_attributes, read_similarity
 from .. import wording
 from ..state.controller import Controller
-from ..state.request import to_similarity
-from ..state.source import attribute_fields
 from .buttons import button
-from .form import note, save_dialog
+from .parts import note, save_dialog
 
 
 class AtlasBuilder(QObject):
@@ -54,16 +53,15 @@ class AtlasBuilder(QObject):
     def _start(self, path: Path) -> None:
         settings, source = self._store.settings, self._controller.source
         layer = snapshot(self._store.layer(), self._store.project.transformContext())
-        fields, size = attribute_fields(settings), self._region_size()
+        held = settings.arguments()
+        given = {row.name: held[row.name] for row in BUILD_ATLAS if row.control}
+        fields, size = read_attributes(given), self._region_size()
         if source and source.atlas and source.changed:  # the same atlas, brought up to date
             fields, size = source.atlas.fields, source.atlas.region_size
-            settings = replace(settings, layout=source.atlas.layout)
+            given["LAYOUT"] = source.atlas.layout
 
         def build(progress: Progress) -> AtlasInfo:
-            similarity = to_similarity(
-                replace(settings, cell_size=0, turn=False, balance=False), {}
-            )
-            return build_atlas(layer, fields, path, similarity, size, progress)
+            return build_atlas(layer, fields, path, read_similarity(given), size, progress)
 
         built, failed = partial(self._built, path, settings.layer), self._controller.messages.error
         self._controller.builder.start(self.tr("Building the atlas"), build, built, failed)

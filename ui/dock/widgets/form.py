@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsField, QgsSettings
+from qgis.core import QgsField, QgsMapLayerProxyModel
 from qgis.gui import (
     QgsCheckableComboBox,
     QgsDoubleSpinBox,
@@ -18,62 +17,37 @@ from qgis.PyQt.QtCore import QEvent, QObject, Qt
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
-    QFileDialog,
     QFormLayout,
-    QFrame,
-    QLabel,
     QLineEdit,
-    QScrollArea,
     QSizePolicy,
     QWidget,
 )
 
-from ..state.settings import Settings, Store
+from ...parameters.kinds import (
+    ANY_GEOMETRY,
+    POLYGONS,
+    TABLE,
+    ChoiceParameter,
+    Control,
+    FieldParameter,
+    FieldsParameter,
+    FileParameter,
+    FlagParameter,
+    LayerParameter,
+    NumberParameter,
+    Parameter,
+    TextParameter,
+    tr,
+)
+from ..state.settings import Store, setting_of
 
-_FOLDER = "SimilarRegions/lastFolder"
-
-
-def note(text: str = "") -> QLabel:
-    """A label that wraps, and shows users' text as it is."""
-    label = QLabel(text)
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(True)
-    return label
-
-
-def save_dialog(parent: QWidget, title: str, kind: str, name: str, confirm: bool) -> Path | None:
-    """Ask where to save a file like `name`. `confirm` asks before an existing one is chosen."""
-    suffix = Path(name).suffix
-    dialog = QFileDialog(parent, title, QgsSettings().value(_FOLDER, str(Path.home())), kind)
-    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not confirm)
-    dialog.setDefaultSuffix(suffix)
-    dialog.selectFile(name)
-    accepted = dialog.exec()
-    dialog.deleteLater()
-    if not accepted:
-        return None
-    path = Path(dialog.selectedFiles()[0])
-    QgsSettings().setValue(_FOLDER, str(path.parent))
-    return path
-
-
-def scrolling(content: QWidget) -> QScrollArea:
-    """`content` at the dock's width, scrolling where the screen is too low for it."""
-    area = QScrollArea()
-    area.setFrameShape(QFrame.Shape.NoFrame)
-    area.setWidgetResizable(True)
-    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    area.setWidget(content)
-    return area
-
-
-def rows(parent: QWidget | None = None) -> QFormLayout:
-    """A form whose fields fill the width on every platform."""
-    layout = QFormLayout(parent)
-    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-    layout.setVerticalSpacing(4)
-    return layout
+_LAYER_FILTERS = {
+    ANY_GEOMETRY: QgsMapLayerProxyModel.Filter.HasGeometry,
+    POLYGONS: QgsMapLayerProxyModel.Filter.PolygonLayer,
+    TABLE: QgsMapLayerProxyModel.Filter.VectorLayer,
+}
+# A spin box must end somewhere.
+_UNLIMITED = 1_000_000
 
 
 class Form(QObject):
@@ -110,34 +84,42 @@ class Form(QObject):
         signal.connect(edited)
         return widget
 
-    def flag(self, name: str, text: str, tip: str) -> QCheckBox:
-        box = QCheckBox(text)
-        return self.bind(box, name, tip, box.toggled, box.isChecked, box.setChecked)
+    def add(self, layout: QFormLayout, row: Parameter) -> Any:
+        """A parameter's widget, with its label, as the next line of a form."""
+        widget = self.widget(row)
+        if isinstance(row, FlagParameter):
+            layout.addRow(widget)
+        else:
+            layout.addRow(tr(_control(row).label), widget)
+        return widget
 
-    def text(self, name: str, placeholder: str, tip: str) -> QLineEdit:
-        line = self._narrow(QLineEdit())
-        line.setPlaceholderText(placeholder)
-        return self.bind(line, name, tip, line.editingFinished, line.text, line.setText)
-
-    def number(
-        self,
-        name: str,
-        span: tuple[float, float],
-        tip: str,
-        step: float = 1,
-        suffix: str = "",
-    ) -> Any:
-        """A spin box, with decimals if `step` has them."""
-        default = getattr(Settings, name)
-        spin = self._narrow(QgsSpinBox() if isinstance(default, int) else QgsDoubleSpinBox())
-        if isinstance(default, float):
-            spin.setDecimals(2 if step < 1 else 0)
-        spin.setRange(*span)
-        spin.setSingleStep(step)
-        spin.setSuffix(suffix)
-        spin.setClearValue(default)
-        spin.setKeyboardTracking(False)
-        return self.bind(spin, name, tip, spin.valueChanged, spin.value, spin.setValue)
+    def widget(self, row: Parameter) -> Any:
+        """The widget for a row of the parameter table, with the row's range and help."""
+        name, tip = setting_of(row), tr(row.help)
+        empty = tr(row.unset).capitalize() or self.tr("None")
+        if isinstance(row, FlagParameter):
+            box = QCheckBox(tr(_control(row).label))
+            return self.bind(box, name, tip, box.toggled, box.isChecked, box.setChecked)
+        if isinstance(row, NumberParameter):
+            spin = self._spin_box(row)
+            return self.bind(spin, name, tip, spin.valueChanged, spin.value, spin.setValue)
+        if isinstance(row, ChoiceParameter):
+            return self.choice(name, dict(enumerate(map(tr, row.options))), tip)
+        if isinstance(row, FieldParameter):
+            make = self.fields if isinstance(row, FieldsParameter) else self.field
+            return make(name, _holds_words if row.words else lambda _: True, empty, tip)
+        if isinstance(row, LayerParameter):
+            return self.layer(name, _LAYER_FILTERS[row.geometry], empty, tip)
+        if isinstance(row, FileParameter):
+            file = self._narrow(QgsFileWidget())
+            file.setFilter(tr(row.patterns))
+            file.lineEdit().setPlaceholderText(empty)
+            return self.bind(file, name, tip, file.fileChanged, file.filePath, file.setFilePath)
+        if isinstance(row, TextParameter):
+            line = self._narrow(QLineEdit())
+            line.setPlaceholderText(empty)
+            return self.bind(line, name, tip, line.editingFinished, line.text, line.setText)
+        raise TypeError(f"{row.name} needs a widget of its own")
 
     def choice(self, name: str, texts: Mapping[Any, str], tip: str) -> QComboBox:
         combo = self._narrow(QComboBox())
@@ -148,12 +130,6 @@ class Form(QObject):
             combo.setCurrentIndex(combo.findData(value))
 
         return self.bind(combo, name, tip, combo.currentIndexChanged, combo.currentData, show)
-
-    def file(self, name: str, patterns: str, placeholder: str, tip: str) -> QgsFileWidget:
-        widget = self._narrow(QgsFileWidget())
-        widget.setFilter(patterns)
-        widget.lineEdit().setPlaceholderText(placeholder)
-        return self.bind(widget, name, tip, widget.fileChanged, widget.filePath, widget.setFilePath)
 
     def layers(self, filters: Any, empty: str) -> QgsMapLayerComboBox:
         """A list of layers that is not yet tied to a setting."""
@@ -224,6 +200,21 @@ class Form(QObject):
             return True
         return False
 
+    def _spin_box(self, row: NumberParameter) -> Any:
+        """With decimals if its step has them."""
+        step = _control(row).step
+        spin = self._narrow(QgsSpinBox() if row.whole else QgsDoubleSpinBox())
+        if not row.whole:
+            spin.setDecimals(row.decimals if step < 1 else 0)
+        spin.setRange(row.low, _UNLIMITED if row.most is None else row.most)
+        spin.setSingleStep(step)
+        spin.setSuffix(row.unit and f" {tr(row.unit)}")
+        if row.unset:
+            spin.setSpecialValueText(tr(row.unset).capitalize())
+        spin.setClearValue(row.default)
+        spin.setKeyboardTracking(False)
+        return spin
+
     def _field_names(
         self, accepts: Callable[[QgsField], bool], chosen: tuple[str, ...]
     ) -> list[str]:
@@ -250,3 +241,11 @@ class Form(QObject):
         widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         widget.installEventFilter(self)
         return widget
+
+
+def _control(row: Parameter) -> Control:
+    return row.control or Control(row.label)
+
+
+def _holds_words(field: QgsField) -> bool:
+    return not (field.isNumeric() or field.isDateOrTime())

@@ -12,12 +12,15 @@ from qgis.PyQt.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QToolButton, Q
 
 from ....core.errors import SimilarRegionsError
 from ....core.gis.sources.reading import Report
+from ...parameters.attributes import CATEGORY_FIELDS
+from ...parameters.queries import RADIUS
 from .. import wording
 from ..map.maptools import CircleTool, PolygonTool, QueryTool, RectangleTool
 from ..map.overlay import Overlay
 from ..state.controller import Controller
 from .buttons import button
-from .form import Form, note, rows
+from .form import Form
+from .parts import note, rows
 
 
 class Header(QWidget):
@@ -50,15 +53,7 @@ class Header(QWidget):
         self._layers.setToolTip(
             self.tr("<p>The layer to search. A polygon or line counts by a point on it.</p>")
         )
-        categories = form.fields(
-            "category_fields",
-            lambda _: True,
-            self.tr("None"),
-            self.tr(
-                "The fields that say what kind each point is. Tick several for data such as "
-                "OpenStreetMap's amenity and shop. With none, only the points' pattern counts."
-            ),
-        )
+        categories = form.widget(CATEGORY_FIELDS)
         self._summary, self._remarks = QLabel(objectName="summary"), note()
         self._summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._remarks.setObjectName("remarks")
@@ -115,8 +110,7 @@ class Header(QWidget):
         selection = button(
             "selection", "selection", self.tr("Selection"), tip, self._use_selection, False
         )
-        tip = self.tr("The radius round a clicked or selected point.")
-        self._radius = radius = form.number("radius", (1, 1_000_000), tip, 100, self.tr(" m"))
+        self._radius = radius = form.widget(RADIUS)
         radius.setAccessibleName(self.tr("Radius"))
         text, tip = self.tr("Clear"), self.tr("Remove the query and its results.")
         clear = self._controller.editor.clear

@@ -23,6 +23,9 @@ from qgis.PyQt.QtWidgets import (
 
 from ....core.attributes.labels import label_key
 from ....core.regions.points import Points
+from ...parameters.kinds import tr
+from ...parameters.search import LEAST_SIMILAR
+from ...parameters.similarity import LAYOUT
 from .. import wording
 from ..state.settings import Store
 from .form import Form
@@ -138,8 +141,7 @@ class RefineTab(QWidget):
         layout.addLayout(self._slider(form))
         layout.addLayout(self._filter())
         layout.addWidget(self._table())
-        tip = self.tr("The places most unlike the query, among those that have any points.")
-        layout.addWidget(form.flag("least_similar", self.tr("Find the least similar places"), tip))
+        layout.addWidget(form.widget(LEAST_SIMILAR))
 
     def _slider(self, form: Form) -> QHBoxLayout:
         slider = QSlider(Qt.Orientation.Horizontal)
@@ -148,14 +150,10 @@ class RefineTab(QWidget):
         slider.setTickInterval(_STEPS // 4)
         slider.setTickPosition(QSlider.TickPosition.TicksBelow)
         slider.setTracking(False)
-        tip = self.tr(
-            "Mix compares how much there is of each category. Layout compares how the points are "
-            "arranged: a high street, a mall, an even spread."
-        )
         form.bind(
             slider,
             "layout",
-            tip,
+            tr(LAYOUT.help),
             slider.valueChanged,
             lambda: slider.value() / _STEPS,
             lambda share: slider.setValue(round(share * _STEPS)),

@@ -21,8 +21,8 @@ from ..map.overlay import Overlay
 from ..state.controller import Controller
 from ..state.settings import Shape
 from .buttons import button
-from .form import note, scrolling
 from .matchlist import MatchList
+from .parts import note, scrolling
 from .why import WhyPanel
 
 # A visit shows this many times the place's width.

@@ -8,7 +8,7 @@ from .. import wording
 from ..state.controller import Controller
 from ..state.request import DockAnswer
 from ..state.tasks import Runner
-from .form import note
+from .parts import note
 
 
 class StatusRow(QWidget):

@@ -10,8 +10,8 @@ from qgis.PyQt.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from ....core.finder import Answer, Gap, Match
 from .. import wording
-from .form import note
 from .matchlist import MatchModel
+from .parts import note
 from .pictures import Colours, Picture, span
 
 _CENTRE = Qt.AlignmentFlag.AlignCenter

@@ -1,0 +1,1 @@
+"""The parameter table, which the toolbox, the dock and the reference page all derive from."""

@@ -1,0 +1,70 @@
+"""`buildatlas` and `searchatlas`."""
+
+from __future__ import annotations
+
+from ...core.atlas.search import DEFAULT_SHORTLIST, MAX_SHORTLIST
+from ...core.atlas.sizes import DEFAULT_REGION_SIZE, MAX_REGION_SIZE, MIN_REGION_SIZE
+from .attributes import ATTRIBUTES
+from .kinds import Control, FileOutput, FileParameter, NumberParameter
+from .queries import QUERIES
+from .search import GAPS, MATCHES, RESULTS
+from .similarity import EMBEDDINGS, LAYOUT, MODEL
+from .where import WHERE
+
+_ATLASES = "Atlases (*.atlas)"
+
+ATLAS = FileParameter(
+    "ATLAS",
+    "Atlas",
+    "This is a file from “Build an atlas”. It is searched in place of the layer, which need not "
+    "be open.",
+    details="Without `REFERENCE`, the queries are read from the points in the atlas.",
+    required=True,
+    patterns=_ATLASES,
+    control=Control("File"),
+)
+SHORTLIST = NumberParameter(
+    "SHORTLIST",
+    "Shortlist",
+    "This many likely places are searched exactly for ten results. A longer shortlist is slower "
+    "and misses less.",
+    DEFAULT_SHORTLIST,
+    low=1,
+    limit=MAX_SHORTLIST,
+    control=Control("Shortlist", step=100),
+)
+
+BUILD_ATLAS = (
+    *ATTRIBUTES,
+    NumberParameter(
+        "REGION_SIZE",
+        "Region size (metres)",
+        "This is the side of a typical query. The atlas takes queries from half to twice this.",
+        DEFAULT_REGION_SIZE,
+        details=f"It must be at least {MIN_REGION_SIZE:g} m.",
+        limit=MAX_REGION_SIZE,
+        unit="m",
+    ),
+    LAYOUT,
+    MODEL,
+    EMBEDDINGS,
+    FileOutput(
+        "OUTPUT", "Atlas", "This `.atlas` file gets the index.", required=True, patterns=_ATLASES
+    ),
+)
+SEARCH_ATLAS = (
+    ATLAS,
+    *QUERIES,
+    *WHERE,
+    *RESULTS,
+    SHORTLIST,
+    FileParameter(
+        "MODEL",
+        "Model that the atlas must have been built with",
+        "This is only a check, because the atlas holds its own model. The search is refused "
+        "unless the atlas was built with this one.",
+        advanced=True,
+    ),
+    MATCHES,
+    GAPS,
+)

@@ -1,0 +1,57 @@
+"""The places to match, and further examples."""
+
+from __future__ import annotations
+
+from ...core.gis.jobs.request import DEFAULT_RADIUS
+from ...core.limits import MAX_RADIUS
+from .kinds import Control, FieldParameter, LayerParameter, NumberParameter
+
+QUERY = LayerParameter(
+    "QUERY",
+    "Query areas, or points",
+    "These are the places to match: polygons of any shape, or points or lines. Each feature is "
+    "one query.",
+    required=True,
+)
+RADIUS = NumberParameter(
+    "RADIUS",
+    "Radius around points (metres)",
+    "The ground within this distance of a point or a line belongs to it.",
+    DEFAULT_RADIUS,
+    limit=MAX_RADIUS,
+    unit="m",
+    control=Control("Radius", step=100),
+)
+QUERY_ID_FIELD = FieldParameter(
+    "QUERY_ID_FIELD",
+    "Field that names each query",
+    "This field gives each query its name.",
+    details="It fills the field `query` of the output.",
+    unset="feature id",
+    advanced=True,
+    parent="QUERY",
+)
+REFERENCE = LayerParameter(
+    "REFERENCE",
+    "Points under the queries, if another layer",
+    "The points of the query are read from this layer. Use it to search one city for a place in "
+    "another. It needs the same field names as the searched layer.",
+    unset="the same layer",
+    control=Control("Query from"),
+)
+LIKE = LayerParameter(
+    "LIKE",
+    "More like these places",
+    "These are good examples in the searched layer, such as earlier results. The search looks for "
+    "the mean of these and the query.",
+    advanced=True,
+)
+UNLIKE = LayerParameter(
+    "UNLIKE",
+    "Less like these places",
+    "These are poor examples in the searched layer. The search moves away from their mean, and "
+    "does not return them.",
+    advanced=True,
+)
+
+QUERIES = (QUERY, RADIUS, QUERY_ID_FIELD, REFERENCE, LIKE, UNLIKE)

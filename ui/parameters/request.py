@@ -1,0 +1,119 @@
+"""From the values of parameters to a request. The dock and the toolbox both come through here.
+
+It opens files and may learn topics, so it belongs on a worker. A name left out has its default.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...core.attributes.harmonium.topic_model import TopicFields
+from ...core.attributes.labels import label_text
+from ...core.attributes.numbers import read_numbers
+from ...core.attributes.space2vec.embeddings import load_embeddings
+from ...core.errors import InputError
+from ...core.finder import Method, Search, Similarity
+from ...core.gis.jobs.request import Queries, SearchArea, SearchRequest
+from ...core.gis.sources.fields import AttributeFields, FieldEncoder
+from ...core.gis.sources.topics import layer_topics
+from ...core.model.network import load_model
+from ...core.progress import SILENT, Progress
+from .atlas import SEARCH_ATLAS
+from .kinds import Arguments, Parameter
+from .rules import check_rules
+from .search import FIND, SEARCH
+from .similarity import SIMILARITY
+
+_DEFAULTS = {each.name: each.default for each in (*SEARCH_ATLAS, *FIND)}
+
+
+def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchRequest:
+    """What `find`, `rank`, `heatmap` or `searchatlas` is asked. `ATLAS` is an `AtlasFile`."""
+    given = {**_DEFAULTS, **arguments}
+    check_rules(FIND, given)
+    source = given["ATLAS"] or _layer(given, "INPUT")
+    queries = Queries(
+        _layer(given, "QUERY"),
+        given["RADIUS"],
+        given["QUERY_ID_FIELD"],
+        given["REFERENCE"],
+        given["LIKE"],
+        given["UNLIKE"],
+    )
+    area = SearchArea(
+        given["INSIDE"] or given["EXTENT"],
+        given["WITHIN"],
+        given["EXCLUDE"],
+        given["EXCLUDE_DISTANCE"],
+        arguments.get("EXCLUDE_QUERY"),
+    )
+    similarity, search = read_similarity(given), Search(**_options(SEARCH, given))
+    fields = read_fields(given, progress)  # last, since it may take long
+    return SearchRequest(source, fields, queries, similarity, area, search, given["SHORTLIST"])
+
+
+def read_attributes(arguments: Arguments) -> AttributeFields:
+    """The fields that are read as they are."""
+    given = {**_DEFAULTS, **arguments}
+    return AttributeFields(
+        given["CATEGORY_FIELDS"], given["SEPARATOR"], given["TOPIC_FIELDS"], given["WEIGHT_FIELD"]
+    )
+
+
+def read_fields(arguments: Arguments, progress: Progress = SILENT) -> FieldEncoder:
+    """Those fields, or else the topics that are learned from `INPUT`'s text and numbers."""
+    given, named = {**_DEFAULTS, **arguments}, read_attributes(arguments)
+    check_rules(FIND, given)
+    texts, numbers = given["TEXT_FIELDS"], given["NUMBER_FIELDS"]
+    if not texts and not numbers:
+        return named
+    wings = TopicFields(named.categories, texts, numbers, named.separator)
+    return layer_topics(_layer(given, "INPUT"), wings, progress)
+
+
+def read_similarity(arguments: Arguments) -> Similarity:
+    return Similarity(**_options(SIMILARITY, arguments))
+
+
+def _options(group: Iterable[Parameter], arguments: Arguments) -> dict[str, Any]:
+    """A group's values as the keywords of the engine's class for it."""
+    values = {each.name: arguments.get(each.name, each.default) for each in group}
+    return {
+        name.lower(): _READERS[name](value) if name in _READERS else value
+        for name, value in values.items()
+    }
+
+
+def _layer(given: Arguments, name: str) -> Any:
+    if given[name] is None:
+        raise InputError(f"Choose a layer for {name}.")
+    return given[name]
+
+
+def _category_weights(cells: Sequence[Any]) -> dict[str, float]:
+    """Rows of category and weight, flat as the dialog gives them or nested as a script may."""
+    flat = [cell for row in cells for cell in (row if isinstance(row, tuple) else [row])]
+    if not any(map(label_text, flat)):
+        return {}
+    if len(flat) % 2:
+        raise InputError(
+            "CATEGORY_WEIGHTS needs a weight after each category, as in cafe,2,bank,0."
+        )
+    rows = [row for row in zip(flat[::2], flat[1::2]) if any(map(label_text, row))]
+    weights = read_numbers([weight for _, weight in rows], "Weight")
+    for (label, _), weight in zip(rows, weights):
+        if np.isnan(weight):
+            raise InputError(f"CATEGORY_WEIGHTS has no weight for “{label}”. Give it a number.")
+    return {label_text(label): float(weight) for (label, _), weight in zip(rows, weights)}
+
+
+# For the values that the engine does not take as they are.
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "CATEGORY_WEIGHTS": _category_weights,
+    "MODEL": lambda path: load_model(path) if path else None,
+    "EMBEDDINGS": lambda path: load_embeddings(path) if path else None,
+    "METHOD": Method,
+}

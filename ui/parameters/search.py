@@ -1,0 +1,137 @@
+"""`find`, `rank` and `heatmap`. Each row of `SEARCH` fills the field of its name in `Search`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...core import limits
+from ...core.finder import Method, Search
+from .attributes import ATTRIBUTES, LEARNED_TOPICS
+from .kinds import (
+    POLYGONS,
+    TABLE,
+    ChoiceParameter,
+    Control,
+    FlagParameter,
+    LayerOutput,
+    LayerParameter,
+    NumberParameter,
+    RasterOutput,
+)
+from .queries import QUERIES
+from .similarity import SIMILARITY
+from .where import BOUNDS, WHERE
+
+# An atlas takes these too.
+RESULTS = (
+    NumberParameter(
+        "COUNT",
+        "Number of results for each query",
+        "This many places are found for each query.",
+        Search.count,
+        low=1,
+        limit=limits.MAX_COUNT,
+        control=Control("Count", "Results"),
+    ),
+    NumberParameter(
+        "SIZE_RATIO",
+        "Size ratio",
+        "Each side of a result is at most this many times longer or shorter than the query's.",
+        Search.size_ratio,
+        advanced=True,
+        low=1,
+        limit=limits.MAX_SIZE_RATIO,
+        control=Control("Size ratio", "Results", step=0.05),
+    ),
+    NumberParameter(
+        "MAX_OVERLAP",
+        "Largest overlap between results",
+        "A result overlaps a better one by at most this share of the smaller one's area.",
+        float(Search.max_overlap),
+        advanced=True,
+        high=1,
+        control=Control("Overlap", "Results", step=0.05),
+    ),
+)
+LEAST_SIMILAR = FlagParameter(
+    "LEAST_SIMILAR",
+    "Find the least similar places instead",
+    "This finds the places most unlike the query, among those that have any points.",
+    advanced=True,
+    control=Control("Find the least similar places"),
+)
+SEARCH = (
+    *RESULTS,
+    LEAST_SIMILAR,
+    ChoiceParameter(
+        "METHOD",
+        "Method",
+        "The approximate method limits the length of its queue, and may miss a place. Brute force "
+        "gives the same places as the exact method, slowly.",
+        advanced=True,
+        options=("Exact", "Approximate", "Brute force"),
+        control=Control("Method", "Engine"),
+    ),
+    NumberParameter(
+        "QUEUE_SIZE",
+        "Queue size of the approximate method",
+        "The queue of the approximate method is at most this long. A longer queue is slower and "
+        "misses less.",
+        Search.queue_size,
+        advanced=True,
+        low=1,
+        limit=limits.MAX_QUEUE_SIZE,
+        control=Control("Queue size", "Engine", step=500),
+        needs=lambda given: given["METHOD"] == Method.APPROXIMATE,
+    ),
+)
+
+MATCHES = LayerOutput(
+    "OUTPUT",
+    "Similar regions",
+    "This layer gets a polygon for each result. Each holds at least one point.",
+    required=True,
+    geometry=POLYGONS,
+)
+GAPS = LayerOutput(
+    "GAPS",
+    "Category counts beside the query's",
+    "This table gets a row for each result and each category that it or the query has.",
+    geometry=TABLE,
+)
+
+_COMPARISON = (*ATTRIBUTES, *LEARNED_TOPICS, *QUERIES, *SIMILARITY)
+
+FIND = (*_COMPARISON, *WHERE, *SEARCH, MATCHES, GAPS)
+RANK = (
+    *_COMPARISON,
+    LayerParameter(
+        "CANDIDATES",
+        "Candidate areas, or points",
+        "These are the places to rank: polygons of any shape and size, or points or lines.",
+        details="Points and lines get the `RADIUS`.",
+        required=True,
+    ),
+    NumberParameter(
+        "COUNT",
+        "Number of candidates to keep (0 for all)",
+        "This many candidates are kept for each query. At 0 all are kept.",
+        0,
+    ),
+    replace(
+        MATCHES,
+        label="Ranked regions",
+        help="This layer gets the candidates in their input order, once for each query.",
+    ),
+    GAPS,
+)
+HEATMAP = (
+    *_COMPARISON,
+    *BOUNDS,
+    RasterOutput(
+        "OUTPUT",
+        "Similarity",
+        "This GeoTIFF gets a band for each query, in the order of the queries.",
+        required=True,
+    ),
+)

@@ -9,9 +9,7 @@ from __future__ import annotations
 import io
 import json
 import math
-import os
 import tokenize
-import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -22,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import NDArray
+from .drafts import FileDraft, deliver, discarding
 from .errors import FileError
 
 MAX_BYTES = 512 * 2**20
@@ -29,20 +28,12 @@ MAX_BYTES = 512 * 2**20
 
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
-    """A temporary path with the same suffix, which replaces `path` only if the block succeeds."""
-    path = Path(path)
-    draft = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}{path.suffix}")
-    try:
-        yield draft
-        os.replace(draft, path)
-    except OSError as error:
-        raise FileError(
-            f"Cannot write {path}: {error.strerror or error}. Close any program that has it open, "
-            "or choose another folder."
-        ) from error
-    finally:
-        if draft.exists():
-            draft.unlink()
+    """A temporary path with the same name, which replaces `path` only if the block succeeds."""
+    draft = FileDraft(path)
+    draft.check()
+    with discarding([draft]), draft.writing():
+        yield draft.start()
+        deliver([draft])
 
 
 def save_arrays(

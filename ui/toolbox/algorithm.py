@@ -94,14 +94,14 @@ class Algorithm(QgsProcessingAlgorithm):
             cancelled=feedback.isCanceled,
         )
         try:
-            with self._values.running(context):
+            with self._values.running(context, progress):
                 check_rules(self.PARAMETERS, self._values.arguments())
                 outputs = self.execute(self._values, progress)
         except Cancelled:
             return {}
         except SimilarRegionsError as error:
             raise QgsProcessingException(str(error)) from None
-        return {name: value for name, value in outputs.items() if value is not None}
+        return self._values.results(outputs)
 
     def postProcessAlgorithm(
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback | None

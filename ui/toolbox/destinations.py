@@ -1,94 +1,120 @@
-"""Where Processing would really write, and where layers really lie."""
+"""Where an output is to go, from each way in which Processing lets one say it."""
 
 from __future__ import annotations
 
 import os
 import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from qgis.core import (
     QgsDataSourceUri,
-    QgsMapLayer,
     QgsProcessing,
     QgsProcessingContext,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterDefinition,
+    QgsProcessingParameters,
+    QgsProcessingUtils,
     QgsProperty,
     QgsProviderRegistry,
     QgsVectorFileWriter,
 )
 
-# Such as memory: and postgres:. A Windows drive has one letter.
-_PROVIDER = re.compile(r"[a-z]{3,}:")
-_DATABASES = (".gpkg", ".sqlite")
+from ...core.errors import FileError
+from ...core.gis.outputs.databases import DATABASE_DRIVERS
+from ...core.gis.outputs.locations import Location, on_server
+from ...core.gis.outputs.raster import check_raster_name
+
+# Such as ogr: and postgres://. A Windows drive has one letter.
+_PROVIDER = re.compile(r"(\w{3,}):(?://)?(.*)", re.DOTALL)
+WORKBOOKS = ("XLSX", "ODS")
 
 
-class Location(NamedTuple):
-    """A file, and a layer in it by name or number. "" is the whole file, or no file."""
+@dataclass(frozen=True, eq=False)
+class Destination:
+    """`text` names it as Processing does. A file has `path`, and a layer's file `driver` too."""
 
+    text: str
+    provider: str = ""
     path: str = ""
-    table: str | int = ""
+    driver: str = ""
+    table: str = ""
+    uri: QgsDataSourceUri = field(default_factory=QgsDataSourceUri)
+    # What the dialog or a script adds to the name: whether to load it, and how to encode it.
+    details: QgsProcessingOutputLayerDefinition = field(
+        default_factory=QgsProcessingOutputLayerDefinition
+    )
 
     @property
-    def geopackage(self) -> bool:
-        return self.path.lower().endswith(".gpkg")
+    def database(self) -> bool:
+        """Whether it is a file that holds other things too."""
+        return self.driver in DATABASE_DRIVERS
 
-    def replaces(self, other: Location) -> bool:
-        """Whether writing here would destroy what is at `other`."""
-        if not (self.path and other.path and _same_file(self.path, other.path)):
-            return False
-        if self.table == "" or other.table == "":
-            return True
-        names = tables(other.path) if isinstance(other.table, int) else {}
-        return str(self.table).lower() == str(names.get(other.table, other.table)).lower()
+    @property
+    def location(self) -> Location:
+        if self.path:
+            return Location(os.path.realpath(self.path), self.table if self.database else "")
+        return Location() if self.provider == "memory" else on_server(self.provider, self.uri)
 
-
-def location(layer: QgsMapLayer) -> Location:
-    """Where a layer's data is, if in a file."""
-    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    if not parts.get("path"):
-        return Location()
-    return Location(
-        os.path.realpath(parts["path"]), parts.get("layerName") or parts.get("layerId") or 0
-    )
+    def named(self, table: str) -> Destination:
+        """With its table, spelled as GDAL stores it in SQLite."""
+        if self.driver == "SQLite":
+            table = re.sub("['#-]", "_", table.lower())
+        return replace(self, table=table)
 
 
 def destination(
-    definition: QgsProcessingParameterDefinition, value: Any, context: QgsProcessingContext
-) -> Location:
-    """The file that an output goes to, with the suffix that Processing would add to its name."""
+    definition: QgsProcessingParameterDefinition,
+    parameters: dict[str, Any],
+    context: QgsProcessingContext,
+) -> Destination | None:
+    """None for an optional output that is not wanted."""
+    name, details = definition.name(), QgsProcessingOutputLayerDefinition()
+    value = parameters.get(name)
     if isinstance(value, QgsProcessingOutputLayerDefinition):
-        value = value.sink
+        details, value = value, value.sink
     if isinstance(value, QgsProperty):
         value = value.valueAsString(context.expressionContext())[0]
-    if not isinstance(value, str) or value in ("", QgsProcessing.TEMPORARY_OUTPUT):
-        return Location()
-    if value.startswith("ogr:"):
-        uri = QgsDataSourceUri(value.removeprefix("ogr:"))
-        path, table = uri.database() or value.removeprefix("ogr:"), uri.table()
-    elif _PROVIDER.match(value):
-        return Location()
-    else:
-        path, _, table = value.partition("|layername=")
-        if definition.type() != "sink":
-            path += "" if Path(path).suffix else f".{definition.defaultFileExtension()}"
-        elif not QgsVectorFileWriter.driverForExtension(Path(path).suffix):
-            path += ".gpkg"
-    return Location(os.path.realpath(path), table if path.lower().endswith(_DATABASES) else "")
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
+    text = value if value and isinstance(value, str) else definition.defaultValue()
+    if not text:
+        if definition.checkValueIsAcceptable(None):
+            return None
+        raise FileError(f"Choose where to save {name}.")
+    if definition.type() == "sink":
+        return replace(_sink(text, details), details=details)
+    if definition.type() not in ("fileDestination", "rasterDestination"):
+        raise TypeError(f"{name} is a kind of output that has no safe way to be written.")
+    raster = definition.type() == "rasterDestination"
+    if raster and text == QgsProcessing.TEMPORARY_OUTPUT:
+        text = QgsProcessingUtils.generateTempFilename(f"{name}.tif")
+    path = QgsProcessingParameters.parameterAsFileOutput(definition, {name: text}, context)
+    if raster:
+        check_raster_name(path)
+    return Destination(path, "gdal" if raster else "", path, details=details)
 
 
-def tables(path: str) -> dict[str | int, str]:
-    """The names of the vector and raster layers in a file. Vector layers go by their numbers."""
-    layers = QgsProviderRegistry.instance().querySublayers(path)
-    return {
-        layer.layerNumber() if layer.providerKey() == "ogr" else layer.uri(): layer.name()
-        for layer in layers
-    }
-
-
-def _same_file(first: str, second: str) -> bool:
-    """A shapefile owns the table of its name, and a file system may ignore letter case."""
-    first, second = (re.sub(r"(?i)\.shp$", ".dbf", path) for path in (first, second))
-    both = os.path.exists(first) and os.path.exists(second)
-    return first == second or (both and os.path.samefile(first, second))
+def _sink(text: str, details: QgsProcessingOutputLayerDefinition) -> Destination:
+    if text == QgsProcessing.TEMPORARY_OUTPUT or text.startswith("memory:"):
+        return Destination(text, "memory")
+    prefixed = _PROVIDER.fullmatch(text)
+    provider, rest = prefixed.groups() if prefixed else ("ogr", text)
+    provider = "postgres" if provider.lower() == "postgis" else provider.lower()
+    uri = QgsDataSourceUri(rest if prefixed and "=" in rest.partition("|")[0] else "")
+    if provider not in ("ogr", "spatialite"):
+        if provider not in QgsProviderRegistry.instance().providerList() or not uri.table():
+            raise FileError(
+                f"Cannot write to “{provider}:”. Choose a file, or a table in a database."
+            )
+        return Destination(text, provider, uri=uri)
+    path, *options = rest.split("|")
+    named = dict(option.partition("=")[::2] for option in options)
+    path, table = uri.database() or path, uri.table() or named.get("layername", "")
+    driver = QgsVectorFileWriter.driverForExtension(Path(path).suffix)
+    if provider == "spatialite" and driver != "GPKG":
+        driver = "SpatiaLite"
+    elif not driver:
+        path, driver = (path, "SQLite") if uri.database() else (f"{path}.gpkg", "GPKG")
+    table = table or details.createOptions.get("layerName", "")
+    return Destination(text, "ogr", path, driver, uri=uri).named(table)

@@ -15,7 +15,6 @@ from ...core.finder import Similarity
 from ...core.gis.sources.fields import AttributeFields
 from ...core.gis.sources.reading import read_layer
 from ...core.progress import Progress
-from ...core.storage import atomic_path
 from ..parameters.evaluation import EVALUATE
 from ..parameters.request import read_attributes, read_similarity
 from .algorithm import Algorithm, tr
@@ -55,11 +54,9 @@ class Evaluate(Algorithm):
             region_size=values.number("REGION_SIZE"),
             seed=values.integer("SEED"),
         )
-        with atomic_path(path) as draft:
-            draft.touch()  # a folder that cannot be written fails now, not after the tests
-            points = read_layer(layer, fields, progress.part(0, 0.03)).points
-            evaluation = evaluate(points, similarity, protocol, progress.part(0.03, 1))
-            write_report(draft, evaluation, layer.name, _settings(values, fields, similarity))
+        points = read_layer(layer, fields, progress.part(0, 0.03)).points
+        evaluation = evaluate(points, similarity, protocol, progress.part(0.03, 1))
+        write_report(path, evaluation, layer.name, _settings(values, fields, similarity))
         judged = verdict(evaluation)
         progress.info(f"{judged.headline} {judged.summary}")
         return {"OUTPUT": path, "VERDICT": judged.headline}

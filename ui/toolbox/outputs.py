@@ -1,194 +1,198 @@
-"""Outputs written without harm to what is there, and styled when they arrive."""
+"""The outputs of one run: checked before the work, and put in place together after it."""
 
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    QgsDataSourceUri,
-    QgsFeature,
-    QgsFeatureSink,
     QgsMapLayer,
     QgsProcessingContext,
-    QgsProcessingFeedback,
-    QgsProcessingLayerPostProcessorInterface,
-    QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterDefinition,
-    QgsProcessingParameters,
-    QgsProperty,
-    QgsVectorLayer,
+    QgsWkbTypes,
 )
 
+from ...core.drafts import Draft, FileDraft, deliver, discarding
 from ...core.errors import FileError
+from ...core.gis.outputs.databases import QGIS_TABLES, DatabaseFile, layer_names
 from ...core.gis.outputs.features import Output
-from ...core.gis.outputs.styles import describe
-from .destinations import Location, destination, location, tables
-
-Style = Callable[[QgsMapLayer], object]
-
-# What a spreadsheet that opens a CSV file would run. A signed number is no formula.
-_FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.,]*$))")
+from ...core.gis.outputs.layerfiles import LayerFile
+from ...core.gis.outputs.locations import Location, sources
+from ...core.gis.outputs.open_layers import OpenLayers
+from ...core.gis.outputs.postgis import PostgisTables
+from ...core.progress import SILENT, Progress
+from .arrivals import Style, Styler, load_later
+from .destinations import WORKBOOKS, Destination, destination
+from .sinks import ProcessingSink
 
 
 class Outputs:
-    """The outputs of one run. Made, and finally styled, on the main thread."""
+    """Made, and finally styled, on the main thread. An algorithm only ever sees drafts."""
 
     def __init__(self, context: QgsProcessingContext) -> None:
-        project = context.project()
-        layers = project.mapLayers().values() if project else ()
-        self._open = {layer.id(): location(layer).path for layer in layers}
+        self._project = context.project()
+        self._open = OpenLayers(self._project)
+        self._progress = SILENT
         self._inputs: dict[Location, str] = {}
-        self._claimed: list[Location] = []
-        self._files: set[str] = set()
+        self._definitions: dict[str, QgsProcessingParameterDefinition] = {}
+        self._places: dict[str, Destination] = {}
+        self._drafts: dict[str, Draft] = {}
+        self._results: dict[str, str] = {}
         self._styles: dict[str, Style | None] = {}
 
-    def protect(self, layer: QgsVectorLayer) -> None:
-        """Let no output replace this input, or a table that is joined to it."""
-        for each in filter(None, [layer, *(join.joinLayer() for join in layer.vectorJoins())]):
-            self._inputs[location(each)] = each.name()
+    def protect(self, layer: QgsMapLayer) -> None:
+        """Let no output replace this input, or anything that it reads."""
+        self._inputs.update(sources(layer, self._project))
 
     def protect_file(self, path: str) -> None:
         """Let no output replace this model or other input file."""
         self._inputs[Location(os.path.realpath(path))] = Path(path).name
 
-    def check(
+    @contextmanager
+    def drafting(
         self,
-        definition: QgsProcessingParameterDefinition,
-        value: Any,
-        context: QgsProcessingContext,
-    ) -> None:
-        """Refuse, before any work, a destination that is unusable or would replace other data."""
-        place = destination(definition, value, context)
-        path, folder = place.path, os.path.dirname(place.path)
-        # GDAL's virtual file systems have no folders to test.
-        if path and "/vsi" not in path and not os.path.isdir(folder):
-            raise FileError(f"Cannot write {path}: there is no such folder. Choose another.")
-        shared = place.geopackage and not place.table
-        if not shared and any(map(place.replaces, self._claimed)):
-            raise FileError(f"Two outputs would be written to {path}. Give each its own file.")
-        if not shared:
-            self._claimed.append(place)
-        for held, name in self._inputs.items():
-            if place.replaces(held):
-                raise FileError(
-                    f"The output would replace the input “{name}” in {path}. Choose another file, "
-                    "or “Save to GeoPackage” with a new layer name."
-                )
-
-    def write(
-        self,
-        definition: QgsProcessingParameterDefinition,
+        definitions: Iterable[QgsProcessingParameterDefinition],
         parameters: dict[str, Any],
         context: QgsProcessingContext,
-        output: Output,
-        style: Style | None,
-    ) -> str | None:
-        """Fill a sink and return its id, or None if this optional output is not wanted."""
-        name = definition.name()
-        place = destination(definition, parameters.get(name), context)
-        path, table = place
-        if place.geopackage and not table:
-            table = self._table_for(path, name)
-        if table:
-            parameters = {name: _in_geopackage(parameters[name], path, str(table), output)}
-        sink, written = QgsProcessingParameters.parameterAsSink(
-            definition, parameters, output.fields, output.geometry_type, output.crs, context
-        )
-        if sink is None:
-            return None
-        features = output.features
-        for feature in map(_inert, features) if path.lower().endswith(".csv") else features:
-            if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
-                raise FileError(f"Cannot write to {written}: {sink.lastError()}")
-        sink.flushBuffer()
-        if written.lower().endswith(".shp") and not output.crs.isValid():
-            written = _renamed(written, f"{written[:-4]}.dbf", context)
-        self.arrived(written, style, path)
-        return written
+        progress: Progress,
+    ) -> Iterator[None]:
+        """Refuse unusable destinations, run the block, and then deliver what it has written."""
+        self._progress = progress
+        self._definitions = {each.name(): each for each in definitions if each.isDestination()}
+        for name, definition in self._definitions.items():
+            if place := destination(definition, parameters, context):
+                self._places[name] = self._claim(name, place)
+                self._drafts[name] = self._draft(name, context)
+        drafts = list(dict.fromkeys(self._drafts.values()))
+        try:
+            with discarding(drafts):
+                for draft in drafts:
+                    draft.check()
+                yield
+                self._deliver(context)
+        except BaseException as error:
+            self._results.clear()
+            for draft in drafts:
+                if isinstance(draft, FileDraft):
+                    draft.reword(error)
+            raise
 
-    def arrived(self, written: str, style: Style | None, path: str) -> None:
-        """Note an output to style. `path` is its file, if it has one."""
-        self._styles[written] = style
-        self._files.add(os.path.realpath(path) if path else "")
+    def path(self, name: str, style: Style | None) -> str:
+        """Where to write a file or a raster, or "" if this optional output is not wanted."""
+        draft = self._drafts.get(name)
+        if draft is None:
+            return ""
+        if type(draft) is not FileDraft:
+            raise TypeError(f"{name} is a layer, which is written with `write`.")
+        self._results[name], self._styles[name] = self._places[name].path, style
+        return str(draft.start())
+
+    def write(self, name: str, output: Output, style: Style | None) -> str | None:
+        """Write a layer's draft. Returns its name, or None if it is not wanted."""
+        if name not in self._drafts:
+            return None
+        draft, place, result = self._drafts[name], self._places[name], ""
+        if isinstance(draft, LayerFile):
+            column = place.uri.geometryColumn() if place.database else ""
+            options = (f"GEOMETRY_NAME={column}",) if column else ()
+            draft.write(output, place.table, self._progress, options)
+            result = self._layer_source(place, output)
+        elif isinstance(draft, PostgisTables):
+            draft.write(output, place.uri, self._progress)
+            result = f"postgres://{place.uri.uri(False)}"
+        elif isinstance(draft, ProcessingSink):
+            draft.write(output, self._progress)
+        else:
+            raise TypeError(f"{name} is a file, which is written to its `path`.")
+        self._results[name], self._styles[name] = result, style
+        return name
+
+    def results(self, answer: Mapping[str, Any]) -> dict[str, Any]:
+        """An algorithm's answer, in which only what was delivered stands for a destination."""
+        rest = {name: value for name, value in answer.items() if name not in self._definitions}
+        return {**self._results, **{n: value for n, value in rest.items() if value is not None}}
 
     def finish(self, context: QgsProcessingContext, title: str, record: Mapping[str, str]) -> None:
-        """Style scratch layers now and files when they are loaded; reload replaced ones."""
-        for written, style in self._styles.items():
-            styler = _Styler(style, title, record)
-            if context.willLoadLayerOnCompletion(written):
-                _waiting.add(styler)
-                context.layerToLoadOnCompletionDetails(written).setPostProcessor(styler)
-            elif (scratch := context.temporaryLayerStore().mapLayer(written)) is not None:
-                styler.apply(scratch)
-        for layer_id, path in self._open.items():
-            if path and path in self._files and (layer := context.getMapLayer(layer_id)):
-                layer.reload()
+        """Style the outputs, and reload the project's layers that they have replaced."""
+        for name, result in self._results.items():
+            Styler(self._styles[name], title, record).attend(result, context)
+        self._open.reload([self._places[name].location for name in self._results])
 
-    def _table_for(self, path: str, name: str) -> str:
-        """Without one, Processing deletes the file: with its other layers, under its readers."""
-        if not os.path.isfile(path):
-            return ""
-        table = f"{Path(path).stem}_{name.lower()}" if path in self._files else Path(path).stem
-        others = set(tables(path).values()) - {table}
-        return table if others or path in self._open.values() else ""
+    def _claim(self, name: str, place: Destination) -> Destination:
+        """The destination with its table, unless it would replace an input or another output."""
+        for held, layer in self._inputs.items():
+            if place.location.replaces(held):
+                where = place.path or "its database"
+                raise FileError(
+                    f"The output would replace the input “{layer}” in {where}. Choose another "
+                    "file, or a new layer name in the GeoPackage or database."
+                )
+        earlier = {other: each.location for other, each in self._places.items()}
+        if place.database and not place.table:
+            shared = any(map(place.location.replaces, earlier.values()))
+            place = place.named(Path(place.path).stem + (f"_{name.lower()}" if shared else ""))
+        for other, held in earlier.items():
+            if place.location.replaces(held):
+                where = f"the layer “{place.location.table}”" if held.table else place.path
+                raise FileError(
+                    f"{other} and {name} would both be written to {where}. Give each its own "
+                    "file or layer name."
+                )
+        self._open.check(place.location)
+        return place
+
+    def _draft(self, name: str, context: QgsProcessingContext) -> Draft:
+        """Outputs that go to one database share a draft, and so a transaction."""
+        place, transforms = self._places[name], context.transformContext()
+        if not place.driver and place.path:
+            return FileDraft(place.path)
+        direct = place.details.useRemapping() or place.path.startswith("/vsi")
+        if direct or place.provider not in ("ogr", "postgres"):
+            return ProcessingSink(self._definitions[name], place, context)
+        shared = (d for other, d in self._drafts.items() if _together(self._places[other], place))
+        draft = next(shared, None)
+        if place.provider == "postgres":
+            server = draft if isinstance(draft, PostgisTables) else PostgisTables(place.uri)
+            server.tables.append(place.uri)
+            return server
+        if place.database:
+            if not isinstance(draft, DatabaseFile):
+                draft = DatabaseFile(place.path, place.driver, transforms)
+            draft.tables.append(place.table)
+            return draft
+        encoding = place.details.createOptions.get("fileEncoding") or context.defaultEncoding()
+        updating = place.driver in WORKBOOKS and bool(place.table)
+        return LayerFile(place.path, place.driver, transforms, encoding or "UTF-8", updating)
+
+    def _layer_source(self, place: Destination, output: Output) -> str:
+        """What QGIS opens: the bare file, unless it holds other layers or one was named."""
+        if place.database:
+            ours = [each.table for each in self._places.values() if _together(each, place)]
+            held = {name.lower() for name in (*layer_names(place.path), *ours)} - {*QGIS_TABLES}
+            if len(held) > 1 or not place.path.startswith(place.text):
+                return f"{place.path}|layername={place.table}"
+        elif place.table and place.driver in WORKBOOKS:
+            return f"{place.path}|layername={place.table}"
+        elif output.geometry_type == QgsWkbTypes.Type.NoGeometry and place.path[-4:] == ".shp":
+            return f"{place.path[:-4]}.dbf"  # a shapefile without shapes is only its table
+        return place.path
+
+    def _deliver(self, context: QgsProcessingContext) -> None:
+        drafts = list(dict.fromkeys(self._drafts[name] for name in self._results))
+        files = [d for d in drafts if isinstance(d, FileDraft) and not isinstance(d, DatabaseFile)]
+        with self._open.closed([str(draft.target) for draft in files]):
+            deliver(drafts, self._progress)
+        for name in self._results:
+            if isinstance(draft := self._drafts[name], ProcessingSink):
+                self._results[name] = draft.result
+            load_later(self._results[name], self._definitions[name], self._places[name], context)
 
 
-class _Styler(QgsProcessingLayerPostProcessorInterface):
-    def __init__(self, style: Style | None, title: str, record: Mapping[str, str]) -> None:
-        super().__init__()
-        self._style, self._title, self._record = style, title, record
-
-    def apply(self, layer: QgsMapLayer) -> None:
-        if self._style:
-            self._style(layer)
-        describe(layer, self._title, self._record)
-
-    def postProcessLayer(
-        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> None:
-        self.apply(layer)
-        _waiting.discard(self)
-
-
-# QGIS does not keep a post-processor's Python half alive.
-_waiting: set[_Styler] = set()
-
-
-def _in_geopackage(value: Any, path: str, table: str, output: Output) -> Any:
-    """A destination's value, pointed at one table."""
-    if isinstance(value, str) and value.startswith("ogr:") and "table=" in value:
-        return value
-    uri = QgsDataSourceUri()
-    uri.setDatabase(path)
-    uri.setDataSource("", table, "geom" if output.crs.isValid() else "")
-    if not isinstance(value, QgsProcessingOutputLayerDefinition):
-        return f"ogr:{uri.uri()}"
-    moved = QgsProcessingOutputLayerDefinition(value)
-    moved.sink = QgsProperty.fromValue(
-        _in_geopackage(value.sink.staticValue(), path, table, output)
-    )
-    return moved
-
-
-def _renamed(written: str, actual: str, context: QgsProcessingContext) -> str:
-    """A shapefile without shapes is only its table, so that is what to load."""
-    loading = context.layersToLoadOnCompletion()
-    if written in loading:
-        loading[actual] = loading.pop(written)
-        context.setLayersToLoadOnCompletion(loading)
-    return actual
-
-
-def _inert(feature: QgsFeature) -> QgsFeature:
-    """The feature with an apostrophe, a spreadsheet's mark of text, before each formula."""
-    feature.setAttributes(
-        [
-            f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-            for cell in feature.attributes()
-        ]
-    )
-    return feature
+def _together(first: Destination, second: Destination) -> bool:
+    """Whether two destinations are in one file, or in one database on a server."""
+    if first.path or second.path:
+        return Location(first.location.path).replaces(second.location)
+    return first.uri.connectionInfo(False) == second.uri.connectionInfo(False)

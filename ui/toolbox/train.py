@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +22,6 @@ from ...core.learn.tuning import tune
 from ...core.learn.tuning_report import write_report
 from ...core.model.network import Model, bundled_model, load_model
 from ...core.progress import Progress
-from ...core.storage import atomic_path
 from ..parameters.request import read_attributes
 from ..parameters.training import TRAIN
 from .algorithm import Algorithm, tr
@@ -56,27 +54,19 @@ class Train(Algorithm):
         layer, start = values.source(), _start(values)
         recipe = _recipe(values)
         head = HashRecipe(KINDS[values.choice("HASH_KIND")], values.integer("HASH_BITS"))
-        paths = {name: path for name in ("OUTPUT", "REPORT") if (path := values.destination(name))}
-        if paths.get("REPORT") == paths["OUTPUT"]:
-            raise InputError("OUTPUT and REPORT are the same file. Give each its own.")
-        with ExitStack() as stack:
-            drafts = {name: stack.enter_context(atomic_path(path)) for name, path in paths.items()}
-            for draft in drafts.values():
-                draft.touch()  # a folder that cannot be written fails now, not after training
-            points = read_layer(
-                layer, read_attributes(values.arguments()), progress.part(0, 0.02)
-            ).points
-            size = values.number("REGION_SIZE")
-            tuning = tune(points, recipe, start, head, size, progress.part(0.02, 1))
-            tuning.model.save(drafts["OUTPUT"])
-            if "REPORT" in drafts:
-                write_report(drafts["REPORT"], tuning, layer.name)
+        fields = read_attributes(values.arguments())
+        points = read_layer(layer, fields, progress.part(0, 0.02)).points
+        size = values.number("REGION_SIZE")
+        tuning = tune(points, recipe, start, head, size, progress.part(0.02, 1))
+        tuning.model.save(values.destination("OUTPUT"))
+        if report := values.destination("REPORT"):
+            write_report(report, tuning, layer.name)
         for trial, (trained, bundled) in tuning.scores().items():
             progress.info(
                 f"{trial.value}: trained {trained.value:.3f}, bundled {bundled.value:.3f}"
             )
         progress.info(f"Mean gain {tuning.gain():+.3f}. {tuning.verdict()}")
-        return {**paths, "VERDICT": tuning.verdict(), "BEATS_BUNDLED": tuning.beats_bundled()}
+        return {"VERDICT": tuning.verdict(), "BEATS_BUNDLED": tuning.beats_bundled()}
 
 
 def _start(values: Values) -> Model | None:

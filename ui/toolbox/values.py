@@ -21,8 +21,10 @@ from ...core.errors import InputError, SimilarRegionsError
 from ...core.gis.outputs.features import Output
 from ...core.gis.sources.snapshot import Snapshot, drawn, snapshot
 from ...core.gis.sources.table import plain
+from ...core.progress import Progress
 from ..parameters import kinds
-from .outputs import Outputs, Style
+from .arrivals import Style
+from .outputs import Outputs
 
 
 class Values:
@@ -56,16 +58,15 @@ class Values:
             self._error = error
 
     @contextmanager
-    def running(self, context: QgsProcessingContext) -> Iterator[None]:
-        """The run itself, with the worker's own context. Open files are released at its end."""
+    def running(self, context: QgsProcessingContext, progress: Progress) -> Iterator[None]:
+        """The run itself, with the worker's own context. Its outputs arrive if it ends well."""
         self._context = context
         try:
             if self._error:
                 raise self._error
-            for name, definition in self._definitions.items():
-                if definition.isDestination() and self.given(name):
-                    self._outputs.check(definition, self._parameters[name], context)
-            yield
+            definitions = self._definitions.values()
+            with self._outputs.drafting(definitions, self._parameters, context, progress):
+                yield
         finally:
             self._layers.clear()
 
@@ -139,17 +140,16 @@ class Values:
         return self._read(QgsProcessingParameters.parameterAsFile, name, "")
 
     def destination(self, name: str, style: Style | None = None) -> str:
-        """The path of an output file or raster, or "" if it is not wanted."""
-        if name in self._definitions and self._definitions[name].type() == "rasterDestination":
-            path = self._read(QgsProcessingParameters.parameterAsOutputLayer, name, "")
-            self._outputs.arrived(path, style, path)
-            return path
-        return self._read(QgsProcessingParameters.parameterAsFileOutput, name, "")
+        """Where to write the draft of a file or raster, or "" if that output is not wanted."""
+        return self._outputs.path(name, style)
 
     def write(self, name: str, output: Output, style: Style | None = None) -> str | None:
-        """Write features to a sink and return its id, or None if that output is not wanted."""
-        definition = self._definitions[name]
-        return self._outputs.write(definition, self._parameters, self._context, output, style)
+        """Write the draft of a layer. Returns None if that output is not wanted."""
+        return self._outputs.write(name, output, style)
+
+    def results(self, answer: dict[str, Any]) -> dict[str, Any]:
+        """What `execute` returned, with the true place of each output that has arrived."""
+        return self._outputs.results(answer)
 
     def style_outputs(self, context: QgsProcessingContext) -> None:
         """On the main thread: have each output styled, and record the run in its metadata."""
@@ -158,6 +158,8 @@ class Values:
     def _read(self, reader: Callable[..., Any], name: str, empty: Any) -> Any:
         if name not in self._definitions:
             return empty
+        if self._definitions[name].isDestination():
+            raise TypeError(f"{name} is an output. Use `destination` or `write`.")
         return reader(self._definitions[name], self._parameters, self._context)
 
     def _take(self, name: str, kind: str) -> None:

@@ -14,7 +14,7 @@ from qgis.core import QgsCoordinateReferenceSystem
 from shapely.geometry import box
 from shapely.geometry.base import BaseGeometry
 
-from ...errors import FileError, InputError, LimitError
+from ...errors import InputError, LimitError
 from ...finder import Surface
 from ...limits import MAX_SURFACE_CELLS
 from ...progress import Progress
@@ -23,7 +23,9 @@ from ..projection.frame import Frame, to_degrees, transformed
 from ..projection.shapes import to_geometry
 from ..sources.positions import metres_per_unit
 from ..sources.snapshot import Snapshot
+from .failures import gdal_failures, made
 
+_TILE = 256
 _LAYOUT = ["TILED=YES", "INTERLEAVE=BAND", "BIGTIFF=IF_SAFER"]
 
 
@@ -39,8 +41,7 @@ def write_surfaces(
 
     A pixel takes the value of the cell that its centre lies in. A missing surface has no data.
     """
-    if Path(path).suffix.lower() not in (".tif", ".tiff"):
-        raise InputError("A heat map is a GeoTIFF. Give OUTPUT a name that ends in .tif.")
+    check_raster_name(path)
     surfaces = [surface for _, surface in bands if surface]
     crs, bounds, size = _grid(area, min(each.cell_size for each in surfaces), frame, layer)
     if size[0] * size[1] * len(bands) > MAX_SURFACE_CELLS:
@@ -49,18 +50,22 @@ def write_surfaces(
             f"the limit is {MAX_SURFACE_CELLS:,}. Set a smaller EXTENT or a larger CELL_SIZE."
         )
     with atomic_path(path) as draft, tempfile.TemporaryDirectory() as folder:
-        draft.touch()
         files = [str(Path(folder) / f"{number}.tif") for number in range(len(bands))]
-        try:
+        with gdal_failures(f"the heat map's temporary files in {Path(folder).parent}"):
             for file, (_, surface) in zip(files, bands):
                 _write_cells(surface or surfaces[0], frame, file, empty=surface is None)
-            draft.unlink()
+        with gdal_failures(path, progress):
             _warp(files, [name for name, _ in bands], crs, bounds, size, str(draft), progress)
-        except RuntimeError as error:  # GDAL's, where some code has turned its exceptions on
-            progress.check()
-            raise FileError(f"Cannot write {path}: {error}") from error
-    # GDAL keeps statistics beside a raster, and would take the old ones for the new raster's.
-    Path(f"{path}.aux.xml").unlink(missing_ok=True)
+        with gdal_failures(path, progress):
+            _read_back(str(draft), progress)
+
+
+def check_raster_name(path: str | Path) -> None:
+    """Refuse a name that promises another format than GeoTIFF."""
+    if Path(path).suffix.lower() not in (".tif", ".tiff"):
+        raise InputError(
+            f"A raster is saved as a GeoTIFF. Give {Path(path).name} a name that ends in .tif."
+        )
 
 
 def _grid(
@@ -100,7 +105,7 @@ def _write_cells(surface: Surface, frame: Frame, file: str, empty: bool) -> None
     cell = surface.cell_size
     width, height = round((east - west) / cell), round((north - south) / cell)
     options = [*_LAYOUT, "SPARSE_OK=YES", "BLOCKXSIZE=64", "BLOCKYSIZE=64"]
-    raster = _made(
+    raster = made(
         gdal.GetDriverByName("GTiff").Create(file, width, height, 1, gdal.GDT_Float32, options)
     )
     raster.SetGeoTransform([west, cell, 0, north, 0, -cell])
@@ -110,7 +115,7 @@ def _write_cells(surface: Surface, frame: Frame, file: str, empty: bool) -> None
     for left, bottom, values in () if empty else surface.blocks:
         rows = np.ascontiguousarray(values.T[::-1], dtype=np.float32)
         col, row = round((left - west) / cell), round((north - bottom) / cell) - len(rows)
-        _made(band.WriteRaster(col, row, rows.shape[1], len(rows), rows.tobytes()) == gdal.CE_None)
+        made(band.WriteRaster(col, row, rows.shape[1], len(rows), rows.tobytes()) == gdal.CE_None)
     raster.FlushCache()
 
 
@@ -127,7 +132,7 @@ def _warp(
         progress.report(share)
         return int(not progress.cancelled())
 
-    stack = _made(gdal.BuildVRT("", files, separate=True, resolution="highest"))
+    stack = made(gdal.BuildVRT("", files, separate=True, resolution="highest"))
     raster = gdal.Warp(
         path,
         stack,
@@ -142,16 +147,17 @@ def _warp(
         callback=report,
     )
     progress.check()
-    _made(raster)
+    made(raster)
     for number, name in enumerate(names, 1):
         raster.GetRasterBand(number).SetDescription(f"Query {name}")
     raster.FlushCache()
 
 
-def _made(outcome: Any) -> Any:
-    if not outcome:
-        raise RuntimeError(gdal.GetLastErrorMsg())
-    return outcome
+def _read_back(path: str, progress: Progress) -> None:
+    raster = made(gdal.Open(path))
+    for top in range(0, raster.RasterYSize, _TILE):
+        progress.check()
+        made(raster.ReadRaster(0, top, raster.RasterXSize, min(_TILE, raster.RasterYSize - top)))
 
 
 def _frame_wkt(frame: Frame) -> str:

@@ -5,21 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from qgis.core import (
-    QgsApplication,
-    QgsProject,
-    QgsProviderRegistry,
-    QgsVectorFileWriter,
-    QgsVectorLayer,
-)
-from qgis.PyQt.QtCore import QCoreApplication, QDir
+from qgis.core import QgsApplication, QgsProject, QgsVectorFileWriter, QgsVectorLayer
+from qgis.PyQt.QtCore import QDir
 
-from ....core.errors import FileError
-from ....core.storage import atomic_path
-
-translate = QCoreApplication.translate
-
-_DRIVERS = {".gpkg": "GPKG", ".fgb": "FlatGeobuf"}
+from ....core.drafts import deliver, discarding
+from ....core.gis.outputs.databases import DatabaseFile, layer_names, schema
+from ....core.gis.outputs.features import Output
+from ....core.gis.outputs.layerfiles import LayerFile
 
 
 def profile_folder(name: str) -> Path:
@@ -34,30 +26,18 @@ def write_layers(layers: Sequence[QgsVectorLayer], path: Path, project: QgsProje
 
     An existing GeoPackage gains them under names that it does not yet use.
     """
-    if not path.exists():
-        with atomic_path(path) as draft:
-            return [_write(layer, draft, layer.name(), project, path) for layer in layers]
-    held = QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(str(path))
-    taken = {table.name().lower() for table in held}
+    taken = {*schema(path), *map(str.lower, layer_names(path))}
+    wanted = [layer.name() for layer in layers]
     suffixes = ("", *(f"_{number}" for number in range(2, len(taken) + 3)))
-    suffix = next(s for s in suffixes if not taken & {layer.name() + s for layer in layers})
-    return [_write(layer, path, layer.name() + suffix, project, path) for layer in layers]
-
-
-def _write(layer: QgsVectorLayer, path: Path, name: str, project: QgsProject, shown: Path) -> str:
-    options = QgsVectorFileWriter.SaveVectorOptions()
-    options.driverName = _DRIVERS[path.suffix.lower()]
-    options.layerName = name
-    if path.exists():
-        options.actionOnExistingFile = (
-            QgsVectorFileWriter.ActionOnExistingFile.CreateOrOverwriteLayer
-        )
-    if path.suffix == ".fgb":
-        options.layerOptions = ["SPATIAL_INDEX=NO"]  # which would reorder the features
-    error, reason, *_ = QgsVectorFileWriter.writeAsVectorFormatV3(
-        layer, str(path), project.transformContext(), options
-    )
-    if error != QgsVectorFileWriter.WriterError.NoError:
-        text = translate("Files", "Cannot write {path}: {reason} Choose another file.")
-        raise FileError(text.format(path=shown, reason=reason))
-    return name
+    suffix = next(s for s in suffixes if not taken & {name.lower() + s for name in wanted})
+    driver = QgsVectorFileWriter.driverForExtension(path.suffix)
+    kind = DatabaseFile if driver == "GPKG" else LayerFile
+    draft = kind(path, driver, project.transformContext())
+    options = ("SPATIAL_INDEX=NO",) if driver == "FlatGeobuf" else ()  # it reorders the features
+    with discarding([draft]):
+        draft.check()
+        for layer in layers:
+            output = Output(layer.fields(), layer.wkbType(), layer.crs(), layer.getFeatures())
+            draft.write(output, layer.name() + suffix, options=options)
+        deliver([draft])
+    return [name + suffix for name in wanted]

@@ -1,0 +1,214 @@
+"""The one way to an output: it is written beside its target, checked, and then put in place."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import traceback
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from .errors import FileError
+from .progress import SILENT, Progress
+
+_SQLITE_LOGS = ("{name}-journal", "{name}-wal", "{name}-shm")
+_OVERVIEWS = ("{name}.aux.xml", "{name}.ovr", "{name}.msk")
+# The files that belong to a dataset, and that would be misread beside its replacement.
+_COMPANIONS = {
+    ".shp": tuple(
+        f"{{stem}}.{end}" for end in ("shx", "dbf", "prj", "qpj", "cpg", "qix", "sbn", "sbx")
+    ),
+    ".tab": ("{stem}.dat", "{stem}.map", "{stem}.id", "{stem}.ind"),
+    ".mif": ("{stem}.mid",),
+    ".gml": ("{stem}.xsd", "{stem}.gfs"),
+    ".gpkg": _SQLITE_LOGS,
+    ".sqlite": _SQLITE_LOGS,
+    ".tif": _OVERVIEWS,
+    ".tiff": _OVERVIEWS,
+}
+
+
+class Draft:
+    """An output that is not yet in place. `name` is what its user calls the destination."""
+
+    name = ""
+    # Whether `undo` can bring the old content back after `publish`.
+    reversible = False
+
+    def check(self) -> None:
+        """Before any work: raise `FileError` if the destination cannot be written."""
+
+    def prepare(self, progress: Progress) -> None:
+        """Do all that can fail or take time, but change nothing that anyone can see."""
+
+    def publish(self) -> None:
+        """Put the output in place, or fail and leave the old content."""
+        raise NotImplementedError
+
+    def undo(self) -> None:
+        """Take back `publish`, because another output of the same job has failed."""
+
+    def discard(self) -> None:
+        """Remove whatever is left over, after success or failure."""
+
+
+def deliver(drafts: Sequence[Draft], progress: Progress = SILENT) -> None:
+    """Put all the outputs of one job in place, or none of them."""
+    for draft in drafts:
+        draft.prepare(progress)
+    progress.check()
+    done: list[Draft] = []
+    try:
+        for draft in sorted(drafts, key=lambda each: not each.reversible):
+            draft.publish()
+            done.append(draft)
+    except BaseException as error:
+        for draft in reversed(done):
+            draft.undo()
+        saved = [draft.name for draft in done if not draft.reversible]
+        if saved and isinstance(error, FileError):
+            raise FileError(f"{error} Only {' and '.join(saved)} got the new result.") from error
+        raise
+
+
+@contextmanager
+def discarding(drafts: Sequence[Draft]) -> Iterator[None]:
+    """Clean up after a block, which may add to `drafts`."""
+    try:
+        yield
+    except BaseException as error:
+        close_files(error)
+        raise
+    finally:
+        for draft in drafts:
+            draft.discard()
+
+
+def close_files(error: BaseException | None) -> None:
+    """A traceback keeps its frames' datasets open, and Windows cannot delete an open file."""
+    while error is not None:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
+
+
+def dataset_files(path: str | Path) -> list[Path]:
+    """A file, and then those that may belong to it."""
+    path = Path(path)
+    patterns = _COMPANIONS.get(path.suffix.lower(), ())
+    return [path, *(path.with_name(p.format(name=path.name, stem=path.stem)) for p in patterns)]
+
+
+class FileDraft(Draft):
+    """A file and its companions, made in a hidden folder beside the target, under their names."""
+
+    reversible = True
+
+    def __init__(self, target: str | Path) -> None:
+        self.name = str(target)
+        # A symbolic link stays a link, to the new file.
+        self.target = Path(os.path.realpath(target))
+        self.folder = self.target.parent / f".draft-{uuid.uuid4().hex[:8]}"
+        self.path = self.folder / self.target.name
+        self._old = self.folder / ".old"
+        self._placed: list[Path] = []
+        self._stranded = False
+
+    def start(self) -> Path:
+        """Make the folder, and return the path to write to."""
+        with self.writing():
+            self.folder.mkdir(exist_ok=True)
+        return self.path
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Failures in this block name the target, since nobody knows of the draft."""
+        try:
+            yield
+        except OSError as error:
+            raise FileError(
+                f"Cannot write {self.name}: {error.strerror or error}. Check that the disk has "
+                "room and that no other program has the file open, or choose another folder."
+            ) from error
+        except FileError as error:
+            self.reword(error)
+            raise
+
+    def reword(self, error: BaseException) -> None:
+        """Have an error name the target in place of the draft."""
+        if isinstance(error, FileError):
+            error.args = (str(error).replace(str(self.path), self.name),)
+
+    def check(self) -> None:
+        self.check_folder()
+        with self.writing():
+            for file in filter(os.path.exists, dataset_files(self.target)):
+                if not file.is_file():
+                    raise FileError(f"Cannot write {file}: it is not a file. Choose another name.")
+                file.open("r+b").close()
+
+    def check_folder(self) -> None:
+        """Only a trial can tell whether a folder takes a file of this name."""
+        if not os.path.isdir(self.target.parent):
+            raise FileError(f"Cannot write {self.name}: there is no such folder. Choose another.")
+        with discarding([self]), self.writing():
+            self.start().write_bytes(b"0")
+
+    def prepare(self, progress: Progress) -> None:
+        with self.writing():
+            files = [file for file in self.folder.rglob("*") if file.is_file()]
+            if not any(file.stat().st_size for file in files):
+                raise FileError(f"Cannot write {self.name}: the result is empty.")
+            for file in files:
+                # Network drives report a full disk only now, and a power cut may follow.
+                with file.open("r+b") as stream:
+                    os.fsync(stream.fileno())
+                with suppress(OSError):
+                    shutil.copymode(self.target.with_name(file.name), file)
+
+    def publish(self) -> None:
+        with self.writing():
+            # The main file leaves first and comes last, so that old and new parts never mix.
+            new = sorted(self.folder.iterdir(), key=lambda file: file == self.path)
+            self._old.mkdir()
+            try:
+                self._set_aside(new)
+                for file in new:
+                    os.replace(file, self.target.with_name(file.name))
+                    self._placed.append(self.target.with_name(file.name))
+            except BaseException:
+                self.undo()
+                raise
+
+    def undo(self) -> None:
+        self._stranded = True
+        try:
+            for file in self._placed:
+                if not (self._old / file.name).exists():
+                    os.replace(file, self.folder / file.name)
+            for kept in self._old.iterdir():
+                file = self.target.with_name(kept.name)
+                if not (file.exists() and file.samefile(kept)):
+                    os.replace(kept, file)
+        except OSError as error:
+            raise FileError(
+                f"Cannot write {self.name}: {error.strerror or error}. The earlier files are in "
+                f"{self._old}. Move them back from there."
+            ) from error
+        self._placed, self._stranded = [], False
+
+    def discard(self) -> None:
+        if not self._stranded:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _set_aside(self, new: list[Path]) -> None:
+        names = [*dataset_files(self.target), *(self.target.with_name(f.name) for f in new)]
+        for file in filter(os.path.exists, dict.fromkeys(names)):
+            if new == [self.path] and file == self.target:
+                # A second name lets a lone file stay until one step replaces it. Not every file
+                # system has them.
+                with suppress(OSError):
+                    os.link(file, self._old / file.name)
+                    continue
+            os.replace(file, self._old / file.name)

@@ -1,0 +1,214 @@
+"""Tables in a GeoPackage, an SQLite file or a file geodatabase, which keeps all else it holds.
+
+Such a file is never replaced: it may be large, and others may have it open. The finished tables
+are copied into it in one transaction.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from osgeo import gdal, ogr
+from qgis.core import QgsCoordinateTransformContext
+
+from ...errors import FileError
+from ...progress import SILENT, Progress
+from .failures import gdal_failures, made
+from .features import Output
+from .layerfiles import LayerFile
+
+DATABASE_DRIVERS = ("GPKG", "SQLite", "SpatiaLite", "OpenFileGDB")
+# QGIS keeps the user's styles and projects in these.
+QGIS_TABLES = ("layer_styles", "qgis_projects")
+_SPARE_BYTES = 2**19
+
+
+def holds_data(path: str | Path) -> bool:
+    """An empty file, as scripts make to reserve a name, is no database yet."""
+    return os.path.isdir(path) or (os.path.isfile(path) and os.path.getsize(path) > 0)
+
+
+def schema(path: str | Path) -> dict[str, str]:
+    """The lower-case names in an SQLite file, with the SQL of those that are views."""
+    with suppress(FileError), gdal_failures(path):
+        return _schema(made(gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_RASTER)))
+    return {}
+
+
+def layer_names(path: str | Path) -> list[str]:
+    """The vector layers of a file, in GDAL's order. No file has none."""
+    with suppress(FileError), gdal_failures(path):
+        return _layer_names(made(gdal.OpenEx(str(path), gdal.OF_VECTOR)))
+    return []
+
+
+class DatabaseFile(LayerFile):
+    """`tables` are those that the job will add or replace."""
+
+    def __init__(
+        self, target: str | Path, driver: str, context: QgsCoordinateTransformContext
+    ) -> None:
+        super().__init__(target, driver, context)
+        self.tables: list[str] = []
+        self._database: Any = None
+
+    def check(self) -> None:
+        self.check_folder()
+        if not holds_data(self.target):
+            return
+        # Closing the file with anything but SQLite would drop the locks that QGIS has on it.
+        if not os.access(self.target, os.W_OK):
+            raise FileError(f"Cannot write {self.name}: it is read-only. Choose another file.")
+        with gdal_failures(self.name):
+            self._check_tables(self._open())
+
+    def write(
+        self,
+        output: Output,
+        table: str = "",
+        progress: Progress = SILENT,
+        options: tuple[str, ...] = (),
+    ) -> None:
+        plain = ("LAUNDER=NO",) if self._driver in ("SQLite", "SpatiaLite") else ()
+        super().write(output, table, progress, (*plain, *options))
+
+    def prepare(self, progress: Progress) -> None:
+        # Decided only now: another job may have made the file meanwhile.
+        self.reversible = not holds_data(self.target)
+        if self.reversible:
+            super().prepare(progress)
+            return
+        self.read_back(progress)
+        self._check_room()
+        with gdal_failures(self.name, progress) as failures:
+            self._database = self._open()
+            self._begin(failures)
+            self._copy_tables(failures, progress)
+
+    def publish(self) -> None:
+        if self.reversible:
+            super().publish()
+            return
+        with gdal_failures(self.name):
+            made(self._database.CommitTransaction() == ogr.OGRERR_NONE)
+
+    def undo(self) -> None:
+        if self.reversible:
+            super().undo()
+
+    def discard(self) -> None:
+        # Closing rolls back. After an explicit rollback, GDAL would go on to store the new
+        # table's extent and count as those of the old one.
+        with suppress(FileError), gdal_failures(self.name):
+            self._database = None
+        super().discard()
+
+    def _open(self) -> Any:
+        flags = gdal.OF_VECTOR | gdal.OF_UPDATE
+        return made(gdal.OpenEx(str(self.target), flags, list(DATABASE_DRIVERS)))
+
+    def _check_tables(self, database: Any) -> None:
+        held, layers = _schema(database), {name.lower() for name in _layer_names(database)}
+        for table in map(str.lower, self.tables):
+            if table in QGIS_TABLES or (table in held and (held[table] or table not in layers)):
+                raise FileError(
+                    f"“{table}” in {self.name} is not an ordinary layer, so a result cannot "
+                    "replace it. Choose another layer name."
+                )
+
+    def _check_room(self) -> None:
+        """SQLite ends a transaction on a full disk, and GDAL would carry on outside of it."""
+        needed = 2 * self.size() + _SPARE_BYTES  # the new pages, and the journal of the old
+        with self.writing():
+            if sys.platform != "win32":
+                import resource
+
+                limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+                if 0 <= limit < self.target.stat().st_size + needed:
+                    raise OSError(errno.EFBIG, os.strerror(errno.EFBIG))
+            # A trial, since quotas do not show as a lack of free space.
+            with self.start().open("wb") as stream:
+                block = os.urandom(_SPARE_BYTES)
+                for written in range(0, needed, len(block)):
+                    stream.write(block[: needed - written])
+                stream.flush()
+                os.fsync(stream.fileno())
+            self.path.unlink()
+
+    def _begin(self, failures: Sequence[str]) -> None:
+        database = self._database
+        if _is_sqlite(database):
+            # Nothing reaches the file before the commit, so a kill leaves nothing to repair.
+            for setting in ("cache_spill = OFF", "temp_store = MEMORY", "secure_delete = OFF"):
+                _rows(database, f"PRAGMA {setting}")
+        made(database.StartTransaction(force=True) == ogr.OGRERR_NONE)
+        if _is_sqlite(database):
+            # GDAL's own transaction would meet another program's lock only at the commit.
+            _rows(database, "END TRANSACTION")
+            _rows(database, "BEGIN EXCLUSIVE")
+        made(not failures)
+
+    def _copy_tables(self, failures: Sequence[str], progress: Progress) -> None:
+        database, draft = self._database, made(gdal.OpenEx(self.source, gdal.OF_VECTOR))
+        for name in _layer_names(draft):
+            held = [each.lower() for each in _layer_names(database)]
+            if name.lower() in held:
+                made(database.DeleteLayer(held.index(name.lower())) == ogr.OGRERR_NONE)
+            made(not failures)
+            source = draft.GetLayerByName(name)
+            layer = made(_like(source, database))
+            definition = layer.GetLayerDefn()
+            positions = list(range(definition.GetFieldCount()))
+            for feature in source:
+                progress.check()
+                copy = ogr.Feature(definition)
+                copy.SetFromWithMap(feature, True, positions)
+                made(layer.CreateFeature(copy) == ogr.OGRERR_NONE)
+            made(layer.SyncToDisk() == ogr.OGRERR_NONE)
+            if _is_sqlite(database):
+                _rows(database, "PRAGMA user_version")  # any SQL has GDAL finish its indexes
+            made(not failures)
+
+
+def _like(source: Any, database: Any) -> Any:
+    """A new, empty layer with the name and columns of `source`."""
+    options = [f"FID={source.GetFIDColumn()}"]
+    if source.GetGeometryColumn():
+        options.append(f"GEOMETRY_NAME={source.GetGeometryColumn()}")
+    if database.GetDriver().ShortName == "SQLite":
+        options.append("LAUNDER=NO")
+    shapes = source.GetSpatialRef(), source.GetGeomType()
+    layer = made(database.CreateLayer(source.GetName(), *shapes, options))
+    for field in source.schema:
+        made(layer.CreateField(field) == ogr.OGRERR_NONE)
+    return layer
+
+
+def _is_sqlite(database: Any) -> bool:
+    return database.GetDriver().ShortName in ("GPKG", "SQLite")
+
+
+def _layer_names(database: Any) -> list[str]:
+    return [database.GetLayer(number).GetName() for number in range(database.GetLayerCount())]
+
+
+def _schema(database: Any) -> dict[str, str]:
+    if not _is_sqlite(database):
+        return {}
+    rows = _rows(database, "SELECT name, type, sql FROM sqlite_master")
+    return {name.lower(): sql if kind == "view" else "" for name, kind, sql in rows}
+
+
+def _rows(database: Any, sql: str) -> list[list[Any]]:
+    result = database.ExecuteSQL(sql)
+    if result is None:
+        return []
+    rows = [[row.GetField(at) for at in range(row.GetFieldCount())] for row in result]
+    database.ReleaseResultSet(result)
+    return rows

@@ -1,0 +1,54 @@
+"""GDAL's failures as errors. Many of them, such as a full disk, it only writes to a log."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from osgeo import gdal
+
+from ...drafts import close_files
+from ...errors import FileError
+from ...progress import SILENT, Progress
+
+# A corner of a map may lie outside of what its CRS can show. That harms no file.
+_PROJECTING = re.compile(r"PROJ:|Reprojection failed|failed to transform")
+
+
+@contextmanager
+def gdal_failures(target: object, progress: Progress = SILENT) -> Iterator[list[str]]:
+    """Raise `FileError` if GDAL fails in this block. Yields the failures so far.
+
+    Open datasets in a function that the block calls: they are then closed within the block.
+    """
+    failures: list[str] = []
+
+    def note(level: int, _number: int, text: str) -> None:
+        if level >= gdal.CE_Failure and not _PROJECTING.search(text):
+            failures.append(text)
+
+    gdal.PushErrorHandler(note)
+    try:
+        yield failures
+    except BaseException as error:
+        close_files(error)
+        if not isinstance(error, RuntimeError):  # GDAL's, where its exceptions are turned on
+            raise
+        failures.append(str(error))
+    finally:
+        gdal.PopErrorHandler()
+    if failures:
+        progress.check()
+        raise FileError(
+            f"Cannot write {target}: {failures[0].rstrip('. ')}. Check that the disk has room and "
+            "that no other program is using the file, or choose another one."
+        )
+
+
+def made(outcome: Any) -> Any:
+    """What a call to GDAL returned, unless that is its way of failing."""
+    if outcome is None or outcome is False:
+        raise RuntimeError(gdal.GetLastErrorMsg() or "it is damaged, or of another format")
+    return outcome

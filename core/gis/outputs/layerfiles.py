@@ -1,0 +1,153 @@
+"""Layers as a file of any format that QGIS writes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from osgeo import gdal
+from qgis.core import (
+    QgsCoordinateTransformContext,
+    QgsFeature,
+    QgsFeatureSink,
+    QgsVectorFileWriter,
+)
+
+from ...drafts import FileDraft
+from ...errors import FileError
+from ...progress import SILENT, Progress
+from .failures import gdal_failures, made
+from .features import Output
+
+# What a spreadsheet that opens a CSV file would run. A signed number is no formula.
+_FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.,]*$))")
+_CHUNK = 2**22
+
+
+def fill(sink: QgsFeatureSink, features: Iterator[QgsFeature], name: str, job: Progress) -> int:
+    """Add features to a sink, and return their number."""
+    count = 0
+    for feature in features:
+        job.check()
+        if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
+            raise FileError(f"Cannot write {name}: {sink.lastError()}")
+        count += 1
+    if not sink.flushBuffer():
+        raise FileError(f"Cannot write {name}: {sink.lastError()}")
+    return count
+
+
+def safe_features(output: Output, path: str) -> Iterator[QgsFeature]:
+    """In a CSV file, each formula gets an apostrophe, which is a spreadsheet's mark of text."""
+    for feature in output.features:
+        if path.lower().endswith(".csv"):
+            cells = feature.attributes()
+            feature.setAttributes(
+                [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells]
+            )
+        yield feature
+
+
+class LayerFile(FileDraft):
+    """GDAL makes the file in memory, since several of its formats overlook a failed write.
+
+    `updating` keeps the other sheets of a workbook.
+    """
+
+    def __init__(
+        self,
+        target: str | Path,
+        driver: str,
+        context: QgsCoordinateTransformContext,
+        encoding: str = "UTF-8",
+        updating: bool = False,
+    ) -> None:
+        super().__init__(target)
+        self._driver, self._context, self._encoding = driver, context, encoding
+        self._updating = updating
+        self._memory = f"/vsimem/{self.folder.name[1:]}"
+        self.source = f"{self._memory}/{self.target.name}"
+        self._counts: dict[str, int] = {}
+
+    def write(
+        self,
+        output: Output,
+        table: str = "",
+        progress: Progress = SILENT,
+        options: tuple[str, ...] = (),
+    ) -> None:
+        """Add a layer. `options` are GDAL's, and take the place of QGIS's usual ones."""
+        if not gdal.VSIStatL(self._memory):
+            gdal.Mkdir(self._memory, 0o700)
+        if self._updating and not self._counts and self.target.is_file():
+            with self.writing():
+                gdal.FileFromMemBuffer(self.source, self.target.read_bytes())
+        settings = QgsVectorFileWriter.SaveVectorOptions()
+        settings.driverName, settings.layerName = self._driver, table
+        settings.fileEncoding = self._encoding
+        settings.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(self._driver)
+        usual = QgsVectorFileWriter.defaultLayerOptions(self._driver)
+        settings.layerOptions = list({o.split("=")[0]: o for o in (*usual, *options)}.values())
+        if gdal.VSIStatL(self.source):
+            actions = QgsVectorFileWriter.ActionOnExistingFile
+            settings.actionOnExistingFile = actions.CreateOrOverwriteLayer
+        writer = QgsVectorFileWriter.create(
+            self.source, output.fields, output.geometry_type, output.crs, self._context, settings
+        )
+        if writer.hasError():
+            reason = writer.errorMessage().replace(self.source, self.name)
+            raise FileError(f"Cannot write {self.name}: {reason} Choose another format.")
+        self._counts[table] = fill(writer, safe_features(output, self.source), self.name, progress)
+
+    def prepare(self, progress: Progress) -> None:
+        self.read_back(progress)
+        self.start()
+        with self.writing():
+            for name in gdal.ReadDirRecursive(self._memory) or ():
+                if not name.endswith("/"):
+                    _copy(f"{self._memory}/{name}", self.folder / name, progress)
+        if any(self._counts.values()) or self.size():
+            super().prepare(progress)
+
+    def read_back(self, progress: Progress) -> None:
+        """A format may drop a feature that it cannot hold, and say nothing."""
+        written = sum(self._counts.values())
+        if not written or self._driver.upper() == "PGDUMP":  # which GDAL cannot read
+            return
+        with gdal_failures(self.name, progress):
+            found = self._count()
+        if found < written:
+            raise FileError(
+                f"Cannot write {self.name}: this format kept only {found:,} of the {written:,} "
+                "features. Choose another format, such as GeoPackage."
+            )
+
+    def size(self) -> int:
+        """The bytes written so far."""
+        names = gdal.ReadDirRecursive(self._memory) or ()
+        return sum(gdal.VSIStatL(f"{self._memory}/{name}").size for name in names)
+
+    def discard(self) -> None:
+        if gdal.VSIStatL(self._memory):
+            gdal.RmdirRecursive(self._memory)
+        super().discard()
+
+    def _count(self) -> int:
+        # A shapefile without shapes is only its table.
+        path = self.source if gdal.VSIStatL(self.source) else f"{self.source[:-4]}.dbf"
+        dataset = made(gdal.OpenEx(path, gdal.OF_VECTOR))
+        layers = map(dataset.GetLayer, range(dataset.GetLayerCount()))
+        return sum(layer.GetFeatureCount() for layer in layers)
+
+
+def _copy(source: str, target: Path, progress: Progress) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    handle = gdal.VSIFOpenL(source, "rb")
+    try:
+        with target.open("wb") as stream:
+            while chunk := gdal.VSIFReadL(1, _CHUNK, handle):
+                progress.check()
+                stream.write(chunk)
+    finally:
+        gdal.VSIFCloseL(handle)

@@ -1,0 +1,149 @@
+"""Where a layer's data really lies, so that no output replaces it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import product
+from typing import NamedTuple
+
+from osgeo import gdal
+from qgis.core import (
+    QgsDataSourceUri,
+    QgsMapLayer,
+    QgsProject,
+    QgsProviderRegistry,
+    QgsVectorLayer,
+    QgsVirtualLayerDefinition,
+)
+from qgis.PyQt.QtCore import QUrl
+
+from ...drafts import dataset_files
+from ...errors import FileError
+from .databases import layer_names, schema
+from .failures import gdal_failures, made
+
+
+class Location(NamedTuple):
+    """A table in a file or on a server. In a file, "" is all of it and a number counts its layers.
+
+    `sql` is a query or a filter, which may read further tables.
+    """
+
+    path: str = ""
+    table: str | int = ""
+    provider: str = ""
+    database: str = ""
+    schema: str = ""
+    sql: str = ""
+
+    def replaces(self, other: Location) -> bool:
+        """Whether writing here would destroy what `other` reads."""
+        if self.path and other.path:
+            if not _share_a_file(self.path, other.path):
+                return False
+            return "" in (self.table, other.table) or other._reads(str(self.table))
+        # One server has many addresses, so the address is not compared.
+        if not self.provider or self.provider != other.provider:
+            return False
+        if _differ(self.database, other.database):
+            return False
+        if _differ(self.schema, other.schema):
+            return _mentions(other.sql, str(self.table))
+        return other._reads(str(self.table))
+
+    def _reads(self, table: str) -> bool:
+        own = self.table
+        if isinstance(own, int):
+            own = dict(enumerate(layer_names(self.path))).get(own, table)
+        sql, views = self.sql, schema(self.path) if self.path else {}
+        sql += " " + views.pop(own.lower(), "")
+        while used := [name for name, text in views.items() if text and _mentions(sql, name)]:
+            sql += " ".join(["", *map(views.pop, used)])
+        return table.lower() == own.lower() or _mentions(sql, table)
+
+
+def on_server(provider: str, uri: QgsDataSourceUri) -> Location:
+    """A table, or a query in brackets, in a database that is not a file."""
+    query = uri.table() if uri.table().startswith("(") else ""
+    sql = f"{query} {_subquery(uri.sql())}"
+    return Location("", uri.table(), provider, uri.database(), uri.schema(), sql)
+
+
+def location(provider: str, source: str) -> Location:
+    """What a data source names directly."""
+    if provider == "ogr" and source.upper().startswith("PG:"):
+        address, _, options = source[3:].partition("|")
+        uri = QgsDataSourceUri(address)
+        names = re.findall(r"(?:layername|tables)=([^|(]+)", source)
+        sql = " ".join([*names, _subquery(options)])
+        return Location("", "", "postgres", uri.database(), sql=sql)
+    parts = QgsProviderRegistry.instance().decodeUri(provider, source)
+    if not parts.get("path"):
+        uri = QgsDataSourceUri(source if "table=" in source else "")
+        return on_server(provider, uri) if uri.table() else Location()
+    path, table = parts["path"], parts.get("layerName") or parts.get("layerId") or 0
+    if os.path.isfile(shapefile := os.path.join(path, f"{table}.shp")):  # a folder of them
+        path = shapefile
+    if provider == "gdal":
+        table = parts.get("layerName") or ""
+    sql = _subquery(parts.get("subset") or "")
+    if provider == "spatialite":
+        sql = on_server(provider, QgsDataSourceUri(source)).sql
+    return Location(os.path.realpath(path), table, sql=sql)
+
+
+def sources(layer: QgsMapLayer, project: QgsProject | None) -> Iterator[tuple[Location, str]]:
+    """Each place that a layer reads, with a layer's name: joins and virtual layers' sources too."""
+    waiting, seen = [layer], set()
+    while waiting:
+        layer = waiting.pop()
+        if layer is None or layer.id() in seen:
+            continue
+        seen.add(layer.id())
+        places = [location(layer.providerType(), layer.source())]
+        needed = [dependency.layerId() for dependency in layer.dependencies()]
+        if isinstance(layer, QgsVectorLayer):
+            waiting += [join.joinLayer() for join in layer.vectorJoins()]
+        if layer.providerType() == "virtual":
+            url = QUrl.fromEncoded(layer.source().encode())
+            for part in QgsVirtualLayerDefinition.fromUrl(url).sourceLayers():
+                needed.append(part.reference())
+                places.append(location(part.provider(), part.source()))
+        waiting += map(project.mapLayer, needed) if project else ()
+        for place in places:
+            yield place, layer.name()
+            for file in _pointed_at(place.path):
+                yield Location(os.path.realpath(file)), layer.name()
+
+
+def _pointed_at(path: str) -> list[str]:
+    if path.lower().endswith((".vrt", ".ovf")):
+        with suppress(FileError), gdal_failures(path):
+            return made(gdal.OpenEx(path)).GetFileList() or []
+    return []
+
+
+def _subquery(text: str) -> str:
+    """A plain filter names fields and values, which may be spelled like a table."""
+    return text if _mentions(text, "select") else ""
+
+
+def _mentions(sql: str, name: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE))
+
+
+def _differ(first: str, second: str) -> bool:
+    """A name that is left out may stand for any."""
+    return bool(first and second) and first.lower() != second.lower()
+
+
+def _share_a_file(first: str, second: str) -> bool:
+    """A shapefile owns the table of its name, and a file system may ignore letter case."""
+    return any(
+        os.path.normcase(one) == os.path.normcase(other)
+        or (os.path.exists(one) and os.path.exists(other) and one.samefile(other))
+        for one, other in product(dataset_files(first), dataset_files(second))
+    )

@@ -15,15 +15,16 @@ class DenseMap:
         features = finder.feature_map(target.cell_size)
         self.cell_size, self.n_max = target.cell_size, features.model.n_max
         self.least, self.greatest = sizes
-        self._parts = target.mix_part, target.layout_part
+        self._mix, self._layout = target.terms
+        self._parts = self._mix.cost, self._layout.cost
         points = features.counts.points
         cells = np.floor(points.xy / self.cell_size).astype(int)
         self.origin = cells.min(axis=0) - self.greatest
         self.shape = tuple(cells.max(axis=0) + self.greatest + 1 - self.origin)
         owners, attributes = points.attributes.owners(), points.attributes
-        channels, weights = target.channels(attributes.keys)
+        channels, weights = self._mix.channels(attributes.keys)
         amounts = points.amounts() / features.unit.weight / features.unit.vector
-        mix = np.zeros((*self.shape, len(target.mix)))
+        mix = np.zeros((*self.shape, len(self._mix.queries[0])))
         np.add.at(
             mix,
             (*(cells - self.origin)[owners].T, channels[attributes.categories]),
@@ -51,8 +52,8 @@ class DenseMap:
         self._sums = _integral(self._cells)
 
     def query(self, turn=0):
-        layout = self.target.layouts[turn]
-        return np.concatenate([self.target.mix, layout[self.n_max :], layout[: self.n_max]])
+        layout = self._layout.queries[turn]
+        return np.concatenate([self._mix.queries[0], layout[self.n_max :], layout[: self.n_max]])
 
     def vector(self, west, south, east, north):
         table = self._sums
@@ -62,7 +63,7 @@ class DenseMap:
         return np.concatenate([np.sqrt(sums), self._peaks[west:east, south:north].max(axis=(0, 1))])
 
     def squared(self, gaps):
-        mix, layout = gaps[: len(self.target.mix)], gaps[len(self.target.mix) :]
+        mix, layout = gaps[: len(self._mix.queries[0])], gaps[len(self._mix.queries[0]) :]
         return self._joined(mix.dot(mix), layout.dot(layout), max)
 
     def _joined(self, mix, layout, greater):
@@ -104,9 +105,10 @@ class DenseMap:
             vectors = np.array([self.vector(*rectangle) for rectangle in rectangles])
         else:
             vectors = self.vector(*rectangles.T)
-        target, gaps = self.target, (vectors - np.array(queries)[:, None]) ** 2
+        gaps = (vectors - np.array(queries)[:, None]) ** 2
         mix, layout = (
-            part.sum(axis=2).min(axis=0) for part in np.split(gaps, [len(target.mix)], axis=2)
+            part.sum(axis=2).min(axis=0)
+            for part in np.split(gaps, [len(self._mix.queries[0])], axis=2)
         )
         squared = self._joined(mix, layout, np.maximum)
         return (rectangles + np.tile(self.origin, 2)) * self.cell_size, np.sqrt(squared)

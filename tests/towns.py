@@ -5,6 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from similar_regions.core.attributes.onehot import one_hot
+from similar_regions.core.embedding.measures import parts_sharing
+from similar_regions.core.embedding.parts.part import Emphasis
+from similar_regions.core.embedding.target import Target
 from similar_regions.core.model.network import bundled_model
 from similar_regions.core.regions.points import Points
 
@@ -32,6 +35,12 @@ def clustered(seed, count=900, side=5000, kinds=8):
 def lattice(side, step=100):
     """One point in every cell, so that nearly all rectangles tie."""
     return make_points((np.indices((side, side)).reshape(2, -1).T - side // 2 + 0.5) * step)
+
+
+def pattern_target(query, share, slacks=()):
+    """Same pattern's target for some vectors, with this share for the CNN."""
+    parts = parts_sharing(bundled_model(), share)
+    return Target(parts, query, Emphasis(profile=None), slacks)
 
 
 def pooled_by_max(n_max):

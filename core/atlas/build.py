@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.counts import Unit
+from ..embedding.blocks import Blocks, summarise
 from ..embedding.features import FeatureMap
 from ..embedding.grid import Ints
+from ..embedding.tables import Vectors
+from ..embedding.windows import chunks
 from ..errors import InputError
 from ..finder import Similarity
 from ..finder.layers import PreparedLayers
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from ..storage import atomic_path
-from .blocks import Blocks, Floats, chunks, mix_slots, summarise
 from .file import AtlasWriter
 from .hashing import (
     MAX_BITS,
@@ -52,52 +53,48 @@ def write_atlas(
     Of `similarity` it keeps the weight of layout, the model and the embeddings. `source` is any
     JSON that describes the layer.
     """
-    views = PreparedLayers(points, Similarity(similarity.layout, model=similarity.model))
-    model, sizes = views.model, cell_sizes(region_size, views.model)
+    layers = PreparedLayers(points, replace(similarity, category_weights={}))
+    model, sizes = layers.model, cell_sizes(region_size, layers.model)
     if not head_of(model):
         progress.warn(
             "The model has no hash head, so random projections stand in, and searches will miss "
             "more places. A model from “Train a model” has one."
         )
         model = with_head(model, random_head(input_size(model), MAX_BITS, np.random.default_rng(0)))
-    head, seen = head_of(model), points
-    if similarity.embeddings:
-        seen = replace(points, attributes=similarity.embeddings.blend(points.attributes))
+    head, seen = head_of(model), layers.seen(points)
     if not head or not len(seen.attributes.values):
         raise InputError("The layer's attribute vectors are all zero. Choose other fields.")
-    unit, slots = Unit.of(points), mix_slots(seen)
+    profile = layers.profile
 
     with atomic_path(path) as draft, draft.open("wb") as stream:
         writer = AtlasWriter(PageWriter(stream), region_size)
-        writer.add_points(points, unit, progress.part(0, 0.04))
+        writer.add_points(points, progress.part(0, 0.04))
         for number, size in enumerate(sizes):
             part = progress.part(0.04, 1).part(number / len(sizes), (number + 1) / len(sizes))
             # The features go as soon as they are pooled, and never enter the shared cache.
-            features = FeatureMap(seen, size, model, unit, tiled=False)
-            blocks = summarise(features, slots, part.part(0, 0.8))
+            features = FeatureMap(seen, size, model, profile, tiled=False)
+            blocks = summarise(features, layers.parts, part.part(0, 0.8))
             del features
             corners = blocks.windows()
-            codes, centre = _hashed(
-                blocks, corners, head, views.layout_weight, part.part(0.8, 0.95)
-            )
+            codes, centre = _hashed(blocks, corners, head, part.part(0.8, 0.95))
             writer.add_grid(size, blocks, corners, codes, centre, part.part(0.95, 1))
             progress.info(f"Hashed {len(codes):,} windows on cells of {size:g} m.")
             del blocks, corners, codes
-        named = dict(zip(seen.attributes.keys, slots.tolist()))
-        writer.finish(replace(similarity, model=model), views.layout_weight, named, source or {})
+        writer.finish(replace(similarity, model=model), profile, source or {})
         progress.check()
 
 
 def _hashed(
-    blocks: Blocks, corners: Ints, head: HashHead, layout_weight: float, progress: Progress
-) -> tuple[NDArray[np.uint8], Floats]:
+    blocks: Blocks, corners: Ints, head: HashHead, progress: Progress
+) -> tuple[NDArray[np.uint8], Vectors]:
     """The windows' codes, and the mean input that they are centred on."""
     count = corners.shape[1]
-    mix, layout = blocks.vectors(corners[:, :: -(-count // _AVERAGED)])
-    centre = (popularity(mix) @ hash_inputs(mix, layout, layout_weight)).astype(np.float32)
+    sample = blocks.sums(corners[:, :: -(-count // _AVERAGED)])
+    inputs = hash_inputs(blocks.parts, sample, blocks.profile)
+    centre = (popularity(sample) @ inputs).astype(np.float32)
     codes = np.empty((count, head.bits // 8), np.uint8)
     for rows in chunks(count, _HASHED_AT_ONCE):
         progress.step(rows[0] / count)
-        inputs = hash_inputs(*blocks.vectors(corners[:, rows]), layout_weight)
+        inputs = hash_inputs(blocks.parts, blocks.sums(corners[:, rows]), blocks.profile)
         codes[rows] = head.codes(inputs - centre)
     return codes, centre

@@ -16,15 +16,18 @@ from .. import limits
 from ..arrays import NDArray
 from ..attributes.space2vec.embeddings import load_embeddings
 from ..attributes.vectors import Attributes, spans
+from ..embedding.blocks import Blocks, block_columns, block_side
 from ..embedding.counts import Unit
 from ..embedding.grid import Box, CellIndex, Ints, cell_keys, cells_of
+from ..embedding.measures import network_share, parts_of
+from ..embedding.profile import SLOTS, LayerProfile
+from ..embedding.tables import Vectors
 from ..errors import FileError
 from ..finder import Similarity
 from ..model.network import Model, load_model
 from ..progress import Progress
 from ..regions.points import Bounds, Points
 from ..storage import MAX_BYTES
-from .blocks import SLOTS, Blocks, Channels, Floats, block_side
 from .hashing import HashHead, head_of, input_size
 from .pages import Column, PageReader, PageWriter
 from .sizes import MAX_REGION_SIZE, MIN_REGION_SIZE
@@ -46,7 +49,7 @@ class Grid:
     blocks: Blocks
     windows: Column
     codes: Column
-    centre: Floats
+    centre: Vectors
 
 
 class AtlasWriter:
@@ -56,7 +59,7 @@ class AtlasWriter:
         self._pages, self._region_size = pages, region_size
         self._header: dict[str, Any] = {"region_size": region_size, "cell_sizes": []}
 
-    def add_points(self, points: Points, unit: Unit, progress: Progress) -> None:
+    def add_points(self, points: Points, progress: Progress) -> None:
         """The points, sorted into squares of the region's size."""
         keys = cell_keys(*cells_of(points.xy, self._region_size))
         order = np.argsort(keys, kind="stable")
@@ -75,7 +78,7 @@ class AtlasWriter:
         }
         for number, (name, array) in enumerate(arrays.items(), 1):
             self._pages.add(name, array, progress.part(number / 5, (number + 1) / 5))
-        self._header |= {"keys": attributes.keys, "labels": attributes.labels, "unit": unit}
+        self._header |= {"keys": attributes.keys, "labels": attributes.labels}
 
     def add_grid(
         self,
@@ -83,7 +86,7 @@ class AtlasWriter:
         blocks: Blocks,
         corners: Ints,
         codes: NDArray[np.uint8],
-        centre: Floats,
+        centre: Vectors,
         progress: Progress,
     ) -> None:
         """The blocks at one cell size, and its windows' south-west blocks and codes."""
@@ -98,8 +101,7 @@ class AtlasWriter:
     def finish(
         self,
         similarity: Similarity,
-        layout_weight: float,
-        slots: Mapping[str, int],
+        profile: LayerProfile,
         source: Mapping[str, Any],
     ) -> None:
         """What made the atlas: the model and embeddings as their own files, and the rest."""
@@ -110,8 +112,13 @@ class AtlasWriter:
                 with tempfile.TemporaryDirectory() as folder:
                     part.save(path := Path(folder, "part.npz"))
                     self._pages.add(name, np.fromfile(path, np.uint8), whole=True, compress=False)
-        self._header |= {"layout": similarity.layout, "layout_weight": layout_weight}
-        settings = {"slots": slots, "source": source}
+        settings = {
+            "layout": similarity.layout,
+            "layout_weight": network_share(similarity.network, similarity.layout),
+            "unit": profile.unit,
+            "slots": dict(zip(profile.keys, profile.slots.tolist())),
+            "source": source,
+        }
         self._pages.finish({**self._header, **settings, "kind": _KIND, "version": _VERSION})
 
 
@@ -125,20 +132,19 @@ class Atlas:
         self._pages, header = pages, pages.header
         self.source: Mapping[str, Any] = dict(header["source"])
         self.fingerprint, self.layout = str(header["model"]), float(header["layout"])
-        self.layout_weight = float(header["layout_weight"])
         self.region_size = float(header["region_size"])
         self.cell_sizes = [float(size) for size in header["cell_sizes"]]
-        self.unit = Unit(*map(float, header["unit"]))
+        self._unit = Unit(*map(float, header["unit"]))
         self.keys, self.labels = (tuple(map(str, header[name])) for name in ("keys", "labels"))
         # The categories as the search sees them: embeddings may add some.
-        self.slots = {str(key): int(slot) for key, slot in header["slots"].items()}
+        self._slots = {str(key): int(slot) for key, slot in header["slots"].items()}
         self._xy = pages.column("xy", "f", 2)
         if not (
             MIN_REGION_SIZE <= self.region_size <= MAX_REGION_SIZE
-            and all(0 < value < np.inf for value in (*self.unit, min(self.cell_sizes)))
-            and all(0 <= share <= 1 for share in (self.layout, self.layout_weight))
+            and all(0 < value < np.inf for value in (*self._unit, min(self.cell_sizes)))
+            and 0 <= self.layout <= 1
             and len(self.keys) == len(self.labels)
-            and 0 <= min(self.slots.values()) <= max(self.slots.values()) < SLOTS
+            and 0 <= min(self._slots.values()) <= max(self._slots.values()) < SLOTS
             and len(self) <= limits.MAX_POINTS
         ):
             raise ValueError("its settings are out of range")
@@ -163,6 +169,11 @@ class Atlas:
         return Similarity(self.layout, model=self.model, embeddings=embeddings)
 
     @cached_property
+    def profile(self) -> LayerProfile:
+        """That of the whole indexed layer."""
+        return LayerProfile(self._unit, tuple(self._slots), np.array([*self._slots.values()]))
+
+    @cached_property
     def head(self) -> HashHead:
         """The head that made the codes."""
         head = head_of(self.model)
@@ -175,12 +186,13 @@ class Atlas:
         if cell_size not in self._grids:
             number, column = self.cell_sizes.index(cell_size), self._pages.column
             model = self.model
-            channels = Channels.of(len(self.slots), model)
+            parts = parts_of(model, self.layout)
+            width = max(span.stop for span in block_columns(parts, self.profile).values())
             index = CellIndex(column(f"blocks_{number}", "i").read())
-            levels = column(f"levels_{number}", "u", sum(channels))
+            levels = column(f"levels_{number}", "u", width)
             self._grids[cell_size] = Grid(
                 cell_size,
-                Blocks(block_side(model), channels, index, levels),
+                Blocks(block_side(model), parts, self.profile, index, levels),
                 column(f"windows_{number}", "i"),
                 column(f"codes_{number}", "u", self.head.bits // 8),
                 column(f"centre_{number}", "f").read().reshape(input_size(model)),

@@ -14,10 +14,14 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.distance import euclidean_weight
+from ..embedding.blocks import WindowSums
+from ..embedding.measures import parts_of
+from ..embedding.parts.part import Parts, one_for_each_source
+from ..embedding.profile import LayerProfile
+from ..embedding.tables import Vectors
+from ..embedding.vectors import CATEGORIES
 from ..errors import InputError
 from ..model.network import Layer, Model
-from .blocks import SLOTS, Floats
 
 DIVIDE_AND_ENCODE, DENSE, RANDOM = KINDS = ("divide-and-encode", "dense", "random")
 MIN_BITS, MAX_BITS = 32, 256
@@ -29,26 +33,26 @@ _ONES = _ONES.astype(np.uint8)
 
 def input_size(model: Model) -> int:
     """The length of a row of `hash_inputs`."""
-    return SLOTS + model.n_max + model.n_sum + 1
+    return sum(part.hash_width() for part in one_for_each_source(parts_of(model))) + 1
 
 
-def hash_inputs(mix: Floats, layout: Floats, layout_weight: float) -> Floats:
+def hash_inputs(parts: Parts, sums: WindowSums, profile: LayerProfile) -> Vectors:
     """Rows whose Euclidean distances follow `find`'s, which are relative to the query.
 
-    They hold the direction of mix, the direction of layout, and the logarithm of their lengths.
+    They hold each part's direction, and last the logarithm of their lengths.
     """
-    inputs = np.zeros((len(mix), SLOTS + layout.shape[1] + 1), np.float32)
-    weight = euclidean_weight(layout_weight)
-    for part, start, share in ((mix, 0, 1 - weight), (layout, SLOTS, weight)):
-        length = np.sqrt(np.einsum("ij,ij->i", part, part)) + np.float32(1e-2)
-        inputs[:, start : start + part.shape[1]] = part * (math.sqrt(share) / length)[:, None]
-        inputs[:, -1] += share * np.log(length)
-    return inputs
+    directions, level = [], np.zeros((len(sums[CATEGORIES]), 1), np.float32)
+    for part in one_for_each_source(parts):
+        direction, length = part.hash_input(sums[part.source], profile)
+        missing = part.hash_width() - direction.shape[1]
+        directions.append(np.pad(direction * math.sqrt(part.hash_share), ((0, 0), (0, missing))))
+        level += part.hash_share * length
+    return np.hstack([*directions, level]).astype(np.float32, copy=False)
 
 
-def popularity(mix: Floats) -> NDArray[np.float64]:
+def popularity(sums: WindowSums) -> NDArray[np.float64]:
     """How likely each window is to be asked for: near-empty ones seldom are."""
-    odds: NDArray[np.float64] = np.minimum(np.square(mix, dtype=np.float64).sum(axis=1), 100)
+    odds: NDArray[np.float64] = np.minimum(sums[CATEGORIES].sum(axis=1, dtype=np.float64), 100)
     return odds / odds.sum()
 
 
@@ -68,7 +72,7 @@ class HashHead:
     def bits(self) -> int:
         return len(self.output[1])
 
-    def logits(self, inputs: Floats) -> Floats:
+    def logits(self, inputs: Vectors) -> Vectors:
         """What goes into each bit's sigmoid, for inputs less their layer's mean."""
         features = inputs
         for weight, bias in self.shared:
@@ -81,7 +85,7 @@ class HashHead:
             return np.asarray(np.einsum("nsb,sb->nb", slices, weight) + bias)
         return np.asarray(features @ weight + bias)
 
-    def codes(self, inputs: Floats) -> NDArray[np.uint8]:
+    def codes(self, inputs: Vectors) -> NDArray[np.uint8]:
         """Packed codes (n, bits / 8). A bit is set where its sigmoid is above one half."""
         return np.packbits(self.logits(inputs) > 0, axis=1)
 

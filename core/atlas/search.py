@@ -9,13 +9,19 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.grid import Ints, cell_size_for
+from ..embedding.measures import parts_of
+from ..embedding.parts.part import reach_of
+from ..embedding.vectors import CATEGORIES
 from ..errors import InputError, LimitError
-from ..finder import Answer, Finder, Query, Search, Where
+from ..finder import Answer, Query, Search, Where
+from ..finder.comparison import Comparison
+from ..finder.layers import PreparedLayers
+from ..finder.rectangles import Shortlist, best_rectangles
 from ..progress import SILENT, Progress
 from ..regions.points import Bounds
 from .allowed import Allowed
 from .file import Atlas
-from .shortlist import IndexedQuery, best_rectangles, nearest_windows, places
+from .shortlist import IndexedQuery, likely_rectangles, nearest_windows, places
 from .sizes import check_query
 
 # Places searched exactly, for up to ten results.
@@ -81,12 +87,10 @@ class _Search:
         indexed = min(atlas.cell_sizes, key=lambda size: abs(np.log(size / self._cell_size)))
         self._grid = atlas.grid(indexed)
         self._place = round(_PLACE * max(search.size_ratio / _TOP_TEN.size_ratio, 1))
-        target = self._finder([], indexed).target(query)
-        self.points = max(float(np.square(target.mix).sum()), 1)
-        self._indexed_query = IndexedQuery.of(target, self._sides / indexed, atlas)
-        footprint = None
-        if query.reference is None if where.exclude_query is None else where.exclude_query:
-            footprint = query.shape if query.footprint is None else query.footprint
+        target = self._compare([], indexed).target
+        self.points = max(float(target.queries.sums[CATEGORIES][0].sum()), 1)
+        self._indexed_query = IndexedQuery(target, self._sides / indexed)
+        footprint = query.ground if where.leaves_out(query.reference is None) else None
         self._allowed = Allowed(
             where, footprint, search.max_overlap, self._cell_size, indexed * self._grid.blocks.side
         )
@@ -96,7 +100,7 @@ class _Search:
         grid, count = self._grid, length * _WINDOWS_PER_PLACE
         windows = nearest_windows(self._atlas, grid, self._indexed_query, count, self._allowed)
         ratio = self._search.size_ratio
-        rectangles = best_rectangles(grid.blocks, windows, self._indexed_query, ratio, progress)
+        rectangles = likely_rectangles(grid.blocks, windows, self._indexed_query, ratio, progress)
         scale = grid.cell_size / self._cell_size
         corners = places(rectangles * scale, self._place, length, self._allowed)
         return corners, windows.shape[1] < count and corners.shape[1] < length
@@ -106,14 +110,18 @@ class _Search:
         # The engine may widen a place by up to a third of a result's side.
         longest = self._sides * (self._search.size_ratio + 1 / 3) / self._cell_size + 2
         areas = np.hstack([corners.T, corners.T + self._place + longest]) * self._cell_size
-        finder = self._finder(list(areas), self._cell_size)
-        return finder.find(self._query, self._where, self._search, progress, (corners, self._place))
+        comparison = self._compare(list(areas), self._cell_size)
+        comparison.warn(progress)
+        shortlist = Shortlist(corners, self._place)
+        return best_rectangles(comparison, self._where, self._search, progress, shortlist)
 
-    def _finder(self, areas: Sequence[Bounds | NDArray[np.float64]], cell_size: float) -> Finder:
-        """A finder on all the points that the scores in some areas depend on, and the query's."""
+    def _compare(
+        self, areas: Sequence[Bounds | NDArray[np.float64]], cell_size: float
+    ) -> Comparison:
+        """The query against all the points that the scores in some areas depend on."""
         atlas, query = self._atlas, self._query
         shapes = [*query.like, *query.unlike, *([query.shape] if query.reference is None else [])]
-        margin = (atlas.model.reach + 2) * cell_size * np.array([-1, -1, 1, 1])
+        margin = (reach_of(parts_of(atlas.model)) + 2) * cell_size * np.array([-1, -1, 1, 1])
         needed = [tuple(margin + area) for area in (*areas, *(shape.bounds for shape in shapes))]
         similarity = replace(atlas.similarity, cell_size=cell_size)
-        return Finder(atlas.points(needed), similarity, atlas.unit)
+        return Comparison(PreparedLayers(atlas.points(needed), similarity, atlas.profile), query)

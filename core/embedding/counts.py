@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ class Counts:
     """The occupied cells. Arrays named `cell_...` follow `index`; `points` are sorted likewise."""
 
     def __init__(self, points: Points, cell_size: float, unit: Unit | None = None) -> None:
-        _check(points)
+        check_points(points)
         self.cell_size = cell_size
         self.unit = unit or Unit.of(points)
         keys = cell_keys(*cells_of(points.xy, cell_size))
@@ -48,6 +49,7 @@ class Counts:
         firsts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
         self.index = CellIndex(keys[firsts])
         self.points = points.take(order)
+        self.categories = self.points.attributes.categories
         self._point_starts = np.append(firsts, len(points))
         self._entry_starts = self.points.attributes.starts[self._point_starts]
         self.cell_weights = np.add.reduceat(self.points.weights, firsts) / self.unit.weight
@@ -59,7 +61,7 @@ class Counts:
                 "as WEIGHT_FIELD."
             )
         self.amounts = np.maximum(np.rint(amounts * ONE), amounts > 0).astype(np.int64)
-        self.running_amounts = np.append(0, np.cumsum(self.amounts))[self._entry_starts]
+        self._running_amounts = np.append(0, np.cumsum(self.amounts))[self._entry_starts]
 
     @property
     def nbytes(self) -> int:
@@ -70,6 +72,18 @@ class Counts:
         """The attribute entries of some cells, and how many each cell has."""
         starts, ends = self._entry_starts[cells], self._entry_starts[cells + 1]
         return spans(starts, ends), ends - starts
+
+    def amounts_in(self, corners: Ints, shape: tuple[int, int]) -> Ints:
+        """The total of all categories in equal boxes with south-west `corners` (2, n)."""
+        return self.index.totals(self._running_amounts, corners, *shape)
+
+    def by_block(self, boxes: Sequence[Box], side: int) -> tuple[CellIndex, Ints, Ints]:
+        """The square blocks of some boxes that hold points, their entries, and each one's block."""
+        cells = np.concatenate([self.index.in_box(box) for box in boxes])
+        keys = cell_keys(self.index.cols[cells] // side, self.index.rows[cells] // side)
+        blocks, owners = np.unique(keys, return_inverse=True)
+        entries, lengths = self.entries(cells)
+        return CellIndex(blocks), entries, np.repeat(owners, lengths)
 
     def rows(self, cells: Ints) -> tuple[Ints, Ints]:
         """The rows of `points` in some cells, and how many each cell has."""
@@ -90,7 +104,8 @@ class Counts:
         return rows[holds(shape, *self.points.xy[rows].T)]
 
 
-def _check(points: Points) -> None:
+def check_points(points: Points) -> None:
+    """Refuse arrays that do not fit together, or that no grid can hold."""
     count = len(points.attributes)
     if points.xy.shape != (count, 2) or points.weights.shape != (count,):
         raise InputError(f"{count:,} attribute vectors need as many positions (n, 2) and weights.")

@@ -1,8 +1,7 @@
-"""The distance's formula, which searching, hashing and training share.
+"""How a part's squared difference becomes its term of the squared distance.
 
-d² = (1 − w) · mix's gap + w · eased(layout's gap)
-
-A gap is the squared difference of two vectors, relative to the query's squared length.
+A part's gap is the squared difference of two vectors, relative to the query's squared length.
+d² is the sum of the gaps, each with its share, so that the query has d = 0 and empty land d = 1.
 """
 
 from __future__ import annotations
@@ -13,7 +12,6 @@ import numpy as np
 
 # Below this gap the easing is linear, and above it a square root.
 _KNEE = 0.01
-_SURPLUS_DISCOUNT = 0.75
 
 
 def eased(gap: Any) -> Any:
@@ -25,27 +23,21 @@ def eased(gap: Any) -> Any:
     return ((gap + _KNEE) ** 0.5 - _KNEE**0.5) / ((1 + _KNEE) ** 0.5 - _KNEE**0.5)
 
 
-def surplus_weight(layout_weight: float) -> float:
-    """What a point of a category that the query lacks counts for in mix.
+def batch_gaps(queries: Any, others: Any, weights: Any = 1) -> Any:
+    """The gap from each of `queries` (..., m, c) to each of `others` (..., n, c).
 
-    Layout has counted that point already. In full it would favour emptier places, the more so
-    the finer the categories are.
+    For arrays or tensors. `weights` (..., m, c) are each query's own weights of the channels.
     """
-    return 1 - _SURPLUS_DISCOUNT * layout_weight
+    weighted, across = queries * weights, others.swapaxes(-1, -2)
+    norms = (weighted * queries).sum(-1)[..., None]
+    lengths = (
+        (others * others).sum(-1)[..., None, :] if np.isscalar(weights) else weights @ across**2
+    )
+    return (norms + lengths - 2 * weighted @ across).clip(0) / norms.clip(1)
 
 
-def mix_gap(plain: Any, surplus: Any, layout_weight: float) -> Any:
-    """From the `plain` gap, of which `surplus` is the part in categories that the query lacks."""
-    return (plain - (1 - surplus_weight(layout_weight)) * surplus).clip(0)
-
-
-def euclidean_weight(layout_weight: float) -> float:
-    """Layout's share in the Euclidean distance that is most like this one among neighbours."""
-    return 2 * layout_weight / (1 + layout_weight)
-
-
-class Part(NamedTuple):
-    """Mix's or layout's term of d², for a query whose vector has the squared length `norm`.
+class Cost(NamedTuple):
+    """A term of d², for a query whose vector in that part has the squared length `norm`.
 
     A squared difference of up to `slack` is forgiven: the grid cannot resolve it.
     """
@@ -55,7 +47,7 @@ class Part(NamedTuple):
     slack: float = 0
     easing: bool = False
 
-    def term(self, squared: Any) -> Any:
+    def of(self, squared: Any) -> Any:
         """The term for squared differences, in their own type. It is monotone when rounded too."""
         kind = squared.dtype.type
         if not self.share:

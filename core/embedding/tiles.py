@@ -47,8 +47,8 @@ class Patch(NamedTuple):
             return Patch(cols, rows, values)
         return Patch(cols[inside], rows[inside], values.take(inside, axis=0))
 
-    def pooled(self, block: tuple[int, int]) -> Patch:
-        """Sums over blocks of cells, which then stand in for the cells."""
+    def pooled(self, block: tuple[int, int], n_max: int = 0) -> Patch:
+        """Sums over blocks of cells, which then stand in for the cells; maxima for `n_max`."""
         if not len(self.cols):
             return self
         cols, rows = self.cols // block[0], self.rows // block[1]
@@ -56,6 +56,8 @@ class Patch(NamedTuple):
         order = keys.argsort(kind="stable")
         (firsts,) = np.concatenate([[True], keys[order[1:]] != keys[order[:-1]]]).nonzero()
         sums = np.add.reduceat(self.values.take(order, axis=0), firsts, dtype=self.values.dtype)
+        if n_max:
+            sums[:, :n_max] = np.maximum.reduceat(self.values[order, :n_max], firsts)
         return Patch(cols[order[firsts]], rows[order[firsts]], sums)
 
 

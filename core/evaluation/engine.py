@@ -9,10 +9,11 @@ import numpy as np
 from shapely.geometry import box as rectangle
 
 from ..arrays import NDArray
-from ..embedding.features import RegionVector
 from ..embedding.grid import cell_size_for
+from ..embedding.measures import parts_of
+from ..embedding.parts.part import reach_of
+from ..embedding.vectors import RegionVectors
 from ..finder import Finder, Query, Search, Similarity
-from ..model.network import bundled_model
 from ..progress import Progress
 from ..regions.points import Points
 from .climb import SIZE_RATIO
@@ -35,12 +36,12 @@ class Engine(Contender):
 
     def cell_size(self, query: Boxes) -> float:
         """The grid that `find` chooses for a query."""
-        model = self.similarity.model or bundled_model()
+        model = self.similarity.network
         return self.similarity.cell_size or cell_size_for(rectangle(*query), model.cells_across)
 
     def reach(self, side: float) -> float:
-        model = self.similarity.model or bundled_model()
-        return (model.reach + 1) * self.cell_size(np.array([0, 0, side, side]))
+        cells = reach_of(parts_of(self.similarity.network)) + 1
+        return cells * self.cell_size(np.array([0, 0, side, side]))
 
     def probe(self, pool: Pool, query: Boxes) -> Probe:
         if self.baseline:
@@ -76,25 +77,25 @@ class _EngineProbe(Probe):
         size = self._target.cell_size
         self.frame = np.round(query / size) * size
         # Settings that differ only in their distance, such as LAYOUT, share the vectors.
-        self._key = id(finder.similarity.model), id(finder.similarity.embeddings), size
+        self._key = id(finder.similarity.network), id(finder.similarity.embeddings), size
 
     def to_pool(self) -> NDArray[np.float64]:
         pool = self._pool
         if self._key not in pool.memo:
-            features = self._finder.feature_map(self._target.cell_size)
-            vectors = []
-            for box in pool.boxes:
-                pool.progress.check()
-                vectors.append(features.pool(rectangle(*box)))
-            sums, layouts = [v.sums for v in vectors], [v.layout for v in vectors]
-            pool.memo[self._key] = RegionVector(features.keys, np.array(sums), np.array(layouts))
+            shapes, quiet = (
+                [rectangle(*box) for box in pool.boxes],
+                Progress(cancelled=pool.progress.cancelled),
+            )
+            pool.memo[self._key] = self._finder.vectors(
+                shapes, self._target.cell_size, progress=quiet
+            )
         return self._target.distances(pool.memo[self._key])
 
     def to_copies(self, copies: Sequence[Copy]) -> NDArray[np.float64]:
-        return self._target.distances([self._vector(copy) for copy in copies])
+        return np.concatenate([self._target.distances(self._vector(copy)) for copy in copies])
 
-    def _vector(self, copy: Copy) -> RegionVector:
+    def _vector(self, copy: Copy) -> RegionVectors:
         if self._key not in copy.memo:
-            features = self._finder.feature_map(self._target.cell_size, copy.points)
-            copy.memo[self._key] = features.pool(rectangle(*copy.box))
+            shapes, size = [rectangle(*copy.box)], self._target.cell_size
+            copy.memo[self._key] = self._finder.vectors(shapes, size, copy.points)
         return copy.memo[self._key]

@@ -2,7 +2,7 @@
 
 from .finder import Finder
 from .matches import Answer, Gap, Match, Place, Surface
-from .options import DEFAULT_QUEUE_SIZE, Method, Query, Search, Similarity, Where
+from .options import DEFAULT_QUEUE_SIZE, Measure, Method, Query, Search, Similarity, Where
 
 __all__ = [
     "DEFAULT_QUEUE_SIZE",
@@ -10,6 +10,7 @@ __all__ = [
     "Finder",
     "Gap",
     "Match",
+    "Measure",
     "Method",
     "Place",
     "Query",

@@ -11,10 +11,13 @@ from shapely.geometry.base import BaseGeometry
 from .. import limits
 from ..arrays import NDArray
 from ..attributes.labels import label_key
-from ..embedding.examples import match_thresholds, pool_query, steered, turned
-from ..embedding.features import FeatureMap, RegionVector
+from ..embedding.examples import match_thresholds, steered, turned
+from ..embedding.features import FeatureMap
 from ..embedding.grid import Box, cell_size_for
+from ..embedding.parts.part import Emphasis
+from ..embedding.pooling import embed, embed_cached, embed_query
 from ..embedding.target import Target
+from ..embedding.vectors import CATEGORIES, RegionVectors
 from ..errors import InputError, LimitError
 from ..progress import Progress
 from ..search.spaces import Sizes
@@ -22,18 +25,17 @@ from .layers import PreparedLayers
 from .matches import Answer, Match, Place
 from .options import Query
 
-_POOLED_AT_ONCE = 64
-
 
 class Comparison:
     """A query, checked and embedded."""
 
-    def __init__(self, views: PreparedLayers, query: Query) -> None:
-        self._views, self.query, self._similarity = views, query, views.similarity
-        self.reference = views.points if query.reference is None else query.reference
-        self.on_own_layer = self.reference is views.points
+    def __init__(self, layers: PreparedLayers, query: Query) -> None:
+        self._layers, self.query, self._similarity = layers, query, layers.similarity
+        self.parts = layers.parts
+        self.reference = layers.points if query.reference is None else query.reference
+        self.on_own_layer = self.reference is layers.points
         chosen = self._similarity.cell_size
-        self.cell_size = chosen or cell_size_for(query.shape, views.model.cells_across)
+        self.cell_size = chosen or cell_size_for(query.shape, layers.model.cells_across)
         bounds = np.reshape(query.shape.bounds, (2, 2)) / self.cell_size
         self._sides = bounds[1] - bounds[0]
         # The edges of the cells whose centres the query's bounds hold.
@@ -50,11 +52,11 @@ class Comparison:
                 "The query holds no points. Draw it round some points of the layer that it is "
                 "read from, check that layer's CRS, or ignore fewer categories."
             )
-        self.features = views.feature_map(views.points, self.cell_size)
+        self.features = layers.feature_map(layers.points, self.cell_size)
         scale = 1.0
         if self._similarity.balance and not self.on_own_layer:
-            scale = views.balance(self.reference, 16 * self.cell_size)
-        self._source = views.feature_map(self.reference, self.cell_size, scale)
+            scale = layers.balance(self.reference, 16 * self.cell_size)
+        self._source = layers.feature_map(self.reference, self.cell_size, scale)
 
     def orientations(self, size_ratio: float) -> list[tuple[Sizes, slice]]:
         """The sizes to search, each with the target's turns that go with it."""
@@ -76,15 +78,14 @@ class Comparison:
         """The query's vector, steered by its examples."""
         examples = [(self._source, self.query.shape)]
         examples += [(self.features, shape) for shape in (*self.query.like, *self.query.unlike)]
-        pooled = [self._turns(*example) for example in examples]
-        liked = 1 + len(self.query.like)
-        by_turn = ([vector for vector, _ in each] for each in zip(*pooled))
-        vector, *turns = (steered(vectors[:liked], vectors[liked:]) for vectors in by_turn)
+        pooled, liked = [self._turns(*example) for example in examples], 1 + len(self.query.like)
+        turns = [
+            steered(self.parts, RegionVectors.stack([vector for vector, _ in each]), liked)
+            for each in zip(*pooled)
+        ]
         slacks = [self._target(own).differences(cells) for own, cells in pooled[0]]
-        target = self._target(
-            vector, [turn.layout for turn in turns], np.max(slacks, axis=(0, 2)).tolist()
-        )
-        if not target.mix_part.share and not target.layout_part.share:
+        target = self._target(RegionVectors.stack(turns), np.max(slacks, axis=(0, 2)).tolist())
+        if not any(term.cost.share for term in target.terms):
             raise InputError(
                 "Nothing is left of the query: its points weigh next to nothing, or the examples "
                 "to be unlike cancel it. Remove some of those, or draw it round other points."
@@ -109,29 +110,24 @@ class Comparison:
                 "use the same labels."
             )
 
-    def terms(self, shapes: Sequence[BaseGeometry], progress: Progress) -> NDArray[np.float64]:
-        """Mix's and layout's terms (2, n) of each shape's squared distance."""
-        terms = []
-        for start in range(0, len(shapes), _POOLED_AT_ONCE):
-            vectors: list[RegionVector] = []
-            for shape in shapes[start : start + _POOLED_AT_ONCE]:
-                progress.step((start + len(vectors)) / len(shapes))
-                vectors.append(self.features.pool(shape))
-            terms.append(self.target.terms(vectors))
-        return np.hstack(terms)
+    def costs(self, shapes: Sequence[BaseGeometry], progress: Progress) -> NDArray[np.float64]:
+        """Each part's term (parts, n) of each shape's squared distance."""
+        batches = embed_cached(self.features, self.parts, shapes, progress)
+        return np.hstack([self.target.costs(vectors) for vectors in batches])
 
     def answer(
         self,
         shapes: Sequence[BaseGeometry],
         distances: NDArray[np.float64],
-        terms: NDArray[np.float64],
+        costs: NDArray[np.float64],
         progress: Progress,
         candidates: Sequence[int] | None = None,
     ) -> Answer:
         """Shapes, the best first, as explained matches."""
-        own = self._target(self._source.pool(self.query.shape))
+        own = self._target(embed(self._source, self.parts, [self.query.shape]))
         close, fair = match_thresholds(self._source, self.query.shape, own)
-        shares = terms[0] / np.maximum(terms.sum(axis=0), 1e-30)
+        counted = [part.source == CATEGORIES for part in self.parts]
+        shares = costs[counted].sum(axis=0) / np.maximum(costs.sum(axis=0), 1e-30)
         matches = []
         for index, (shape, distance) in enumerate(zip(shapes, distances.tolist())):
             progress.step(index / len(shapes))
@@ -142,23 +138,21 @@ class Comparison:
         return Answer(self.place, matches, self.cell_size)
 
     def _place(self, shape: BaseGeometry, on_reference: bool = False) -> Place:
-        layer = self.reference if on_reference else self._views.points
-        return Place(shape, self._views.counts(layer, self.cell_size).inside(shape))
+        layer = self.reference if on_reference else self._layers.points
+        return Place(shape, self._layers.counts(layer, self.cell_size).inside(shape))
 
     def _turns(
         self, features: FeatureMap, shape: BaseGeometry
-    ) -> list[tuple[RegionVector, RegionVector]]:
-        regions = [(features, shape), *(turned(features, shape) if self._similarity.turn else ())]
-        return [pool_query(*region) for region in regions]
+    ) -> list[tuple[RegionVectors, RegionVectors]]:
+        regions = [(features, shape)]
+        if self._similarity.turn and any(part.directional for part in self.parts):
+            regions += turned(features, self.parts, shape)
+        return [embed_query(each, self.parts, outline) for each, outline in regions]
 
-    def _target(
-        self,
-        vector: RegionVector,
-        turns: Sequence[NDArray[np.float32]] = (),
-        slacks: Sequence[float] = (0, 0),
-    ) -> Target:
-        weights = self._similarity.category_weights
-        return Target(vector, self._views.layout_weight, weights, turns, self.cell_size, slacks)
+    def _target(self, queries: RegionVectors, slacks: Sequence[float] = ()) -> Target:
+        weights = self._similarity.category_weights.items()
+        emphasis = Emphasis(self._layers.profile, {label_key(key): each for key, each in weights})
+        return Target(self.parts, queries, emphasis, slacks, self.cell_size)
 
     def _refuse_past_limit(self, size_ratio: float) -> None:
         longest = self._sides.max() * size_ratio

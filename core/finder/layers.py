@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from .. import limits
 from ..attributes.labels import label_key
 from ..embedding.cache import shared_cache
-from ..embedding.counts import Counts, Unit
+from ..embedding.counts import Counts, check_points
 from ..embedding.examples import crowding
 from ..embedding.features import FeatureMap
+from ..embedding.measures import parts_of
+from ..embedding.profile import LayerProfile
 from ..errors import InputError, LimitError
-from ..model.network import bundled_model
 from ..regions.points import Points
 from .options import Similarity
 
 
 class PreparedLayers:
-    """The cached views of a searched layer, and of the layers that queries are read from."""
+    """The cached views of a searched layer, and of the layers that queries are read from.
 
-    def __init__(self, points: Points, similarity: Similarity, unit: Unit | None = None) -> None:
+    If `points` are an excerpt, as from an atlas, `profile` is that of the whole layer.
+    """
+
+    def __init__(
+        self, points: Points, similarity: Similarity, profile: LayerProfile | None = None
+    ) -> None:
         if not len(points):
             raise InputError("The layer has no points. Choose a layer, or a filter, that has some.")
         for what, count, limit, remedy in (
@@ -32,32 +39,40 @@ class PreparedLayers:
                 raise LimitError(
                     f"The layer has {count:,} {what}; the limit is {limit:,}. {remedy}"
                 )
-        self.points, self.similarity, self._given_unit = points, similarity, unit
-        self.model = similarity.model or bundled_model()
+        self.points, self.similarity, self._given_profile = points, similarity, profile
+        check_points(points)
+        self.model = similarity.network
+        self.parts = parts_of(self.model, similarity.layout)
         weights = similarity.category_weights.items()
         self._dropped = frozenset(label_key(label) for label, weight in weights if not weight)
         self._blend = similarity.embeddings.fingerprint if similarity.embeddings else None
 
-    @property
-    def layout_weight(self) -> float:
-        """Layout's share of the squared distance: 0, the model's own and 1 at 0, 0.5 and 1."""
-        middle = self.model.layout_weight
-        return float(np.interp(self.similarity.layout, (0, 0.5, 1), (0, middle, 1)))
+    @cached_property
+    def profile(self) -> LayerProfile:
+        """That of the searched layer."""
+        key = "profile", self.model.fingerprint, self._dropped, self._blend
+        return self._given_profile or shared_cache.get(
+            key, lambda: LayerProfile.of(self.seen(self.points)), self.points
+        )
+
+    def seen(self, points: Points) -> Points:
+        """A layer as the measure sees it."""
+        kept, embeddings = self._kept(points), self.similarity.embeddings
+        return replace(kept, attributes=embeddings.blend(kept.attributes)) if embeddings else kept
 
     def feature_map(self, points: Points, cell_size: float, scale: float = 1) -> FeatureMap:
         """A layer's features, with its weights multiplied by `scale`."""
         # Only a whole searched layer is worth tiles; others are read in a few places.
-        whole = points is self.points and self._given_unit is None
-        unit = None if whole else self._unit(scale)
+        whole, profile = points is self.points and self._given_profile is None, self.profile
 
         def build() -> FeatureMap:
-            seen = self._kept(points)
-            if self.similarity.embeddings:
-                seen = replace(seen, attributes=self.similarity.embeddings.blend(seen.attributes))
-            return FeatureMap(seen, cell_size, self.model, unit, tiled=whole)
+            scaled = replace(
+                profile, unit=profile.unit._replace(weight=profile.unit.weight / scale)
+            )
+            return FeatureMap(self.seen(points), cell_size, self.model, scaled, tiled=whole)
 
-        key = "features", cell_size, self.model.fingerprint, self._dropped, self._blend, unit
-        return shared_cache.get(key, build, points)
+        key = "features", cell_size, self.model.fingerprint, self._dropped, self._blend
+        return shared_cache.get((*key, None if whole else profile, scale), build, points)
 
     def counts(self, points: Points, cell_size: float) -> Counts:
         """A layer with its own categories, which explanations use."""
@@ -82,13 +97,6 @@ class PreparedLayers:
                 "point of one of them stands alone. Draw a larger query, or turn BALANCE off."
             )
         return float(searched / other)
-
-    def _unit(self, scale: float) -> Unit:
-        key = "unit", self._dropped
-        unit = self._given_unit or shared_cache.get(
-            key, lambda: Unit.of(self._kept(self.points)), self.points
-        )
-        return unit._replace(weight=unit.weight / scale)
 
     def _kept(self, points: Points) -> Points:
         """The points without the categories of weight 0; those left with none are gone."""

@@ -12,7 +12,7 @@ from shapely.geometry.base import BaseGeometry
 from .. import limits
 from ..attributes.space2vec.embeddings import Embeddings
 from ..errors import InputError, LimitError
-from ..model.network import Model
+from ..model.network import Model, bundled_model
 from ..regions.points import Points
 
 DEFAULT_QUEUE_SIZE = 1000
@@ -26,6 +26,13 @@ class Method(IntEnum):
     BRUTE_FORCE = 2
 
 
+class Measure(IntEnum):
+    """What "alike" means: other places of the same kind, or the same place again."""
+
+    CHARACTER = 0
+    PATTERN = 1
+
+
 @dataclass(frozen=True)
 class Similarity:
     """What makes two places alike.
@@ -33,7 +40,8 @@ class Similarity:
     `layout` runs from 0, the mix of categories alone, to 1, the CNN's features alone. A category
     of weight 0 is removed; other weights scale its part in the mix. `balance` scales the density
     of a query's reference layer to the searched one's, and `turn` also matches the query turned
-    by quarters and mirrored. A `cell_size` of 0 is chosen from the query's size.
+    by quarters and mirrored. A `cell_size` of 0 is chosen from the query's size. A `model`
+    brings its own `measure`.
     """
 
     layout: float = 0.5
@@ -43,6 +51,12 @@ class Similarity:
     cell_size: float = 0
     model: Model | None = None
     embeddings: Embeddings | None = None
+    measure: Measure = Measure.PATTERN
+
+    @property
+    def network(self) -> Model:
+        """The model in use: the given one, or else the measure's bundled one."""
+        return self.model or bundled_model()
 
     def __post_init__(self) -> None:
         _check("LAYOUT", self.layout, 0, 1)
@@ -68,6 +82,11 @@ class Query:
     unlike: Sequence[BaseGeometry] = ()
     footprint: BaseGeometry | None = None
 
+    @property
+    def ground(self) -> BaseGeometry:
+        """Where it lies in the searched layer's frame."""
+        return self.shape if self.footprint is None else self.footprint
+
     def __post_init__(self) -> None:
         for shape in (self.shape, *self.like, *self.unlike):
             if not 0 < shape.area < math.inf:
@@ -90,6 +109,10 @@ class Where:
     exclude: Sequence[BaseGeometry] = ()
     exclude_distance: float = 0
     exclude_query: bool | None = None
+
+    def leaves_out(self, own_layer: bool) -> bool:
+        """Whether results keep off a query, which is read from the searched layer or not."""
+        return own_layer if self.exclude_query is None else self.exclude_query
 
     def __post_init__(self) -> None:
         _check("EXCLUDE_DISTANCE", self.exclude_distance, 0)

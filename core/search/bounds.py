@@ -10,32 +10,17 @@ stands. So a bound never exceeds a member's score, and all methods agree to the 
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.counts import ONE
-from ..embedding.distance import Part
-from ..embedding.target import Target
+from ..embedding.parts.part import Term
+from ..embedding.tables import ROOT_ONE, Vectors
 from .ranking import Scores
-
-Vectors = NDArray[np.float32]
-
-# Vectors are kept in the scale of the roots of fixed-point sums. It is a power of two.
-_ROOT_ONE = np.float32(math.sqrt(ONE))
-
-
-def roots(sums: NDArray[Any]) -> Vectors:
-    """The vector of sum-pooled features."""
-    vectors = sums.astype(np.float32)
-    return np.sqrt(vectors, out=vectors)
-
-
-def peaks(maxima: NDArray[Any]) -> Vectors:
-    """The vector of max-pooled features."""
-    return maxima.astype(np.float32) / _ROOT_ONE
 
 
 def lower_bound(inner: Vectors, outer: Vectors, query: Vectors) -> Scores:
@@ -51,28 +36,26 @@ def upper_bound(inner: Vectors, outer: Vectors, query: Vectors) -> Scores:
     return _squared_norms(np.maximum(query - inner, outer - query))
 
 
+def total(terms: Iterable[Scores]) -> Scores:
+    """Terms added one after another, as bounds and scores must both be."""
+    return reduce(np.add, terms)
+
+
 def _squared_norms(gaps: Vectors) -> Scores:
     norms: Scores = np.einsum("ij,ij->i", gaps, gaps)
     return norms
 
 
-class Term:
-    """Mix's or layout's term of the score, against the best of some `queries` (n, channels)."""
+class Scorer:
+    """One term of the score, against the best of some `turns` of its query."""
 
-    def __init__(self, queries: Vectors, part: Part, least_similar: bool) -> None:
-        self.queries = queries * _ROOT_ONE
-        self.share = -part.share if least_similar else part.share
-        self._part = part._replace(share=self.share, norm=part.norm * ONE, slack=part.slack * ONE)
+    def __init__(self, term: Term, turns: slice, least_similar: bool) -> None:
+        self.term, cost = term, term.cost
+        self.queries = (term.queries[turns] if len(term.queries) > 1 else term.queries) * ROOT_ONE
+        self._share = -cost.share if least_similar else cost.share
+        self._cost = cost._replace(share=self._share, norm=cost.norm * ONE, slack=cost.slack * ONE)
         self._bound = upper_bound if least_similar else lower_bound
         self._repeated = self.queries[:, None]
-
-    @classmethod
-    def pair(cls, target: Target, turns: slice, least_similar: bool) -> tuple[Term, Term]:
-        """The terms of mix and of layout, for some of the target's turns."""
-        return (
-            cls(target.mix[None], target.mix_part, least_similar),
-            cls(target.layouts[turns], target.layout_part, least_similar),
-        )
 
     def score(self, vectors: Vectors) -> Scores:
         """The term for each of some vectors (n, channels)."""
@@ -82,11 +65,15 @@ class Term:
         """The least that the term can be for a vector between `inner` and `outer`."""
         return self._nearest([self._bound(inner, outer, q) for q in self._rows(len(inner))])
 
-    def bound_by_totals(self, least: NDArray[Any], most: NDArray[Any], n_max: int = 0) -> Scores:
+    def bound_by_totals(self, least: NDArray[Any], most: NDArray[Any]) -> Scores:
         """The same, knowing only that the sum-pooled channels add up to `least` to `most`."""
+        if not self.term.rooted:
+            outer = self.term.curve(np.repeat(most.reshape(-1, 1), self.queries.shape[1], axis=1))
+            return self.bound(np.zeros_like(outer), outer).reshape(most.shape)
+        n_max = self.term.part.n_max
         norms = np.sqrt(np.square(self.queries[:, n_max:], dtype=np.float64).sum(axis=1))
         # The margins cover the rounding of the scores that these bounds are set against.
-        if self.share >= 0:
+        if self._share >= 0:
             gap = np.maximum(np.sqrt(least) - norms.max(), norms.min() - np.sqrt(most))
             squared = np.maximum(gap - 1e-3 * norms.max(), 0) ** 2 * 0.999
         elif n_max:
@@ -103,5 +90,5 @@ class Term:
 
     def _nearest(self, squared: list[Scores]) -> Scores:
         nearest = squared[0] if len(squared) == 1 else np.min(squared, axis=0)
-        scores: Scores = self._part.term(nearest)
+        scores: Scores = self._cost.of(nearest)
         return scores

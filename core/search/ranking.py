@@ -11,7 +11,7 @@ from ..arrays import NDArray
 from ..embedding.grid import Ints
 from ..progress import SILENT, Progress
 from .meeting import meeting
-from .spaces import Sizes, largest_area
+from .spaces import Sizes, innermost, largest_area
 from .windows import Windows
 
 Scores = NDArray[np.float32]
@@ -135,7 +135,7 @@ class Ranking:
         for start in range(0, len(bounds), step):
             self._progress.check()
             batch = spaces[:, start : start + step]
-            result, space = self._deep(self._rectangles, batch[[4, 5, 2, 3]], least[:, 0])
+            result, space = self._deep(self._rectangles, innermost(batch), least[:, 0])
             sure = self._scores[result] < bounds[start + space]
             if self.max_overlap:
                 result, space = result[sure], space[sure]

@@ -10,9 +10,9 @@ from shapely.geometry.base import BaseGeometry
 from ..arrays import NDArray
 from ..embedding.grid import Box, CellIndex, Ints
 from ..embedding.shapes import Cover
+from ..embedding.tables import Integral
 from ..progress import SILENT, Progress
 from .spaces import LOW, SLOT, Sizes, intersection, largest_area, union
-from .tables import Integral
 
 
 class Rules:

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..embedding.counts import ONE
 from ..embedding.features import FeatureMap
 from ..embedding.grid import Box, Ints
+from ..embedding.parts.part import Frames
+from ..embedding.tables import Vectors, running_maxima
 from ..embedding.target import Target
 from ..progress import Progress
-from .bounds import Term, peaks
-from .tables import Doubling, Integral
+from .bounds import Scorer
+from .ranking import Scores
+from .spaces import grown
 from .windows import Windows, pair
 
-_CELL = np.ones((2, 1), dtype=np.int64)
+CELL = np.ones((2, 1), dtype=np.int64)
+# Rows scored at a time, so that the working arrays stay in the processor's cache.
+_CHUNK = 1024
 
 
 class Scan:
-    """Builds the tables of any equal boxes, given by their `corners` (2, n) and `shape`.
-
-    With a `block` (2, 1), a table's entries are blocks of cells, and so are its coordinates.
-    """
+    """A target's terms that have a share in the score, and the windows to search."""
 
     def __init__(
         self,
@@ -34,50 +35,96 @@ class Scan:
         least_similar: bool = False,
     ) -> None:
         self.windows, self.sizes, self.features = windows, windows.sizes, features
-        self.mix, self.layout = Term.pair(target, turns, least_similar)
-        self._channels, self.weights = target.channels(features.keys)
-
-    def mix_table(self, corners: Ints, shape: tuple[int, int], block: Ints = _CELL) -> Integral:
-        """Mix's sums."""
-        counts = self.features.counts
-        slots, cells, places = counts.index.in_boxes(corners, *shape)
-        entries, lengths = counts.entries(cells)
-        categories = counts.points.attributes.categories[entries]
-        amounts = np.rint(counts.amounts[entries] * self.weights[categories]).astype(np.int64)
-        slots = np.repeat(slots, lengths)
-        dtype = _holding(np.bincount(slots, amounts).max(initial=0))
-        table = Integral(corners // block, _blocks(shape, block), self.mix.queries.shape[1], dtype)
-        cols, rows = np.repeat(places // block, lengths, axis=1)
-        table.add(cols, rows, slots, self._channels[categories], amounts)
-        return table.seal()
-
-    def layout_tables(
-        self,
-        corners: Ints,
-        shape: tuple[int, int],
-        needed: Sequence[Box],
-        progress: Progress,
-        block: Ints = _CELL,
-    ) -> tuple[Integral, Doubling | None]:
-        """Layout's sums and, by cells, its maxima. The CNN runs on each box's `needed` part."""
-        features, n_max = self.features, self.features.model.n_max
-        dtype = _holding(features.masses_near(corners, *shape).max() * ONE)
-        origins, sides = corners // block, _blocks(shape, block)
-        sums = Integral(origins, sides, features.model.n_sum, dtype)
-        maxima = None
-        if n_max and block is _CELL:
-            maxima = Doubling(corners, shape, n_max, self.sizes.least)
-        for slot, (cols, rows, values) in features.tiles.patches(needed, pair(block), progress):
-            sums.put(cols, rows, slot, values[:, n_max:])
-            if maxima:
-                maxima.put(cols, rows, slot, peaks(values[:, :n_max]))
-        return sums.seal(), maxima
+        terms = [term for term in target.terms if term.cost.share]
+        self.scorers = [Scorer(term, turns, least_similar) for term in terms]
+        # A doubling table has about six levels.
+        widths = [term.queries.shape[1] + 5 * term.part.n_max for term in target.terms]
+        self.bytes_per_cell = 4 * sum(widths)
 
 
-def _blocks(shape: tuple[int, int], block: Ints) -> tuple[int, int]:
-    return pair(np.array(shape)[:, None] // block)
+def padded(
+    scorer: Scorer, corners: Ints, shape: tuple[int, int], block: Ints, needed: Sequence[Box] = ()
+) -> Frames:
+    """Equal boxes of cells, grown by whole blocks to hold a term's margins."""
+    blocks = -(-max(map(abs, scorer.term.part.margins)) // block)
+    shape = pair(np.array(shape)[:, None] + 2 * blocks * block)
+    needed = [box.grown(int(blocks.max())) for box in needed] if blocks.any() else needed
+    return Frames(corners - blocks * block, shape, block, needed)
 
 
-def _holding(total: float) -> Any:
-    """The narrowest integers that hold a window's total."""
-    return np.int32 if total < 0.99 * 2**31 else np.int64
+class TermTables:
+    """One term's tables over some boxes, by cells or by blocks, and the scores read from them."""
+
+    def __init__(self, scan: Scan, scorer: Scorer, frames: Frames, progress: Progress) -> None:
+        self._scorer, self._margins = scorer, scorer.term.part.margins
+        self._curve, self._least = scorer.term.curve, scan.sizes.columns()[0]
+        self._block = None if frames.block is CELL else frames.block
+        self._sums, self._maxima = scorer.term.tables(scan.features, frames, progress)
+
+    def scores(self, rectangles: Ints, slots: Ints) -> Scores:
+        """The term for rectangles (4, n)."""
+        return np.concatenate([*map(self._scorer.score, self._vectors(rectangles, slots, False))])
+
+    def bounds(self, inner: Ints, outer: Ints, slots: Ints) -> Scores:
+        """Its bound for the rectangles whose edges lie between `inner` and `outer`, both (4, n)."""
+        ends = self._vectors(inner, slots, True), self._vectors(outer, slots, False)
+        return np.concatenate([*map(self._scorer.bound, *ends)])
+
+    def bounds_by_step(self, inner: Ints, outer: Ints, steps: tuple[int, int]) -> Scores:
+        """The bounds (*steps, boxes) of one such space (4, 1), moved block by block in each box.
+
+        Its edges count from the south-west corner of a box.
+        """
+
+        def slid(edges: Ints, inward: bool) -> list[np.ndarray]:
+            rings = (grown(edges, margin, self._block, inward) for margin in self._margins)
+            return [self._sums.slide(pair(ring[:2]), pair(ring[2:]), steps) for ring in rings]
+
+        lines = [
+            self._scorer.bound(self._joined(low), self._joined(high))
+            for low, high in zip(zip(*slid(inner, True)), zip(*slid(outer, False)))
+        ]
+        return np.reshape(lines, (*steps, -1))
+
+    def slide(self, width: int, heights: Sequence[int], anchors: tuple[int, int]) -> Scores:
+        """The term (heights, *anchors) for all rectangles of some sizes in a lone box."""
+        (across, up), pad = anchors, max(map(abs, self._margins))
+        table, step = self._sums.array[:, :, 0], max(_CHUNK // up, 1)
+
+        def between(sums: np.ndarray, length: int, margin: int, count: int) -> np.ndarray:
+            start = pad - margin
+            end = max(pad + length + margin, start)
+            return np.asarray(sums[end : end + count] - sums[start : start + count])
+
+        strips = [between(table, width, margin, across).swapaxes(0, 1) for margin in self._margins]
+        maxima = self._maxima
+        wide = running_maxima(maxima.cells[:, :, 0], width, 0)[:across] if maxima else None
+        scores = np.empty((len(heights), across, up), dtype=np.float32)
+        for start in range(0, across, step):
+            lines = slice(start, start + step)
+            for plane, height in zip(scores, heights):
+                rings = zip(strips, self._margins)
+                sums = [
+                    between(strip[:, lines], height, m, up).swapaxes(0, 1) for strip, m in rings
+                ]
+                vectors = self._joined(sums)
+                if wide is not None:
+                    highest = running_maxima(wide[lines], height, 1)[:, :up]
+                    vectors = np.hstack([highest.reshape(len(vectors), -1), vectors])
+                plane[lines] = self._scorer.score(vectors).reshape(-1, up)
+        return scores
+
+    def _joined(self, rings: Sequence[np.ndarray]) -> Vectors:
+        sums = rings[0] if len(rings) == 1 else np.concatenate(rings, axis=-1)
+        return self._curve(sums.reshape(math.prod(sums.shape[:-1]), sums.shape[-1]))
+
+    def _vectors(self, rectangles: Ints, slots: Ints, inward: bool) -> Iterator[Vectors]:
+        rings = [grown(rectangles, margin, self._block, inward) for margin in self._margins]
+        corners = [self._sums.corners(ring, slots) for ring in rings]
+        for start in range(0, len(slots), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            vectors = self._joined([self._sums.read(each[:, rows]) for each in corners])
+            if self._maxima:
+                maxima = self._maxima.maxima(rings[0][:, rows], slots[rows], self._least)
+                vectors = np.hstack([maxima, vectors])
+            yield vectors

@@ -10,71 +10,67 @@ import numpy as np
 from ..arrays import NDArray
 from ..embedding.counts import ONE
 from ..embedding.grid import Ints
-from ..progress import Progress
-from .bounds import roots
-from .group import bounds_between
+from ..embedding.tables import Integral
+from ..progress import SILENT, Progress
+from .bounds import Scorer, total
 from .ranking import Scores
-from .scan import Scan
-from .spaces import SLOT, hulls, intersection, union
-from .tables import Integral
+from .scan import CELL, Scan, TermTables, padded
+from .spaces import SLOT, anchored, grown, hulls, innermost, union
 from .windows import pair
 
 
 def by_totals(scan: Scan) -> Scores:
     """A bound for each window, from how much it holds in all."""
-    counts, windows = scan.features.counts, scan.windows
-    amounts = counts.index.totals(counts.running_amounts, windows.corners, *windows.shape)
-    masses = scan.features.masses_near(windows.corners, *windows.shape) * ONE
-    none = np.zeros(len(windows))
-    mix = scan.mix.bound_by_totals(none, amounts * float(math.ceil(scan.weights.max(initial=1))))
-    return mix + _by_mass(scan, none, masses)
+    windows = scan.windows
+    return total(_by_ceilings(scan, scorer, windows.corners) for scorer in scan.scorers)
 
 
 def by_counts(scan: Scan, chosen: Ints) -> Scores:
-    """Mix's and layout's bounds (2, windows, across, up) for each block of anchors."""
+    """Each term's bound (terms, windows, across, up) for each block of anchors."""
     windows, block = scan.windows, scan.windows.block
     corners, blocks = windows.corners[:, chosen], pair(windows.anchors // block)
-    bounds = np.zeros((2, *blocks, len(chosen)), dtype=np.float32)
-    if scan.mix.share:
-        least, greatest = scan.sizes.columns()
-        table, start = scan.mix_table(corners, windows.shape, block), np.minimum(block - 1, 1)
-        inner = table.slide(pair(start), pair(np.maximum(least // block, start)), blocks)
-        outer = table.slide((0, 0), pair(-(-(greatest + block - 1) // block)), blocks)
-        channels = inner.shape[-1]
-        for line, low, high in zip(bounds[0], inner, outer):
-            low, high = roots(low.reshape(-1, channels)), roots(high.reshape(-1, channels))
-            line += scan.mix.bound(low, high).reshape(line.shape)
-    if scan.layout.share:
-        bounds[1] = _by_mass(scan, *_mass_ranges(scan, corners))
+    bounds = np.zeros((len(scan.scorers), *blocks, len(chosen)), dtype=np.float32)
+    for bound, scorer in zip(bounds, scan.scorers):
+        if not scorer.term.costly:
+            frames = padded(scorer, corners, windows.shape, block)
+            first = anchored(corners[:, :1] - frames.corners[:, :1], block, scan.sizes, chosen[:1])
+            tables = TermTables(scan, scorer, frames, SILENT)
+            bound[:] = tables.bounds_by_step(innermost(first), union(first), blocks)
+        elif masses := scorer.term.masses(scan.features):
+            channels = scorer.queries.shape[1] - scorer.term.part.n_max
+            bound[:] = scorer.bound_by_totals(*_mass_ranges(scan, corners, *masses, channels))
+        else:
+            bound[:] = _by_ceilings(scan, scorer, corners)
     return bounds.transpose(0, 3, 1, 2)
 
 
-def by_pooled_tiles(scan: Scan, spaces: Ints, progress: Progress) -> Scores:
-    """Layout's bound for first spaces, from the CNN's features pooled by blocks."""
-    block = scan.windows.block
-    outer, inner = union(spaces) // np.tile(block, (2, 1)), intersection(spaces)
-    outer[2:] = -(-spaces[6:8] // block)
-    inner[:2] = -(-inner[:2] // block)
-    inner[2:] = np.maximum(inner[2:] // block, inner[:2])
-    corners, shape, needed, slots = hulls(outer, spaces[SLOT])
+def by_pooled_tiles(scan: Scan, spaces: Ints, bounds: Scores, progress: Progress) -> Scores:
+    """The `bounds` (terms, n) of first spaces, with the costly terms' from tables of blocks."""
+    block, bounds = scan.windows.block, bounds.copy()
+    corners, shape, needed, slots = hulls(grown(union(spaces), 0, block), spaces[SLOT])
     cells = pair(np.array(shape)[:, None] * block)
-    sums, _ = scan.layout_tables(corners * block, cells, needed, progress, block)
-    return bounds_between(scan.layout, sums, None, inner, outer, slots)
+    for bound, scorer in zip(bounds, scan.scorers):
+        if scorer.term.costly and not scorer.term.part.n_max:
+            frames = padded(scorer, corners * block, cells, block, needed)
+            tables = TermTables(scan, scorer, frames, progress)
+            bound[:] = tables.bounds(innermost(spaces), union(spaces), slots)
+    return bounds
 
 
-def _by_mass(scan: Scan, least: NDArray[Any], most: NDArray[Any]) -> Scores:
-    if not scan.layout.share:
-        return np.zeros(most.shape, dtype=np.float32)
-    return scan.layout.bound_by_totals(least, most, scan.features.model.n_max)
+def _by_ceilings(scan: Scan, scorer: Scorer, corners: Ints) -> Scores:
+    most = scorer.term.ceilings(scan.features, padded(scorer, corners, scan.windows.shape, CELL))
+    return scorer.bound_by_totals(np.zeros(len(most)), most)
 
 
-def _mass_ranges(scan: Scan, corners: Ints) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The least and the most that layout's sums add up to, each (across, up, windows)."""
-    features, windows, spread = scan.features, scan.windows, scan.features.model.spread
+def _mass_ranges(
+    scan: Scan, corners: Ints, masses: NDArray[np.float64], spread: int, channels: int
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The least and the most that a term's sums add up to, each (across, up, windows)."""
+    windows, index = scan.windows, scan.features.counts.index
     shape = windows.shape[0] + 2 * spread, windows.shape[1] + 2 * spread
-    slots, cells, (cols, rows) = features.counts.index.in_boxes(corners - spread, *shape)
+    slots, cells, (cols, rows) = index.in_boxes(corners - spread, *shape)
     table = Integral(corners - spread, shape, 1, np.int64)
-    table.cells[cols, rows, slots, 0] = features.cell_masses[cells] * ONE
+    table.cells[cols, rows, slots, 0] = masses[cells] * ONE
     table.seal()
     least, greatest = scan.sizes.columns()
     start = windows.block - 1 + 2 * spread
@@ -85,4 +81,4 @@ def _mass_ranges(scan: Scan, corners: Ints) -> tuple[NDArray[Any], NDArray[Any]]
         inner = table.slide(pair(start), pair(least), blocks, step)[..., 0]
     # Masses and features are both rounded down, by less than one unit for each value.
     area = math.prod(pair(start + greatest))
-    return np.maximum(inner - area * features.model.n_sum, 0), outer + area
+    return np.maximum(inner - area * channels, 0), outer + area

@@ -14,6 +14,7 @@ from ..arrays import NDArray
 from ..embedding.grid import Ints
 from ..progress import Progress
 from . import screen
+from .bounds import total
 from .branch import Branching
 from .ranking import Proviso, Ranking, ScoredRectangle, Scores
 from .rules import Rules, RuleTables
@@ -56,9 +57,7 @@ class _Agenda:
         self._screened = np.zeros(len(scan.windows), dtype=bool)
         self._block_bounds: dict[int, Scores] = {}
         self._provisos: list[Proviso] = []
-        model = scan.features.model
-        channels = scan.mix.queries.shape[1] + model.n_sum + 6 * model.n_max
-        self._group_cells = _GROUP_BYTES // (4 * channels)
+        self._group_cells = _GROUP_BYTES // scan.bytes_per_cell
         self._group_size = max(self._group_cells // math.prod(scan.windows.shape), 1)
         self.capped = False
 
@@ -80,7 +79,7 @@ class _Agenda:
         chosen = self._best(pending[~self._screened[pending]], many)
         bounds = screen.by_counts(self._scan, chosen)
         self._block_bounds.update(zip(chosen.tolist(), bounds.swapaxes(0, 1)))
-        self._floors[chosen] = np.maximum(self._floors[chosen], bounds.sum(0).min(axis=(1, 2)))
+        self._floors[chosen] = np.maximum(self._floors[chosen], total(bounds).min(axis=(1, 2)))
         self._screened[chosen] = True
         return True
 
@@ -115,19 +114,19 @@ class _Agenda:
     def _first_spaces(self, chosen: Ints) -> tuple[Ints, Scores]:
         """The blocks of some windows that may matter, with their windows as slots."""
         scan, windows, features = self._scan, self._scan.windows, self._scan.features
-        mix, layout = np.stack([self._block_bounds[window] for window in chosen.tolist()], axis=1)
-        slots, across, up = hopeful = np.nonzero(mix + layout <= self._ranking.limit)
+        bounds = np.stack([self._block_bounds[window] for window in chosen.tolist()], axis=1)
+        slots, across, up = np.nonzero(total(bounds) <= self._ranking.limit)
         corners = windows.corners[:, chosen[slots]] + np.stack([across, up]) * windows.block
         spaces = anchored(corners, windows.block, scan.sizes, slots)
-        mix, layout = mix[hopeful], layout[hopeful]
+        bounds = bounds[:, slots, across, up]
         if self._rules.narrow:
             corners, index = windows.corners[:, chosen], features.counts.index
             kept = RuleTables(self._rules, index, scan.sizes, corners, windows.shape).allow(spaces)
-            spaces, mix, layout = spaces[:, kept], mix[kept], layout[kept]
-        if spaces.size and scan.layout.share and features.tiles.cached and not features.model.n_max:
-            layout = screen.by_pooled_tiles(scan, spaces, self._progress)
+            spaces, bounds = spaces[:, kept], bounds[:, kept]
+        if spaces.size and features.tiles.cached:
+            bounds = screen.by_pooled_tiles(scan, spaces, bounds, self._progress)
         spaces[SLOT] = chosen[spaces[SLOT]]
-        return spaces, mix + layout
+        return spaces, total(bounds)
 
     def _next_group(self, spaces: Ints) -> NDArray[np.bool_]:
         """Which spaces to search next: those of as many windows as fit the tables' budget."""

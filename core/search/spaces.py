@@ -66,7 +66,25 @@ def union(spaces: Ints) -> Ints:
 
 def intersection(spaces: Ints) -> Ints:
     """The rectangle (4, n) that every member holds; where there is none, one without area."""
-    return np.concatenate([spaces[4:6], np.maximum(spaces[2:4], spaces[4:6])])
+    return grown(innermost(spaces), 0)
+
+
+def innermost(spaces: Ints) -> Ints:
+    """The innermost position (4, n) of each edge. They may cross."""
+    return spaces[[4, 5, 2, 3]]
+
+
+def grown(rectangles: Ints, margin: int, block: Ints | None = None, inward: bool = False) -> Ints:
+    """Rectangles with their edges moved out, and without area where those then cross.
+
+    With a `block` (2, 1), the blocks that they touch, or `inward` those that they hold whole.
+    """
+    low, high = rectangles[:2] - margin, rectangles[2:] + margin
+    if block is not None:
+        low, high = (
+            (-(-low // block), high // block) if inward else (low // block, -(-high // block))
+        )
+    return np.concatenate([low, np.maximum(high, low)])
 
 
 def hulls(rectangles: Ints, slots: Ints) -> tuple[Ints, tuple[int, int], list[Box], Ints]:

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import NDArray
 from ..embedding.features import FeatureMap
 from ..embedding.grid import Box
+from ..embedding.parts.part import margin_of
 from ..embedding.target import Target
 from ..progress import Progress
 from .group import Group
@@ -27,7 +28,9 @@ def similarities(
     progress: Progress,
 ) -> Iterator[tuple[Box, NDArray[np.float32]]]:
     """The parts of `frame` near points, each with its values [column, row]."""
-    margin = max(orientations[0][0].least) // 2 + features.model.spread + 1
+    margin = (
+        max(orientations[0][0].least) // 2 + max(features.model.spread, margin_of(target.parts)) + 1
+    )
     parts = features.counts.index.inhabited(frame, _BLOCK, margin)
     corners = np.array([part[:2] for part in parts], dtype=np.int64).reshape(-1, 2).T
     scans = [

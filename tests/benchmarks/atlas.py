@@ -26,6 +26,7 @@ from similar_regions.core.atlas.file import open_atlas
 from similar_regions.core.atlas.hashing import KINDS, hamming, hash_inputs
 from similar_regions.core.atlas.search import DEFAULT_SHORTLIST, search_atlas
 from similar_regions.core.dataset import read_csv
+from similar_regions.core.embedding.measures import parts_of
 from similar_regions.core.finder import Finder, Query
 from similar_regions.core.gis.projection.frame import Frame
 from similar_regions.core.learn import require_torch
@@ -163,11 +164,10 @@ def hashes(options):
     cities = [read_csv(path) for path in training_files(options.data)]
     samples, tests = sample_layers(model, cities, HashRecipe()), []
     countries = [read_csv(options.data / "large" / f"{name}.csv.gz") for name in COUNTRIES]
-    for mix, layout in sample_layers(model, countries, HashRecipe()):
-        order = rng.permutation(len(mix))
-        vectors = mix[order], layout[order], model.layout_weight
-        inputs = hash_inputs(*vectors)
-        nearest = np.argsort(squared_distances(*vectors, 300), axis=1)[:, 1:11]
+    for sample in sample_layers(model, countries, HashRecipe()):
+        windows, parts = sample.take(rng.permutation(sample.size)), parts_of(model)
+        inputs = hash_inputs(parts, *windows)
+        nearest = np.argsort(squared_distances(parts, windows, 300), axis=1)[:, 1:11]
         tests.append((inputs - inputs.mean(axis=0), nearest))
 
     def scores(kind, bits):

@@ -13,6 +13,7 @@ from shapely.geometry import Point, Polygon, box
 
 from similar_regions.core.attributes.vectors import Attributes
 from similar_regions.core.embedding.perturb import joined, noisy, scattered, thinned
+from similar_regions.core.embedding.vectors import CATEGORIES, NETWORK
 from similar_regions.core.errors import Cancelled, InputError, LimitError
 from similar_regions.core.finder import Finder, Method, Query, Search, Similarity, Where
 from similar_regions.core.model.network import Model
@@ -62,8 +63,8 @@ def test_the_query_itself_scores_one_and_is_left_out_by_default(town):
 def test_a_small_move_of_the_query_changes_its_layout_little(town):
     finder = Finder(town, Similarity(cell_size=100))
     shapes = [translate(SHAPE, offset, 0) for offset in (45, 55)]
-    before, after = (finder.target(Query(shape)).layouts[0] for shape in shapes)
-    snapped = [finder.feature_map(100).pool(shape).layout for shape in shapes]
+    before, after = (finder.target(Query(shape)).terms[-1].queries[0] for shape in shapes)
+    snapped = np.sqrt(finder.vectors(shapes, 100).sums[NETWORK])
     assert np.linalg.norm(after - before) < 0.3 * np.linalg.norm(snapped[1] - snapped[0])
     ranked = finder.rank(Query(shapes[0]), [shapes[0], translate(SHAPE, 9e4, 0)])
     assert [match.similarity for match in ranked.matches] == pytest.approx([1, 0.5], abs=1e-6)
@@ -204,23 +205,19 @@ def test_find_rank_and_the_surface_agree(town):
 def test_a_query_pools_the_cells_of_its_shape_not_of_its_bounding_box():
     corner = Polygon([(0, 0), (1000, 0), (0, 1000)])
     layer = make_points([(150, 150), (250, 150), (850, 850)], ["cafe", "cafe", "bar"])
-    vector = Finder(layer).feature_map(100).pool(corner)
-    assert dict(zip(vector.keys, vector.sums)) == {"cafe": 2, "bar": 0}
+    vector = Finder(layer).vectors([corner], 100)
+    assert dict(zip(vector.keys, vector.sums[CATEGORIES][0])) == {"cafe": 2, "bar": 0}
 
 
 def test_slivers_specks_and_vast_shapes_are_pooled(town):
-    features = Finder(town).feature_map(100)
     x, y = town.xy[0]
     cell = box(x // 100 * 100, y // 100 * 100, x // 100 * 100 + 100, y // 100 * 100 + 100)
-    assert np.array_equal(
-        features.pool(Point(x, y).buffer(0.01)).layout, features.pool(cell).layout
-    )
-    everything, vast = (
-        features.pool(box(-9e3, -9e3, 9e3, 9e3)),
-        features.pool(Point(0, 0).buffer(3e6)),
-    )
-    assert vast.sums.sum() == len(town)
-    assert np.array_equal(vast.layout, everything.layout)
+    shapes = Point(x, y).buffer(0.01), cell, box(-9e3, -9e3, 9e3, 9e3), Point(0, 0).buffer(3e6)
+    sums = Finder(town).vectors(shapes, 100).sums
+    speck, own, everything, vast = sums[NETWORK]
+    assert np.array_equal(speck, own)
+    assert sums[CATEGORIES][3].sum() == len(town)
+    assert np.array_equal(vast, everything)
 
 
 def test_examples_pull_and_push_the_search(town):

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
+
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from ...embedding.distance import eased, mix_gap
+from ...embedding.distance import batch_gaps
+from ...embedding.parts.part import Parts
+from ...embedding.vectors import NETWORK
 from .recipe import Recipe
 
 # Keeps roots and logarithms of a distance of 0 differentiable.
@@ -18,36 +22,44 @@ _FACED, _HARDNESS = 16, 24
 # A rival that predicts hidden categories lies at least this many cells from the query.
 _APART = 2
 
+# A term of the squared distance between all pairs, and the vectors that it reads.
+_BatchTerm = tuple[Callable[[Tensor, Tensor], Tensor], Tensor]
+
 
 def batch_loss(
-    layouts: Tensor, mix: Tensor, gaps: Tensor, hidden: Tensor, recipe: Recipe
+    parts: Parts, vectors: Mapping[str, Tensor], gaps: Tensor, hidden: Tensor, recipe: Recipe
 ) -> Tensor:
-    """The loss of a `TripletBatch`'s regions, on mix and layout together and on layout alone."""
-    (size, count), weight = gaps.shape, recipe.layout_weight
+    """The loss of a `TripletBatch`'s regions, on all parts together and on the CNN's alone.
+
+    `vectors` holds the regions' vectors in each source.
+    """
+    (size, count), layouts = gaps.shape, vectors[NETWORK]
     queries, rivals, copies = slice(size), slice(size, size + count), slice(size + count, None)
     hard = (len(layouts[copies]) - size) // 2
     owners = torch.cat([torch.arange(length, device=gaps.device) for length in (size, hard, hard)])
-    to_copies = _gaps(layouts[owners, None], layouts[copies, None]).flatten()
 
-    # Rivals are chosen without gradients, which only the few that are faced need.
-    to_rivals = _gaps(layouts[queries].detach(), layouts[rivals].detach())
-
-    def face(squared: Tensor) -> tuple[Tensor, Tensor]:
+    def loss(terms: Sequence[_BatchTerm], margin: float) -> tuple[Tensor, Tensor, Tensor]:
+        """Also the rivals that each query faces, and its squared distances to them."""
+        own = sum(term(each[owners, None], each[copies, None]).flatten() for term, each in terms)
+        # Rivals are chosen without gradients, which only the few that are faced need.
+        with torch.no_grad():
+            squared: Tensor = sum(term(each[queries], each[rivals]) for term, each in terms)
         order = squared if recipe.mining else _in_turn(squared)
         _, chosen = order.masked_fill(gaps < 0, _FAR).topk(min(_FACED, count), largest=False)
-        faced = layouts.index_select(0, size + chosen.flatten()).view(*chosen.shape, -1)
-        layout = _gaps(layouts[queries, None], faced)[:, 0]
-        return chosen, layout.masked_fill(gaps.gather(1, chosen) < 0, _FAR)
+        rows = size + chosen.flatten()
+        faced: Tensor = sum(
+            term(each[queries, None], each.index_select(0, rows).view(*chosen.shape, -1))[:, 0]
+            for term, each in terms
+        )
+        faced = faced.masked_fill(gaps.gather(1, chosen) < 0, _FAR)
+        return _triplet_loss(own, faced, margin, recipe), chosen, faced
 
-    alone = _triplet_loss(to_copies, face(to_rivals)[1], recipe.layout_margin, recipe)
+    alone = loss([(batch_gaps, layouts)], recipe.layout_margin)[0]
     if not recipe.joint_share:
         return alone
-
-    mixes = _mix_term(mix[queries], mix[rivals], weight)
-    chosen, layout = face(mixes + weight * eased(to_rivals))
-    faced = mixes.gather(1, chosen) + weight * eased(layout)
-    own = _mix_term(mix[owners, None], mix[copies, None], weight).flatten()
-    joint = _triplet_loss(own + weight * eased(to_copies), faced, recipe.margin, recipe)
+    joint, chosen, faced = loss(
+        [(part.batch, vectors[part.source]) for part in parts], recipe.margin
+    )
     apart = faced.masked_fill(gaps.gather(1, chosen) < _APART, _FAR)
     unexplained = _hidden_loss(apart, hidden[queries], hidden[rivals][chosen])
     return alone.lerp(joint, recipe.joint_share) + recipe.hidden_weight * unexplained
@@ -89,17 +101,3 @@ def _hidden_loss(squared: Tensor, truth: Tensor, neighbours: Tensor) -> Tensor:
     guess = (nearness[..., None] * neighbours).sum(dim=1)
     variance = (truth - truth.mean(dim=0)).square().sum()
     return (guess - truth).square().sum() / (variance + len(truth))
-
-
-def _gaps(queries: Tensor, others: Tensor) -> Tensor:
-    """The squared difference of each query and each of the others, relative to the query."""
-    norms = queries.square().sum(dim=-1, keepdim=True)
-    squared = norms + others.square().sum(dim=-1)[..., None, :] - 2 * queries @ others.mT
-    return squared.clamp(min=0) / norms.clamp(min=1)
-
-
-def _mix_term(queries: Tensor, others: Tensor, layout_weight: float) -> Tensor:
-    norms = queries.square().sum(dim=-1, keepdim=True).clamp(min=1)
-    surplus = (queries == 0).to(others.dtype) @ others.square().mT / norms
-    term: Tensor = (1 - layout_weight) * mix_gap(_gaps(queries, others), surplus, layout_weight)
-    return term

@@ -10,6 +10,8 @@ from functools import partial
 import numpy as np
 import torch
 
+from ...embedding.measures import parts_of
+from ...embedding.vectors import CATEGORIES, NETWORK
 from ...model.inputs import input_size
 from ...model.network import Model
 from ...progress import SILENT, Progress
@@ -57,9 +59,9 @@ def train_model(
     losses, period = [], math.ceil(recipe.steps / _REPORTS)
     for step in range(1, recipe.steps + 1):
         batch = draw_batch(samplers[rng.choice(len(layers), p=odds / odds.sum())], recipe, rng)
-        layouts = network.layouts(batch)
+        vectors = {CATEGORIES: tensor(batch.mix), NETWORK: network.layouts(batch)}
         loss = batch_loss(
-            layouts, tensor(batch.mix), tensor(batch.gaps), tensor(batch.hidden), recipe
+            parts_of(start), vectors, tensor(batch.gaps), tensor(batch.hidden), recipe
         )
         network.zero_grad()
         loss.backward()

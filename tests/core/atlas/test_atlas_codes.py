@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from shapely.geometry import box
 
-from similar_regions.core.atlas.blocks import SLOTS, SPAN, mix_slots, summarise
 from similar_regions.core.atlas.hashing import (
     hamming,
     hash_inputs,
@@ -15,19 +14,22 @@ from similar_regions.core.atlas.hashing import (
     random_head,
     with_head,
 )
-from similar_regions.core.embedding.distance import euclidean_weight
+from similar_regions.core.embedding.blocks import SPAN, summarise
 from similar_regions.core.embedding.features import FeatureMap
-from similar_regions.core.embedding.target import Target
+from similar_regions.core.embedding.measures import parts_of
+from similar_regions.core.embedding.pooling import embed
+from similar_regions.core.embedding.profile import SLOTS, LayerProfile
+from similar_regions.core.embedding.vectors import CATEGORIES, NETWORK
 from similar_regions.core.errors import InputError
 from similar_regions.core.model.network import bundled_model, load_model
-from towns import clustered, make_points, pooled_by_max
+from towns import clustered, make_points, pattern_target, pooled_by_max
 
 CELL = 70.0
 
 
 def indexed(points, model):
-    features, slots = FeatureMap(points, CELL, model, tiled=False), mix_slots(points)
-    return features, slots, summarise(features, slots)
+    features = FeatureMap(points, CELL, model, tiled=False)
+    return features, features.profile.slots, summarise(features, parts_of(model))
 
 
 def outline(corner, blocks):
@@ -39,11 +41,13 @@ def test_a_window_of_blocks_is_near_the_vector_that_find_gives_it(n_max):
     features, slots, blocks = indexed(clustered(1, side=9000), pooled_by_max(n_max))
     corners = blocks.windows()[:, ::11]
     checked = 0
-    for corner, mix, layout in zip(corners.T, *blocks.vectors(corners)):
-        truth = features.pool(outline(corner, blocks))
-        assert mix[slots] == pytest.approx(np.sqrt(truth.sums), rel=0.05)
-        if truth.sums.sum() >= 20:
-            assert np.linalg.norm(layout - truth.layout) < 0.12 * np.linalg.norm(truth.layout)
+    sums, curve = blocks.sums(corners), blocks.parts[1].curve
+    for corner, mix, layout in zip(corners.T, np.sqrt(sums[CATEGORIES]), curve(sums[NETWORK])):
+        truth = embed(features, blocks.parts, [outline(corner, blocks)]).sums
+        assert mix[slots] == pytest.approx(np.sqrt(truth[CATEGORIES][0]), rel=0.05)
+        if truth[CATEGORIES].sum() >= 20:
+            true_layout = curve(truth[NETWORK][0])
+            assert np.linalg.norm(layout - true_layout) < 0.12 * np.linalg.norm(true_layout)
             checked += 1
     assert checked > 10
 
@@ -60,7 +64,7 @@ def test_every_inhabited_window_is_indexed_but_a_lone_point_only_once():
 def test_slots_follow_frequency_and_the_rarest_categories_share():
     labels = [f"kind {number}" for number in range(300) for _ in range(1 + (number == 77) * 5)]
     points = make_points(np.zeros((len(labels), 2)), labels)
-    slots = mix_slots(points)
+    slots = LayerProfile.of(points).slots
     assert slots[points.attributes.keys.index("kind 77")] == 0
     assert set(slots) == set(range(SLOTS))
 
@@ -69,12 +73,13 @@ def test_slots_follow_frequency_and_the_rarest_categories_share():
 def test_distances_between_the_heads_inputs_follow_finds(weight):
     features, _, blocks = indexed(clustered(2, 2000), bundled_model())
     corners = blocks.windows()[:, ::2]
-    vectors = [features.pool(outline(corner, blocks)) for corner in corners.T]
-    inputs = hash_inputs(*blocks.vectors(corners), weight)
-    ratios, orders, share = [], [], euclidean_weight(weight)
-    for query in np.flatnonzero([vector.sums.sum() >= 20 for vector in vectors]):
-        target = Target(vectors[query], weight)
-        gaps = target.differences(vectors) / [[target.mix_part.norm], [target.layout_part.norm]]
+    vectors = embed(features, blocks.parts, [outline(corner, blocks) for corner in corners.T])
+    sums, share = blocks.sums(corners), 2 * weight / (1 + weight)
+    ratios, orders = [], []
+    for query in np.flatnonzero(vectors.sums[CATEGORIES].sum(axis=1) >= 20):
+        target = pattern_target(vectors.take([query]), weight)
+        inputs = hash_inputs(target.parts, sums, features.profile)
+        gaps = target.differences(vectors) / [[term.norm] for term in target.terms]
         plain, ours = (
             np.sqrt((1 - share, share) @ gaps),
             np.linalg.norm(inputs - inputs[query], axis=1),

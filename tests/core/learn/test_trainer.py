@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 from shapely.geometry import box
 
-from similar_regions.core.embedding.features import FeatureMap, RegionVector
-from similar_regions.core.embedding.target import Target
+from similar_regions.core.embedding.features import FeatureMap
+from similar_regions.core.embedding.measures import parts_of
+from similar_regions.core.embedding.pooling import embed
+from similar_regions.core.embedding.vectors import CATEGORIES, NETWORK, RegionVectors
 from similar_regions.core.errors import Cancelled, InputError
 from similar_regions.core.learn.pattern.recipe import RECIPES, Recipe
 from similar_regions.core.learn.pattern.triplets import TripletBatch
 from similar_regions.core.model.inputs import read_cells
 from similar_regions.core.model.network import bundled_model, load_model
 from similar_regions.core.progress import Progress
-from towns import clustered, make_points, pooled_by_max
+from towns import clustered, make_points, pattern_target, pooled_by_max
 
 torch = pytest.importorskip("torch")
 
@@ -49,9 +51,11 @@ def test_torch_gives_the_same_features_and_layout_as_the_search(n_max):
     expected = model.features(xy, points.weights, vectors, (-5, -5, 12, 9)).reshape(12 * 9, -1)
     assert len(cells.index) > 50
     np.testing.assert_allclose(features, expected[cells.index], rtol=1e-3, atol=1e-4)
-    pooled = FeatureMap(points, 100, model).pool(box(-500, -500, 700, 400))
+    parts = parts_of(model)
+    pooled = embed(FeatureMap(points, 100, model), parts, [box(-500, -500, 700, 400)])
+    pooled = parts[1].curve(pooled.sums[NETWORK][0])
     # Squared, because the search rounds each cell's features before it sums them.
-    np.testing.assert_allclose(layout[0] ** 2, pooled.layout**2, rtol=1e-3, atol=0.02)
+    np.testing.assert_allclose(layout[0] ** 2, pooled**2, rtol=1e-3, atol=0.02)
 
 
 def test_the_first_layer_is_a_convolution_of_the_root_density():
@@ -92,7 +96,7 @@ def test_the_loss_is_the_papers_formula_over_all_triplets(changes, penalty):
     hard += penalty(near, distance(queries[0], decoy))
 
     layouts, recipe = torch.tensor(vectors), replace(RECIPES["paper"], **changes)
-    loss = batch_loss(layouts, layouts, torch.zeros(4, 6), layouts[:10], recipe)
+    loss = batch_loss((), {NETWORK: layouts}, torch.zeros(4, 6), layouts[:10], recipe)
     assert loss.item() == pytest.approx(0.9 * np.mean(plain) + 0.1 * hard, abs=2e-4)
 
 
@@ -100,13 +104,12 @@ def test_the_loss_uses_the_searchs_distance_and_spares_overlapping_rivals():
     rng = np.random.default_rng(0)
     sums, layouts = rng.integers(0, 3, (4, 12)) * 5.0, 1 + rng.random((4, 6), np.float32)
     sums[1], layouts[1] = sums[0], layouts[0]
-    query, _, rival, positive = (
-        RegionVector(tuple("abcdefghijkl"), *v) for v in zip(sums, layouts)
-    )
+    regions = RegionVectors(tuple("abcdefghijkl"), {CATEGORIES: sums, NETWORK: layouts**2})
     recipe = Recipe(joint_share=1, hidden_weight=0, softness=0, margin=0)
-    far, near = Target(query, recipe.layout_weight).distances([rival, positive])
-    tensors = map(torch.tensor, (layouts, np.sqrt(sums, dtype=np.float32), [[-1, 5]]))
-    loss = batch_loss(*tensors, torch.zeros(3, 2), recipe)
+    target = pattern_target(regions.take([0]), recipe.layout_weight)
+    far, near = target.distances(regions.take([2, 3]))
+    vectors = {source: torch.tensor(each).float().sqrt() for source, each in regions.sums.items()}
+    loss = batch_loss(target.parts, vectors, torch.tensor([[-1, 5]]), torch.zeros(3, 2), recipe)
     assert loss.item() == pytest.approx(near / (near + far), abs=1e-3)
 
 

@@ -203,8 +203,8 @@ def test_no_bound_exceeds_the_score_of_a_member(seed):
     windows = Windows.over(features.counts.index, cells, sizes)
     scan = Scan(windows, features, target, least_similar=search.least_similar)
     floors = screen.by_totals(scan)
-    mix, layout = screen.by_counts(scan, np.arange(len(windows)))
-    screened = mix + layout
+    terms = screen.by_counts(scan, np.arange(len(windows)))
+    screened = sum(terms)
     whole = [Box(*corner, *windows.shape) for corner in windows.corners.T.tolist()]
     group = Group(scan, windows.corners, windows.shape, whole, SILENT)
 
@@ -215,9 +215,8 @@ def test_no_bound_exceeds_the_score_of_a_member(seed):
     best = np.array([group.scores(members(space, sizes)).min() for space in spaces.T])
     assert (floors[slots] <= best).all()
     assert (screened[slots, across, up] <= best).all()
-    if scan.layout.share and not features.model.n_max:
-        pooled = screen.by_pooled_tiles(scan, spaces, SILENT)
-        assert (mix[slots, across, up] + pooled <= best).all()
+    pooled = screen.by_pooled_tiles(scan, spaces, terms[:, slots, across, up], SILENT)
+    assert (sum(pooled) <= best).all()
     assert (group.bounds(spaces) <= best).all()
     spaces = spaces[:, np.argsort(best)[:20]]
     for _ in range(9):

@@ -12,7 +12,24 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.grid import Ints
+from .counts import ONE
+from .grid import Ints
+
+Vectors = NDArray[np.float32]
+
+# Vectors read from tables are in the scale of the roots of fixed-point sums: a power of two.
+ROOT_ONE = np.float32(math.sqrt(ONE))
+
+
+def roots(sums: NDArray[Any]) -> Vectors:
+    """The vector of sum-pooled features."""
+    vectors = sums.astype(np.float32)
+    return np.sqrt(vectors, out=vectors)
+
+
+def peaks(maxima: NDArray[Any]) -> Vectors:
+    """The vector of max-pooled features."""
+    return maxima.astype(np.float32) / ROOT_ONE
 
 
 class CellTable:
@@ -103,34 +120,31 @@ def running_maxima(values: NDArray[Any], length: int, axis: int) -> NDArray[Any]
 
 
 class Doubling(CellTable):
-    """Maxima over blocks whose sides double from `least` up; four blocks cover a rectangle."""
+    """Maxima over blocks whose sides double from a least size up; four cover a rectangle."""
 
-    def __init__(
-        self, corners: Ints, shape: tuple[int, int], channels: int, least: tuple[int, int]
-    ) -> None:
+    def __init__(self, corners: Ints, shape: tuple[int, int], channels: int) -> None:
         super().__init__(corners, shape, channels, np.float32)
-        self._least = np.array(least)[:, None]
         self._levels: dict[tuple[int, int], NDArray[Any]] = {}
 
-    def maxima(self, rectangles: Ints, slots: Ints) -> NDArray[Any]:
-        """Maxima (n, channels); 0, a lower bound, over a rectangle below the least size."""
-        multiples = (rectangles[2:] - rectangles[:2]) // self._least
+    def maxima(self, rectangles: Ints, slots: Ints, least: Ints) -> NDArray[Any]:
+        """Maxima (n, channels); 0, a lower bound, over a rectangle below `least` (2, 1)."""
+        multiples = (rectangles[2:] - rectangles[:2]) // least
         levels = np.frexp(multiples)[1].astype(np.int64) - 1
         maxima = np.zeros((len(slots), self.array.shape[3]), self.array.dtype)
         names = np.where(levels.min(axis=0) < 0, -1, levels[0] * 64 + levels[1])
         for name in np.unique(names[names >= 0]).tolist():
             chosen = np.flatnonzero(names == name)
             across, up = divmod(name, 64)
-            block = self._least << np.array([[across], [up]])
+            block = least << np.array([[across], [up]])
             starts = rectangles[:, chosen] + 1
             starts[2:] -= block
             edges = self._edges(starts, slots[chosen])
-            rows = self._level(across, up).reshape(self._rows.shape)
+            rows = self._level(*block[:, 0].tolist()).reshape(self._rows.shape)
             maxima[chosen] = rows.take(edges[[0, 2, 0, 2]] + edges[[1, 3, 3, 1]], 0).max(axis=0)
         return maxima
 
-    def _level(self, across: int, up: int) -> NDArray[Any]:
-        if (across, up) not in self._levels:
-            wide = running_maxima(self.array, int(self._least[0, 0]) << across, 0)
-            self._levels[across, up] = running_maxima(wide, int(self._least[1, 0]) << up, 1)
-        return self._levels[across, up]
+    def _level(self, width: int, height: int) -> NDArray[Any]:
+        if (width, height) not in self._levels:
+            wide = running_maxima(self.array, width, 0)
+            self._levels[width, height] = running_maxima(wide, height, 1)
+        return self._levels[width, height]

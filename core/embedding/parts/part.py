@@ -1,0 +1,203 @@
+"""What pooling, the search, the atlas, training and explanations ask of a part of a measure."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ...arrays import NDArray
+from ...progress import Progress
+from ..cells import RegionCells
+from ..distance import Cost, batch_gaps
+from ..features import FeatureMap
+from ..grid import Box, Ints
+from ..profile import LayerProfile
+from ..tables import Doubling, Integral, Vectors, roots
+from ..tiles import Patch
+from ..vectors import RegionVectors
+from ..windows import BlockRectangles
+
+
+@dataclass(frozen=True, eq=False)
+class Emphasis:
+    """What decides how much each category counts: the searched layer, and the user's `weights`."""
+
+    profile: LayerProfile
+    weights: Mapping[str, float] = field(default_factory=dict)
+
+
+class Frames(NamedTuple):
+    """Equal boxes of cells to tabulate, with south-west `corners` (2, n).
+
+    A table's entries, and its coordinates, are blocks of `block` (2, 1) cells. Only the `needed`
+    box of each has to be filled.
+    """
+
+    corners: Ints
+    shape: tuple[int, int]
+    block: Ints
+    needed: Sequence[Box] = ()
+
+    def integral(self, channels: int, total: float) -> Integral:
+        """An empty table, in the narrowest integers that hold a box's `total`."""
+        across, up = (np.array(self.shape) // self.block[:, 0]).tolist()
+        dtype = np.int32 if total < 0.99 * 2**31 else np.int64
+        return Integral(self.corners // self.block, (across, up), channels, dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Part(ABC):
+    """Some channels of a region's vector, none of which falls when the region grows.
+
+    `share` is its weight in the squared distance, and `hash_share` in a hash head's input. Parts
+    with one `source` read the same sums.
+    """
+
+    share: float
+    hash_share: float
+
+    name: ClassVar[str]
+    source: ClassVar[str]
+    # The largest gap between a query's outline and its cells that is forgiven.
+    max_slack: ClassVar[float] = 0.25
+    # Whether a turned region has another vector.
+    directional: ClassVar[bool] = False
+
+    @property
+    def margins(self) -> tuple[int, ...]:
+        """Its channels are summed over the region grown by each of these numbers of cells."""
+        return (0,)
+
+    @property
+    def reach(self) -> int:
+        """Points further than this many cells from a region cannot affect it."""
+        return max(self.margins)
+
+    @property
+    def n_max(self) -> int:
+        """How many of the first channels are maxima, not sums."""
+        return 0
+
+    @abstractmethod
+    def pool(self, cells: RegionCells) -> NDArray[np.float64]:
+        """The sums over a region's cells."""
+
+    @abstractmethod
+    def follow(self, cells: RegionCells, pooled: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The same within the region's very outline, given those of its cells."""
+
+    def curve(self, sums: NDArray[Any]) -> NDArray[Any]:
+        """Sums as the values whose differences count."""
+        return np.sqrt(sums)
+
+    def uncurve(self, values: NDArray[Any]) -> NDArray[Any]:
+        """The inverse of `curve`."""
+        return np.square(values)
+
+    @abstractmethod
+    def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
+        """This part as a query sees it. Further rows of `queries` are turns of the first."""
+
+    def batch(self, queries: Any, others: Any) -> Any:
+        """Its term of d² between all pairs of curved vectors, as arrays or tensors."""
+        return self.share * batch_gaps(queries, others)
+
+    @abstractmethod
+    def block_width(self, profile: LayerProfile) -> int:
+        """How many channels an index keeps of each block of cells."""
+
+    @abstractmethod
+    def pool_blocks(self, features: FeatureMap, boxes: Sequence[Box], side: int) -> Patch:
+        """Those channels, for the square blocks in some boxes."""
+
+    @abstractmethod
+    def hash_width(self) -> int:
+        """The length of its input to a hash head, for any layer."""
+
+    def hash_input(self, sums: Vectors, profile: LayerProfile) -> tuple[Vectors, Vectors]:
+        """That input for some windows: their direction, and the logarithm of their length."""
+        values = self.curve(sums)
+        lengths = np.sqrt(np.einsum("ij,ij->i", values, values))[:, None] + np.float32(1e-2)
+        return values / lengths, np.log(lengths)
+
+
+Parts = Sequence[Part]
+
+
+def one_for_each_source(parts: Parts) -> list[Part]:
+    """The first part that reads each source."""
+    readers: dict[str, Part] = {}
+    for part in parts:
+        readers.setdefault(part.source, part)
+    return list(readers.values())
+
+
+def margin_of(parts: Parts) -> int:
+    """The most cells by which a region is grown."""
+    return max(max(part.margins) for part in parts)
+
+
+def reach_of(parts: Parts) -> int:
+    """How many cells beyond a region its vector looks."""
+    return max(part.reach for part in parts)
+
+
+class Term(ABC):
+    """A part as one query sees it: its own channels, and their values in `queries` (turns, n).
+
+    A rectangle's vector holds the tables' channels for each of the part's margins in turn.
+    `Target` sets the `cost`.
+    """
+
+    # Whether its tables are so dear that the search first tries to do without them.
+    costly = False
+    # Whether its squared length is the sum of its tables' channels, apart from maxima.
+    rooted = True
+    easing = False
+    queries: Vectors
+    cost: Cost
+
+    def __init__(self, part: Part) -> None:
+        self.part = part
+
+    @property
+    def norm(self) -> float:
+        """The squared difference between the query and empty land."""
+        return float(np.square(self.queries[0], dtype=np.float64).sum())
+
+    @abstractmethod
+    def project(self, vectors: RegionVectors) -> Vectors:
+        """Some regions in its channels."""
+
+    def curve(self, sums: NDArray[Any]) -> Vectors:
+        """The tables' fixed-point sums as vectors, in `ROOT_ONE` times the scale of `project`.
+
+        It must be monotone after rounding too.
+        """
+        return roots(sums)
+
+    @abstractmethod
+    def tables(
+        self, features: FeatureMap, frames: Frames, progress: Progress
+    ) -> tuple[Integral, Doubling | None]:
+        """Its sums and, by single cells, any maxima."""
+
+    @abstractmethod
+    def ceilings(self, features: FeatureMap, frames: Frames) -> NDArray[np.float64]:
+        """The most that its tables' sums add up to in each box."""
+
+    def masses(self, features: FeatureMap) -> tuple[NDArray[np.float64], int] | None:
+        """If counts tell it: what each occupied cell adds to a costly table, and how far off."""
+        return None
+
+    def window(self, sums: RegionVectors, profile: LayerProfile) -> Vectors:
+        """The first row of `sums` as an index would hold it."""
+        return sums.sums[self.part.source][:1].astype(np.float32)
+
+    @abstractmethod
+    def estimate(self, rectangles: BlockRectangles) -> Vectors:
+        """Squared differences from rectangles that an index knows only by their blocks."""

@@ -1,0 +1,78 @@
+"""Shapes in, vectors out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from shapely.geometry.base import BaseGeometry
+
+from ..progress import SILENT, Progress
+from .cache import Cache
+from .cells import RegionCells
+from .features import FeatureMap
+from .parts.part import Parts, one_for_each_source
+from .vectors import RegionVectors
+
+_BATCH, _BATCH_VALUES = 512, 2**21
+_cache = Cache(96 * 2**20)
+
+
+def embed(
+    features: FeatureMap, parts: Parts, shapes: Sequence[BaseGeometry], progress: Progress = SILENT
+) -> RegionVectors:
+    """The vectors of one or more polygons, each from the cells whose centres it holds."""
+    readers, rows = one_for_each_source(parts), []
+    for number, shape in enumerate(shapes):
+        progress.step(number / len(shapes))
+        cells = RegionCells(features, shape)
+        rows.append([part.pool(cells) for part in readers])
+    sums = {part.source: np.array(column) for part, column in zip(readers, zip(*rows))}
+    return RegionVectors(features.keys, sums)
+
+
+def embed_cached(
+    features: FeatureMap, parts: Parts, shapes: Sequence[BaseGeometry], progress: Progress = SILENT
+) -> Iterator[RegionVectors]:
+    """The same in batches of bounded size, which the next query on these very shapes reuses."""
+    step = min(max(_BATCH_VALUES // (len(features.keys) + 1), 1), _BATCH)
+    for start in range(0, len(shapes), step):
+        batch, end = tuple(shapes[start : start + step]), min(start + step, len(shapes))
+        part = progress.part(start / len(shapes), end / len(shapes))
+        part.step(0)
+        key = tuple(map(id, batch)), tuple(each.source for each in parts)
+        pooled = _cache.find(key, features) or _PooledShapes(
+            batch, embed(features, parts, batch, part)
+        )
+        yield _cache.add(key, pooled, features).vectors
+
+
+class _PooledShapes(NamedTuple):
+    """The shapes are kept, so that no other object takes their ids."""
+
+    shapes: Sequence[BaseGeometry]
+    vectors: RegionVectors
+
+    @property
+    def nbytes(self) -> int:
+        return sum(sums.nbytes for sums in self.vectors.sums.values()) + 1024 * len(self.shapes)
+
+
+def embed_query(
+    features: FeatureMap, parts: Parts, shape: BaseGeometry
+) -> tuple[RegionVectors, RegionVectors]:
+    """A query's vector, and that of its own cells.
+
+    The first follows its outline through the cells, so that results barely depend on where the
+    grid falls. The difference is what the grid cannot resolve, and `Target` forgives it.
+    """
+    cells, fine, whole = RegionCells(features, shape), {}, {}
+    for part in one_for_each_source(parts):
+        pooled = part.pool(cells)
+        followed = part.follow(cells, pooled)
+        vector = part.curve(followed)
+        near = np.square(vector - part.curve(pooled)).sum() < part.max_slack * (vector @ vector)
+        # A query that its cells describe badly, such as a sliver, is just those cells.
+        fine[part.source], whole[part.source] = (followed if near else pooled)[None], pooled[None]
+    return RegionVectors(features.keys, fine), RegionVectors(features.keys, whole)

@@ -1,0 +1,151 @@
+"""Windows and rectangles made of blocks of cells, whose channels take a byte each."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..arrays import NDArray
+from .grid import Box, CellIndex, Ints, cell_keys
+from .profile import LayerProfile
+from .tables import Vectors
+
+# A byte's value: its root rises in even steps up to about one point, and by 6% a step from there.
+_KNEE, _STEPS = 1.28, 16
+_VALUES = ((_KNEE * np.sinh(np.arange(256) / _STEPS)) ** 2).astype(np.float32)
+_SCORED_AT_ONCE = 128
+
+
+def to_levels(sums: NDArray[np.floating]) -> NDArray[np.uint8]:
+    """The nearest bytes."""
+    levels = np.rint(_STEPS * np.arcsinh(np.sqrt(sums, dtype=np.float32) / _KNEE))
+    return np.asarray(np.minimum(levels, 255), np.uint8)
+
+
+def from_levels(levels: NDArray[np.uint8]) -> Vectors:
+    """What some bytes stand for."""
+    return _VALUES.take(levels)
+
+
+def level_totals(levels: NDArray[np.uint8]) -> NDArray[np.floating]:
+    """What each row of bytes, of which few are above 0, adds up to."""
+    rows, columns = np.divmod(np.flatnonzero(levels > 0), levels.shape[1])
+    return np.asarray(np.bincount(rows, from_levels(levels[rows, columns]), len(levels)))
+
+
+def chunks(count: int, size: int) -> list[Ints]:
+    """The numbers below `count`, at most `size` at a time."""
+    return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+class Rows(Protocol):
+    """An array, or one in a file of which some rows can be read."""
+
+    def __getitem__(self, rows: Any) -> NDArray[np.uint8]: ...
+
+
+class BlockGrid(Protocol):
+    """The inhabited blocks of a grid. Each source has some `columns` of their `levels`."""
+
+    @property
+    def side(self) -> int: ...
+    @property
+    def profile(self) -> LayerProfile: ...
+    @property
+    def columns(self) -> Mapping[str, slice]: ...
+    @property
+    def index(self) -> CellIndex: ...
+    @property
+    def levels(self) -> Rows: ...
+
+
+class BlockRectangles:
+    """The same few rectangles round each of some `middles` (2, n) among the blocks.
+
+    A rectangle is one of the intervals `across` (k, 2) with one of those `up`, in cells from the
+    centre of its middle block. It holds a share of each block that it covers in part. The
+    blocks are read out to `margin` cells beyond the rectangles.
+    """
+
+    def __init__(
+        self,
+        blocks: BlockGrid,
+        middles: Ints,
+        intervals: Sequence[NDArray[np.float64]],
+        margin: int = 0,
+    ) -> None:
+        self.profile, self._blocks, self._intervals = blocks.profile, blocks, intervals
+        across, up = (self._radius(ends, margin) for ends in intervals)
+        cols, rows = Box(-across, -up, 2 * across + 1, 2 * up + 1).cells()
+        keys = cell_keys(*middles)[:, None, None] + cell_keys(cols, rows)
+        known = blocks.index.keys
+        found = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+        held = known[found] == keys
+        distinct, inverse = np.unique(found[held], return_inverse=True)
+        # Each block is read once. Row 0 is empty land.
+        self._places = np.zeros(keys.shape, np.int64)
+        self._places[held] = inverse + 1
+        self._levels = np.pad(blocks.levels[distinct], ((1, 0), (0, 0)))
+
+    def values(self, source: str, columns: Any = slice(None)) -> Vectors:
+        """Some channels of a source in each block read."""
+        return from_levels(self._levels[:, self._blocks.columns[source]][:, columns])
+
+    def amounts(self, source: str) -> NDArray[np.floating]:
+        """The total of a sparse source's channels in each block read."""
+        return level_totals(self._levels[:, self._blocks.columns[source]])
+
+    def totals(self, values: NDArray[np.floating]) -> Vectors:
+        """The sums (middles, rectangles) of one value for each block."""
+        places, shares = self._covering(0)
+        return np.asarray(values[places] @ shares.T, np.float32)
+
+    def sums(self, values: Vectors, margin: int = 0) -> Vectors:
+        """The sums (middles, rectangles, channels) over the rectangles grown by `margin` cells."""
+        places, shares = self._covering(margin)
+        return np.concatenate([shares @ values[places[rows]] for rows in self._chunks()])
+
+    def squares(
+        self,
+        values: Vectors,
+        curve: Callable[[Vectors], Vectors],
+        query: NDArray[np.floating],
+        margin: int = 0,
+    ) -> Vectors:
+        """The squared differences (middles, rectangles) of those sums, curved, from a query."""
+        (places, shares), squares = self._covering(margin), []
+        for rows in self._chunks():
+            gaps = curve(shares @ values[places[rows]])
+            gaps -= query.astype(np.float32)
+            squares.append(np.einsum("ijk,ijk->ij", gaps, gaps))
+        return np.concatenate(squares)
+
+    def maxima(self, values: Vectors) -> Vectors:
+        """The maxima (middles, channels) over the blocks that most rectangles cover."""
+        places, shares = self._covering(0)
+        covered = shares.mean(axis=0)
+        return np.asarray(values[places[:, covered > 0.3 * covered.max()]].max(axis=1))
+
+    def _chunks(self) -> list[Ints]:
+        return chunks(len(self._places), _SCORED_AT_ONCE)
+
+    def _radius(self, ends: NDArray[np.float64], margin: int) -> int:
+        # The last fifth of a block is not worth another ring of them.
+        return max(math.ceil((ends.max() + margin) / self._blocks.side - 0.7), 0)
+
+    def _covering(self, margin: int) -> tuple[Ints, Vectors]:
+        """The rows (middles, k) of the blocks under the rectangles, and their shares (n, k)."""
+        side, shares, cut = self._blocks.side, [], []
+        for axis, ends in enumerate(self._intervals, 1):
+            radius, length = self._radius(ends, margin), self._places.shape[axis]
+            lines = (np.arange(-radius, radius + 2) - 0.5) * side
+            low, high = ends[:, :1] - margin, ends[:, 1:] + margin
+            shares.append(np.diff(np.clip(lines, low, np.maximum(low, high)), axis=1) / side)
+            cut.append(slice(length // 2 - radius, length // 2 + radius + 1))
+        places = self._places[:, cut[0], cut[1]].reshape(
+            len(self._places), shares[0].shape[1] * shares[1].shape[1]
+        )
+        return places, np.kron(*shares).astype(np.float32)

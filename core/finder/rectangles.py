@@ -1,0 +1,102 @@
+"""The search for the best rectangles, on a layer or on an excerpt from an atlas."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from shapely.geometry import box as rectangle
+from shapely.geometry.base import BaseGeometry
+
+from ..embedding.grid import Ints
+from ..errors import InputError
+from ..progress import Progress
+from ..search.ranking import Ranking
+from ..search.rules import Rules
+from ..search.scan import Scan
+from ..search.sfrs import sfrs
+from ..search.spaces import Sizes
+from ..search.sweep import sweep
+from ..search.windows import Windows
+from .comparison import Comparison
+from .matches import Answer
+from .options import Method, Search, Where
+
+
+class Shortlist(NamedTuple):
+    """Squares of `side` cells, at `corners` (2, n), that hold every result's south-west corner."""
+
+    corners: Ints
+    side: int
+
+
+def best_rectangles(
+    comparison: Comparison,
+    where: Where,
+    search: Search,
+    progress: Progress,
+    shortlist: Shortlist | None = None,
+) -> Answer:
+    """The rectangles most like a query, anywhere or on a `shortlist`."""
+    features, orientations = comparison.features, comparison.orientations(search.size_ratio)
+    _refuse_too_large(orientations, where.extent, comparison.cell_size)
+    rules = _rules(comparison, where, search, progress)
+    index, scans = features.counts.index, []
+    for sizes, turns in orientations:
+        if shortlist is None:
+            windows = Windows.over(index, rules.cells_in_reach(index), sizes)
+        else:
+            windows = Windows.at(*shortlist, sizes)
+        scans.append(Scan(windows, features, comparison.target, turns, search.least_similar))
+    searching = progress.part(0.05, 0.9)
+    ranking = Ranking(search.count, search.max_overlap, searching)
+    if search.method == Method.BRUTE_FORCE:
+        results = sweep(scans, rules, ranking, searching)
+    else:
+        queue_size = search.queue_size if search.method == Method.APPROXIMATE else None
+        results = sfrs(scans, rules, ranking, queue_size, searching)
+    if not results:
+        raise InputError(
+            "No place of the query's size with a point in it lies in the searched area, "
+            "outside the query itself and what is excluded. Search a larger area, draw a "
+            "smaller query, or exclude less."
+        )
+    if len(results) < search.count:
+        progress.warn(
+            f"The searched area has room for only {len(results)} of the {search.count} "
+            "places asked for. Search a larger area, or allow some overlap, to get more."
+        )
+    shapes = [rectangle(*np.multiply(result.edges, comparison.cell_size)) for result in results]
+    costs = comparison.costs(shapes, progress.part(0.9, 0.95))
+    distances = np.sqrt(np.abs([result.score for result in results]))
+    return comparison.answer(shapes, distances, costs, progress.part(0.95, 1))
+
+
+def _rules(comparison: Comparison, where: Where, search: Search, progress: Progress) -> Rules:
+    query = comparison.query
+    footprints = list(query.unlike)
+    if where.leaves_out(comparison.on_own_layer):
+        footprints.append(query.ground)
+    return Rules(
+        comparison.cell_size,
+        where.extent,
+        where.within,
+        where.exclude,
+        where.exclude_distance,
+        footprints,
+        search.max_overlap,
+        progress,
+    )
+
+
+def _refuse_too_large(
+    orientations: list[tuple[Sizes, slice]], extent: BaseGeometry | None, cell_size: float
+) -> None:
+    if extent is None:
+        return
+    room = np.diff(np.reshape(extent.bounds, (2, 2)), axis=0)[0] / cell_size + 0.01
+    if not any((sizes.least <= room).all() for sizes, _ in orientations):
+        raise InputError(
+            "The query is larger than the searched area. Zoom out or enlarge EXTENT, or draw a "
+            "smaller query."
+        )

@@ -57,7 +57,7 @@ model: data ## Train the bundled model on the folder DATA
 	$(RUN) --with torch python -m similar_regions.core.learn "$(DATA)" $(ARGS)
 
 quality: data ## Measure the similarity's quality on the folder DATA
-	$(RUN) python -m similar_regions.core.evaluation "$(DATA)" $(ARGS)
+	$(HEADLESS) python tests/benchmarks/quality.py "$(DATA)" $(ARGS)
 
 bench: data ## Measure speed on the folder DATA
 	for script in $(BENCHMARKS); do $(HEADLESS) python $$script "$(DATA)" $(ARGS) || exit; done

@@ -49,3 +49,13 @@ def pooled_by_max(n_max):
     channels = model.n_max + model.n_sum
     n_max = channels if n_max is None else n_max
     return replace(model, n_max=n_max, n_sum=channels - n_max, extras={})
+
+
+def districts(kinds=6, each=7):
+    """Small districts 4 km apart, each with the trade of its kind: points, centres and kinds."""
+    rng = np.random.default_rng(0)
+    kind = rng.permutation(np.arange(kinds * each) % kinds)
+    centres = np.indices((kinds, each)).reshape(2, -1).T * 4000.0 + 250
+    xy = np.repeat(centres, 60, axis=0) + rng.uniform(-100, 100, (60 * len(kind), 2))
+    labels = [label for k in kind for label in [f"trade {k}"] * 40 + ["stall"] * 20]
+    return make_points(xy, labels), centres, kind

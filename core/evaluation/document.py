@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -23,54 +24,15 @@ from ..report.page import (
     write_page,
 )
 from ..report.plots import bar_plot, line_plot
-from .goals import goals
+from .descriptions import METHODS, QUESTIONS, UNSUITED
+from .goals import goals, own_trials
 from .protocol import Trial
 from .rectangles import Boxes, bounds_of, centres_of, grown
-from .suite import Evaluation
-from .tables import paper_rows
+from .suite import ROOT_COUNTS, Evaluation
+from .tables import paper_rows, task_rows
 from .verdict import Verdict, verdict
 
-_QUESTIONS = {
-    Trial.PAPER: "Is a noisy copy of a place recognised?",
-    Trial.REFRAMED: "Is it recognised when drawn differently, with points missing?",
-    Trial.SURVEY: "Is a place found again from the other half of the points?",
-    Trial.HIDDEN: "Do look-alike places share what was not looked at?",
-    Trial.STABLE: "Do the results stay when the grid moves?",
-    Trial.SCATTERED: "Does the arrangement of the points count?",
-}
-_METHODS = {
-    Trial.PAPER: (
-        "Some of a region's points are replaced at random (noise) and all are moved (shift). The "
-        "copy is ranked among the regions that do not overlap it. MRR is the mean of 1 / rank, so "
-        "1 means always first. The bars show each measure's worst setting."
-    ),
-    Trial.REFRAMED: (
-        "The copy's centre and sides are off by up to 15%, it loses a fifth of its points, and "
-        "then it gets noise and shift. It is ranked as in the paper's test."
-    ),
-    Trial.SURVEY: (
-        "The points are split at random into two halves. A query from one half is searched for "
-        "in the other, at every position and size. The score is the share of searches whose first "
-        "result is the same place."
-    ),
-    Trial.HIDDEN: (
-        "Every third of the 60 commonest categories is hidden. A region's hidden counts are "
-        "predicted from its five most similar regions elsewhere. R² is 1 for a perfect "
-        "prediction and 0 for one no better than the layer's mean."
-    ),
-    Trial.STABLE: (
-        "The layer and the query move by part of a grid cell. The score is the share of the ten "
-        "results that are still the same places. Only measures with an exact search take part."
-    ),
-    Trial.SCATTERED: (
-        "The score is how often a noisy copy is nearer than the very same points scattered at "
-        "random. A measure that only counts cannot tell, and scores 0."
-    ),
-}
-_UNSUITED = {
-    Trial.SURVEY: "Not run: no region holds enough points for two halves.",
-    Trial.HIDDEN: "Not run: it needs at least two categories whose counts vary between places.",
-}
+_MEASURES = {True: "Similar character", False: "Same pattern"}
 _GRADES = {"good": "reached", "fair": "missed", "bad": "far off"}
 
 
@@ -82,7 +44,7 @@ def write_report(
     blocks = [
         callout(paragraph(strong(judged.headline)), paragraph(judged.summary), tone=judged.grade),
         *_summary(evaluation, judged),
-        *(block for trial in evaluation.protocol.trials for block in _section(evaluation, trial)),
+        *_sections(evaluation),
         *_method(evaluation, settings),
     ]
     write_page(path, f"How well Similar Regions works on {layer}", blocks)
@@ -94,11 +56,12 @@ def _summary(evaluation: Evaluation, judged: Verdict) -> Iterator[Markup]:
     for finding in judged.findings:
         trial, rival = finding.trial, finding.rival
         scores = evaluation.scores(trial)
-        target = least[trial] + (scores[rival].value if rival and trial is Trial.HIDDEN else 0)
+        base = {Trial.HIDDEN: rival, Trial.AGREEMENT: ROOT_COUNTS}.get(trial)
+        target = least[trial] + (scores[base].value if base else 0)
         rows.append(
             [
                 strong(trial.value),
-                _QUESTIONS[trial],
+                QUESTIONS[trial],
                 f"{scores[evaluation.ours[0]].value:.3f}",
                 f"{target:.3f}",
                 _GRADES[finding.grade] if finding.grade == "good" or finding.short else "in doubt",
@@ -115,16 +78,38 @@ def _summary(evaluation: Evaluation, judged: Verdict) -> Iterator[Markup]:
             "Look-alike places here predict unseen categories no better than the layer's mean "
             "does. Do not infer from a match what else a place holds."
         )
+    if evaluation.character and Trial.AGREEMENT not in evaluation.protocol.trials:
+        advice.append(
+            "The most telling test, Agreement, needs outside data, such as land use or income. "
+            "Choose a layer as TRUTH, or a raster as TRUTH_RASTER, and run this again."
+        )
     if advice:
         yield heading("What to keep in mind", 3)
         yield bullets(advice)
 
 
-def _section(evaluation: Evaluation, trial: Trial) -> Iterator[Markup]:
-    yield heading(f"{trial.value}: {_QUESTIONS[trial][0].lower()}{_QUESTIONS[trial][1:]}")
+def _sections(evaluation: Evaluation) -> Iterator[Markup]:
+    own, chosen = own_trials(evaluation.character), evaluation.protocol.trials
+    for trial in own:
+        if trial in chosen:
+            yield from _section(evaluation, trial, 2)
+    others = [trial for trial in chosen if trial not in own]
+    if others:
+        other = _MEASURES[not evaluation.character]
+        yield heading("Tests that do not count for the verdict")
+        yield paragraph(
+            f"These tests ask for what the other measure, {other}, is made for. If that is what "
+            f"you need, choose {other} as MEASURE."
+        )
+    for trial in others:
+        yield from _section(evaluation, trial, 3)
+
+
+def _section(evaluation: Evaluation, trial: Trial, level: Literal[2, 3]) -> Iterator[Markup]:
+    yield heading(f"{trial.value}: {QUESTIONS[trial][0].lower()}{QUESTIONS[trial][1:]}", level)
     scores = evaluation.scores(trial)
     if not scores:
-        yield paragraph(_UNSUITED[trial])
+        yield paragraph(UNSUITED[trial])
         return
     outcome = evaluation.of(trial)[0]
     bars = bar_plot(
@@ -136,16 +121,19 @@ def _section(evaluation: Evaluation, trial: Trial) -> Iterator[Markup]:
         number_format=".3f",
         width=520,
     )
-    caption = f"{len(outcome.queries):,} queries. Whiskers are 95% confidence intervals."
+    queries = max(len(each.queries) for each in evaluation.of(trial))
+    caption = f"{queries:,} queries. Whiskers are 95% confidence intervals."
     figures = [figure(bars, caption)]
     if trial is Trial.PAPER:
         figures.append(_curves(evaluation))
     if outcome.hits is not None:
         figures.append(_hits(evaluation, outcome.queries, outcome.hits))
-    yield paragraph(_METHODS[trial])
+    yield paragraph(METHODS[trial])
     yield side_by_side(*figures)
     if trial is Trial.PAPER:
         yield table(*paper_rows(evaluation), numeric=range(1, 8))
+    if trial is Trial.AGREEMENT:
+        yield table(*task_rows(evaluation), numeric=range(1, 5))
 
 
 def _curves(evaluation: Evaluation) -> Markup:
@@ -185,18 +173,24 @@ def _method(evaluation: Evaluation, settings: Mapping[str, str]) -> Iterator[Mar
     protocol, points = evaluation.protocol, evaluation.points
     yield heading("How this was measured")
     yield paragraph(
-        "Nobody has labelled which places are alike, so each test makes its own truth from the "
-        "layer. Every measure gets the same random regions, and a tie counts against it. The "
-        "baselines compare counts of categories: for the whole region (cosine, root counts), in a "
-        "4×4 grid, or in a three-level spatial pyramid; the last is the max-pooled network of Liu, "
-        "Zhao and Cong (KDD 2018). A model that was trained on this layer scores too well here."
+        "Agreement uses outside data, and every other test makes its own truth from the layer. "
+        "All measures get the same regions. The baselines compare counts of categories: for the "
+        "whole region (z-scores as in ArcGIS, their principal components as in CARTO, cosine, root "
+        "counts), in a 4×4 grid, or in a spatial pyramid of three levels. The max-pooled CNN is "
+        "that of Liu, Zhao and Cong (KDD 2018). A model that was trained on this layer scores too "
+        "well here."
     )
     shortest, longest = protocol.sides
     rows = {
+        "Measure": _MEASURES[evaluation.character],
         "Points": f"{len(points):,}, in {np.count_nonzero(points.sums()):,} categories or topics",
         "Regions": (
             f"{evaluation.regions:,}, with sides of {shortest:,.0f} to {longest:,.0f} m and more "
             f"than {protocol.more_than} points"
+        ),
+        "Regions of Agreement and Signature": (
+            f"Squares of {protocol.square:,.0f} m with {protocol.square_points} points or more. "
+            f"Look-alikes lie at least {protocol.apart:,.0f} m from their query."
         ),
         **settings,
         "Seed": str(protocol.seed),

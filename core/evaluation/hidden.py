@@ -33,7 +33,7 @@ def hidden_categories(
     if not len(hidden):
         return []
     boxes = pool.boxes[:_REGIONS]
-    truth = np.sqrt([pool.layer.inside(box).sums()[hidden] for box in boxes])
+    truth = np.sqrt(pool.layer.counts(boxes)[:, hidden])
     shown = Pool(Layer(without_categories(pool.layer.points, hidden)), boxes, progress)
     queries, asked, predicted = boxes[: protocol.predictions], [], []
     for index, query in enumerate(queries):

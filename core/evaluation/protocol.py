@@ -19,6 +19,7 @@ MAX_REGIONS = 10_000
 MAX_CATEGORIES = 5_000
 
 _USUAL_POINTS = 50
+_SQUARE_POINTS = 30
 _FEWEST_POINTS = 10
 # A layer is tested at the standard size if it has this many separate places of that size.
 _ENOUGH_PLACES = 40
@@ -26,7 +27,7 @@ _FEWEST_PLACES = 5
 
 
 class Trial(Enum):
-    """The six tests, by their titles."""
+    """The tests, by their titles."""
 
     PAPER = "Paper"
     REFRAMED = "Reframed"
@@ -34,6 +35,8 @@ class Trial(Enum):
     HIDDEN = "Hidden categories"
     STABLE = "Stable"
     SCATTERED = "Scattered"
+    AGREEMENT = "Agreement"
+    SIGNATURE = "Signature"
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ class Protocol:
     `more_than` points. Either is chosen to suit the layer when it is 0. Regions are uniform over
     the land, or with `on_points` centred on random points. `queries` of the `regions` are given
     copies to recognise; `surveys` and `moves` count the searches of Second survey and Stable, and
-    `predictions` the queries of Hidden categories.
+    `predictions` the queries of Hidden categories. Agreement and Signature take `squares` of their
+    own `regions` as queries, and each repeats `finds` of them as real searches.
     """
 
     trials: tuple[Trial, ...] = tuple(Trial)
@@ -57,12 +61,21 @@ class Protocol:
     more_than: int = 0
     on_points: bool = False
     seed: int = 0
+    squares: int = 2000
+    finds: int = 0
 
     def __post_init__(self) -> None:
-        counts = (self.regions, self.queries, self.surveys, self.moves, self.predictions)
+        counts: tuple[int, ...] = (
+            self.regions,
+            self.queries,
+            self.surveys,
+            self.moves,
+            self.predictions,
+        )
+        counts += (self.squares,)
         if not self.trials:
             raise InputError("No test is chosen. Choose at least one.")
-        if min(counts) < 1 or not 0 <= self.region_size < np.inf or self.seed < 0:
+        if min(counts) < 1 or not 0 <= self.region_size < np.inf or min(self.seed, self.finds) < 0:
             raise InputError(
                 "The numbers of regions and queries must be at least 1, and the region size and "
                 "the seed at least 0."
@@ -79,6 +92,21 @@ class Protocol:
     def sides(self) -> tuple[float, float]:
         """The shortest and the longest side of a region, in metres."""
         return 600 * self.scale, 1600 * self.scale
+
+    @property
+    def square(self) -> float:
+        """The side of the regions of Agreement and Signature, in metres."""
+        return 1000 * self.scale
+
+    @property
+    def square_points(self) -> int:
+        """The fewest points that such a region holds: 30, or fewer on a small layer."""
+        return round(_SQUARE_POINTS * self.more_than / _USUAL_POINTS)
+
+    @property
+    def apart(self) -> float:
+        """How far a look-alike lies from its query at least, so that next door earns nothing."""
+        return 2000 * self.scale
 
     def rng(self, trial: Trial | None = None, *case: int) -> np.random.Generator:
         """A stream for one test or one case, which stays the same whatever else is run."""

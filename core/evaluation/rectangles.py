@@ -15,8 +15,22 @@ Boxes = NDArray[np.float64]
 _BATCH = 400
 
 
-class Layer:
-    """Points sorted from west to east, so that those of a rectangle come quickly.
+class Positions:
+    """Positions in an `order` from west to east, so that those of a rectangle come quickly."""
+
+    def __init__(self, xy: NDArray[np.float64], order: NDArray[np.int64]) -> None:
+        self.order = order
+        self._x, self._y = np.ascontiguousarray(xy[order].T)
+
+    def rows(self, box: Boxes) -> NDArray[np.int64]:
+        """Those inside a rectangle, by their place in the order."""
+        start, end = self._x.searchsorted(box[::2])
+        y = self._y[start:end]
+        return start + np.flatnonzero((y >= box[1]) & (y < box[3]))
+
+
+class Layer(Positions):
+    """Points sorted from west to east.
 
     The order depends on the points alone, so the order of a table's rows changes no test.
     """
@@ -25,18 +39,20 @@ class Layer:
         entries = points.attributes
         mix = np.bincount(entries.owners(), entries.values * (entries.categories + 1), len(points))
         x, y = points.xy.T
-        self.points = points.take(np.lexsort([points.weights, mix, y, x]))
-        self._x, self._y = np.ascontiguousarray(self.points.xy.T)
-
-    def rows(self, box: Boxes) -> NDArray[np.int64]:
-        """The points inside a rectangle, by index."""
-        start, end = self._x.searchsorted(box[::2])
-        y = self._y[start:end]
-        return start + np.flatnonzero((y >= box[1]) & (y < box[3]))
+        super().__init__(points.xy, np.lexsort([points.weights, mix, y, x]))
+        self.points = points.take(self.order)
 
     def inside(self, box: Boxes) -> Points:
         """The points inside a rectangle."""
         return self.points.take(self.rows(box))
+
+    def counts(self, boxes: Boxes) -> NDArray[np.float64]:
+        """The weighted total of each category in each rectangle: (rectangles, categories)."""
+        return np.array([self.inside(box).sums() for box in boxes])
+
+    def areas(self, boxes: Boxes) -> NDArray[np.float64]:
+        """The area of each region, in square metres."""
+        return sides_of(boxes).prod(axis=1)
 
 
 def random_regions(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,12 @@ class Score:
         low, high = np.quantile(self.resamples, [0.025, 0.975])
         return float(low), float(high)
 
+    @classmethod
+    def mean(cls, scores: Sequence[Score]) -> Score:
+        """The mean of several scores."""
+        value = float(np.mean([score.value for score in scores]))
+        return cls(value, np.mean([score.resamples for score in scores], axis=0))
+
     def __sub__(self, other: Score) -> Score:
         return Score(self.value - other.value, self.resamples - other.resamples)
 
@@ -43,6 +49,8 @@ class Outcome:
     """Each measure's score, by name, in one setting of a test.
 
     `shift` is in metres. In Second survey, `hits` marks the queries that the first measure found.
+    `task` names the truth of Agreement. A `free` outcome is of the rectangles that `find` returns,
+    where the test otherwise ranks fixed regions.
     """
 
     trial: Trial
@@ -52,6 +60,8 @@ class Outcome:
     noise: float = 0
     shift: float = 0
     hits: NDArray[np.bool_] | None = None
+    task: str = ""
+    free: bool = False
 
 
 class Bootstrap:
@@ -70,6 +80,15 @@ class Bootstrap:
         """The mean of a value for each query."""
         return _score(self._totals(values) / self._sizes)
 
+    def ratio(
+        self, parts: NDArray[np.float64], wholes: NDArray[np.float64], asked: NDArray[np.bool_]
+    ) -> Score:
+        """The sum of the `asked` queries' parts over the sum of their wholes."""
+        part, whole = (self._totals(np.where(asked, each, 0)) for each in (parts, wholes))
+        # A resample without any such query says nothing, so it counts as the sample itself.
+        itself = np.full(len(part), part[0] / whole[0] if whole[0] > 0 else 0.0)
+        return _score(np.divide(part, whole, out=itself, where=whole > 0))
+
     def r_squared(self, truth: NDArray[np.float64], predicted: NDArray[np.float64]) -> Score:
         """The share of the variance of all columns of `truth` (queries, columns) explained."""
         centred = truth - truth.mean(axis=0)
@@ -84,3 +103,8 @@ class Bootstrap:
 
 def _score(values: NDArray[np.float64]) -> Score:
     return Score(float(values[0]), values[1:])
+
+
+def mean_scores(rows: Sequence[Mapping[str, Score]]) -> dict[str, Score]:
+    """Each measure's mean over several tasks or layers."""
+    return {name: Score.mean([row[name] for row in rows]) for name in (rows[0] if rows else ())}

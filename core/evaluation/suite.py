@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,16 +18,19 @@ from .baselines import COUNTING
 from .contender import Contender, Pool
 from .engine import Engine
 from .hidden import hidden_categories, without_categories
+from .lookalikes import lookalikes
 from .protocol import Protocol, Trial
 from .recognition import rank_copies, scattered
 from .rectangles import Layer
-from .scores import Outcome, Score
+from .scores import Outcome, Score, mean_scores
 from .searches import second_survey, stable
+from .totals import TOTALS
+from .truth import Truth
 
 OURS = "Similar Regions"
 LAYOUT_ALONE = "Layout alone (LAYOUT 1)"
 ROOT_COUNTS = COUNTING["root"].name
-BASELINES = (*COUNTING, "cnn")
+BASELINES = (*TOTALS, *COUNTING, "cnn")
 
 # Each stage, the tests that it runs, and its rough share of the time.
 _STAGES = (
@@ -49,14 +53,22 @@ class Evaluation:
     ours: Sequence[str]
     baselines: Sequence[str]
     outcomes: Sequence[Outcome]
+    # Whether the first setting is Similar character. If not, it is Same pattern.
+    character: bool = False
 
-    def of(self, trial: Trial) -> list[Outcome]:
-        """A test's outcomes in its main metric: one for each setting, none if it did not run."""
-        return [o for o in self.outcomes if o.trial is trial and o.metric != "HR@10"]
+    def of(self, trial: Trial, free: bool = False) -> list[Outcome]:
+        """A test's outcomes in its main metric: one for each setting or task, if it ran."""
+        return [
+            outcome
+            for outcome in self.outcomes
+            if outcome.trial is trial and outcome.metric != "HR@10" and outcome.free == free
+        ]
 
-    def scores(self, trial: Trial) -> dict[str, Score]:
-        """Each measure's score in a test. In Paper it is that of the measure's worst setting."""
-        outcomes = self.of(trial)
+    def scores(self, trial: Trial, free: bool = False) -> dict[str, Score]:
+        """Each measure's score in a test: its worst setting in Paper, its mean in Agreement."""
+        outcomes = self.of(trial, free)
+        if trial is Trial.AGREEMENT:
+            return mean_scores([outcome.scores for outcome in outcomes])
         names = outcomes[0].scores if outcomes else ()
         return {
             name: min((outcome.scores[name] for outcome in outcomes), key=lambda s: s.value)
@@ -76,11 +88,12 @@ def evaluate(
     protocol: Protocol = _STANDARD,
     progress: Progress = SILENT,
     baselines: Sequence[str] = BASELINES,
+    truths: Sequence[Truth] = (),
 ) -> Evaluation:
     """Score the engine, at one setting or at several named ones, beside some `BASELINES`.
 
     All get the same regions, copies and halves. The first setting is also ranked by its layout
-    alone, which costs little more.
+    alone, which costs little more. Agreement runs if there are `truths`, in the frame of `points`.
 
     Example:
         evaluation = evaluate(points, Similarity(), Protocol(queries=100))
@@ -88,12 +101,9 @@ def evaluate(
     """
     named = {OURS: settings} if isinstance(settings, Similarity) else settings
     first = next(iter(named.values()))
-    ours = [Engine(name, similarity) for name, similarity in named.items()]
-    if first.layout < 1:
-        ours.append(Engine(LAYOUT_ALONE, replace(first, layout=1), searches=False))
-    rivals = [_baseline(name) for name in baselines]
+    ours, rivals = contenders(named, baselines)
     measures = [*ours, *rivals]
-    points = _without_ignored(points, first)
+    points = without_ignored(points, first)
     protocol = protocol.fitted(points)
     layer = Layer(points)
     boxes = protocol.draw(layer, protocol.regions, protocol.more_than, protocol.rng(), progress)
@@ -103,7 +113,11 @@ def evaluate(
             f"{protocol.more_than} points. Choose a larger region size."
         )
     pool = Pool(layer, boxes, progress)
-    stages = [stage for stage in _STAGES if set(stage[1]) & set(protocol.trials)]
+    if not truths:
+        others = tuple(trial for trial in protocol.trials if trial is not Trial.AGREEMENT)
+        protocol = replace(protocol, trials=others or protocol.trials)
+    outside = (partial(lookalikes, truths=truths), (Trial.AGREEMENT, Trial.SIGNATURE), 2)
+    stages = [stage for stage in (outside, *_STAGES) if set(stage[1]) & set(protocol.trials)]
     ends = np.cumsum([0, *(share for _, _, share in stages)])
     outcomes = []
     for (run, trials, _), start, end in zip(stages, ends / ends[-1], ends[1:] / ends[-1]):
@@ -112,7 +126,25 @@ def evaluate(
         outcomes += run(pool, measures, protocol, progress.part(start, end))
     progress.step(1)
     names = [[measure.name for measure in group] for group in (ours, rivals)]
-    return Evaluation(points, protocol, len(boxes), names[0], names[1], outcomes)
+    return Evaluation(
+        points, protocol, len(boxes), names[0], names[1], outcomes, is_character(first)
+    )
+
+
+def is_character(similarity: Similarity) -> bool:
+    """Whether a setting's measure is Similar character."""
+    return False
+
+
+def contenders(
+    settings: Mapping[str, Similarity], baselines: Sequence[str]
+) -> tuple[list[Engine], list[Contender]]:
+    """The engine at each setting, then the first one's layout alone; and the named baselines."""
+    first = next(iter(settings.values()))
+    ours = [Engine(name, similarity) for name, similarity in settings.items()]
+    if first.layout < 1:
+        ours.append(Engine(LAYOUT_ALONE, replace(first, layout=1), searches=False))
+    return ours, [_baseline(name) for name in baselines]
 
 
 def _baseline(name: str) -> Contender:
@@ -121,10 +153,10 @@ def _baseline(name: str) -> Contender:
         return Engine("Max-pooled CNN (paper)", Similarity(layout=1, model=model))
     if name == "root":
         return Engine(ROOT_COUNTS, Similarity(layout=0), baseline=COUNTING[name])
-    return COUNTING[name]
+    return TOTALS[name] if name in TOTALS else COUNTING[name]
 
 
-def _without_ignored(points: Points, similarity: Similarity) -> Points:
+def without_ignored(points: Points, similarity: Similarity) -> Points:
     """Categories of weight 0 go for the baselines too, and no region is drawn for their sake."""
     weights = similarity.category_weights
     ignored = {label_key(label) for label, weight in weights.items() if weight == 0}

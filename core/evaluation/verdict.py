@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from .goals import goals
+from .goals import goals, own_trials
 from .protocol import Trial
 from .suite import Evaluation
 
@@ -19,6 +19,8 @@ _FLOORS = {
     Trial.HIDDEN: -0.1,
     Trial.STABLE: 0.6,
     Trial.SCATTERED: 0.8,
+    Trial.AGREEMENT: -0.1,
+    Trial.SIGNATURE: 0.2,
 }
 _ADVICE = {
     Trial.PAPER: (
@@ -44,6 +46,14 @@ _ADVICE = {
     Trial.SCATTERED: (
         "Arrangement does not always count. If it matters to you, raise LAYOUT; but "
         "evenly spread points have no arrangement to see."
+    ),
+    Trial.AGREEMENT: (
+        "For your outside data, or for one of its fields, the results are not much better than "
+        "those of simply comparing counts. The table under Agreement shows each field."
+    ),
+    Trial.SIGNATURE: (
+        "Many results lack the category that stands out in the query. If that category matters "
+        "to you, give it a higher weight in CATEGORY_WEIGHTS."
     ),
 }
 _HEADLINES: dict[Grade, str] = {
@@ -106,12 +116,15 @@ class Verdict:
 
 
 def verdict(evaluation: Evaluation) -> Verdict:
-    """Judge the first setting of an evaluation."""
+    """Judge the first setting of an evaluation, by the targets of its own measure."""
     findings, wanted = [], goals(evaluation)
-    for trial in Trial:
-        target = next((target for target in wanted if target.trial is trial), None)
-        if target is None:
+    for trial in own_trials(evaluation.character):
+        targets = [target for target in wanted if target.trial is trial]
+        if not targets:
             continue
+        # A good mean of Agreement does not make up for a task that is lost.
+        counted = targets if trial is Trial.AGREEMENT else targets[:1]
+        target = next((target for target in counted if not target.met), counted[0])
         grade: Grade = "good" if target.met else "fair"
         short = not target.met and target.score.interval[1] < target.least
         if short and target.score.value < _FLOORS[trial]:

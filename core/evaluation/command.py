@@ -1,0 +1,143 @@
+"""The parts of the command that measures quality: its options, its layers and its tables."""
+
+from __future__ import annotations
+
+import argparse
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..attributes.harmonium.topic_model import TopicFields, learn_topics
+from ..attributes.space2vec.embeddings import load_embeddings
+from ..dataset import read_columns, read_csv
+from ..errors import InputError
+from ..finder import Similarity
+from ..model.network import bundled_model, load_model
+from ..progress import Progress
+from ..regions.points import Points
+from .goals import own_trials
+from .protocol import STANDARD_SIZE, Protocol, Trial
+from .suite import BASELINES, OURS, Evaluation, evaluate, is_character
+from .tables import markdown, paper_rows, score_rows, task_rows
+from .truth import Truth
+
+LAYERS = ("osm_singapore", "foursquare_new_york", "yelp_las_vegas")
+
+
+def option_parser(prog: str, more_tests: Sequence[str] = ()) -> argparse.ArgumentParser:
+    """The options. Those left out for `--layers` and `--tests` are None."""
+    parser = argparse.ArgumentParser(
+        prog,
+        description="Measure the similarity's quality, and print the tables as Markdown.",
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    add, standard = parser.add_argument, Protocol()
+    tests = [*(trial.name.lower() for trial in Trial), *more_tests]
+    add("data", type=Path, help="a folder with the layers in it or below it, as NAME.csv[.gz]")
+    add("--layers", nargs="+", metavar="NAME", help="in place of each test's usual cities")
+    add("--category", default="category", metavar="COLUMN", help="the column of labels")
+    add("--separator", default="", help="splits a cell into several labels")
+    add("--topics", nargs="+", metavar="COLUMN", help="learn topic vectors from this text")
+    add("--tests", nargs="+", choices=tests, help="in place of the first measure's own tests")
+    add("--baselines", nargs="*", default=BASELINES, choices=BASELINES, help="none, or some")
+    add("--models", nargs="+", type=Path, metavar="FILE", help="in place of the bundled model")
+    add("--layouts", nargs="+", type=float, default=[Similarity().layout], help="values of LAYOUT")
+    add("--embeddings", type=Path, metavar="FILE", help="adds rows that use these embeddings")
+    add("--regions", type=int, default=standard.regions, help="regions that a copy competes with")
+    add("--queries", type=int, default=standard.queries, help="for Paper, Reframed and Scattered")
+    add("--surveys", type=int, default=standard.surveys, help="queries of Second survey")
+    add("--moves", type=int, default=standard.moves, help="queries of Stable")
+    add("--predictions", type=int, default=standard.predictions, help="for Hidden categories")
+    add("--squares", type=int, default=standard.squares, help="for Agreement and Signature")
+    add("--finds", type=int, default=standard.finds, help="of those, the ones repeated with find")
+    add("--scale", type=float, default=1, help="multiplies every length; 0 suits the layer")
+    add("--on-points", action="store_true", help="centre regions on points, not evenly on land")
+    add("--seed", type=int, default=standard.seed, help="of every random choice")
+    return parser
+
+
+def protocol_of(options: argparse.Namespace, trials: Sequence[Trial]) -> Protocol:
+    """The protocol that the options ask for."""
+    return Protocol(
+        tuple(trials),
+        options.regions,
+        options.queries,
+        options.surveys,
+        options.moves,
+        options.predictions,
+        region_size=STANDARD_SIZE * options.scale,
+        on_points=options.on_points,
+        seed=options.seed,
+        squares=options.squares,
+        finds=options.finds,
+    )
+
+
+def chosen_trials(options: argparse.Namespace, first: Similarity) -> list[Trial]:
+    """The tests that the options name, or else those that judge the first setting's measure."""
+    if not options.tests:
+        return list(own_trials(is_character(first)))
+    return [trial for trial in Trial if trial.name.lower() in options.tests]
+
+
+def settings_of(options: argparse.Namespace) -> dict[str, Similarity]:
+    """A named row for each model and layout, without and then with any embeddings."""
+    paths = options.models or ()
+    unique = len({path.stem for path in paths}) == len(paths)
+    models = {path.stem if unique else str(path): load_model(path) for path in paths}
+    settings = {}
+    for name, model in (models or {OURS: bundled_model()}).items():
+        for layout in options.layouts:
+            suffix = "" if options.layouts == [Similarity().layout] else f", LAYOUT {layout:g}"
+            settings[name + suffix] = Similarity(layout, model=model)
+    if options.embeddings:
+        embeddings = load_embeddings(options.embeddings)
+        for name, similarity in list(settings.items()):
+            settings[f"{name} with EMBEDDINGS"] = replace(similarity, embeddings=embeddings)
+    return settings
+
+
+def layer_path(folder: Path, layer: str) -> Path:
+    """The file of a named layer, in or below a folder."""
+    for path in sorted(folder.rglob("*.csv*")):
+        if path.name in (f"{layer}.csv", f"{layer}.csv.gz"):
+            return path
+    raise InputError(f"There is no {layer}.csv or {layer}.csv.gz in {folder}. Choose --layers.")
+
+
+def read_points(path: Path, options: argparse.Namespace) -> Points:
+    """A layer with the labels, or the topic vectors, that the options ask for."""
+    points = read_csv(path, options.category, options.separator)
+    if not options.topics:
+        return points
+    fields = TopicFields((options.category,), options.topics, separator=options.separator)
+    columns = dict(zip(fields.names, read_columns(path, fields.names)))
+    return Points(points.xy, *learn_topics(columns, fields).vectors(columns, len(points)))
+
+
+def print_evaluation(
+    layer: str,
+    points: Points,
+    settings: dict[str, Similarity],
+    protocol: Protocol,
+    baselines: Sequence[str],
+    truths: Sequence[Truth] = (),
+) -> Evaluation:
+    """Evaluate a named layer, and print its tables as Markdown."""
+    start = time.process_time()
+    print(f"## {layer}\n")
+    evaluation = evaluate(points, settings, protocol, Progress(warn=print), baselines, truths)
+    fitted = evaluation.protocol
+    print(
+        f"{len(points):,} points, {len(points.attributes.keys):,} categories; "
+        f"{evaluation.regions:,} regions of {fitted.sides[0]:,.0f} to {fitted.sides[1]:,.0f} m "
+        f"and more than {fitted.more_than} points; {time.process_time() - start:.0f} s of CPU.\n"
+    )
+    print(markdown(score_rows(evaluation)), flush=True)
+    for trial, rows in ((Trial.PAPER, paper_rows), (Trial.AGREEMENT, task_rows)):
+        if evaluation.of(trial):
+            print(markdown(rows(evaluation)), flush=True)
+    if any(outcome.free for outcome in evaluation.outcomes):
+        print(f"Through find:\n\n{markdown(score_rows(evaluation, free=True))}", flush=True)
+    return evaluation

@@ -1,0 +1,90 @@
+"""`make quality`: every test of the similarity's quality, and its targets over all the cities."""
+
+import sys
+import time
+
+from qgis.core import QgsApplication
+
+from outside_truth import TASKS, CityTruth, frame_of, retail_centres, subzones
+from quality_summary import print_summary
+from similar_regions.core.dataset import read_csv
+from similar_regions.core.errors import SimilarRegionsError
+from similar_regions.core.evaluation import command
+from similar_regions.core.evaluation.kinds import Kinds
+from similar_regions.core.evaluation.protocol import STANDARD_SIZE, Protocol, Trial
+from similar_regions.core.evaluation.suite import contenders, is_character, without_ignored
+from similar_regions.core.evaluation.tables import markdown, measure_rows
+from similar_regions.core.evaluation.totals import DENSITIES
+
+MORE_TESTS = ("kinds",)
+LOOKALIKE_TRIALS = Trial.AGREEMENT, Trial.SIGNATURE
+
+
+def trials_by_layer(options, trials):
+    """Each test runs on the layers that were named, or else on its own three cities."""
+    plan = {}
+    for trial in trials:
+        outside = trial in LOOKALIKE_TRIALS and (options.data / "truth").is_dir()
+        for layer in options.layers or (TASKS if outside else command.LAYERS):
+            if trial is not Trial.AGREEMENT or (outside and layer in TASKS):
+                plan.setdefault(layer, []).append(trial)
+    return plan
+
+
+def evaluate_layer(options, path, trials, settings):
+    layer, points = path.name.split(".csv")[0], command.read_points(path, options)
+    protocol, truths = command.protocol_of(options, trials), ()
+    if Trial.AGREEMENT in trials:
+        kept = without_ignored(points, next(iter(settings.values())))
+        truths = CityTruth(options.data, path, kept, protocol.fitted(kept)).read()
+    return command.print_evaluation(layer, points, settings, protocol, options.baselines, truths)
+
+
+def kinds(options, settings):
+    """Each measure's score on the UK's retail centres and on Singapore's subzones."""
+    start, columns = time.process_time(), {}
+    ours, rivals = contenders(settings, options.baselines)
+    for title, layer, read, score, more in (
+        ("Retail centres", "food_businesses_uk", retail_centres, Kinds.same_group, ()),
+        ("Subzones", "osm_singapore", subzones, Kinds.agreement, DENSITIES),
+    ):
+        path = command.layer_path(options.data, layer)
+        shapes, truth = read(options.data, frame_of(path))
+        protocol = Protocol(region_size=STANDARD_SIZE, squares=options.ranks, seed=options.seed)
+        test = Kinds(read_csv(path), shapes, protocol)
+        columns[f"{title} (n={len(test.queries)} of {len(test.order)})"] = {
+            measure.name: score(test, test.lookalikes(measure), truth)
+            for measure in (*ours[: len(settings)], *rivals, *more)
+        }
+    print(f"## Kinds\n\n{time.process_time() - start:.0f} s of CPU.\n")
+    print(markdown(measure_rows(columns)), flush=True)
+    return columns
+
+
+def main(arguments=None):
+    parser = command.option_parser("make quality", MORE_TESTS)
+    parser.add_argument("--ranks", type=int, default=2000, help="queries of each task of Kinds")
+    options = parser.parse_args(arguments)
+    settings = command.settings_of(options)
+    first = next(iter(settings.values()))
+    plan = trials_by_layer(options, command.chosen_trials(options, first))
+    paths = {layer: command.layer_path(options.data, layer) for layer in plan}
+    has_truth = (options.data / "truth").is_dir()
+    usual = MORE_TESTS if is_character(first) and has_truth and not options.layers else ()
+    more = options.tests or usual
+    if not plan and not set(more) & set(MORE_TESTS):
+        sys.exit(f"Agreement needs the folder truth in DATA, and one of {', '.join(TASKS)}.")
+    evaluations = {
+        layer: evaluate_layer(options, paths[layer], trials, settings)
+        for layer, trials in plan.items()
+    }
+    print_summary(settings, evaluations, kinds(options, settings) if "kinds" in more else {}, {})
+
+
+if __name__ == "__main__":
+    application = QgsApplication([], False)
+    application.initQgis()
+    try:
+        main()
+    except SimilarRegionsError as error:
+        sys.exit(str(error))

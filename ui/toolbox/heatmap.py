@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core.gis.jobs.search import write_heatmap
+from ...core.gis.jobs.heatmap import write_heatmap
 from ...core.gis.outputs.styles import style_heatmap
 from ...core.progress import Progress
 from ..parameters.request import read_request

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core.gis.jobs.search import rank_candidates
+from ...core.gis.jobs.rank import rank_candidates
 from ...core.gis.outputs.results import gaps_output, ranking_output
 from ...core.gis.outputs.styles import style_gaps, style_ranking
 from ...core.progress import Progress

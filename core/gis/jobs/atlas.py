@@ -6,45 +6,32 @@ All but `atlas_file` are safe on a worker.
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from qgis.core import QgsCoordinateReferenceSystem
 
-from ...atlas import search as engine
 from ...atlas.build import write_atlas
 from ...atlas.file import Atlas, open_atlas
-from ...atlas.search import DEFAULT_SHORTLIST, MAX_SHORTLIST
+from ...atlas.search import search_atlas
 from ...atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, query_sizes
 from ...errors import InputError, SimilarRegionsError
-from ...finder import Search, Similarity
-from ...model.network import Model
+from ...finder import Answer, Query, Similarity, Where
 from ...progress import SILENT, Progress
-from ..outputs.results import MappedAnswer
 from ..projection.frame import Frame, wgs84
 from ..sources.fields import AttributeFields
 from ..sources.reading import load_layer, read_layer
 from ..sources.snapshot import Snapshot
-from .queries import PlacedQuery, check_results, each_query, place_queries
-from .request import AtlasFile, Queries, SearchArea
-
-__all__ = [
-    "DEFAULT_REGION_SIZE",
-    "DEFAULT_SHORTLIST",
-    "LARGE_LAYER",
-    "MAX_SHORTLIST",
-    "AtlasInfo",
-    "atlas_file",
-    "build_atlas",
-    "describe_atlas",
-    "search_atlas",
-    "source_changed",
-]
+from .request import AreaInDegrees, AtlasFile, SearchRequest
+from .searched import READING, Searched
+from .zones import Zone
 
 # From this many points on, an atlas saves a noticeable wait.
 LARGE_LAYER = 200_000
 
-_ALIKE, _ANYWHERE, _TOP_TEN = Similarity(), SearchArea(), Search()
+_ALIKE = Similarity()
 
 
 @dataclass(frozen=True)
@@ -125,22 +112,17 @@ def source_changed(path: str | Path, layer: Snapshot, progress: Progress = SILEN
             return True
 
 
-def search_atlas(
-    path: str | Path,
-    crs: QgsCoordinateReferenceSystem,
-    queries: Queries,
-    area: SearchArea = _ANYWHERE,
-    search: Search = _TOP_TEN,
-    shortlist: int = DEFAULT_SHORTLIST,
-    progress: Progress = SILENT,
-    model: Model | None = None,
-) -> list[MappedAnswer]:
-    """The places most like each query, in `crs`, which is usually `atlas_crs(path)`.
+class SearchedAtlas(Searched):
+    """An open atlas, which has one frame. Queries are read from it unless their layer differs."""
 
-    Given a `model`, the atlas must have been built with it.
-    """
-    with open_atlas(path) as atlas:
-        info, reference = _info(atlas), queries.reference
+    def __init__(
+        self,
+        atlas: Atlas,
+        crs: QgsCoordinateReferenceSystem,
+        request: SearchRequest,
+        progress: Progress,
+    ) -> None:
+        info, model, reference = _info(atlas), request.similarity.model, request.queries.reference
         if model and model.fingerprint != info.model:
             raise InputError(
                 f"The atlas was built with the model {info.model}, which does not match MODEL "
@@ -148,33 +130,34 @@ def search_atlas(
                 "the atlas again with yours."
             )
         progress.info(info.summary())
-        frame = Frame(int(atlas.source["longitude"]))
-        outlines, where = queries.read(progress), area.where(frame, progress)
-        check_results(len(outlines) * search.count)
-        examples, source, own = queries.examples(frame, progress), None, True
+        super().__init__(request, progress)
+        self._atlas, self.crs, self.context = atlas, crs, request.queries.source.context
         if reference and not _same_content(atlas, reference, progress.part(0, 0.2)):
-            source = load_layer(reference, info.fields, progress.part(0.2, 0.3))
-            own = _hidden(reference.identity) == atlas.source["identity"]
-            if own:
+            self.query_reading = load_layer(reference, info.fields, progress.part(0.2, READING))
+            self.own_layer = _hidden(reference.identity) == atlas.source["identity"]
+            if self.own_layer:
                 progress.warn(f"“{reference.name}” has changed since the atlas was built.")
-        away = own if area.exclude_query is None else area.exclude_query
 
-        def find(query: PlacedQuery, progress: Progress) -> MappedAnswer:
-            asked = query.seen_from(frame, examples)
-            reached = asked.footprint is not None and not asked.footprint.is_empty
-            rules = replace(where, exclude_query=away and reached)
-            answer = engine.search_atlas(atlas, asked, rules, search, shortlist, progress)
-            return MappedAnswer.of(
-                query.name, answer, frame, crs, queries.source.context, query.frame
-            )
+    def zones(self, area: AreaInDegrees) -> list[Zone]:
+        return [Zone(Frame(int(self._atlas.source["longitude"])))]
 
-        placed = place_queries(queries, outlines, source, [source.frame if source else frame])
-        results = each_query([(each.name, each) for each in placed], find, progress.part(0.3, 1))
+    def find(self, frame: Frame, query: Query, where: Where, progress: Progress) -> Answer:
+        search, shortlist = self.request.search, self.request.shortlist
+        return search_atlas(self._atlas, query, where, search, shortlist, progress)
+
+
+@contextmanager
+def searched_atlas(
+    file: AtlasFile, request: SearchRequest, progress: Progress
+) -> Iterator[SearchedAtlas]:
+    """An atlas, open for the length of a search."""
+    with open_atlas(file.path) as atlas:
+        yield SearchedAtlas(atlas, file.crs, request, progress)
     progress.info(
         "The result is approximate: its scores are exact, but a better place may have missed the "
-        f"shortlist of {shortlist:,}. A longer shortlist (SHORTLIST) is slower and misses less."
+        f"shortlist of {request.shortlist:,}. A longer shortlist (SHORTLIST) is slower and misses "
+        "less."
     )
-    return results
 
 
 def _info(atlas: Atlas) -> AtlasInfo:

@@ -16,9 +16,12 @@ from ..projection.frame import Frame
 from ..projection.shapes import middles, project
 from ..sources.reading import Reading
 from .request import Queries
-from .zones import HALF_WIDTH
 
-Job = TypeVar("Job")
+# Degrees of arc on each side of a zone's meridian. Lengths at its edge are 1.5% too long.
+HALF_WIDTH = 10.0
+
+# The liked and the disliked shapes.
+Examples = tuple[Sequence[BaseGeometry], Sequence[BaseGeometry]]
 Outcome = TypeVar("Outcome")
 
 
@@ -33,9 +36,7 @@ class PlacedQuery:
     # None if the query is read from the points that are searched, as an atlas's is.
     source: Reading | None
 
-    def seen_from(
-        self, frame: Frame, examples: tuple[Sequence[BaseGeometry], Sequence[BaseGeometry]]
-    ) -> Query:
+    def seen_from(self, frame: Frame, examples: Examples) -> Query:
         """The engine's query for a search in `frame`."""
         shape = project(self.outline, self.frame, self.radius)
         if shape.is_empty:
@@ -73,25 +74,27 @@ def check_results(total: int) -> None:
 
 
 def each_query(
-    jobs: Sequence[tuple[Any, Job]], run: Callable[[Job, Progress], Outcome], progress: Progress
+    queries: Sequence[PlacedQuery],
+    run: Callable[[PlacedQuery, Progress], Outcome],
+    progress: Progress,
 ) -> list[Outcome]:
-    """Run named jobs. One that fails on its input is a warning, unless all of them do."""
+    """Run a job for each query. One that fails on its input is a warning, unless all of them do."""
     outcomes: list[Outcome] = []
     failures: list[tuple[Any, InputError]] = []
     said: set[str] = set()
-    for number, (name, job) in enumerate(jobs):
-        part = progress.part(number / len(jobs), (number + 1) / len(jobs))
+    for number, query in enumerate(queries):
+        part = progress.part(number / len(queries), (number + 1) / len(queries))
 
-        def warn(text: str, name: Any = name) -> None:
+        def warn(text: str, name: Any = query.name) -> None:
             if text not in said:
                 said.add(text)
-                progress.warn(text if len(jobs) == 1 else f"Query {name}: {text}")
+                progress.warn(text if len(queries) == 1 else f"Query {name}: {text}")
 
         part.check()
         try:
-            outcomes.append(run(job, replace(part, warn=warn)))
+            outcomes.append(run(query, replace(part, warn=warn)))
         except InputError as error:
-            failures.append((name, error))
+            failures.append((query.name, error))
     if not outcomes:
         raise failures[0][1]
     for name, failure in failures:

@@ -141,10 +141,6 @@ class SearchArea:
     exclude_distance: float = 0
     exclude_query: bool | None = None
 
-    def where(self, frame: Frame, progress: Progress = SILENT) -> Where:
-        """The area in a frame."""
-        return self.read(progress).where(frame, progress)
-
     def read(self, progress: Progress = SILENT) -> AreaInDegrees:
         """The area's shapes, before a frame is chosen."""
         exclude = read_outlines(self.exclude, progress) if self.exclude else []

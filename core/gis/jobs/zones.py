@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 from qgis.core import QgsFeature, QgsGeometry
@@ -12,15 +13,15 @@ from shapely.geometry.base import BaseGeometry
 
 from ...arrays import NDArray
 from ...errors import InputError
-from ...finder import Match
+from ...finder import Match, Where
 from ...progress import Progress
 from ..outputs.results import MappedAnswer
 from ..projection.frame import Coordinates, Frame, near
 from ..projection.shapes import band, polygons, project
 from ..sources.reading import Reading
+from .queries import HALF_WIDTH, PlacedQuery
+from .request import AreaInDegrees
 
-# Degrees of arc on each side of a zone's meridian. Lengths at its edge are 1.5% too long.
-HALF_WIDTH = 10.0
 # The layer's own frame, whose tiles are likely cached, serves up to here: 0.5% too long.
 _NEAR = 5.7
 # A zone with fewer points than this, and under 1% of all, holds only strays.
@@ -32,8 +33,8 @@ class Zone:
     """A frame, and the positions (`members`) that no earlier zone has taken."""
 
     frame: Frame
-    members: NDArray[np.int64]
-    earlier: tuple[Frame, ...]
+    members: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    earlier: tuple[Frame, ...] = ()
 
     def ground(self, within: Sequence[BaseGeometry] = ()) -> list[BaseGeometry]:
         """The zone in its own frame, or its part of some shapes. No two zones overlap."""
@@ -45,6 +46,66 @@ class Zone:
         if within and not parts:
             raise InputError("No point lies in WITHIN. Choose polygons that hold some.")
         return parts or polygons(whole)
+
+
+@dataclass(frozen=True)
+class AreaInZone:
+    """The part of a searched area in which one of several zones looks."""
+
+    area: AreaInDegrees
+    zone: Zone
+
+    def where(self, frame: Frame, progress: Progress) -> Where:
+        where = self.area.where(frame, progress)
+        return replace(where, within=self.zone.ground(where.within))
+
+
+class QueryJob(Protocol):
+    """A search or a ranking."""
+
+    def answer(self, query: PlacedQuery, progress: Progress) -> MappedAnswer: ...
+
+
+@dataclass(frozen=True)
+class ZonedJob:
+    """An ordinary job for each zone, as one. It keeps the best `count` places, or all for 0."""
+
+    jobs: Sequence[QueryJob]
+    count: int
+    max_overlap: float
+    least_similar: bool
+
+    def answer(self, query: PlacedQuery, progress: Progress) -> MappedAnswer:
+        """What fails or draws a warning in some zones only, such as a lack of room, is no news."""
+        results, errors, warnings = [], [], []
+        for number, job in enumerate(self.jobs):
+            heard: list[str] = []
+            part = progress.part(number / len(self.jobs), (number + 1) / len(self.jobs))
+            try:
+                results.append(job.answer(query, replace(part, warn=heard.append)))
+                warnings.append(heard)
+            except InputError as error:
+                errors.append(error)
+        if not results:
+            raise errors[0]
+        for text in warnings[0]:
+            if all(text in heard for heard in warnings):
+                progress.warn(text)
+        return _merged(results, self.count, self.max_overlap, self.least_similar)
+
+
+def across_zones(
+    jobs: Sequence[QueryJob],
+    progress: Progress,
+    count: int,
+    max_overlap: float = 1,
+    least_similar: bool = False,
+) -> QueryJob:
+    """The jobs of some zones as one job."""
+    if len(jobs) == 1:
+        return jobs[0]
+    progress.info(f"The points span {len(jobs)} zones, each measured on its own grid.")
+    return ZonedJob(jobs, count, max_overlap, least_similar)
 
 
 def zones(reading: Reading, lonlat: Coordinates) -> list[Zone]:
@@ -90,10 +151,9 @@ def positions_in(reading: Reading, *areas: Sequence[BaseGeometry]) -> Coordinate
     return lonlat
 
 
-def merged(
-    results: Sequence[MappedAnswer], count: int, max_overlap: float = 1, least_similar: bool = False
+def _merged(
+    results: Sequence[MappedAnswer], count: int, max_overlap: float, least_similar: bool
 ) -> MappedAnswer:
-    """The best `count` places of several zones, or all for 0, as one result."""
     if len(results) == 1:
         return results[0]
     rows: list[tuple[Match, QgsGeometry, int, Sequence[QgsFeature]]] = [

@@ -41,8 +41,9 @@ from layers import (
     town,
     town_layer,
 )
+from similar_regions.core.gis.jobs.heatmap import write_heatmap
 from similar_regions.core.gis.jobs.request import Queries, SearchRequest
-from similar_regions.core.gis.jobs.search import find_places, write_heatmap
+from similar_regions.core.gis.jobs.search import find_places
 from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers
 from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.ui.toolbox.provider import ALGORITHMS, Provider

@@ -10,8 +10,9 @@ from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import QCoreApplication
 
 from ....core.gis.jobs.atlas import atlas_file
+from ....core.gis.jobs.heatmap import write_heatmap
 from ....core.gis.jobs.request import SearchRequest
-from ....core.gis.jobs.search import find_places, write_heatmap
+from ....core.gis.jobs.search import find_places
 from ....core.gis.outputs.results import MappedAnswer
 from ....core.gis.sources.snapshot import drawn, snapshot
 from ....core.progress import Progress

@@ -11,8 +11,9 @@ from qgis.core import QgsDistanceArea
 from qgis.PyQt.QtCore import QObject
 from qgis.PyQt.QtWidgets import QHBoxLayout, QWidget
 
+from ....core.atlas.sizes import DEFAULT_REGION_SIZE
 from ....core.errors import SimilarRegionsError
-from ....core.gis.jobs.atlas import DEFAULT_REGION_SIZE, LARGE_LAYER, AtlasInfo, build_atlas
+from ....core.gis.jobs.atlas import LARGE_LAYER, AtlasInfo, build_atlas
 from ....core.gis.sources.snapshot import snapshot
 from ....core.progress import Progress
 from ...parameters.atlas import BUILD_ATLAS

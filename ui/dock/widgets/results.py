@@ -15,7 +15,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ....core.gis.jobs.atlas import MAX_SHORTLIST
+from ....core.atlas.search import MAX_SHORTLIST
 from .. import wording
 from ..map.overlay import Overlay
 from ..state.controller import Controller

@@ -1,0 +1,97 @@
+"""The user's own places, ranked against each query. For a worker."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from qgis.core import QgsCoordinateTransform, QgsFeatureRequest, QgsGeometry, QgsWkbTypes
+
+from ...errors import InputError
+from ...progress import SILENT, Progress
+from ..outputs.results import MappedAnswer
+from ..projection.shapes import middles, moved, project_all, to_geometry
+from ..sources.snapshot import Snapshot
+from .queries import PlacedQuery, check_results, each_query
+from .request import OutlinedFeature, SearchRequest, check_radius, read_outlines
+from .searched import READING, SearchedLayer
+from .zones import Zone, across_zones, zones
+
+
+def rank_candidates(
+    request: SearchRequest, candidates: Snapshot, count: int = 0, progress: Progress = SILENT
+) -> list[MappedAnswer]:
+    """The `count` features of `candidates` most like each query, or all of them for 0."""
+    searched = SearchedLayer(request, progress)
+    outlines = read_outlines(candidates, progress, QgsFeatureRequest(), small=True)
+    if not outlines:
+        raise InputError(f"“{candidates.name}” has no candidates. Choose polygons or points.")
+    check_radius(outlines, request.queries.radius, candidates)
+    check_results(len(searched.outlines) * min(count or len(outlines), len(outlines)))
+    reading, centres = searched.reading, middles([outline.shape for outline in outlines])
+    near = [zone for zone in zones(reading, centres) if len(reading.view(zone.frame))]
+    far = len(outlines) - sum(len(zone.members) for zone in near)
+    if not near:
+        raise InputError(
+            f"The candidates in “{candidates.name}” lie on another continent than the points. "
+            "Check the CRS of both layers."
+        )
+    if far:
+        progress.warn(f"{far:,} candidates on another continent than the points are left out.")
+    transform = QgsCoordinateTransform(candidates.crs, searched.crs, searched.context)
+    rankings = [CandidateRanking(searched, zone, outlines, transform, count) for zone in near]
+    job = across_zones(rankings, progress, count)
+    queries = searched.place([zone.frame for zone in near])
+    results = each_query(queries, job.answer, progress.part(READING, 1))
+    if not any(len(match.place.points) for each in results for match in each.answer.matches):
+        progress.warn(
+            f"None of the ranked candidates holds a point of “{request.layer.name}”. Check that "
+            "they lie on its points, and the CRS of both layers."
+        )
+    return results
+
+
+class CandidateRanking:
+    """An ordinary ranking of one zone's candidates. `transform` leads to the layer's CRS."""
+
+    def __init__(
+        self,
+        searched: SearchedLayer,
+        zone: Zone,
+        outlines: list[OutlinedFeature],
+        transform: QgsCoordinateTransform,
+        count: int,
+    ) -> None:
+        self._searched, self._frame = searched, zone.frame
+        self._transform, self._count = transform, count
+        self._rows = zone.members.tolist()
+        self._outlines = [outlines[row] for row in self._rows]
+        shapes, radius = [each.shape for each in self._outlines], searched.request.queries.radius
+        self._shapes = project_all(shapes, zone.frame, radius, searched.progress)
+        self._places: dict[int, QgsGeometry] = {}
+
+    def answer(self, query: PlacedQuery, progress: Progress) -> MappedAnswer:
+        searched, frame = self._searched, self._frame
+        asked = searched.asked(query, frame)
+        answer = searched.finder(frame).rank(asked, self._shapes, self._count, progress)
+        chosen = [match.candidate or 0 for match in answer.matches]
+        matches = [
+            replace(match, candidate=self._rows[at]) for match, at in zip(answer.matches, chosen)
+        ]
+        self._places.update({at: self._place(at) for at in chosen if at not in self._places})
+        return replace(
+            searched.mapped(query, replace(answer, matches=[]), frame),
+            answer=replace(answer, matches=matches),
+            places=[self._places[at] for at in chosen],
+            candidates=[self._outlines[at].feature for at in chosen],
+        )
+
+    def _place(self, at: int) -> QgsGeometry:
+        """A polygon keeps its own vertices. A point or line becomes the ground around it."""
+        outline, searched = self._outlines[at], self._searched
+        geometry = outline.feature.geometry()
+        if geometry.constGet().dimension() < 2 or not outline.shape.area:
+            return to_geometry(self._shapes[at], self._frame, searched.crs, searched.context)
+        geometry = moved(geometry, self._transform)
+        if QgsWkbTypes.flatType(geometry.wkbType()) == QgsWkbTypes.Type.GeometryCollection:
+            geometry.convertGeometryCollectionToSubclass(QgsWkbTypes.GeometryType.PolygonGeometry)
+        return geometry

@@ -1,0 +1,120 @@
+"""What a request searches, opened: a layer here, or an atlas. The jobs treat both alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from qgis.core import QgsCoordinateReferenceSystem, QgsCoordinateTransformContext
+from shapely.geometry import MultiPolygon, box
+from shapely.geometry.base import BaseGeometry
+
+from ...finder import Answer, Finder, Query, Where
+from ...limits import MAX_SIZE_RATIO
+from ...progress import Progress
+from ..outputs.results import MappedAnswer
+from ..projection.frame import Frame
+from ..projection.shapes import eastward, polygons
+from ..sources.reading import Reading, load_layer
+from .queries import Examples, PlacedQuery, place_queries
+from .request import AreaInDegrees, SearchRequest
+from .zones import Zone, positions_in, zones
+
+# The share of a job's progress that reading takes.
+READING = 0.3
+_LONG_OUTLINE = 1_000_000
+_DEGREE = 111_320
+
+
+class Searched:
+    """A request's queries, and the points that they are looked for in."""
+
+    # Of the results.
+    crs: QgsCoordinateReferenceSystem
+    context: QgsCoordinateTransformContext
+    # The searched points if they are in memory, and those under the queries if they are.
+    reading: Reading | None = None
+    query_reading: Reading | None = None
+    # Whether the user's queries are on the searched layer, whichever frame they fall in.
+    own_layer = True
+
+    def __init__(self, request: SearchRequest, progress: Progress) -> None:
+        self.request, self.progress = request, progress
+        self.outlines = request.queries.read(progress)
+        self._examples: dict[Frame, Examples] = {}
+
+    def zones(self, area: AreaInDegrees) -> list[Zone]:
+        """The zones that hold the points in an area."""
+        raise NotImplementedError
+
+    def find(self, frame: Frame, query: Query, where: Where, progress: Progress) -> Answer:
+        """The engine's answer in one frame."""
+        raise NotImplementedError
+
+    def trimmed(self, extent: BaseGeometry, frame: Frame) -> BaseGeometry:
+        """An extent, less any part that is not worth drawing."""
+        return extent
+
+    def place(self, frames: Sequence[Frame]) -> list[PlacedQuery]:
+        """The queries, measured in a searched frame where one suits them."""
+        source = self.query_reading
+        if source is not None and source is not self.reading:
+            frames = [source.frame]
+        return place_queries(self.request.queries, self.outlines, source, frames)
+
+    def asked(self, query: PlacedQuery, frame: Frame) -> Query:
+        """The engine's query, with the examples, for a search in `frame`."""
+        if frame not in self._examples:
+            self._examples[frame] = self.request.queries.examples(frame, self.progress)
+        return query.seen_from(frame, self._examples[frame])
+
+    def mapped(self, query: PlacedQuery, answer: Answer, frame: Frame) -> MappedAnswer:
+        """An answer in `crs`, with its longitudes counted as the layer counts them."""
+        result = MappedAnswer.of(query.name, answer, frame, self.crs, self.context, query.frame)
+        if not (self.reading and self.reading.eastward):
+            return result
+        places = list(map(eastward, result.places))
+        return replace(result, query=eastward(result.query), places=places)
+
+
+class SearchedLayer(Searched):
+    """A request's layers, read, and a finder in each frame."""
+
+    reading: Reading
+
+    def __init__(self, request: SearchRequest, progress: Progress) -> None:
+        super().__init__(request, progress)
+        layer, reference, fields = request.layer, request.queries.reference, request.fields
+        self.crs, self.context = layer.crs, layer.context
+        self.own_layer = reference is None or reference.identity == layer.identity
+        half = READING if self.own_layer else READING / 2
+        self.reading = self.query_reading = load_layer(layer, fields, progress.part(0, half))
+        if reference and not self.own_layer:
+            self.query_reading = load_layer(reference, fields, progress.part(half, READING))
+        # To the engine a query in another zone is on another layer, but not one to balance.
+        balance = request.similarity.balance and not self.own_layer
+        self._similarity = replace(request.similarity, balance=balance)
+        self._finders: dict[Frame, Finder] = {}
+
+    def finder(self, frame: Frame) -> Finder:
+        if frame not in self._finders:
+            self._finders[frame] = Finder(self.reading.view(frame), self._similarity)
+        return self._finders[frame]
+
+    def zones(self, area: AreaInDegrees) -> list[Zone]:
+        return zones(self.reading, positions_in(self.reading, area.extent, area.within))
+
+    def find(self, frame: Frame, query: Query, where: Where, progress: Progress) -> Answer:
+        return self.finder(frame).find(query, where, self.request.search, progress)
+
+    def trimmed(self, extent: BaseGeometry, frame: Frame) -> BaseGeometry:
+        """A vast extent less what no result can reach, since its outline is drawn cell by cell."""
+        xy = self.reading.view(frame).xy
+        if extent.length < _LONG_OUTLINE or not len(xy):
+            return extent
+        bounds = np.array([shape.bounds for _, shape in self.outlines])
+        side = (bounds[:, 2:] - bounds[:, :2]).max() * _DEGREE + 2 * self.request.queries.radius
+        margin = 2 * MAX_SIZE_RATIO * max(side, self._similarity.cell_size)
+        near = extent.intersection(box(*(xy.min(axis=0) - margin), *(xy.max(axis=0) + margin)))
+        return MultiPolygon(polygons(near)) if near.area else extent

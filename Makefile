@@ -11,7 +11,7 @@ BENCHMARKS ?= $(wildcard tests/benchmarks/speed.py tests/benchmarks/atlas.py)
 STUDIES ?= yelp suggestions synonyms airbnb
 
 .PHONY: help demo test lint style types imports qt6 format package install audit
-.PHONY: model quality bench study data
+.PHONY: model lexicon quality bench study data
 # Targets install into one environment, so they must take turns.
 .NOTPARALLEL:
 
@@ -55,6 +55,9 @@ audit: ## Scan the zip as plugins.qgis.org does
 
 model: data ## Train the bundled model on the folder DATA
 	$(RUN) --with torch python -m similar_regions.core.learn "$(DATA)" $(ARGS)
+
+lexicon: data ## Train the lexicon on the folder DATA
+	$(RUN) --with torch --with teacher python -m similar_regions.core.learn.lexicon "$(DATA)" $(ARGS)
 
 quality: data ## Measure the similarity's quality on the folder DATA
 	$(HEADLESS) python tests/benchmarks/quality.py "$(DATA)" $(ARGS)

@@ -1,0 +1,167 @@
+"""Reading a vocabulary: names that are known, guesses for the rest, and doubt of the whole."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from ...arrays import NDArray
+from ...storage import load_arrays, save_arrays
+from ..labels import label_key, label_text
+from .guesser import Guesser
+from .kinds import NO_KIND, KindTree
+from .meanings import Meaning, Meanings
+from .spelling import may_be_list, path_levels, plain_words
+
+BUNDLED = Path(__file__).parents[3] / "resources" / "lexicon" / "lexicon.npz"
+_FILE_KIND, _FILE_VERSION = "lexicon", 1
+
+# A guess with a lower chance gives no meaning.
+SURE = 0.6
+# In a vocabulary with a smaller share of places, "battery" and "lime" are no shops.
+PLACE_SHARE = 0.4
+_NAICS_SHARE = 0.75
+# So many labels tell what a vocabulary is about, and so many are guessed at a time.
+_SAMPLE = 2000
+_PARTS = 3
+
+
+class Lexicon:
+    """Gives labels their meanings as kinds of place.
+
+    `senses` lists the things known by name, each with its kind and its names as plain words. A
+    name of digits is a NAICS code. The sense of a kind itself has that kind's name.
+    """
+
+    def __init__(
+        self, tree: KindTree, senses: Mapping[str, tuple[int, Sequence[str]]], guesser: Guesser
+    ) -> None:
+        self.tree = tree
+        self.kinds = tree.names
+        self.families = tree.families
+        self._senses = senses
+        self._guesser = guesser
+        self._known: dict[str, Meaning] = {}
+        for sense, (kind, names) in senses.items():
+            meaning = Meaning() if kind == NO_KIND else Meaning(kind, 1.0, sense, ((kind, 1.0),))
+            self._known.update(dict.fromkeys(names, meaning))
+        self._read_few = lru_cache(maxsize=16)(self._read_each)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs between two lexicons that may read a label differently."""
+        digest = hashlib.sha256()
+        for array in self._arrays().values():
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+    def knows(self, label: str) -> bool:
+        """Whether a label is known by name, so that it needs no guess."""
+        return plain_words(label) in self._known
+
+    def read(self, labels: Iterable[object], points: Sequence[float] | None = None) -> Meanings:
+        """The meanings of all the labels of one layer, which may come with their numbers of points.
+
+        The labels are evidence about each other. If few of them name places, none gets a meaning.
+        """
+        texts = tuple(map(label_text, labels))
+        weights = np.ones(len(texts)) if points is None else np.sqrt(np.maximum(points, 0))
+        rows = sorted((row for row, text in enumerate(texts) if text), key=texts.__getitem__)
+        if len(rows) > _SAMPLE:
+            # At even steps of the weight, which each sampled label then stands for.
+            reached = np.cumsum(weights[rows])
+            steps = np.searchsorted(reached, (np.arange(_SAMPLE) + 0.5) / _SAMPLE * reached[-1])
+            rows, weights = [rows[step] for step in steps], np.ones(len(texts))
+        sample = tuple(texts[row] for row in rows)
+        coded = self._are_naics(sample)
+        sampled = self._read_few(sample, coded)
+        places = weights[rows] @ np.array([one.kind != NO_KIND for one in sampled], np.float64)
+        if places < PLACE_SHARE * weights[rows].sum():
+            return Meanings(self.tree, (Meaning(),) * len(texts))
+        found = dict(zip(sample, sampled))
+        rest = tuple(sorted(set(texts) - set(found)))
+        found.update(zip(rest, self._read_each(rest, coded)))
+        return Meanings(self.tree, tuple(found[text] for text in texts))
+
+    def family_shares(self, labels: Iterable[object]) -> NDArray[np.float32]:
+        """(labels, families) for all the labels of one layer. An unsure label's row is all 0."""
+        return self.read(labels).family_shares
+
+    def guess(self, texts: Sequence[str]) -> list[Meaning]:
+        """What the network alone makes of plain words."""
+        meanings = []
+        for start in range(0, len(texts), _SAMPLE):
+            chances = self._guesser.chances(texts[start : start + _SAMPLE])
+            kinds, confidence = self.tree.finest(chances, SURE)
+            chances *= self.tree.within.T[kinds]
+            best = np.argpartition(-chances, _PARTS, axis=1)[:, :_PARTS]
+            shares = np.take_along_axis(chances, best, axis=1)
+            shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-30)
+            for kind, sure, *parts in zip(*(a.tolist() for a in (kinds, confidence, best, shares))):
+                meanings.append(Meaning(kind, sure, "", () if kind < 0 else tuple(zip(*parts))))
+        return meanings
+
+    def _are_naics(self, labels: Sequence[str]) -> bool:
+        """Short codes are no evidence: many schemes have an 11 or a 311."""
+        long = [key for key in map(label_key, labels) if key.isdecimal() and 4 <= len(key) <= 6]
+        # Other editions than ours differ in the last digits.
+        valid = sum(code[:4] in self._known for code in set(long))
+        return valid >= max(3, _NAICS_SHARE * len(set(long))) and 2 * len(long) > len(labels)
+
+    def _read_each(self, labels: tuple[str, ...], coded: bool) -> list[Meaning]:
+        paths = []
+        for label in labels:
+            words = plain_words(label_key(label) if label[:1].isdecimal() else label)
+            if coded and words.isdecimal():
+                paths.append([words[:size] for size in range(2, len(words) + 1)])
+            else:
+                levels = [words] if words in self._known else path_levels(label)
+                paths.append([level for level in levels if not level.replace(" ", "").isdecimal()])
+        new = {level for path in paths for level in path if not level.isdecimal()}
+        unknown = sorted(level for level in new if level not in self._known)
+        guessed = dict(zip(unknown, self.guess(unknown)))
+        return [self._read_path(label, path, guessed) for label, path in zip(labels, paths)]
+
+    def _read_path(self, label: str, path: list[str], guessed: dict[str, Meaning]) -> Meaning:
+        """The meaning of the last level that has one."""
+        found, above = Meaning(), ""
+        for level in path:
+            # "restaurant > fish" is a fish restaurant.
+            meaning = self._known.get(f"{level} {above}") or self._known.get(level)
+            if meaning is None:
+                meaning = guessed.get(level, Meaning())
+                # A guess may make a known level finer, but not contradict it.
+                if found.sense and self._top(meaning.kind) != self._top(found.kind):
+                    meaning = Meaning()
+            unsure = meaning.kind == NO_KIND and found.kind != NO_KIND
+            found, above = found._replace(sense="") if unsure else meaning, level
+        return found._replace(sense="") if len(path) > 1 and may_be_list(label) else found
+
+    def _top(self, kind: int) -> list[int]:
+        return self.tree.lineage(kind)[-1:]
+
+    def _arrays(self) -> dict[str, NDArray]:
+        words = json.dumps([asdict(self.tree), self._senses], ensure_ascii=False)
+        return {"words": np.frombuffer(words.encode(), np.uint8), **vars(self._guesser)}
+
+    def save(self, path: str | Path) -> None:
+        save_arrays(path, _FILE_KIND, _FILE_VERSION, {}, self._arrays())
+
+    @classmethod
+    def load(cls, path: str | Path) -> Lexicon:
+        with load_arrays(path, _FILE_KIND, _FILE_VERSION) as (_, arrays):
+            tree, senses = json.loads(arrays.pop("words").tobytes())
+            kinds = KindTree(**{name: tuple(values) for name, values in tree.items()})
+            return cls(kinds, senses, Guesser(**arrays))
+
+
+@lru_cache(maxsize=1)
+def bundled_lexicon() -> Lexicon:
+    """The lexicon that comes with the plugin."""
+    return Lexicon.load(BUNDLED)

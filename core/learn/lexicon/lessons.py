@@ -1,0 +1,172 @@
+"""The examples that the network learns from: names, search terms, the teacher's words and noise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import NDArray
+from ...attributes.lexicon.kinds import NO_KIND
+from ...attributes.lexicon.spelling import plain_words
+from .glossary import Glossary
+from .teacher import Teacher
+
+# The teacher weighs the search terms of these. The others' count as they are.
+_TAUGHT_LANGUAGES = {
+    *("en", "en-GB", "de", "fr", "es", "pt", "pt-BR", "it", "nl", "pl", "ru", "uk", "sv", "cs"),
+    *("tr", "ar", "id", "vi", "th", "ja", "ko", "zh-CN", "zh-TW"),
+}
+_COMMON_WORDS = 40_000
+# Cosines of the teacher's vectors: above the first two texts mean the same, and below the second
+# they do not.
+_SAME, _UNLIKE = 0.85, 0.75
+_TEMPERATURE = 0.05
+# Words that add nothing to the name of a place.
+_EMPTY_HEADS = (
+    "place",
+    "spot",
+    "joint",
+    "house",
+    "venue",
+    "facility",
+    "building",
+    "area",
+    "center",
+)
+_EMPTY_WORDS = ("other", "general", "miscellaneous", "local", "small", "private", "public", "new")
+
+
+class Lesson(NamedTuple):
+    """Plain words with the chances of their kinds. `NO_KIND` stands for no place."""
+
+    words: str
+    chances: dict[int, float]
+    weight: float
+
+
+class Tutor:
+    """Judges texts by the English names that lie nearest to them among the teacher's vectors."""
+
+    def __init__(self, teacher: Teacher, glossary: Glossary) -> None:
+        self._teacher = teacher
+        self._tree = glossary.tree
+        count = len(self._tree.names) + 1
+        names = sorted(
+            (glossary.senses[words].kind % count, text) for words, text in glossary.english.items()
+        )
+        self._vectors = teacher.vectors([text for _, text in names])
+        self._starts = np.searchsorted([kind for kind, _ in names], np.arange(count))
+
+    def likeness(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """(texts, kinds + 1): the cosine with each kind's nearest name, and with no place's."""
+        vectors = self._teacher.vectors(texts)
+        batches = np.array_split(vectors, len(texts) // 4096 + 1)
+        return np.concatenate(
+            [np.maximum.reduceat(batch @ self._vectors.T, self._starts, 1) for batch in batches]
+        )
+
+    def refine(self, texts: list[str], kinds: list[int]) -> list[int]:
+        """For each text of a broad kind, the sort of it that is much like the text, if any."""
+        likeness = self.likeness(texts)[:, :-1] * self._tree.within.T[kinds]
+        return [
+            int(row.argmax()) if self._tree.broad[kind] and row.max() > _UNLIKE else kind
+            for row, kind in zip(likeness, kinds)
+        ]
+
+
+def gather_lessons(
+    glossary: Glossary, teacher: Teacher, not_places: Sequence[str], seed: int
+) -> list[Lesson]:
+    tutor = Tutor(teacher, glossary)
+    lessons = {
+        words: Lesson(words, {sense.kind: 1.0}, 3.0 if words in glossary.english else 1.0)
+        for words, sense in glossary.senses.items()
+        if not words.isdecimal()
+    }
+    common = teacher.common_words(_COMMON_WORDS)
+    generator = np.random.default_rng(seed)
+    for lesson in [
+        *_terms(glossary, tutor),
+        *_common_words(common, tutor),
+        *(Lesson(plain_words(text), {NO_KIND: 1.0}, 1.0) for text in not_places),
+        *_compounds(glossary, common, generator),
+        *_noise(common, generator),
+    ]:
+        if lesson.words:
+            lessons.setdefault(lesson.words, lesson)
+    return list(lessons.values())
+
+
+def _terms(glossary: Glossary, tutor: Tutor) -> Iterator[Lesson]:
+    """Search terms are loose: "tea" is given for a cafe, a tea shop and a vending machine."""
+    taught = [term for term, (spoken, _) in glossary.terms.items() if spoken & _TAUGHT_LANGUAGES]
+    likeness = dict(zip(taught, tutor.likeness(taught)))
+    for term, (_, votes) in glossary.terms.items():
+        odds, weight = np.array(list(votes.values()), np.float64), 0.3
+        if term in likeness:
+            cosines = likeness[term][list(votes)]
+            odds *= np.exp((cosines - cosines.max()) / (2 * _TEMPERATURE))
+            weight = 1.0 if cosines.max() > _UNLIKE else 0.4
+        yield Lesson(plain_words(term), dict(zip(votes, odds / odds.sum())), weight)
+
+
+def _common_words(words: list[str], tutor: Tutor) -> Iterator[Lesson]:
+    for word, cosines in zip(words, tutor.likeness(words)):
+        best = int(cosines[:-1].argmax())
+        if cosines[best] < max(_UNLIKE, cosines[-1]):
+            yield Lesson(plain_words(word), {NO_KIND: 1.0}, 0.5)
+        elif cosines[best] > max(_SAME, cosines[-1] + 0.1):
+            yield Lesson(plain_words(word), {best: 1.0}, 0.5)
+
+
+def _compounds(
+    glossary: Glossary, common: list[str], generator: np.random.Generator
+) -> Iterator[Lesson]:
+    """English names with a word more, which teach that the last noun names the place."""
+    tree = glossary.tree
+    latin = [word for word in common if word.isascii()]
+    names = [words for words in glossary.english if glossary.senses[words].kind != NO_KIND]
+    modifiers = [words.split()[0] for words in names]
+    for words in names:
+        sense = glossary.senses[words]
+        top = tree.names[tree.lineage(sense.kind)[-1]]
+        is_synonym = sense.name == tree.names[sense.kind]
+        texts = [f"{_pick(generator, _EMPTY_WORDS)} {words}"]
+        if len(words.split()) < 3:
+            texts += [f"{words} {_pick(generator, _EMPTY_HEADS)}" for _ in range(1 + is_synonym)]
+        stem, _, head = words.rpartition(" ")
+        if top == "Shop":
+            texts += [
+                f"{stem if head == 'store' else words} {noun}" for noun in ("store", "retailer")
+            ]
+        if stem and head in ("restaurant", "store", "service"):
+            texts += [stem, f"{stem} {_pick(generator, _EMPTY_HEADS[:4])}"][: 1 + (head[0] == "r")]
+        if is_synonym and not tree.broad[sense.kind]:
+            texts += [f"{_pick(generator, latin)} {words}" for _ in range(4)]
+            if words == plain_words(sense.name):
+                texts += [f"{_pick(generator, modifiers)} {words}" for _ in range(6)]
+        yield from (Lesson(plain_words(text), {sense.kind: 1.0}, 0.7) for text in texts)
+
+
+def _noise(common: list[str], generator: np.random.Generator) -> Iterator[Lesson]:
+    """Codes, made-up words and words at random, none of which is a place."""
+    syllables = [first + vowel for first in ["", *"bcdfghklmnprstvxz"] for vowel in "aeiouy"]
+    latin = [word for word in common if word.isascii()]
+    for _ in range(3000):
+        code = "".join(
+            generator.choice(list("abcdefghijklmnopqrstuvwxyz"), generator.integers(1, 5))
+        )
+        word = "".join(generator.choice(syllables, generator.integers(2, 5)))
+        for text in (
+            f"{code}{_pick(generator, ('', '', ' '))}{generator.integers(200)}",
+            code,
+            word + _pick(generator, ("", "us", "um", "is", "n")),
+            f"{_pick(generator, latin)} {_pick(generator, latin)}",
+        ):
+            yield Lesson(plain_words(text), {NO_KIND: 1.0}, 0.5)
+
+
+def _pick(generator: np.random.Generator, options: Sequence[str]) -> str:
+    return options[int(generator.integers(len(options)))]

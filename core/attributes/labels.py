@@ -15,6 +15,10 @@ UNLABELLED = ""
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 # Three digits after the mark may be a thousand: 1,000 is not 1.
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d{1,2}|\d{4,})")
+# What R, pandas, databases and spreadsheets write for no value.
+_NOTHING = {"n/a", "#n/a", "#na", "<na>", "null", "<null>", "(null)", "\\n", "-", "–", "—", "?"}
+# In another letter case these are words: Na is sodium, Nan a province, and none an answer.
+_NOTHING_AS_SPELLED = {"NA", "na", "nan", "NaN", "NAN", "NaT", "None", "NA_character_"}
 
 
 def label_text(cell: object) -> str:
@@ -42,8 +46,13 @@ def label_key(label: object) -> str:
     return key
 
 
+def means_nothing(text: str) -> bool:
+    """Whether a text is a word that programs write where there is no value."""
+    return text in _NOTHING_AS_SPELLED or text.lower() in _NOTHING
+
+
 def cell_labels(cell: object, separator: str = "") -> list[str]:
-    """The labels in one cell: a list's items, or a text's parts between separators."""
+    """A cell's labels as they are stored: a list's items, or a text's parts between separators."""
     if isinstance(cell, (list, tuple)):
         return [label for item in cell for label in cell_labels(item, separator)]
     parts = cell.split(separator) if separator and isinstance(cell, str) else [cell]

@@ -11,9 +11,11 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..errors import InputError
-from .onehot import factorise
+from .columns import factorise
+from .labels import means_nothing
 
-_MISSING = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "null", "none", "\\n"}
+# In a field of numbers, these are no value in any letter case.
+_MISSING = {"", "na", "none", "."}
 _NUMBER = {
     ".": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d\d)*(,\d{3})+)(\.\d*)?(e[+-]?\d+)?"),
     ",": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?(e[+-]?\d+)?"),
@@ -37,6 +39,8 @@ def read_numbers(cells: Sequence[Any], name: str) -> NDArray[np.float64]:
         if isinstance(cell, (int, float)):
             values[index] = cell
         elif cell is not None and (text := _bare(str(cell))) not in _MISSING:
+            if means_nothing(str(cell).strip()) or means_nothing(text):
+                continue
             readings[index] = _readings(text)
             if not readings[index]:
                 raise InputError(f"The field “{name}” holds “{cell}”, not a number. {_REMEDY}")

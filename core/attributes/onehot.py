@@ -4,49 +4,39 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from ..arrays import NDArray
-from .labels import UNLABELLED, cell_labels, label_key
-from .vectors import Attributes, spans
+from .columns import LabelColumn, LabelRules, read_labels
+from .labels import UNLABELLED
+from .vectors import Attributes, offsets, spans
 
 
-def factorise(cells: Sequence[Any]) -> tuple[list[Any], NDArray[np.int64]]:
-    """The distinct cells, and each row's index among them, so that each is parsed only once."""
-    try:
-        index = dict.fromkeys(cells, 0)
-    except TypeError:
-        cells = [tuple(cell) if isinstance(cell, list) else cell for cell in cells]
-        index = dict.fromkeys(cells, 0)
-    index = {cell: number for number, cell in enumerate(index)}
-    return list(index), np.fromiter(map(index.__getitem__, cells), np.int64, len(cells))
-
-
-def one_hot(*columns: Sequence[object], separator: str = "") -> Attributes:
+def one_hot(
+    *columns: Sequence[object], separator: str = "", members: Sequence[str] = (), raw: bool = False
+) -> Attributes:
     """A vector for each row, with a 1 for every label that the columns give it.
 
     A category keeps its commonest spelling. Rows without a label share the category `UNLABELLED`.
+    The options are those of `LabelRules`.
     """
-    size = len(columns[0])
-    spellings: Counter[str] = Counter()
-    parsed = []
-    for column in columns:
-        cells, codes = factorise(column.tolist() if isinstance(column, np.ndarray) else column)
-        labels = [cell_labels(cell, separator) for cell in cells]
-        for texts, count in zip(labels, np.bincount(codes).tolist()):
-            for text in texts:
-                spellings[text] += count
-        parsed.append((labels, codes))
+    rules = LabelRules(separator, [members] if isinstance(members, str) else members, raw)
+    return label_vectors([read_labels(column, rules) for column in columns])
 
-    key_of = {text: label_key(text) for text in spellings}
+
+def label_vectors(columns: Sequence[LabelColumn]) -> Attributes:
+    """The vectors of `one_hot`, from columns that are read already."""
+    size = len(columns[0].codes)
+    spellings: Counter[str] = Counter()
+    key_of: dict[str, str] = {}
+    labelled = np.zeros(size, dtype=bool)
+    for column in columns:
+        spellings.update(column.counts())
+        key_of |= column.keys
+        labelled |= column.filled()
     names: dict[str, str] = {}
     for text in sorted(spellings, key=lambda text: (-spellings[text], text)):
         names.setdefault(key_of[text], text)
-    labelled = np.zeros(size, dtype=bool)
-    for labels, codes in parsed:
-        labelled |= np.array([bool(texts) for texts in labels], dtype=bool)[codes]
     if not labelled.all():
         names[UNLABELLED] = UNLABELLED
     keys = sorted(names)
@@ -54,18 +44,19 @@ def one_hot(*columns: Sequence[object], separator: str = "") -> Attributes:
 
     # An entry is row * width + category; UNLABELLED sorts first, so it is category 0.
     width = max(len(keys), 1)
-    entries = [np.flatnonzero(~labelled) * width]
-    for labels, codes in parsed:
+    entries = [np.flatnonzero(~labelled).astype(np.int64) * width]
+    for column in columns:
+        labels, codes = column.labels, column.codes
         flat = np.array([column_of[key_of[text]] for texts in labels for text in texts], np.int64)
-        starts = np.cumsum([0, *map(len, labels)])
-        owners = np.repeat(np.arange(size), np.diff(starts)[codes])
+        starts = offsets(np.fromiter(map(len, labels), np.int64, len(labels)))
+        owners = np.repeat(np.arange(size, dtype=np.int64), np.diff(starts)[codes])
         entries.append(owners * width + flat[spans(starts[codes], starts[codes + 1])])
     ordered = np.sort(np.concatenate(entries), kind="stable")
     rows, categories = np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], width)
     return Attributes(
         tuple(keys),
         tuple(names[key] for key in keys),
-        np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=size))]),
+        offsets(np.bincount(rows, minlength=size)),
         categories.astype(np.int32),
         np.ones(len(categories)),
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,19 +9,17 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..errors import InputError
-from .labels import label_key
+from .labels import label_key, means_nothing
 from .numbers import read_numbers
-from .vectors import Attributes
-
-# Formats without lists keep them as text: JSON, PostgreSQL's braces, or OGR's "(2:0.4,0.6)".
-_LIST_TEXT = re.compile(r"\s*(?:\[(.*)\]|\{(.*)\}|\(\d+:(.*)\))\s*", re.DOTALL)
+from .structure import unpacked
+from .vectors import Attributes, offsets
 
 
 def read_topics(columns: Mapping[str, Sequence[Any]]) -> dict[str, NDArray[np.float64]]:
     """The numbers of each topic by its name, NaN where missing. A list has a topic per item."""
     topics = {}
     for name, cells in columns.items():
-        if _items(next((cell for cell in cells if cell), None)) is None:
+        if _items(next(filter(_given, cells), None)) is None:
             topics[name] = read_numbers(cells, name)
         else:
             topics.update(_list_topics(cells, name))
@@ -47,7 +44,7 @@ def topic_vectors(topics: Mapping[str, NDArray[np.float64]]) -> Attributes:
     return Attributes(
         tuple(keys),
         tuple(columns[key][0] for key in keys),
-        np.concatenate([[0], np.cumsum(present.sum(axis=1))]),
+        offsets(present.sum(axis=1)),
         np.broadcast_to(np.arange(len(keys), dtype=np.int32), matrix.shape)[present],
         matrix[present],
     )
@@ -72,19 +69,20 @@ def side_by_side(first: Attributes, second: Attributes) -> Attributes:
     )
 
 
+def _given(cell: object) -> bool:
+    return bool(cell) and not (isinstance(cell, str) and means_nothing(cell.strip()))
+
+
 def _items(cell: object) -> Sequence[Any] | None:
     """The items of a cell that is a list."""
     if isinstance(cell, (list, tuple)):
         return cell
-    found = _LIST_TEXT.fullmatch(cell) if isinstance(cell, str) else None
-    if not found:
-        return None
-    inside = "".join(filter(None, found.groups()))
-    return [item.strip(' "') for item in inside.split(",")] if inside.strip() else []
+    found = unpacked(cell)
+    return found if isinstance(found, list) else None
 
 
 def _list_topics(cells: Sequence[Any], name: str) -> dict[str, NDArray[np.float64]]:
-    lists = [(_items(cell) if cell else []) for cell in cells]
+    lists = [(_items(cell) if _given(cell) else []) for cell in cells]
     lengths = sorted({1 if items is None else len(items) for items in lists} - {0})
     if len(lengths) > 1 or None in lists:
         raise InputError(

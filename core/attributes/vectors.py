@@ -12,8 +12,13 @@ from ..arrays import NDArray
 def spans(starts: NDArray[np.integer], ends: NDArray[np.integer]) -> NDArray[np.int64]:
     """Every index of the ranges `starts[i]` to `ends[i]`, one range after another."""
     lengths = ends - starts
-    shifts = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+    shifts = np.repeat(starts - np.cumsum(lengths, dtype=np.int64) + lengths, lengths)
     return shifts + np.arange(len(shifts), dtype=np.int64)
+
+
+def offsets(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
+    """Where each of consecutive ranges starts, and where the last one ends."""
+    return np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +41,7 @@ class Attributes:
 
     def owners(self) -> NDArray[np.int64]:
         """The point that each entry belongs to."""
-        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+        return np.repeat(np.arange(len(self), dtype=np.int64), np.diff(self.starts))
 
     def take(self, rows: NDArray[np.integer]) -> Attributes:
         """The rows of the given points, in that order, over the same categories."""
@@ -44,7 +49,7 @@ class Attributes:
         entries = spans(starts, ends)
         return replace(
             self,
-            starts=np.concatenate([[0], np.cumsum(ends - starts)]),
+            starts=offsets(ends - starts),
             categories=self.categories[entries],
             values=self.values[entries],
         )

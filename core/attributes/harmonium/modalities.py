@@ -11,9 +11,10 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...errors import InputError
+from ..columns import LabelRules, read_labels
 from ..labels import UNLABELLED
 from ..numbers import read_numbers
-from ..onehot import one_hot
+from ..onehot import label_vectors, one_hot
 from ..vectors import Attributes
 from .network import Family, Visible
 from .tokens import tokens
@@ -23,6 +24,7 @@ _MAX_UNITS = 2000
 _KNOTS = 256
 # Gaussian units have a noise of 1, so the width of their range sets how finely topics cut it.
 _NUMBER_RANGE = 5.0
+_USUAL = LabelRules()
 
 Cells = Sequence[object]
 
@@ -35,11 +37,15 @@ class Labels:
     units: Sequence[str]
     spellings: Sequence[str]
     separator: str = ""
+    members: Sequence[str] = ()
+    # Files of version 1 do not say, and their labels were read as they are stored.
+    raw: bool = True
     family: ClassVar[Family] = Family.CATEGORICAL
 
     @classmethod
-    def fit(cls, field: str, cells: Cells, separator: str = "") -> Labels:
-        labels = one_hot(cells, separator=separator)
+    def fit(cls, field: str, cells: Cells, rules: LabelRules = _USUAL) -> Labels:
+        column = read_labels(cells, rules)
+        labels = label_vectors([column])
         counts = Counter(dict(zip(labels.keys, np.bincount(labels.categories).tolist())))
         del counts[UNLABELLED]
         units = _commonest(counts, least=2)
@@ -49,10 +55,13 @@ class Labels:
                 "so it cannot relate points. Leave it out, or choose it as a text field."
             )
         spellings = dict(zip(labels.keys, labels.labels))
-        return cls(field, units, [spellings[key] for key in units], separator)
+        # What was decided from this column must hold for any other that the wing reads.
+        separator = rules.separator or ("|" if column.mark == "|" else "")
+        spelled, members = [spellings[key] for key in units], sorted(column.members)
+        return cls(field, units, spelled, separator, members, rules.raw)
 
     def read(self, cells: Cells) -> Attributes:
-        labels = one_hot(cells, separator=self.separator)
+        labels = one_hot(cells, separator=self.separator, members=self.members, raw=self.raw)
         return _over(self.units, labels.keys, labels.owners(), labels.categories, len(cells))
 
 

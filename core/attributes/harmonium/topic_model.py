@@ -12,6 +12,7 @@ from ...arrays import NDArray
 from ...errors import InputError
 from ...progress import SILENT, Progress
 from ...storage import load_arrays, save_arrays
+from ..columns import LabelRules
 from ..topic import topic_vectors
 from ..vectors import Attributes
 from .modalities import Cells, Labels, Modality, Number, Words, visible
@@ -22,7 +23,7 @@ from .training import TopicTraining, train_harmonium
 
 MAX_TOPICS = 256
 MIN_POINTS = 20
-_KIND, _VERSION = "topic model", 1
+_KIND, _VERSION = "topic model", 2
 _MODALITIES = {kind.family.value: kind for kind in (Labels, Words, Number)}
 _ARRAYS = ("weights", "bias", "means")
 _CHUNK = 2048
@@ -32,15 +33,17 @@ Columns = Mapping[str, Cells]
 
 @dataclass(frozen=True)
 class TopicFields:
-    """The fields to learn from, a wing each. `separator` splits a category cell into labels."""
+    """The fields to learn from, a wing each. The rest are the categories' `LabelRules`."""
 
     categories: Sequence[str] = ()
     texts: Sequence[str] = ()
     numbers: Sequence[str] = ()
     separator: str = ""
+    members: Sequence[str] = ()
+    raw: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("categories", "texts", "numbers"):
+        for name in ("categories", "texts", "numbers", "members"):
             object.__setattr__(self, name, tuple(dict.fromkeys(getattr(self, name))))
 
     @property
@@ -135,8 +138,9 @@ def learn_topics(
     training = training or TopicTraining()
     _check(columns, fields, training)
     modalities: list[Modality] = []
+    rules = LabelRules(fields.separator, fields.members, fields.raw)
     for name in fields.categories:
-        modalities.append(Labels.fit(name, columns[name], fields.separator))
+        modalities.append(Labels.fit(name, columns[name], rules))
     for name in fields.texts:
         progress.check()
         modalities.append(Words.fit(name, columns[name]))

@@ -167,11 +167,9 @@ def _info(atlas: Atlas) -> AtlasInfo:
             "This atlas was written from Python, and does not say where on the Earth it lies. "
             "Search it from Python, or build one from a layer."
         )
-    named = source["fields"]
-    categories, topics = (tuple(map(str, named[name])) for name in ("categories", "topics"))
     return AtlasInfo(
         str(source["name"]),
-        AttributeFields(categories, str(named["separator"]), topics, str(named["weight"])),
+        AttributeFields.restored(source["fields"]),
         len(atlas),
         int(source["categories"]),
         atlas.region_size,

@@ -22,7 +22,7 @@ from ...errors import InputError
 from ...progress import Progress
 from ..outputs.features import Output, joined_fields, make_feature, make_field
 from ..sources.snapshot import Snapshot
-from ..sources.table import plain
+from ..sources.table import plain, with_legend
 
 _MAIN_TOPIC = "main_topic"
 _PAIR_NAMES = ("first", "second", "similar")
@@ -48,7 +48,7 @@ def read_features(layer: Snapshot, progress: Progress) -> list[QgsFeature]:
 def column(layer: Snapshot, features: Sequence[QgsFeature], name: str) -> list[Any]:
     """One field's cells as plain values."""
     index = layer.index(name)
-    return [plain(feature[index]) for feature in features]
+    return with_legend(layer, name, [plain(feature[index]) for feature in features])
 
 
 def read_pairs(

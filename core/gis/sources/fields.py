@@ -4,26 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
 
 from ...arrays import NDArray
-from ...attributes.labels import UNLABELLED, cell_labels, label_key
+from ...attributes.columns import LabelColumn, LabelRules, read_labels
+from ...attributes.labels import UNLABELLED, label_key
 from ...attributes.numbers import read_numbers
-from ...attributes.onehot import one_hot
+from ...attributes.onehot import label_vectors
 from ...attributes.topic import read_topics, side_by_side, topic_vectors
 from ...attributes.vectors import Attributes
 from ...errors import InputError, LimitError
 from ...limits import MAX_CATEGORIES
 from ...progress import Progress
+from .remarks import remark_on
 
 Columns = Mapping[str, Sequence[Any]]
-
-# Fewer rows than this may all differ by chance.
-_ENOUGH_ROWS = 20
-_SAMPLE = 20_000
 
 
 class FieldEncoder(Hashable, Protocol):
@@ -41,16 +38,31 @@ class FieldEncoder(Hashable, Protocol):
 
 @dataclass(frozen=True)
 class AttributeFields:
-    """Label fields, topic fields and a weight field. With none, only the pattern counts."""
+    """Label fields, topic fields and a weight field. With none, only the pattern counts.
+
+    `separator`, `members` and `raw` are the `LabelRules` of the label fields.
+    """
 
     categories: Sequence[str] = ()
     separator: str = ""
     topics: Sequence[str] = ()
     weight: str = ""
+    members: Sequence[str] = ()
+    raw: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("categories", "topics"):
+        for name in ("categories", "topics", "members"):
             object.__setattr__(self, name, tuple(dict.fromkeys(getattr(self, name))))
+
+    @classmethod
+    def restored(cls, saved: Mapping[str, Any]) -> AttributeFields:
+        """From `asdict`. Version 1 of an atlas knew no `raw`, and read every label so."""
+        categories, topics, members = (
+            tuple(map(str, names))
+            for names in (saved["categories"], saved["topics"], saved.get("members", ()))
+        )
+        raw = bool(saved.get("raw", True))
+        return cls(categories, str(saved["separator"]), topics, str(saved["weight"]), members, raw)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -59,42 +71,44 @@ class AttributeFields:
     def vectors(
         self, columns: Columns, rows: int, progress: Progress
     ) -> tuple[Attributes, NDArray[np.float64]]:
-        weights = read_numbers(columns[self.weight], self.weight) if self.weight else np.ones(rows)
-        if not self.topics:
-            return self._labels(columns, rows, progress), weights
-        if not self.categories:
-            return self._topics(columns, (), progress), weights
-        labels = self._labels(columns, rows, progress)
-        return side_by_side(labels, self._topics(columns, labels.keys, progress)), weights
+        attributes, weights, _ = self.read(columns, rows, progress)
+        return attributes, weights
 
-    def _labels(self, columns: Columns, rows: int, progress: Progress) -> Attributes:
-        chosen = [columns[name] for name in self.categories] or [[None] * rows]
+    def read(
+        self, columns: Columns, rows: int, progress: Progress
+    ) -> tuple[Attributes, NDArray[np.float64], dict[str, LabelColumn]]:
+        """The `vectors`, and how each label field was read."""
+        weights = read_numbers(columns[self.weight], self.weight) if self.weight else np.ones(rows)
+        if self.topics and not self.categories:
+            return self._topics(columns, (), progress), weights, {}
+        labels, read = self._labels(columns, rows, progress)
+        if self.topics:
+            labels = side_by_side(labels, self._topics(columns, labels.keys, progress))
+        return labels, weights, read
+
+    def _labels(
+        self, columns: Columns, rows: int, progress: Progress
+    ) -> tuple[Attributes, dict[str, LabelColumn]]:
         names = ", ".join(f"“{name}”" for name in self.categories)
-        distinct = [set(cells) for cells in chosen]
-        if _too_many(distinct, self.separator, progress):
-            raise LimitError(
-                f"The category fields ({names}) hold more than {MAX_CATEGORIES:,} labels, which is "
-                "the limit. Choose fields of kinds, not of unique names or ids."
-            )
-        for name, cells in zip(self.categories, distinct):
-            if _mostly_unique(columns[name], len(cells), self.separator):
-                progress.warn(
-                    f"Nearly every value of the field “{name}” is unique, like a name or an id, so "
-                    "places have little in common. Choose a field of kinds, such as a shop type."
-                )
-        labels = one_hot(*chosen, separator=self.separator)
+        rules = LabelRules(self.separator, self.members, self.raw)
+        too_many = LimitError(
+            f"The category fields ({names}) hold more than {MAX_CATEGORIES:,} labels, which is "
+            "the limit. Choose fields of kinds, not of unique names or ids."
+        )
+        try:
+            read = {
+                name: read_labels(columns[name], rules, MAX_CATEGORIES, progress)
+                for name in self.categories
+            }
+        except LimitError:
+            raise too_many from None
+        labels = label_vectors(list(read.values()) or [read_labels([None] * rows, rules)])
+        if len(labels.keys) - (labels.keys[0] == UNLABELLED) > MAX_CATEGORIES:
+            raise too_many
+        remark_on(read, rules, progress)
         if self.categories and labels.keys == (UNLABELLED,):
             progress.warn(f"No point has a label in {names}, so only their pattern counts.")
-        joined = next((label for label in labels.labels if ";" in label), None)
-        if joined and not self.separator:
-            progress.info(f"“{joined}” counts as one label. To split it, set the separator to “;”.")
-        broken = next((label for label in labels.labels if "\ufffd" in label), None)
-        if broken:
-            progress.warn(
-                f"Labels such as “{broken}” have unreadable letters, so different ones may count "
-                "as one. Set the data source encoding under Layer Properties, Source."
-            )
-        return labels
+        return labels, read
 
     def _topics(self, columns: Columns, taken: Sequence[str], progress: Progress) -> Attributes:
         topics = {
@@ -111,23 +125,3 @@ class AttributeFields:
                 "values. Choose other fields."
             )
         return vectors
-
-
-def _too_many(distinct: list[set[Any]], separator: str, progress: Progress) -> bool:
-    """Stops at the limit, since normalising millions of names would take minutes."""
-    keys: set[str] = set()
-    for cell in chain.from_iterable(distinct):
-        progress.check()
-        keys.update(map(label_key, cell_labels(cell, separator)))
-        if len(keys) > MAX_CATEGORIES:
-            return True
-    return False
-
-
-def _mostly_unique(cells: Sequence[Any], distinct: int, separator: str) -> bool:
-    if distinct < max(_ENOUGH_ROWS, 0.8 * (len(cells) - cells.count(None))):
-        return False
-    # Lists of common labels are unique as cells, too.
-    labels = one_hot(cells[:: 1 + len(cells) // _SAMPLE], separator=separator)
-    counts = np.bincount(labels.categories)[int(labels.keys[0] == UNLABELLED) :]
-    return bool(len(counts) >= max(_ENOUGH_ROWS, 0.8 * counts.sum()))

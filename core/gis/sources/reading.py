@@ -18,6 +18,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ...arrays import NDArray
+from ...attributes.columns import LabelColumn
 from ...attributes.labels import UNLABELLED
 from ...attributes.vectors import Attributes
 from ...errors import InputError
@@ -25,6 +26,7 @@ from ...progress import SILENT, Progress
 from ...regions.points import Points
 from ..projection.frame import REACH, Coordinates, Frame, stretch, to_degrees
 from .fields import AttributeFields, FieldEncoder
+from .remarks import Report, remark_on_places
 from .snapshot import Snapshot
 from .table import PointTable, read_table
 
@@ -35,24 +37,6 @@ _MAX_CACHED_POINTS = 5_000_000
 _MAX_VIEWS = 40
 # The stretch past which a job on the whole layer draws a warning.
 _NOTICEABLE = 0.02
-
-
-@dataclass(frozen=True)
-class Report:
-    """What was read: points, categories, and the rows skipped for each reason."""
-
-    points: int
-    categories: int
-    skipped: dict[str, int]
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
-
-    def summary(self) -> str:
-        text = f"{self.points:,} point{'' if self.points == 1 else 's'}"
-        if self.categories:
-            text += f" in {self.categories:,} categor{'y' if self.categories == 1 else 'ies'}"
-        reasons = "; ".join(f"{rows:,} with {reason}" for reason, rows in self.skipped.items())
-        return f"{text}. Rows skipped: {reasons}." if reasons else f"{text}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +92,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class _Entry:
-    encoder: FieldEncoder
+    # What besides the layer's content decides a reading: the encoder, and the names of codes.
+    meaning: Hashable
     stamp: Hashable
     reading: Reading
 
@@ -162,12 +147,13 @@ def warn_of_distortion(frame: Frame, lonlat: Coordinates, progress: Progress) ->
 
 
 def _cached(layer: Snapshot, encoder: FieldEncoder, progress: Progress) -> Reading:
-    key = (layer.identity, encoder, _placement(layer))
+    meaning = (encoder, layer.legend_stamp(encoder.names))
+    key = (layer.identity, meaning, _placement(layer))
     stamp = layer.stamp if layer.stored(encoder.names) else None
     with _turn(key, progress):
         entry = _entries.get(key)
         if entry is None or stamp is None or stamp != entry.stamp:
-            entry = _read(layer, encoder, stamp, progress)
+            entry = _Entry(meaning, stamp, _read(layer, encoder, meaning, progress))
         with _lock:
             _entries[key] = entry
             _entries.move_to_end(key)
@@ -190,13 +176,12 @@ def _turn(key: Hashable, progress: Progress) -> Iterator[None]:
         busy.release()
 
 
-def _read(layer: Snapshot, encoder: FieldEncoder, stamp: Hashable, progress: Progress) -> _Entry:
+def _read(layer: Snapshot, encoder: FieldEncoder, meaning: Hashable, progress: Progress) -> Reading:
     table = read_table(layer, encoder.names, progress.part(0, 0.9))
     with _lock:
-        known = [entry.reading for entry in _entries.values() if entry.encoder == encoder]
+        known = [entry.reading for entry in _entries.values() if entry.meaning == meaning]
     twin = next((reading for reading in known if reading.digest == table.digest), None)
-    reading = twin or _interpret(table, layer, encoder, progress.part(0.9, 1))
-    return _Entry(encoder, stamp, reading)
+    return twin or _interpret(table, layer, encoder, progress.part(0.9, 1))
 
 
 def _placement(layer: Snapshot) -> Hashable:
@@ -219,7 +204,12 @@ def _interpret(
     notes, warnings = list(table.notes), list(table.warnings)
     log = Progress(progress.report, notes.append, warnings.append, progress.cancelled)
     ids, lonlat = table.ids, table.lonlat
-    attributes, weights = encoder.vectors(table.columns, len(ids), log)
+    read: dict[str, LabelColumn] = {}
+    if isinstance(encoder, AttributeFields):
+        attributes, weights, read = encoder.read(table.columns, len(ids), log)
+        remark_on_places(read, lonlat, log)
+    else:
+        attributes, weights = encoder.vectors(table.columns, len(ids), log)
 
     finite = np.isfinite(weights)
     unusable = {
@@ -241,7 +231,9 @@ def _interpret(
     counts = np.bincount(attributes.categories, attributes.values, len(attributes.keys))
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
     labels = tuple(attributes.labels[at] for at in order if attributes.keys[at] != UNLABELLED)
-    report = Report(len(ids), len(labels), skipped, tuple(notes), tuple(warnings))
+    offered = tuple(dict.fromkeys(name for column in read.values() for name in column.offered))
+    members = tuple(sorted({name for column in read.values() for name in column.members}))
+    report = Report(len(ids), len(labels), skipped, (*notes,), (*warnings,), offered, members)
     frame = Frame.around(lonlat)
     spread = float(frame.offset(lonlat).max())
     return Reading(frame, lonlat, report, labels, table.digest, spread, ids, attributes, weights)

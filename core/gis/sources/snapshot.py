@@ -2,41 +2,38 @@
 
 from __future__ import annotations
 
-import os
-import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
-from pathlib import Path
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransformContext,
+    QgsExpression,
     QgsExpressionContext,
     QgsExpressionContextUtils,
     QgsFeature,
     QgsFeatureRequest,
     QgsFields,
     QgsGeometry,
-    QgsProviderRegistry,
     QgsVectorLayer,
     QgsVectorLayerFeatureSource,
 )
-from qgis.PyQt.QtCore import QThread
 
 from ...errors import InputError
 from ..projection.frame import keep_reference_systems
+from .arrow import PlainFile
+from .files import file_state, follow_file
+from .legends import Legend, legends
 from .textfiles import hidden_rows
 
-_FILE_PROVIDERS = ("ogr", "delimitedtext", "spatialite", "gpx")
-# These files only point at their data, so their own dates say nothing about it.
-_POINTERS = (".vrt", ".ovf")
-_SIDE_FILES = (".dbf", ".shx", ".cpg", ".csvt", ".dat", ".map", ".mid", ".gfs")
+_Fetch = Callable[[QgsFeatureRequest], Iterable[QgsFeature]]
 
-_LOADED_NS = time.time_ns()
-_FileState = tuple[tuple[int, int, int], ...]
-_last_state: dict[str, _FileState] = {}
+# Past this many rows, QGIS only estimates how many pass the filter of a GeoPackage.
+_COUNTED = 100_000
+# What QGIS's filters for a time range call. They give the same result whenever they run.
+_STEADY_FUNCTIONS = {"make_datetime", "make_date", "make_interval", "to_datetime", "to_date"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +48,15 @@ class Snapshot:
     crs: QgsCoordinateReferenceSystem
     fields: QgsFields
     context: QgsCoordinateTransformContext
-    _fetch: Callable[[QgsFeatureRequest], Iterable[QgsFeature]] = field(repr=False)
+    _fetch: _Fetch = field(repr=False)
     count: int = -1
     identity: Hashable = None
     stamp: Hashable = None
     # Counts, by reason, the rows of a text file that QGIS leaves out without a word.
     hidden_rows: Callable[[], dict[str, int]] = dict
+    legends: Mapping[int, Legend] = field(default_factory=dict, repr=False)
+    # The file, if reading it without QGIS gives just these features.
+    file: PlainFile | None = None
 
     def __post_init__(self) -> None:
         keep_reference_systems()
@@ -75,6 +75,14 @@ class Snapshot:
             )
         return index
 
+    def legend(self, name: str) -> Mapping[str, str]:
+        """The names that QGIS shows for a field's codes, by their `label_key`. Often empty."""
+        return self.legends.get(self.index(name), dict)()
+
+    def legend_stamp(self, names: Iterable[str]) -> Hashable:
+        """Equal for as long as the codes of these fields keep their names."""
+        return tuple(frozenset(self.legend(name).items()) for name in names)
+
     def stored(self, names: Iterable[str]) -> bool:
         """Whether these fields come from the layer's own data: not joined, and not virtual."""
         origins = (self.fields.fieldOrigin(self.index(name)) for name in names)
@@ -91,9 +99,9 @@ def snapshot(
     """A layer, or those of its features that are selected, match an expression, or come first."""
     if not layer.isValid():
         raise InputError(f"The layer “{layer.name()}” cannot be read. Repair its data source.")
-    state = _file_state(layer)
+    state = file_state(layer)
     # A transaction group's edits go past the edit buffer, so any editing voids the stamp.
-    settled = bool(state) and not layer.isEditable() and _follow_file(layer, state)
+    settled = bool(state) and follow_file(layer, state)
     source = QgsVectorLayerFeatureSource(layer)
     whole = Snapshot(
         layer.name(),
@@ -102,9 +110,11 @@ def snapshot(
         QgsCoordinateTransformContext(context or layer.transformContext()),
         # An iterator does not keep its source alive, so the closure must.
         lambda request: source.getFeatures(request),
-        layer.featureCount() if state or layer.providerType() == "memory" else -1,
+        _count(layer) if state or layer.providerType() == "memory" else -1,
         (layer.providerType(), layer.source() if state else layer.id(), layer.subsetString()),
         (state, layer.dataProvider().encoding()) if settled else None,
+        legends=legends(layer),
+        file=PlainFile.of(layer) if settled else None,
     )
     if state and layer.providerType() == "delimitedtext":
         count = -1 if layer.subsetString() else whole.count
@@ -112,6 +122,11 @@ def snapshot(
     if expression:
         scopes = QgsExpressionContext(QgsExpressionContextUtils.globalProjectLayerScopes(layer))
         whole = _matching(whole, expression, scopes)
+    if selected and not layer.selectedFeatureCount():
+        raise InputError(
+            f"No feature of the layer “{layer.name()}” is selected. Select some, or turn off "
+            "“Selected features only”."
+        )
     if selected:
         whole = _chosen(whole, frozenset(layer.selectedFeatureIds()), bool(expression))
     return _first(whole, limit) if limit >= 0 else whole
@@ -137,12 +152,28 @@ def drawn(
     )
 
 
+def _count(layer: QgsVectorLayer) -> int:
+    count = int(layer.featureCount())
+    estimated = layer.storageType() == "GPKG" and layer.subsetString() and count > _COUNTED
+    return -1 if estimated else count
+
+
 def _matching(whole: Snapshot, expression: str, scopes: QgsExpressionContext) -> Snapshot:
+    parsed = QgsExpression(expression)
+    if parsed.hasParserError():
+        raise InputError(
+            f"The filter “{expression}” is not a valid expression: "
+            f"{parsed.parserErrorString().strip()}. Correct it, or leave it empty."
+        )
+    columns = set(parsed.referencedColumns()) - {QgsFeatureRequest.ALL_ATTRIBUTES}
+    steady = whole.stored(columns) and set(parsed.referencedFunctions()) <= _STEADY_FUNCTIONS
+
     def fetch(request: QgsFeatureRequest) -> Iterable[QgsFeature]:
         request = QgsFeatureRequest(request).setFilterExpression(expression)
         return whole.features(request.setExpressionContext(scopes))
 
-    return replace(whole, _fetch=fetch, count=-1, identity=(whole.identity, expression), stamp=None)
+    part = _part(whole, fetch, -1, expression)
+    return part if steady else replace(part, stamp=None)
 
 
 def _chosen(whole: Snapshot, ids: frozenset[int], filtered: bool) -> Snapshot:
@@ -152,44 +183,15 @@ def _chosen(whole: Snapshot, ids: frozenset[int], filtered: bool) -> Snapshot:
         found = whole.features(QgsFeatureRequest(request).setFilterFids(list(ids)))
         return sorted(found, key=QgsFeature.id)
 
-    return replace(whole, _fetch=fetch, count=len(ids), identity=(whole.identity, ids))
+    return _part(whole, fetch, len(ids), ids)
 
 
 def _first(whole: Snapshot, limit: int) -> Snapshot:
-    return replace(
-        whole,
-        _fetch=lambda request: islice(whole.features(request), limit),
-        count=min(whole.count, limit),
-        identity=(whole.identity, limit),
-    )
+    def fetch(request: QgsFeatureRequest) -> Iterable[QgsFeature]:
+        return islice(whole.features(request), limit)
+
+    return _part(whole, fetch, min(whole.count, limit), limit)
 
 
-def _file_state(layer: QgsVectorLayer) -> _FileState:
-    """The date, size and inode of each file that holds the layer's data, if it is in files."""
-    provider = layer.providerType()
-    if provider not in _FILE_PROVIDERS:
-        return ()
-    parts = QgsProviderRegistry.instance().decodeUri(provider, layer.source())
-    path = Path(parts.get("path") or "")
-    if not os.path.isfile(path) or path.suffix.lower() in _POINTERS:
-        return ()
-    sides = [path.with_suffix(case) for side in _SIDE_FILES for case in (side, side.upper())]
-    # SQLite commits to a write-ahead log first, and leaves an empty one while the file is open.
-    found = [os.stat(file) for file in (path, Path(f"{path}-wal"), *sides) if os.path.isfile(file)]
-    return tuple((stat.st_mtime_ns, stat.st_size, stat.st_ino) for stat in found if stat.st_size)
-
-
-def _follow_file(layer: QgsVectorLayer, state: _FileState) -> bool:
-    """Whether a layer shows its files as they are, after a reload if they have changed.
-
-    Providers keep old handles, indexes and copies, and only a layer's own thread may reload it.
-    """
-    known = _last_state.get(layer.source())
-    changed = state != known if known else max(state)[0] > _LOADED_NS
-    if changed and layer.thread() != QThread.currentThread():
-        return False
-    # Noted first, since whoever hears of the reload may take a snapshot in turn.
-    _last_state[layer.source()] = state
-    if changed:
-        layer.reload()
-    return True
+def _part(whole: Snapshot, fetch: _Fetch, count: int, choice: Hashable) -> Snapshot:
+    return replace(whole, _fetch=fetch, count=count, identity=(whole.identity, choice), file=None)

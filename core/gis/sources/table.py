@@ -6,24 +6,30 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from osgeo import gdal
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsGeometry, QgsWkbTypes
-from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, Qt, QTime, QVariant
 
 from ...arrays import NDArray
+from ...attributes.columns import CodedCells
 from ...errors import InputError, LimitError
 from ...limits import MAX_POINTS
 from ...progress import SILENT, Progress
 from ..projection.frame import Coordinates
+from .arrow import Block, NotPlainError
+from .cells import PLAIN_TYPES, plain
 from .positions import locate
 from .snapshot import Snapshot
 
+__all__ = ["PointTable", "plain", "read_table", "request_for", "with_legend"]
+
+# Atlases keep digests, which depend on this number.
 _CHUNK = 10_000
-_PLAIN = {str, int, float, bool, type(None)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,27 +57,44 @@ def request_for(layer: Snapshot, names: Sequence[str]) -> QgsFeatureRequest:
 def read_table(layer: Snapshot, names: Sequence[str], progress: Progress = SILENT) -> PointTable:
     """The points of a layer and the named fields."""
     names = list(dict.fromkeys(names))
-    indices = [layer.index(name) for name in names]
     _check_size(layer, layer.count)
-    stream = layer.features(request_for(layer, names))
+    if layer.file and layer.stored(names):
+        spelled = [layer.fields.at(layer.index(name)).name() for name in names]
+        blocks = layer.file.blocks(spelled, _CHUNK, layer.count)
+        with suppress(NotPlainError):
+            return _table(layer, names, blocks, Counter(), progress)
+    kinds: Counter[str] = Counter()
+    return _table(layer, names, _feature_blocks(layer, names, kinds), kinds, progress)
+
+
+def with_legend(layer: Snapshot, name: str, cells: list[Any]) -> list[Any]:
+    """A field's cells, such that as labels they read as QGIS shows them."""
+    legend = layer.legend(name)
+    return CodedCells(cells, legend) if legend else cells
+
+
+def _table(
+    layer: Snapshot,
+    names: list[str],
+    stream: Iterator[Block],
+    kinds: Counter[str],
+    progress: Progress,
+) -> PointTable:
     blocks: list[tuple[NDArray[np.int64], Coordinates]] = []
     columns: list[list[Any]] = [[] for _ in names]
     texts: dict[str | None, str | None] = {}
-    kinds: Counter[str] = Counter()
     digest = hashlib.sha256()
     size = 0
-    while True:
-        ids, xy, flat = _rows(islice(stream, _CHUNK), indices, kinds)
-        if not len(ids):
-            break
-        blocks.append((ids, xy))
-        for number, column in enumerate(columns):
-            cells = _plain_cells(flat[number :: len(columns)], texts)
-            digest.update(json.dumps(cells).encode())
-            column += cells
-        size += len(xy)
-        _check_size(layer, size)
-        progress.step(min(size / layer.count, 1) if layer.count > 0 else 0)
+    with _gdal_failures() as failures:
+        for ids, xy, raw in stream:
+            blocks.append((ids, xy))
+            for column, cells in zip(columns, raw):
+                cells = _plain_cells(cells, texts)
+                digest.update(json.dumps(cells).encode())
+                column += cells
+            size += len(xy)
+            _check_size(layer, size)
+            progress.step(min(size / layer.count, 1) if layer.count > 0 else 0)
     if not size:
         raise InputError(
             f"The layer “{layer.name}” has no points. Choose another layer, or remove its filter."
@@ -80,7 +103,8 @@ def read_table(layer: Snapshot, names: Sequence[str], progress: Progress = SILEN
     ids, xy = map(np.concatenate, zip(*blocks))
     lonlat, skipped, warnings = locate(xy, layer)
     unread = layer.count - 1 - int(np.count_nonzero(np.diff(ids)))
-    if layer.stamp is not None and unread > 0:
+    # A count may be an estimate, or include deleted rows, so alone it does not prove damage.
+    if failures and unread > 0:
         skipped["no readable record, as in a damaged file"] = unread
     skipped |= layer.hidden_rows()
     kept = np.flatnonzero(~np.isnan(lonlat[:, 0]))
@@ -92,27 +116,34 @@ def read_table(layer: Snapshot, names: Sequence[str], progress: Progress = SILEN
     digest.update(ids.data)
     notes = tuple(note.format(count) for note, count in kinds.items())
     digest.update(json.dumps([skipped, notes]).encode())
-    return PointTable(
-        ids, lonlat, dict(zip(names, columns)), skipped, notes, warnings, digest.hexdigest()
-    )
+    named = {name: with_legend(layer, name, cells) for name, cells in zip(names, columns)}
+    return PointTable(ids, lonlat, named, skipped, notes, warnings, digest.hexdigest())
 
 
-def plain(cell: Any) -> Any:
-    """An attribute value in plain Python: None for NULL, text for dates, a tuple for a list."""
-    if type(cell) in _PLAIN:
-        return cell
-    if isinstance(cell, QVariant):
-        return None if cell.isNull() else plain(cell.value())
-    if isinstance(cell, (QDate, QDateTime, QTime)):
-        return cell.toString(Qt.DateFormat.ISODate) or None
-    if isinstance(cell, (list, tuple)):
-        return tuple(map(plain, cell))
-    if isinstance(cell, dict):
-        pairs = ((key, plain(value)) for key, value in sorted(cell.items()))
-        return tuple(f"{key}={value}" for key, value in pairs if value is not None)
-    if isinstance(cell, QByteArray):
-        return bytes(cell).hex() or None
-    return cell.asWkt() if isinstance(cell, QgsGeometry) else str(cell)
+@contextmanager
+def _gdal_failures() -> Iterator[set[str]]:
+    """What GDAL fails at on this thread. QGIS takes a failed read for the end of the layer."""
+    failures: set[str] = set()
+
+    def note(level: int, _number: int, text: str) -> None:
+        if level >= gdal.CE_Failure and not failures:
+            failures.add(text)
+
+    gdal.PushErrorHandler(note)
+    try:
+        yield failures
+    finally:
+        gdal.PopErrorHandler()
+
+
+def _feature_blocks(layer: Snapshot, names: list[str], kinds: Counter[str]) -> Iterator[Block]:
+    indices = [layer.index(name) for name in names]
+    features = layer.features(request_for(layer, names))
+    while True:
+        ids, xy, flat = _rows(islice(features, _CHUNK), indices, kinds)
+        if not len(ids):
+            return
+        yield ids, xy, [flat[number :: len(names)] for number in range(len(names))]
 
 
 def _check_size(layer: Snapshot, size: int) -> None:
@@ -125,7 +156,7 @@ def _check_size(layer: Snapshot, size: int) -> None:
 
 def _plain_cells(cells: list[Any], texts: dict[str | None, str | None]) -> list[Any]:
     kinds = set(map(type, cells))
-    if not kinds <= _PLAIN:
+    if not kinds <= PLAIN_TYPES:
         cells = list(map(plain, cells))
         kinds = set(map(type, cells))
     if kinds <= {str, type(None)}:

@@ -23,12 +23,13 @@ def layer_topics(layer: Snapshot, fields: TopicFields, progress: Progress = SILE
     An unchanged layer gives the same object again, and so the same cached points and tiles.
     """
     keys: list[Hashable] = []
+    meaning = (fields, layer.legend_stamp(fields.categories))
     if layer.stamp is not None and layer.stored(fields.names):
-        keys.append((fields, layer.identity, layer.stamp))
+        keys.append((meaning, layer.identity, layer.stamp))
     model = _remembered(keys)
     if model is None:
         table = read_table(layer, fields.names, progress.part(0, 0.1))
-        keys.append((fields, table.digest))
+        keys.append((meaning, table.digest))
         model = _remembered(keys) or learn_topics(
             table.columns, fields, progress=progress.part(0.1, 1)
         )

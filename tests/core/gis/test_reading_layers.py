@@ -17,7 +17,7 @@ from similar_regions.core.gis.jobs.request import read_outlines
 from similar_regions.core.gis.outputs.features import make_field
 from similar_regions.core.gis.projection.frame import Frame
 from similar_regions.core.gis.sources import fields, table
-from similar_regions.core.gis.sources.guess import likely_category_field
+from similar_regions.core.gis.sources.guess import propose_categories
 from similar_regions.core.gis.sources.reading import AttributeFields, read_layer
 from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.progress import Progress
@@ -218,7 +218,7 @@ def test_list_and_json_fields_are_read_item_by_item(tmp_path):
     )
     layer = QgsVectorLayer(str(path))
     assert totals(read(layer, "kinds")) == {"bar": 2, "cafe": 1}
-    assert totals(read(layer, "tags")) == {"": 1, "shop=tea": 1}
+    assert totals(read(layer, "tags")) == {"": 1, "tea": 1}
     assert totals(read(layer, topics=["v"])) == {"v_1": 1.5, "v_2": 1.5}
 
 
@@ -303,4 +303,4 @@ def test_the_frame_follows_the_median_across_the_antimeridian():
 def test_the_likely_category_field_is_proposed(columns, expected):
     rows = [tuple(form.format(n=n, few=n % 4) for form in columns.values()) for n in range(30)]
     layer = make_layer(FEW, rows, " ".join(f"{name}:string" for name in columns))
-    assert likely_category_field(layer) == expected
+    assert ",".join(propose_categories(layer).fields) == expected

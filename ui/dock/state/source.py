@@ -11,7 +11,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ....core.gis.jobs.atlas import AtlasInfo, describe_atlas, source_changed
 from ....core.gis.sources.fields import FieldEncoder
-from ....core.gis.sources.guess import likely_category_field
+from ....core.gis.sources.guess import propose_categories
 from ....core.gis.sources.reading import Reading, load_layer
 from ....core.gis.sources.snapshot import Snapshot, snapshot
 from ....core.progress import Progress
@@ -22,7 +22,6 @@ from ...parameters.similarity import CATEGORY_WEIGHTS
 from .settings import LAYERS, Settings, Store, setting_of
 from .tasks import Work
 
-_OSM_KEYS = ("amenity", "shop", "leisure", "tourism", "office", "craft")
 # What is chosen for one layer's fields, and means nothing for another's.
 _ABOUT_FIELDS = [
     row for row in (*ATTRIBUTES, *LEARNED_TOPICS, CATEGORY_WEIGHTS) if row is not INPUT
@@ -63,13 +62,10 @@ def with_layer(settings: Settings, layer: Any) -> Settings:
     chosen = [*read_attributes(given).names, *settings.text_fields, *settings.number_fields]
     if layer is None or (chosen and set(chosen) <= set(layer.fields().names())):
         return settings
-    field = likely_category_field(layer)
-    # OpenStreetMap spreads its kinds over several sparse fields, with values such as bar;cafe.
-    osm = tuple(key for key in _OSM_KEYS if key in layer.fields().names() and field in _OSM_KEYS)
+    proposal = propose_categories(layer)
     blank = {setting_of(row): row.default for row in _ABOUT_FIELDS}
-    proposed = osm or ((field,) if field else ())
     settings = settings.having(**blank)
-    return settings.having(category_fields=proposed, separator=";" if osm else "")
+    return settings.having(category_fields=proposal.fields, separator=proposal.separator)
 
 
 def reading_work(store: Store) -> Work:

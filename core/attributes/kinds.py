@@ -1,0 +1,128 @@
+"""How likely it is that a field, or a member of a nested field, says what kind each point is."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..arrays import NDArray
+
+# OpenStreetMap spreads its kinds over these keys. The first six hold shops and services.
+OSM_KEYS = (
+    *("amenity", "shop", "leisure", "tourism", "office", "craft"),
+    *("healthcare", "historic", "emergency", "public_transport", "railway", "aeroway"),
+    *("highway", "man_made", "natural"),
+)
+ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
+
+# Fewer rows than this may all differ, or all be alike, by chance.
+_ENOUGH_ROWS = 20
+_KINDS = re.compile(
+    r"categ|kateg|catég|class|klasse|typ|tipo|kind|amenity|shop|genus|species|sector|taxonomy|"
+    r"industr|activit|activid|branche|(^|_)(use|cat|art|tags|primary)($|_)"
+)
+# Classifications of businesses, whose values are numbers.
+_CODES = re.compile(
+    r"(^|_)(naics|sic|nace|isic|anzsic|scian|naf|sbi|cnae|ateco|mcc)(co?de?|\d|_|$)"
+)
+_OTHERS = re.compile(
+    r"(^|_)(f?id|lon|lat|[xy]|area|zone|ward|town|road|region|county|locality|icon)($|_)|name|addr|"
+    r"street|city|state|country|district|borough|neighbo|zip|post|date|time|source|url|phone|"
+    r"mail|website|social|hours|brand"
+)
+_NEVER = re.compile(
+    r"(^|_)(osm|geom|geometry|element|addr|address|street|road)_?type|^bbox|names?_primary"
+)
+_IDS = re.compile(r"(^|_)(ids?|uuid|guid)$")
+_FURTHER = re.compile(r"alternat|secondary")
+_NUMBER = re.compile(r"[+-]?[\d.,]+")
+_OPAQUE = re.compile(r"[0-9a-f-]{16,}")
+_LOCAL_LABELS = 10
+_LOCAL_SAMPLE = 50_000
+
+
+def name_score(name: str) -> int:
+    """1 if a name speaks of kinds, -1 if it speaks of something else, and else 0."""
+    words = _words(name)
+    if _NEVER.search(words):
+        return -1
+    if _KINDS.search(words) or _CODES.search(words):
+        return 1
+    return -1 if _OTHERS.search(words) else 0
+
+
+def kind_score(name: str, labels: Counter[str], filled: float, coded: bool = False) -> float:
+    """Above 0 if these labels may be kinds. `filled` is the share of the rows that have any.
+
+    `coded` says that the labels are the names of a list of codes.
+    """
+    total, words = sum(labels.values()), _words(name)
+    named = name_score(name) > 0 or (coded and name_score(name) == 0)
+    if not total or name_score(name) < 0 or mostly_unique(len(labels), total):
+        return 0
+    if len(labels) == 1 and total >= _ENOUGH_ROWS and filled > 0.9:
+        return 0
+    numbers = all(map(_NUMBER.fullmatch, labels))
+    variety = min(len(labels) - 1, 10) / 10
+    if not named:
+        return 0 if numbers or len(labels) == total else variety * filled
+    # Words serve better than codes or ids of the same kinds: people can read them.
+    unreadable = numbers or bool(_IDS.search(words)) or all(map(_OPAQUE.fullmatch, labels))
+    bonus = ("basic_category" in words) - 0.5 * unreadable - 0.5 * is_further(name)
+    return 1 + (3 + variety + bonus) * filled
+
+
+def is_further(name: str) -> bool:
+    """Whether a member holds a point's other kinds, beside its main one."""
+    return bool(_FURTHER.search(name.lower()))
+
+
+def kind_members(labels: Mapping[str, Counter[str]], filled: Mapping[str, float]) -> list[str]:
+    """The members of a nested field that hold kinds, from each one's labels. [] if none does."""
+    if {"amenity", "shop"} & labels.keys():
+        return list(OSM_KEYS)
+    flags = [name for name in labels if {*map(str.lower, labels[name])} <= ANSWERS.keys()]
+    scores = {
+        name: kind_score(name, labels[name], filled[name]) * (name not in flags)
+        for name in sorted(labels)
+    }
+    best = max(scores, key=scores.__getitem__, default="")
+    if scores.get(best, 0) <= 1 and labels.keys() & OSM_KEYS:
+        return list(OSM_KEYS)
+    if not scores.get(best):
+        return [name for name in flags if labels[name]]
+    parent = best.rpartition(".")[0]
+    siblings = [name for name in scores if name != best and name.rpartition(".")[0] == parent]
+    return [best, *filter(is_further, siblings)]
+
+
+def mostly_unique(distinct: int, total: int) -> bool:
+    """Whether nearly all of `total` labels differ, as names and ids do."""
+    return total >= _ENOUGH_ROWS and distinct >= 0.8 * total
+
+
+def each_in_one_place(labels: NDArray[np.int64], xy: NDArray[np.float64]) -> bool:
+    """Whether the points of each label lie together, as those of a street or a postcode do.
+
+    Labels are numbered from 0, and -1 is none.
+    """
+    # Some labels with all their points, since a sample of the points would thin every street.
+    kept = (labels >= 0) & (labels % (1 + len(labels) // _LOCAL_SAMPLE) == 0)
+    categories, xy = labels[kept], xy[kept]
+    counts = np.bincount(categories)
+    repeated = counts[categories] > 1
+    if np.count_nonzero(counts > 1) < _LOCAL_LABELS:
+        return False
+    categories, xy = categories[repeated], xy[repeated]
+    sums = np.column_stack([np.bincount(categories, axis) for axis in xy.T])
+    own = np.hypot(*(xy - sums[categories] / counts[categories, None]).T)
+    whole = np.hypot(*(xy - np.median(xy, axis=0)).T)
+    return bool(np.quantile(own, 0.75) < np.median(whole) / 3)
+
+
+def _words(name: str) -> str:
+    """A name in lower case, with _ between its words however they were written."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s.:-]", "_", name).lower()

@@ -1,0 +1,112 @@
+"""What the log and the dock say about a reading."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from ...attributes.columns import LabelColumn, LabelRules
+from ...attributes.kinds import each_in_one_place, mostly_unique
+from ...progress import Progress
+from ..projection.frame import Coordinates
+
+_LISTED = 12
+_KINDS = "Choose a field of kinds, such as a shop type."
+
+
+@dataclass(frozen=True)
+class Report:
+    """What was read: points, categories, and the rows skipped for each reason.
+
+    Nested category fields have the members `offered`, of which `members` gave the labels.
+    """
+
+    points: int
+    categories: int
+    skipped: dict[str, int]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    offered: tuple[str, ...] = ()
+    members: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        text = f"{self.points:,} point{'' if self.points == 1 else 's'}"
+        if self.categories:
+            text += f" in {self.categories:,} categor{'y' if self.categories == 1 else 'ies'}"
+        reasons = "; ".join(f"{rows:,} with {reason}" for reason, rows in self.skipped.items())
+        return f"{text}. Rows skipped: {reasons}." if reasons else f"{text}."
+
+
+def remark_on(columns: Mapping[str, LabelColumn], rules: LabelRules, progress: Progress) -> None:
+    """Say how the label fields were read, and what is doubtful about them."""
+    missing: Counter[str] = Counter()
+    for name, column in columns.items():
+        _remark_on_structure(name, column, progress)
+        missing += column.missing
+        if mostly_unique(len(set(column.keys.values())), sum(column.counts().values())):
+            progress.warn(
+                f"Nearly every value of the field “{name}” is unique, like a name or an id, so "
+                f"places have little in common. {_KINDS}"
+            )
+    if missing:
+        progress.info(
+            f"{sum(missing.values()):,} cells hold {_listed(sorted(missing))}, which means no "
+            "value. If these are real labels, turn on “Read labels exactly as they are stored”."
+        )
+    taken = [f".{member.casefold()}." for column in columns.values() for member in column.members]
+    lost = [name for name in rules.members if not any(f".{name.casefold()}." in m for m in taken)]
+    if lost and not rules.raw:
+        offered = [member for column in columns.values() for member in column.offered]
+        choice = f"They have {_listed(offered)}." if offered else "They have no members."
+        progress.warn(f"The category fields have no member {_listed(lost)}. {choice}")
+    labels = sorted(text for column in columns.values() for text in column.keys)
+    marks = {";", *(column.mark for column in columns.values())} - {""}
+    joined = next(((text, mark) for mark in sorted(marks) for text in labels if mark in text), None)
+    if joined and not rules.separator:
+        text, mark = joined
+        mark = "; |" if mark == ";" and "|" in marks else mark
+        progress.info(f"“{text}” counts as one label. To split it, set the separator to “{mark}”.")
+    broken = next((text for text in labels if "\ufffd" in text), None)
+    if broken:
+        progress.warn(
+            f"Labels such as “{broken}” have unreadable letters, so different ones may count "
+            "as one. Set the data source encoding under Layer Properties, Source."
+        )
+
+
+def remark_on_places(
+    columns: Mapping[str, LabelColumn], lonlat: Coordinates, progress: Progress
+) -> None:
+    """Warn of fields that say where a point is, and not what it is."""
+    for name, column in columns.items():
+        if each_in_one_place(column.first_labels(), lonlat):
+            progress.warn(
+                f"Each label of the field “{name}” occurs in one place only, like a street name "
+                f"or a postcode, so other places cannot share it. {_KINDS}"
+            )
+
+
+def _remark_on_structure(name: str, column: LabelColumn, progress: Progress) -> None:
+    unused = [member for member in column.offered if member not in column.members]
+    if column.undecided:
+        progress.warn(
+            f"No member of the field “{name}” seems to hold kinds, so all of them count: "
+            f"{_listed(column.offered)}. Choose among them under “Members”."
+        )
+    elif column.members:
+        others = f" Under “Members”, you can also choose {_listed(unused)}." if unused else ""
+        members = _listed(sorted(column.members))
+        progress.info(f"The labels of the field “{name}” come from {members}.{others}")
+    elif column.lists:
+        progress.info(f"The field “{name}” holds lists, and each of their items is a label.")
+    if column.mark == "|":
+        progress.info(f"The field “{name}” has several labels in a cell, and is split at “|”.")
+    if column.coded:
+        progress.info(f"The codes of the field “{name}” are read as the names that QGIS shows.")
+
+
+def _listed(names: Iterable[str]) -> str:
+    quoted = [f"“{name}”" for name in names]
+    more = f" and {len(quoted) - _LISTED:,} more" if len(quoted) > _LISTED else ""
+    return ", ".join(quoted[:_LISTED]) + more

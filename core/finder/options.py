@@ -14,6 +14,7 @@ from ..attributes.space2vec.embeddings import Embeddings
 from ..errors import InputError, LimitError
 from ..model.network import Model, bundled_model
 from ..regions.points import Points
+from ..regions.spikes import without_spikes
 
 DEFAULT_QUEUE_SIZE = 1000
 
@@ -93,6 +94,11 @@ class Query:
                 raise InputError(
                     "The query has no area. Draw a polygon, or give a point a RADIUS above 0."
                 )
+        object.__setattr__(self, "shape", without_spikes(self.shape))
+        for name in ("like", "unlike"):
+            object.__setattr__(self, name, tuple(map(without_spikes, getattr(self, name))))
+        if self.footprint is not None:
+            object.__setattr__(self, "footprint", without_spikes(self.footprint))
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,7 @@ class Parameter:
     def explanation(self) -> str:
         """The help, the details and the rules, with names in Markdown's code marks."""
         rivals = tr(" or ").join(f"`{each.name}`" for each in self.excludes)
-        rule = rivals and tr("It cannot be combined with {}.").format(rivals)
+        rule = rivals and tr("This parameter cannot be combined with {}.").format(rivals)
         return " ".join(filter(None, (tr(self.help), tr(self.details), rule)))
 
     def _define(self, label: str) -> Any:
@@ -194,6 +194,8 @@ class FieldsParameter(FieldParameter):
 @dataclass(frozen=True, eq=False)
 class LayerParameter(Parameter):
     geometry: Any = ANY_GEOMETRY
+    # Whether a run can do without its features, so that an empty selection is only a warning.
+    dispensable: bool = False
 
     def _define(self, label: str) -> Any:
         return QgsProcessingParameterFeatureSource(

@@ -45,6 +45,7 @@ LIKE = LayerParameter(
     "These are good examples in the searched layer, such as earlier results. The search looks for "
     "the mean of these and the query.",
     advanced=True,
+    dispensable=True,
 )
 UNLIKE = LayerParameter(
     "UNLIKE",
@@ -52,6 +53,7 @@ UNLIKE = LayerParameter(
     "These are poor examples in the searched layer. The search moves away from their mean, and "
     "does not return them.",
     advanced=True,
+    dispensable=True,
 )
 
 QUERIES = (QUERY, RADIUS, QUERY_ID_FIELD, REFERENCE, LIKE, UNLIKE)

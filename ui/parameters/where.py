@@ -41,6 +41,7 @@ EXCLUDE = LayerParameter(
     "geometry.",
     advanced=True,
     control=Control("Away from"),
+    dispensable=True,
 )
 EXCLUDE_DISTANCE = NumberParameter(
     "EXCLUDE_DISTANCE",

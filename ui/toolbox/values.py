@@ -40,7 +40,8 @@ class Values:
         context: QgsProcessingContext,
     ) -> None:
         self._definitions = {each.name(): each for each in algorithm.parameterDefinitions()}
-        self._rows = algorithm.PARAMETERS
+        self._rows = {row.name: row for row in algorithm.PARAMETERS}
+        self._warnings: list[str] = []
         self._title = algorithm.displayName()
         self._id = algorithm.id()
         self._parameters = parameters
@@ -64,6 +65,8 @@ class Values:
         try:
             if self._error:
                 raise self._error
+            for warning in self._warnings:
+                progress.warn(warning)
             definitions = self._definitions.values()
             with self._outputs.drafting(definitions, self._parameters, context, progress):
                 yield
@@ -98,7 +101,7 @@ class Values:
                 return None
             return readers[type(row)](row.name)
 
-        return {row.name: read(row) for row in self._rows if not row.OUTPUT}
+        return {row.name: read(row) for row in self._rows.values() if not row.OUTPUT}
 
     def layer(self, name: str) -> Snapshot | None:
         """A layer, or an extent as a layer of one rectangle."""
@@ -185,8 +188,19 @@ class Values:
         context = self._context.transformContext()
         if part is None:
             return snapshot(layer, context)
+        if part.selectedFeaturesOnly and not layer.selectedFeatureCount():
+            self._nothing_selected(name, layer)
         expression = getattr(part, "filterExpression", "")  # from QGIS 3.32
         return snapshot(layer, context, part.selectedFeaturesOnly, expression, part.featureLimit)
+
+    def _nothing_selected(self, name: str, layer: QgsVectorLayer) -> None:
+        text = (
+            f"{name} is set to use only the selected features of “{layer.name()}”, but none is "
+            "selected. Select some, or turn off “Selected features only”."
+        )
+        if not self._rows[name].dispensable:
+            raise InputError(text)
+        self._warnings.append(text)
 
     def _take_extent(self, name: str, value: Any) -> None:
         rectangle = self._read(QgsProcessingParameters.parameterAsExtent, name, None)

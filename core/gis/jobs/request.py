@@ -14,8 +14,9 @@ from ...errors import InputError, LimitError
 from ...finder import Search, Similarity, Where
 from ...limits import MAX_QUERIES, MAX_RADIUS
 from ...progress import SILENT, Progress
+from ...regions.spikes import polygons
 from ..projection.frame import Frame, to_degrees
-from ..projection.shapes import in_degrees, polygons, project_all
+from ..projection.shapes import in_degrees, project_all
 from ..sources.fields import FieldEncoder
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain, request_for

@@ -45,8 +45,7 @@ class PlaceSearch:
         searched = self._searched
         asked, where = searched.asked(query, self.frame), self._rules()
         # The engine cannot tell the user's own layer in another frame from another layer.
-        wanted = searched.own_layer if where.exclude_query is None else where.exclude_query
-        leaves_out = wanted and asked.footprint is not None and not asked.footprint.is_empty
+        leaves_out = where.leaves_out(searched.own_layer) and not asked.ground.is_empty
         where = replace(where, exclude_query=leaves_out)
         return searched.mapped(query, searched.find(self.frame, asked, where, progress), self.frame)
 

@@ -13,9 +13,10 @@ from shapely.geometry.base import BaseGeometry
 from ...finder import Answer, Finder, Query, Where
 from ...limits import MAX_SIZE_RATIO
 from ...progress import Progress
+from ...regions.spikes import polygons
 from ..outputs.results import MappedAnswer
 from ..projection.frame import Frame
-from ..projection.shapes import eastward, polygons
+from ..projection.shapes import eastward
 from ..sources.reading import Reading, load_layer
 from .queries import Examples, PlacedQuery, place_queries
 from .request import AreaInDegrees, SearchRequest

@@ -15,9 +15,10 @@ from ...arrays import NDArray
 from ...errors import InputError
 from ...finder import Match, Where
 from ...progress import Progress
+from ...regions.spikes import polygons
 from ..outputs.results import MappedAnswer
 from ..projection.frame import Coordinates, Frame, near
-from ..projection.shapes import band, polygons, project
+from ..projection.shapes import band, project
 from ..sources.reading import Reading
 from .queries import HALF_WIDTH, PlacedQuery
 from .request import AreaInDegrees

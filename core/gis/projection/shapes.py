@@ -22,6 +22,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...errors import InputError
 from ...progress import SILENT, Progress
+from ...regions.spikes import polygons, without_spikes
 from ..sources.positions import metres_per_unit
 from .frame import REACH, Coordinates, Frame, near, to_degrees, transformed, wgs84
 
@@ -55,10 +56,7 @@ def in_degrees(
     if geometry.isEmpty():
         return Polygon()
     crs = transform.sourceCrs()
-    geometry = QgsGeometry(geometry)
-    geometry.convertToStraightSegment()
-    geometry.get().dropZValue()
-    geometry.get().dropMValue()
+    geometry = _flat(geometry)
     bounds = geometry.boundingBox()
     if not np.isfinite(bounds.area()):
         raise InputError("A shape has coordinates that are not numbers. Draw it again.")
@@ -172,11 +170,17 @@ def band(longitude: float, reach: float) -> Polygon:
     return Polygon(np.concatenate([east, -east]) + np.array([longitude, 0]))
 
 
-def polygons(shape: BaseGeometry) -> list[Polygon]:
-    """The polygons in a shape of any kind."""
-    if hasattr(shape, "geoms"):
-        return [polygon for part in shape.geoms for polygon in polygons(part)]
-    return [shape] if shape.area else []
+def repaired(geometry: QgsGeometry) -> QgsGeometry:
+    """A polygon made valid and without spikes, in its own CRS."""
+    return _geometry(without_spikes(_valid(_flat(geometry))))
+
+
+def _flat(geometry: QgsGeometry) -> QgsGeometry:
+    geometry = QgsGeometry(geometry)
+    geometry.convertToStraightSegment()
+    geometry.get().dropZValue()
+    geometry.get().dropMValue()
+    return geometry
 
 
 def _shape(geometry: QgsGeometry) -> BaseGeometry:

@@ -9,7 +9,7 @@ from qgis.core import QgsGeometry, QgsWkbTypes
 from qgis.PyQt.QtCore import QObject
 
 from ....core.errors import InputError
-from ....core.gis.projection.shapes import circle
+from ....core.gis.projection.shapes import circle, repaired
 from ..map.view import View
 from .settings import Shape, Store
 
@@ -61,7 +61,7 @@ class QueryEditor(QObject):
         features = sorted(layer.getSelectedFeatures(), key=lambda feature: feature.id())
         places = [f.geometry() for f in features if not f.geometry().isEmpty()]
         if len(places) > 1 and all(place.type() == _POLYGON for place in places):
-            places = QgsGeometry.unaryUnion([p.makeValid() for p in places]).asGeometryCollection()
+            places = QgsGeometry.unaryUnion(list(map(repaired, places))).asGeometryCollection()
         if not places:
             raise InputError(self.tr("The selected features have no geometry. Select others."))
         if len(places) > MAX_EXAMPLES:

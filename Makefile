@@ -11,12 +11,12 @@ BENCHMARKS ?= $(wildcard tests/benchmarks/speed.py tests/benchmarks/atlas.py)
 STUDIES ?= yelp suggestions synonyms airbnb
 
 .PHONY: help demo test lint style types imports qt6 format package install audit
-.PHONY: model lexicon quality bench study data
+.PHONY: reference model lexicon quality bench study data
 # Targets install into one environment, so they must take turns.
 .NOTPARALLEL:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-8s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-9s %s\n", $$1, $$2}' Makefile
 
 demo: ## Search a synthetic town, and open the result in QGIS if there is a screen
 	$(HEADLESS) python scripts/demo.py build/demo
@@ -43,6 +43,9 @@ qt6:
 format: ## Format the code and sort its imports
 	$(LINT) ruff check --select I --fix .
 	$(LINT) ruff format .
+
+reference: ## Rewrite the parameter tables of docs/algorithms.md
+	$(HEADLESS) python scripts/reference.py
 
 package: ## Write dist/similar_regions-VERSION.zip
 	python3 scripts/package.py zip dist

@@ -188,19 +188,14 @@ class Values:
         context = self._context.transformContext()
         if part is None:
             return snapshot(layer, context)
-        if part.selectedFeaturesOnly and not layer.selectedFeatureCount():
-            self._nothing_selected(name, layer)
+        nothing = part.selectedFeaturesOnly and not layer.selectedFeatureCount()
+        if nothing and self._rows[name].dispensable:
+            self._warnings.append(
+                f"No feature of the layer “{layer.name()}” is selected, so {name} has no effect."
+            )
+            return snapshot(layer, context, limit=0)
         expression = getattr(part, "filterExpression", "")  # from QGIS 3.32
         return snapshot(layer, context, part.selectedFeaturesOnly, expression, part.featureLimit)
-
-    def _nothing_selected(self, name: str, layer: QgsVectorLayer) -> None:
-        text = (
-            f"{name} is set to use only the selected features of “{layer.name()}”, but none is "
-            "selected. Select some, or turn off “Selected features only”."
-        )
-        if not self._rows[name].dispensable:
-            raise InputError(text)
-        self._warnings.append(text)
 
     def _take_extent(self, name: str, value: Any) -> None:
         rectangle = self._read(QgsProcessingParameters.parameterAsExtent, name, None)

@@ -57,7 +57,7 @@ def test_an_empty_selection_is_named_for_every_layer_of_every_algorithm(qgis_new
         layers = [row for row in algorithm.PARAMETERS if isinstance(row, LayerParameter)]
         for row in (row for row in layers if not row.dispensable):
             given = {each.name: squares(HOME) for each in layers if each.required}
-            with pytest.raises(QgsProcessingException, match=f"^{row.name} .*“areas”.*none is sel"):
+            with pytest.raises(QgsProcessingException, match=r"No feature .*“areas” is selected"):
                 given[row.name] = nothing_selected()
                 algorithm.run(given, *context_and_log(), {}, False)
             refused.add(row.name)
@@ -74,4 +74,4 @@ def context_and_log():
 def test_an_empty_selection_that_a_search_can_do_without_is_a_warning(name, qgis_new_project):
     found = search(**{name: nothing_selected()})
     assert found.column("distance") == search().column("distance")
-    assert [text for text in found.log.warnings if name in text and "none is selected" in text]
+    assert [text for text in found.log.warnings if name in text and "is selected" in text]

@@ -25,5 +25,10 @@ def has_effect(parameter: Parameter, arguments: Arguments) -> bool:
 
 def is_ruled_out(parameter: Parameter, among: Iterable[Parameter], arguments: Arguments) -> bool:
     """Whether a parameter is empty, and giving it a value would be refused."""
-    rivals = [*parameter.excludes, *(each for each in among if parameter in each.excludes)]
-    return not arguments.get(parameter.name) and any(arguments.get(each.name) for each in rivals)
+    taken = any(arguments.get(each.name) for each in rivals(parameter, among))
+    return taken and not arguments.get(parameter.name)
+
+
+def rivals(parameter: Parameter, among: Iterable[Parameter]) -> list[Parameter]:
+    """Those that cannot be combined with a parameter, whichever row says so."""
+    return [*parameter.excludes, *(each for each in among if parameter in each.excludes)]

@@ -16,14 +16,17 @@ from ..outputs.raster import write_surfaces
 from ..projection.frame import Coordinates
 from ..sources.reading import warn_of_distortion
 from .queries import PlacedQuery, each_query
-from .request import SearchRequest
+from .request import SearchArea, SearchRequest
 from .searched import READING, SearchedLayer
 from .zones import positions_in, zones
 
 
 def write_heatmap(request: SearchRequest, path: str | Path, progress: Progress = SILENT) -> None:
     """A GeoTIFF of the similarity to each query, over the area's extent or else the layer."""
-    searched, shapes = SearchedLayer(request, progress), request.area.read(progress)
+    searched, shapes = (
+        SearchedLayer(request, progress),
+        SearchArea(request.area.extent).read(progress),
+    )
     if len(searched.outlines) > MAX_BANDS:
         raise LimitError(
             f"A heat map has a band for each query, and at most {MAX_BANDS}. Select fewer features "

@@ -25,6 +25,7 @@ def distances(desk):
 def test_every_row_has_a_widget_with_its_default_and_its_range(empty_desk):
     for name in ROWS.keys() - {"category_weights"}:
         assert empty_desk.widget(name).toolTip()
+    assert "combined with “Vector” or “Weight”" in empty_desk.widget("text_fields").toolTip()
     spins = {
         name: (spin.minimum(), spin.value(), spin.maximum())
         for name in ("count", "size_ratio", "radius", "shortlist")

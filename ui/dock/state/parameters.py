@@ -14,8 +14,8 @@ from ....core.attributes.labels import UNLABELLED, label_key
 from ....core.errors import InputError
 from ...parameters.atlas import ATLAS, SEARCH_ATLAS
 from ...parameters.attributes import INPUT
-from ...parameters.kinds import LayerParameter, MatrixParameter, Parameter
-from ...parameters.rules import has_effect, is_ruled_out
+from ...parameters.kinds import LayerParameter, MatrixParameter, Parameter, tr
+from ...parameters.rules import has_effect, is_ruled_out, rivals
 from ...parameters.search import FIND
 from ...parameters.similarity import CATEGORY_WEIGHTS
 from ...parameters.where import EXCLUDE_QUERY
@@ -39,6 +39,13 @@ def enabled(settings: Settings) -> dict[str, bool]:
     """Whether each setting's widget is of use now."""
     given, used = settings.arguments(), (*in_use(settings), INPUT, ATLAS)
     return {name: row in used and not is_ruled_out(row, used, given) for name, row in ROWS.items()}
+
+
+def tooltip(row: Parameter) -> str:
+    """A parameter's help, and which other widgets grey it out."""
+    labels = [f"“{tr(each.control.label)}”" for each in rivals(row, FIND) if each.control]
+    rule = translate("Parameters", "This cannot be combined with {}.")
+    return f"{tr(row.help)} {rule.format(tr(' or ').join(labels))}" if labels else tr(row.help)
 
 
 def to_parameters(

@@ -39,6 +39,7 @@ from ...parameters.kinds import (
     TextParameter,
     tr,
 )
+from ..state.parameters import tooltip
 from ..state.settings import Store, setting_of
 
 _LAYER_FILTERS = {
@@ -95,7 +96,7 @@ class Form(QObject):
 
     def widget(self, row: Parameter) -> Any:
         """The widget for a row of the parameter table, with the row's range and help."""
-        name, tip = setting_of(row), tr(row.help)
+        name, tip = setting_of(row), tooltip(row)
         empty = tr(row.unset).capitalize() or self.tr("None")
         if isinstance(row, FlagParameter):
             box = QCheckBox(tr(_control(row).label))

@@ -12,8 +12,8 @@ from ..attributes.harmonium.topic_model import TopicFields, learn_topics
 from ..attributes.space2vec.embeddings import load_embeddings
 from ..dataset import read_columns, read_csv
 from ..errors import InputError
-from ..finder import Similarity
-from ..model.network import bundled_model, load_model
+from ..finder import Measure, Similarity
+from ..model.network import Model, load_model
 from ..progress import Progress
 from ..regions.points import Points
 from .goals import own_trials
@@ -41,7 +41,9 @@ def option_parser(prog: str, more_tests: Sequence[str] = ()) -> argparse.Argumen
     add("--topics", nargs="+", metavar="COLUMN", help="learn topic vectors from this text")
     add("--tests", nargs="+", choices=tests, help="in place of the first measure's own tests")
     add("--baselines", nargs="*", default=BASELINES, choices=BASELINES, help="none, or some")
-    add("--models", nargs="+", type=Path, metavar="FILE", help="in place of the bundled model")
+    measures = [measure.name.lower() for measure in Measure]
+    add("--measure", default=Similarity().measure.name.lower(), choices=measures, help="to judge")
+    add("--models", nargs="+", type=Path, metavar="FILE", help="each with its own measure")
     add("--layouts", nargs="+", type=float, default=[Similarity().layout], help="values of LAYOUT")
     add("--embeddings", type=Path, metavar="FILE", help="adds rows that use these embeddings")
     add("--regions", type=int, default=standard.regions, help="regions that a copy competes with")
@@ -85,12 +87,13 @@ def settings_of(options: argparse.Namespace) -> dict[str, Similarity]:
     """A named row for each model and layout, without and then with any embeddings."""
     paths = options.models or ()
     unique = len({path.stem for path in paths}) == len(paths)
+    models: dict[str, Model | None]
     models = {path.stem if unique else str(path): load_model(path) for path in paths}
-    settings = {}
-    for name, model in (models or {OURS: bundled_model()}).items():
+    settings, measure = {}, Measure[options.measure.upper()]
+    for name, model in (models or {OURS: None}).items():
         for layout in options.layouts:
             suffix = "" if options.layouts == [Similarity().layout] else f", LAYOUT {layout:g}"
-            settings[name + suffix] = Similarity(layout, model=model)
+            settings[name + suffix] = Similarity(layout, model=model, measure=measure)
     if options.embeddings:
         embeddings = load_embeddings(options.embeddings)
         for name, similarity in list(settings.items()):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..attributes.labels import label_key
 from ..errors import InputError
-from ..finder import Similarity
+from ..finder import Measure, Similarity
 from ..model.network import BUNDLED_PATH, load_model
 from ..progress import SILENT, Progress
 from ..regions.points import Points
@@ -29,8 +29,9 @@ from .truth import Truth
 
 OURS = "Similar Regions"
 LAYOUT_ALONE = "Layout alone (LAYOUT 1)"
+SAME_PATTERN = "Same pattern"
 ROOT_COUNTS = COUNTING["root"].name
-BASELINES = (*TOTALS, *COUNTING, "cnn")
+BASELINES = (*TOTALS, *COUNTING, "cnn", "pattern")
 
 # Each stage, the tests that it runs, and its rough share of the time.
 _STAGES = (
@@ -133,7 +134,7 @@ def evaluate(
 
 def is_character(similarity: Similarity) -> bool:
     """Whether a setting's measure is Similar character."""
-    return False
+    return similarity.measure == Measure.CHARACTER
 
 
 def contenders(
@@ -144,7 +145,8 @@ def contenders(
     ours = [Engine(name, similarity) for name, similarity in settings.items()]
     if first.layout < 1:
         ours.append(Engine(LAYOUT_ALONE, replace(first, layout=1), searches=False))
-    return ours, [_baseline(name) for name in baselines]
+    # Same pattern is a baseline of the other measure only.
+    return ours, [_baseline(name) for name in baselines if name != "pattern" or is_character(first)]
 
 
 def _baseline(name: str) -> Contender:
@@ -152,7 +154,9 @@ def _baseline(name: str) -> Contender:
         model = load_model(BUNDLED_PATH.with_name("paper.npz"))
         return Engine("Max-pooled CNN (paper)", Similarity(layout=1, model=model))
     if name == "root":
-        return Engine(ROOT_COUNTS, Similarity(layout=0), baseline=COUNTING[name])
+        return Engine(ROOT_COUNTS, Similarity(0, measure=Measure.PATTERN), COUNTING[name])
+    if name == "pattern":
+        return Engine(SAME_PATTERN, Similarity(measure=Measure.PATTERN))
     return TOTALS[name] if name in TOTALS else COUNTING[name]
 
 

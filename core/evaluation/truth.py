@@ -74,7 +74,7 @@ class Truth(ABC):
 class MeanTruth(Truth):
     """A level, such as a price or an income: its mean over the region."""
 
-    meaning = "a level"
+    meaning = "levels"
 
     def _summary(self, rows: NDArray[np.int64], box: Boxes) -> NDArray[np.float64]:
         return self._mean(rows)
@@ -95,7 +95,7 @@ class AmountTruth(Truth):
     Unknown samples are taken to be like the region's known ones, unless they are the greater part.
     """
 
-    meaning = "an amount"
+    meaning = "amounts"
 
     def _summary(self, rows: NDArray[np.int64], box: Boxes) -> NDArray[np.float64]:
         whole = self._weights[self._positions.rows(box)].sum()

@@ -20,6 +20,7 @@ from qgis.core import (
     QgsProcessingParameterMatrix,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
+    QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
 from qgis.PyQt.QtCore import QCoreApplication
@@ -201,6 +202,12 @@ class LayerParameter(Parameter):
         return QgsProcessingParameterFeatureSource(
             self.name, label, [self.geometry], optional=not self.required
         )
+
+
+@dataclass(frozen=True, eq=False)
+class RasterParameter(Parameter):
+    def _define(self, label: str) -> Any:
+        return QgsProcessingParameterRasterLayer(self.name, label, optional=not self.required)
 
 
 @dataclass(frozen=True, eq=False)

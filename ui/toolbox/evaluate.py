@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsProcessingOutputString
 
+from ...core.errors import InputError
 from ...core.evaluation.document import write_report
 from ...core.evaluation.protocol import MAX_REGIONS, Protocol
-from ...core.evaluation.suite import evaluate
+from ...core.evaluation.samples import Ground
+from ...core.evaluation.suite import evaluate, without_ignored
+from ...core.evaluation.truth import Truth
 from ...core.evaluation.verdict import verdict
 from ...core.finder import Similarity
+from ...core.gis.projection.frame import Frame
 from ...core.gis.sources.fields import AttributeFields
 from ...core.gis.sources.reading import read_layer
+from ...core.gis.sources.truth import TruthReading, layer_truths, raster_truths
 from ...core.progress import Progress
+from ...core.regions.points import Points
 from ..parameters.evaluation import EVALUATE
+from ..parameters.kinds import Arguments
 from ..parameters.request import read_attributes, read_similarity
 from .algorithm import Algorithm, tr
 from .values import Values
@@ -28,9 +36,10 @@ class Evaluate(Algorithm):
     TAGS = ("quality", "test", "validate", "baseline", "report")
     HELP = (
         "Checks how far the similarity can be trusted on your own points, and writes a report "
-        "with plots and a verdict. It needs no labelled examples: six tests make their own truth "
-        "from the layer, for example by splitting it into two halves and searching one for a place "
-        "drawn on the other. Simpler measures, such as comparing counts, take the same tests.\n"
+        "with plots and a verdict. It needs no labelled examples: most tests make their own truth "
+        "from the layer, for example by asking whether a campus finds other campuses. If you have "
+        "outside data, such as land use or income, it also tests whether the results share that. "
+        "Simpler measures, such as comparing counts, take the same tests.\n"
         "Use the fields and settings that you search with. To choose between two settings or "
         "models, run it with each and the same seed. A city takes a minute or two."
     )
@@ -53,20 +62,47 @@ class Evaluate(Algorithm):
             predictions=min(5 * count, MAX_REGIONS),
             region_size=values.number("REGION_SIZE"),
             seed=values.integer("SEED"),
+            squares=min(20 * count, MAX_REGIONS),
         )
-        points = read_layer(layer, fields, progress.part(0, 0.03)).points
-        evaluation = evaluate(points, similarity, protocol, progress.part(0.03, 1))
-        write_report(path, evaluation, layer.name, _settings(values, fields, similarity))
+        reading = read_layer(layer, fields, progress.part(0, 0.03))
+        points = without_ignored(reading.points, similarity)
+        protocol = protocol.fitted(points)
+        truths = _truths(arguments, points, reading.frame, protocol, progress.part(0.03, 0.08))
+        evaluation = evaluate(points, similarity, protocol, progress.part(0.08, 1), truths=truths)
+        write_report(path, evaluation, layer.name, _settings(values, fields, similarity, truths))
         judged = verdict(evaluation)
         progress.info(f"{judged.headline} {judged.summary}")
         return {"OUTPUT": path, "VERDICT": judged.headline}
 
 
-def _settings(values: Values, fields: AttributeFields, similarity: Similarity) -> dict[str, str]:
+def _truths(
+    arguments: Arguments, points: Points, frame: Frame, protocol: Protocol, progress: Progress
+) -> list[Truth]:
+    """The tasks of Agreement, in the points' frame."""
+    layer, names, raster = (arguments[name] for name in ("TRUTH", "TRUTH_FIELDS", "TRUTH_RASTER"))
+    if names and not layer:
+        raise InputError("TRUTH_FIELDS are fields of TRUTH. Choose a layer for TRUTH.")
+    if not layer and not raster:
+        return []
+    reading, ground = TruthReading(arguments["TRUTH_READING"]), Ground(points, protocol)
+    truths = []
+    if layer:
+        truths += layer_truths(layer, names, reading, frame, ground, progress.part(0, 0.7))
+    if raster:
+        truths += raster_truths(raster, reading, frame, ground, progress.part(0.7, 1))
+    for truth in truths:
+        progress.info(f"Agreement reads {truth.name} as {truth.meaning}.")
+    return truths
+
+
+def _settings(
+    values: Values, fields: AttributeFields, similarity: Similarity, truths: Sequence[Truth]
+) -> dict[str, str]:
     """What the report lists, so that two reports can be told apart."""
     weights = similarity.category_weights.items()
     settings = {
         "Fields": ", ".join(fields.names) or "none: only the points' pattern counts",
+        "Outside data": "; ".join(f"{truth.name}, read as {truth.meaning}" for truth in truths),
         "Model": Path(values.file("MODEL")).name or "bundled",
         "Layout": f"{similarity.layout:g}",
         "Category weights": ", ".join(f"{label}: {weight:g}" for label, weight in weights),

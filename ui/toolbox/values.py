@@ -19,6 +19,7 @@ from qgis.PyQt.QtCore import QVariant
 
 from ...core.errors import InputError, SimilarRegionsError
 from ...core.gis.outputs.features import Output
+from ...core.gis.sources.bands import RasterSnapshot
 from ...core.gis.sources.snapshot import Snapshot, drawn, snapshot
 from ...core.gis.sources.table import plain
 from ...core.progress import Progress
@@ -47,6 +48,7 @@ class Values:
         self._parameters = parameters
         self._context = context
         self._layers: dict[str, Snapshot] = {}
+        self._rasters: dict[str, RasterSnapshot] = {}
         self._outputs = Outputs(context)
         self._record: dict[str, str] = {}
         self._error: SimilarRegionsError | None = None
@@ -72,6 +74,7 @@ class Values:
                 yield
         finally:
             self._layers.clear()
+            self._rasters.clear()
 
     def given(self, name: str) -> bool:
         """Whether the user gave this parameter a value."""
@@ -91,6 +94,7 @@ class Values:
             kinds.FlagParameter: self.flag,
             kinds.LayerParameter: self.layer,
             kinds.MatrixParameter: self.cells,
+            kinds.RasterParameter: self._rasters.get,
             kinds.TextParameter: self.text,
         }
 
@@ -173,6 +177,8 @@ class Values:
             return
         if kind == "extent":
             self._take_extent(name, value)
+        elif kind == "raster":
+            self._take_raster(name)
         elif kind == "file":
             self._outputs.protect_file(self.file(name))
         self._record[name] = self._definitions[name].valueAsPythonString(value, self._context)
@@ -196,6 +202,13 @@ class Values:
             return snapshot(layer, context, limit=0)
         expression = getattr(part, "filterExpression", "")  # from QGIS 3.32
         return snapshot(layer, context, part.selectedFeaturesOnly, expression, part.featureLimit)
+
+    def _take_raster(self, name: str) -> None:
+        layer = self._read(QgsProcessingParameters.parameterAsRasterLayer, name, None)
+        if layer is None:
+            raise InputError(QgsProcessingAlgorithm.invalidRasterError(self._parameters, name))
+        self._outputs.protect(layer)
+        self._rasters[name] = RasterSnapshot.of(layer, self._context.transformContext())
 
     def _take_extent(self, name: str, value: Any) -> None:
         rectangle = self._read(QgsProcessingParameters.parameterAsExtent, name, None)

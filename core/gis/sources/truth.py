@@ -25,7 +25,7 @@ from .table import plain, read_table, request_for
 MAX_TASKS = 32
 MAX_SHAPES = 500_000
 # A column of no more different whole numbers than this may well hold the codes of classes.
-_FEW_CODES = 50
+_FEW_CODES = 30
 
 
 class TruthReading(IntEnum):

@@ -1,10 +1,15 @@
 import re
 import sys
+from functools import partial
 
+import numpy as np
 import pytest
 from qgis.core import QgsProcessingException
 
-from layers import ORIGIN, Log, make_layer, run, town, town_layer
+from layers import ORIGIN, Log, make_layer, run, squares, town, town_layer
+from similar_regions.core.evaluation.protocol import Protocol, Trial
+from similar_regions.ui.toolbox import evaluate as algorithm
+from towns import districts
 
 pytestmark = pytest.mark.usefixtures("qgis_app")
 
@@ -48,3 +53,34 @@ def test_a_report_that_cannot_be_written_is_refused_before_the_tests(tmp_path):
     with pytest.raises(QgsProcessingException, match="Cannot write"):
         run("evaluate", log, INPUT=town_layer(), OUTPUT=str(tmp_path / "file" / "report.html"))
     assert not any(note.startswith("Testing") for note in log.notes)
+
+
+def test_agreement_is_measured_against_the_users_layer_and_raster(tmp_path, monkeypatch):
+    trials = Trial.AGREEMENT, Trial.SIGNATURE
+    monkeypatch.setattr(algorithm, "Protocol", partial(Protocol, trials, regions=200))
+    points, centres, kinds = districts()
+    labels = [points.attributes.labels[index] for index in points.attributes.categories]
+    shops = make_layer(points.xy + ORIGIN, labels, "kind:string")
+    rows = [(f"use {kind}" if kind else None, 7) for kind in kinds.tolist()]
+    zones = squares(*centres, side=3000, rows=rows, fields="use:string flat:integer")
+    zones.setName("<b>zones")
+    raster, (west, south) = tmp_path / "height.asc", ORIGIN + centres[0] - 2000
+    header = f"ncols 6\nnrows 7\nxllcorner {west}\nyllcorner {south}\ncellsize 4000"
+    np.savetxt(raster, kinds.reshape(6, 7).T[::-1] + 0.5, "%.1f", header=header, comments="")
+    raster.with_suffix(".prj").write_text(shops.crs().toWkt())
+    given = {"TRUTH": zones, "TRUTH_FIELDS": ["use", "flat"], "TRUTH_RASTER": str(raster)}
+    path, log = tmp_path / "report.html", Log()
+    run("evaluate", log, INPUT=shops, CATEGORY_FIELDS=["kind"], OUTPUT=str(path), **given)
+    text = re.sub("<[^>]*>", " ", path.read_text(encoding="utf-8"))
+    # Each district is in four squares, and a sixth of the districts have no use.
+    assert re.search(r"“use” of “&lt;b&gt;zones” +140 +1.000 +1.000", text)
+    assert re.search(r"“height” +168 +1.000 +1.000", text) and "“height”, read as levels" in text
+    assert ["“flat”" in warning for warning in log.warnings] == [True]
+
+
+def test_outside_data_of_another_area_is_refused_before_the_other_tests():
+    log, (points, _, _) = Log(), districts()
+    given = {"INPUT": make_layer(points.xy + ORIGIN), "TRUTH": squares((-9e4, 0))}
+    with pytest.raises(QgsProcessingException, match="covers too few of the places"):
+        run("evaluate", log, **given)
+    assert sum(note.startswith("Testing") for note in log.notes) == 1

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .kinds import Control, FieldParameter, FieldsParameter, LayerParameter, TextParameter
+from .kinds import (
+    Control,
+    FieldParameter,
+    FieldsParameter,
+    FilterParameter,
+    FlagParameter,
+    LayerParameter,
+    TextParameter,
+)
 
 INPUT = LayerParameter(
     "INPUT",
@@ -12,6 +20,14 @@ INPUT = LayerParameter(
     "This is the layer of points. A line or a polygon counts as one point on it.",
     required=True,
     control=Control("Points"),
+)
+FILTER = FilterParameter(
+    "FILTER",
+    "Only the points that match",
+    "Only the points for which this expression is true are read.",
+    details="The dock writes the map's time range here.",
+    unset="all points",
+    advanced=True,
 )
 CATEGORY_FIELDS = FieldsParameter(
     "CATEGORY_FIELDS",
@@ -24,9 +40,27 @@ SEPARATOR = TextParameter(
     "SEPARATOR",
     "Separator between labels in one cell",
     "This text splits a cell into several labels. With a semicolon, the value bar;cafe counts as "
-    "a bar and as a cafe.",
+    "a bar and as a cafe. To split at several marks, put a space between them.",
     advanced=True,
     control=Control("Separator", "Attributes"),
+)
+MEMBERS = TextParameter(
+    "MEMBERS",
+    "Members of a nested field",
+    "A field such as OpenStreetMap's other_tags holds several named values in each cell. The "
+    "labels come from these members.",
+    details="Put commas between their names, as in `amenity, cuisine`.",
+    unset="those that hold kinds",
+    advanced=True,
+    control=Control("Members"),
+)
+RAW_LABELS = FlagParameter(
+    "RAW_LABELS",
+    "Read labels exactly as they are stored",
+    "Words such as NA then count as labels, codes are not replaced by their names, and no list "
+    "or member is looked for inside a text.",
+    advanced=True,
+    control=Control("Read labels exactly as they are stored", "Attributes"),
 )
 TOPIC_FIELDS = FieldsParameter(
     "TOPIC_FIELDS",
@@ -62,7 +96,7 @@ NUMBER_FIELDS = FieldsParameter(
     excludes=(TOPIC_FIELDS, WEIGHT_FIELD),
 )
 
-LABELS = (CATEGORY_FIELDS, SEPARATOR)
+LABELS = (CATEGORY_FIELDS, SEPARATOR, MEMBERS, RAW_LABELS)
 REQUIRED_LABELS = (replace(CATEGORY_FIELDS, required=True), *LABELS[1:])
-ATTRIBUTES = (INPUT, *LABELS, TOPIC_FIELDS, WEIGHT_FIELD)
+ATTRIBUTES = (INPUT, *LABELS, TOPIC_FIELDS, WEIGHT_FIELD, FILTER)
 LEARNED_TOPICS = (TEXT_FIELDS, NUMBER_FIELDS)

@@ -11,6 +11,7 @@ from qgis.core import (
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterExpression,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFeatureSource,
@@ -164,6 +165,16 @@ class TextParameter(Parameter):
 
     def _define(self, label: str) -> Any:
         return QgsProcessingParameterString(self.name, label, optional=not self.required)
+
+
+@dataclass(frozen=True, eq=False)
+class FilterParameter(TextParameter):
+    """An expression that chooses features of the layer `parent`, whose snapshot then has those."""
+
+    parent: str = "INPUT"
+
+    def _define(self, label: str) -> Any:
+        return QgsProcessingParameterExpression(self.name, label, None, self.parent, optional=True)
 
 
 @dataclass(frozen=True, eq=False)

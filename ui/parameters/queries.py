@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...core.gis.jobs.request import DEFAULT_RADIUS
 from ...core.limits import MAX_RADIUS
-from .kinds import Control, FieldParameter, LayerParameter, NumberParameter
+from .kinds import Control, FieldParameter, FilterParameter, LayerParameter, NumberParameter
 
 QUERY = LayerParameter(
     "QUERY",
@@ -39,6 +39,14 @@ REFERENCE = LayerParameter(
     unset="the same layer",
     control=Control("Query from"),
 )
+REFERENCE_FILTER = FilterParameter(
+    "REFERENCE_FILTER",
+    "Only the points under the queries that match",
+    "Only the points of that other layer for which this expression is true are read.",
+    unset="all points",
+    advanced=True,
+    parent="REFERENCE",
+)
 LIKE = LayerParameter(
     "LIKE",
     "More like these places",
@@ -56,4 +64,4 @@ UNLIKE = LayerParameter(
     dispensable=True,
 )
 
-QUERIES = (QUERY, RADIUS, QUERY_ID_FIELD, REFERENCE, LIKE, UNLIKE)
+QUERIES = (QUERY, RADIUS, QUERY_ID_FIELD, REFERENCE, REFERENCE_FILTER, LIKE, UNLIKE)

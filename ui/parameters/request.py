@@ -6,6 +6,7 @@ It opens files and may learn topics, so it belongs on a worker. A name left out 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,9 @@ def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchReq
     )
     similarity, search = read_similarity(given), Search(**_options(SEARCH, given))
     fields = read_fields(given, progress)  # last, since it may take long
+    if given["INPUT"] and isinstance(fields, AttributeFields):
+        weights = fields.by_name(similarity.category_weights, given["INPUT"])
+        similarity = replace(similarity, category_weights=weights)
     return SearchRequest(source, fields, queries, similarity, area, search, given["SHORTLIST"])
 
 
@@ -59,7 +63,12 @@ def read_attributes(arguments: Arguments) -> AttributeFields:
     """The fields that are read as they are."""
     given = {**_DEFAULTS, **arguments}
     return AttributeFields(
-        given["CATEGORY_FIELDS"], given["SEPARATOR"], given["TOPIC_FIELDS"], given["WEIGHT_FIELD"]
+        given["CATEGORY_FIELDS"],
+        given["SEPARATOR"],
+        given["TOPIC_FIELDS"],
+        given["WEIGHT_FIELD"],
+        tuple(filter(None, map(str.strip, given["MEMBERS"].split(",")))),
+        given["RAW_LABELS"],
     )
 
 
@@ -70,7 +79,7 @@ def read_fields(arguments: Arguments, progress: Progress = SILENT) -> FieldEncod
     texts, numbers = given["TEXT_FIELDS"], given["NUMBER_FIELDS"]
     if not texts and not numbers:
         return named
-    wings = TopicFields(named.categories, texts, numbers, named.separator)
+    wings = TopicFields(named.categories, texts, numbers, named.separator, named.members, named.raw)
     return layer_topics(_layer(given, "INPUT"), wings, progress)
 
 

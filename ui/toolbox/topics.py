@@ -15,6 +15,7 @@ from ...core.attributes.harmonium.topic_model import TopicFields, learn_topics, 
 from ...core.attributes.harmonium.training import TopicTraining
 from ...core.gis.jobs import topic_layers as layers
 from ...core.progress import Progress
+from ..parameters.request import read_attributes
 from ..parameters.topics import TOPICS
 from .algorithm import Algorithm
 from .values import Values
@@ -39,11 +40,10 @@ class Topics(Algorithm):
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         layer, saved = values.source(), values.file("TOPIC_MODEL")
+        named = read_attributes(values.arguments())
+        texts, numbers = values.names("TEXT_FIELDS"), values.names("NUMBER_FIELDS")
         fields = TopicFields(
-            values.names("CATEGORY_FIELDS"),
-            values.names("TEXT_FIELDS"),
-            values.names("NUMBER_FIELDS"),
-            values.text("SEPARATOR"),
+            named.categories, texts, numbers, named.separator, named.members, named.raw
         )
         model = load_topic_model(saved).reading(fields) if saved else None
         features = layers.read_features(layer, progress.part(0, 0.05))

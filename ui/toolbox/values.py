@@ -20,7 +20,7 @@ from qgis.PyQt.QtCore import QVariant
 from ...core.errors import InputError, SimilarRegionsError
 from ...core.gis.outputs.features import Output
 from ...core.gis.sources.bands import RasterSnapshot
-from ...core.gis.sources.snapshot import Snapshot, drawn, snapshot
+from ...core.gis.sources.snapshot import Snapshot, all_of, drawn, snapshot
 from ...core.gis.sources.table import plain
 from ...core.progress import Progress
 from ..parameters import kinds
@@ -91,6 +91,7 @@ class Values:
             kinds.FieldParameter: self.text,
             kinds.FieldsParameter: self.names,
             kinds.FileParameter: self.file,
+            kinds.FilterParameter: self.text,
             kinds.FlagParameter: self.flag,
             kinds.LayerParameter: self.layer,
             kinds.MatrixParameter: self.cells,
@@ -192,16 +193,18 @@ class Values:
             raise InputError(QgsProcessingAlgorithm.invalidSourceError(self._parameters, name))
         self._outputs.protect(layer)
         context = self._context.transformContext()
+        filters = [row for row in self._rows.values() if isinstance(row, kinds.FilterParameter)]
+        rules = [self.text(row.name).strip() for row in filters if row.parent == name]
+        rules.append(getattr(part, "filterExpression", ""))  # from QGIS 3.32
         if part is None:
-            return snapshot(layer, context)
+            return snapshot(layer, context, expression=all_of(rules))
         nothing = part.selectedFeaturesOnly and not layer.selectedFeatureCount()
         if nothing and self._rows[name].dispensable:
             self._warnings.append(
                 f"No feature of the layer “{layer.name()}” is selected, so {name} has no effect."
             )
             return snapshot(layer, context, limit=0)
-        expression = getattr(part, "filterExpression", "")  # from QGIS 3.32
-        return snapshot(layer, context, part.selectedFeaturesOnly, expression, part.featureLimit)
+        return snapshot(layer, context, part.selectedFeaturesOnly, all_of(rules), part.featureLimit)
 
     def _take_raster(self, name: str) -> None:
         layer = self._read(QgsProcessingParameters.parameterAsRasterLayer, name, None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -108,11 +109,11 @@ class TopicModel:
             for at, name in own.items() if names else ():
                 field = given.get(name.casefold()) or next(others)
                 modalities[at] = replace(modalities[at], field=field)
-        if fields.separator:
-            modalities = [
-                replace(each, separator=fields.separator) if isinstance(each, Labels) else each
-                for each in modalities
-            ]
+        rules = {"separator": fields.separator, "members": fields.members, "raw": fields.raw}
+        changes: dict[str, Any] = {name: value for name, value in rules.items() if value}
+        modalities = [
+            replace(each, **changes) if isinstance(each, Labels) else each for each in modalities
+        ]
         return replace(self, modalities=tuple(modalities))
 
     def save(self, path: str | Path) -> None:

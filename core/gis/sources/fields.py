@@ -19,6 +19,7 @@ from ...errors import InputError, LimitError
 from ...limits import MAX_CATEGORIES
 from ...progress import Progress
 from .remarks import remark_on
+from .snapshot import Snapshot
 
 Columns = Mapping[str, Sequence[Any]]
 
@@ -67,6 +68,15 @@ class AttributeFields:
     @property
     def names(self) -> tuple[str, ...]:
         return (*self.categories, *self.topics, *filter(None, [self.weight]))
+
+    def by_name(self, weights: Mapping[str, float], layer: Snapshot) -> dict[str, float]:
+        """Weights of categories, each under its name if it was given under its code."""
+        names: dict[str, str] = {}
+        for field in self.categories if weights and not self.raw else ():
+            names |= layer.legend(field)
+        shown = set(map(label_key, names.values()))
+        codes = {code: name for code, name in names.items() if code not in shown}
+        return {codes.get(label_key(label), label): weight for label, weight in weights.items()}
 
     def vectors(
         self, columns: Columns, rows: int, progress: Progress

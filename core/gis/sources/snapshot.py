@@ -132,6 +132,13 @@ def snapshot(
     return _first(whole, limit) if limit >= 0 else whole
 
 
+def all_of(expressions: Iterable[str]) -> str:
+    """The expression that holds where all of these do. Empty ones are left out."""
+    given = list(filter(None, expressions))
+    # Each ends its line, since it may end in a comment.
+    return given[0] if len(given) == 1 else " AND ".join(f"({each}\n)" for each in given)
+
+
 def drawn(
     geometries: Sequence[QgsGeometry],
     crs: QgsCoordinateReferenceSystem,

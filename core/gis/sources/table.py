@@ -97,7 +97,8 @@ def _table(
             progress.step(min(size / layer.count, 1) if layer.count > 0 else 0)
     if not size:
         raise InputError(
-            f"The layer “{layer.name}” has no points. Choose another layer, or remove its filter."
+            f"The layer “{layer.name}” has no points. Choose another layer, or remove its filter "
+            "or the map's time range."
         )
 
     ids, xy = map(np.concatenate, zip(*blocks))

@@ -1,10 +1,14 @@
 """Codes read as the names that QGIS shows for them."""
 
+import json
+from dataclasses import asdict
+
 import pytest
 from osgeo import gdal, ogr, osr
 from qgis.core import QgsEditorWidgetSetup, QgsProject, QgsRelation, QgsVectorLayer
 
-from layers import make_layer, read, totals
+from layers import ORIGIN, make_layer, read, search, totals, town
+from similar_regions.core.gis.sources.fields import AttributeFields
 from similar_regions.core.gis.sources.guess import propose_categories
 
 SPOTS = [(500_000 + 10 * step, 5_330_000) for step in range(4)]
@@ -86,3 +90,21 @@ def test_a_relation_names_labels_by_the_display_name_of_its_table(names_layer):
     relation.addFieldPair("code", "id")
     QgsProject.instance().relationManager().addRelation(relation)
     assert totals(read(layer, "code")) == {"CAFE": 2, "SCHOOL": 1, "99": 1}
+
+
+def test_the_toolbox_weights_a_coded_category_by_its_name_or_its_code(qgis_new_project):
+    xy, labels = town()
+    names = sorted(set(labels))
+    layer = make_layer(xy + ORIGIN, [names.index(label) for label in labels], "kind:integer")
+    value_map(layer, **{name: code for code, name in enumerate(names)})
+    expected = search(CATEGORY_WEIGHTS=[names[1], 9]).column("distance")
+    assert expected != search().column("distance")
+    for label in (names[1], 1):
+        assert search(INPUT=layer, CATEGORY_WEIGHTS=[label, 9]).column("distance") == expected
+
+
+def test_an_atlas_of_version_1_reads_other_layers_as_it_read_its_own():
+    saved = {"categories": ["kind"], "separator": "", "topics": [], "weight": ""}
+    assert AttributeFields.restored(saved) == AttributeFields(["kind"], raw=True)
+    today = AttributeFields(["kind"], "; |", members=["shop"])
+    assert AttributeFields.restored(json.loads(json.dumps(asdict(today)))) == today

@@ -8,6 +8,7 @@ from typing import Any
 from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry, QgsPointXY
 from qgis.gui import QgsMapCanvas
 
+from ....core.gis.sources.timerange import time_filter
 from ..state.settings import Shape, Store
 
 
@@ -32,6 +33,15 @@ class View:
         if polygon.area() <= 0:  # An open ring is read as a line.
             polygon = QgsGeometry.fromPolygonXY([polygon.asPolyline()])
         return Shape.of(polygon, self.crs())
+
+    def time_filters(self) -> dict[str, str]:
+        """The map's time range as `FILTER` and `REFERENCE_FILTER`, where it limits their layers."""
+        layers = {"FILTER": self._store.layer()}
+        if self._store.settings.has_reference:
+            layers["REFERENCE_FILTER"] = self._store.layer("reference")
+        shown = self.canvas.mapSettings()
+        filters = {name: time_filter(layer, shown) for name, layer in layers.items()}
+        return {name: expression for name, expression in filters.items() if expression}
 
     def to_search(self) -> Shape:
         """The view for a new query. A visit to a result must not shrink the searched area."""

@@ -61,7 +61,7 @@ class Controller(QObject):
         self.runner.busy_changed.connect(self.status_changed)
         self.builder.busy_changed.connect(self.status_changed)
         self.store.changed.connect(self._outdate)
-        Watcher(self.store, self).changed.connect(self._layer_changed)
+        Watcher(self.store, self.view, self).changed.connect(self._layer_changed)
         # Before any layer list connects, or it would move on to another layer.
         project.layersWillBeRemoved.connect(self._release)
         project.cleared.connect(self.load)
@@ -179,7 +179,7 @@ class Controller(QObject):
             title = self.tr("Learning topics") if settings.learns_topics else self.tr("Reading")
             start(
                 self.tr("Opening the atlas") if settings.atlas else title,
-                reading_work(self.store),
+                reading_work(self.store, self.view),
                 self._read,
             )
         elif settings.query and (heat or not self._searched):

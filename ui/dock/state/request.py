@@ -72,9 +72,13 @@ class DockJob:
         self._warning, self._credits = "", _credits(store)
         extent = self._searched_view(store, view)
         self._parameters = to_parameters(store, editor, source, extent)
+        filters = view.time_filters()
+        if settings.atlas:
+            filters.pop("FILTER", None)
+        self._parameters |= filters
         self._described = described(self._parameters)
         given = {**self._parameters, "EXTENT": None, "INSIDE": extent}
-        self._arguments = {name: self._argument(value) for name, value in given.items()}
+        self._arguments = {name: self._argument(name, value) for name, value in given.items()}
         if settings.atlas:
             self._arguments["ATLAS"] = atlas_file(settings.atlas)
 
@@ -94,11 +98,14 @@ class DockJob:
         # Any topics were learned, and spoken of, when the layer was read.
         return read_request(self._arguments, Progress(cancelled=progress.cancelled))
 
-    def _argument(self, value: Any) -> Any:
+    def _argument(self, name: str, value: Any) -> Any:
         """A layer or a drawing becomes a snapshot."""
         if isinstance(value, Drawing):
             return drawn(value.geometries, value.crs, self._context)
-        return snapshot(value, self._context) if isinstance(value, QgsVectorLayer) else value
+        if not isinstance(value, QgsVectorLayer):
+            return value
+        expression = self._parameters.get("FILTER" if name == "INPUT" else f"{name}_FILTER", "")
+        return snapshot(value, self._context, expression=expression)
 
     def _searched_view(self, store: Store, view: View) -> Drawing | None:
         shape = self._settings.view

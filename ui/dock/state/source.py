@@ -19,18 +19,24 @@ from ....core.regions.points import Points
 from ...parameters.attributes import ATTRIBUTES, INPUT, LEARNED_TOPICS
 from ...parameters.request import read_attributes, read_fields
 from ...parameters.similarity import CATEGORY_WEIGHTS
+from ..map.view import View
 from .settings import LAYERS, Settings, Store, setting_of
 from .tasks import Work
 
 # What is chosen for one layer's fields, and means nothing for another's.
 _ABOUT_FIELDS = [
-    row for row in (*ATTRIBUTES, *LEARNED_TOPICS, CATEGORY_WEIGHTS) if row is not INPUT
+    row
+    for row in (*ATTRIBUTES, *LEARNED_TOPICS, CATEGORY_WEIGHTS)
+    if row.control and row is not INPUT
 ]
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """What is searched: a layer's `reading`, or an `atlas` whose layer may have `changed` since."""
+    """What is searched: a layer's `reading`, or an `atlas` whose layer may have `changed` since.
+
+    `timed` says that the map's time range limits the layer.
+    """
 
     name: str
     fields: FieldEncoder
@@ -38,6 +44,7 @@ class Source:
     points: Points | None = None
     atlas: AtlasInfo | None = None
     changed: bool = False
+    timed: bool = False
 
 
 def likely_layer(store: Store, active: Any) -> Any:
@@ -68,40 +75,50 @@ def with_layer(settings: Settings, layer: Any) -> Settings:
     return settings.having(category_fields=proposal.fields, separator=proposal.separator)
 
 
-def reading_work(store: Store) -> Work:
+def reading_work(store: Store, view: View) -> Work:
     """The job that gives the `Source`."""
     settings, layer = store.settings, store.layer()
-    taken: Any = snapshot(layer, store.project.transformContext()) if layer else None
-    return partial(_open_atlas if settings.atlas else _read_layer, settings, taken)
+    time_range = view.time_filters().get("FILTER", "")
+    # An atlas holds all of its layer.
+    expression = "" if settings.atlas else time_range
+    taken: Any = layer and snapshot(layer, store.project.transformContext(), expression=expression)
+    return partial(
+        _open_atlas if settings.atlas else _read_layer, settings, taken, bool(time_range)
+    )
 
 
-def _read_layer(settings: Settings, layer: Snapshot, progress: Progress) -> Source:
+def _read_layer(settings: Settings, layer: Snapshot, timed: bool, progress: Progress) -> Source:
     learning = 0.85 if settings.learns_topics else 0
     fields = read_fields({**settings.arguments(), "INPUT": layer}, progress.part(0, learning))
     reading = load_layer(layer, fields, progress.part(learning, 1))
-    return Source(layer.name, fields, reading, reading.points)
+    return Source(layer.name, fields, reading, reading.points, timed=timed)
 
 
-def _open_atlas(settings: Settings, layer: Snapshot | None, progress: Progress) -> Source:
+def _open_atlas(
+    settings: Settings, layer: Snapshot | None, timed: bool, progress: Progress
+) -> Source:
     atlas = describe_atlas(settings.atlas)
     # Any other layer is only a backdrop, or where the query is read.
     own = layer is not None and (layer.name == atlas.name or settings.indexed == settings.layer)
     changed = bool(layer and own and source_changed(settings.atlas, layer, progress))
-    return Source(atlas.name, atlas.fields, atlas=atlas, changed=changed)
+    return Source(atlas.name, atlas.fields, atlas=atlas, changed=changed, timed=timed and own)
 
 
 class Watcher(QObject):
-    """Says when a layer that the settings name has other data, edits, filter, fields or CRS."""
+    """Says when a layer that the settings name shows other features, fields or a new CRS."""
 
     changed = pyqtSignal(frozenset)  # the settings that name the layer
 
-    def __init__(self, store: Store, parent: QObject) -> None:
+    def __init__(self, store: Store, view: View, parent: QObject) -> None:
         super().__init__(parent)
-        self._store = store
+        self._store, self._view = store, view
+        self._time_filters: dict[str, str] = {}
         self._watched: set[str] = set()
         store.changed.connect(self._follow)
+        view.canvas.temporalRangeChanged.connect(self._follow_time)
 
     def _follow(self) -> None:
+        self._time_filters = self._view.time_filters()
         # A layer stays connected once chosen, and Qt disconnects it when either of us goes.
         self._watched &= set(self._store.project.mapLayers())
         for layer in filter(None, map(self._store.layer, LAYERS)):
@@ -117,6 +134,16 @@ class Watcher(QObject):
                     layer.crsChanged,
                 ):
                     signal.connect(self._report)
+                # New time fields announce nothing, but the layer's dialog then draws it again.
+                layer.repaintRequested.connect(self._follow_time)
+                layer.temporalProperties().changed.connect(self._follow_time)
+
+    def _follow_time(self) -> None:
+        before, self._time_filters = self._time_filters, self._view.time_filters()
+        settings = {"FILTER": "layer", "REFERENCE_FILTER": "reference"}
+        names = {settings[key] for key, _ in before.items() ^ self._time_filters.items()}
+        if names:
+            self.changed.emit(frozenset(names))
 
     def _report(self) -> None:
         names = frozenset(name for name in LAYERS if self._store.layer(name) is self.sender())

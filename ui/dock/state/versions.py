@@ -9,6 +9,8 @@ Saved = dict[str, Any]
 
 def _from_version_1(saved: Saved) -> Saved:
     """Version 1 kept a weight or vector field beside text or numbers, and searched without it."""
+    if saved.get("category_weights"):  # they name labels as those were stored
+        saved = {**saved, "raw_labels": True}
     if saved.get("text_fields") or saved.get("number_fields"):
         saved = {**saved, "weight_field": "", "topic_fields": []}
     return saved

@@ -11,7 +11,7 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QToolButton, QWidget
 
 from ....core.errors import SimilarRegionsError
-from ....core.gis.sources.reading import Report
+from ....core.gis.sources.remarks import Report
 from ...parameters.attributes import CATEGORY_FIELDS
 from ...parameters.queries import RADIUS
 from .. import wording
@@ -20,6 +20,7 @@ from ..map.overlay import Overlay
 from ..state.controller import Controller
 from .buttons import button
 from .form import Form
+from .members import MembersRow
 from .parts import note, rows
 
 
@@ -61,6 +62,7 @@ class Header(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addRow(self.tr("Points"), self._layers)
         layout.addRow(self.tr("Categories"), categories)
+        MembersRow(controller, form, layout)
         layout.addRow("", self._summary)
         layout.addRow(self._remarks)
         layout.addRow(self.tr("Query"), self._query_row(form))
@@ -171,6 +173,8 @@ class Header(QWidget):
             text = self.tr("“{name}”, for queries of {least} to {most}")
             least, most = map(wording.length, source.atlas.sizes)
             lines = [text.format(name=source.name, least=least, most=most)]
+            if source.timed:
+                lines.append(self.tr("The atlas holds all points, whatever the map's time range."))
         elif source and source.reading:
             report = source.reading.report
             self._summary.setText(self._counts(report))
@@ -180,6 +184,9 @@ class Header(QWidget):
                 text.format(count=wording.amount(count), reason=reason)
                 for reason, count in report.skipped.items()
             ]
+            if source.timed:
+                lines.insert(0, self.tr("Only the points in the map's time range count."))
+            lines += report.warnings
         else:
             busy = self._store.settings.has_source and self._controller.busy
             self._summary.setText(self.tr("Reading…") if busy else self.tr("Nothing read"))

@@ -66,6 +66,8 @@ def kind_score(name: str, labels: Counter[str], filled: float, coded: bool = Fal
     if len(labels) == 1 and total >= _ENOUGH_ROWS and filled > 0.9:
         return 0
     numbers = all(map(_NUMBER.fullmatch, labels))
+    if numbers and words == "cat":  # GRASS's feature id
+        return 0
     variety = min(len(labels) - 1, 10) / 10
     if not named:
         return 0 if numbers or len(labels) == total else variety * filled

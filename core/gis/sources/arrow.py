@@ -53,7 +53,7 @@ class PlainFile:
         given = {name: value for name, value in parts.items() if isinstance(value, (str, list))}
         if given.keys() - {"path", "layerName"} or isinstance(parts.get("layerId"), int):
             return None
-        return cls(given["path"], given.get("layerName", ""), layer.storageType())
+        return cls(str(given["path"]), str(given.get("layerName", "")), layer.storageType())
 
     def blocks(self, names: Sequence[str], size: int, count: int) -> Iterator[Block]:
         """The `count` rows, `size` at a time. May raise `NotPlainError` after some blocks."""
@@ -82,6 +82,8 @@ class PlainFile:
                 raise NotPlainError
             table = dataset.GetLayerByName(self.table) if self.table else dataset.GetLayer(0)
         if table is None or table.GetLayerDefn().GetGeomFieldCount() != 1:
+            raise NotPlainError
+        if self.driver == "GPKG" and not table.GetFIDColumn():  # a view, which QGIS numbers itself
             raise NotPlainError
         fields = {field.GetName(): field for field in table.schema}
         for field in map(fields.__getitem__, names):

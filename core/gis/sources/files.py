@@ -33,7 +33,9 @@ def follow_file(layer: QgsVectorLayer, state: FileState) -> bool:
 
     Providers keep old handles, indexes and copies, and only a layer's own thread may reload it.
     """
-    key = (layer.id(), _path(layer))
+    # Processing has only just opened a layer of its own, but perhaps with another one's handle.
+    passing = layer.project() is None and layer.parent() is not None
+    key = ("" if passing else layer.id(), _path(layer))
     known = _last_state.get(key)
     if known:
         changed = state != known
@@ -49,13 +51,14 @@ def follow_file(layer: QgsVectorLayer, state: FileState) -> bool:
     # Noted first, since whoever hears of the reload may take a snapshot in turn.
     _last_state[key] = state
     if changed:
-        _reload(layer)
+        layer.reload()
+        if known or not passing:
+            _reopen(layer)
     return not layer.isEditable()
 
 
-def _reload(layer: QgsVectorLayer) -> None:
+def _reopen(layer: QgsVectorLayer) -> None:
     """A reload alone keeps the old list of fields, and for some files the old count of rows."""
-    layer.reload()
     fresh = _anew(layer)
     if not fresh.isValid() or (
         _columns(fresh) == _columns(layer) and fresh.featureCount() == layer.featureCount()

@@ -51,6 +51,7 @@ def propose_categories(layer: QgsVectorLayer) -> Proposal:
             telling.append(index)
         elif not field.isNumeric() and not _nested_in_parquet(layer, index):
             others.append(index)
+    constant: tuple[str, ...] = ()
     for indices in filter(None, (telling, others)):
         cells, xy, whole = _sample(layer, indices, positions=indices is others)
         scores, columns, scans = {}, {}, 0
@@ -71,7 +72,10 @@ def propose_categories(layer: QgsVectorLayer) -> Proposal:
             return Proposal(tuple(key for key in _SERVICES if key in layer.fields().names()), ";")
         if scores[best] > 0:
             return Proposal((best,), columns[best].mark)
-    return Proposal()
+        if indices is telling:
+            constant = tuple(name for name, column in columns.items() if len(column.keys) == 1)
+    # One kind for all points tells no places apart, but it does say what they are.
+    return Proposal(constant[:1])
 
 
 def _score(name: str, column: LabelColumn, coded: bool, xy: NDArray[np.float64]) -> float:

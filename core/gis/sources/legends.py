@@ -47,8 +47,8 @@ def _legend(layer: QgsVectorLayer, index: int) -> Legend | None:
     if kind in ("RelationReference", "") and layer.project():
         for relation in layer.project().relationManager().referencingRelations(layer, index):
             if relation.isValid() and len(relation.fieldPairs()) == 1:
-                table = relation.referencedLayer()
-                return _lookup(table, *relation.fieldPairs().values(), table.displayExpression())
+                table, (key,) = relation.referencedLayer(), relation.fieldPairs().values()
+                return _lookup(table, key, table.displayExpression())
     return None
 
 

@@ -173,7 +173,7 @@ def _matching(whole: Snapshot, expression: str, scopes: QgsExpressionContext) ->
             f"{parsed.parserErrorString().strip()}. Correct it, or leave it empty."
         )
     columns = set(parsed.referencedColumns()) - {QgsFeatureRequest.ALL_ATTRIBUTES}
-    steady = whole.stored(columns) and set(parsed.referencedFunctions()) <= _STEADY_FUNCTIONS
+    steady = set(parsed.referencedFunctions()) <= _STEADY_FUNCTIONS and whole.stored(columns)
 
     def fetch(request: QgsFeatureRequest) -> Iterable[QgsFeature]:
         request = QgsFeatureRequest(request).setFilterExpression(expression)

@@ -80,7 +80,7 @@ def test_the_search_and_its_history_follow_the_map_s_time_range(empty_desk, tmp_
     again = run("find", **parameters)
     assert any("30 points" in note for note in again.log.notes)
     assert again.column("similarity") == pytest.approx([m.similarity for m in desk.matches], 1e-3)
-    desk.canvas.setTemporalRange(QgsDateTimeRange())
+    desk.canvas.setTemporalRange(QgsDateTimeRange(QDateTime(), QDateTime()))
     desk.settle()
     assert desk.controller.source.reading.report.points == 120
     assert "FILTER" not in list(last_run())[1]

@@ -76,9 +76,9 @@ def test_every_option_of_find_has_a_control(desk):
     names = {p.name().lower() for p in find.parameterDefinitions() if not p.isDestination()}
     elsewhere = {"input": "layer", "query": "rectangle", "category_weights": "categories"}
     elsewhere |= {"extent": "area", "inside": "area"}
-    # The dock asks one question at a time, so a query needs no id.
-    for name in names - {"query_id_field"}:
-        assert desk.widget(elsewhere.get(name, name))
+    # The dock asks one question at a time, so a query needs no id. QGIS's time control filters.
+    for name in names - {"query_id_field", "filter", "reference_filter"}:
+        assert desk.widget(elsewhere.get(name, name)) is not None
 
 
 def test_it_fits_a_small_screen(searched):

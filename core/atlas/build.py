@@ -17,7 +17,7 @@ from ..embedding.tables import Vectors
 from ..embedding.windows import chunks
 from ..errors import InputError
 from ..finder import Similarity
-from ..finder.layers import PreparedLayers
+from ..finder.layers import LayerSummary, PreparedLayers
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from ..storage import atomic_path
@@ -38,6 +38,8 @@ from .sizes import DEFAULT_REGION_SIZE, cell_sizes
 _ALIKE = Similarity()
 _HASHED_AT_ONCE = 2048
 _AVERAGED = 20_000
+# The grids of the queries that an atlas takes lie this many steps from that of its region size.
+_SERVED_STEPS = 3
 
 
 def write_atlas(
@@ -50,7 +52,8 @@ def write_atlas(
 ) -> None:
     """Write the atlas of a layer. A file at `path` stays whole until the new one is.
 
-    Of `similarity` it keeps the weight of layout, the model and the embeddings. `source` is any
+    Of `similarity` it keeps the measure, the weight of layout, the model, the embeddings and how
+    labels are matched. `source` is any
     JSON that describes the layer.
     """
     layers = PreparedLayers(points, replace(similarity, category_weights={}))
@@ -64,7 +67,10 @@ def write_atlas(
     head, seen = head_of(model), layers.seen(points)
     if not head or not len(seen.attributes.values):
         raise InputError("The layer's attribute vectors are all zero. Choose other fields.")
-    profile = layers.profile
+    profile, served = layers.profile, cell_sizes(region_size, model, _SERVED_STEPS)
+    summary = LayerSummary(
+        profile, layers.labels, {size: layers.crowding(points, size) for size in served}
+    )
 
     with atomic_path(path) as draft, draft.open("wb") as stream:
         writer = AtlasWriter(PageWriter(stream), region_size)
@@ -80,7 +86,7 @@ def write_atlas(
             writer.add_grid(size, blocks, corners, codes, centre, part.part(0.95, 1))
             progress.info(f"Hashed {len(codes):,} windows on cells of {size:g} m.")
             del blocks, corners, codes
-        writer.finish(replace(similarity, model=model), profile, source or {})
+        writer.finish(replace(similarity, model=model), summary, source or {})
         progress.check()
 
 

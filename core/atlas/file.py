@@ -19,11 +19,13 @@ from ..attributes.vectors import Attributes, spans
 from ..embedding.blocks import Blocks, block_columns, block_side
 from ..embedding.counts import Unit
 from ..embedding.grid import Box, CellIndex, Ints, cell_keys, cells_of
-from ..embedding.measures import network_share, parts_of
+from ..embedding.measures import parts_of
 from ..embedding.profile import SLOTS, LayerProfile
 from ..embedding.tables import Vectors
 from ..errors import FileError
 from ..finder import Similarity
+from ..finder.categories import LabelCounts
+from ..finder.layers import LayerSummary
 from ..model.network import Model, load_model
 from ..progress import Progress
 from ..regions.points import Bounds, Points
@@ -32,7 +34,7 @@ from .hashing import HashHead, head_of, input_size
 from .pages import Column, PageReader, PageWriter
 from .sizes import MAX_REGION_SIZE, MIN_REGION_SIZE
 
-_KIND, _VERSION = "atlas", 1
+_KIND, _VERSION = "atlas", 2
 _REMEDY = "Copy it again, or build it again."
 
 Loaded = TypeVar("Loaded")
@@ -101,7 +103,7 @@ class AtlasWriter:
     def finish(
         self,
         similarity: Similarity,
-        profile: LayerProfile,
+        summary: LayerSummary,
         source: Mapping[str, Any],
     ) -> None:
         """What made the atlas: the model and embeddings as their own files, and the rest."""
@@ -112,11 +114,17 @@ class AtlasWriter:
                 with tempfile.TemporaryDirectory() as folder:
                     part.save(path := Path(folder, "part.npz"))
                     self._pages.add(name, np.fromfile(path, np.uint8), whole=True, compress=False)
+        profile = summary.profile
+        self._pages.add("totals", profile.totals, whole=True)
         settings = {
             "layout": similarity.layout,
-            "layout_weight": network_share(similarity.network, similarity.layout),
+            "match_labels": similarity.match_labels,
+            "crosswalk": dict(similarity.crosswalk),
             "unit": profile.unit,
-            "slots": dict(zip(profile.keys, profile.slots.tolist())),
+            "slots": list(zip(profile.keys, profile.slots.tolist())),
+            "label_counts": dict(summary.labels.points),
+            "worded": summary.labels.worded,
+            "crowding": sorted(summary.crowding.items()),
             "source": source,
         }
         self._pages.finish({**self._header, **settings, "kind": _KIND, "version": _VERSION})
@@ -137,7 +145,7 @@ class Atlas:
         self._unit = Unit(*map(float, header["unit"]))
         self.keys, self.labels = (tuple(map(str, header[name])) for name in ("keys", "labels"))
         # The categories as the search sees them: embeddings may add some.
-        self._slots = {str(key): int(slot) for key, slot in header["slots"].items()}
+        self._slots = {str(key): int(slot) for key, slot in dict(header["slots"]).items()}
         self._xy = pages.column("xy", "f", 2)
         if not (
             MIN_REGION_SIZE <= self.region_size <= MAX_REGION_SIZE
@@ -166,12 +174,35 @@ class Atlas:
         """The settings with which `find` gives the same scores."""
         blended = self._pages.header["embeddings"]
         embeddings = self._part("embeddings", load_embeddings) if blended else None
-        return Similarity(self.layout, model=self.model, embeddings=embeddings)
+        header = self._pages.header
+        return Similarity(
+            self.layout,
+            model=self.model,
+            embeddings=embeddings,
+            match_labels=bool(header.get("match_labels")),
+            crosswalk={
+                str(label): str(group) for label, group in header.get("crosswalk", {}).items()
+            },
+        )
 
     @cached_property
-    def profile(self) -> LayerProfile:
+    def summary(self) -> LayerSummary:
         """That of the whole indexed layer."""
-        return LayerProfile(self._unit, tuple(self._slots), np.array([*self._slots.values()]))
+        header, keys = self._pages.header, tuple(self._slots)
+        slots = np.array([self._slots[key] for key in keys], np.int64)
+        if header["version"] == 1:
+            # Same pattern, the only measure of that format, needs no more than the labels.
+            labels = LabelCounts(dict.fromkeys(self.labels, 1.0), worded=False)
+            return LayerSummary(
+                LayerProfile(self._unit, keys, np.ones(len(keys)), slots), labels, {}
+            )
+        totals = self._pages.column("totals", "f").read().reshape(len(keys))
+        counts = {str(label): float(count) for label, count in header["label_counts"].items()}
+        return LayerSummary(
+            LayerProfile(self._unit, keys, totals, slots),
+            LabelCounts(counts, bool(header["worded"])),
+            {float(size): float(weight) for size, weight in header["crowding"]},
+        )
 
     @cached_property
     def head(self) -> HashHead:
@@ -187,12 +218,12 @@ class Atlas:
             number, column = self.cell_sizes.index(cell_size), self._pages.column
             model = self.model
             parts = parts_of(model, self.layout)
-            width = max(span.stop for span in block_columns(parts, self.profile).values())
+            width = max(span.stop for span in block_columns(parts, self.summary.profile).values())
             index = CellIndex(column(f"blocks_{number}", "i").read())
             levels = column(f"levels_{number}", "u", width)
             self._grids[cell_size] = Grid(
                 cell_size,
-                Blocks(block_side(model), parts, self.profile, index, levels),
+                Blocks(block_side(model), parts, self.summary.profile, index, levels),
                 column(f"windows_{number}", "i"),
                 column(f"codes_{number}", "u", self.head.bits // 8),
                 column(f"centre_{number}", "f").read().reshape(input_size(model)),

@@ -124,4 +124,4 @@ class _Search:
         margin = (reach_of(parts_of(atlas.model)) + 2) * cell_size * np.array([-1, -1, 1, 1])
         needed = [tuple(margin + area) for area in (*areas, *(shape.bounds for shape in shapes))]
         similarity = replace(atlas.similarity, cell_size=cell_size)
-        return Comparison(PreparedLayers(atlas.points(needed), similarity, atlas.profile), query)
+        return Comparison(PreparedLayers(atlas.points(needed), similarity, atlas.summary), query)

@@ -39,7 +39,7 @@ def nearest_windows(
     atlas: Atlas, grid: Grid, indexed_query: IndexedQuery, count: int, allowed: Allowed
 ) -> Ints:
     """The south-west blocks (2, n) of the allowed windows nearest in Hamming distance."""
-    target, profile = indexed_query.target, atlas.profile
+    target, profile = indexed_query.target, atlas.summary.profile
     sums = {term.part.source: term.window(target.queries, profile) for term in target.terms[::-1]}
     inputs = hash_inputs(target.parts, sums, profile)
     # A window holds more of a place, or less, than a query of another area does.

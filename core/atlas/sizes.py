@@ -27,10 +27,10 @@ def check_region_size(region_size: float) -> None:
         )
 
 
-def cell_sizes(region_size: float, model: Model) -> list[float]:
+def cell_sizes(region_size: float, model: Model, steps: int = 1) -> list[float]:
     """The cell sizes that `find` chooses for queries of about this side, the smallest first."""
     check_region_size(region_size)
-    sides = (region_size * 2 ** (step / 2) for step in (-1, 0, 1))
+    sides = (region_size * 2 ** (step / 2) for step in range(-steps, steps + 1))
     return sorted(
         {cell_size_for(rectangle(0, 0, side, side), model.cells_across) for side in sides}
     )

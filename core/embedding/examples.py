@@ -11,7 +11,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ..regions.points import Points
 from .features import FeatureMap
-from .grid import Box, cell_keys, cells_of
+from .grid import Box
 from .parts.part import Parts, one_for_each_source, reach_of
 from .perturb import shifted, thinned
 from .pooling import embed
@@ -67,18 +67,6 @@ def steered(parts: Parts, examples: RegionVectors, liked: int) -> RegionVectors:
         push = _REPULSION * (mean - rows[liked:].mean(axis=0)) if liked < len(rows) else 0
         sums[part.source] = part.uncurve(np.maximum(mean + push, 0).astype(np.float64)[None])
     return RegionVectors(examples.keys, sums)
-
-
-def crowding(points: Points, side: float) -> float:
-    """The weight of the other points in a typical point's square of this side.
-
-    Thinning a layer scales this in proportion, and neither its extent nor one crowded spot
-    moves it.
-    """
-    _, square = np.unique(cell_keys(*cells_of(points.xy, side)), return_inverse=True)
-    others = np.sort(np.bincount(square, points.weights)[square] - points.weights)
-    tenth = len(others) // 10
-    return float(others[tenth : len(others) - tenth].mean())
 
 
 def match_thresholds(features: FeatureMap, shape: BaseGeometry, own: Target) -> tuple[float, float]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arrays import NDArray
 from ..regions.points import Points
 from .counts import Unit
 from .grid import Ints
@@ -17,7 +18,7 @@ _SHARED_SLOTS = 32
 
 @dataclass(frozen=True, eq=False)
 class LayerProfile:
-    """A layer's typical point, and the slot in an index of each category in `keys`.
+    """A layer's typical point, and for each category in `keys` its total and its slot in an index.
 
     An excerpt, an altered copy and a query's own layer are all seen through the searched layer's
     profile, so that their vectors can be compared.
@@ -25,15 +26,17 @@ class LayerProfile:
 
     unit: Unit
     keys: tuple[str, ...]
+    totals: NDArray[np.float64]
     slots: Ints
 
     @classmethod
     def of(cls, points: Points) -> LayerProfile:
         # Slots follow frequency, so that no vocabulary matters.
-        ranks = np.argsort(np.argsort(-points.sums(), kind="stable"))
+        sums, unit = points.sums(), Unit.of(points)
+        ranks = np.argsort(np.argsort(-sums, kind="stable"))
         own = SLOTS - _SHARED_SLOTS
         slots = np.where(ranks < own, ranks, own + (ranks - own) % _SHARED_SLOTS)
-        return cls(Unit.of(points), points.attributes.keys, slots)
+        return cls(unit, points.attributes.keys, sums / (unit.weight * unit.vector), slots)
 
     @property
     def slot_count(self) -> int:

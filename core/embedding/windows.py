@@ -30,10 +30,11 @@ def from_levels(levels: NDArray[np.uint8]) -> Vectors:
     return _VALUES.take(levels)
 
 
-def level_totals(levels: NDArray[np.uint8]) -> NDArray[np.floating]:
-    """What each row of bytes, of which few are above 0, adds up to."""
+def level_totals(levels: NDArray[np.uint8], weights: NDArray[Any] | None = None) -> NDArray[Any]:
+    """What each row of bytes, of which few are above 0, adds up to. Columns may have `weights`."""
     rows, columns = np.divmod(np.flatnonzero(levels > 0), levels.shape[1])
-    return np.asarray(np.bincount(rows, from_levels(levels[rows, columns]), len(levels)))
+    values = from_levels(levels[rows, columns])
+    return np.bincount(rows, values if weights is None else values * weights[columns], len(levels))
 
 
 def chunks(count: int, size: int) -> list[Ints]:
@@ -94,9 +95,9 @@ class BlockRectangles:
         """Some channels of a source in each block read."""
         return from_levels(self._levels[:, self._blocks.columns[source]][:, columns])
 
-    def amounts(self, source: str) -> NDArray[np.floating]:
-        """The total of a sparse source's channels in each block read."""
-        return level_totals(self._levels[:, self._blocks.columns[source]])
+    def amounts(self, source: str, weights: NDArray[Any]) -> NDArray[np.floating]:
+        """The weighted total of a sparse source's channels in each block read."""
+        return level_totals(self._levels[:, self._blocks.columns[source]], weights)
 
     def totals(self, values: NDArray[np.floating]) -> Vectors:
         """The sums (middles, rectangles) of one value for each block."""
@@ -140,11 +141,11 @@ class BlockRectangles:
         """The rows (middles, k) of the blocks under the rectangles, and their shares (n, k)."""
         side, shares, cut = self._blocks.side, [], []
         for axis, ends in enumerate(self._intervals, 1):
-            radius, length = self._radius(ends, margin), self._places.shape[axis]
+            radius, middle = self._radius(ends, margin), int(self._places.shape[axis]) // 2
             lines = (np.arange(-radius, radius + 2) - 0.5) * side
             low, high = ends[:, :1] - margin, ends[:, 1:] + margin
             shares.append(np.diff(np.clip(lines, low, np.maximum(low, high)), axis=1) / side)
-            cut.append(slice(length // 2 - radius, length // 2 + radius + 1))
+            cut.append(slice(middle - radius, middle + radius + 1))
         places = self._places[:, cut[0], cut[1]].reshape(
             len(self._places), shares[0].shape[1] * shares[1].shape[1]
         )

@@ -10,11 +10,9 @@ from shapely.geometry.base import BaseGeometry
 
 from .. import limits
 from ..arrays import NDArray
-from ..attributes.labels import label_key
 from ..embedding.examples import match_thresholds, steered, turned
 from ..embedding.features import FeatureMap
 from ..embedding.grid import Box, cell_size_for
-from ..embedding.parts.part import Emphasis
 from ..embedding.pooling import embed, embed_cached, embed_query
 from ..embedding.target import Target
 from ..embedding.vectors import CATEGORIES, RegionVectors
@@ -24,16 +22,16 @@ from ..search.spaces import Sizes
 from .layers import PreparedLayers
 from .matches import Answer, Match, Place
 from .options import Query
+from .unmatched import label_warnings
 
 
 class Comparison:
     """A query, checked and embedded."""
 
     def __init__(self, layers: PreparedLayers, query: Query) -> None:
-        self._layers, self.query, self._similarity = layers, query, layers.similarity
-        self.parts = layers.parts
-        self.reference = layers.points if query.reference is None else query.reference
-        self.on_own_layer = self.reference is layers.points
+        self._layers = layers = layers.asked(query)
+        self.query, self._similarity, self.parts = query, layers.similarity, layers.parts
+        self.on_own_layer = layers.reference is layers.points
         chosen = self._similarity.cell_size
         self.cell_size = chosen or cell_size_for(query.shape, layers.model.cells_across)
         bounds = np.reshape(query.shape.bounds, (2, 2)) / self.cell_size
@@ -53,10 +51,7 @@ class Comparison:
                 "read from, check that layer's CRS, or ignore fewer categories."
             )
         self.features = layers.feature_map(layers.points, self.cell_size)
-        scale = 1.0
-        if self._similarity.balance and not self.on_own_layer:
-            scale = layers.balance(self.reference, 16 * self.cell_size)
-        self._source = layers.feature_map(self.reference, self.cell_size, scale)
+        self._source = layers.query_map(self.cell_size, self.place.points)
 
     def orientations(self, size_ratio: float) -> list[tuple[Sizes, slice]]:
         """The sizes to search, each with the target's turns that go with it."""
@@ -94,21 +89,9 @@ class Comparison:
 
     def warn(self, progress: Progress) -> None:
         """Tell of labels that do not meet: in the weights, or between the two layers."""
-        searched = set(self.features.keys)
-        known = searched.union(self.reference.attributes.keys)
-        for label in self._similarity.category_weights:
-            if label_key(label) not in known:
-                progress.warn(f"CATEGORY_WEIGHTS names “{label}”, which no point has.")
-        if self.on_own_layer:
-            return
-        sums = self._source.counts.inside(self.query.shape).sums()
-        shared = sum(total for key, total in zip(self._source.keys, sums) if key in searched)
-        if shared < sums.sum() / 2:
-            progress.warn(
-                f"The two layers have few categories in common: only {shared / sums.sum():.0%} of "
-                "the query's points are of a kind that the searched layer has. Check that both "
-                "use the same labels."
-            )
+        layers = self._layers
+        for text in label_warnings(layers.vocabulary, layers.labels, self.place, self._similarity):
+            progress.warn(text)
 
     def costs(self, shapes: Sequence[BaseGeometry], progress: Progress) -> NDArray[np.float64]:
         """Each part's term (parts, n) of each shape's squared distance."""
@@ -138,8 +121,8 @@ class Comparison:
         return Answer(self.place, matches, self.cell_size)
 
     def _place(self, shape: BaseGeometry, on_reference: bool = False) -> Place:
-        layer = self.reference if on_reference else self._layers.points
-        return Place(shape, self._layers.counts(layer, self.cell_size).inside(shape))
+        layer = self._layers.reference if on_reference else self._layers.points
+        return Place(shape, self._layers.inside(layer, self.cell_size, shape))
 
     def _turns(
         self, features: FeatureMap, shape: BaseGeometry
@@ -150,9 +133,7 @@ class Comparison:
         return [embed_query(each, self.parts, outline) for each, outline in regions]
 
     def _target(self, queries: RegionVectors, slacks: Sequence[float] = ()) -> Target:
-        weights = self._similarity.category_weights.items()
-        emphasis = Emphasis(self._layers.profile, {label_key(key): each for key, each in weights})
-        return Target(self.parts, queries, emphasis, slacks, self.cell_size)
+        return Target(self.parts, queries, self._layers.emphasis, slacks, self.cell_size)
 
     def _refuse_past_limit(self, size_ratio: float) -> None:
         longest = self._sides.max() * size_ratio

@@ -1,122 +1,216 @@
-"""Layers as a search sees them: categories dropped and blended, on a grid, in one unit."""
+"""The searched layer and the query's, as a search sees them: edited, on a grid, in one unit."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
+from shapely.geometry.base import BaseGeometry
 
 from .. import limits
-from ..attributes.labels import label_key
 from ..embedding.cache import shared_cache
-from ..embedding.counts import Counts, check_points
-from ..embedding.examples import crowding
+from ..embedding.counts import Counts
 from ..embedding.features import FeatureMap
 from ..embedding.measures import parts_of
+from ..embedding.parts.part import Emphasis
 from ..embedding.profile import LayerProfile
 from ..errors import InputError, LimitError
 from ..regions.points import Points
-from .options import Similarity
+from .averages import crowding, with_shares_of
+from .categories import CategoryEdits, LabelCounts, Relabelling
+from .options import Measure, Query, Similarity
+from .vocabulary import Vocabulary
+
+T = TypeVar("T")
+
+# A layer's density is that of its squares of this many cells.
+DENSITY_CELLS = 16
+# A layer has an average place only if it is this many times as large as a typical square.
+_ENOUGH_PLACES = 5
+_FEWER = "Choose CATEGORY_FIELDS that hold kinds of places, not names or ids."
+
+
+@dataclass(frozen=True, eq=False)
+class LayerSummary:
+    """What an excerpt cannot tell of its layer. `crowding` is by cell size."""
+
+    profile: LayerProfile
+    labels: LabelCounts
+    crowding: Mapping[float, float]
 
 
 class PreparedLayers:
-    """The cached views of a searched layer, and of the layers that queries are read from.
+    """The cached views of a searched layer, and of the `reference` that a query is read from.
 
-    If `points` are an excerpt, as from an atlas, `profile` is that of the whole layer.
+    If `points` are an excerpt, as from an atlas, `summary` describes the whole layer.
     """
 
     def __init__(
-        self, points: Points, similarity: Similarity, profile: LayerProfile | None = None
+        self,
+        points: Points,
+        similarity: Similarity,
+        summary: LayerSummary | None = None,
+        query: Query | None = None,
     ) -> None:
-        if not len(points):
-            raise InputError("The layer has no points. Choose a layer, or a filter, that has some.")
-        for what, count, limit, remedy in (
-            ("points", len(points), limits.MAX_POINTS, "Filter INPUT to the part that matters."),
-            ("categories", len(points.attributes.keys), limits.MAX_CATEGORIES, _FEWER),
-        ):
-            if count > limit:
-                raise LimitError(
-                    f"The layer has {count:,} {what}; the limit is {limit:,}. {remedy}"
-                )
-        self.points, self.similarity, self._given_profile = points, similarity, profile
-        check_points(points)
+        _check_size(points)
+        self.points, self.similarity, self._summary = points, similarity, summary
+        self.reference = points if query is None or query.reference is None else query.reference
+        self.two_layers = self.reference is not points and not (query and query.same_layer)
         self.model = similarity.network
         self.parts = parts_of(self.model, similarity.layout)
-        weights = similarity.category_weights.items()
-        self._dropped = frozenset(label_key(label) for label, weight in weights if not weight)
         self._blend = similarity.embeddings.fingerprint if similarity.embeddings else None
+
+    def asked(self, query: Query) -> PreparedLayers:
+        """The same layer, with the one that a query is read from."""
+        if query.reference is None and self.reference is self.points:
+            return self
+        return PreparedLayers(self.points, self.similarity, self._summary, query)
+
+    @cached_property
+    def labels(self) -> LabelCounts:
+        """Those of the searched layer, as the user has them."""
+        return self._summary.labels if self._summary else _label_counts(self.points)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        similarity, crosswalk = self.similarity, self.similarity.crosswalk
+        other = _label_counts(self.reference) if self.two_layers else None
+        meanings = similarity.match_labels and similarity.measure == Measure.CHARACTER
+        key = "vocabulary", other, meanings, tuple(sorted(crosswalk.items()))
+        return shared_cache.get(
+            key, lambda: Vocabulary(self.labels, other, crosswalk, meanings), self.labels
+        )
 
     @cached_property
     def profile(self) -> LayerProfile:
         """That of the searched layer."""
-        key = "profile", self.model.fingerprint, self._dropped, self._blend
-        return self._given_profile or shared_cache.get(
-            key, lambda: LayerProfile.of(self.seen(self.points)), self.points
-        )
+        if self._summary:
+            return self._summary.profile
+        name = "profile", self.model.fingerprint, self._blend
+        return self._cached(name, self.points, lambda: LayerProfile.of(self.seen(self.points)))
+
+    @cached_property
+    def emphasis(self) -> Emphasis:
+        vocabulary = self.vocabulary
+        weights = vocabulary.weights(self.similarity.category_weights)
+        return Emphasis(self.profile, weights, vocabulary.groups, vocabulary.shared)
 
     def seen(self, points: Points) -> Points:
         """A layer as the measure sees it."""
-        kept, embeddings = self._kept(points), self.similarity.embeddings
+        kept, embeddings = self._edited(points), self.similarity.embeddings
         return replace(kept, attributes=embeddings.blend(kept.attributes)) if embeddings else kept
 
-    def feature_map(self, points: Points, cell_size: float, scale: float = 1) -> FeatureMap:
-        """A layer's features, with its weights multiplied by `scale`."""
+    def feature_map(self, points: Points, cell_size: float) -> FeatureMap:
+        """The features of the searched layer, or of other points as they are."""
         # Only a whole searched layer is worth tiles; others are read in a few places.
-        whole, profile = points is self.points and self._given_profile is None, self.profile
+        whole, profile = points is self.points and not self._summary, self.profile
+        name = "features", cell_size, self._blend, profile
+        return self._cached(
+            name,
+            points,
+            lambda: FeatureMap(self.seen(points), cell_size, self.model, profile, whole),
+        )
+
+    def query_map(self, cell_size: float, inside: Points) -> FeatureMap:
+        """The features of the query's layer, in the terms of the searched one.
+
+        `inside` are the query's points.
+        """
+        if not self.two_layers:
+            return self.feature_map(self.reference, cell_size)
+        profile, averaged = self.profile, self._has_averages(cell_size, inside)
+        balanced = self.similarity.balance and self.similarity.measure == Measure.PATTERN
+        scale = self._density_ratio(cell_size) if averaged or balanced else 1.0
 
         def build() -> FeatureMap:
-            scaled = replace(
-                profile, unit=profile.unit._replace(weight=profile.unit.weight / scale)
-            )
-            return FeatureMap(self.seen(points), cell_size, self.model, scaled, tiled=whole)
+            points = self.seen(self.reference)
+            if averaged:
+                totals = dict(zip(profile.keys, profile.totals.tolist()))
+                points = with_shares_of(points, totals, self.vocabulary)
+            unit = profile.unit._replace(weight=profile.unit.weight / scale)
+            return FeatureMap(points, cell_size, self.model, replace(profile, unit=unit), False)
 
-        key = "features", cell_size, self.model.fingerprint, self._dropped, self._blend
-        return shared_cache.get((*key, None if whole else profile, scale), build, points)
+        name = "query", cell_size, self._blend, profile, self.vocabulary, averaged, scale
+        return self._cached(name, self.reference, build)
 
-    def counts(self, points: Points, cell_size: float) -> Counts:
-        """A layer with its own categories, which explanations use."""
-        if not self._blend:
-            return self.feature_map(points, cell_size).counts
-        key = "counts", cell_size, self._dropped
-        return shared_cache.get(key, lambda: Counts(self._kept(points), cell_size), points)
-
-    def balance(self, reference: Points, side: float) -> float:
-        """How much denser the searched layer is than `reference`, in squares of this side."""
-        searched, other = (
-            shared_cache.get(
-                ("crowding", side, self._dropped),
-                lambda layer=layer: crowding(self._kept(layer), side),  # type: ignore[misc]
-                layer,
-            )
-            for layer in (self.points, reference)
+    def inside(self, points: Points, cell_size: float, shape: BaseGeometry) -> Points:
+        """A layer's points in a polygon, as explanations count them: by group, and unblended."""
+        if points is self.points and not self._blend:
+            counts = self.feature_map(points, cell_size).counts
+        else:
+            name = "counts", cell_size
+            counts = self._cached(name, points, lambda: Counts(self._edited(points), cell_size))
+        found, vocabulary = counts.inside(shape), self.vocabulary
+        if not vocabulary.names:
+            return found
+        grouping = self._cached(
+            ("grouping", vocabulary),
+            points,
+            lambda: Relabelling(found.attributes, vocabulary.names),
         )
+        return grouping.apply(found)
+
+    def crowding(self, points: Points, cell_size: float) -> float:
+        """The weight round a typical point of the searched layer or of the reference."""
+        if points is self.points and self._summary:
+            known = self._summary.crowding
+            return known[min(known, key=lambda size: abs(np.log(size / cell_size)))]
+        side = DENSITY_CELLS * cell_size
+        return self._cached(
+            ("crowding", side), points, lambda: crowding(self._edited(points), side)
+        )
+
+    def _has_averages(self, cell_size: float, inside: Points) -> bool:
+        """Whether to judge places against their cities: not if a layer is little but one place."""
+        if self.similarity.measure != Measure.CHARACTER:
+            return False
+        own, other = (self.crowding(each, cell_size) for each in (self.points, self.reference))
+        searched = self.profile.totals.sum() * self.profile.unit.weight
+        return bool(
+            0 < _ENOUGH_PLACES * own <= searched
+            and other > 0
+            and _ENOUGH_PLACES * max(other, inside.weights.sum()) <= self.reference.weights.sum()
+        )
+
+    def _density_ratio(self, cell_size: float) -> float:
+        searched, other = (self.crowding(each, cell_size) for each in (self.points, self.reference))
         if not searched or not other:
             raise InputError(
                 "BALANCE cannot compare the layers' densities: at the query's size, nearly every "
                 "point of one of them stands alone. Draw a larger query, or turn BALANCE off."
             )
-        return float(searched / other)
+        return searched / other
 
-    def _kept(self, points: Points) -> Points:
-        """The points without the categories of weight 0; those left with none are gone."""
-        if not self._dropped:
-            return points
-        attributes, owners = points.attributes, points.attributes.owners()
-        kept = np.array([key not in self._dropped for key in attributes.keys])[
-            attributes.categories
-        ]
-        lengths = np.bincount(owners[kept], minlength=len(points))
-        remaining = replace(
-            attributes,
-            starts=np.append(0, np.cumsum(lengths)),
-            categories=attributes.categories[kept],
-            values=attributes.values[kept],
-        )
-        rows = np.flatnonzero((lengths > 0) | (np.diff(attributes.starts) == 0))
-        if not len(rows) and points is self.points:
+    @cached_property
+    def _edits(self) -> tuple[CategoryEdits, CategoryEdits]:
+        return self.vocabulary.edits(self.similarity.category_weights)
+
+    def _edits_of(self, points: Points) -> CategoryEdits:
+        return self._edits[self.two_layers and points is self.reference]
+
+    def _edited(self, points: Points) -> Points:
+        edited = self._edits_of(points).apply(points)
+        if not len(edited) and points is self.points:
             raise InputError("CATEGORY_WEIGHTS removes every point. Raise a weight above 0.")
-        return replace(points, attributes=remaining).take(rows)
+        return edited
+
+    def _cached(self, name: Hashable, points: Points, build: Callable[[], T]) -> T:
+        return shared_cache.get((name, self._edits_of(points)), build, points)
 
 
-_FEWER = "Choose CATEGORY_FIELDS that hold kinds of places, not names or ids."
+def _label_counts(points: Points) -> LabelCounts:
+    return shared_cache.get("labels", lambda: LabelCounts.of(points), points)
+
+
+def _check_size(points: Points) -> None:
+    if not len(points):
+        raise InputError("The layer has no points. Choose a layer, or a filter, that has some.")
+    for what, count, limit, remedy in (
+        ("points", len(points), limits.MAX_POINTS, "Filter INPUT to the part that matters."),
+        ("categories", len(points.attributes.keys), limits.MAX_CATEGORIES, _FEWER),
+    ):
+        if count > limit:
+            raise LimitError(f"The layer has {count:,} {what}; the limit is {limit:,}. {remedy}")

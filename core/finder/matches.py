@@ -80,7 +80,7 @@ class Match:
         """The categories of which both places have the most."""
         both = [row for row in self._counts if row[1] and row[2]]
         most = heapq.nlargest(_NAMED, both, key=lambda row: min(row[1:]))
-        return ", ".join(_name(label) for label, _, _ in most)
+        return ", ".join(short_label(label) for label, _, _ in most)
 
     @property
     def differs(self) -> str:
@@ -88,7 +88,7 @@ class Match:
         unequal = [row for row in self._counts if row[1] != row[2]]
         most = heapq.nlargest(_NAMED, unequal, key=lambda row: abs(row[1] ** 0.5 - row[2] ** 0.5))
         return ", ".join(
-            f"{'more' if found > wanted else 'fewer'} {_name(label)} "
+            f"{'more' if found > wanted else 'fewer'} {short_label(label)} "
             f"({_amount(found)} vs {_amount(wanted)})"
             for label, wanted, found in most
         )
@@ -125,7 +125,8 @@ class Surface:
     background: float = 0.5
 
 
-def _name(label: str) -> str:
+def short_label(label: str) -> str:
+    """A label that fits a sentence."""
     label = label or "unlabelled"
     return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
 

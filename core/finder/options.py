@@ -42,7 +42,8 @@ class Similarity:
     of weight 0 is removed; other weights scale its part in the mix. `balance` scales the density
     of a query's reference layer to the searched one's, and `turn` also matches the query turned
     by quarters and mirrored. A `cell_size` of 0 is chosen from the query's size. A `model`
-    brings its own `measure`.
+    brings its own `measure`. With `match_labels`, Similar character counts labels of one meaning
+    together. `crosswalk` gives the groups of some labels, and has the last word.
     """
 
     layout: float = 0.5
@@ -53,6 +54,8 @@ class Similarity:
     model: Model | None = None
     embeddings: Embeddings | None = None
     measure: Measure = Measure.PATTERN
+    match_labels: bool = True
+    crosswalk: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def network(self) -> Model:
@@ -74,7 +77,8 @@ class Query:
 
     The search moves towards the polygons in `like` and away from those in `unlike`, which are
     always on the searched layer; the latter are not returned. `footprint` is where the query lies
-    in the searched layer's frame, if the reference has another.
+    in the searched layer's frame, if the reference has another. `same_layer` says that the
+    reference is only that: the searched layer in another frame.
     """
 
     shape: BaseGeometry
@@ -82,6 +86,7 @@ class Query:
     like: Sequence[BaseGeometry] = ()
     unlike: Sequence[BaseGeometry] = ()
     footprint: BaseGeometry | None = None
+    same_layer: bool = False
 
     @property
     def ground(self) -> BaseGeometry:

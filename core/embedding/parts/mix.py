@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,7 +46,13 @@ class Mix(Part):
         return _category_sums(cells.features, spans(starts[rows], starts[rows + 1]))
 
     def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
-        return MixTerm(self, queries, emphasis.weights, self.surplus)
+        counts = emphasis.by_group(queries.keys, queries.sums[CATEGORIES][0])
+        weights = {group: emphasis.weights.get(group, 1.0) for group in counts}
+
+        def lacking(group: str) -> float:
+            return emphasis.weights.get(group, 1.0) * self.surplus
+
+        return MixTerm(self, queries, emphasis, weights, lacking)
 
     def batch(self, queries: Any, others: Any) -> Any:
         weights = queries * 0 + self.surplus
@@ -77,16 +83,22 @@ def _category_sums(features: FeatureMap, entries: Ints) -> NDArray[np.float64]:
 class MixTerm(Term):
     """A channel for each of the query's categories, and channel 0 for all that it lacks.
 
-    That is exact, since (√0 − √x)² = x. Categories without one of `weights` weigh 1.
+    That is exact, since (√0 − √x)² = x. `weights` are those of the query's groups, and `lacking`
+    gives that of any other.
     """
 
     def __init__(
-        self, part: Part, queries: RegionVectors, weights: Mapping[str, float], surplus: float
+        self,
+        part: Part,
+        queries: RegionVectors,
+        emphasis: Emphasis,
+        weights: Mapping[str, float],
+        lacking: Callable[[str], float],
     ) -> None:
         super().__init__(part)
-        self._weights, self._surplus = weights, surplus
-        sums, keys = queries.sums[CATEGORIES][0], queries.keys
-        held = [(-sums[at] * weights.get(keys[at], 1), keys[at]) for at in np.flatnonzero(sums)]
+        self._groups, self._weights, self._lacking = emphasis.groups, weights, lacking
+        counts = emphasis.by_group(queries.keys, queries.sums[CATEGORIES][0])
+        held = [(-counts[group] * weight, group) for group, weight in weights.items()]
         own = MAX_CHANNELS if len(held) <= MAX_CHANNELS else MAX_CHANNELS - _SHARED_CHANNELS
         self._channels = {
             key: 1 + (rank if rank < own else own + rank % _SHARED_CHANNELS)
@@ -100,9 +112,12 @@ class MixTerm(Term):
         """The channel and the weight of each category of a layer."""
         mapped = self._mapped
         if mapped is None or mapped[0] is not keys:
-            channels = np.array([self._channels.get(key, 0) for key in keys], dtype=np.int64)
-            weights = np.array([self._weights.get(key, 1.0) for key in keys], dtype=np.float64)
-            weights[channels == 0] *= self._surplus
+            groups = [self._groups.get(key, key) for key in keys] if self._groups else keys
+            own, lacking = self._weights, self._lacking
+            channels = np.array([self._channels.get(each, 0) for each in groups], dtype=np.int64)
+            weights = np.array(
+                [own[each] if each in own else lacking(each) for each in groups], float
+            )
             mapped = self._mapped = keys, channels, weights
         return mapped[1:]
 
@@ -131,19 +146,32 @@ class MixTerm(Term):
         heaviest = math.ceil(self.channels(features.keys)[1].max(initial=1))
         return features.counts.amounts_in(frames.corners, frames.shape) * float(heaviest)
 
-    def by_slot(self, profile: LayerProfile) -> NDArray[Any]:
-        """The query's count in each slot. Categories that the layer lacks are left out."""
-        channels, weights = self.channels(profile.keys)
-        sums = np.square(self.queries[0, channels]) / np.bincount(channels)[channels]
-        return np.bincount(profile.slots, sums / np.where(weights > 0, weights, 1))
-
     def window(self, sums: RegionVectors, profile: LayerProfile) -> Vectors:
-        return self.by_slot(profile)[None].astype(np.float32)
+        return np.bincount(profile.slots, self._in_layer(profile))[None].astype(np.float32)
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
-        counts = self.by_slot(rectangles.profile)
-        held, query = np.flatnonzero(counts), self.queries[0]
-        values = rectangles.values(CATEGORIES, held)
-        others = rectangles.totals(rectangles.amounts(CATEGORIES) - values.sum(axis=1))
-        squares = rectangles.squares(values, np.sqrt, np.sqrt(counts[held]))
-        return squares + self._surplus * others + np.float32(query @ query - counts.sum())
+        profile, query = rectangles.profile, self.queries[0]
+        (channels, weights), counts = self.channels(profile.keys), self._in_layer(profile)
+        # A slot stands for the member of which the query has most, or else for its commonest.
+        order = np.lexsort((profile.totals, counts, profile.slots))
+        leading = order[np.flatnonzero(np.diff(profile.slots[order], append=-1))]
+        channels, weights, counts = (
+            channels[leading],
+            weights[leading],
+            np.bincount(profile.slots, counts),
+        )
+        held = np.flatnonzero(counts)
+        used, column = np.unique(channels[held], return_inverse=True)
+        merging = (np.eye(len(used))[column] * weights[held, None]).astype(np.float32)
+        wanted = counts[held] @ merging
+        values = rectangles.values(CATEGORIES, held) @ merging
+        lacking = rectangles.totals(rectangles.amounts(CATEGORIES, weights * (counts == 0)))
+        squares = rectangles.squares(values, np.sqrt, np.sqrt(wanted))
+        return squares + lacking + np.float32(query @ query - wanted.sum())
+
+    def _in_layer(self, profile: LayerProfile) -> NDArray[Any]:
+        """The query's count of each of a layer's categories, which share a channel as there."""
+        channels, weights = self.channels(profile.keys)
+        shares = profile.totals / np.bincount(channels, profile.totals).clip(1e-30)[channels]
+        counts: NDArray[np.float64] = np.square(self.queries[0, channels]) * shares
+        return counts / np.where(weights > 0, weights, 1)

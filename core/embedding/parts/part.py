@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -24,10 +24,24 @@ from ..windows import BlockRectangles
 
 @dataclass(frozen=True, eq=False)
 class Emphasis:
-    """What decides how much each category counts: the searched layer, and the user's `weights`."""
+    """What decides how much each category counts.
+
+    Categories with one key in `groups` count as one, and the user's `weights` are by group. If the
+    query is from another layer, `shared` holds the groups that both layers have.
+    """
 
     profile: LayerProfile
     weights: Mapping[str, float] = field(default_factory=dict)
+    groups: Mapping[str, str] = field(default_factory=dict)
+    shared: Container[str] | None = None
+
+    def by_group(self, keys: Sequence[str], sums: NDArray[np.float64]) -> dict[str, float]:
+        """The total of each group that has any, from the `sums` of some categories."""
+        totals: dict[str, float] = {}
+        for index in np.flatnonzero(sums).tolist():
+            group = self.groups.get(keys[index], keys[index])
+            totals[group] = totals.get(group, 0.0) + float(sums[index])
+        return dict(sorted(totals.items()))
 
 
 class Frames(NamedTuple):

@@ -68,7 +68,7 @@ class Searched:
         """The engine's query, with the examples, for a search in `frame`."""
         if frame not in self._examples:
             self._examples[frame] = self.request.queries.examples(frame, self.progress)
-        return query.seen_from(frame, self._examples[frame])
+        return replace(query.seen_from(frame, self._examples[frame]), same_layer=self.own_layer)
 
     def mapped(self, query: PlacedQuery, answer: Answer, frame: Frame) -> MappedAnswer:
         """An answer in `crs`, with its longitudes counted as the layer counts them."""
@@ -93,14 +93,11 @@ class SearchedLayer(Searched):
         self.reading = self.query_reading = load_layer(layer, fields, progress.part(0, half))
         if reference and not self.own_layer:
             self.query_reading = load_layer(reference, fields, progress.part(half, READING))
-        # To the engine a query in another zone is on another layer, but not one to balance.
-        balance = request.similarity.balance and not self.own_layer
-        self._similarity = replace(request.similarity, balance=balance)
         self._finders: dict[Frame, Finder] = {}
 
     def finder(self, frame: Frame) -> Finder:
         if frame not in self._finders:
-            self._finders[frame] = Finder(self.reading.view(frame), self._similarity)
+            self._finders[frame] = Finder(self.reading.view(frame), self.request.similarity)
         return self._finders[frame]
 
     def zones(self, area: AreaInDegrees) -> list[Zone]:
@@ -116,6 +113,6 @@ class SearchedLayer(Searched):
             return extent
         bounds = np.array([shape.bounds for _, shape in self.outlines])
         side = (bounds[:, 2:] - bounds[:, :2]).max() * _DEGREE + 2 * self.request.queries.radius
-        margin = 2 * MAX_SIZE_RATIO * max(side, self._similarity.cell_size)
+        margin = 2 * MAX_SIZE_RATIO * max(side, self.request.similarity.cell_size)
         near = extent.intersection(box(*(xy.min(axis=0) - margin), *(xy.max(axis=0) + margin)))
         return MultiPolygon(polygons(near)) if near.area else extent

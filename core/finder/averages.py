@@ -1,0 +1,66 @@
+"""Between cities: a place judged against the average of its own layer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..embedding.grid import cell_keys, cells_of
+from ..regions.points import Points
+from .vocabulary import Vocabulary
+
+# A category's share counts as this many points more, so that chance does not set a rare one's.
+_PRIOR = 5.0
+# No category is scaled by more than this: such a gap is a difference of meaning, not of mapping.
+_MOST = 4.0
+
+
+def crowding(points: Points, side: float) -> float:
+    """The weight of the other points in a typical point's square of this side.
+
+    Thinning a layer scales this in proportion, and neither its extent nor one crowded spot
+    moves it.
+    """
+    _, square = np.unique(cell_keys(*cells_of(points.xy, side)), return_inverse=True)
+    others = np.sort(np.bincount(square, points.weights)[square] - points.weights)
+    tenth = len(others) // 10
+    return float(others[tenth : len(others) - tenth].mean())
+
+
+def with_shares_of(
+    reference: Points, searched: Mapping[str, float], vocabulary: Vocabulary
+) -> Points:
+    """A layer re-weighted, so that its categories have the shares that another layer's have.
+
+    A place with three times its city's share of hotels then has three times the other city's.
+    `searched` holds the other layer's total of each category, in typical points.
+    """
+    attributes = reference.attributes
+    groups = {group: number for number, group in enumerate(sorted(vocabulary.shared or ()))}
+    if not groups:
+        return reference
+    own, others = (
+        np.array([groups.get(vocabulary.group_of(key), len(groups)) for key in keys])
+        for keys in (attributes.keys, searched)
+    )
+    sums = reference.sums() / np.median(reference.weights)
+    totals = np.array(
+        [
+            np.bincount(which, amounts, len(groups) + 1)[:-1]
+            for which, amounts in ((others, list(searched.values())), (own, sums))
+        ]
+    )
+    sizes = totals.sum(axis=1, keepdims=True)
+    if not sizes.all():
+        return reference
+    wanted, found = totals / sizes + _PRIOR / sizes.min()
+    factors = np.append(np.clip(wanted / found, 1 / _MOST, _MOST), 1)[own][attributes.categories]
+    # The point's weight takes the mean of its factors, since the CNN reads that as its density.
+    owners, size = attributes.owners(), len(reference)
+    whole = np.bincount(owners, attributes.values, size)
+    scaled = np.bincount(owners, attributes.values * factors, size)
+    means = np.divide(scaled, whole, out=np.ones(size), where=whole > 0)
+    values = attributes.values * factors / means[owners]
+    return Points(reference.xy, replace(attributes, values=values), reference.weights * means)

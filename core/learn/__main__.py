@@ -8,17 +8,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ..dataset import read_csv
 from ..errors import InputError, SimilarRegionsError
 from ..model.network import BUNDLED_PATH, load_model
 from ..progress import Progress
 from . import require_torch
+from .fabric.cities import read_city
+from .fabric.recipe import FabricRecipe
 from .hashing.recipe import HashRecipe
 from .pattern.recipe import RECIPES
 
 # Every choice in the recipe was made on these, so no model learns from them.
 VALIDATION_LAYERS = ("osm_kuala_lumpur", "osm_san_francisco", "osm_san_jose", "osm_turin")
+# Similar character was chosen on these, which hold more kinds of city and of truth.
+SET_ASIDE = (
+    *VALIDATION_LAYERS,
+    "osm_nairobi",
+    "osm_taichung",
+    "osm_tehran",
+    "osm_warsaw",
+    "trees_trafford",
+)
+
+CHARACTER = "character"
+_RECIPES: dict[str, Any] = {CHARACTER: FabricRecipe(), **RECIPES}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -28,22 +43,37 @@ def main(arguments: Sequence[str] | None = None) -> None:
     torch.set_num_threads(1)  # sums then keep their order, whatever the number of cores
     torch.set_flush_denormal(True)  # a softmax makes many, and they are slow
     from .hashing.trainer import train_head
-    from .pattern.trainer import train_model
 
-    recipe = replace(RECIPES[options.recipe], seed=options.seed)
-    if options.steps is not None:
-        recipe = replace(recipe, steps=options.steps)
     output = options.output or BUNDLED_PATH.with_name(f"{options.recipe}.npz")
     checkpoint = output.with_suffix(".checkpoint.npz")
     progress = Progress(info=partial(print, flush=True))
-    layers = [read_csv(path) for path in training_files(options.data)]
+    paths = training_files(
+        options.data, SET_ASIDE if options.recipe == CHARACTER else VALIDATION_LAYERS
+    )
+    layers = [read_csv(path) for path in paths]
     progress.info(f"{len(layers)} layers, {sum(map(len, layers)):,} points")
 
+    model: Any
     if options.head_only:
         model = load_model(output)
     else:
-        start = load_model(options.start) if options.start else None
-        model, _ = train_model(layers, recipe, start, progress, lambda now: now.save(checkpoint))
+        recipe = replace(_RECIPES[options.recipe], seed=options.seed)
+        if options.steps is not None:
+            recipe = replace(recipe, steps=options.steps)
+        start: Any = load_model(options.start) if options.start else None
+        if options.recipe == CHARACTER:
+            from .fabric.trainer import train_fabric
+
+            cities = [read_city(path, options.data / "form") for path in paths]
+            model, _ = train_fabric(
+                cities, recipe, start, progress, lambda now: now.save(checkpoint)
+            )
+        else:
+            from .pattern.trainer import train_model
+
+            model, _ = train_model(
+                layers, recipe, start, progress, lambda now: now.save(checkpoint)
+            )
     if options.head_only or (options.recipe == "bundled" and not options.no_head):
         model = train_head(model, layers, HashRecipe(seed=options.seed), progress)
     model.save(output)
@@ -55,7 +85,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m similar_regions.core.learn", description=__doc__)
     add = parser.add_argument
     add("data", type=Path, help="a folder of NAME.csv[.gz] files; only its train/, if it has one")
-    add("--recipe", choices=RECIPES, default="bundled")
+    add("--recipe", choices=_RECIPES, default=CHARACTER)
     add("--output", type=Path, metavar="FILE", help="else resources/model/RECIPE.npz")
     add("--steps", type=int, help="in place of the recipe's")
     add("--seed", type=int, default=0)
@@ -66,10 +96,10 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def training_files(data: Path) -> list[Path]:
+def training_files(data: Path, skipped: Sequence[str] = VALIDATION_LAYERS) -> list[Path]:
     folder = data / "train" if (data / "train").is_dir() else data
     found = sorted([*folder.glob("*.csv"), *folder.glob("*.csv.gz")])
-    paths = [path for path in found if path.name.split(".")[0] not in VALIDATION_LAYERS]
+    paths = [path for path in found if path.name.split(".")[0] not in skipped]
     if not paths:
         raise InputError(
             f"{folder} has no .csv or .csv.gz file to train on. Choose a folder of files with the "

@@ -83,7 +83,7 @@ def read_cells(
     # Soft edges, so that moving the grid by part of a cell changes little.
     steps = np.arange(-SPREAD, SPREAD + 1)
     targets = ((steps[:, None] * shape[2] + steps).reshape(-1, 1) + home).ravel()
-    shares = (_spline(x - columns)[:, None] * (_spline(y - rows) * weights)).reshape(9, len(home))
+    shares = (spline(x - columns)[:, None] * (spline(y - rows) * weights)).reshape(9, len(home))
     density = _totals(targets, shares.ravel(), size).reshape(shape)
     mass = density
     if mass_power != 1:
@@ -105,7 +105,7 @@ def _totals(bins: NDArray[np.int64], values: NDArray[np.float64], size: int) -> 
     return np.bincount(bins, values, size).astype(np.float64, copy=False)
 
 
-def _spline(offset: NDArray[np.float64]) -> NDArray[np.float64]:
+def spline(offset: NDArray[np.float64]) -> NDArray[np.float64]:
     """Quadratic B-spline shares of the previous, own and next cell."""
     before, after = (1 - offset) ** 2 / 2, offset**2 / 2
     return np.stack([before, 1 - before - after, after])

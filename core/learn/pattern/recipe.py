@@ -11,6 +11,19 @@ MAX_BATCH_SIZE = 4096
 MAX_LEARNING_RATE = 0.1
 
 
+def check_schedule(steps: int, batch_size: int, learning_rate: float, seed: int) -> None:
+    """Raise an `InputError` unless a run can have these settings."""
+    if not (1 <= steps <= MAX_STEPS and 8 <= batch_size <= MAX_BATCH_SIZE):
+        raise InputError(
+            f"Training takes 1 to {MAX_STEPS:,} steps of 8 to {MAX_BATCH_SIZE} regions. "
+            "Change the steps or the batch size."
+        )
+    if not 0 < learning_rate <= MAX_LEARNING_RATE:
+        raise InputError(f"The learning rate must be above 0 and at most {MAX_LEARNING_RATE}.")
+    if seed < 0:
+        raise InputError("The seed must be 0 or more.")
+
+
 @dataclass(frozen=True)
 class Recipe:
     """The defaults made the bundled model."""
@@ -53,15 +66,7 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not (1 <= self.steps <= MAX_STEPS and 8 <= self.batch_size <= MAX_BATCH_SIZE):
-            raise InputError(
-                f"Training takes 1 to {MAX_STEPS:,} steps of 8 to {MAX_BATCH_SIZE} regions. "
-                "Change the steps or the batch size."
-            )
-        if not 0 < self.learning_rate <= MAX_LEARNING_RATE:
-            raise InputError(f"The learning rate must be above 0 and at most {MAX_LEARNING_RATE}.")
-        if self.seed < 0:
-            raise InputError("The seed must be 0 or more.")
+        check_schedule(self.steps, self.batch_size, self.learning_rate, self.seed)
 
     def ablated(
         self, ratio_loss: bool = True, hard_negatives: bool = True, large_filters: bool = True

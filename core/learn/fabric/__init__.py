@@ -1,0 +1,1 @@
+"""Training of Fabric, the CNN of Similar character."""

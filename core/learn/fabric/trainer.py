@@ -1,0 +1,154 @@
+"""The triplet trainer of Fabric."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from ...arrays import NDArray
+from ...attributes.lexicon import bundled_lexicon
+from ...errors import InputError
+from ...model.fabric import FAMILIES, Fabric, with_unknown
+from ...model.fabric_inputs import input_size
+from ...model.mixing import Mixing
+from ...progress import SILENT, Progress
+from ..soap import Soap
+from .cities import City
+from .cnn import FabricCnn
+from .losses import scene_loss
+from .recipe import FabricRecipe
+from .scenes import Scene, make_scene, scene_side
+from .surveys import draw_survey
+
+_REPORTS = 20
+# Each step takes one of so many recent scenes.
+_REMEMBERED = 48
+_MOST_FAILURES = 200
+# So many of a layer's commonest categories may get codes of their own.
+_OWN_CODES = 40
+
+
+def train_fabric(
+    cities: Sequence[City],
+    recipe: FabricRecipe,
+    start: Fabric | None = None,
+    progress: Progress = SILENT,
+    checkpoint: Callable[[Fabric], object] | None = None,
+) -> tuple[Fabric, list[float]]:
+    """Train on a GPU if there is one, from random weights or from `start`, whose shape it keeps.
+
+    Returns the model and each step's loss. `checkpoint` gets the model so far, twenty times a run.
+    """
+    rng = np.random.default_rng(recipe.seed)
+    start = start or untrained_fabric(recipe, rng)
+    if recipe.own_codes:
+        start = _with_own_codes(start, cities[0])
+    recipe = replace(recipe, cells_across=start.cells_across)
+    return fit(
+        start,
+        _replayed(draw_scenes(cities, start, recipe, rng), recipe, rng),
+        recipe,
+        progress,
+        checkpoint,
+    )
+
+
+def fit(
+    start: Fabric,
+    scenes: Iterator[Scene],
+    recipe: FabricRecipe,
+    progress: Progress = SILENT,
+    checkpoint: Callable[[Fabric], object] | None = None,
+) -> tuple[Fabric, list[float]]:
+    """Take one step on each scene."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    progress.info(
+        f"Training for {recipe.steps} steps on the {'CPU' if device.type == 'cpu' else 'GPU'}."
+    )
+    network, generator = FabricCnn(start).to(device), torch.Generator().manual_seed(recipe.seed)
+    optimisers = [
+        Soap(each, recipe.weight_decay * (each is not network.log_codes))
+        for each in network.parameters()
+    ]
+    losses, period = [], math.ceil(recipe.steps / _REPORTS)
+    for step, scene in zip(range(1, recipe.steps + 1), scenes):
+        loss = scene_loss(network.fabrics(scene), scene, start.layout_weight, recipe, generator)
+        network.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
+        done = step / recipe.steps
+        for optimiser in optimisers:
+            optimiser.step(recipe.learning_rate * min(done / 0.03, 1.01 - done))
+        losses.append(loss.item())
+        progress.step(done)
+        if step % period == 0 or step == recipe.steps:
+            progress.info(f"Step {step} of {recipe.steps}: loss {np.mean(losses[-period:]):.4f}")
+            if checkpoint:
+                checkpoint(network.export())
+    return network.export(), losses
+
+
+def untrained_fabric(recipe: FabricRecipe, rng: np.random.Generator) -> Fabric:
+    """A model of the recipe's shape with random weights. Each family starts in one channel."""
+    codes = np.exp(rng.normal(-3, 1, (FAMILIES + 1, recipe.code_size)))
+    codes[np.arange(FAMILIES), rng.permutation(FAMILIES) % recipe.code_size] = 1
+    widths = [input_size(recipe.code_size, recipe.scales), *recipe.hidden, recipe.n_sum]
+    layers = tuple(
+        (rng.normal(0, a**-0.5, (a, b)).astype(np.float32), np.zeros(b, np.float32))
+        for a, b in zip(widths, widths[1:])
+    )
+    settings = recipe.mass_power, recipe.cells_across, recipe.layout_weight
+    return Fabric(codes.astype(np.float32), recipe.scales, layers, *settings, Mixing())
+
+
+def draw_scenes(
+    cities: Sequence[City], model: Fabric, recipe: FabricRecipe, rng: np.random.Generator
+) -> Iterator[Scene]:
+    """Scenes without end. Larger cities come more often, and so do those with built form."""
+    odds = np.array([len(city.xy) ** 0.35 * (1 if city.form else 0.4) for city in cities])
+    meanings, families = [_meanings(model, city) for city in cities], bundled_lexicon().families
+    failures = 0
+    while failures < _MOST_FAILURES:
+        number = rng.choice(len(cities), p=odds / odds.sum())
+        city = cities[number]
+        survey = draw_survey(city, meanings[number], families, scene_side(model), recipe, rng)
+        scene = make_scene(survey, city.form, model, recipe, rng)
+        failures = 0 if scene else failures + 1
+        if scene:
+            yield scene
+    raise InputError(
+        f"Too few places of about {recipe.region_size:,.0f} m have enough points to learn from. "
+        "Use a larger layer or another region size."
+    )
+
+
+def _replayed(
+    scenes: Iterator[Scene], recipe: FabricRecipe, rng: np.random.Generator
+) -> Iterator[Scene]:
+    recent: deque[Scene] = deque(maxlen=_REMEMBERED)
+    for scene in scenes:
+        recent.append(scene)
+        yield scene
+        # The first few scenes would otherwise be learned by heart.
+        for _ in range((recipe.reuse - 1) * len(recent) // _REMEMBERED):
+            yield recent[rng.integers(len(recent))]
+
+
+def _with_own_codes(model: Fabric, city: City) -> Fabric:
+    """The same model, in which a layer's commonest categories have codes that can move alone."""
+    totals = np.bincount(city.categories, city.amounts, len(city.keys))
+    common = np.argsort(-totals, kind="stable")[:_OWN_CODES]
+    vocabulary = tuple(city.keys[index] for index in common)
+    return replace(model, vocabulary=vocabulary, own_codes=model.codes(city.keys)[common])
+
+
+def _meanings(model: Fabric, city: City) -> NDArray[np.float32]:
+    """Each category's shares of the rows of `FabricCnn`'s codes."""
+    own = np.array([[key == word for word in model.vocabulary] for key in city.keys], bool)
+    families = with_unknown(bundled_lexicon().family_shares(city.keys))
+    return np.hstack([families * ~own.any(axis=1, keepdims=True), own]).astype(np.float32)

@@ -1,0 +1,146 @@
+"""The constants of Similar character, and what they make of a query."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import NDArray
+
+MAX_DEMANDS = 3
+MAX_RINGS = 6
+
+_LIMITS = {
+    "mix": (0.001, 1),
+    "key_slope": (0, 10),
+    "key_cap": (0, 1000),
+    "surplus": (0.01, 10),
+    "shortfall": (0, 10),
+    "half_keyness": (0.1, 1000),
+    "half_ratio": (1, 1000),
+    "sharpness": (1, 16),
+    "lead": (0, 16),
+    "enough": (0.1, 1),
+    "too_few": (0, 1),
+}
+# A weaker demand would cost the search a channel, and change next to nothing.
+_WEAKEST = 0.02
+
+Floats = NDArray[np.float64]
+
+
+class Demands(NamedTuple):
+    """Categories that a look-alike should have too.
+
+    A region with the amount n of one pays `strength * clip((enough - sqrt(n)) / width, 0, 1)`.
+    """
+
+    categories: NDArray[np.int64]
+    enough: Floats
+    width: Floats
+    strength: Floats
+
+
+class PartShares(NamedTuple):
+    """Each part's term for empty land. Together they make 1."""
+
+    mix: float
+    demands: Floats
+    rings: Floats
+    fabric: float
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """How the parts are weighted. The defaults are those of the bundled model."""
+
+    # Keyed mix. A category weighs 1 + key_slope * min(keyness, key_cap), or `surplus` if the query
+    # lacks it.
+    mix: float = 0.03
+    key_slope: float = 0.25
+    key_cap: float = 30.0
+    surplus: float = 0.5
+
+    # Surroundings: the margin in cells by which the region is grown, and the weight.
+    rings: tuple[tuple[int, float], ...] = ((0, 0.25), (6, 0.3), (16, 0.42))
+
+    # Demands. One has half of the weight `shortfall` at this keyness, or at this ratio to the
+    # expected amount. `lead` weakens all but the most unusual category. A look-alike pays nothing
+    # from the share `enough` of the query's amount, and in full below the share `too_few`.
+    shortfall: float = 0.08
+    half_keyness: float = 6.0
+    half_ratio: float = 4.0
+    sharpness: float = 4.0
+    lead: float = 3.0
+    enough: float = 0.6
+    too_few: float = 0.25
+
+    def __post_init__(self) -> None:
+        for name, limits in _LIMITS.items():
+            check_range(name, getattr(self, name), *limits)
+            object.__setattr__(self, name, float(getattr(self, name)))
+        if self.too_few >= self.enough:
+            raise ValueError("too_few must be less than enough")
+        check_range("the number of rings", len(self.rings), 0, MAX_RINGS)
+        for margin, weight in self.rings:
+            check_range("a ring's margin", margin, -4, 36)
+            check_range("a ring's weight", weight, 0, 1)
+            if margin != int(margin):
+                raise ValueError("a ring's margin must be a whole number")
+        object.__setattr__(self, "rings", tuple((int(m), float(w)) for m, w in self.rings))
+
+    def mix_weights(self, counts: Floats, usual: Floats) -> Floats:
+        """Each category's weight, from a query's `counts` and the layer's `usual` shares.
+
+        `counts` may have a leading axis, for several queries.
+        """
+        keyed = 1 + self.key_slope * np.minimum(keyness(counts, usual), self.key_cap)
+        return np.where(counts > 0, keyed, self.surplus)
+
+    def demands(self, counts: Floats, usual: Floats) -> Demands:
+        """What one query asks for: its few categories that are far commoner than usual."""
+        keys = keyness(counts, usual)
+        top = np.argsort(-keys, kind="stable")[: min(MAX_DEMANDS, np.count_nonzero(keys))]
+        keys, expected = keys[top], _expected(counts, usual)[top]
+        strength = (keys / keys[:1]) ** self.lead
+        for doubt in (self.half_keyness / keys, self.half_ratio * expected / counts[top]):
+            strength /= 1 + doubt**self.sharpness
+        strong = (strength >= _WEAKEST) & (self.shortfall > 0)
+        roots = np.sqrt(counts[top[strong]], dtype=np.float64)
+        return Demands(
+            top[strong].astype(np.int64),
+            roots * self.enough**0.5,
+            roots * (self.enough**0.5 - self.too_few**0.5),
+            self.shortfall * strength[strong],
+        )
+
+    def shares(self, fabric: float, strengths: Floats) -> PartShares:
+        """The parts' shares for a query whose demands have these `strengths`.
+
+        The CNN has the share `fabric` of all but the demands, which come on top.
+        """
+        rings = np.array([weight for _, weight in self.rings], np.float64)
+        counted = (1 - fabric) / (self.mix + rings.sum())
+        total = 1 + counted * strengths.sum()
+        scale = counted / total
+        return PartShares(self.mix * scale, strengths * scale, rings * scale, fabric / total)
+
+
+def keyness(counts: Floats, usual: Floats) -> Floats:
+    """How surprising each count c is where e was expected: c ln(c / e) - c + e, or 0 if c <= e."""
+    expected = _expected(counts, usual)
+    more = np.maximum(counts, expected)
+    return np.maximum(more * np.log(more / expected) - more + expected, 0)
+
+
+def check_range(name: str, value: Any, least: float, greatest: float) -> None:
+    """Raise a `ValueError` unless a setting of a model is a number within its limits."""
+    if not (isinstance(value, (int, float)) and least <= value <= greatest):
+        raise ValueError(f"{name} must be from {least} to {greatest}, not {value!r}")
+
+
+def _expected(counts: Floats, usual: Floats) -> Floats:
+    # A query from another layer may have a category that this one lacks.
+    return np.maximum(counts.sum(axis=-1, keepdims=True, dtype=np.float64) * usual, 1e-6)

@@ -1,0 +1,131 @@
+"""Fabric's forward pass and file, the constants of its measure, and a layer's groups."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from similar_regions.core.model.fabric import bundled_fabric
+from similar_regions.core.model.groups import GROUPS, layer_groups
+from similar_regions.core.model.mixing import Mixing, keyness
+
+KEYS = ("cafe", "clothes", "school", "park", "xq7")
+BOX = (0, 0, 60, 60)
+
+
+def features(xy, categories, weights=None, box=BOX, keys=KEYS):
+    model = bundled_fabric()
+    weights = np.ones(len(xy)) if weights is None else weights
+    vectors = model.codes(keys)[categories] * weights[:, None].astype(np.float32)
+    return model.features(xy, weights, vectors, box)
+
+
+@pytest.fixture
+def street():
+    """A slanting street, a block and strays, in cells."""
+    rng = np.random.default_rng(0)
+    along = rng.uniform(15, 45, 150)
+    line = np.column_stack([along, 20 + along / 3]) + rng.normal(0, 0.3, (150, 2))
+    xy = np.vstack([line, rng.normal(22, 2, (80, 2)), rng.uniform(5, 55, (60, 2))])
+    return xy, rng.integers(len(KEYS), size=len(xy))
+
+
+def test_features_move_with_the_points_in_any_order(street):
+    xy, categories = street
+    order = np.random.default_rng(1).permutation(len(xy))
+    moved = features(xy[order] + (-700, 31), categories[order], box=(-700, 31, 60, 60))
+    np.testing.assert_allclose(moved, features(xy, categories), atol=1e-4)
+
+
+def test_a_box_has_the_features_of_a_larger_one_from_the_points_within_reach(street):
+    xy, categories = street
+    near = (np.abs(xy - 24) < 2 + bundled_fabric().reach).all(axis=1)
+    part = features(xy[near], categories[near], box=(22, 22, 4, 4))
+    assert not near.all() and part.any()
+    np.testing.assert_allclose(part, features(xy, categories)[22:26, 22:26], atol=1e-4)
+
+
+def test_features_add_up_to_the_mass_of_the_counts(street):
+    xy, categories = street
+    weights = np.random.default_rng(2).uniform(0.1, 30, len(xy))
+    counts = np.histogram2d(*xy.T, np.arange(61), weights=weights)[0]
+    found = features(xy, categories, weights)
+    assert found.min() >= 0
+    assert found.sum() == pytest.approx(bundled_fabric().mass(counts).sum(), rel=1e-5)
+    assert not features(xy, categories, box=(100, 100, 8, 8)).any()
+    assert not features(xy[:0], categories[:0]).any()
+
+
+def test_the_way_that_a_street_runs_does_not_matter_but_its_shape_does(street):
+    xy, categories = street
+
+    def vector(points):
+        return np.sqrt(features(points, categories, box=(-20, -20, 100, 100)).sum(axis=(0, 1)))
+
+    own = vector(xy)
+    np.testing.assert_allclose(vector(xy[:, ::-1]), own, atol=1e-3)
+    turn = np.array([[0.8, 0.6], [-0.6, 0.8]])
+    turned = np.linalg.norm(vector((xy - 30) @ turn + 30) - own)
+    scattered = np.random.default_rng(3).uniform(15, 45, xy.shape)
+    assert turned < np.linalg.norm(vector(scattered) - own) / 5
+
+
+def test_codes_follow_meanings_and_a_tuned_model_keeps_its_own():
+    model = bundled_fabric()
+    cafe, coffee, school, code = model.codes(["cafe", "coffee shop", "school", "xq7"])
+    np.testing.assert_allclose(cafe, coffee, atol=1e-6)
+    assert np.abs(cafe - school).max() > 0.1
+    np.testing.assert_array_equal(code, model.family_codes[-1])
+    tuned = replace(model, vocabulary=("cafe",), own_codes=school[None] + 1)
+    np.testing.assert_array_equal(tuned.codes(["school", "cafe"]), [school, school + 1])
+
+
+def test_a_campus_demands_colleges_and_an_ordinary_place_nothing():
+    mixing, usual = Mixing(), np.array([0.6, 0.3, 0.09, 0.01])
+    campus = np.array([30.0, 10, 0, 40])
+    assert keyness(campus, usual) == pytest.approx([0, 0, 0, 40 * np.log(50) - 39.2])
+    weights = mixing.mix_weights(campus, usual)
+    assert weights[3] > weights[0] == 1 and weights[2] == mixing.surplus
+    demands = mixing.demands(campus, usual)
+    assert demands.categories.tolist() == [3] and 0 < demands.width <= demands.enough <= 40**0.5
+    for counts in (100 * usual, 0 * usual):
+        assert not len(mixing.demands(counts, usual).categories)
+    for fabric in (0, 0.3, 1):
+        assert sum(map(np.sum, mixing.shares(fabric, demands.strength))) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"mix": 0}, {"key_cap": np.nan}, {"too_few": 1}, {"rings": ((2.5, 1),)}, {"lead": "3"}],
+)
+def test_wrong_constants_are_refused(wrong):
+    with pytest.raises(ValueError, match="must be"):
+        Mixing(**wrong)
+
+
+def districts(size):
+    """A layer of districts, each of which has the categories of one of four kinds."""
+    rng = np.random.default_rng(0)
+    district = rng.integers(120, size=30_000)
+    xy = rng.uniform(0, 60_000, (120, 2))[district] + rng.normal(0, 200, (30_000, 2))
+    categories = district % 4 + 4 * rng.integers(size // 4, size=30_000)
+    return xy, categories, np.ones(30_000), [str(key) for key in range(size + 1)]
+
+
+@pytest.mark.parametrize("size", [40, 400])
+def test_categories_that_are_found_together_share_groups(size):
+    groups = layer_groups(*districts(size))
+    assert groups.shape == (size + 1, GROUPS) and groups.min() >= 0
+    np.testing.assert_allclose(groups.sum(axis=1), 1)
+    overlap = np.minimum(groups[:size, None], groups[:size]).sum(axis=2)
+    together = np.equal.outer(np.arange(size) % 4, np.arange(size) % 4)
+    assert overlap[together].mean() > 3 * overlap[~together].mean()
+
+
+def test_groups_ignore_order_position_and_unit_and_few_categories_stay_apart():
+    xy, categories, amounts, keys = districts(40)
+    order = np.random.default_rng(1).permutation(len(xy))
+    moved = layer_groups(256 * xy[order] + 1234.5, categories[order], amounts, keys)
+    np.testing.assert_allclose(moved, layer_groups(xy, categories, amounts, keys), atol=1e-6)
+    few = layer_groups(xy, categories % 3, amounts, keys[:3])
+    np.testing.assert_array_equal(few @ few.T, np.eye(3))

@@ -23,6 +23,7 @@ from qgis.core import (
 
 from ...core.errors import FileError
 from ...core.gis.outputs.databases import DATABASE_DRIVERS
+from ...core.gis.outputs.layerfiles import with_suffix
 from ...core.gis.outputs.locations import Location, on_server
 from ...core.gis.outputs.raster import check_raster_name
 
@@ -58,9 +59,11 @@ class Destination:
         return Location() if self.provider == "memory" else on_server(self.provider, self.uri)
 
     def named(self, table: str) -> Destination:
-        """With its table, spelled as GDAL stores it in SQLite."""
+        """With its table, spelled as GDAL will store it."""
         if self.driver == "SQLite":
-            table = re.sub("['#-]", "_", table.lower())
+            table = re.sub("['#-]", "_", table.encode().lower().decode())
+        elif self.driver == "OpenFileGDB":
+            table = re.sub(r"^(?=\d)|\W", "_", table)
         return replace(self, table=table)
 
 
@@ -116,5 +119,9 @@ def _sink(text: str, details: QgsProcessingOutputLayerDefinition) -> Destination
         driver = "SpatiaLite"
     elif not driver:
         path, driver = (path, "SQLite") if uri.database() else (f"{path}.gpkg", "GPKG")
+    elif path.lower().endswith(".mif"):
+        driver = "MapInfo MIF"
+    if driver not in DATABASE_DRIVERS:
+        path = with_suffix(path, driver)
     table = table or details.createOptions.get("layerName", "")
     return Destination(text, "ogr", path, driver, uri=uri).named(table)

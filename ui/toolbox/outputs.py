@@ -10,6 +10,7 @@ from typing import Any
 
 from qgis.core import (
     QgsMapLayer,
+    QgsProcessing,
     QgsProcessingContext,
     QgsProcessingParameterDefinition,
     QgsWkbTypes,
@@ -17,7 +18,8 @@ from qgis.core import (
 
 from ...core.drafts import Draft, FileDraft, deliver, discarding
 from ...core.errors import FileError
-from ...core.gis.outputs.databases import QGIS_TABLES, DatabaseFile, layer_names
+from ...core.gis.outputs.databases import QGIS_TABLES, DatabaseFile
+from ...core.gis.outputs.datasets import layer_names
 from ...core.gis.outputs.features import Output
 from ...core.gis.outputs.layerfiles import LayerFile
 from ...core.gis.outputs.locations import Location, sources
@@ -27,6 +29,11 @@ from ...core.progress import SILENT, Progress
 from .arrivals import Style, Styler, load_later
 from .destinations import WORKBOOKS, Destination, destination
 from .sinks import ProcessingSink
+
+_SHAPES = {
+    QgsProcessing.SourceType.TypeVectorPolygon: QgsWkbTypes.Type.Polygon,
+    QgsProcessing.SourceType.TypeVector: QgsWkbTypes.Type.NoGeometry,
+}
 
 
 class Outputs:
@@ -165,18 +172,22 @@ class Outputs:
             return draft
         encoding = place.details.createOptions.get("fileEncoding") or context.defaultEncoding()
         updating = place.driver in WORKBOOKS and bool(place.table)
-        return LayerFile(place.path, place.driver, transforms, encoding or "UTF-8", updating)
+        file = LayerFile(place.path, place.driver, transforms, encoding or "UTF-8", updating)
+        file.rehearse(_SHAPES.get(self._definitions[name].dataType(), QgsWkbTypes.Type.Point))
+        return file
 
     def _layer_source(self, place: Destination, output: Output) -> str:
         """What QGIS opens: the bare file, unless it holds other layers or one was named."""
+        shaped = output.geometry_type != QgsWkbTypes.Type.NoGeometry
         if place.database:
             ours = [each.table for each in self._places.values() if _together(each, place)]
-            held = {name.lower() for name in (*layer_names(place.path), *ours)} - {*QGIS_TABLES}
+            held = {name.lower() for name in (*layer_names(place.path), *ours)}
+            held -= {*QGIS_TABLES} if shaped else set()  # layers with shapes come first
             if len(held) > 1 or not place.path.startswith(place.text):
                 return f"{place.path}|layername={place.table}"
         elif place.table and place.driver in WORKBOOKS:
             return f"{place.path}|layername={place.table}"
-        elif output.geometry_type == QgsWkbTypes.Type.NoGeometry and place.path[-4:] == ".shp":
+        elif not shaped and place.path.endswith(".shp"):
             return f"{place.path[:-4]}.dbf"  # a shapefile without shapes is only its table
         return place.path
 

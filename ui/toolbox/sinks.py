@@ -64,7 +64,8 @@ class ProcessingSink(Draft):
     def _fill(self, progress: Progress) -> None:
         place, output = self._place, self._output
         value, text = QgsProcessingOutputLayerDefinition(place.details), place.text
-        if place.database:  # without a table's name, Processing would delete the whole file
+        # Without a table's name Processing deletes the whole file, unless it is to append.
+        if place.database and not (text == place.path and value.useRemapping()):
             uri = QgsDataSourceUri()
             uri.setDatabase(place.path)
             uri.setDataSource("", place.table, "geom" if output.crs.isValid() else "")

@@ -19,6 +19,15 @@ from qgis.core import QgsCoordinateTransformContext
 
 from ...errors import FileError
 from ...progress import SILENT, Progress
+from .datasets import (
+    add_catalogue,
+    delete_layer,
+    keeping_order,
+    layers_of,
+    open_dataset,
+    run_sqlite,
+    schema_of,
+)
 from .failures import gdal_failures, made
 from .features import Output
 from .layerfiles import LayerFile
@@ -32,20 +41,6 @@ _SPARE_BYTES = 2**19
 def holds_data(path: str | Path) -> bool:
     """An empty file, as scripts make to reserve a name, is no database yet."""
     return os.path.isdir(path) or (os.path.isfile(path) and os.path.getsize(path) > 0)
-
-
-def schema(path: str | Path) -> dict[str, str]:
-    """The lower-case names in an SQLite file, with the SQL of those that are views."""
-    with suppress(FileError), gdal_failures(path):
-        return _schema(made(gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_RASTER)))
-    return {}
-
-
-def layer_names(path: str | Path) -> list[str]:
-    """The vector layers of a file, in GDAL's order. No file has none."""
-    with suppress(FileError), gdal_failures(path):
-        return _layer_names(made(gdal.OpenEx(str(path), gdal.OF_VECTOR)))
-    return []
 
 
 class DatabaseFile(LayerFile):
@@ -87,6 +82,8 @@ class DatabaseFile(LayerFile):
         self.read_back(progress)
         self._check_room()
         with gdal_failures(self.name, progress) as failures:
+            if self._driver != "GPKG":
+                add_catalogue(self._open())
             self._database = self._open()
             self._begin(failures)
             self._copy_tables(failures, progress)
@@ -110,11 +107,11 @@ class DatabaseFile(LayerFile):
         super().discard()
 
     def _open(self) -> Any:
-        flags = gdal.OF_VECTOR | gdal.OF_UPDATE
-        return made(gdal.OpenEx(str(self.target), flags, list(DATABASE_DRIVERS)))
+        return open_dataset(self.target, gdal.OF_UPDATE, DATABASE_DRIVERS)
 
     def _check_tables(self, database: Any) -> None:
-        held, layers = _schema(database), {name.lower() for name in _layer_names(database)}
+        held = schema_of(database)
+        layers = {name.lower() for name in layers_of(database).values()}
         for table in map(str.lower, self.tables):
             if table in QGIS_TABLES or (table in held and (held[table] or table not in layers)):
                 raise FileError(
@@ -143,37 +140,39 @@ class DatabaseFile(LayerFile):
 
     def _begin(self, failures: Sequence[str]) -> None:
         database = self._database
-        if _is_sqlite(database):
-            # Nothing reaches the file before the commit, so a kill leaves nothing to repair.
-            for setting in ("cache_spill = OFF", "temp_store = MEMORY", "secure_delete = OFF"):
-                _rows(database, f"PRAGMA {setting}")
+        # Nothing reaches the file before the commit, so a kill leaves nothing to repair.
+        for setting in ("cache_spill = OFF", "temp_store = MEMORY", "secure_delete = OFF"):
+            run_sqlite(database, f"PRAGMA {setting}")
         made(database.StartTransaction(force=True) == ogr.OGRERR_NONE)
-        if _is_sqlite(database):
-            # GDAL's own transaction would meet another program's lock only at the commit.
-            _rows(database, "END TRANSACTION")
-            _rows(database, "BEGIN EXCLUSIVE")
+        # GDAL's own transaction would meet another program's lock only at the commit.
+        run_sqlite(database, "END TRANSACTION")
+        run_sqlite(database, "BEGIN EXCLUSIVE")
         made(not failures)
 
     def _copy_tables(self, failures: Sequence[str], progress: Progress) -> None:
-        database, draft = self._database, made(gdal.OpenEx(self.source, gdal.OF_VECTOR))
-        for name in _layer_names(draft):
-            held = [each.lower() for each in _layer_names(database)]
-            if name.lower() in held:
-                made(database.DeleteLayer(held.index(name.lower())) == ogr.OGRERR_NONE)
-            made(not failures)
-            source = draft.GetLayerByName(name)
-            layer = made(_like(source, database))
-            definition = layer.GetLayerDefn()
-            positions = list(range(definition.GetFieldCount()))
-            for feature in source:
-                progress.check()
-                copy = ogr.Feature(definition)
-                copy.SetFromWithMap(feature, True, positions)
-                made(layer.CreateFeature(copy) == ogr.OGRERR_NONE)
-            made(layer.SyncToDisk() == ogr.OGRERR_NONE)
-            if _is_sqlite(database):
-                _rows(database, "PRAGMA user_version")  # any SQL has GDAL finish its indexes
-            made(not failures)
+        database, draft = self._database, open_dataset(self.source)
+        for name in self._counts:
+            with keeping_order(database):
+                delete_layer(database, name)
+                made(not failures)
+                _copy_layer(made(draft.GetLayerByName(name)), database, progress)
+                made(not failures)
+
+    def _count(self) -> int:
+        draft = open_dataset(self.source)
+        return sum(made(draft.GetLayerByName(name)).GetFeatureCount() for name in self._counts)
+
+
+def _copy_layer(source: Any, database: Any, progress: Progress) -> None:
+    layer = _like(source, database)
+    definition = layer.GetLayerDefn()
+    positions = list(range(definition.GetFieldCount()))
+    for feature in source:
+        progress.check()
+        copy = ogr.Feature(definition)
+        made(copy.SetFromWithMap(feature, True, positions) == ogr.OGRERR_NONE)
+        made(layer.CreateFeature(copy) == ogr.OGRERR_NONE)
+    made(layer.SyncToDisk() == ogr.OGRERR_NONE)
 
 
 def _like(source: Any, database: Any) -> Any:
@@ -188,27 +187,3 @@ def _like(source: Any, database: Any) -> Any:
     for field in source.schema:
         made(layer.CreateField(field) == ogr.OGRERR_NONE)
     return layer
-
-
-def _is_sqlite(database: Any) -> bool:
-    return database.GetDriver().ShortName in ("GPKG", "SQLite")
-
-
-def _layer_names(database: Any) -> list[str]:
-    return [database.GetLayer(number).GetName() for number in range(database.GetLayerCount())]
-
-
-def _schema(database: Any) -> dict[str, str]:
-    if not _is_sqlite(database):
-        return {}
-    rows = _rows(database, "SELECT name, type, sql FROM sqlite_master")
-    return {name.lower(): sql if kind == "view" else "" for name, kind, sql in rows}
-
-
-def _rows(database: Any, sql: str) -> list[list[Any]]:
-    result = database.ExecuteSQL(sql)
-    if result is None:
-        return []
-    rows = [[row.GetField(at) for at in range(row.GetFieldCount())] for row in result]
-    database.ReleaseResultSet(result)
-    return rows

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from osgeo import gdal
+from osgeo import gdal, ogr
 
 from ...drafts import close_files
 from ...errors import FileError
 from ...progress import SILENT, Progress
 
-# A corner of a map may lie outside of what its CRS can show. That harms no file.
-_PROJECTING = re.compile(r"PROJ:|Reprojection failed|failed to transform")
+# These harm no file: a corner of a map that its CRS cannot show, and what GDAL 3.12 says of each
+# table whose name is not in ASCII.
+_HARMLESS = re.compile(r"PROJ:|Reprojection failed|failed to transform|^Cannot find table")
 
 
 @contextmanager
@@ -26,12 +27,16 @@ def gdal_failures(target: object, progress: Progress = SILENT) -> Iterator[list[
     failures: list[str] = []
 
     def note(level: int, _number: int, text: str) -> None:
-        if level >= gdal.CE_Failure and not _PROJECTING.search(text):
+        if level >= gdal.CE_Failure and not _HARMLESS.search(text):
             failures.append(text)
 
     gdal.PushErrorHandler(note)
     try:
-        yield failures
+        with ExitStack() as stack:
+            # Another plugin may have turned exceptions on, which would raise the harmless too.
+            for module in (gdal, ogr) if hasattr(gdal, "ExceptionMgr") else ():  # from GDAL 3.7
+                stack.enter_context(module.ExceptionMgr(useExceptions=False))
+            yield failures
     except BaseException as error:
         close_files(error)
         if not isinstance(error, RuntimeError):  # GDAL's, where its exceptions are turned on

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from osgeo import gdal
 from qgis.core import (
@@ -14,11 +16,13 @@ from qgis.core import (
     QgsVectorFileWriter,
 )
 
-from ...drafts import FileDraft
+from ...drafts import FileDraft, discarding
 from ...errors import FileError
 from ...progress import SILENT, Progress
-from .failures import gdal_failures, made
-from .features import Output
+from ..projection.frame import wgs84
+from .datasets import layers_of, open_dataset
+from .failures import gdal_failures
+from .features import Output, joined_fields, make_field
 
 # What a spreadsheet that opens a CSV file would run. A signed number is no formula.
 _FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.,]*$))")
@@ -49,6 +53,17 @@ def safe_features(output: Output, path: str) -> Iterator[QgsFeature]:
         yield feature
 
 
+def with_suffix(path: str, driver: str) -> str:
+    """The name that QGIS's writer would really give the file."""
+    about = QgsVectorFileWriter.MetaData()
+    QgsVectorFileWriter.driverMetadata(driver, about)
+    stem, suffix = os.path.splitext(path)
+    suffixes = [f".{each}" for each in about.ext.split()] or [suffix.lower()]
+    if suffix.lower() not in suffixes:
+        return path + suffixes[0]
+    return stem + ".shp" if suffix.lower() == ".shp" else path
+
+
 class LayerFile(FileDraft):
     """GDAL makes the file in memory, since several of its formats overlook a failed write.
 
@@ -67,8 +82,15 @@ class LayerFile(FileDraft):
         self._driver, self._context, self._encoding = driver, context, encoding
         self._updating = updating
         self._memory = f"/vsimem/{self.folder.name[1:]}"
-        self.source = f"{self._memory}/{self.target.name}"
+        self.source = with_suffix(f"{self._memory}/{self.target.name}", driver)
         self._counts: dict[str, int] = {}
+
+    def rehearse(self, geometry_type: Any) -> None:
+        """Before any work: raise `FileError` if the format takes no fields or no such shapes."""
+        trial = LayerFile(self.name, self._driver, self._context)
+        fields, crs = joined_fields([make_field("rank", int)]), wgs84()
+        with discarding([trial]):
+            trial.write(Output(fields, geometry_type, crs, ()))
 
     def write(
         self,
@@ -87,7 +109,8 @@ class LayerFile(FileDraft):
         settings.driverName, settings.layerName = self._driver, table
         settings.fileEncoding = self._encoding
         settings.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(self._driver)
-        usual = QgsVectorFileWriter.defaultLayerOptions(self._driver)
+        # An empty SRID, which older QGIS passes, leaves an SQLite table without its CRS.
+        usual = [o for o in QgsVectorFileWriter.defaultLayerOptions(self._driver) if o[-1] != "="]
         settings.layerOptions = list({o.split("=")[0]: o for o in (*usual, *options)}.values())
         if gdal.VSIStatL(self.source):
             actions = QgsVectorFileWriter.ActionOnExistingFile
@@ -105,8 +128,10 @@ class LayerFile(FileDraft):
         self.start()
         with self.writing():
             for name in gdal.ReadDirRecursive(self._memory) or ():
+                source = f"{self._memory}/{name}"
+                target = self.path if source == self.source else self.folder / name
                 if not name.endswith("/"):
-                    _copy(f"{self._memory}/{name}", self.folder / name, progress)
+                    _copy(source, target, progress)
         if any(self._counts.values()) or self.size():
             super().prepare(progress)
 
@@ -136,9 +161,8 @@ class LayerFile(FileDraft):
     def _count(self) -> int:
         # A shapefile without shapes is only its table.
         path = self.source if gdal.VSIStatL(self.source) else f"{self.source[:-4]}.dbf"
-        dataset = made(gdal.OpenEx(path, gdal.OF_VECTOR))
-        layers = map(dataset.GetLayer, range(dataset.GetLayerCount()))
-        return sum(layer.GetFeatureCount() for layer in layers)
+        dataset = open_dataset(path)
+        return sum(dataset.GetLayer(at).GetFeatureCount() for at in layers_of(dataset))
 
 
 def _copy(source: str, target: Path, progress: Progress) -> None:

@@ -22,7 +22,7 @@ from qgis.PyQt.QtCore import QUrl
 
 from ...drafts import dataset_files
 from ...errors import FileError
-from .databases import layer_names, schema
+from .datasets import layer_names, schema
 from .failures import gdal_failures, made
 
 

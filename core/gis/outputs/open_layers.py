@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from qgis.core import QgsDataProvider, QgsMapLayerStyle, QgsProject, QgsVectorLayer
-from qgis.PyQt.QtCore import QObject, pyqtSignal, pyqtSlot
+from qgis.PyQt.QtCore import QCoreApplication, QObject, pyqtSignal, pyqtSlot
 
 from ...drafts import dataset_files
 from ...errors import FileError
@@ -22,7 +22,7 @@ _PATIENCE_S = 5.0
 
 
 class OpenLayers(QObject):
-    """Made on the main thread. A worker may use `check` and `closed`."""
+    """Notes the layers when it is made. After that, any thread may use it."""
 
     _called = pyqtSignal(object)
 
@@ -37,6 +37,7 @@ class OpenLayers(QObject):
             if isinstance(layer, QgsVectorLayer) and layer.isEditable()
         }
         self._closed: dict[str, tuple[str, QgsMapLayerStyle]] = {}
+        self.moveToThread(QCoreApplication.instance().thread())  # a model may make us on a worker
         self._called.connect(self._call)
 
     def showing(self, place: Location) -> list[str]:
@@ -55,7 +56,7 @@ class OpenLayers(QObject):
     @contextmanager
     def closed(self, files: Sequence[str]) -> Iterator[None]:
         """Where an open file cannot be replaced, as on Windows, its layers let go meanwhile."""
-        locked = [file for file in files if _locked(file)]
+        locked = [file for file in files if self.showing(Location(file)) and _locked(file)]
         keys = [key for file in locked for key in self.showing(Location(file))]
         if not keys:
             yield
@@ -70,8 +71,12 @@ class OpenLayers(QObject):
             self._on_main_thread(self._reopen)
 
     def reload(self, places: Sequence[Location]) -> None:
-        """On the main thread: show the new content."""
-        for key in {key for place in places for key in self.showing(place)}:
+        """Show the new content."""
+        if keys := {key for place in places for key in self.showing(place)}:
+            self._on_main_thread(partial(self._reload, keys))
+
+    def _reload(self, keys: set[str]) -> None:
+        for key in keys:
             if (layer := self._layer(key)) is not None:
                 layer.reload()
                 if isinstance(layer, QgsVectorLayer):

@@ -9,7 +9,8 @@ from qgis.core import QgsApplication, QgsProject, QgsVectorFileWriter, QgsVector
 from qgis.PyQt.QtCore import QDir
 
 from ....core.drafts import deliver, discarding
-from ....core.gis.outputs.databases import DatabaseFile, layer_names, schema
+from ....core.gis.outputs.databases import DatabaseFile
+from ....core.gis.outputs.datasets import layer_names, schema
 from ....core.gis.outputs.features import Output
 from ....core.gis.outputs.layerfiles import LayerFile
 

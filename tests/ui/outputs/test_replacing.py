@@ -1,0 +1,262 @@
+"""What a run replaces, what it keeps, and what it does when it is cancelled or fails."""
+
+import itertools
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+from osgeo import gdal
+from qgis.core import (
+    QgsFeatureRequest,
+    QgsProcessingException,
+    QgsProcessingOutputLayerDefinition,
+    QgsProject,
+    QgsProperty,
+    QgsRectangle,
+    QgsRemappingSinkDefinition,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+)
+
+from layers import ORIGIN, UTM, Log, provider, search, town
+from similar_regions.core.errors import InputError
+from similar_regions.core.gis.outputs.datasets import layer_names
+from writing import contents, save_style, sql, stored, workplace, write
+
+FORMATS = ["gpkg", "sqlite", "shp", "csv", "geojson", "geojsonl", "fgb", "xlsx", "ods", "gml"]
+FORMATS += ["kml", "tab", "mif", "gdb"]
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_each_format_is_written_replaced_and_leaves_nothing_behind(tmp_path, suffix):
+    if not QgsVectorFileWriter.driverForExtension(suffix):
+        pytest.skip("this GDAL does not write the format")
+    path = tmp_path / f"Zürich's 1.{suffix}"
+    for rows in (4, 0, 2):
+        found = write(rows, OUTPUT=path)
+        assert found.outputs["OUTPUT"].startswith(str(path))
+        assert len(found.rows()) == rows
+    assert sorted(map(int, found.column("rank"))) == [1, 2]
+    assert not list(tmp_path.glob(".*"))
+    assert not [name for name in gdal.ReadDir("/vsimem/") or () if "draft" in name]
+
+
+@pytest.mark.parametrize("name", ["a.json", "A.SHP", "a.dbf", "a", "a.b"])
+def test_the_name_that_comes_back_is_that_of_the_file(tmp_path, name):
+    assert stored(write(OUTPUT=tmp_path / name).outputs["OUTPUT"]) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "sqlite"])
+def test_tables_of_any_name_are_replaced_while_gdal_s_exceptions_are_on(tmp_path, suffix):
+    path, were_on = tmp_path / f"東京 é.{suffix}", gdal.GetUseExceptions()
+    gdal.UseExceptions()
+    try:
+        for rows in (3, 2):
+            found = write(rows, OUTPUT=path, GAPS=f"{path}|layername=gaps")
+            assert len(found.rows()) == len(found.rows("GAPS")) == rows
+    finally:
+        if not were_on:
+            gdal.DontUseExceptions()
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "sqlite"])
+def test_a_file_s_first_layer_stays_its_first(tmp_path, suffix):
+    path = workplace(tmp_path / f"a.{suffix}")
+    assert stored(path) == [1, 2, 3, 4, 5]
+    write(2, OUTPUT=path)
+    assert stored(path) == [1, 2]
+
+
+def test_a_table_beside_its_styles_is_what_comes_back(tmp_path):
+    save_style(write(GAPS=tmp_path / "a.gpkg").outputs["GAPS"])
+    assert write(2, GAPS=tmp_path / "a.gpkg").column("rank", "GAPS") == [1, 2]
+
+
+def test_an_sqlite_file_that_no_gis_has_made_takes_a_layer(tmp_path):
+    path = tmp_path / "a.sqlite"
+    sql(path, "CREATE TABLE notes AS SELECT 'mine' AS note")
+    for rows in (3, 2):
+        found = write(rows, OUTPUT=path)
+        assert [row.geometry().area() for row in found.rows()] == [800**2] * rows
+        assert found.layer().crs().authid() == UTM
+    assert sql(path, "SELECT * FROM notes") == [("mine",)]
+
+
+def test_a_geopackage_keeps_its_project_and_styles(tmp_path):
+    path = tmp_path / "twins.gpkg"
+    search(OUTPUT=str(path))
+    save_style(str(path))
+    project, address = QgsProject(), f"geopackage:{path}?projectName=mine"
+    project.setTitle("My work")
+    assert project.write(address)
+    found = search(OUTPUT=str(path), COUNT=2)
+    assert found.outputs["OUTPUT"] == str(path) and found.column("rank") == [1, 2]
+    assert found.layer().opacity() == 0.25
+    project.clear()
+    assert project.read(address) and project.title() == "My work"
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "sqlite"])
+def test_a_database_keeps_its_other_tables_and_its_new_one_is_as_in_a_new_file(tmp_path, suffix):
+    (tmp_path / "new").mkdir()
+    path, fresh = workplace(tmp_path / f"a.{suffix}"), tmp_path / "new" / f"a.{suffix}"
+    found, alone = write(OUTPUT=path), write(OUTPUT=fresh)
+    assert sql(path, "SELECT * FROM notes") == [("mine",)]
+    assert sql(path, "SELECT count(*) FROM shops") == [(len(town()[0]),)]
+    for query in ("SELECT * FROM a", "PRAGMA table_info(a)"):
+        assert sql(path, query) == sql(fresh, query)
+    layer = found.layer()
+    assert (layer.featureCount(), layer.crs().authid()) == (3, UTM)
+    assert layer.extent() == alone.layer().extent()
+    assert layer.hasSpatialIndex() == alone.layer().hasSpatialIndex()
+    corner = QgsRectangle(*(ORIGIN + 402.5), *(ORIGIN + 500))
+    assert [row["rank"] for row in layer.getFeatures(QgsFeatureRequest(corner))] == [3]
+
+
+def test_spatialite_s_provider_reads_the_table_that_was_addressed_to_it(tmp_path):
+    path = tmp_path / "a.db"
+    for table, rows in (("First", 4), ("second", 3), ("First", 2)):
+        source = f"dbname='{path}' table=\"{table}\" (shape)"
+        assert len(write(rows, OUTPUT=f"spatialite://{source}").rows()) == rows
+        assert len(list(QgsVectorLayer(source, "", "spatialite").getFeatures())) == rows
+    assert sql(path, "SELECT count(*) FROM idx_first_shape") == [(2,)]
+    assert stored(path, "second") == [1, 2, 3]
+
+
+def test_a_named_sheet_leaves_the_workbook_s_others(tmp_path):
+    path = tmp_path / "a.xlsx"
+    for sheet, rows in (("first", 4), ("second", 3), ("first", 2)):
+        write(rows, GAPS=f"ogr:dbname='{path}' table=\"{sheet}\"")
+    assert (stored(path, "first"), stored(path, "second")) == ([1, 2], [1, 2, 3])
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "shp"])
+def test_a_script_may_still_append(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    write(2, OUTPUT=path)
+    mapping, output = QgsRemappingSinkDefinition(), QgsProcessingOutputLayerDefinition(str(path))
+    mapping.setFieldMap({"rank": QgsProperty.fromField("rank")})
+    output.setRemappingDefinition(mapping)
+    write(1, OUTPUT=output)
+    assert stored(path) == [1, 1, 2]
+
+
+def test_a_virtual_file_and_an_empty_file_are_written(tmp_path):
+    assert write(OUTPUT="/vsimem/twins.gpkg").column("rank") == [1, 2, 3]
+    gdal.Unlink("/vsimem/twins.gpkg")
+    (tmp_path / "a.gpkg").touch()
+    assert write(OUTPUT=tmp_path / "a.gpkg").column("rank") == [1, 2, 3]
+
+
+def test_a_replaced_file_keeps_its_link_rights_and_style_but_no_stale_index(tmp_path):
+    write(5, OUTPUT=tmp_path / "a.shp", REPORT=tmp_path / "real.html")
+    assert QgsVectorLayer(str(tmp_path / "a.shp")).dataProvider().createSpatialIndex()
+    (tmp_path / "a.qml").write_text("mine")
+    (tmp_path / "real.html").chmod(0o600)
+    (tmp_path / "link.html").symlink_to("real.html")
+    write(1, OUTPUT=tmp_path / "a.shp", REPORT=tmp_path / "link.html")
+    assert (tmp_path / "link.html").is_symlink()
+    assert (tmp_path / "real.html").read_text() == "<p>row</p>"
+    assert (tmp_path / "real.html").stat().st_mode & 0o777 == 0o600
+    assert (tmp_path / "a.qml").exists() and not (tmp_path / "a.qix").exists()
+
+
+def test_a_new_heat_map_drops_the_old_one_s_overviews_and_statistics(tmp_path):
+    for name in ("a.tif", "a.tif.ovr", "a.tif.aux.xml"):
+        (tmp_path / name).write_text("old")
+    search("heatmap", OUTPUT=str(tmp_path / "a.tif"))
+    assert list(contents(tmp_path)) == ["a.tif"]
+
+
+@pytest.fixture
+def outputs(tmp_path):
+    """A table, a shapefile and a page, each with an earlier result."""
+    paths = {"OUTPUT": tmp_path / "a.shp", "GAPS": workplace(tmp_path / "b.gpkg")}
+    write(5, **paths, REPORT=tmp_path / "c.html")
+    return {**paths, "REPORT": tmp_path / "c.html"}
+
+
+def test_a_cancel_at_any_moment_changes_nothing(tmp_path, outputs):
+    before = contents(tmp_path)
+    for moment in itertools.count():
+        log, asked = Log(), itertools.count()
+        log.isCanceled = lambda asked=asked, moment=moment: next(asked) >= moment
+        if write(2, log, **outputs).outputs:
+            break
+        assert contents(tmp_path) == before
+    assert moment > 6 and stored(outputs["GAPS"], "b") == [1, 2]
+
+
+def test_an_error_after_the_writing_changes_and_loads_nothing(tmp_path, outputs):
+    def fail(_values):
+        raise InputError("too late")
+
+    before = contents(tmp_path)
+    with pytest.raises(QgsProcessingException, match="too late"):
+        write(after=fail, **outputs)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_a_rename_that_fails_takes_back_all_the_others(tmp_path, outputs, monkeypatch, links):
+    def no_link(*_):
+        raise OSError("not supported")
+
+    def replace(source, target):
+        if next(calls) == failing:
+            raise PermissionError(13, "It is in use")
+        real(source, target)
+
+    before, real = contents(tmp_path), os.replace
+    monkeypatch.setattr(os, "replace", replace)
+    if not links:
+        monkeypatch.setattr(os, "link", no_link)
+    for failing in itertools.count():  # noqa: B007
+        calls = itertools.count()
+        try:
+            write(**outputs)
+            break
+        except QgsProcessingException as error:
+            assert "It is in use" in str(error) and ".draft" not in str(error)
+        assert contents(tmp_path) == before
+    assert failing > 10
+
+
+def test_a_database_that_another_program_locks_fails_all_outputs(tmp_path, outputs):
+    before = contents(tmp_path)
+    with closing(sqlite3.connect(outputs["GAPS"])) as other:
+        reading = other.execute("SELECT * FROM shops")
+        with pytest.raises(QgsProcessingException, match="locked"):
+            write(**outputs)
+        assert len(reading.fetchall()) == len(town()[0])
+    assert contents(tmp_path) == before
+
+
+def test_a_geopackage_that_appears_during_the_work_is_kept(tmp_path):
+    path = tmp_path / "a.gpkg"
+    write(OUTPUT=path, before=lambda _: write(OUTPUT=f"{path}|layername=other"))
+    assert sorted(layer_names(path)) == ["a", "other"]
+
+
+def test_an_algorithm_cannot_reach_or_report_a_destination_by_itself(tmp_path):
+    path = tmp_path / "a.html"
+    with pytest.raises(QgsProcessingException, match="REPORT is an output"):
+        write(REPORT=path, before=lambda values: values.text("REPORT"))
+
+    def scribble(values):
+        with open(values.destination("REPORT"), "w") as page:
+            page.write("half")
+        assert not path.exists()
+        return {"REPORT": "the draft", "GAPS": "invented"}
+
+    assert write(REPORT=path, after=scribble).outputs == {"REPORT": str(path)}
+    with pytest.raises(QgsProcessingException, match="the result is empty"):
+        write(0, REPORT=path)
+    assert path.read_text() == "half"
+
+
+def test_every_algorithm_s_outputs_are_of_a_kind_that_has_a_draft():
+    algorithms = provider().algorithms()
+    kinds = {it.type() for each in algorithms for it in each.destinationParameterDefinitions()}
+    assert kinds == {"sink", "fileDestination", "rasterDestination"}

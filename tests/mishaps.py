@@ -33,7 +33,10 @@ def mishaps():
 
 
 def _attempt(limit=None, kill_at=None, algorithm=None, working=True, **parameters):
-    from layers import Log, search
+    from qgis.core import QgsProject
+
+    from layers import Log, search, town_layer
+    from similar_regions.ui.dock.export.files import write_layers
     from writing import no_work, write
 
     moments = itertools.count()
@@ -49,7 +52,9 @@ def _attempt(limit=None, kill_at=None, algorithm=None, working=True, **parameter
         log.isCanceled = lambda: bool(moment())
     if limit is not None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-    if algorithm:
+    if algorithm == "the dock's export":
+        write_layers([town_layer()], Path(parameters["OUTPUT"]), QgsProject.instance())
+    elif algorithm:
         search(algorithm, log=log, **parameters)
     else:
         write(log=log, before=None if working else no_work, **parameters)

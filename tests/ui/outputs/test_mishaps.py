@@ -104,13 +104,19 @@ def test_a_raster_or_an_atlas_that_lacks_room_leaves_the_old_one(
     assert contents(tmp_path) == {name: b"old"}
 
 
-def test_a_second_output_that_lacks_room_takes_the_first_with_it(attempt, tmp_path):
-    outputs = {"OUTPUT": workplace(tmp_path / "a.gpkg"), "REPORT": tmp_path / "a.html"}
-    write(5, **outputs)
-    small = {"OUTPUT": tmp_path / "a.csv", "GAPS": tmp_path / "b.gpkg"}
-    write(5, **small)
+def test_the_dock_s_export_that_lacks_room_changes_nothing(attempt, tmp_path):
+    workplace(tmp_path / "old.gpkg")
     before = contents(tmp_path)
-    assert refused(attempt(limit=20_000, **small, REPORT=outputs["REPORT"]), small["GAPS"])
+    for path in (tmp_path / "old.gpkg", tmp_path / "new.gpkg"):
+        assert refused(attempt(limit=100_000, algorithm="the dock's export", OUTPUT=path), path)
+    assert contents(tmp_path) == before
+
+
+def test_a_second_output_that_lacks_room_takes_the_first_with_it(attempt, tmp_path):
+    outputs = {"OUTPUT": tmp_path / "a.csv", "GAPS": tmp_path / "b.gpkg"}
+    write(5, **outputs)
+    before = contents(tmp_path)
+    assert refused(attempt(limit=20_000, **outputs), outputs["GAPS"])
     assert contents(tmp_path) == before
 
 

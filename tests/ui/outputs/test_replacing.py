@@ -18,10 +18,12 @@ from qgis.core import (
     QgsVectorFileWriter,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, Qt
 
-from layers import ORIGIN, UTM, Log, provider, search, town
+from layers import ORIGIN, UTM, Log, local, make_layer, provider, search, town
 from similar_regions.core.errors import InputError
 from similar_regions.core.gis.outputs.datasets import layer_names
+from similar_regions.core.gis.outputs.features import Output
 from writing import contents, save_style, sql, stored, workplace, write
 
 FORMATS = ["gpkg", "sqlite", "shp", "csv", "geojson", "geojsonl", "fgb", "xlsx", "ods", "gml"]
@@ -112,6 +114,29 @@ def test_a_database_keeps_its_other_tables_and_its_new_one_is_as_in_a_new_file(t
     assert layer.hasSpatialIndex() == alone.layer().hasSpatialIndex()
     corner = QgsRectangle(*(ORIGIN + 402.5), *(ORIGIN + 500))
     assert [row["rank"] for row in layer.getFeatures(QgsFeatureRequest(corner))] == [3]
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "sqlite"])
+@pytest.mark.parametrize("crs", [local(15, 48), "EPSG:4326", ""])
+def test_every_kind_of_value_reaches_an_existing_database_as_it_does_a_new_one(
+    tmp_path, suffix, crs
+):
+    kinds = "a:int8 b:double c:string(3) d:date e:datetime f:boolean g:binary h:stringlist"
+    day, moment = (
+        QDate(2020, 2, 29),
+        QDateTime.fromString("2020-02-29T01:02:03Z", Qt.DateFormat.ISODate),
+    )
+    rows = [(2**60, 0.1, "né", day, moment, True, QByteArray(b"\0\1"), ["x"]), (None,) * 8]
+    layer = make_layer(["MultiPointZ ((1 2 3))", None], rows, kinds, crs, "MultiPointZ")
+    output = Output(layer.fields(), layer.wkbType(), layer.crs(), list(layer.getFeatures()))
+    seen = []
+    for path in (workplace(tmp_path / f"old.{suffix}"), tmp_path / f"new.{suffix}"):
+        given = {"OUTPUT": f"{path}|layername=all", "rows": 0}
+        found = write(**given, after=lambda values: values.write("OUTPUT", output) and None)
+        cells = [(row.attributes(), row.geometry().asWkt()) for row in found.rows()]
+        columns = [(field.name(), field.type()) for field in found.layer().fields()]
+        seen.append((cells, columns, found.layer().crs().toProj()))
+    assert seen[0] == seen[1] and seen[0][0][0][0].count(2**60) == 1
 
 
 def test_spatialite_s_provider_reads_the_table_that_was_addressed_to_it(tmp_path):

@@ -60,6 +60,8 @@ class LabelColumn:
     members: tuple[str, ...] = ()
     # Whether all members were read, because none seems to hold kinds.
     undecided: bool = False
+    # A cell that begins like the column's other lists or records, but cannot be read as one.
+    broken: str = ""
     # The rows of each word that means no value.
     missing: Counter[str] = field(default_factory=Counter)
     # The mark that seems to stand between labels, if no separator was given.
@@ -141,6 +143,8 @@ class _CellReader:
         rows = heapq.nsmallest(_SAMPLE, zip(cells, counts), key=_checksum)
         sample = [(cell, self._unpack(cell), count) for cell, count in rows]
         column.lists = any(isinstance(value, list) for cell, value, _ in sample if cell in texts)
+        openings = {cell[0] for cell, value, _ in sample if cell in texts and value is not cell}
+        self._openings = tuple(openings & set('[{("'))
         if not rules.separator and all(value is cell for cell, value, _ in sample):
             column.mark = likely_separator(texts)
         # Only the bar is sure enough: semicolons and commas also stand inside one label.
@@ -151,8 +155,10 @@ class _CellReader:
     def labels(self, cell: Any, rows: int) -> list[str]:
         if self._legend and label_key(cell) in self._legend:
             return list(filter(None, [self._legend[label_key(cell)]]))
-        found = []
-        for member, values in members_of(self._unpack(cell)).items():
+        found, value = [], self._unpack(cell)
+        if isinstance(value, str) and value.startswith(self._openings):
+            self._column.broken = value
+        for member, values in members_of(value).items():
             if member not in self._taken:
                 self._taken[member] = not self._wanted or _among(member, self._wanted)
                 self._column.members += (member,) * self._taken[member]

@@ -66,10 +66,12 @@ def propose_categories(layer: QgsVectorLayer) -> Proposal:
             scores[name], columns[name] = _score(name, column, bool(legend), xy), column
         best = max(scores, key=scores.__getitem__)
         # GDAL takes the tags that it gives a field of their own out of other_tags.
-        rivals = _SERVICES if columns[best].offered else {best}.intersection(_SERVICES)
-        if any(scores.get(key) for key in rivals):
+        services = [
+            own for key in _SERVICES for own in layer.fields().names() if own.lower() == key
+        ]
+        if any(scores.get(name) for name in services if name == best or columns[best].offered):
             # OpenStreetMap spreads its kinds over several sparse fields, with values like bar;cafe.
-            return Proposal(tuple(key for key in _SERVICES if key in layer.fields().names()), ";")
+            return Proposal(tuple(services), ";")
         if scores[best] > 0:
             return Proposal((best,), columns[best].mark)
         if indices is telling:

@@ -50,9 +50,11 @@ def remark_on(columns: Mapping[str, LabelColumn], rules: LabelRules, progress: P
                 f"places have little in common. {_KINDS}"
             )
     if missing:
+        cells = sum(missing.values())
         progress.info(
-            f"{sum(missing.values()):,} cells hold {_listed(sorted(missing))}, which means no "
-            "value. If these are real labels, turn on “Read labels exactly as they are stored”."
+            f"{_listed(sorted(missing))} {'is' if len(missing) == 1 else 'are'} read as no value, "
+            f"in {cells:,} cell{'' if cells == 1 else 's'}. To keep such words as labels, turn on "
+            "“Read labels exactly as they are stored”."
         )
     taken = [f".{member.casefold()}." for column in columns.values() for member in column.members]
     lost = [name for name in rules.members if not any(f".{name.casefold()}." in m for m in taken)]
@@ -100,6 +102,12 @@ def _remark_on_structure(name: str, column: LabelColumn, progress: Progress) -> 
         progress.info(f"The labels of the field “{name}” come from {members}.{others}")
     elif column.lists:
         progress.info(f"The field “{name}” holds lists, and each of their items is a label.")
+    if column.broken:
+        progress.warn(
+            f"Some cells of the field “{name}” cannot be read as a list, so each counts as one "
+            f"label. One begins “{column.broken[:40]}”. A shapefile cuts text after 254 letters: "
+            "use the original data, or save it as a GeoPackage."
+        )
     if column.mark == "|":
         progress.info(f"The field “{name}” has several labels in a cell, and is split at “|”.")
     if column.coded:

@@ -28,6 +28,9 @@ def layer_of(columns):
         ({"naics:integer": "72251{few}", "naics_title": "k{few}"}, 1),
         ({"categories": '{{"primary": "k{few}"}}', "basic_category": "k{few}"}, 1),
         ({"names": '{{"primary": "Shop {n}"}}', "info": '{{"a": {n}, "b": "k{few}"}}'}, 1),
+        ({"AMENITY": "k{few}", "Shop": "s{few}"}, "AMENITY,Shop"),
+        ({"other_tags": '"shop"=>"s{few}"', "amenity": "k{few}"}, "amenity"),
+        ({"type": "bench", "note": "a"}, "type"),
         ({"floors:integer": "{few}", "note": "a"}, ""),
     ],
 )

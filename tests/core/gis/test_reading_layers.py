@@ -273,6 +273,21 @@ def test_unsplit_lists_and_a_wrong_encoding_are_pointed_out():
     assert "encoding" in report.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("cells", "options", "said"),
+    [
+        (["bar", "NA"], {}, "“NA” is read as no value, in 1 cell."),
+        (['["bar"]', '["bar", "pu'], {}, "cannot be read as a list"),
+        (['"shop"=>"tea"'] * 2, {}, "come from “shop”"),
+        (['"shop"=>"tea"'] * 2, {"members": ["shops"]}, "no member “shops”. They have “shop”"),
+        (['{"a": 1}', '{"a": 2}'], {}, "No member of the field “kind” seems to hold kinds"),
+    ],
+)
+def test_the_report_says_how_cells_were_read(cells, options, said):
+    report = read(make_layer(FEW[:2], cells, "kind:string"), "kind", **options).report
+    assert said in " ".join(report.notes + report.warnings)
+
+
 def test_past_a_limit_a_layer_is_refused(monkeypatch):
     monkeypatch.setattr(fields, "MAX_CATEGORIES", 5)
     with pytest.raises(LimitError, match="more than 5 labels"):

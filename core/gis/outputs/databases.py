@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import errno
 import os
+import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -86,6 +87,7 @@ class DatabaseFile(LayerFile):
                 add_catalogue(self._open())
             self._database = self._open()
             self._begin(failures)
+            self._reserve_journal()
             self._copy_tables(failures, progress)
 
     def publish(self) -> None:
@@ -131,12 +133,28 @@ class DatabaseFile(LayerFile):
                     raise OSError(errno.EFBIG, os.strerror(errno.EFBIG))
             # A trial, since quotas do not show as a lack of free space.
             with self.start().open("wb") as stream:
-                block = os.urandom(_SPARE_BYTES)
+                block = bytes(4096) + os.urandom(_SPARE_BYTES)  # which no disk can compress
                 for written in range(0, needed, len(block)):
                     stream.write(block[: needed - written])
                 stream.flush()
                 os.fsync(stream.fileno())
-            self.path.unlink()
+
+    def _reserve_journal(self) -> None:
+        """Give the trial's room to the journal, which is all that is written before the commit.
+
+        Another program could fill the disk meanwhile. SQLite reuses a journal that starts with
+        zeros, and none is in use while we hold the lock.
+        """
+        journal = self.target.with_name(f"{self.target.name}-journal")
+        with self.writing():
+            mode = run_sqlite(self._database, "PRAGMA journal_mode")
+            if mode == [["delete"]] and not journal.exists():
+                os.truncate(self.path, self.size() + _SPARE_BYTES)
+                with suppress(OSError):
+                    shutil.copymode(self.target, self.path)
+                os.replace(self.path, journal)
+            else:
+                self.path.unlink()
 
     def _begin(self, failures: Sequence[str]) -> None:
         database = self._database

@@ -8,8 +8,10 @@ import sys
 
 import pytest
 from osgeo import gdal
+from qgis.core import QgsProcessingException
 
 from layers import search
+from similar_regions.core.gis.outputs.databases import DatabaseFile
 from writing import contents, sql, stored, workplace, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and Linux's limits")
@@ -75,6 +77,30 @@ def test_a_database_on_a_filling_disk_has_the_old_table_or_the_whole_new_one(att
         assert refused(outcomes[-1], path) and contents(folder) == before
     assert outcomes[0] != "done" == outcomes[-1]
     assert stored(path, "out") == list(range(1, ROWS + 1))
+    assert sql(path, "PRAGMA integrity_check") == [("ok",)]
+
+
+@pytest.mark.parametrize("mode", ["delete", "wal"])
+def test_a_disk_that_another_program_fills_during_the_transaction_costs_nothing(
+    disk, monkeypatch, mode
+):
+    def copy(*arguments):
+        leave(free * 4096)
+        real(*arguments)
+
+    (folder, leave), real = disk, DatabaseFile._copy_tables
+    path = workplace(folder / "out.gpkg")
+    sql(path, f"PRAGMA journal_mode = {mode}")
+    before = contents(folder)
+    monkeypatch.setattr(DatabaseFile, "_copy_tables", copy)
+    for free in itertools.count(0, 3):
+        leave(1_200_000)
+        try:
+            write(ROWS, OUTPUT=path)
+            break
+        except QgsProcessingException as error:
+            assert refused(str(error), path) and contents(folder) == before
+    assert free and len(stored(path, "out")) == ROWS
     assert sql(path, "PRAGMA integrity_check") == [("ok",)]
 
 

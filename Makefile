@@ -10,7 +10,7 @@ LINT := $(HEADLESS) --with lint
 BENCHMARKS ?= $(wildcard tests/benchmarks/speed.py tests/benchmarks/atlas.py)
 STUDIES ?= yelp suggestions synonyms airbnb
 
-.PHONY: help demo test lint style types imports qt6 format package install audit
+.PHONY: help demo test oldest newest lint style types imports qt6 format package install audit
 .PHONY: reference model lexicon quality bench study data
 # Targets install into one environment, so they must take turns.
 .NOTPARALLEL:
@@ -24,6 +24,13 @@ demo: ## Search a synthetic town, and open the result in QGIS if there is a scre
 
 test: ## Run the tests in a real QGIS (ARGS go to pytest)
 	$(HEADLESS) --with test --with torch python -m pytest $(ARGS)
+
+oldest: ## Test the engine on Python 3.9, NumPy 1.20 and shapely 1.7, without QGIS
+	python=$$(scripts/engine-python oldest) && "$$python" -E -m pytest $(ARGS)
+
+newest: ## Test the Python API with GeoPandas and the newest shapely, without QGIS
+	python=$$(scripts/engine-python newest) && "$$python" -E -m pytest -W error::DeprecationWarning \
+	    tests/release tests/core/regions tests/core/test_geodata.py $(ARGS)
 
 lint: style types imports qt6 ## Check style, types, the order of imports and Qt6 names
 

@@ -11,7 +11,6 @@ import ast
 import os
 import pkgutil
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import qgis.core
@@ -19,6 +18,7 @@ import qgis.gui
 from qgis.PyQt import QtCore, QtGui, QtWidgets
 
 from package import ROOT, plugin_files
+from source_names import full_names
 
 # On Qt6, qgis.PyQt keeps these where Qt5 had them, and QVariant's names of types too.
 MOVED_TO_QTGUI = ("QAction", "QActionGroup", "QShortcut")
@@ -61,30 +61,6 @@ class Stubs:
             elif isinstance(node, (ast.Assign, ast.AnnAssign)):
                 target = node.targets[0] if isinstance(node, ast.Assign) else node.target
                 self.names.add(f"{scope}.{ast.unparse(target)}")
-
-
-def imports(tree: ast.AST) -> Iterator[tuple[int, str, str]]:
-    """The line, the local name and the full name of everything imported."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and not node.level:
-            for alias in node.names:
-                yield node.lineno, alias.asname or alias.name, f"{node.module}.{alias.name}"
-        elif isinstance(node, ast.Import):
-            for alias in node.names:
-                yield node.lineno, alias.asname or alias.name, alias.name
-
-
-def full_names(tree: ast.AST) -> Iterator[tuple[int, str]]:
-    """The line and the full name of every import, and of every attribute taken from one."""
-    imported = {}
-    for line, local, full in imports(tree):
-        imported[local] = full
-        yield line, full
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Attribute):
-            first, *rest = ast.unparse(node).split(".")
-            if first in imported and all(map(str.isidentifier, rest)):
-                yield node.lineno, ".".join([imported[first], *rest])
 
 
 def exists(name: str, qt6: Stubs) -> bool:

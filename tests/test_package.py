@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from osgeo import gdal
 from shapely.geometry import box, shape
 
 from similar_regions.core.sample import sample_town
@@ -174,9 +175,29 @@ def test_the_other_algorithms_run_from_the_zip_without_torch(qgis_process, town_
 
     (own,) = rows("rank", *layer, f"QUERY={query}", f"CANDIDATES={query}")
     assert own["similarity"] == 1
-    assert written("heatmap", "tif", *layer, f"QUERY={query}").read_bytes().startswith(b"II")
+    heat = gdal.Open(str(written("heatmap", "tif", *layer, f"QUERY={query}")))
+    town, values = sample_town(), heat.ReadAsArray()
+    to_pixel, peaks = gdal.InvGeoTransform(heat.GetGeoTransform()), {}
+    for district in town.districts:
+        column, row = gdal.ApplyGeoTransform(to_pixel, *box(*district.bounds).centroid.coords[0])
+        peak = values[int(row) - 1 : int(row) + 2, int(column) - 1 : int(column) + 2].max()
+        peaks.setdefault("query" if district.bounds == town.query else district.kind, []).append(
+            peak
+        )
+    assert peaks.pop("query") == [values.max()]
+    assert 0.9 < values.max() <= 1
+    peaks.pop("mall")
+    assert min(peaks.pop("high street")) > max(map(max, peaks.values()))
     assert "Second survey" in written("evaluate", "html", *layer, "SAMPLE_SIZE=10").read_text()
-    assert all("topic_4" in row for row in rows("topics", *layer, "TOPICS=4", "STEPS=50"))
+    topics = rows("topics", *layer, "TOPICS=4", "STEPS=50")
+    assert [row["category"] for row in topics] == town.columns["category"].tolist()
+    vectors = {(row["category"], *(row[f"topic_{n}"] for n in range(1, 5))) for row in topics}
+    assert (
+        len(vectors)
+        == len({vector[1:] for vector in vectors})
+        == len(set(town.columns["category"]))
+    )
+    assert all(0 <= share <= 1 for vector in vectors for share in vector[1:])
     ideas = rows("suggestcategories", *layer, f"EMBEDDINGS={embeddings}", f"SITES={query}")
     assert [idea["rank"] for idea in ideas] == [1, 2, 3, 4, 5]
     atlas = written("buildatlas", "atlas", *layer, "REGION_SIZE=700")

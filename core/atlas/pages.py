@@ -118,7 +118,7 @@ class Column:
             raise ValueError("it refers to rows that it lacks")
         pages = rows // self._step
         wanted = np.bincount(pages) > 0
-        skipped = np.cumsum(~wanted) * self._step
+        skipped = np.cumsum(~wanted, dtype=np.int64) * self._step
         return self._joined(np.flatnonzero(wanted).tolist()).take(rows - skipped[pages], axis=0)
 
     def read(self) -> NDArray[Any]:

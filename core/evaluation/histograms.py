@@ -44,7 +44,7 @@ def histograms(
     """
     held = points.take(np.concatenate(members))
     owners = held.attributes.owners()
-    region = np.repeat(np.arange(len(boxes)), [len(rows) for rows in members])[owners]
+    region = np.repeat(np.arange(len(boxes), dtype=np.int64), list(map(len, members)))[owners]
     x, y = ((held.xy[owners] - boxes[region, :2]) / sides_of(boxes)[region]).T
     categories, bins, amounts = len(held.attributes.keys), bins_of(levels), held.amounts()
     pairs, pair = np.unique(region * categories + held.attributes.categories, return_inverse=True)

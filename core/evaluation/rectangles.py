@@ -112,7 +112,7 @@ def sides_of(boxes: Boxes) -> NDArray[np.float64]:
 
 def grown(box: Boxes, margin: float) -> Boxes:
     """A rectangle with each side moved outwards."""
-    return box + margin * np.array([-1, -1, 1, 1])
+    return box + margin * np.array([-1.0, -1, 1, 1])
 
 
 def bounds_of(box: Boxes) -> Bounds:

@@ -66,7 +66,8 @@ def best_rectangles(
             f"The searched area has room for only {len(results)} of the {search.count} "
             "places asked for. Search a larger area, or allow some overlap, to get more."
         )
-    shapes = [rectangle(*np.multiply(result.edges, comparison.cell_size)) for result in results]
+    size = float(comparison.cell_size)
+    shapes = [rectangle(*np.multiply(result.edges, size)) for result in results]
     costs = comparison.costs(shapes, progress.part(0.9, 0.95))
     distances = np.sqrt(np.abs([result.score for result in results]))
     return comparison.answer(shapes, distances, costs, progress.part(0.95, 1))

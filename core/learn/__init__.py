@@ -6,6 +6,7 @@ import importlib
 from types import ModuleType
 
 from ..errors import MissingPackageError
+from .installing import torch_steps
 
 
 def require_torch() -> ModuleType:
@@ -15,6 +16,6 @@ def require_torch() -> ModuleType:
     except (ImportError, OSError) as error:  # OSError: a library of torch's that does not load
         raise MissingPackageError(
             f"Training needs the Python package torch (PyTorch), which did not load: {error}. "
-            "Install it for the Python that QGIS uses with 'python -m pip install torch' (on "
-            "Windows, in the OSGeo4W Shell), then restart QGIS. Searching works without it."
+            "Searching works without it. Install torch as follows, and then restart QGIS.\n"
+            + torch_steps()
         ) from error

@@ -76,7 +76,7 @@ def read_cells(
     )
     x, y, weights = x[near], y[near], weights[near]
     columns, rows = x.astype(np.int64), y.astype(np.int64)
-    home = (views[near] * shape[1] + columns) * shape[2] + rows
+    home = (views[near].astype(np.int64) * shape[1] + columns) * shape[2] + rows
     size = count * shape[1] * shape[2]
     totals = _totals(home, weights, size)
 

@@ -131,7 +131,7 @@ class _Agenda:
     def _next_group(self, spaces: Ints) -> NDArray[np.bool_]:
         """Which spaces to search next: those of as many windows as fit the tables' budget."""
         _, _, boxes, slots = hulls(union(spaces), spaces[SLOT])
-        sides = np.array(boxes)[:, 2:]
+        sides = np.array(boxes, np.int64)[:, 2:]
         # All windows of a group take the size of its largest, so like sizes go together.
         order = np.argsort(-sides.prod(axis=1), kind="stable")
         cells = np.maximum.accumulate(sides[order]).prod(axis=1) * np.arange(1, len(order) + 1)

@@ -5,13 +5,15 @@ import pytest
 
 from similar_regions.core.dataset import read_csv, to_metres
 from similar_regions.core.errors import FileError, InputError
-from similar_regions.core.gis.projection.frame import Frame
 
 
 @pytest.mark.parametrize(
     ("lon", "lat"), [(103.8, 1.3), (-74.0, 40.7), (18.9, 69.6), (-70.6, -33.4)]
 )
-def test_the_frame_is_that_of_the_plugin(qgis_app, lon, lat):
+def test_the_frame_is_that_of_the_plugin(lon, lat):
+    pytest.importorskip("qgis")
+    from similar_regions.core.gis.projection.frame import Frame
+
     lonlat = np.random.default_rng(0).uniform(-5, 5, (50, 2)) + np.array([lon, lat])
     frame = Frame(round(np.median(lonlat[:, 0])))
     np.testing.assert_allclose(to_metres(*lonlat.T), frame.project(lonlat), atol=0.002, rtol=0)

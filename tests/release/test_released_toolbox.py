@@ -21,6 +21,10 @@ def test_an_algorithm_keeps_its_id_parameters_and_outputs(name):
     algorithm, released = provider().algorithm(name), ALGORITHMS[name]
     today = plain(interface(algorithm))
     assert algorithm.id() == released["id"]
+    if "EXCLUDE_QUERY" in today["parameters"]:
+        # Its default only ticks the dialog's box. What leaving it out means is among the answers.
+        assert today["parameters"]["EXCLUDE_QUERY"]["default"] in (None, True)
+        today["parameters"]["EXCLUDE_QUERY"]["default"] = None
     assert not breaks(released["interface"], today)
     for added in set(today["parameters"]) - set(released["interface"]["parameters"]):
         assert accepts(algorithm.parameterDefinition(added), None), f"{added} must be optional"

@@ -59,7 +59,7 @@ class Wing:
         else:
             odds = np.exp(natural - natural.max(axis=1, keepdims=True)).astype(np.float64)
             shares = odds / odds.sum(axis=1, keepdims=True)
-            values = rng.multinomial(draws[:, 0].astype(np.int64), shares).astype(natural.dtype)
+            values = _dealt(draws[:, 0].astype(np.int64), shares, rng).astype(natural.dtype)
         return Visible(values, draws)
 
 
@@ -143,3 +143,10 @@ def _sigmoid(x: Floats) -> Floats:
 
 def _coins(chances: Floats, rng: np.random.Generator) -> Floats:
     return (rng.random(chances.shape, np.float32) < chances).astype(chances.dtype)
+
+
+def _dealt(counts: NDArray[np.int64], shares: Floats, rng: np.random.Generator) -> Floats:
+    """A multinomial draw for each row. Both ways give the same numbers."""
+    if np.lib.NumpyVersion(np.__version__) >= "1.22.0":
+        return np.asarray(rng.multinomial(counts, shares), np.float64)
+    return np.array(list(map(rng.multinomial, counts.tolist(), shares)), np.float64)

@@ -65,7 +65,9 @@ class Embeddings:
         return Attributes(
             keys=tuple(keys),
             labels=tuple(labels[key] for key in keys),
-            starts=np.searchsorted(cells, np.arange(len(attributes) + 1) * len(keys)),
+            starts=np.searchsorted(
+                cells, np.arange(len(attributes) + 1, dtype=np.int64) * len(keys)
+            ),
             categories=(cells % len(keys)).astype(np.int32),
             values=np.bincount(merged, values[values > 0]).astype(np.float64),
         )

@@ -58,7 +58,7 @@ def write_heatmap(request: SearchRequest, path: str | Path, progress: Progress =
 
 def _without_strays(xy: Coordinates, progress: Progress) -> BaseGeometry:
     """The bounds of the points, less a few far ones that would make the raster vast."""
-    low, high = np.quantile(xy, [0.01, 0.99], axis=0, method="nearest")
+    low, high = np.sort(xy, axis=0)[[round(share * (len(xy) - 1)) for share in (0.01, 0.99)]]
     margin = 2 * (high - low).max()
     kept = xy[((xy >= low - margin) & (xy <= high + margin)).all(axis=1)] if margin else xy
     if len(kept) < len(xy):

@@ -22,6 +22,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...errors import InputError
 from ...progress import SILENT, Progress
+from ...regions.metric import mapped
 from ...regions.spikes import polygons, without_spikes
 from ..sources.positions import metres_per_unit
 from .frame import REACH, Coordinates, Frame, near, to_degrees, transformed, wgs84
@@ -210,12 +211,13 @@ def _unwrapped(shape: BaseGeometry) -> BaseGeometry:
     """The shape without jumps of 360 degrees, within its parts or from the first to the others."""
     starts: list[float] = []
 
-    def unwrap(lon: Coordinates, lat: Coordinates) -> tuple[Coordinates, Coordinates]:
-        lon = np.unwrap(lon, period=360)
+    def unwrap(lonlat: Coordinates) -> Coordinates:
+        lon, lat = lonlat.T
+        lon = lon - 360 * np.cumsum(np.round(np.diff(lon, prepend=lon[0]) / 360))
         starts.append(float(lon.mean()))
-        return lon - 360 * round((starts[-1] - starts[0]) / 360), np.asarray(lat)
+        return np.column_stack([lon - 360 * round((starts[-1] - starts[0]) / 360), lat])
 
-    return ops.transform(unwrap, shape)
+    return mapped(shape, unwrap)
 
 
 def _from_geographic(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> BaseGeometry:
@@ -228,13 +230,14 @@ def _from_geographic(geometry: QgsGeometry, transform: QgsCoordinateTransform) -
     if transform.isShortCircuited():
         return _shape(geometry)
 
-    def shift(lon: Coordinates, lat: Coordinates) -> tuple[Coordinates, Coordinates]:
-        lonlat = transformed(np.column_stack([near(np.array(lon), 0), lat]), transform)
+    def shift(degrees: Coordinates) -> Coordinates:
+        lon, lat = degrees.T
+        lonlat = transformed(np.column_stack([near(lon, 0), lat]), transform)
         if np.isnan(lonlat).any():
             raise _outside(transform.sourceCrs())
-        return near(lonlat[:, 0], np.array(lon)), lonlat[:, 1]
+        return np.column_stack([near(lonlat[:, 0], lon), lonlat[:, 1]])
 
-    return _valid(_geometry(ops.transform(shift, _shape(geometry))))
+    return _valid(_geometry(mapped(_shape(geometry), shift)))
 
 
 def _outside(crs: QgsCoordinateReferenceSystem) -> InputError:

@@ -22,7 +22,7 @@ def stacked(views: SmallMaps, rng: np.random.Generator) -> SmallMaps:
     """Points gathered on shared spots, as geocoded addresses and the shops of a mall are."""
     pitch = rng.uniform(0.5, 3)
     x, y = np.floor(views.xy.T / pitch).astype(np.int64) % 128
-    spots = (views.view * 128 + x) * 128 + y
+    spots = (views.view.astype(np.int64) * 128 + x) * 128 + y
     _, first, spot = np.unique(spots, return_index=True, return_inverse=True)
     gathered = rng.random((len(views), 1)) < rng.uniform(0.4, 1)
     return replace(views, xy=np.where(gathered, views.xy[first[spot]], views.xy))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -57,9 +58,10 @@ class TrainingRegions(NamedTuple):
         return np.where(self.view[:, None] == others.view, apart.max(axis=0), np.int16(2**14))
 
     def _columns(self, cells: Ints, shape: tuple[int, int, int]) -> tuple[Ints, Ints]:
-        before = np.append(0, np.bincount(cells, minlength=np.prod(shape)).cumsum())
+        before = np.append(0, np.bincount(cells, minlength=math.prod(shape)).cumsum())
         columns = self.low[:, :1] + np.arange((self.high - self.low)[:, 0].max(initial=0))
-        first = (self.view[:, None] * shape[1] + np.minimum(columns, shape[1] - 1)) * shape[2]
+        views = self.view[:, None].astype(np.int64)
+        first = (views * shape[1] + np.minimum(columns, shape[1] - 1)) * shape[2]
         starts, ends = before[first + self.low[:, 1:]], before[first + self.high[:, 1:]]
         return starts, np.where(columns < self.high[:, :1], ends, starts)
 

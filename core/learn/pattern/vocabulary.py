@@ -105,6 +105,6 @@ def _sums(
     size: int,
 ) -> Floats:
     members, counts = windows.members(cells, shape)
-    slots = np.repeat(np.arange(len(counts)) * size, counts) + channels[members]
+    slots = np.repeat(np.arange(len(counts), dtype=np.int64) * size, counts) + channels[members]
     sums = np.bincount(slots, amounts[members], len(counts) * size)
     return sums.reshape(len(counts), size).astype(np.float32)

@@ -27,13 +27,14 @@ def fitted(**options):
     return hashing.fit_head(bundled_model(), samples(0), recipe)
 
 
-def unseen_batch():
-    return draw_batch(samples(1)[1], bundled_model(), 600, np.random.default_rng(2))
+@cache
+def unseen_batch(seed=2):
+    return draw_batch(samples(1)[1], bundled_model(), 600, np.random.default_rng(seed))
 
 
-def recall(head):
+def recall(head, seed=2):
     """The share of each window's five nearest that are among its fifteen nearest codes."""
-    batch = unseen_batch()
+    batch = unseen_batch(seed)
     codes = head.codes(batch.inputs)
     return np.mean(
         [
@@ -80,7 +81,13 @@ def test_training_beats_random_projections_in_another_town():
 def test_the_bundled_model_has_a_head_that_beats_random_projections():
     head = head_of(bundled_model())
     assert head.kind == HashRecipe().kind
-    assert recall(head) > recall(fitted(kind="random", bits=head.bits))
+
+    def misses(head):
+        return np.mean([1 - recall(head, seed) for seed in (2, 3, 4)])
+
+    # So many bits bring any head near the ceiling, so the margin is on what is missed.
+    allowed = 0.6 * min(misses(fitted(kind="random", bits=head.bits, seed=s)) for s in range(3))
+    assert misses(head) < allowed < misses(fitted(bits=head.bits)), "five steps must not pass"
 
 
 def test_a_seed_decides_the_head():

@@ -4,7 +4,6 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from qgis.PyQt.QtGui import QImage
 from shapely.geometry import box
 
 from similar_regions.core.report import page
@@ -82,10 +81,11 @@ def test_a_map_has_north_up_and_drops_what_lies_outside():
     assert dots.get("d") == "M10 10h.1"
 
 
-def test_shades_become_a_picture_with_north_up(qgis_app):
+def test_shades_become_a_picture_with_north_up():
+    gui = pytest.importorskip("qgis.PyQt.QtGui")
     shades = np.array([[0, 1], [np.nan, 0], [0, 0]])
     (raster,) = elements(map_plot((0, 0, 3, 2), shades=shades), "image")
-    image = QImage.fromData(base64.b64decode(raster.get("href").split(",")[1]))
+    image = gui.QImage.fromData(base64.b64decode(raster.get("href").split(",")[1]))
     assert (image.width(), image.height()) == (3, 2)
     assert image.pixelColor(0, 0).lightness() < 100 < image.pixelColor(0, 1).lightness()
     assert image.pixelColor(1, 1).alpha() == 0

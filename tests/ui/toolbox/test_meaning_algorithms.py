@@ -67,7 +67,7 @@ def test_learned_embeddings_serve_suggestions_and_the_report_keeps_labels_as_tex
 
 def test_without_torch_learning_says_so_and_suggesting_works(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(QgsProcessingException, match="pip install torch"):
+    with pytest.raises(QgsProcessingException, match="Install torch as follows"):
         run("learncategories", INPUT=spot_layer(), OUTPUT=str(tmp_path / "kinds.npz"), **QUICK)
     assert not list(tmp_path.iterdir())
     assert len(suggest(make_layer([ORIGIN])).rows()) == 5

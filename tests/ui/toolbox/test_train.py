@@ -88,7 +88,7 @@ def test_bad_input_is_named_and_leaves_no_file(train, tmp_path):
 
 def test_without_torch_it_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(QgsProcessingException, match="pip install torch"):
+    with pytest.raises(QgsProcessingException, match="Install torch as follows"):
         run("train", INPUT=town_layer(), OUTPUT=str(tmp_path / "model.npz"))
 
 
@@ -96,7 +96,7 @@ def test_a_torch_whose_libraries_do_not_load_gets_the_same_advice(tmp_path, monk
     (tmp_path / "torch.py").write_text("raise OSError('c10.dll')")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "torch", raising=False)
-    with pytest.raises(MissingPackageError, match=r"c10\.dll.*pip install torch"):
+    with pytest.raises(MissingPackageError, match=r"c10\.dll.*Install torch as follows"):
         require_torch()
 
 

@@ -94,6 +94,7 @@ def destination(
         text = QgsProcessingUtils.generateTempFilename(f"{name}.tif")
     path = QgsProcessingParameters.parameterAsFileOutput(definition, {name: text}, context)
     if raster:
+        path += "" if Path(path).suffix else ".tif"
         check_raster_name(path)
     return Destination(path, "gdal" if raster else "", path, details=details)
 

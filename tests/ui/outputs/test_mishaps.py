@@ -93,7 +93,7 @@ def test_a_disk_that_another_program_fills_during_the_transaction_costs_nothing(
     sql(path, f"PRAGMA journal_mode = {mode}")
     before = contents(folder)
     monkeypatch.setattr(DatabaseFile, "_copy_tables", copy)
-    for free in itertools.count(0, 3):
+    for free in itertools.count(0, 3):  # noqa: B007
         leave(1_200_000)
         try:
             write(ROWS, OUTPUT=path)

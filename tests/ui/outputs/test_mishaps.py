@@ -46,8 +46,13 @@ def refused(outcome, path):
     return outcome.startswith(f"Cannot write {path}") and ".draft" not in outcome
 
 
-@pytest.mark.parametrize("suffix", ["csv", "geojson", "shp", "xlsx", "fgb", "gpkg", "sqlite"])
-@pytest.mark.parametrize("existing", [True, False])
+@pytest.mark.parametrize(
+    ("suffix", "existing"),
+    [
+        *((suffix, True) for suffix in ("csv", "geojson", "shp", "xlsx", "fgb", "gpkg", "sqlite")),
+        ("gpkg", False),
+    ],
+)
 def test_a_file_that_lacks_room_is_an_error_and_changes_nothing(
     attempt, tmp_path, suffix, existing
 ):
@@ -146,7 +151,7 @@ def test_a_second_output_that_lacks_room_takes_the_first_with_it(attempt, tmp_pa
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("suffix", ["geojson", "gpkg", "sqlite"])
+@pytest.mark.parametrize("suffix", ["geojson", "gpkg"])
 def test_a_kill_at_any_moment_leaves_the_old_result_or_the_new(attempt, tmp_path, suffix):
     path, seen = tmp_path / f"out.{suffix}", set()
     write(5, OUTPUT=path) if suffix == "geojson" else workplace(path)

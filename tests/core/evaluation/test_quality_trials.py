@@ -18,7 +18,7 @@ from similar_regions.core.evaluation.protocol import Protocol, Trial
 from similar_regions.core.evaluation.rectangles import Layer
 from similar_regions.core.evaluation.suite import OURS, ROOT_COUNTS, evaluate
 from similar_regions.core.evaluation.verdict import verdict
-from similar_regions.core.finder import Finder, Query, Similarity
+from similar_regions.core.finder import Finder, Measure, Query, Similarity
 from similar_regions.core.model.network import BUNDLED_PATH
 from similar_regions.core.progress import SILENT, Progress
 from similar_regions.core.regions.points import Points
@@ -26,6 +26,7 @@ from towns import clustered, make_points
 
 SMALL = Protocol(regions=100, queries=12, surveys=12, moves=3, predictions=60)
 TOWN = clustered(3, count=3000, side=12_000, kinds=24)
+PATTERN = Similarity(measure=Measure.PATTERN)
 
 
 def only(*trials, **changes):
@@ -38,7 +39,7 @@ def values(evaluation, trial):
 
 @pytest.fixture(scope="module")
 def town():
-    return evaluate(TOWN, protocol=SMALL, baselines=["root", "grid"])
+    return evaluate(TOWN, PATTERN, protocol=SMALL, baselines=["root", "grid"])
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,7 @@ def test_distinct_districts_are_recognised(town):
 
 
 def test_only_measures_that_see_arrangement_pass_scattered():
-    settings = {"both": Similarity(), "mix": Similarity(layout=0)}
+    settings = {"both": Similarity(), "mix": replace(PATTERN, layout=0)}
     scores = values(
         evaluate(TOWN, settings, only(Trial.SCATTERED), SILENT, ["root", "grid"]), Trial.SCATTERED
     )
@@ -94,7 +95,9 @@ def test_ties_count_against_a_measure_and_one_category_cannot_be_hidden(tmp_path
 def test_random_points_have_no_character_to_find_again():
     rng = np.random.default_rng(0)
     noise = make_points(rng.uniform(0, 8000, (7000, 2)), rng.integers(8, size=7000))
-    evaluation = evaluate(noise, protocol=only(Trial.SURVEY, surveys=8), baselines=["root"])
+    evaluation = evaluate(
+        noise, PATTERN, protocol=only(Trial.SURVEY, surveys=8), baselines=["root"]
+    )
     assert max(values(evaluation, Trial.SURVEY).values()) <= 0.25
     assert verdict(evaluation).grade == "bad"
 
@@ -121,17 +124,17 @@ def test_hidden_categories_are_predicted_only_if_they_go_with_shown_ones(linked)
 def test_figures_do_not_depend_on_row_order_or_on_what_else_is_run(town):
     shuffled = TOWN.take(np.random.default_rng(0).permutation(len(TOWN)))
     trials = Trial.REFRAMED, Trial.SURVEY, Trial.HIDDEN
-    again = evaluate(shuffled, protocol=only(*trials), baselines=["grid"])
+    again = evaluate(shuffled, PATTERN, protocol=only(*trials), baselines=["grid"])
     for trial in trials:
         assert values(again, trial).items() <= values(town, trial).items()
-    reseeded = evaluate(TOWN, protocol=only(Trial.HIDDEN, seed=1), baselines=[])
+    reseeded = evaluate(TOWN, PATTERN, protocol=only(Trial.HIDDEN, seed=1), baselines=[])
     assert values(reseeded, Trial.HIDDEN)[OURS] != values(town, Trial.HIDDEN)[OURS]
 
 
 def test_figures_do_not_depend_on_the_layers_scale(town):
     larger = Points(TOWN.xy * 64, TOWN.attributes, TOWN.weights)
     protocol = only(Trial.PAPER, Trial.HIDDEN, region_size=64 * town.protocol.region_size)
-    again = evaluate(larger, protocol=protocol, baselines=["root", "grid"])
+    again = evaluate(larger, PATTERN, protocol=protocol, baselines=["root", "grid"])
     for trial in protocol.trials:
         assert values(again, trial) == pytest.approx(values(town, trial), abs=1e-3)
 

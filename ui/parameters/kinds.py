@@ -140,11 +140,7 @@ class FlagParameter(Parameter):
     default: bool = False
 
     def _define(self, label: str) -> Any:
-        if not self.unset:
-            return QgsProcessingParameterBoolean(self.name, label, self.default)
-        flag = QgsProcessingParameterBoolean(self.name, label, None, optional=True)
-        flag.setGuiDefaultValueOverride(self.default)
-        return flag
+        return QgsProcessingParameterBoolean(self.name, label, self.default, bool(self.unset))
 
 
 @dataclass(frozen=True, eq=False)

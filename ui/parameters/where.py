@@ -60,7 +60,7 @@ EXCLUDE_QUERY = FlagParameter(
     "it is usually the first result.",
     True,
     details="A call that does not set this leaves the place out, unless `REFERENCE` is another "
-    "layer than `INPUT`.",
+    "layer than `INPUT`. The dialog always sets it, and its box is ticked at first.",
     unset="automatic",
     advanced=True,
     control=Control("Leave out the query's own place"),

@@ -51,7 +51,9 @@ def finds_itself(distances):
     return min(distances) < 1e-6
 
 
-@pytest.mark.parametrize(("stored", "itself"), [(OMITTED, False), (True, False), (False, True)])
+@pytest.mark.parametrize(
+    ("stored", "itself"), [(OMITTED, False), (None, False), (True, False), (False, True)]
+)
 def test_the_dialog_leaves_the_query_out_unless_a_stored_run_did_not(
     stored, itself, registry, qgis_processing, monkeypatch
 ):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 
+from shapely import ops
 from shapely.geometry import MultiPolygon, Polygon
 from shapely.geometry.base import BaseGeometry
+from shapely.prepared import prep
 
 # A part is thin if its width is under twice this share of the side of a square of equal area.
 _THIN = 1 / 500
@@ -32,21 +34,28 @@ def without_spikes(shape: BaseGeometry) -> BaseGeometry:
         return shape
     if shape.geom_type == "GeometryCollection":
         shape = _valid(_joined(polygons(shape)))
-    area = shape.area
-    if shape.convex_hull.area <= area * (1 + 1e-9):
+    if shape.convex_hull.area <= shape.area * (1 + 1e-9):
         return shape
     # Shrinking loses what is thin, and growing again with mitred corners restores the rest.
-    reach = _THIN * math.sqrt(area)
-    body = shape.buffer(-reach, join_style=_MITRED).buffer(
+    whole = _valid(shape)
+    reach = _THIN * math.sqrt(whole.area)
+    body = whole.buffer(-reach, join_style=_MITRED).buffer(
         reach * 1.0001, join_style=_MITRED, mitre_limit=_SHARPEST
     )
-    if abs(body.area - area) > _NEGLIGIBLE * area or body.buffer(4 * reach).covers(shape.boundary):
+    if body.area <= (1 - _NEGLIGIBLE) * whole.area or body.buffer(4 * reach).covers(shape.boundary):
         return shape
-    return _joined(polygons(body.intersection(_valid(shape))))
+    return _joined(polygons(body.intersection(whole)))
 
 
 def _valid(shape: BaseGeometry) -> BaseGeometry:
-    return shape if shape.is_valid else shape.buffer(0)
+    """The faces that lie inside. Old GEOS's buffer loses a ring whose highest point is a spike."""
+    if shape.is_valid:
+        return shape
+    parts = [prep(part) for part in polygons(shape)]
+    faces = ops.polygonize(ops.unary_union(shape.boundary))
+    spots = ((face, face.representative_point()) for face in faces)
+    inside = [face for face, spot in spots if any(part.intersects(spot) for part in parts)]
+    return ops.unary_union(inside)
 
 
 def _joined(parts: list[Polygon]) -> BaseGeometry:

@@ -21,6 +21,11 @@ from .scores import Bootstrap, Outcome
 from .signature import Signatures
 from .truth import Truth
 
+_USELESS = (
+    "It covers too few of the places that hold points, or it is the same in all of them, or none "
+    "of its categories has over 2% of the whole."
+)
+
 
 def lookalikes(
     pool: Pool,
@@ -63,14 +68,10 @@ class _LookalikeTests:
             if task.asked.any():
                 self._tasks.append((truth, least, task))
             else:
-                pool.progress.warn(
-                    f"Agreement cannot use {truth.name}: it covers too few of the regions, or it "
-                    "is the same in all of them."
-                )
+                pool.progress.warn(f"Agreement cannot use {truth.name}. {_USELESS}")
         if truths and Trial.AGREEMENT in protocol.trials and not self._tasks:
             raise InputError(
-                "The outside truth covers too few of the places that hold points, or it is the "
-                "same in all of them. Check its CRS, its fields and how they are read."
+                f"Agreement cannot use the outside data. {_USELESS} Check its CRS and its fields."
             )
         self._signatures = Signatures(pool, self._far, self._overlapping)
         self._signed = self._signatures.asked & (Trial.SIGNATURE in protocol.trials)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import NDArray
-from ...attributes.labels import UNLABELLED
+from ...attributes.labels import UNLABELLED, label_text
 from ...attributes.numbers import read_numbers
 from ...attributes.onehot import one_hot
 from ...errors import InputError, LimitError
@@ -160,7 +160,8 @@ def _numbers(cells: Sequence[Any], field: str, reading: TruthReading) -> NDArray
     if reading is TruthReading.CATEGORY:
         return None
     # A column in which most values start like a number is one of numbers, so a slip in it is told.
-    texts = [str(cell).lstrip(" +-−.,($€£¥") for cell in set(cells) - {None}]
+    distinct = {label_text(cell) for cell in set(cells)} - {UNLABELLED}
+    texts = [text.lstrip(" +-−.,($€£¥") for text in distinct]
     if not reading and 2 * sum(text[:1].isdigit() for text in texts) <= len(texts):
         return None
     try:

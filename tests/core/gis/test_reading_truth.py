@@ -60,6 +60,12 @@ def test_polygons_give_the_rank_of_a_level_and_nothing_for_null(crs, field, cell
     assert same(table(layer, ["v"]), [7 / 8, NAN, 3 / 8, 5 / 8])
 
 
+def test_numbers_stay_levels_when_most_of_them_are_not_a_number():
+    shapes = [box(*region) for region in (*REGIONS, *REGIONS)]
+    layer = planted(shapes, [2.5, 1.5, *[NAN] * 6], "v:double", "Polygon")
+    assert same(table(layer, ["v"]), [0.75, 0.25, NAN, NAN])
+
+
 def test_an_amount_is_spread_over_its_polygon_even_beyond_the_regions():
     shapes = [box(*(REGIONS[0] - [3000, 0, 0, 0])), box(*REGIONS[1]), box(*REGIONS[2])]
     layer = planted(shapes, [4e6, 9e6, 0], "people:double", "Polygon")

@@ -17,13 +17,13 @@ from ..labels import label_key, label_text
 from .guesser import Guesser
 from .kinds import NO_KIND, KindTree
 from .meanings import Meaning, Meanings
-from .spelling import may_be_list, path_levels, plain_words
+from .spelling import may_be_list, path_levels, plain_words, without_codes
 
 BUNDLED = Path(__file__).parents[3] / "resources" / "lexicon" / "lexicon.npz"
 _FILE_KIND, _FILE_VERSION = "lexicon", 1
 
 # A guess with a lower chance gives no meaning.
-SURE = 0.6
+SURE = 0.75
 # In a vocabulary with a smaller share of places, "battery" and "lime" are no shops.
 PLACE_SHARE = 0.4
 _NAICS_SHARE = 0.75
@@ -63,7 +63,7 @@ class Lexicon:
 
     def knows(self, label: str) -> bool:
         """Whether a label is known by name, so that it needs no guess."""
-        return plain_words(label) in self._known
+        return self._spelled(label) in self._known
 
     def read(self, labels: Iterable[object], points: Sequence[float] | None = None) -> Meanings:
         """The meanings of all the labels of one layer, which may come with their numbers of points.
@@ -115,18 +115,27 @@ class Lexicon:
         return valid >= max(3, _NAICS_SHARE * len(set(long))) and 2 * len(long) > len(labels)
 
     def _read_each(self, labels: tuple[str, ...], coded: bool) -> list[Meaning]:
-        paths = []
-        for label in labels:
-            words = plain_words(label_key(label) if label[:1].isdecimal() else label)
-            if coded and words.isdecimal():
-                paths.append([words[:size] for size in range(2, len(words) + 1)])
-            else:
-                levels = [words] if words in self._known else path_levels(label)
-                paths.append([level for level in levels if not level.replace(" ", "").isdecimal()])
-        new = {level for path in paths for level in path if not level.isdecimal()}
-        unknown = sorted(level for level in new if level not in self._known)
-        guessed = dict(zip(unknown, self.guess(unknown)))
+        paths = [self._path(label, coded) for label in labels]
+        unknown = {level for path in paths for level in path if level not in self._known}
+        worded = {level: without_codes(level) for level in unknown}
+        texts = sorted(set(worded.values()) - {""})
+        guesses = dict(zip(texts, self.guess(texts)))
+        guessed = {level: guesses[words] for level, words in worded.items() if words}
         return [self._read_path(label, path, guessed) for label, path in zip(labels, paths)]
+
+    def _path(self, label: str, coded: bool) -> list[str]:
+        """A label's levels, spelled as the known names are."""
+        code = label_key(label) if coded else ""
+        if code.isdecimal():
+            return [code[:size] for size in range(2, len(code) + 1)] if len(code) <= 6 else []
+        whole, levels = self._spelled(label), path_levels(label)
+        path = [whole] if whole in self._known or len(levels) == 1 else map(self._spelled, levels)
+        return [level for level in path if level and not level.isdecimal()]
+
+    def _spelled(self, text: str) -> str:
+        """Plain words, but for the few names whose accents change their meaning."""
+        key = "" if text.isascii() else label_key(text)
+        return key if key in self._known else plain_words(text)
 
     def _read_path(self, label: str, path: list[str], guessed: dict[str, Meaning]) -> Meaning:
         """The meaning of the last level that has one."""

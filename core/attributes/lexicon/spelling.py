@@ -11,6 +11,7 @@ from ..labels import label_key
 
 # A longer text is a description, whose first words have to do.
 _MAX_LETTERS = 160
+_MAX_LEVELS = 8
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 _LEVEL_MARK = re.compile(r"[>›»→=;|/\\:]|\s-\s|(?<=[a-z]{3})\.(?=[a-z]{3})")
 _LIST_MARK = re.compile(r"[;|/]")
@@ -60,8 +61,14 @@ def _singular(word: str) -> str:
 
 
 def path_levels(label: str) -> list[str]:
-    """The plain words of each level of a path such as `Food > Café`, the broadest first."""
-    return [words for words in map(plain_words, _LEVEL_MARK.split(label)[-8:]) if words]
+    """The levels of a path such as `Food > Café`, the broadest first."""
+    return _LEVEL_MARK.split(label)[-_MAX_LEVELS:]
+
+
+def without_codes(words: str) -> str:
+    """Plain words less those like "a12". What is left is blank if it is only an abbreviation."""
+    left = " ".join(word for word in words.split() if word.isalpha() or not word.isascii())
+    return "" if len(left) < 4 and left.isascii() else left
 
 
 def may_be_list(label: str) -> bool:

@@ -13,15 +13,16 @@ from ...attributes.lexicon.spelling import plain_words
 from ...dataset import read_columns
 from .fitting import GuesserRecipe, fit_guesser
 from .glossary import NO_PLACE, Glossary, Sense
-from .lessons import Lesson, Tutor, gather_lessons
+from .lessons import Tutor, gather_lessons
 from .teacher import Teacher
+from .variants import Lesson
 
 
 def prepare(
     data: Path, teacher: Teacher, withheld: Collection[str], validate: bool
 ) -> tuple[Glossary, list[Lesson], dict[str, dict[str, Sense]]]:
     """The glossary and the lessons, and the names that were set aside from both."""
-    glossary = Glossary(data, withheld)
+    glossary = Glossary(data)
     glossary.gather(Tutor(teacher, glossary).refine)
     species, genera = read_columns(data / "train" / "trees_trafford.csv.gz", ["category", "genus"])
     trees = sorted({plain_words(name) for name in species + genera} - {""})
@@ -36,6 +37,10 @@ def prepare(
         aside["Trees"] = {name: NO_PLACE for name in trees if _is_aside(name.split()[0])}
         trees = [name for name in trees if name not in aside["Trees"]]
     unseen = {words for group in aside.values() for words in group}
+    for language in withheld:
+        unseen |= glossary.translated[language] - glossary.english.keys()
+    for words in unseen:
+        glossary.senses.pop(words, None)
     lessons = gather_lessons(glossary, teacher, trees, seed=0)
     return glossary, [lesson for lesson in lessons if lesson.words not in unseen], aside
 
@@ -71,7 +76,7 @@ def main() -> None:
         "--validate", action="store_true", help="score a tenth of the names, and save nothing"
     )
     parser.add_argument(
-        "--withhold", nargs="+", default=[], metavar="LANGUAGE", help="leave out their names"
+        "--withhold", nargs="+", default=[], metavar="LANGUAGE", help="learn no preset's name"
     )
     options = parser.parse_args()
     teacher = Teacher(options.cache)

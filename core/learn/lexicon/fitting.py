@@ -11,7 +11,7 @@ from torch import nn
 
 from ...attributes.lexicon.guesser import Guesser
 from ...attributes.lexicon.spelling import hashed_pieces
-from .lessons import Lesson
+from .variants import Lesson
 
 _BATCH = 1024
 # A piece's numbers are rounded to this many steps on each side of 0.
@@ -23,9 +23,9 @@ class GuesserRecipe:
     buckets: int = 2**17
     width: int = 48
     units: int = 192
-    epochs: int = 8
+    epochs: int = 14
     # The share of a label's pieces that a lesson hides, so that no piece decides alone.
-    hidden_share: float = 0.25
+    hidden_share: float = 0.4
     seed: int = 0
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ...attributes.labels import label_key
 from ...attributes.lexicon.kinds import NO_KIND
 from ...attributes.lexicon.spelling import plain_words
 from ...dataset import read_columns
-from .hierarchy import read_hierarchy, read_not_places
+from .hierarchy import read_everyday_names, read_hierarchy, read_not_places
 
 # Their names, such as "Bread" and "Box", mean something else when they stand alone.
 _ELLIPTIC = ("amenity/vending_machine/", "leisure/fitness_station/", "amenity/recycling/")
@@ -35,7 +36,7 @@ def spoken(text: str) -> str:
 class Glossary:
     """Names as plain words, with their senses. The first source to give a name keeps it."""
 
-    def __init__(self, data: Path, withheld: Collection[str] = ()) -> None:
+    def __init__(self, data: Path) -> None:
         self.tree, listings = read_hierarchy()
         self.senses: dict[str, Sense] = {}
         # The names in English, as they were written.
@@ -44,8 +45,10 @@ class Glossary:
         self.terms: dict[str, tuple[set[str], Counter[int]]] = defaultdict(
             lambda: (set(), Counter())
         )
+        self.everyday: set[str] = set()
+        # The names that the presets have in each language.
+        self.translated: dict[str, set[str]] = defaultdict(set)
         self._data = data
-        self._withheld = withheld
         self._presets = {}
         self._prefixes = {}
         for listing in sorted(listings, key=lambda listing: not listing.is_synonym):
@@ -107,18 +110,27 @@ class Glossary:
         for preset, language, name, aliases, terms in rows:
             if preset not in senses:
                 continue
-            if language.split("-")[0] not in self._withheld:
-                weight = 1 + math.log1p(points[preset.partition("/")[2]])
-                for text in [name, *aliases.split("|")]:
-                    votes[plain_words(text)][senses[preset]] += weight
+            weight = 1 + math.log1p(points[preset.partition("/")[2]])
+            for words in map(plain_words, [name, *aliases.split("|")]):
+                votes[words][senses[preset]] += weight
+                self.translated[language].add(words)
             for term in filter(plain_words, terms.split("|")):
                 languages, kinds = self.terms[spoken(term)]
                 languages.add(language)
                 kinds[senses[preset].kind] += 1
+        self._add_everyday_names()
         for words, vote in votes.items():
             if len(words) > 1 and not words.isdecimal():
                 self.senses.setdefault(words, self._elect(words, vote))
         self.senses = {words: sense for words, sense in self.senses.items() if sense.name != "?"}
+
+    def _add_everyday_names(self) -> None:
+        for text, name in read_everyday_names():
+            sense = Sense(name, self.tree.names.index(name))
+            self.everyday.add(plain_words(text))
+            if self.senses.setdefault(plain_words(text), sense) != sense:
+                # A cafetería is no cafeteria, so this name keeps its accents.
+                self.senses.setdefault(label_key(text), sense)
 
     def _preset_sense(self, preset: str, name: str, senses: dict[str, Sense]) -> Sense:
         key, _, rest = preset.partition("/")

@@ -1,4 +1,4 @@
-"""Reading kinds.txt: the tree of kinds, and the names that are listed for each."""
+"""Reading the lists beside this file: the tree of kinds, and the names given for each."""
 
 from __future__ import annotations
 
@@ -49,6 +49,12 @@ def read_hierarchy() -> tuple[KindTree, list[Listing]]:
         listings += [Listing(entry, kind, False) for entry in _entries(narrower)]
     tree = KindTree(tuple(names), tuple(parents), tuple(broad), FAMILIES, tuple(family_of))
     return tree, listings
+
+
+def read_everyday_names() -> list[tuple[str, str]]:
+    """Names in other languages than English, each with the name of its kind."""
+    lines = [line.partition(":") for line in _lines("everyday.txt")]
+    return [(entry, kind) for kind, _, entries in lines for entry in _entries(entries)]
 
 
 def read_not_places() -> list[str]:

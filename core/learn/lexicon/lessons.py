@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ...attributes.lexicon.kinds import NO_KIND
 from ...attributes.lexicon.spelling import plain_words
 from .glossary import Glossary
 from .teacher import Teacher
+from .variants import Lesson, compounds, modified, noise, pairs
 
 # The teacher weighs the search terms of these. The others' count as they are.
 _TAUGHT_LANGUAGES = {
@@ -23,27 +23,6 @@ _COMMON_WORDS = 40_000
 # they do not.
 _SAME, _UNLIKE = 0.85, 0.75
 _TEMPERATURE = 0.05
-# Words that add nothing to the name of a place.
-_EMPTY_HEADS = (
-    "place",
-    "spot",
-    "joint",
-    "house",
-    "venue",
-    "facility",
-    "building",
-    "area",
-    "center",
-)
-_EMPTY_WORDS = ("other", "general", "miscellaneous", "local", "small", "private", "public", "new")
-
-
-class Lesson(NamedTuple):
-    """Plain words with the chances of their kinds. `NO_KIND` stands for no place."""
-
-    words: str
-    chances: dict[int, float]
-    weight: float
 
 
 class Tutor:
@@ -80,8 +59,9 @@ def gather_lessons(
     glossary: Glossary, teacher: Teacher, not_places: Sequence[str], seed: int
 ) -> list[Lesson]:
     tutor = Tutor(teacher, glossary)
+    usual = glossary.english.keys() | glossary.everyday
     lessons = {
-        words: Lesson(words, {sense.kind: 1.0}, 3.0 if words in glossary.english else 1.0)
+        words: Lesson(words, {sense.kind: 1.0}, 3.0 if words in usual else 1.0)
         for words, sense in glossary.senses.items()
         if not words.isdecimal()
     }
@@ -91,8 +71,10 @@ def gather_lessons(
         *_terms(glossary, tutor),
         *_common_words(common, tutor),
         *(Lesson(plain_words(text), {NO_KIND: 1.0}, 1.0) for text in not_places),
-        *_compounds(glossary, common, generator),
-        *_noise(common, generator),
+        *compounds(glossary, common, generator),
+        *modified(glossary, common, generator),
+        *pairs(glossary, generator),
+        *noise(common, generator),
     ]:
         if lesson.words:
             lessons.setdefault(lesson.words, lesson)
@@ -119,54 +101,3 @@ def _common_words(words: list[str], tutor: Tutor) -> Iterator[Lesson]:
             yield Lesson(plain_words(word), {NO_KIND: 1.0}, 0.5)
         elif cosines[best] > max(_SAME, cosines[-1] + 0.1):
             yield Lesson(plain_words(word), {best: 1.0}, 0.5)
-
-
-def _compounds(
-    glossary: Glossary, common: list[str], generator: np.random.Generator
-) -> Iterator[Lesson]:
-    """English names with a word more, which teach that the last noun names the place."""
-    tree = glossary.tree
-    latin = [word for word in common if word.isascii()]
-    names = [words for words in glossary.english if glossary.senses[words].kind != NO_KIND]
-    modifiers = [words.split()[0] for words in names]
-    for words in names:
-        sense = glossary.senses[words]
-        top = tree.names[tree.lineage(sense.kind)[-1]]
-        is_synonym = sense.name == tree.names[sense.kind]
-        texts = [f"{_pick(generator, _EMPTY_WORDS)} {words}"]
-        if len(words.split()) < 3:
-            texts += [f"{words} {_pick(generator, _EMPTY_HEADS)}" for _ in range(1 + is_synonym)]
-        stem, _, head = words.rpartition(" ")
-        if top == "Shop":
-            texts += [
-                f"{stem if head == 'store' else words} {noun}" for noun in ("store", "retailer")
-            ]
-        if stem and head in ("restaurant", "store", "service"):
-            texts += [stem, f"{stem} {_pick(generator, _EMPTY_HEADS[:4])}"][: 1 + (head[0] == "r")]
-        if is_synonym and not tree.broad[sense.kind]:
-            texts += [f"{_pick(generator, latin)} {words}" for _ in range(4)]
-            if words == plain_words(sense.name):
-                texts += [f"{_pick(generator, modifiers)} {words}" for _ in range(6)]
-        yield from (Lesson(plain_words(text), {sense.kind: 1.0}, 0.7) for text in texts)
-
-
-def _noise(common: list[str], generator: np.random.Generator) -> Iterator[Lesson]:
-    """Codes, made-up words and words at random, none of which is a place."""
-    syllables = [first + vowel for first in ["", *"bcdfghklmnprstvxz"] for vowel in "aeiouy"]
-    latin = [word for word in common if word.isascii()]
-    for _ in range(3000):
-        code = "".join(
-            generator.choice(list("abcdefghijklmnopqrstuvwxyz"), generator.integers(1, 5))
-        )
-        word = "".join(generator.choice(syllables, generator.integers(2, 5)))
-        for text in (
-            f"{code}{_pick(generator, ('', '', ' '))}{generator.integers(200)}",
-            code,
-            word + _pick(generator, ("", "us", "um", "is", "n")),
-            f"{_pick(generator, latin)} {_pick(generator, latin)}",
-        ):
-            yield Lesson(plain_words(text), {NO_KIND: 1.0}, 0.5)
-
-
-def _pick(generator: np.random.Generator, options: Sequence[str]) -> str:
-    return options[int(generator.integers(len(options)))]

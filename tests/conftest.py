@@ -41,3 +41,9 @@ def _close_layers_before_qgis_exits(qgis_app):
     for layer in [each for each in gc.get_objects() if issubclass(type(each), QgsMapLayer)]:
         if not sip.isdeleted(layer) and sip.ispyowned(layer):
             sip.delete(layer)
+
+
+@pytest.fixture(params=[0, 1], ids=["character", "pattern"])
+def measure(request) -> int:
+    """Each value of MEASURE in turn."""
+    return request.param

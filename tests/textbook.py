@@ -6,40 +6,67 @@ import numpy as np
 
 from similar_regions.core.embedding.grid import Box
 
+ONE = 2**14
+
+
+class Sheet:
+    """One part's values on every cell, and the formula of docs/methods/measures.md for it.
+
+    Only the query's own numbers, such as its weights and shares, come from the engine's `term`.
+    """
+
+    def __init__(self, term, cells, curve=np.sqrt, margins=(0,), n_max=0):
+        self.term, self.curve, self.margins = term, curve, margins
+        self.peaks, self.cells = cells[..., :n_max], cells[..., n_max:]
+
+    def integrate(self):
+        self._sums = _integral(self.cells)
+
+    def vector(self, west, south, east, north):
+        """Of one rectangle, or of many. Where edges have crossed, it holds nothing."""
+        table, rings, (width, height) = self._sums, [], self.cells.shape[:2]
+        # The benchmarks time the textbook, so one rectangle is spared NumPy's overhead.
+        clip = (
+            np.clip if isinstance(west, np.ndarray) else lambda x, low, high: min(max(x, low), high)
+        )
+        for margin in self.margins:
+            w, s = clip(west - margin, 0, width), clip(south - margin, 0, height)
+            e, n = clip(east + margin, w, width), clip(north + margin, s, height)
+            rings.append(table[e, n] - table[w, n] - table[e, s] + table[w, s])
+        values = self.curve(rings[0] if len(rings) == 1 else np.concatenate(rings, axis=-1))
+        if not self.peaks.size:
+            return values
+        rectangles = np.reshape([west, south, east, north], (4, -1)).T
+        peaks = [self.peaks[w:e, s:n].max(axis=(0, 1), initial=0) for w, s, e, n in rectangles]
+        return np.concatenate(
+            [np.reshape(peaks, (*values.shape[:-1], self.peaks.shape[2])), values], -1
+        )
+
+    def query(self, turn):
+        return self.term.queries[turn % len(self.term.queries)]
+
+    def cost(self, gaps):
+        share, norm, slack, eased = self.term.cost
+        gap = (gaps.dot(gaps) if gaps.ndim == 1 else (gaps**2).sum(axis=1)) - slack
+        gap = gap * (gap > 0) / (norm - slack)
+        return share * (((gap + 0.01) ** 0.5 - 0.1) / (1.01**0.5 - 0.1) if eased else gap)
+
 
 class DenseMap:
     """One untiled feature map over all the points, and a query's distance on it."""
 
     def __init__(self, finder, query, sizes):
         self.target = target = finder.target(query)
-        features = finder.feature_map(target.cell_size)
-        self.cell_size, self.n_max = target.cell_size, features.model.n_max
-        self.least, self.greatest = sizes
-        self._mix, self._layout = target.terms
-        self._parts = self._mix.cost, self._layout.cost
-        points = features.counts.points
+        self._features = features = finder.feature_map(target.cell_size)
+        self.cell_size, (self.least, self.greatest) = target.cell_size, sizes
+        self._points = points = features.counts.points
         cells = np.floor(points.xy / self.cell_size).astype(int)
         self.origin = cells.min(axis=0) - self.greatest
         self.shape = tuple(cells.max(axis=0) + self.greatest + 1 - self.origin)
-        owners, attributes = points.attributes.owners(), points.attributes
-        channels, weights = self._mix.channels(attributes.keys)
-        amounts = points.amounts() / features.unit.weight / features.unit.vector
-        mix = np.zeros((*self.shape, len(self._mix.queries[0])))
-        np.add.at(
-            mix,
-            (*(cells - self.origin)[owners].T, channels[attributes.categories]),
-            np.rint(amounts * weights[attributes.categories] * 2**14) / 2**14,
-        )
-        vectors = np.zeros((len(points), features.model.codes(["a"]).shape[1]), np.float32)
-        codes = features.model.codes(attributes.keys)
-        np.add.at(vectors, owners, codes[attributes.categories] * amounts[:, None])
-        box = Box(*map(int, self.origin), *map(int, self.shape))
-        layout = features.model.features(
-            points.xy / self.cell_size, points.weights / features.unit.weight, vectors, box
-        )
-        layout = np.floor(layout.astype(float) * 2**14) / 2**14
-        self._peaks = layout[..., : self.n_max]
-        self._cells = np.concatenate([mix, layout[..., self.n_max :]], axis=2)
+        self._homes = tuple((cells - self.origin)[points.attributes.owners()].T)
+        self._amounts = points.amounts() / features.unit.weight / features.unit.vector
+        terms = [term for term in target.terms if term.cost.share]
+        self.sheets = [getattr(self, f"_{term.part.name}")(term) for term in terms]
         self.integrate()
         counts = np.zeros(self.shape)
         np.add.at(counts, tuple((cells - self.origin).T), 1)
@@ -47,31 +74,65 @@ class DenseMap:
         own = np.rint(np.array(query.shape.bounds) / self.cell_size) - np.tile(self.origin, 2)
         self._own = self._pose(*own.astype(int))
 
+    def _counted(self, matrix):
+        """The cells' sums, where each category adds its row of a matrix."""
+        cells, rows = (
+            np.zeros((*self.shape, matrix.shape[1])),
+            matrix[self._points.attributes.categories],
+        )
+        np.add.at(cells, self._homes, np.rint(rows * self._amounts[:, None] * ONE) / ONE)
+        return cells
+
+    def _mix(self, term):
+        channels, weights = term.channels(self._points.attributes.keys)
+        return Sheet(
+            term, self._counted(np.eye(term.queries.shape[1])[channels] * weights[:, None])
+        )
+
+    def _shortfall(self, term):
+        enough, width, strength = term.demands
+
+        def curve(counts):
+            return -np.sqrt(strength * np.clip((enough - np.sqrt(counts)) / width, 0, 1))
+
+        return Sheet(term, self._mix(term).cells, curve)
+
+    def _surroundings(self, term):
+        margins, shares = np.transpose(term.part.rings)
+        asked = np.log1p(self.target.queries.sums["surroundings"][0]).reshape(len(margins), -1)
+        norms = np.maximum((asked**2).sum(axis=1), 0.15) / asked.shape[1]
+        scales = np.repeat(np.sqrt(shares / shares.sum() / norms), asked.shape[1])
+        cells = self._counted(self._features.profile.groups)
+        return Sheet(term, cells, lambda counts: np.log1p(counts) * scales, margins.astype(int))
+
+    def _layout(self, term):
+        points, model, attributes = self._points, self._features.model, self._points.attributes
+        codes = model.codes(attributes.keys)
+        vectors = np.zeros((len(points), codes.shape[1]), np.float32)
+        np.add.at(
+            vectors, attributes.owners(), codes[attributes.categories] * self._amounts[:, None]
+        )
+        box = Box(*map(int, self.origin), *map(int, self.shape))
+        weights = points.weights / self._features.unit.weight
+        cells = model.features(points.xy / self.cell_size, weights, vectors, box)
+        return Sheet(term, np.floor(cells.astype(float) * ONE) / ONE, n_max=model.n_max)
+
+    _fabric = _layout
+
     def integrate(self):
-        """Build the integral image, as each query must: mix's channels are the query's own."""
-        self._sums = _integral(self._cells)
+        """Build the integral images, as each query must: mix's channels are the query's own."""
+        for sheet in self.sheets:
+            sheet.integrate()
 
-    def query(self, turn=0):
-        layout = self._layout.queries[turn]
-        return np.concatenate([self._mix.queries[0], layout[self.n_max :], layout[: self.n_max]])
-
-    def vector(self, west, south, east, north):
-        table = self._sums
-        sums = table[east, north] - table[west, north] - table[east, south] + table[west, south]
-        if not self.n_max:
-            return np.sqrt(sums)
-        return np.concatenate([np.sqrt(sums), self._peaks[west:east, south:north].max(axis=(0, 1))])
-
-    def squared(self, gaps):
-        mix, layout = gaps[: len(self._mix.queries[0])], gaps[len(self._mix.queries[0]) :]
-        return self._joined(mix.dot(mix), layout.dot(layout), max)
-
-    def _joined(self, mix, layout, greater):
-        """The formula of docs/architecture.md."""
-        (_, norm, slack, _), (w, layout_norm, layout_slack, _) = self._parts
-        mix = greater(mix - slack, 0) / (norm - slack)
-        layout = greater(layout - layout_slack, 0) / (layout_norm - layout_slack)
-        return (1 - w) * mix + w * ((layout + 0.01) ** 0.5 - 0.01**0.5) / (1.01**0.5 - 0.1)
+    def bound(self, inner, outer):
+        """The least squared distance of a rectangle whose edges lie between these."""
+        return sum(
+            sheet.cost(
+                np.maximum(sheet.query(0) - sheet.vector(*outer), 0)
+                + np.maximum(sheet.vector(*inner) - sheet.query(0), 0)
+            )
+            for sheet in self.sheets
+        )
 
     def count(self, west, south, east, north):
         table = self._counts
@@ -92,7 +153,6 @@ class DenseMap:
 
     def every_rectangle(self, turns=(0,)):
         """Edges in metres (n, 4) and distances of all rectangles that hold a point."""
-        queries = [self.query(turn) for turn in turns]
         rectangles = [
             (west, south, west + width, south + height)
             for width in range(self.least[0], self.greatest[0] + 1)
@@ -101,16 +161,11 @@ class DenseMap:
             for south in range(self.shape[1] - height + 1)
         ]
         rectangles = np.array(rectangles)[self.count(*np.array(rectangles).T) > 0]
-        if self.n_max:
-            vectors = np.array([self.vector(*rectangle) for rectangle in rectangles])
-        else:
-            vectors = self.vector(*rectangles.T)
-        gaps = (vectors - np.array(queries)[:, None]) ** 2
-        mix, layout = (
-            part.sum(axis=2).min(axis=0)
-            for part in np.split(gaps, [len(self._mix.queries[0])], axis=2)
+        squared = sum(
+            np.min([sheet.cost(vectors - sheet.query(turn)) for turn in turns], axis=0)
+            for sheet in self.sheets
+            for vectors in [sheet.vector(*rectangles.T)]
         )
-        squared = self._joined(mix, layout, np.maximum)
         return (rectangles + np.tile(self.origin, 2)) * self.cell_size, np.sqrt(squared)
 
 
@@ -129,7 +184,7 @@ def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None, prune=False):
     As published, a rectangle is judged only when it comes first. With `prune`, a space that
     wholly overlaps a result is dropped too, as the engine does.
     """
-    query, least, greatest = dense.query(), dense.least, dense.greatest
+    least, greatest = dense.least, dense.greatest
     barred = []
     if avoid:
         edges = np.array(avoid) / dense.cell_size - np.tile(dense.origin, 2)
@@ -142,10 +197,8 @@ def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None, prune=False):
             high[axis + 2] = min(high[axis + 2], high[axis] + greatest[axis])
             low[axis] = max(low[axis], low[axis + 2] - greatest[axis])
             high[axis] = min(high[axis], high[axis + 2] - least[axis])
-        gaps = np.maximum(query - dense.vector(low[0], low[1], high[2], high[3]), 0)
-        if high[0] < low[2] and high[1] < low[3]:
-            gaps += np.maximum(dense.vector(high[0], high[1], low[2], low[3]) - query, 0)
-        heapq.heappush(heap, (dense.squared(gaps), low == high, (), low, high))
+        bound = dense.bound((*high[:2], *low[2:]), (*low[:2], *high[2:]))
+        heapq.heappush(heap, (bound, low == high, (), low, high))
 
     push([0, 0, 0, 0], [int(side) for side in dense.shape * 2])
     while heap and len(results) < count:

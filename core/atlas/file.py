@@ -23,10 +23,10 @@ from ..embedding.measures import parts_of
 from ..embedding.profile import SLOTS, LayerProfile
 from ..embedding.tables import Vectors
 from ..errors import FileError
-from ..finder import Similarity
+from ..finder import Measure, Similarity
 from ..finder.categories import LabelCounts
 from ..finder.layers import LayerSummary
-from ..model.network import Model, load_model
+from ..model.network import Network, load_model
 from ..progress import Progress
 from ..regions.points import Bounds, Points
 from ..storage import MAX_BYTES
@@ -115,14 +115,16 @@ class AtlasWriter:
                     part.save(path := Path(folder, "part.npz"))
                     self._pages.add(name, np.fromfile(path, np.uint8), whole=True, compress=False)
         profile = summary.profile
-        self._pages.add("totals", profile.totals, whole=True)
+        self._pages.add("profile", np.column_stack([profile.totals, profile.groups]), whole=True)
         settings = {
+            "measure": int(similarity.measure),
             "layout": similarity.layout,
             "match_labels": similarity.match_labels,
             "crosswalk": dict(similarity.crosswalk),
             "unit": profile.unit,
             "slots": list(zip(profile.keys, profile.slots.tolist())),
             "label_counts": dict(summary.labels.points),
+            "groups": profile.groups.shape[1],
             "worded": summary.labels.worded,
             "crowding": sorted(summary.crowding.items()),
             "source": source,
@@ -140,6 +142,7 @@ class Atlas:
         self._pages, header = pages, pages.header
         self.source: Mapping[str, Any] = dict(header["source"])
         self.fingerprint, self.layout = str(header["model"]), float(header["layout"])
+        self.measure = Measure(header.get("measure", Measure.PATTERN))
         self.region_size = float(header["region_size"])
         self.cell_sizes = [float(size) for size in header["cell_sizes"]]
         self._unit = Unit(*map(float, header["unit"]))
@@ -162,7 +165,7 @@ class Atlas:
         return len(self._xy)
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> Network:
         """The model that the atlas was built with."""
         model = self._part("model", load_model)
         if model.fingerprint != self.fingerprint:
@@ -194,12 +197,16 @@ class Atlas:
             # Same pattern, the only measure of that format, needs no more than the labels.
             labels = LabelCounts(dict.fromkeys(self.labels, 1.0), worded=False)
             return LayerSummary(
-                LayerProfile(self._unit, keys, np.ones(len(keys)), slots), labels, {}
+                LayerProfile(self._unit, keys, np.ones(len(keys)), slots, np.zeros((len(keys), 0))),
+                labels,
+                {},
             )
-        totals = self._pages.column("totals", "f").read().reshape(len(keys))
+        table = self._pages.column("profile", "f", 1 + int(header["groups"])).read()
+        if len(table) != len(keys) or (table < 0).any():
+            raise ValueError("its categories' totals are out of range")
         counts = {str(label): float(count) for label, count in header["label_counts"].items()}
         return LayerSummary(
-            LayerProfile(self._unit, keys, totals, slots),
+            LayerProfile(self._unit, keys, table[:, 0], slots, table[:, 1:]),
             LabelCounts(counts, bool(header["worded"])),
             {float(size): float(weight) for size, weight in header["crowding"]},
         )

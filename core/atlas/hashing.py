@@ -21,7 +21,7 @@ from ..embedding.profile import LayerProfile
 from ..embedding.tables import Vectors
 from ..embedding.vectors import CATEGORIES
 from ..errors import InputError
-from ..model.network import Layer, Model
+from ..model.network import Layer, Network, SomeNetwork
 
 DIVIDE_AND_ENCODE, DENSE, RANDOM = KINDS = ("divide-and-encode", "dense", "random")
 MIN_BITS, MAX_BITS = 32, 256
@@ -31,7 +31,7 @@ _ONES = np.unpackbits(np.arange(2**16, dtype=np.uint16).view(np.uint8)).reshape(
 _ONES = _ONES.astype(np.uint8)
 
 
-def input_size(model: Model) -> int:
+def input_size(model: Network) -> int:
     """The length of a row of `hash_inputs`."""
     return sum(part.hash_width() for part in one_for_each_source(parts_of(model))) + 1
 
@@ -109,7 +109,7 @@ def random_head(inputs: int, bits: int, rng: np.random.Generator) -> HashHead:
     return HashHead(RANDOM, (), (weight, bias))
 
 
-def with_head(model: Model, head: HashHead) -> Model:
+def with_head(model: SomeNetwork, head: HashHead) -> SomeNetwork:
     """The model with this head in place of any other."""
     arrays: dict[str, NDArray[Any]] = {
         "kind": np.array([KINDS.index(head.kind)]),
@@ -123,7 +123,7 @@ def with_head(model: Model, head: HashHead) -> Model:
     return replace(model, extras=others | {_PREFIX + name: array for name, array in arrays.items()})
 
 
-def head_of(model: Model) -> HashHead | None:
+def head_of(model: Network) -> HashHead | None:
     """A model's head, if it has one."""
     arrays = {
         name.removeprefix(_PREFIX): array

@@ -9,7 +9,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ..embedding.grid import cell_size_for
 from ..errors import InputError
-from ..model.network import Model
+from ..model.network import Network
 
 DEFAULT_REGION_SIZE = 1000.0
 MIN_REGION_SIZE, MAX_REGION_SIZE = 10.0, 1_000_000.0
@@ -27,7 +27,7 @@ def check_region_size(region_size: float) -> None:
         )
 
 
-def cell_sizes(region_size: float, model: Model, steps: int = 1) -> list[float]:
+def cell_sizes(region_size: float, model: Network, steps: int = 1) -> list[float]:
     """The cell sizes that `find` chooses for queries of about this side, the smallest first."""
     check_region_size(region_size)
     sides = (region_size * 2 ** (step / 2) for step in range(-steps, steps + 1))

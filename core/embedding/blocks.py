@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import NDArray
-from ..model.network import Model
+from ..model.network import Network
 from ..progress import SILENT, Progress
 from .features import FeatureMap
 from .grid import Box, CellIndex, Ints, cell_keys
@@ -36,7 +36,7 @@ _FEW = 2.5
 WindowSums = Mapping[str, Vectors]
 
 
-def block_side(model: Model) -> int:
+def block_side(model: Network) -> int:
     """Cells along a block's side, such that a window is about as large as a query."""
     return max(round(model.cells_across / SPAN), 1)
 

@@ -10,6 +10,7 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
+from ..regions.spikes import without_spikes
 from .features import FeatureMap
 from .grid import Box, Ints, cell_keys, cells_of
 from .shapes import holds, holds_centres
@@ -19,6 +20,7 @@ from .tiles import TILE
 _LARGE_BOX = 2**17
 # Positions tried along each side of a cell, to see how much of it a shape covers.
 _SAMPLES = 4
+_MITRED, _LONGEST_MITRE = 2, 1.5
 
 
 class RegionCells:
@@ -36,6 +38,23 @@ class RegionCells:
             found.append(cells[mask[index.cols[cells] - box.col, index.rows[cells] - box.row]])
         return np.concatenate(found)
 
+    def grown(self, margin: int) -> BaseGeometry:
+        """The polygon with its edges moved out by a number of cells. A rectangle stays one."""
+        if not margin:
+            return self.shape
+        distance = margin * self.features.cell_size
+        return self._trimmed.buffer(distance, join_style=_MITRED, mitre_limit=_LONGEST_MITRE)
+
+    def occupied_within(self, margin: int) -> Ints:
+        """The cells that hold points, among those of the grown polygon."""
+        if not margin:
+            return self.occupied
+        shape, size, index = self.grown(margin), self.features.cell_size, self.features.counts.index
+        if shape.is_empty:
+            return np.empty(0, np.int64)
+        cells = index.in_box(Box.around(shape.bounds, size))
+        return cells[holds_centres(shape, index.cols[cells], index.rows[cells], size)]
+
     def cell_features(self) -> Iterator[NDArray[Any]]:
         """The CNN's features (n, channels) of its cells, in pieces."""
         boxes, masks = self._masks
@@ -49,6 +68,11 @@ class RegionCells:
         for _, (cols, rows, values) in self.features.tiles.patches([near]):
             x, y = np.broadcast_arrays(cols + steps[:, None, None], rows + steps[:, None])
             yield holds(self.shape, x * size, y * size).mean(axis=(0, 1)), values
+
+    @cached_property
+    def _trimmed(self) -> BaseGeometry:
+        # Detail far below a cell would only make each buffer slow.
+        return without_spikes(self.shape).simplify(self.features.cell_size / 20)
 
     @cached_property
     def _masks(self) -> tuple[list[Box], list[NDArray[np.bool_]]]:

@@ -98,8 +98,15 @@ class Counts:
         """The points inside a polygon."""
         return self.points.take(self.rows_inside(shape))
 
+    def entries_inside(self, shape: BaseGeometry) -> Ints:
+        """The attribute entries of the points inside a polygon."""
+        rows, starts = self.rows_inside(shape), self.points.attributes.starts
+        return spans(starts[rows], starts[rows + 1])
+
     def rows_inside(self, shape: BaseGeometry) -> Ints:
         """The rows of `points` inside a polygon."""
+        if shape.is_empty:
+            return np.empty(0, np.int64)
         rows = self.rows_in(Box.around(shape.bounds, self.cell_size).grown(1))
         return rows[holds(shape, *self.points.xy[rows].T)]
 

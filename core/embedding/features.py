@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from ..arrays import NDArray
-from ..model.network import Model
+from ..model.network import Network
 from ..regions.points import Points
 from .counts import Counts, check_points
 from .grid import Ints
 from .profile import LayerProfile
 from .tiles import Tiles
+
+_CELLS_AT_ONCE = 2**14
 
 
 class FeatureMap:
@@ -24,15 +28,16 @@ class FeatureMap:
         self,
         points: Points,
         cell_size: float,
-        model: Model,
+        model: Network,
         profile: LayerProfile | None = None,
         tiled: bool = True,
     ) -> None:
         check_points(points)
-        self.profile = profile or LayerProfile.of(points)
+        self.profile = profile or LayerProfile.of(points, model)
         self.counts = Counts(points, cell_size, self.profile.unit)
         self.cell_size, self.model, self.unit = cell_size, model, self.profile.unit
         self.keys = points.attributes.keys
+        self.groups = self.profile.groups_of(self.keys)
         self.cell_masses = np.asarray(model.mass(self.counts.cell_weights), dtype=np.float64)
         self._running_masses = np.append(0, np.cumsum(self.cell_masses))
         self.tiles = Tiles(self.counts, model, tiled)
@@ -40,7 +45,23 @@ class FeatureMap:
     @property
     def nbytes(self) -> int:
         """The memory held, apart from the tiles."""
-        return self.counts.nbytes + 2 * self.cell_masses.nbytes
+        return self.counts.nbytes + (2 + self.groups.shape[1]) * self.cell_masses.nbytes
+
+    def group_amounts(self, entries: Ints) -> Ints:
+        """What some attribute entries add to each of the profile's groups, in fixed point."""
+        shares = self.groups[self.counts.categories[entries]]
+        return np.rint(shares * self.counts.amounts[entries, None]).astype(np.int64)
+
+    @cached_property
+    def group_sums(self) -> Ints:
+        """The same for each occupied cell."""
+        sums = np.zeros((len(self.counts.index), self.groups.shape[1]), np.int64)
+        for start in range(0, len(sums), _CELLS_AT_ONCE):
+            cells = np.arange(start, min(start + _CELLS_AT_ONCE, len(sums)))
+            entries, lengths = self.counts.entries(cells)
+            firsts = (np.cumsum(lengths) - lengths)[lengths > 0]
+            sums[cells[lengths > 0]] = np.add.reduceat(self.group_amounts(entries), firsts)
+        return sums
 
     def copy_with(self, points: Points) -> FeatureMap:
         """An altered copy of part of the layer, seen in the same way."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
+from ..arrays import NDArray
 from ..progress import SILENT, Progress
 from .cache import Cache
 from .cells import RegionCells
@@ -57,6 +58,15 @@ class _PooledShapes(NamedTuple):
     @property
     def nbytes(self) -> int:
         return sum(sums.nbytes for sums in self.vectors.sums.values()) + 1024 * len(self.shapes)
+
+
+def resized(
+    parts: Parts, vectors: RegionVectors, sides: NDArray[np.float64], wanted: NDArray[np.float64]
+) -> RegionVectors:
+    """What regions would hold at their density, if their `sides` in cells were those `wanted`."""
+    readers = one_for_each_source(parts)
+    sums = {each.source: each.resized(vectors.sums[each.source], sides, wanted) for each in readers}
+    return RegionVectors(vectors.keys, sums)
 
 
 def embed_query(

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from ..arrays import NDArray
+from ..model.fabric import Fabric
+from ..model.groups import layer_groups
+from ..model.network import Network
 from ..regions.points import Points
 from .counts import Unit
 from .grid import Ints
@@ -20,6 +25,9 @@ _SHARED_SLOTS = 32
 class LayerProfile:
     """A layer's typical point, and for each category in `keys` its total and its slot in an index.
 
+    `groups` (categories, groups) shares each category among the groups that surroundings count.
+    It has no columns for a measure without them. `borrowed` has rows for another layer's keys.
+
     An excerpt, an altered copy and a query's own layer are all seen through the searched layer's
     profile, so that their vectors can be compared.
     """
@@ -28,15 +36,43 @@ class LayerProfile:
     keys: tuple[str, ...]
     totals: NDArray[np.float64]
     slots: Ints
+    groups: NDArray[np.float64]
+    borrowed: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, points: Points) -> LayerProfile:
+    def of(cls, points: Points, model: Network) -> LayerProfile:
         # Slots follow frequency, so that no vocabulary matters.
         sums, unit = points.sums(), Unit.of(points)
         ranks = np.argsort(np.argsort(-sums, kind="stable"))
         own = SLOTS - _SHARED_SLOTS
         slots = np.where(ranks < own, ranks, own + (ranks - own) % _SHARED_SLOTS)
-        return cls(unit, points.attributes.keys, sums / (unit.weight * unit.vector), slots)
+        attributes, scale = points.attributes, unit.weight * unit.vector
+        groups = np.zeros((len(attributes.keys), 0))
+        if isinstance(model, Fabric):
+            xy, amounts = points.xy[attributes.owners()], points.amounts() / scale
+            groups = layer_groups(xy, attributes.categories, amounts, attributes.keys)
+        return cls(unit, attributes.keys, sums / scale, slots, groups)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory held, near enough."""
+        return self.groups.nbytes + 2 * self.totals.nbytes
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """Each key's place in `keys`."""
+        return {key: row for row, key in enumerate(self.keys)}
+
+    def groups_of(self, keys: tuple[str, ...]) -> NDArray[np.float64]:
+        """`groups` for any categories. An unknown one counts as the layer's average point."""
+        if keys == self.keys or not self.groups.shape[1]:
+            return self.groups if keys == self.keys else np.zeros((len(keys), 0))
+        average, rows = self.totals @ self.groups / (self.totals.sum() or 1), self.rows
+        found = [
+            self.groups[rows[key]] if key in rows else self.borrowed.get(key, average)
+            for key in keys
+        ]
+        return np.reshape(found, (len(keys), self.groups.shape[1]))
 
     @property
     def slot_count(self) -> int:

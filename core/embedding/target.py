@@ -30,10 +30,11 @@ class Target:
         self.parts, self.queries, self.cell_size = parts, queries, cell_size
         self.terms = [part.term(queries, emphasis) for part in parts]
         # The margin outweighs rounding, so that the query's own cells score exactly 0.
-        slacks = [1.001 * slack for slack in slacks] or [0.0] * len(parts)
+        given = zip(self.terms, slacks or [0.0] * len(parts))
+        slacks = [1.001 * slack + term.part.least_slack * term.norm for term, slack in given]
         filled = np.array([term.norm > slack for term, slack in zip(self.terms, slacks)])
-        shares = np.array([part.share for part in parts]) * filled
-        if filled.any() and not filled.all():
+        shares = np.array([term.weight for term in self.terms]) * filled
+        if filled.any() and abs(shares.sum() - 1) > 1e-9:
             # A part in which the query has nothing leaves its weight to the others.
             shares = shares / shares.sum() if shares.any() else filled / filled.sum()
         for term, share, slack in zip(self.terms, shares.tolist(), slacks):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import NDArray
-from ..model.network import Model
+from ..model.network import Network
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from .cache import Cache, shared_cache
@@ -67,7 +67,7 @@ _NOTHING = Patch(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 0), 
 class Tiles:
     """A layer's features. If not `cached`, the CNN runs on the very boxes asked for."""
 
-    def __init__(self, counts: Counts, model: Model, cached: bool) -> None:
+    def __init__(self, counts: Counts, model: Network, cached: bool) -> None:
         self._counts, self._model, self.cached = counts, model, cached
 
     def patches(

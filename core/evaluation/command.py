@@ -13,7 +13,7 @@ from ..attributes.space2vec.embeddings import load_embeddings
 from ..dataset import read_columns, read_csv
 from ..errors import InputError
 from ..finder import Measure, Similarity
-from ..model.network import Model, load_model
+from ..model.network import Network, load_model
 from ..progress import Progress
 from ..regions.points import Points
 from .goals import own_trials
@@ -87,7 +87,7 @@ def settings_of(options: argparse.Namespace) -> dict[str, Similarity]:
     """A named row for each model and layout, without and then with any embeddings."""
     paths = options.models or ()
     unique = len({path.stem for path in paths}) == len(paths)
-    models: dict[str, Model | None]
+    models: dict[str, Network | None]
     models = {path.stem if unique else str(path): load_model(path) for path in paths}
     settings, measure = {}, Measure[options.measure.upper()]
     for name, model in (models or {OURS: None}).items():

@@ -7,7 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..arrays import NDArray
+from ..attributes.lexicon import bundled_lexicon
 from ..embedding.grid import cell_keys, cells_of
+from ..embedding.profile import LayerProfile
 from ..regions.points import Points
 from .vocabulary import Vocabulary
 
@@ -64,3 +67,24 @@ def with_shares_of(
     means = np.divide(scaled, whole, out=np.ones(size), where=whole > 0)
     values = attributes.values * factors / means[owners]
     return Points(reference.xy, replace(attributes, values=values), reference.weights * means)
+
+
+def borrowed_groups(
+    profile: LayerProfile, keys: tuple[str, ...], vocabulary: Vocabulary
+) -> dict[str, NDArray[np.float64]]:
+    """How the categories of another layer count in the searched layer's surroundings.
+
+    One counts as the searched labels that it matches do, or else as those of its families.
+    """
+    if not profile.groups.shape[1]:
+        return {}
+    amounts = (
+        np.column_stack([profile.groups, np.ones(len(profile.keys))]) * profile.totals[:, None]
+    )
+    own, others = (bundled_lexicon().family_shares(each) for each in (profile.keys, keys))
+    by_family = others @ (own.T @ amounts)
+    by_group: dict[str, NDArray[np.float64]] = {}
+    for key, row in zip(profile.keys, amounts):
+        by_group[vocabulary.group_of(key)] = by_group.get(vocabulary.group_of(key), 0) + row
+    sums = ((key, by_group.get(vocabulary.group_of(key), row)) for key, row in zip(keys, by_family))
+    return {key: row[:-1] / row[-1] for key, row in sums if row[-1] > 0}

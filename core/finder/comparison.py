@@ -13,7 +13,7 @@ from ..arrays import NDArray
 from ..embedding.examples import match_thresholds, steered, turned
 from ..embedding.features import FeatureMap
 from ..embedding.grid import Box, cell_size_for
-from ..embedding.pooling import embed, embed_cached, embed_query
+from ..embedding.pooling import embed, embed_cached, embed_query, resized
 from ..embedding.target import Target
 from ..embedding.vectors import CATEGORIES, RegionVectors
 from ..errors import InputError, LimitError
@@ -21,7 +21,7 @@ from ..progress import Progress
 from ..search.spaces import Sizes
 from .layers import PreparedLayers
 from .matches import Answer, Match, Place
-from .options import Query
+from .options import Measure, Query, Search
 from .unmatched import label_warnings
 
 
@@ -52,12 +52,13 @@ class Comparison:
             )
         self.features = layers.feature_map(layers.points, self.cell_size)
         self._source = layers.query_map(self.cell_size, self.place.points)
+        self._emphasis = layers.emphasis_for(self.cell_size, self.place)
 
     def orientations(self, size_ratio: float) -> list[tuple[Sizes, slice]]:
         """The sizes to search, each with the target's turns that go with it."""
         self._refuse_past_limit(size_ratio)
-        corner, cells = self._edges[0], np.maximum(self._edges[1] - self._edges[0], 1)
-        sizes = Sizes.around(tuple(self._sides), tuple(cells.tolist()), size_ratio)
+        sizes = self._result_sizes(size_ratio)
+        corner, cells = self._edges[0], np.array(sizes.own)
         if not self._similarity.turn:
             index = self._source.counts.index
             held = index.in_box(Box(*corner, *cells))
@@ -93,10 +94,23 @@ class Comparison:
         for text in label_warnings(layers.vocabulary, layers.labels, self.place, self._similarity):
             progress.warn(text)
 
-    def costs(self, shapes: Sequence[BaseGeometry], progress: Progress) -> NDArray[np.float64]:
-        """Each part's term (parts, n) of each shape's squared distance."""
-        batches = embed_cached(self.features, self.parts, shapes, progress)
-        return np.hstack([self.target.costs(vectors) for vectors in batches])
+    def costs(
+        self, shapes: Sequence[BaseGeometry], progress: Progress, any_size: bool = False
+    ) -> NDArray[np.float64]:
+        """Each part's term (parts, n) of each shape's squared distance.
+
+        With `any_size`, Similar character compares what they hold for their area.
+        """
+        by_density = any_size and self._similarity.measure == Measure.CHARACTER
+        costs, done = [], 0
+        for vectors in embed_cached(self.features, self.parts, shapes, progress):
+            if by_density:
+                vectors = resized(
+                    self.parts, vectors, *self._sizes(shapes[done : done + len(vectors)])
+                )
+            costs.append(self.target.costs(vectors))
+            done += len(vectors)
+        return np.hstack(costs)
 
     def answer(
         self,
@@ -110,15 +124,44 @@ class Comparison:
         own = self._target(embed(self._source, self.parts, [self.query.shape]))
         close, fair = match_thresholds(self._source, self.query.shape, own)
         counted = [part.source == CATEGORIES for part in self.parts]
-        shares = costs[counted].sum(axis=0) / np.maximum(costs.sum(axis=0), 1e-30)
+        shares = (costs / np.maximum(costs.sum(axis=0), 1e-30)).T
         matches = []
         for index, (shape, distance) in enumerate(zip(shapes, distances.tolist())):
             progress.step(index / len(shapes))
             quality = "close" if distance <= close else "fair" if distance <= fair else "weak"
             candidate = None if candidates is None else candidates[index]
-            place, share = self._place(shape), float(shares[index])
-            matches.append(Match(index + 1, place, self.place, distance, quality, share, candidate))
+            mix = float(shares[index, counted].sum())
+            by_part = {part.name: share for part, share in zip(self.parts, shares[index].tolist())}
+            place = self._place(shape)
+            matches.append(
+                Match(index + 1, place, self.place, distance, quality, mix, candidate, by_part)
+            )
         return Answer(self.place, matches, self.cell_size)
+
+    def _sizes(
+        self, shapes: Sequence[BaseGeometry]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The side in cells of a square as large as each shape, and that at which to compare it.
+
+        A rectangle that a search might have returned stays as it is, so that both give one score.
+        """
+        edges = np.array([shape.bounds for shape in shapes]) / self.cell_size
+        areas = np.array([shape.area for shape in shapes]) / self.cell_size**2
+        spans = np.rint(edges[:, 2:] - edges[:, :2])
+        sizes = self._result_sizes(Search.size_ratio)
+        fitting = [
+            ((spans >= each.least) & (spans <= each.greatest)).all(axis=1)
+            for each in (sizes, sizes.swapped())[: 1 + self._similarity.turn]
+        ]
+        on_grid = (np.abs(edges - np.rint(edges)) < 0.01).all(axis=1)
+        found = np.any(fitting, axis=0) & on_grid & (areas > 0.99 * spans.prod(axis=1))
+        return np.sqrt(areas), np.sqrt(
+            np.where(found, areas, self.query.shape.area / self.cell_size**2)
+        )
+
+    def _result_sizes(self, size_ratio: float) -> Sizes:
+        cells = np.maximum(self._edges[1] - self._edges[0], 1)
+        return Sizes.around(tuple(self._sides), tuple(cells.tolist()), size_ratio)
 
     def _place(self, shape: BaseGeometry, on_reference: bool = False) -> Place:
         layer = self._layers.reference if on_reference else self._layers.points
@@ -133,7 +176,7 @@ class Comparison:
         return [embed_query(each, self.parts, outline) for each, outline in regions]
 
     def _target(self, queries: RegionVectors, slacks: Sequence[float] = ()) -> Target:
-        return Target(self.parts, queries, self._layers.emphasis, slacks, self.cell_size)
+        return Target(self.parts, queries, self._emphasis, slacks, self.cell_size)
 
     def _refuse_past_limit(self, size_ratio: float) -> None:
         longest = self._sides.max() * size_ratio

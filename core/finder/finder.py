@@ -59,7 +59,9 @@ class Finder:
         if len(usable) < len(candidates):
             progress.warn(f"{len(candidates) - len(usable):,} candidates have no area: skipped.")
         comparison = self._compare(query, progress)
-        costs = comparison.costs([candidates[index] for index in usable], progress.part(0, 0.8))
+        costs = comparison.costs(
+            [candidates[index] for index in usable], progress.part(0, 0.8), any_size=True
+        )
         distances = np.sqrt(costs.sum(axis=0))
         best = np.argsort(distances, kind="stable")[: count or None]
         indices = [usable[index] for index in best]

@@ -19,8 +19,9 @@ from ..embedding.parts.part import Emphasis
 from ..embedding.profile import LayerProfile
 from ..errors import InputError, LimitError
 from ..regions.points import Points
-from .averages import crowding, with_shares_of
+from .averages import borrowed_groups, crowding, with_shares_of
 from .categories import CategoryEdits, LabelCounts, Relabelling
+from .matches import Place
 from .options import Measure, Query, Similarity
 from .vocabulary import Vocabulary
 
@@ -90,13 +91,23 @@ class PreparedLayers:
         if self._summary:
             return self._summary.profile
         name = "profile", self.model.fingerprint, self._blend
-        return self._cached(name, self.points, lambda: LayerProfile.of(self.seen(self.points)))
+        return self._cached(
+            name, self.points, lambda: LayerProfile.of(self.seen(self.points), self.model)
+        )
 
     @cached_property
-    def emphasis(self) -> Emphasis:
+    def _emphasis(self) -> Emphasis:
         vocabulary = self.vocabulary
         weights = vocabulary.weights(self.similarity.category_weights)
         return Emphasis(self.profile, weights, vocabulary.groups, vocabulary.shared)
+
+    def emphasis_for(self, cell_size: float, query: Place) -> Emphasis:
+        """A layer that was cut out round the query tells nothing of what lies further out."""
+        if not self.two_layers or self._has_averages(cell_size, query.points):
+            return self._emphasis
+        xy, (low, high) = self.reference.xy, np.reshape(query.shape.bounds, (2, 2))
+        beyond = max((low - xy.min(axis=0)).max(), (xy.max(axis=0) - high).max(), 0)
+        return replace(self._emphasis, known_margin=beyond / cell_size)
 
     def seen(self, points: Points) -> Points:
         """A layer as the measure sees it."""
@@ -131,7 +142,9 @@ class PreparedLayers:
                 totals = dict(zip(profile.keys, profile.totals.tolist()))
                 points = with_shares_of(points, totals, self.vocabulary)
             unit = profile.unit._replace(weight=profile.unit.weight / scale)
-            return FeatureMap(points, cell_size, self.model, replace(profile, unit=unit), False)
+            borrowed = borrowed_groups(profile, points.attributes.keys, self.vocabulary)
+            seen_as = replace(profile, unit=unit, borrowed=borrowed)
+            return FeatureMap(points, cell_size, self.model, seen_as, tiled=False)
 
         name = "query", cell_size, self._blend, profile, self.vocabulary, averaged, scale
         return self._cached(name, self.reference, build)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,8 +53,9 @@ class Gap(NamedTuple):
 class Match:
     """A ranked place.
 
-    `quality` is close, fair or weak. `mix_share` is mix's part of the squared distance, the rest
-    being layout's. `candidate` is the place's index among the candidates of `Finder.rank`.
+    `quality` is close, fair or weak. `shares` has each part's share of the squared distance, and
+    `mix_share` that of the parts that count categories. `candidate` is the place's index among the
+    candidates of `Finder.rank`.
     """
 
     rank: int
@@ -64,6 +65,7 @@ class Match:
     quality: str
     mix_share: float
     candidate: int | None = None
+    shares: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def similarity(self) -> float:

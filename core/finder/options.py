@@ -12,7 +12,8 @@ from shapely.geometry.base import BaseGeometry
 from .. import limits
 from ..attributes.space2vec.embeddings import Embeddings
 from ..errors import InputError, LimitError
-from ..model.network import Model, bundled_model
+from ..model.fabric import Fabric, bundled_fabric
+from ..model.network import Network, bundled_model
 from ..regions.points import Points
 from ..regions.spikes import without_spikes
 
@@ -51,18 +52,25 @@ class Similarity:
     balance: bool = False
     turn: bool = False
     cell_size: float = 0
-    model: Model | None = None
+    model: Network | None = None
     embeddings: Embeddings | None = None
-    measure: Measure = Measure.PATTERN
+    measure: Measure = Measure.CHARACTER
     match_labels: bool = True
     crosswalk: Mapping[str, str] = field(default_factory=dict)
 
     @property
-    def network(self) -> Model:
+    def network(self) -> Network:
         """The model in use: the given one, or else the measure's bundled one."""
-        return self.model or bundled_model()
+        bundled = bundled_fabric if self.measure == Measure.CHARACTER else bundled_model
+        return self.model or bundled()
 
     def __post_init__(self) -> None:
+        if self.measure not in list(Measure):
+            raise InputError(
+                f"MEASURE must be 0, Similar character, or 1, Same pattern, not {self.measure}."
+            )
+        own = Measure.CHARACTER if isinstance(self.model, Fabric) else Measure.PATTERN
+        object.__setattr__(self, "measure", own if self.model else Measure(self.measure))
         _check("LAYOUT", self.layout, 0, 1)
         if self.cell_size:
             _check("CELL_SIZE, unless 0 for automatic,", self.cell_size, limits.MIN_CELL_SIZE)

@@ -27,6 +27,8 @@ _LIMITS = {
 }
 # A weaker demand would cost the search a channel, and change next to nothing.
 _WEAKEST = 0.02
+# The most demands, with those that the user's weights make.
+_MAX_ASKED = 32
 
 Floats = NDArray[np.float64]
 
@@ -99,14 +101,22 @@ class Mixing:
         keyed = 1 + self.key_slope * np.minimum(keyness(counts, usual), self.key_cap)
         return np.where(counts > 0, keyed, self.surplus)
 
-    def demands(self, counts: Floats, usual: Floats) -> Demands:
-        """What one query asks for: its few categories that are far commoner than usual."""
+    def demands(self, counts: Floats, usual: Floats, weights: Floats | None = None) -> Demands:
+        """What one query asks for: its few categories that are far commoner than usual.
+
+        The user's `weights` scale those demands, and one above 1 makes a demand by itself.
+        """
         keys = keyness(counts, usual)
         top = np.argsort(-keys, kind="stable")[: min(MAX_DEMANDS, np.count_nonzero(keys))]
         keys, expected = keys[top], _expected(counts, usual)[top]
         strength = (keys / keys[:1]) ** self.lead
         for doubt in (self.half_keyness / keys, self.half_ratio * expected / counts[top]):
             strength /= 1 + doubt**self.sharpness
+        if weights is not None:
+            asked = np.where(counts > 0, np.maximum(weights - 1, 0) / 2, 0)
+            asked[top] += strength * np.minimum(weights[top], 1)
+            top = np.argsort(-asked, kind="stable")[:_MAX_ASKED]
+            strength = asked[top]
         strong = (strength >= _WEAKEST) & (self.shortfall > 0)
         roots = np.sqrt(counts[top[strong]], dtype=np.float64)
         return Demands(

@@ -12,12 +12,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, Union, cast
 
 import numpy as np
 
 from ..arrays import NDArray
 from ..storage import load_arrays, save_arrays
+from .fabric import FABRIC_VERSION, Fabric, restore_fabric
 from .inputs import SPREAD, category_codes, cell_mass, input_size, read_cells
 
 BUNDLED_PATH = Path(__file__).parents[2] / "resources" / "model" / "bundled.npz"
@@ -175,9 +176,16 @@ class Model:
         }
 
 
-def load_model(path: str | Path) -> Model:
+# The network of Same pattern, or that of Similar character.
+Network = Union[Model, Fabric]
+SomeNetwork = TypeVar("SomeNetwork", bound=Network)
+
+
+def load_model(path: str | Path) -> Network:
     """Read a model, or raise a `FileError` that says what is wrong with the file."""
-    with load_arrays(path, _KIND, _VERSION) as (header, arrays):
+    with load_arrays(path, _KIND, FABRIC_VERSION) as (header, arrays):
+        if header["version"] == FABRIC_VERSION:
+            return restore_fabric(header, arrays)
         layers = tuple(
             (
                 arrays[f"weight_{depth}"].astype(np.float32, casting="equiv"),
@@ -195,5 +203,5 @@ def load_model(path: str | Path) -> Model:
 
 @cache
 def bundled_model() -> Model:
-    """The model that comes with the plugin."""
-    return load_model(BUNDLED_PATH)
+    """The model of Same pattern that comes with the plugin."""
+    return cast(Model, load_model(BUNDLED_PATH))

@@ -15,8 +15,7 @@ from similar_regions.core.attributes.vectors import Attributes
 from similar_regions.core.embedding.perturb import joined, noisy, scattered, thinned
 from similar_regions.core.embedding.vectors import CATEGORIES, NETWORK
 from similar_regions.core.errors import Cancelled, InputError, LimitError
-from similar_regions.core.finder import Finder, Method, Query, Search, Similarity, Where
-from similar_regions.core.model.network import Model
+from similar_regions.core.finder import Finder, Measure, Method, Query, Search, Similarity, Where
 from similar_regions.core.progress import Progress
 from similar_regions.core.regions.points import Points
 from towns import clustered, lattice, make_points
@@ -50,18 +49,19 @@ def distances(answer):
     return [match.distance for match in answer.matches]
 
 
-def test_the_query_itself_scores_one_and_is_left_out_by_default(town):
+def test_the_query_itself_scores_one_and_is_left_out_by_default(town, measure):
+    finder = Finder(town, Similarity(measure=measure))
     shape = box(-633, -371, 588, 415)
-    (own,) = Finder(town).find(Query(shape), Where(exclude_query=False), Search(1)).matches
+    (own,) = finder.find(Query(shape), Where(exclude_query=False), Search(1)).matches
     assert (own.similarity, own.quality) == (1, "close")
     assert iou(own.place.shape, shape) > 0.8
-    others = Finder(town).find(Query(shape)).matches
+    others = finder.find(Query(shape)).matches
     assert [match.rank for match in others] == list(range(1, 11))
     assert not any(match.place.shape.intersection(shape).area for match in others)
 
 
-def test_a_small_move_of_the_query_changes_its_layout_little(town):
-    finder = Finder(town, Similarity(cell_size=100))
+def test_a_small_move_of_the_query_changes_its_layout_little(town, measure):
+    finder = Finder(town, Similarity(cell_size=100, measure=measure))
     shapes = [translate(SHAPE, offset, 0) for offset in (45, 55)]
     before, after = (finder.target(Query(shape)).terms[-1].queries[0] for shape in shapes)
     snapped = np.sqrt(finder.vectors(shapes, 100).sums[NETWORK])
@@ -70,28 +70,35 @@ def test_a_small_move_of_the_query_changes_its_layout_little(town):
     assert [match.similarity for match in ranked.matches] == pytest.approx([1, 0.5], abs=1e-6)
 
 
-def test_a_noisy_copy_comes_first_beside_a_scattered_one(town):
+def test_a_noisy_copy_comes_first_beside_a_scattered_one(town, measure):
     rng, own = np.random.default_rng(0), town.inside(SHAPE.bounds)
     copy = moved(noisy(own, SHAPE.bounds, 0.1, 50, town, rng), AWAY)
     decoy = moved(scattered(own, SHAPE.bounds, rng), AWAY + np.array([3000, 0]))
-    first = Finder(joined(town, copy, decoy)).find(Query(SHAPE)).matches[0]
+    first = (
+        Finder(joined(town, copy, decoy), Similarity(measure=measure)).find(Query(SHAPE)).matches[0]
+    )
     assert iou(first.place.shape, translate(SHAPE, *AWAY)) >= 0.3
     assert len(copy.inside(first.place.shape.bounds)) > 0.8 * len(copy)
-    assert first.quality == "close"
+    # Similar character also sees that the copy has lost its surroundings.
+    assert first.quality == "close" or measure == Measure.CHARACTER
 
 
 @pytest.mark.parametrize("turn", [[[0, 1], [-1, 0]], [[-1, 0], [0, 1]], [[0, 1], [1, 0]]])
-def test_turn_finds_a_turned_or_mirrored_twin_as_a_copy(town, turn):
-    twin = town.inside(SHAPE.buffer(1500).bounds)
+def test_turn_finds_a_turned_or_mirrored_twin_as_a_copy(town, turn, measure):
+    twin = town.inside(SHAPE.buffer(2500).bounds)
     layer = joined(town, replace(twin, xy=twin.xy @ turn + AWAY))
     plain, turned = (
-        Finder(layer, Similarity(turn=each, cell_size=100)).find(Query(SHAPE)).matches[0]
+        Finder(layer, Similarity(turn=each, cell_size=100, measure=measure))
+        .find(Query(SHAPE))
+        .matches[0]
         for each in (False, True)
     )
     assert (
         iou(turned.place.shape, affine_transform(SHAPE, [*np.transpose(turn).ravel(), *AWAY])) > 0.8
     )
-    assert turned.distance < 0.01 < plain.distance
+    assert turned.distance < 0.01
+    # Similar character does not see directions, so a mirror image is a copy to it anyway.
+    assert (plain.distance < 0.01) == (measure == Measure.CHARACTER and turn[0][1] == 0)
 
 
 def test_balance_finds_the_same_place_in_a_layer_thinned_to_a_third():
@@ -104,15 +111,21 @@ def test_balance_finds_the_same_place_in_a_layer_thinned_to_a_third():
             > 0.3
             for shape in shapes
         )
-        for finder in (Finder(thin), Finder(thin, Similarity(balance=True)))
+        for finder in (
+            Finder(thin, Similarity(measure=Measure.PATTERN)),
+            Finder(thin, Similarity(measure=Measure.PATTERN, balance=True)),
+            Finder(thin),
+        )
     ]
-    assert hits[1] >= 11
+    assert min(hits[1:]) >= 11
     assert hits[1] > hits[0]
 
 
 def test_with_layout_0_the_distance_is_that_of_weighted_root_counts(town):
     weights = {"KIND 1 ": 4.0, "kind 2": 0.25, "kind 3": 0}
-    answer = Finder(town, Similarity(0, weights, cell_size=100)).find(Query(SHAPE))
+    answer = Finder(town, Similarity(0, weights, cell_size=100, measure=Measure.PATTERN)).find(
+        Query(SHAPE)
+    )
     scale = {"kind 1": 4, "kind 2": 0.25, "kind 3": 0}
     wanted = Counter(labels_of(town.inside(SHAPE.bounds)))
     for match in answer.matches:
@@ -133,37 +146,41 @@ def test_a_weight_of_0_is_the_same_as_deleting_those_points(town):
     assert distances(ignoring) == distances(Finder(rest).find(Query(SHAPE)))
 
 
-def test_row_order_strays_and_the_unit_of_weight_change_nothing(town):
-    expected = Finder(town).find(Query(SHAPE))
+def test_row_order_strays_and_the_unit_of_weight_change_nothing(town, measure):
+    similarity = Similarity(measure=measure)
+    expected = Finder(town, similarity).find(Query(SHAPE))
     shuffled = town.take(np.random.default_rng(0).permutation(len(town)))
     strays = moved(town.take(np.arange(3)), np.array([[-9e6, 4e6], [7e6, 0], [0, -5e6]]))
-    for layer in (shuffled, joined(town, strays), replace(town, weights=town.weights * 1e-7)):
-        answer = Finder(layer).find(Query(SHAPE))
+    # Similar character judges against the layer's shares, to which strays do add a little.
+    layers = [joined(town, strays)] if measure == Measure.PATTERN else []
+    for layer in (shuffled, replace(town, weights=town.weights * 1e-7), *layers):
+        answer = Finder(layer, similarity).find(Query(SHAPE))
         assert places(answer) == places(expected)
         assert distances(answer) == pytest.approx(distances(expected), abs=1e-4)
         assert [m.quality for m in answer.matches] == [m.quality for m in expected.matches]
 
 
-def test_the_same_town_at_another_scale_gives_the_same_places(town):
-    expected = Finder(town).find(Query(SHAPE))
+def test_the_same_town_at_another_scale_gives_the_same_places(town, measure):
+    similarity = Similarity(measure=measure)
+    expected = Finder(town, similarity).find(Query(SHAPE))
     shape = box(*np.multiply(SHAPE.bounds, 256))
-    answer = Finder(replace(town, xy=town.xy * 256)).find(Query(shape))
+    answer = Finder(replace(town, xy=town.xy * 256), similarity).find(Query(shape))
     assert np.array_equal(places(answer), np.multiply(places(expected), 256))
 
 
-def test_a_vast_stack_on_one_spot_does_not_overflow(town):
+def test_a_vast_stack_on_one_spot_does_not_overflow(town, measure):
     weights = town.weights.copy()
     reach, kinds = np.abs(town.xy).max(axis=1), town.attributes.categories
     far = np.flatnonzero((kinds == kinds[reach.argmin()]) & (reach > 2500))[0]
     weights[[reach.argmin(), far]] = 3e8
-    finder = Finder(replace(town, weights=weights), Similarity(cell_size=100))
+    finder = Finder(replace(town, weights=weights), Similarity(cell_size=100, measure=measure))
     answer = finder.find(Query(SHAPE), search=Search(3))
     ranked = finder.rank(Query(SHAPE), [match.place.shape for match in answer.matches])
     assert distances(ranked) == pytest.approx(distances(answer), abs=1e-4)
     assert answer.matches[0].place.shape.contains(Point(town.xy[far]))
 
 
-def test_topic_vectors_of_any_length_are_searched(town):
+def test_topic_vectors_of_any_length_are_searched(town, measure):
     for topics in (1, 200):
         values = np.random.default_rng(0).dirichlet(np.full(topics, 0.3), 20)
         names = tuple(f"topic_{index}" for index in range(topics))
@@ -175,14 +192,16 @@ def test_topic_vectors_of_any_length_are_searched(town):
             values[town.attributes.categories].ravel(),
         )
         layer = Points(town.xy, attributes, town.weights)
-        layer = joined(layer, moved(layer.inside(SHAPE.buffer(1500).bounds), AWAY))
-        first = Finder(layer, Similarity(cell_size=100)).find(Query(SHAPE)).matches[0]
+        layer = joined(layer, moved(layer.inside(SHAPE.buffer(2500).bounds), AWAY))
+        first = (
+            Finder(layer, Similarity(cell_size=100, measure=measure)).find(Query(SHAPE)).matches[0]
+        )
         assert first.place.shape.equals(translate(SHAPE, *AWAY))
         assert first.distance < 1e-3
 
 
-def test_find_rank_and_the_surface_agree(town):
-    finder, query = Finder(town, Similarity(cell_size=100)), Query(SHAPE)
+def test_find_rank_and_the_surface_agree(town, measure):
+    finder, query = Finder(town, Similarity(cell_size=100, measure=measure)), Query(SHAPE)
     answer = finder.find(query, search=Search(5, size_ratio=1))
     shapes = [match.place.shape for match in answer.matches]
     ranked = finder.rank(query, [box(5e4, 0, 5.1e4, 900), *shapes[::-1], Polygon(), SHAPE])
@@ -220,8 +239,8 @@ def test_slivers_specks_and_vast_shapes_are_pooled(town):
     assert np.array_equal(vast, everything)
 
 
-def test_examples_pull_and_push_the_search(town):
-    finder = Finder(town)
+def test_examples_pull_and_push_the_search(town, measure):
+    finder = Finder(town, Similarity(measure=measure))
     matches = finder.find(Query(SHAPE)).matches
     example = matches[7].place.shape
 
@@ -249,19 +268,21 @@ def test_a_lone_cluster_is_framed_like_the_query():
     assert places(answer) == [(7000, 7000, 8000, 8000)]
 
 
-def test_the_cnn_runs_only_near_likely_places_and_only_once(monkeypatch):
+def test_the_cnn_runs_only_near_likely_places_and_only_once(monkeypatch, measure):
     centre = clustered(3, count=600, side=1500)
     farms = make_points(np.random.default_rng(0).uniform(-3e5, 3e5, (3000, 2)), ["kind 1"] * 3000)
     layer = make_points(
         [*centre.xy, *(centre.xy + AWAY), *farms.xy], labels_of(centre) * 2 + labels_of(farms)
     )
-    boxes, convolve = [], Model.cell_features
+    similarity = Similarity(measure=measure)
+    network = type(similarity.network)
+    boxes, convolve = [], network.cell_features
     monkeypatch.setattr(
-        Model, "cell_features", lambda *args: boxes.extend(args[-1]) or convolve(*args)
+        network, "cell_features", lambda *args: boxes.extend(args[-1]) or convolve(*args)
     )
-    Finder(layer).find(Query(SHAPE), search=Search(1))
+    Finder(layer, similarity).find(Query(SHAPE), search=Search(1))
     cold = len(boxes)
-    Finder(layer).find(Query(SHAPE), search=Search(1))
+    Finder(layer, similarity).find(Query(SHAPE), search=Search(1))
     assert cold < 100
     assert len(boxes) - cold <= 4  # the query's worn copies
 

@@ -8,7 +8,7 @@ from .attributes import ATTRIBUTES
 from .kinds import Control, FileOutput, FileParameter, NumberParameter
 from .queries import QUERIES
 from .search import GAPS, MATCHES, RESULTS
-from .similarity import EMBEDDINGS, LAYOUT, MODEL
+from .similarity import EMBEDDINGS, LAYOUT, MEASURE, MODEL
 from .where import WHERE
 
 _ATLASES = "Atlases (*.atlas)"
@@ -44,6 +44,7 @@ BUILD_ATLAS = (
         details=f"It can be from {MIN_REGION_SIZE:g} to {MAX_REGION_SIZE:,.0f} m.",
         unit="m",
     ),
+    MEASURE,
     LAYOUT,
     MODEL,
     EMBEDDINGS,

@@ -2,16 +2,39 @@
 
 from __future__ import annotations
 
-from ...core.finder import Similarity
-from .kinds import Control, FileParameter, FlagParameter, MatrixParameter, NumberParameter
+from ...core.finder import Measure, Similarity
+from .kinds import (
+    ChoiceParameter,
+    Control,
+    FileParameter,
+    FlagParameter,
+    MatrixParameter,
+    NumberParameter,
+)
 
+# When to use each measure, in the order of `Measure`.
+MEASURE_USES = (
+    "Use Similar character to find other places of the same kind, such as another campus.",
+    "Use Same pattern to find a place with the same arrangement of points, such as a copy of it.",
+)
+MEASURE = ChoiceParameter(
+    "MEASURE",
+    "Measure",
+    " ".join(MEASURE_USES),
+    int(Similarity.measure),
+    details="A `MODEL` brings its own measure. Version 0.1.0 had only Same pattern.",
+    options=("Similar character", "Same pattern"),
+    control=Control("Measure"),
+    needs=lambda given: not given["MODEL"],
+)
 LAYOUT = NumberParameter(
     "LAYOUT",
     "Weight of layout, from 0 (mix only) to 1",
     "Mix compares how much there is of each category. Layout compares how the points are "
     "arranged: as a high street, a mall or an even spread.",
     Similarity.layout,
-    details="At 0 only the mix counts, and at 1 only the arrangement, as the network sees it.",
+    details="This sets the share of the network. At 0 only counts are compared: the mix and, with "
+    "Similar character, the surroundings. At 1 only the network's view counts.",
     high=1,
     control=Control("Layout", step=0.05),
 )
@@ -29,9 +52,13 @@ BALANCE = FlagParameter(
     "Balance the density of the two layers",
     "This scales the density of the query's layer to that of the searched layer. Use it for two "
     "cities that are not mapped equally well.",
+    details="Only Same pattern uses it. Similar character always judges a place against the "
+    "average of its own layer.",
     advanced=True,
     control=Control("Balance the two layers' densities"),
-    needs=lambda given: given["REFERENCE"],
+    needs=lambda given: (
+        given["REFERENCE"] and (given["MODEL"] or given["MEASURE"] == Measure.PATTERN)
+    ),
 )
 TURN = FlagParameter(
     "TURN",
@@ -68,4 +95,4 @@ EMBEDDINGS = FileParameter(
     control=Control("Embeddings", "Attributes"),
 )
 
-SIMILARITY = (LAYOUT, CATEGORY_WEIGHTS, BALANCE, TURN, CELL_SIZE, MODEL, EMBEDDINGS)
+SIMILARITY = (MEASURE, LAYOUT, CATEGORY_WEIGHTS, BALANCE, TURN, CELL_SIZE, MODEL, EMBEDDINGS)

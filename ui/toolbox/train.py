@@ -75,7 +75,7 @@ def _start(values: Values) -> Model | None:
         return None
     if not values.flag("LARGE_FILTERS"):
         raise InputError("A model keeps its filters. To use small ones, switch FROM_SCRATCH on.")
-    return load_model(path) if path else bundled_model()
+    return load_model(path) if path else bundled_model()  # type: ignore[return-value]
 
 
 def _recipe(values: Values) -> Recipe:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ...arrays import NDArray
-from ...model.network import Model
+from ...model.network import Network
 from ...progress import Progress
 from ..cells import RegionCells
 from ..counts import ONE
@@ -28,10 +28,11 @@ from .part import Emphasis, Frames, Part, Term
 class Layout(Part):
     """The arrangement of the points, as Same pattern's network sees it."""
 
-    model: Model
+    model: Network
 
     name, source = "layout", NETWORK
     max_slack, directional = 0.1, True
+    easing: ClassVar[bool] = True
 
     @property
     def reach(self) -> int:
@@ -64,10 +65,11 @@ class Layout(Part):
         return np.concatenate([values[..., : self.n_max], values[..., self.n_max :] ** 2], axis=-1)
 
     def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
-        return LayoutTerm(self, queries, easing=True)
+        return LayoutTerm(self, queries)
 
     def batch(self, queries: Any, others: Any) -> Any:
-        return self.share * eased(batch_gaps(queries, others))
+        gaps = batch_gaps(queries, others)
+        return self.share * (eased(gaps) if self.easing else gaps)
 
     def block_width(self, profile: LayerProfile) -> int:
         return self.hash_width()
@@ -84,14 +86,21 @@ class Layout(Part):
         return self.model.n_max + self.model.n_sum
 
 
+@dataclass(frozen=True, eq=False)
+class UrbanFabric(Layout):
+    """The same for Similar character's network, which sees kinds of neighbourhood."""
+
+    name, directional, easing = "fabric", False, False
+
+
 class LayoutTerm(Term):
     """A region is compared with the nearest of the query's turns."""
 
     costly = True
 
-    def __init__(self, part: Layout, queries: RegionVectors, easing: bool) -> None:
+    def __init__(self, part: Layout, queries: RegionVectors) -> None:
         super().__init__(part)
-        self.easing, self.queries = easing, self.project(queries)
+        self.easing, self.queries = part.easing, self.project(queries)
 
     def project(self, vectors: RegionVectors) -> Vectors:
         return self.part.curve(vectors.sums[self.part.source])

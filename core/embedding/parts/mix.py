@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ...arrays import NDArray
-from ...attributes.vectors import spans
 from ...progress import Progress
 from ..cells import RegionCells
 from ..counts import ONE
@@ -41,9 +40,7 @@ class Mix(Part):
         return _category_sums(cells.features, cells.features.counts.entries(cells.occupied)[0])
 
     def follow(self, cells: RegionCells, pooled: NDArray[np.float64]) -> NDArray[np.float64]:
-        counts = cells.features.counts
-        rows, starts = counts.rows_inside(cells.shape), counts.points.attributes.starts
-        return _category_sums(cells.features, spans(starts[rows], starts[rows + 1]))
+        return _category_sums(cells.features, cells.features.counts.entries_inside(cells.shape))
 
     def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
         counts = emphasis.by_group(queries.keys, queries.sums[CATEGORIES][0])
@@ -106,7 +103,7 @@ class MixTerm(Term):
         }
         self._size = 1 + min(len(held), MAX_CHANNELS)
         self._mapped: tuple[tuple[str, ...], Ints, NDArray[np.float64]] | None = None
-        self.queries = self.project(queries.take(slice(1)))
+        self.queries = self._roots = self.root_counts(queries.take(slice(1)))
 
     def channels(self, keys: tuple[str, ...]) -> tuple[Ints, NDArray[np.float64]]:
         """The channel and the weight of each category of a layer."""
@@ -122,6 +119,10 @@ class MixTerm(Term):
         return mapped[1:]
 
     def project(self, vectors: RegionVectors) -> Vectors:
+        return self.root_counts(vectors)
+
+    def root_counts(self, vectors: RegionVectors) -> Vectors:
+        """The root of each channel's weighted count in some regions."""
         (channels, weights), sums = self.channels(vectors.keys), vectors.sums[CATEGORIES]
         own = np.flatnonzero(channels)
         merged = (sums[:, own] * weights[own]) @ np.eye(self._size)[channels[own]]
@@ -135,11 +136,17 @@ class MixTerm(Term):
         slots, cells, places = counts.index.in_boxes(frames.corners, *frames.shape)
         entries, lengths = counts.entries(cells)
         categories = counts.categories[entries]
+        slots, places = (
+            np.repeat(slots, lengths),
+            np.repeat(places // frames.block, lengths, axis=1),
+        )
+        if not weights.all():
+            kept = np.flatnonzero(weights[categories])
+            entries, categories, slots = entries[kept], categories[kept], slots[kept]
+            places = places.take(kept, axis=1)
         amounts = np.rint(counts.amounts[entries] * weights[categories]).astype(np.int64)
-        slots = np.repeat(slots, lengths)
         table = frames.integral(self._size, np.bincount(slots, amounts).max(initial=0))
-        cols, rows = np.repeat(places // frames.block, lengths, axis=1)
-        table.add(cols, rows, slots, channels[categories], amounts)
+        table.add(places[0], places[1], slots, channels[categories], amounts)
         return table.seal(), None
 
     def ceilings(self, features: FeatureMap, frames: Frames) -> NDArray[Any]:
@@ -150,7 +157,17 @@ class MixTerm(Term):
         return np.bincount(profile.slots, self._in_layer(profile))[None].astype(np.float32)
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
-        profile, query = rectangles.profile, self.queries[0]
+        values, _, wanted, weights = self.by_channel(rectangles)
+        lacking = rectangles.totals(rectangles.amounts(CATEGORIES, weights))
+        squares = rectangles.squares(values, np.sqrt, np.sqrt(wanted))
+        return squares + lacking + np.float32(self.norm - wanted.sum())
+
+    def by_channel(self, rectangles: BlockRectangles) -> tuple[Vectors, Ints, Vectors, Vectors]:
+        """The blocks' weighted counts in the channels that their layer has, and those channels.
+
+        Also the query's counts in them, and the weight of each slot that the query lacks.
+        """
+        profile = rectangles.profile
         (channels, weights), counts = self.channels(profile.keys), self._in_layer(profile)
         # A slot stands for the member of which the query has most, or else for its commonest.
         order = np.lexsort((profile.totals, counts, profile.slots))
@@ -163,15 +180,12 @@ class MixTerm(Term):
         held = np.flatnonzero(counts)
         used, column = np.unique(channels[held], return_inverse=True)
         merging = (np.eye(len(used))[column] * weights[held, None]).astype(np.float32)
-        wanted = counts[held] @ merging
         values = rectangles.values(CATEGORIES, held) @ merging
-        lacking = rectangles.totals(rectangles.amounts(CATEGORIES, weights * (counts == 0)))
-        squares = rectangles.squares(values, np.sqrt, np.sqrt(wanted))
-        return squares + lacking + np.float32(query @ query - wanted.sum())
+        return values, used, counts[held] @ merging, weights * (counts == 0)
 
     def _in_layer(self, profile: LayerProfile) -> NDArray[Any]:
         """The query's count of each of a layer's categories, which share a channel as there."""
         channels, weights = self.channels(profile.keys)
         shares = profile.totals / np.bincount(channels, profile.totals).clip(1e-30)[channels]
-        counts: NDArray[np.float64] = np.square(self.queries[0, channels]) * shares
+        counts: NDArray[np.float64] = np.square(self._roots[0, channels]) * shares
         return counts / np.where(weights > 0, weights, 1)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ from ..grid import Box, Ints
 from ..profile import LayerProfile
 from ..tables import Doubling, Integral, Vectors, roots
 from ..tiles import Patch
-from ..vectors import RegionVectors
+from ..vectors import CATEGORIES, RegionVectors
 from ..windows import BlockRectangles
 
 
@@ -27,13 +29,15 @@ class Emphasis:
     """What decides how much each category counts.
 
     Categories with one key in `groups` count as one, and the user's `weights` are by group. If the
-    query is from another layer, `shared` holds the groups that both layers have.
+    query is from another layer, `shared` holds the groups that both layers have, and that layer
+    ends `known_margin` cells beyond the query.
     """
 
     profile: LayerProfile
     weights: Mapping[str, float] = field(default_factory=dict)
     groups: Mapping[str, str] = field(default_factory=dict)
     shared: Container[str] | None = None
+    known_margin: float = math.inf
 
     def by_group(self, keys: Sequence[str], sums: NDArray[np.float64]) -> dict[str, float]:
         """The total of each group that has any, from the `sums` of some categories."""
@@ -42,6 +46,25 @@ class Emphasis:
             group = self.groups.get(keys[index], keys[index])
             totals[group] = totals.get(group, 0.0) + float(sums[index])
         return dict(sorted(totals.items()))
+
+    def compares(self, group: str) -> bool:
+        """Whether both layers have a group."""
+        return self.shared is None or group in self.shared
+
+    def against_usual(
+        self, queries: RegionVectors
+    ) -> tuple[list[str], NDArray[np.float64], NDArray[np.float64]]:
+        """The compared groups of the first query, its counts, and their shares of the layer."""
+        held = self.by_group(queries.keys, queries.sums[CATEGORIES][0])
+        groups, usual = list(filter(self.compares, held)), self._usual
+        counts = np.array([held[group] for group in groups], np.float64)
+        return groups, counts, np.array([usual.get(group, 0) for group in groups], np.float64)
+
+    @cached_property
+    def _usual(self) -> dict[str, float]:
+        totals = self.by_group(self.profile.keys, self.profile.totals)
+        whole = sum(total for group, total in totals.items() if self.compares(group)) or 1
+        return {group: total / whole for group, total in totals.items()}
 
 
 class Frames(NamedTuple):
@@ -78,6 +101,8 @@ class Part(ABC):
     source: ClassVar[str]
     # The largest gap between a query's outline and its cells that is forgiven.
     max_slack: ClassVar[float] = 0.25
+    # A gap that is always forgiven, where the search's fixed point would round the query itself.
+    least_slack: ClassVar[float] = 0
     # Whether a turned region has another vector.
     directional: ClassVar[bool] = False
 
@@ -111,6 +136,17 @@ class Part(ABC):
     def uncurve(self, values: NDArray[Any]) -> NDArray[Any]:
         """The inverse of `curve`."""
         return np.square(values)
+
+    def resized(
+        self, sums: NDArray[Any], sides: NDArray[Any], wanted: NDArray[Any]
+    ) -> NDArray[Any]:
+        """What squares of these `sides` in cells would hold, at their density, in other sizes."""
+        grown = [
+            np.maximum(each[:, None] + 2 * np.array(self.margins), 1) for each in (wanted, sides)
+        ]
+        return sums * np.repeat(
+            (grown[0] / grown[1]) ** 2, sums.shape[1] // len(self.margins), axis=1
+        )
 
     @abstractmethod
     def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
@@ -183,6 +219,11 @@ class Term(ABC):
         """The squared difference between the query and empty land."""
         return float(np.square(self.queries[0], dtype=np.float64).sum())
 
+    @property
+    def weight(self) -> float:
+        """Its share of the squared distance, before all are scaled to add up to 1."""
+        return self.part.share
+
     @abstractmethod
     def project(self, vectors: RegionVectors) -> Vectors:
         """Some regions in its channels."""
@@ -202,7 +243,7 @@ class Term(ABC):
 
     @abstractmethod
     def ceilings(self, features: FeatureMap, frames: Frames) -> NDArray[np.float64]:
-        """The most that its tables' sums add up to in each box."""
+        """For each box, the most that its sums add up to, or unless `rooted` that one can be."""
 
     def masses(self, features: FeatureMap) -> tuple[NDArray[np.float64], int] | None:
         """If counts tell it: what each occupied cell adds to a costly table, and how far off."""

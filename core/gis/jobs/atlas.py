@@ -18,7 +18,7 @@ from ...atlas.file import Atlas, open_atlas
 from ...atlas.search import search_atlas
 from ...atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, query_sizes
 from ...errors import InputError, SimilarRegionsError
-from ...finder import Answer, Query, Similarity, Where
+from ...finder import Answer, Measure, Query, Similarity, Where
 from ...progress import SILENT, Progress
 from ..projection.frame import Frame, wgs84
 from ..sources.fields import AttributeFields
@@ -43,6 +43,7 @@ class AtlasInfo:
     points: int
     categories: int
     region_size: float
+    measure: Measure
     layout: float
     model: str
 
@@ -173,6 +174,7 @@ def _info(atlas: Atlas) -> AtlasInfo:
         len(atlas),
         int(source["categories"]),
         atlas.region_size,
+        atlas.measure,
         atlas.layout,
         atlas.fingerprint,
     )

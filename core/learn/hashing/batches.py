@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from ...embedding.profile import SLOTS, LayerProfile
 from ...embedding.tables import Vectors
 from ...embedding.vectors import CATEGORIES
 from ...embedding.windows import chunks
-from ...model.network import Model
+from ...model.network import Network
 from ...progress import SILENT, Progress
 from ...regions.points import Points
 from .recipe import HashRecipe
@@ -52,7 +53,7 @@ class WindowBatch(NamedTuple):
 
 
 def sample_layers(
-    model: Model, layers: Sequence[Points], recipe: HashRecipe, progress: Progress = SILENT
+    model: Network, layers: Sequence[Points], recipe: HashRecipe, progress: Progress = SILENT
 ) -> list[Sample]:
     """A sample of each layer. Many layers take the atlas's grids in turn; few take them all."""
     rng, sizes = np.random.default_rng(recipe.seed), cell_sizes(recipe.region_size, model)
@@ -76,7 +77,7 @@ def sample_layers(
     return samples
 
 
-def draw_batch(sample: Sample, model: Model, size: int, rng: np.random.Generator) -> WindowBatch:
+def draw_batch(sample: Sample, model: Network, size: int, rng: np.random.Generator) -> WindowBatch:
     """Half a batch of about equally full windows, which are hard to tell apart, then any others."""
     count, half = sample.size, (min(size, sample.size) + 1) // 2
     band = max(count // 4, half)
@@ -108,9 +109,13 @@ def _districts(points: Points, side: float, rng: np.random.Generator) -> Points:
 
 def _relabelled(windows: Sample, rng: np.random.Generator) -> Sample:
     """The windows under another vocabulary: some categories merged, and their ranks disturbed."""
-    sums = windows.sums[CATEGORIES]
+    profile = windows.profile
+    # The layer's totals go along as a last row.
+    sums = np.vstack([windows.sums[CATEGORIES], np.bincount(profile.slots, profile.totals)])
+    sums = sums.astype(np.float32)
     if rng.random() < _FEW_CATEGORIES:
         groups = round(np.exp(rng.uniform(0, np.log(SLOTS / 2))))
         sums = sums @ np.eye(groups, dtype=np.float32)[rng.integers(groups, size=sums.shape[1])]
-    order = np.argsort(-sums.sum(axis=0) * rng.lognormal(0, 0.5, sums.shape[1]))
-    return Sample({**windows.sums, CATEGORIES: sums[:, order]}, windows.profile)
+    order = np.argsort(-sums[:-1].sum(axis=0) * rng.lognormal(0, 0.5, sums.shape[1]))
+    profile = replace(profile, totals=sums[-1, order], slots=np.arange(len(order)))
+    return Sample({**windows.sums, CATEGORIES: sums[:-1, order]}, profile)

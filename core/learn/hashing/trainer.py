@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from ...atlas.hashing import DIVIDE_AND_ENCODE, RANDOM, HashHead, input_size, random_head, with_head
-from ...model.network import Layer, Model
+from ...model.network import Layer, Network, SomeNetwork
 from ...progress import SILENT, Progress
 from ...regions.points import Points
 from .batches import Sample, draw_batch, sample_layers
@@ -34,8 +34,8 @@ _GAP = 1.1
 
 
 def train_head(
-    model: Model, layers: Sequence[Points], recipe: HashRecipe, progress: Progress = SILENT
-) -> Model:
+    model: SomeNetwork, layers: Sequence[Points], recipe: HashRecipe, progress: Progress = SILENT
+) -> SomeNetwork:
     """The model with a hash head fitted to its distance on these layers."""
     samples = []
     if recipe.kind != RANDOM:
@@ -44,7 +44,7 @@ def train_head(
 
 
 def fit_head(
-    model: Model, samples: Sequence[Sample], recipe: HashRecipe, progress: Progress = SILENT
+    model: Network, samples: Sequence[Sample], recipe: HashRecipe, progress: Progress = SILENT
 ) -> HashHead:
     """A head fitted to windows that are already pooled, on a GPU if there is one."""
     rng = np.random.default_rng(recipe.seed)

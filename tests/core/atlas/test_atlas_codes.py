@@ -64,7 +64,7 @@ def test_every_inhabited_window_is_indexed_but_a_lone_point_only_once():
 def test_slots_follow_frequency_and_the_rarest_categories_share():
     labels = [f"kind {number}" for number in range(300) for _ in range(1 + (number == 77) * 5)]
     points = make_points(np.zeros((len(labels), 2)), labels)
-    slots = LayerProfile.of(points).slots
+    slots = LayerProfile.of(points, bundled_model()).slots
     assert slots[points.attributes.keys.index("kind 77")] == 0
     assert set(slots) == set(range(SLOTS))
 

@@ -1,4 +1,4 @@
-"""The distance against the formula of docs/methods/architecture.md, written out by hand."""
+"""The distance against the formula of docs/methods/measures.md, written out by hand."""
 
 import numpy as np
 import pytest

@@ -18,7 +18,7 @@ from similar_regions.core.evaluation.protocol import Protocol, Trial
 from similar_regions.core.evaluation.rectangles import Layer
 from similar_regions.core.evaluation.suite import OURS, ROOT_COUNTS, evaluate
 from similar_regions.core.evaluation.verdict import verdict
-from similar_regions.core.finder import Finder, Measure, Query, Similarity
+from similar_regions.core.finder import Finder, Measure, Query, Search, Similarity
 from similar_regions.core.model.network import BUNDLED_PATH
 from similar_regions.core.progress import SILENT, Progress
 from similar_regions.core.regions.points import Points
@@ -50,12 +50,22 @@ def town():
         Similarity(category_weights={"kind 1": 9}, cell_size=60),
     ],
 )
-def test_distances_are_those_that_users_get(similarity):
+def test_distances_are_those_that_users_get(similarity, measure):
+    similarity = replace(similarity, measure=measure)
     layer, protocol = Layer(TOWN), SMALL.fitted(TOWN)
     pool = Pool(layer, protocol.draw(layer, 10, 50, protocol.rng(), SILENT), SILENT)
     shapes = [box(*bounds) for bounds in pool.boxes]
-    matches = Finder(TOWN, similarity).rank(Query(shapes[0]), shapes).matches
-    expected = [match.distance for match in sorted(matches, key=lambda match: match.candidate)]
+    finder, query = Finder(TOWN, similarity), Query(shapes[0])
+    target = finder.target(query)
+    expected = target.distances(finder.vectors(shapes, target.cell_size))
+    found = finder.find(query, search=Search(3)).matches
+    searched = Pool(layer, np.array([match.place.shape.bounds for match in found]), SILENT)
+    assert Engine("", similarity).probe(searched, pool.boxes[0]).to_pool() == pytest.approx(
+        [match.distance for match in found], abs=1e-4
+    )
+    if similarity.measure == Measure.PATTERN:
+        matches = sorted(finder.rank(query, shapes).matches, key=lambda match: match.candidate)
+        assert [match.distance for match in matches] == pytest.approx(expected, abs=1e-6)
     engine = Engine("", similarity)
     probe = engine.probe(pool, pool.boxes[0])
     assert probe.to_pool() == pytest.approx(expected, abs=1e-4)

@@ -8,7 +8,7 @@ from shapely.geometry import LineString, Point, Polygon, box
 from shapely.prepared import prep
 
 from similar_regions.core.embedding.grid import Box
-from similar_regions.core.finder import Finder, Method, Query, Search, Similarity, Where
+from similar_regions.core.finder import Finder, Measure, Method, Query, Search, Similarity, Where
 from similar_regions.core.progress import SILENT
 from similar_regions.core.search import branch, screen, sfrs
 from similar_regions.core.search.group import Group
@@ -44,7 +44,7 @@ def assert_greedy_optimum(answer, rectangles, distances, search):
     assert len(answer.matches) == search.count or not free.any()
 
 
-def random_case(seed):
+def random_case(seed, measure):
     rng = np.random.default_rng(seed)
     points = clustered(seed, count=int(rng.integers(150, 700)), kinds=int(rng.choice([2, 8, 150])))
     if seed % 3 == 0:
@@ -54,7 +54,8 @@ def random_case(seed):
         layout=float(rng.choice([0, 0.5, 0.5, 1])),
         cell_size=100,
         category_weights={"kind 1": float(rng.choice([1, 0.3, 4]))},
-        model=pooled_by_max([6, None][seed % 2]) if seed % 5 == 4 else None,
+        model=pooled_by_max([6, None][seed % 2]) if seed % 5 == 4 and measure else None,
+        measure=measure,
     )
     search = Search(
         count=int(rng.choice([1, 5, 25])),
@@ -75,16 +76,16 @@ def memory(request, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(21))
-def test_exact_equals_brute_force_at_every_rank(seed, memory):
-    finder, search = random_case(seed)
+def test_exact_equals_brute_force_at_every_rank(seed, memory, measure):
+    finder, search = random_case(seed, measure)
     exact = finder.find(Query(SHAPE), search=search)
     brute = Search(**{**vars(search), "method": Method.BRUTE_FORCE})
     assert found(exact) == found(finder.find(Query(SHAPE), search=brute))
 
 
 @pytest.mark.parametrize("seed", range(21))
-def test_each_result_is_the_best_rectangle_left(seed):
-    finder, search = random_case(seed)
+def test_each_result_is_the_best_rectangle_left(seed, measure):
+    finder, search = random_case(seed, measure)
     answer = finder.find(Query(SHAPE), Where(exclude_query=False), search)
     dense = DenseMap(finder, Query(SHAPE), sizes_for(search.size_ratio))
     assert_greedy_optimum(answer, *dense.every_rectangle(), search)
@@ -104,9 +105,27 @@ def test_exact_equals_the_textbook_algorithm_at_every_rank(seed, max_overlap, n_
     assert [each[0] for each in found(answer)] == pytest.approx([d for d, _ in expected], abs=2e-4)
 
 
+@pytest.mark.parametrize(("seed", "max_overlap", "kinds"), [(0, 0, 8), (1, 0.4, 30), (2, 0, 150)])
+def test_similar_character_equals_the_textbook_algorithm_at_every_rank(seed, max_overlap, kinds):
+    points = clustered(seed, 500, kinds=kinds)
+    # A weight makes a demand, so that every part has a share.
+    label = points.inside(SHAPE.bounds).attributes.categories[0]
+    weights = {points.attributes.labels[label]: 3}
+    finder = Finder(points, Similarity(cell_size=100, category_weights=weights))
+    where, search = Where(exclude_query=not max_overlap), Search(5, 1.25, max_overlap)
+    answer, dense = (
+        finder.find(Query(SHAPE), where, search),
+        DenseMap(finder, Query(SHAPE), sizes_for(1.25)),
+    )
+    expected = textbook_sfrs(dense, 5, max_overlap, None if max_overlap else SHAPE.bounds, True)
+    assert len(dense.sheets) == 4
+    assert [bounds for _, bounds in found(answer)] == [bounds for _, bounds in expected]
+    assert [each[0] for each in found(answer)] == pytest.approx([d for d, _ in expected], abs=2e-4)
+
+
 @pytest.mark.parametrize("max_overlap", [0, 0.5])
 def test_all_methods_settle_ties_by_size_framing_and_then_from_the_south_west(max_overlap, memory):
-    finder = Finder(lattice(70), Similarity(layout=0, cell_size=100))
+    finder = Finder(lattice(70), Similarity(layout=0, cell_size=100, measure=Measure.PATTERN))
     dense = DenseMap(finder, Query(SHAPE), sizes_for(1.25))
     expected = textbook_sfrs(dense, 15, max_overlap)
     for method in (Method.EXACT, Method.BRUTE_FORCE):
@@ -117,9 +136,9 @@ def test_all_methods_settle_ties_by_size_framing_and_then_from_the_south_west(ma
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_extent_within_and_exclusions_are_exact(seed, memory):
+def test_extent_within_and_exclusions_are_exact(seed, memory, measure):
     rng = np.random.default_rng(seed)
-    finder = Finder(clustered(seed), Similarity(cell_size=100))
+    finder = Finder(clustered(seed), Similarity(cell_size=100, measure=measure))
     extent = Polygon([(-2610, 130), (170, -2790), (2930, 240), (-90, 2870)])
     within = [Point(rng.uniform(-1500, 1500, 2)).buffer(1100) for _ in range(3)]
     exclude = [
@@ -146,9 +165,9 @@ def test_extent_within_and_exclusions_are_exact(seed, memory):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_turning_and_examples_stay_exact(seed):
+def test_turning_and_examples_stay_exact(seed, measure):
     points = clustered(seed, 500)
-    finder = Finder(points, Similarity(cell_size=100, turn=True))
+    finder = Finder(points, Similarity(cell_size=100, turn=True, measure=measure))
     like, unlike = (box(*points.xy[row] - 300, *points.xy[row] + 300) for row in (3, 40))
     query = Query(SHAPE, like=[like] * seed, unlike=[unlike] * seed)
     answer = finder.find(query, Where(exclude_query=False), Search(8))
@@ -194,8 +213,8 @@ def members(space, sizes):
 
 
 @pytest.mark.parametrize("seed", range(14))
-def test_no_bound_exceeds_the_score_of_a_member(seed):
-    finder, search = random_case(seed)
+def test_no_bound_exceeds_the_score_of_a_member(seed, measure):
+    finder, search = random_case(seed, measure)
     shape = box(-630, -370, 570, 430)
     rng, sizes = np.random.default_rng(seed), Sizes(*sizes_for(1.25, (12, 8)), (12, 8))
     features, target = finder.feature_map(100), finder.target(Query(shape))

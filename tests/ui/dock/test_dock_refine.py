@@ -20,11 +20,15 @@ def open_refine(desk):
     return desk.widget("categories")
 
 
-def test_the_slider_runs_from_mix_alone_to_layout_alone(searched):
+def test_the_slider_runs_from_mix_alone_to_layout_alone(searched, measure):
+    searched.widget("measure").setCurrentIndex(measure)
+    counted = ("mix", "shortfall", "surroundings")
     for key, share in ((Qt.Key.Key_Home, 1), (Qt.Key.Key_End, 0)):
         QTest.keyClick(searched.widget("layout"), key)
         searched.settle()
-        assert [match.mix_share for match in searched.matches] == pytest.approx([share] * 10)
+        shares = [sum(m.shares.get(name, 0) for name in counted) for m in searched.matches]
+        assert shares == pytest.approx([share] * 10)
+        assert ("fabric", "layout")[measure] in searched.matches[0].shares
 
 
 def test_a_category_found_by_name_can_be_ignored_and_weighted(searched):

@@ -11,7 +11,7 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication
 
 from desk import send
-from similar_regions.core.finder import Gap
+from similar_regions.core.finder import Gap, Measure
 from similar_regions.ui.dock import wording
 from similar_regions.ui.dock.widgets.pictures import COLOURS
 
@@ -107,6 +107,9 @@ def test_why_counts_the_categories_of_the_query_and_the_chosen_place(searched):
         features = searched.points.getFeatures()
         return Counter(f["category"] for f in features if shape.contains(f.geometry()))
 
+    # Its fifth place lacks much, as the last check needs.
+    searched.widget("measure").setCurrentIndex(Measure.PATTERN)
+    searched.settle()
     why = searched.panel.results.why
     assert not why.isVisible()
     searched.choose(4)

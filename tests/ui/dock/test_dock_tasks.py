@@ -9,7 +9,7 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtTest import QTest
 
 from desk import LEFT, town, wait_until
-from similar_regions.core.model.network import Model
+from similar_regions.core.model.fabric import Fabric
 from similar_regions.ui.dock.state import request
 
 
@@ -90,14 +90,14 @@ def test_unloading_in_mid_search_waits_for_the_worker_and_adds_nothing(desk, hel
 
 
 def test_a_second_search_reuses_the_reading_and_the_features(searched, monkeypatch):
-    points, cell_features, cells = searched.controller.source.points, Model.cell_features, []
+    points, cell_features, cells = searched.controller.source.points, Fabric.cell_features, []
 
     def counted(*arguments):
         found, features = cell_features(*arguments)
         cells.append(len(features))
         return found, features
 
-    monkeypatch.setattr(Model, "cell_features", counted)
+    monkeypatch.setattr(Fabric, "cell_features", counted)
     searched.widget("count").setValue(9)
     searched.settle()
     warm = sum(cells)

@@ -18,9 +18,9 @@ from layers import (
     town_layer,
 )
 from similar_regions.core.atlas.file import open_atlas
+from similar_regions.core.finder import Similarity
 from similar_regions.core.gis.jobs.atlas import describe_atlas, source_changed
 from similar_regions.core.gis.sources.snapshot import snapshot
-from similar_regions.core.model.network import bundled_model
 from towns import pooled_by_max
 
 
@@ -61,7 +61,11 @@ def test_the_file_names_what_made_it_but_no_path(qgis_app, tmp_path):
     info = describe_atlas(tmp_path / "a.atlas")
     assert (info.name, info.points, info.categories) == ("shops", len(town()[0]), 6)
     assert (info.fields.categories, info.fields.separator) == (("kind",), ";")
-    assert (info.layout, info.sizes, info.model) == (0.25, (300, 1200), bundled_model().fingerprint)
+    assert (info.layout, info.sizes, info.model) == (
+        0.25,
+        (300, 1200),
+        Similarity().network.fingerprint,
+    )
     with open_atlas(tmp_path / "a.atlas") as opened:
         assert "secret" not in repr(opened.source)
 

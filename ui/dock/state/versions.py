@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
+from ....core.finder import Measure
+
 Saved = dict[str, Any]
 
 
 def _from_version_1(saved: Saved) -> Saved:
-    """Version 1 kept a weight or vector field beside text or numbers, and searched without it."""
+    """Version 1 had only Same pattern.
+
+    It kept a weight or vector field beside text or numbers, and searched without it.
+    """
+    saved = {**saved, "measure": int(Measure.PATTERN)}
     if saved.get("category_weights"):  # they name labels as those were stored
         saved = {**saved, "raw_labels": True}
     if saved.get("text_fields") or saved.get("number_fields"):

@@ -59,7 +59,7 @@ class AtlasBuilder(QObject):
         fields, size = read_attributes(given), self._region_size()
         if source and source.atlas and source.changed:  # the same atlas, brought up to date
             fields, size = source.atlas.fields, source.atlas.region_size
-            given["LAYOUT"] = source.atlas.layout
+            given.update(MEASURE=source.atlas.measure, LAYOUT=source.atlas.layout)
 
         def build(progress: Progress) -> AtlasInfo:
             return build_atlas(layer, fields, path, read_similarity(given), size, progress)

@@ -25,10 +25,11 @@ from ....core.attributes.labels import label_key
 from ....core.regions.points import Points
 from ...parameters.kinds import tr
 from ...parameters.search import LEAST_SIMILAR
-from ...parameters.similarity import LAYOUT
+from ...parameters.similarity import LAYOUT, MEASURE, MEASURE_USES
 from .. import wording
 from ..state.settings import Store
 from .form import Form
+from .parts import note
 
 _NAME, _AMOUNT, _WEIGHT = range(3)
 _STEPS = 20
@@ -130,7 +131,7 @@ class _WeightEditor(QStyledItemDelegate):
 
 
 class RefineTab(QWidget):
-    """The balance of mix and layout, the categories' weights, and the least similar places."""
+    """The measure, the weights of layout and of the categories, and the least similar places."""
 
     def __init__(self, store: Store, form: Form) -> None:
         super().__init__()
@@ -138,10 +139,22 @@ class RefineTab(QWidget):
         layout = QVBoxLayout(self)
         layout.setSpacing(4)
         layout.setContentsMargins(6, 6, 6, 4)
+        self._measures(form, layout)
         layout.addLayout(self._slider(form))
         layout.addLayout(self._filter())
         layout.addWidget(self._table())
         layout.addWidget(form.widget(LEAST_SIMILAR))
+
+    def _measures(self, form: Form, layout: QVBoxLayout) -> None:
+        choice, use = form.widget(MEASURE), note()
+
+        def explain() -> None:
+            use.setText(tr(MEASURE_USES[choice.currentIndex()]))
+
+        choice.currentIndexChanged.connect(explain)
+        explain()
+        layout.addWidget(choice)
+        layout.addWidget(use)
 
     def _slider(self, form: Form) -> QHBoxLayout:
         slider = QSlider(Qt.Orientation.Horizontal)

@@ -1,0 +1,142 @@
+"""Surroundings: log counts of a few groups of categories, in a region and in rings round it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...arrays import NDArray
+from ...model.groups import GROUPS
+from ...progress import Progress
+from ..cells import RegionCells
+from ..counts import ONE
+from ..distance import batch_gaps
+from ..features import FeatureMap
+from ..grid import Box
+from ..profile import LayerProfile
+from ..tables import ROOT_ONE, Integral, Vectors
+from ..tiles import Patch
+from ..vectors import RegionVectors
+from ..windows import BlockRectangles
+from .part import Emphasis, Frames, Part, Term
+
+# A ring with less than this squared length, about half a point, is not magnified any further.
+_LEAST_NORM = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings(Part):
+    """Each of the `rings` is the region grown by a margin in cells, and has a weight."""
+
+    rings: tuple[tuple[int, float], ...]
+
+    name = source = "surroundings"
+
+    @property
+    def margins(self) -> tuple[int, ...]:
+        return tuple(margin for margin, _ in self.rings)
+
+    def pool(self, cells: RegionCells) -> NDArray[np.float64]:
+        rings = (cells.features.group_sums[cells.occupied_within(each)] for each in self.margins)
+        return np.concatenate([ring.sum(axis=0, dtype=np.int64) for ring in rings]) / ONE
+
+    def follow(self, cells: RegionCells, pooled: NDArray[np.float64]) -> NDArray[np.float64]:
+        features = cells.features
+        rings = (features.counts.entries_inside(cells.grown(each)) for each in self.margins)
+        return np.concatenate([features.group_amounts(ring).sum(axis=0) for ring in rings]) / ONE
+
+    def curve(self, sums: NDArray[Any]) -> NDArray[Any]:
+        return np.log1p(sums)
+
+    def uncurve(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.expm1(values)
+
+    def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
+        return SurroundingsTerm(self, queries, emphasis.known_margin)
+
+    def batch(self, queries: Any, others: Any) -> Any:
+        return self.share * batch_gaps(queries, others, self.weights(queries))
+
+    def weights(self, values: NDArray[Any]) -> NDArray[Any]:
+        """The channels' weights for some queries (n, channels), so that each ring has its say."""
+        rings = values.reshape(len(values), len(self.rings), GROUPS)
+        shares = np.array([weight for _, weight in self.rings], values.dtype)
+        norms = np.square(rings).sum(axis=2).clip(_LEAST_NORM)
+        # Scaled by a typical norm, which leaves the gap as it is but keeps it off its floor.
+        return np.repeat(shares / shares.sum() / norms * GROUPS, GROUPS, axis=1)
+
+    def block_width(self, profile: LayerProfile) -> int:
+        return GROUPS
+
+    def pool_blocks(self, features: FeatureMap, boxes: Sequence[Box], side: int) -> Patch:
+        blocks, entries, owners = features.counts.by_block(boxes, side)
+        sums = [
+            np.bincount(owners, each, len(blocks)) for each in features.group_amounts(entries).T
+        ]
+        return Patch(blocks.cols, blocks.rows, np.column_stack(sums) / ONE)
+
+    def hash_width(self) -> int:
+        return GROUPS * len(self.rings)
+
+    def hash_input(self, sums: Vectors, profile: LayerProfile) -> tuple[Vectors, Vectors]:
+        values = self.curve(sums)
+        shares = self.weights(values) / GROUPS
+        lengths = np.log(np.square(values).sum(axis=1, keepdims=True) + np.float32(1e-2)) / 2
+        return values * np.sqrt(shares), lengths
+
+
+class SurroundingsTerm(Term):
+    """Rings beyond `known_margin` are left out: land without data need not be empty."""
+
+    rooted = False
+
+    def __init__(self, part: Surroundings, queries: RegionVectors, known_margin: float) -> None:
+        super().__init__(part)
+        margins, shares = np.transpose(part.rings)
+        known = margins <= known_margin
+        self._known_share = float(shares[known].sum() / shares.sum())
+        weights = part.weights(part.curve(queries.sums[part.source][:1]))[0]
+        self._scales = np.sqrt(weights * np.repeat(known, GROUPS)).astype(np.float32)
+        self.queries = self.project(queries.take(slice(1)))
+
+    @property
+    def weight(self) -> float:
+        return self.part.share * self._known_share
+
+    def project(self, vectors: RegionVectors) -> Vectors:
+        return self.curve(vectors.sums[self.part.source] * ONE) / ROOT_ONE
+
+    def curve(self, sums: NDArray[Any]) -> Vectors:
+        # In single precision the logarithm need not be monotone.
+        values = sums * (1 / ONE)
+        values += 1
+        vectors: Vectors = np.log(values, out=values).astype(np.float32)
+        vectors *= self._scales * ROOT_ONE
+        return vectors
+
+    def tables(
+        self, features: FeatureMap, frames: Frames, progress: Progress
+    ) -> tuple[Integral, None]:
+        slots, cells, places = features.counts.index.in_boxes(frames.corners, *frames.shape)
+        table = frames.integral(GROUPS, self.ceilings(features, frames).max())
+        cols, rows = places // frames.block
+        table.add_rows(cols, rows, slots, features.group_sums[cells])
+        return table.seal(), None
+
+    def ceilings(self, features: FeatureMap, frames: Frames) -> NDArray[Any]:
+        # Rounding at most doubles an entry's share of a group.
+        most = 2 * float(features.groups.max(initial=0))
+        return features.counts.amounts_in(frames.corners, frames.shape) * most
+
+    def estimate(self, rectangles: BlockRectangles) -> Vectors:
+        values, squares = rectangles.values(self.part.source), []
+        rings = zip(self.part.margins, self._scales[::GROUPS], self.queries[0].reshape(-1, GROUPS))
+        for margin, scale, query in rings:
+            if scale:
+                squares.append(
+                    rectangles.squares(values, np.log1p, query / scale, margin) * scale**2
+                )
+        return np.sum(squares, axis=0, dtype=np.float32)

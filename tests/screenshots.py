@@ -54,6 +54,30 @@ def open_layers(hands):
     return branches
 
 
+def rank_hexagons(hands):
+    import processing
+    from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry, QgsProject, QgsRectangle
+
+    from desk import make_layer
+
+    project = QgsProject.instance()
+    (points,) = project.mapLayersByName("Singapore")
+    project.removeMapLayers([key for key in project.mapLayers() if key != points.id()])
+    hands.dock.controller.store.edit(query=None)
+    west, south, east, north = CITY
+    grid = {"TYPE": 4, "HSPACING": 1000, "VSPACING": 1000, "OUTPUT": "TEMPORARY_OUTPUT"}
+    grid["EXTENT"] = f"{west},{east},{south},{north} [EPSG:4326]"
+    grid["CRS"] = QgsCoordinateReferenceSystem("EPSG:32648")
+    katong = QgsGeometry.fromRect(QgsRectangle(*KATONG)).asWkt()
+    parameters = {"INPUT": points, "CATEGORY_FIELDS": ["category"], "OUTPUT": "TEMPORARY_OUTPUT"}
+    parameters["QUERY"] = make_layer("Polygon?crs=EPSG:4326", [(katong, [])], "Katong")
+    parameters["CANDIDATES"] = processing.run("native:creategrid", grid)["OUTPUT"]
+    processing.runAndLoadResults("similarregions:rank", {**parameters, "COUNT": 20})
+    yield hands.pause(1)
+    hands.canvas.setExtent(QgsRectangle(*CITY))
+    hands.canvas.refresh()
+
+
 def scenario(hands):
     """Runs inside QGIS."""
     from qgis.core import QgsProject
@@ -103,6 +127,10 @@ def scenario(hands):
     hands.dock.tabs.setCurrentIndex(1)
     controller.store.edit(category_weights=(("restaurant", 3.0), ("yes", 0.0)))
     yield from shoot(hands.dock, "tutorial-refine")
+    hands.dock.tabs.setCurrentIndex(3)
+    yield from shoot(hands.dock, "tutorial-options")
+    yield from rank_hexagons(hands)
+    yield from shoot(hands.canvas, "tutorial-rank")
 
 
 def main(data):

@@ -10,7 +10,6 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..regions.spikes import without_spikes
 from .features import FeatureMap
 from .grid import Box, Ints, cell_keys, cells_of
 from .shapes import holds, holds_centres
@@ -72,7 +71,7 @@ class RegionCells:
     @cached_property
     def _trimmed(self) -> BaseGeometry:
         # Detail far below a cell would only make each buffer slow.
-        return without_spikes(self.shape).simplify(self.features.cell_size / 20)
+        return self.shape.simplify(self.features.cell_size / 20)
 
     @cached_property
     def _masks(self) -> tuple[list[Box], list[NDArray[np.bool_]]]:

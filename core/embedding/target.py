@@ -15,8 +15,8 @@ from .vectors import RegionVectors
 class Target:
     """The vector that a search looks for: a term for each of a measure's `parts`.
 
-    `queries` holds the query and then any turns of it. Even rows have the query's sides, and odd
-    ones swap them. `slacks` are the squared differences in each part that count as none.
+    `queries` holds the query and then any turns of it, of which a region is compared with the
+    nearest. `slacks` are the squared differences in each part that count as none.
     """
 
     def __init__(

@@ -54,8 +54,8 @@ class Comparison:
         self._source = layers.query_map(self.cell_size, self.place.points)
         self._emphasis = layers.emphasis_for(self.cell_size, self.place)
 
-    def orientations(self, size_ratio: float) -> list[tuple[Sizes, slice]]:
-        """The sizes to search, each with the target's turns that go with it."""
+    def orientations(self, size_ratio: float) -> list[Sizes]:
+        """The sizes to search: the query's own, and with `turn` those of it on its side."""
         self._refuse_past_limit(size_ratio)
         sizes = self._result_sizes(size_ratio)
         corner, cells = self._edges[0], np.array(sizes.own)
@@ -66,8 +66,8 @@ class Comparison:
                 middle = np.array([index.cols[held].mean(), index.rows[held].mean()]) + 0.5
                 sizes = sizes._replace(off_centre=tuple(middle - corner - cells / 2))
         if not self._similarity.turn or sizes == sizes.swapped():
-            return [(sizes, slice(None))]
-        return [(sizes, slice(0, None, 2)), (sizes.swapped(), slice(1, None, 2))]
+            return [sizes]
+        return [sizes, sizes.swapped()]
 
     @cached_property
     def target(self) -> Target:
@@ -93,6 +93,20 @@ class Comparison:
         layers = self._layers
         for text in label_warnings(layers.vocabulary, layers.labels, self.place, self._similarity):
             progress.warn(text)
+
+    def warn_of_sizes(self, size_ratio: float, progress: Progress) -> None:
+        """Say if no whole number of cells keeps a side of the results within the ratio."""
+        sizes, size = self._result_sizes(size_ratio), self.cell_size
+        for name, side, cells in zip(("wide", "high"), self._sides.tolist(), sizes.least):
+            ratio = max(cells / side, side / cells)
+            if ratio > size_ratio * (1 + 1e-3):
+                # A ratio of 1 can hardly mean more than "to the nearest cell".
+                expected = size_ratio == 1 and ratio <= Search.size_ratio
+                (progress.info if expected else progress.warn)(
+                    f"The query is {round(side * size, 1):,g} m {name}, but the results are "
+                    f"{cells * size:,g} m {name}, because they are made of cells of {size:g} m. "
+                    "To keep to SIZE_RATIO, set a smaller CELL_SIZE."
+                )
 
     def costs(
         self, shapes: Sequence[BaseGeometry], progress: Progress, any_size: bool = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..embedding.vectors import RegionVectors
 from ..errors import InputError, LimitError
 from ..progress import SILENT, Progress
 from ..regions.points import Points
+from ..regions.spikes import without_spikes
 from ..search.surface import similarities
 from .comparison import Comparison
 from .layers import PreparedLayers
@@ -31,6 +33,7 @@ class Finder:
 
     def __init__(self, points: Points, similarity: Similarity = _ALIKE) -> None:
         self.points, self.similarity = points, similarity
+        self._candidates: tuple[list[BaseGeometry], list[BaseGeometry]] = [], []
         self._layers = PreparedLayers(points, similarity)
 
     def find(
@@ -53,6 +56,7 @@ class Finder:
         """The `count` candidate polygons most like the query, or all of them for 0."""
         if count < 0:
             raise InputError(f"COUNT must be 0, for all candidates, or more, not {count}.")
+        candidates = self._without_spikes(candidates)
         usable = [index for index, shape in enumerate(candidates) if shape.area > 0]
         if not usable:
             raise InputError("No candidate has an area. Give polygons, or points and a RADIUS.")
@@ -106,6 +110,14 @@ class Finder:
     def target(self, query: Query) -> Target:
         """The vector that `find` looks for."""
         return Comparison(self._layers, query).target
+
+    def _without_spikes(self, candidates: Sequence[BaseGeometry]) -> list[BaseGeometry]:
+        """Remembered, since many queries rank the same shapes and share their vectors."""
+        given, cleaned = self._candidates
+        if len(given) != len(candidates) or not all(map(operator.is_, given, candidates)):
+            given, cleaned = list(candidates), list(map(without_spikes, candidates))
+            self._candidates = given, cleaned
+        return cleaned
 
     def _compare(self, query: Query, progress: Progress) -> Comparison:
         comparison = Comparison(self._layers, query)

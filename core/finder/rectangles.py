@@ -40,14 +40,15 @@ def best_rectangles(
     """The rectangles most like a query, anywhere or on a `shortlist`."""
     features, orientations = comparison.features, comparison.orientations(search.size_ratio)
     _refuse_too_large(orientations, where.extent, comparison.cell_size)
+    comparison.warn_of_sizes(search.size_ratio, progress)
     rules = _rules(comparison, where, search, progress)
     index, scans = features.counts.index, []
-    for sizes, turns in orientations:
+    for sizes in orientations:
         if shortlist is None:
             windows = Windows.over(index, rules.cells_in_reach(index), sizes)
         else:
             windows = Windows.at(*shortlist, sizes)
-        scans.append(Scan(windows, features, comparison.target, turns, search.least_similar))
+        scans.append(Scan(windows, features, comparison.target, search.least_similar))
     searching = progress.part(0.05, 0.9)
     ranking = Ranking(search.count, search.max_overlap, searching)
     if search.method == Method.BRUTE_FORCE:
@@ -91,12 +92,12 @@ def _rules(comparison: Comparison, where: Where, search: Search, progress: Progr
 
 
 def _refuse_too_large(
-    orientations: list[tuple[Sizes, slice]], extent: BaseGeometry | None, cell_size: float
+    orientations: list[Sizes], extent: BaseGeometry | None, cell_size: float
 ) -> None:
     if extent is None:
         return
     room = np.diff(np.reshape(extent.bounds, (2, 2)), axis=0)[0] / cell_size + 0.01
-    if not any((sizes.least <= room).all() for sizes, _ in orientations):
+    if not any((sizes.least <= room).all() for sizes in orientations):
         raise InputError(
             "The query is larger than the searched area. Zoom out or enlarge EXTENT, or draw a "
             "smaller query."

@@ -47,11 +47,11 @@ def _squared_norms(gaps: Vectors) -> Scores:
 
 
 class Scorer:
-    """One term of the score, against the best of some `turns` of its query."""
+    """One term of the score, against the nearest of its query's turns."""
 
-    def __init__(self, term: Term, turns: slice, least_similar: bool) -> None:
+    def __init__(self, term: Term, least_similar: bool) -> None:
         self.term, cost = term, term.cost
-        self.queries = (term.queries[turns] if len(term.queries) > 1 else term.queries) * ROOT_ONE
+        self.queries = term.queries * ROOT_ONE
         self._share = -cost.share if least_similar else cost.share
         self._cost = cost._replace(share=self._share, norm=cost.norm * ONE, slack=cost.slack * ONE)
         self._bound = upper_bound if least_similar else lower_bound

@@ -31,12 +31,11 @@ class Scan:
         windows: Windows,
         features: FeatureMap,
         target: Target,
-        turns: slice = slice(None),
         least_similar: bool = False,
     ) -> None:
         self.windows, self.sizes, self.features = windows, windows.sizes, features
         terms = [term for term in target.terms if term.cost.share]
-        self.scorers = [Scorer(term, turns, least_similar) for term in terms]
+        self.scorers = [Scorer(term, least_similar) for term in terms]
         # A doubling table has about six levels.
         widths = [term.queries.shape[1] + 5 * term.part.n_max for term in target.terms]
         self.bytes_per_cell = 4 * sum(widths)

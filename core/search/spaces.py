@@ -31,12 +31,14 @@ class Sizes(NamedTuple):
 
     @classmethod
     def around(cls, sides: tuple[float, float], cells: tuple[int, int], ratio: float) -> Sizes:
-        """Sides within `ratio` of the query's true `sides`, or equal to the `cells` it spans."""
+        """Sides within `ratio` of the query's true `sides`, or else the `cells` it spans."""
         if ratio == 1:
             return cls(cells, cells, cells)
-        low = [min(math.ceil(side / ratio - 1e-3), own) for side, own in zip(sides, cells)]
-        high = [max(math.floor(side * ratio + 1e-3), own) for side, own in zip(sides, cells)]
-        return cls((max(low[0], 1), max(low[1], 1)), (high[0], high[1]), cells)
+        spans = []
+        for side, own in zip(sides, cells):
+            low, high = max(math.ceil(side / ratio - 1e-3), 1), math.floor(side * ratio + 1e-3)
+            spans.append((low, high) if low <= high else (own, own))
+        return cls((spans[0][0], spans[1][0]), (spans[0][1], spans[1][1]), cells)
 
     def swapped(self) -> Sizes:
         """The sizes of the query turned by a quarter."""

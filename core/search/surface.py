@@ -23,19 +23,19 @@ _BLOCK = 64
 def similarities(
     features: FeatureMap,
     target: Target,
-    orientations: list[tuple[Sizes, slice]],
+    orientations: list[Sizes],
     frame: Box,
     progress: Progress,
 ) -> Iterator[tuple[Box, NDArray[np.float32]]]:
     """The parts of `frame` near points, each with its values [column, row]."""
     margin = (
-        max(orientations[0][0].least) // 2 + max(features.model.spread, margin_of(target.parts)) + 1
+        max(orientations[0].least) // 2 + max(features.model.spread, margin_of(target.parts)) + 1
     )
     parts = features.counts.index.inhabited(frame, _BLOCK, margin)
     corners = np.array([part[:2] for part in parts], dtype=np.int64).reshape(-1, 2).T
     scans = [
-        Scan(Windows.at(corners - sizes.columns()[0] // 2, _BLOCK, sizes), features, target, turns)
-        for sizes, turns in orientations
+        Scan(Windows.at(corners - sizes.columns()[0] // 2, _BLOCK, sizes), features, target)
+        for sizes in orientations
     ]
     for window, part in enumerate(parts):
         progress.step(window / len(parts))

@@ -221,6 +221,46 @@ def test_find_rank_and_the_surface_agree(town, measure):
         assert values[tuple(cells[match.candidate])] == pytest.approx(match.similarity, abs=1e-5)
 
 
+@pytest.mark.parametrize("size_ratio", [1.25, 2])
+def test_rank_gives_a_turned_result_the_score_that_find_gave_it(town, size_ratio):
+    finder = Finder(town, Similarity(turn=True, measure=Measure.PATTERN))
+    answer = finder.find(Query(SHAPE), search=Search(25, size_ratio))
+    ranked = finder.rank(Query(SHAPE), [match.place.shape for match in answer.matches])
+    assert distances(ranked) == pytest.approx(distances(answer), abs=1e-5)
+
+
+def sides(shape):
+    return np.ptp(np.reshape(shape.bounds, (2, 2)), axis=0)
+
+
+def test_results_keep_to_the_size_ratio_where_the_grid_can(town):
+    # The query's bounds hold the centres of 13 cells, which is 1.074 times its width.
+    shape, warnings = box(-658, -400, 552, 400), []
+    finder = Finder(town, Similarity(cell_size=100))
+    answer = finder.find(
+        Query(shape), search=Search(20, 1.05), progress=Progress(warn=warnings.append)
+    )
+    ratios = np.array([sides(match.place.shape) for match in answer.matches]) / sides(shape)
+    assert np.maximum(ratios, 1 / ratios).max() <= 1.05
+    assert not warnings
+
+
+def test_a_side_that_the_grid_cannot_keep_is_named(town):
+    shape, warnings = box(10, -1500, 50, 1500), []
+    answer = Finder(town).find(Query(shape), progress=Progress(warn=warnings.append))
+    assert sides(answer.matches[0].place.shape)[0] == 70
+    (warning,) = warnings
+    assert "40 m wide, but the results are 70 m wide" in warning
+
+
+def test_a_spike_changes_no_candidates_score(town):
+    plain = translate(SHAPE, *town.xy[5])
+    ring = list(plain.exterior.coords)
+    spiked = Polygon([ring[0], (ring[0][0] + 6000, ring[0][1]), *ring])
+    first, second = Finder(town).rank(Query(SHAPE), [plain, spiked]).matches
+    assert first.distance == pytest.approx(second.distance, abs=1e-6)
+
+
 def test_a_query_pools_the_cells_of_its_shape_not_of_its_bounding_box():
     corner = Polygon([(0, 0), (1000, 0), (0, 1000)])
     layer = make_points([(150, 150), (250, 150), (850, 850)], ["cafe", "cafe", "bar"])

@@ -8,7 +8,6 @@ from qgis.core import QgsCoordinateTransform, QgsFeatureRequest, QgsGeometry, Qg
 
 from ...errors import InputError
 from ...progress import SILENT, Progress
-from ...regions.spikes import without_spikes
 from ..outputs.results import MappedAnswer
 from ..projection.shapes import middles, moved, project_all, to_geometry
 from ..sources.snapshot import Snapshot
@@ -67,8 +66,7 @@ class CandidateRanking:
         self._rows = zone.members.tolist()
         self._outlines = [outlines[row] for row in self._rows]
         shapes, radius = [each.shape for each in self._outlines], searched.request.queries.radius
-        projected = project_all(shapes, zone.frame, radius, searched.progress)
-        self._shapes = list(map(without_spikes, projected))
+        self._shapes = project_all(shapes, zone.frame, radius, searched.progress)
         self._places: dict[int, QgsGeometry] = {}
 
     def answer(self, query: PlacedQuery, progress: Progress) -> MappedAnswer:

@@ -171,8 +171,8 @@ def test_turning_and_examples_stay_exact(seed, measure):
     like, unlike = (box(*points.xy[row] - 300, *points.xy[row] + 300) for row in (3, 40))
     query = Query(SHAPE, like=[like] * seed, unlike=[unlike] * seed)
     answer = finder.find(query, Where(exclude_query=False), Search(8))
-    upright = DenseMap(finder, query, sizes_for(1.25)).every_rectangle(range(0, 8, 2))
-    turned = DenseMap(finder, query, sizes_for(1.25, (4, 6))).every_rectangle(range(1, 8, 2))
+    upright = DenseMap(finder, query, sizes_for(1.25)).every_rectangle(range(8))
+    turned = DenseMap(finder, query, sizes_for(1.25, (4, 6))).every_rectangle(range(8))
     rectangles, distances = map(np.concatenate, zip(upright, turned))
     free = overlap(rectangles, unlike.bounds) * seed == 0
     assert_greedy_optimum(answer, rectangles[free], distances[free], Search(8))

@@ -96,7 +96,7 @@ class CellIndex:
     def in_box(self, box: Box) -> Ints:
         """The indices of the cells in a box of any size."""
         first, last = self.cols.searchsorted((box.col, box.col + box.width))
-        if last - first > 100 * box.width:
+        if last - first > 100 * int(box.width):
             starts, ends = self._columns(np.array([[box.col], [box.row]]), box.width, box.height)
             return spans(starts[0], ends[0])
         rows = self.rows[first:last]

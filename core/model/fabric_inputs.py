@@ -54,7 +54,7 @@ def rasterise(
     kept = np.flatnonzero((x >= 1) & (x < shape[1] - 1) & (y >= 1) & (y < shape[2] - 1))
     x, y, weights = x[kept], y[kept], weights[kept]
     columns, rows, size = x.astype(np.int64), y.astype(np.int64), math.prod(shape)
-    home = (views[kept] * shape[1] + columns) * shape[2] + rows
+    home = (views[kept].astype(np.int64) * shape[1] + columns) * shape[2] + rows
     cells, slots = np.unique(home, return_inverse=True)
     crowd = np.maximum(np.bincount(slots, weights), np.finfo(np.float64).tiny)
     damping = (cell_mass(crowd, mass_power) / crowd)[slots]

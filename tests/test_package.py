@@ -200,5 +200,7 @@ def test_the_other_algorithms_run_from_the_zip_without_torch(qgis_process, town_
     assert all(0 <= share <= 1 for vector in vectors for share in vector[1:])
     ideas = rows("suggestcategories", *layer, f"EMBEDDINGS={embeddings}", f"SITES={query}")
     assert [idea["rank"] for idea in ideas] == [1, 2, 3, 4, 5]
+    labels = {row["label"]: row["confidence"] for row in rows("matchcategories", *layer)}
+    assert labels.keys() == set(town.columns["category"]) and labels["cafe"] == 1
     atlas = written("buildatlas", "atlas", *layer, "REGION_SIZE=700")
     assert rows("searchatlas", f"ATLAS={atlas}", f"QUERY={query}")[0]["match"] == "close"

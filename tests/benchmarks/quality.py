@@ -5,6 +5,7 @@ import time
 
 from qgis.core import QgsApplication
 
+from other_words import QUERIES, other_words
 from outside_truth import TASKS, CityTruth, frame_of, retail_centres, subzones
 from quality_summary import print_summary
 from similar_regions.core.dataset import read_csv
@@ -16,7 +17,7 @@ from similar_regions.core.evaluation.suite import contenders, is_character, with
 from similar_regions.core.evaluation.tables import markdown, measure_rows
 from similar_regions.core.evaluation.totals import DENSITIES
 
-MORE_TESTS = ("kinds",)
+MORE_TESTS = ("kinds", "words")
 LOOKALIKE_TRIALS = Trial.AGREEMENT, Trial.SIGNATURE
 
 
@@ -78,7 +79,8 @@ def main(arguments=None):
         layer: evaluate_layer(options, paths[layer], trials, settings)
         for layer, trials in plan.items()
     }
-    print_summary(settings, evaluations, kinds(options, settings) if "kinds" in more else {}, {})
+    words = other_words(options.data, first, QUERIES, options.seed) if "words" in more else {}
+    print_summary(settings, evaluations, kinds(options, settings) if "kinds" in more else {}, words)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from .widgets.actions import Actions
 from .widgets.atlas import AtlasBuilder, AtlasOffer
 from .widgets.form import Form
 from .widgets.header import Header
+from .widgets.labels import LabelsDialog
 from .widgets.options import OptionsTab
 from .widgets.parts import scrolling
 from .widgets.refine import RefineTab
@@ -54,6 +55,8 @@ class Panel(QgsDockWidget):
         self._actions = Actions(controller, form, self.layers)
         self.results = ResultsTab(controller, self.overlay, self._actions)
         self.refine = RefineTab(store, form)
+        self.labels = LabelsDialog(controller, form, self)
+        self.refine.show_labels.clicked.connect(self.labels.present)
         self.tabs = QTabWidget()
         self.tabs.addTab(self.results, self.tr("Results"))
         self.tabs.addTab(scrolling(self.refine), self.tr("Refine"))
@@ -92,6 +95,8 @@ class Panel(QgsDockWidget):
         """Stop all work, and leave nothing on the canvas. The matches stay in the project."""
         self.layers.remove_heatmap()
         self.controller.close()
+        self.labels.close()
+        self.labels.runner.close()
         self.header.disarm()
         self.overlay.remove()
         for tool in self.header.tools.values():
@@ -113,6 +118,7 @@ class Panel(QgsDockWidget):
             self._propose_soon()
         else:
             self.header.disarm()
+            self.labels.close()
 
     def _propose_soon(self) -> None:
         self._proposal.start()

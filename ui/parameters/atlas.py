@@ -8,7 +8,7 @@ from .attributes import ATTRIBUTES
 from .kinds import Control, FileOutput, FileParameter, NumberParameter
 from .queries import QUERIES
 from .search import GAPS, MATCHES, RESULTS
-from .similarity import EMBEDDINGS, LAYOUT, MEASURE, MODEL
+from .similarity import CROSSWALK, EMBEDDINGS, LAYOUT, MATCH_LABELS, MEASURE, MODEL
 from .where import WHERE
 
 _ATLASES = "Atlases (*.atlas)"
@@ -48,6 +48,8 @@ BUILD_ATLAS = (
     LAYOUT,
     MODEL,
     EMBEDDINGS,
+    CROSSWALK,
+    MATCH_LABELS,
     FileOutput(
         "OUTPUT", "Atlas", "This `.atlas` file gets the index.", required=True, patterns=_ATLASES
     ),

@@ -18,7 +18,9 @@ from ...core.attributes.space2vec.embeddings import load_embeddings
 from ...core.errors import InputError
 from ...core.finder import Method, Search, Similarity
 from ...core.gis.jobs.request import Queries, SearchArea, SearchRequest
+from ...core.gis.sources.crosswalk import read_crosswalk
 from ...core.gis.sources.fields import AttributeFields, FieldEncoder
+from ...core.gis.sources.snapshot import Snapshot
 from ...core.gis.sources.topics import layer_topics
 from ...core.model.network import load_model
 from ...core.progress import SILENT, Progress
@@ -125,4 +127,5 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "MODEL": lambda path: load_model(path) if path else None,
     "EMBEDDINGS": lambda path: load_embeddings(path) if path else None,
     "METHOD": Method,
+    "CROSSWALK": lambda rows: read_crosswalk(rows) if isinstance(rows, Snapshot) else rows or {},
 }

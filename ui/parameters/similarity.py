@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from ...core.finder import Measure, Similarity
 from .kinds import (
+    TABLE,
     ChoiceParameter,
     Control,
     FileParameter,
     FlagParameter,
+    LayerParameter,
     MatrixParameter,
     NumberParameter,
 )
@@ -94,5 +96,35 @@ EMBEDDINGS = FileParameter(
     advanced=True,
     control=Control("Embeddings", "Attributes"),
 )
+CROSSWALK = LayerParameter(
+    "CROSSWALK",
+    "Crosswalk: a table of label and group",
+    "Labels that this table puts in one group count as one category. It corrects how labels are "
+    "matched by their meaning.",
+    details="It needs the fields `label` and `group`. `matchcategories` makes such a table.",
+    advanced=True,
+    geometry=TABLE,
+)
+MATCH_LABELS = FlagParameter(
+    "MATCH_LABELS",
+    "Match labels by their meaning",
+    "Labels that mean the same, such as cafe and Coffee Shop, count as one category. Without "
+    "this, only equal labels match. Same pattern does not use it.",
+    Similarity.match_labels,
+    advanced=True,
+    control=Control("Match labels by their meaning"),
+    needs=lambda given: given["MODEL"] or given["MEASURE"] == Measure.CHARACTER,
+)
 
-SIMILARITY = (MEASURE, LAYOUT, CATEGORY_WEIGHTS, BALANCE, TURN, CELL_SIZE, MODEL, EMBEDDINGS)
+SIMILARITY = (
+    MEASURE,
+    LAYOUT,
+    CATEGORY_WEIGHTS,
+    BALANCE,
+    TURN,
+    CELL_SIZE,
+    MODEL,
+    EMBEDDINGS,
+    CROSSWALK,
+    MATCH_LABELS,
+)

@@ -24,6 +24,7 @@ ALGORITHMS = {
     "evaluate": "Evaluate",
     "learncategories": "LearnCategories",
     "suggestcategories": "SuggestCategories",
+    "matchcategories": "MatchCategories",
     "topics": "Topics",
     "buildatlas": "BuildAtlas",
     "searchatlas": "SearchAtlas",

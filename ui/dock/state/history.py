@@ -18,6 +18,7 @@ from qgis.PyQt.QtCore import QObject
 
 from ....core.errors import FileError
 from ..export.files import profile_folder, write_layers
+from .corrections import Corrections
 from .drawing import Drawing
 from .messages import Messages
 
@@ -34,7 +35,7 @@ class History(QObject):
         """Add a run, unless it repeats the last, as one does after each edit of the layer."""
         try:
             values = {
-                name: _saved(value, self._project) if isinstance(value, Drawing) else value
+                name: _saved(value, self._project)
                 for name, value in {"OUTPUT": QgsProcessing.TEMPORARY_OUTPUT, **parameters}.items()
             }
         except FileError as error:
@@ -57,10 +58,16 @@ class History(QObject):
             ProcessingLog.addToLog(command)
 
 
-def _saved(drawing: Drawing, project: QgsProject) -> str:
-    """Processing reads shapes from layers, so each gets a small file in the user's profile."""
-    text = drawing.crs.toWkt() + "".join(geometry.asWkt() for geometry in drawing.geometries)
-    path = profile_folder("queries") / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.fgb"
+def _saved(value: Any, project: QgsProject) -> Any:
+    """Processing reads shapes and tables from layers, so each gets a small file in the profile."""
+    if isinstance(value, Drawing):
+        text = value.crs.toWkt() + "".join(geometry.asWkt() for geometry in value.geometries)
+        name, suffix = "query", "fgb"
+    elif isinstance(value, Corrections):
+        text, name, suffix = repr(value.rows), "crosswalk", "gpkg"
+    else:
+        return value
+    path = profile_folder("queries") / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.{suffix}"
     if not path.exists():
-        write_layers([drawing.to_layer("query")], path, project)
+        write_layers([value.to_layer(name)], path, project)
     return str(path)

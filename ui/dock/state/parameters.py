@@ -19,6 +19,7 @@ from ...parameters.rules import has_effect, is_ruled_out, rivals
 from ...parameters.search import FIND
 from ...parameters.similarity import CATEGORY_WEIGHTS
 from ...parameters.where import EXCLUDE_QUERY
+from .corrections import Corrections
 from .drawing import Drawing
 from .query import QueryEditor
 from .settings import ROWS, Settings, Shape, Store
@@ -78,6 +79,8 @@ def to_parameters(
         "UNLIKE": drawing(*map(editor.region, settings.unlike)),
         **(_extent(view) if view else {}),
     }
+    if settings.corrections and not settings.atlas:
+        parameters["CROSSWALK"] = Corrections(settings.corrections)
     # The dialog would show it as on, if the history's entry did not say.
     parameters.setdefault(EXCLUDE_QUERY.name, False)
     return {name: value for name, value in parameters.items() if value not in (None, "", [])}
@@ -89,7 +92,7 @@ def described(parameters: dict[str, Any]) -> dict[str, Any]:
     def text(value: Any) -> Any:
         if isinstance(value, QgsMapLayer):
             return value.name()
-        return value.describe() if isinstance(value, Drawing) else value
+        return value.describe() if isinstance(value, (Drawing, Corrections)) else value
 
     return {name: text(value) for name, value in parameters.items()}
 

@@ -18,6 +18,7 @@ from ....core.gis.sources.snapshot import drawn, snapshot
 from ....core.progress import Progress
 from ...parameters.request import read_request
 from ..map.view import View
+from .corrections import Corrections
 from .drawing import Drawing
 from .parameters import described, to_parameters
 from .query import QueryEditor
@@ -102,6 +103,8 @@ class DockJob:
         """A layer or a drawing becomes a snapshot."""
         if isinstance(value, Drawing):
             return drawn(value.geometries, value.crs, self._context)
+        if isinstance(value, Corrections):
+            return dict(value.rows)
         if not isinstance(value, QgsVectorLayer):
             return value
         expression = self._parameters.get("FILTER" if name == "INPUT" else f"{name}_FILTER", "")

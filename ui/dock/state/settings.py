@@ -98,6 +98,7 @@ class Settings(_TableSettings):
     view: Shape | None = None  # the map view that is searched, which outlasts visits to results
     indexed: str = ""  # the layer that the dock built an atlas of, whatever it is renamed to
     heatmap: bool = False
+    corrections: tuple[tuple[str, str], ...] = ()  # labels and their groups: the crosswalk
 
     def having(self, **changes: Any) -> Settings:
         return replace(self, **changes)
@@ -200,6 +201,8 @@ def _from_json(saved: dict[str, Any], project: QgsProject) -> Settings:
         value = saved[name]
         if name in ROWS:
             values[name] = _restored(ROWS[name], value, project)
+        elif name == "corrections":
+            values[name] = tuple((str(label), str(group)) for label, group in value)
         elif default is None:
             values[name] = value and _shape(value)
         elif default == ():

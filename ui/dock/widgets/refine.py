@@ -13,6 +13,7 @@ from qgis.PyQt.QtWidgets import (
     QHBoxLayout,
     QHeaderView,
     QLabel,
+    QPushButton,
     QSlider,
     QStyledItemDelegate,
     QToolButton,
@@ -136,6 +137,8 @@ class RefineTab(QWidget):
     def __init__(self, store: Store, form: Form) -> None:
         super().__init__()
         self.categories = CategoryModel(store, self)
+        self.show_labels = QPushButton(self.tr("How labels are matched…"), objectName="show_labels")
+        self.show_labels.setToolTip(self.tr("See which labels count as one, and correct them"))
         layout = QVBoxLayout(self)
         layout.setSpacing(4)
         layout.setContentsMargins(6, 6, 6, 4)
@@ -143,6 +146,7 @@ class RefineTab(QWidget):
         layout.addLayout(self._slider(form))
         layout.addLayout(self._filter())
         layout.addWidget(self._table())
+        layout.addWidget(self.show_labels)
         layout.addWidget(form.widget(LEAST_SIMILAR))
 
     def _measures(self, form: Form, layout: QVBoxLayout) -> None:

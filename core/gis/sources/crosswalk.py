@@ -1,0 +1,47 @@
+"""A user's table of labels and their groups."""
+
+from __future__ import annotations
+
+import re
+
+from ...attributes.labels import label_key, label_text
+from ...errors import InputError, LimitError
+from ...limits import MAX_CATEGORIES
+from .snapshot import Snapshot
+from .table import plain
+
+# The labels of two layers.
+MAX_ROWS = 2 * MAX_CATEGORIES
+# A CSV output has this mark before a text that a spreadsheet would run as a formula.
+_GUARD = re.compile(r"^'(?=[-+=@])")
+
+
+def read_crosswalk(table: Snapshot) -> dict[str, str]:
+    """Each label's group, from the fields `label` and `group`. A row with a blank is left out."""
+    # A spreadsheet's headings often have stray spaces.
+    names = [label_key(name) for name in table.fields.names()]
+    if "label" not in names or "group" not in names:
+        raise InputError(
+            f"The crosswalk “{table.name}” needs the fields “label” and “group”. Its fields are: "
+            f"{', '.join(table.fields.names()) or 'none'}. Rename two of them, or start from the "
+            "table that “Match categories” makes."
+        )
+    columns = names.index("label"), names.index("group")
+    rows: dict[str, tuple[str, str]] = {}
+    for number, feature in enumerate(table.features()):
+        if number >= MAX_ROWS:
+            raise LimitError(
+                f"The crosswalk “{table.name}” has more than {MAX_ROWS:,} rows, which is the "
+                "limit. Choose a table with one row for each label."
+            )
+        label, group = (_GUARD.sub("", label_text(plain(feature[column]))) for column in columns)
+        if not (label and group):
+            continue
+        first = rows.setdefault(label_key(label), (label, group))
+        if label_key(first[1]) != label_key(group):
+            raise InputError(
+                f"The crosswalk “{table.name}” puts “{label}” in two groups, “{first[1]}” and "
+                f"“{group}”. Remove one of those rows."
+            )
+        rows[label_key(label)] = min(first, (label, group))
+    return dict(sorted(rows.values()))

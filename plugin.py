@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QAction
 
 from .core.gis.packages import missing_packages
+from .core.language import CONTEXT, translate_with
 from .ui.toolbox.provider import Provider
 
 _RESOURCES = Path(__file__).parent / "resources"
@@ -30,6 +32,7 @@ class SimilarRegionsPlugin:
         locale = QLocale(QgsApplication.locale())
         if self._translator.load(locale, "similar_regions", "_", str(_RESOURCES / "i18n")):
             QCoreApplication.installTranslator(self._translator)
+        translate_with(partial(QCoreApplication.translate, CONTEXT))
 
     def initProcessing(self) -> None:
         if self._provider is None:
@@ -66,6 +69,7 @@ class SimilarRegionsPlugin:
             forget_layers()
             shared_cache.clear()
         QCoreApplication.removeTranslator(self._translator)
+        translate_with(None)
         self.dock = self._action = self._provider = None
 
     def _add_dock(self) -> None:

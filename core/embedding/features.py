@@ -3,18 +3,32 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import NDArray
 from ..model.network import Network
 from ..regions.points import Points
+from .cache import shared_cache
 from .counts import Counts, check_points
-from .grid import Ints
+from .grid import CellIndex, Ints, cell_keys
 from .profile import LayerProfile
-from .tiles import Tiles
+from .tiles import Patch, Tiles
 
 _CELLS_AT_ONCE = 2**14
+
+
+class GroupBlocks(NamedTuple):
+    """The `sums` (blocks, groups) of some blocks of cells, and the `totals` of their rows."""
+
+    index: CellIndex
+    sums: NDArray[Any]
+    totals: Ints
+
+    @property
+    def nbytes(self) -> int:
+        return self.sums.nbytes + 4 * self.totals.nbytes
 
 
 class FeatureMap:
@@ -62,6 +76,18 @@ class FeatureMap:
             firsts = (np.cumsum(lengths) - lengths)[lengths > 0]
             sums[cells[lengths > 0]] = np.add.reduceat(self.group_amounts(entries), firsts)
         return sums
+
+    def group_blocks(self, across: int, up: int) -> GroupBlocks:
+        """The same for each occupied block of so many cells."""
+
+        def build() -> GroupBlocks:
+            index = self.counts.index
+            cols, rows, sums = Patch(index.cols, index.rows, self.group_sums).pooled((across, up))
+            totals = sums.sum(axis=1)
+            narrow = sums.astype(np.int32) if totals.max(initial=0) < 2**31 else sums
+            return GroupBlocks(CellIndex(cell_keys(cols, rows)), narrow, totals)
+
+        return shared_cache.get(("groups", across, up), build, self)
 
     def copy_with(self, points: Points) -> FeatureMap:
         """An altered copy of part of the layer, seen in the same way."""

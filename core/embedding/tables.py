@@ -64,13 +64,13 @@ class Integral(CellTable):
         flat = self.array.reshape(-1)
         np.add.at(flat, row * self.array.shape[3] + channels, np.asarray(values, flat.dtype))
 
-    def add_rows(self, cols: Ints, rows: Ints, slots: Ints, values: NDArray[Any]) -> None:
-        """The same for all channels of an empty table at once, with `values` (n, channels)."""
+    def add_rows(self, cols: Ints, rows: Ints, slots: Ints, values: Any, repeats: bool) -> None:
+        """The same for whole rows of an empty table. With `repeats`, a cell may come twice."""
         row = (cols + 1) * self._steps[0] + (rows + 1) * self._steps[1] + slots
-        order = row.argsort(kind="stable")
-        firsts = np.flatnonzero(np.diff(row[order], prepend=-1))
-        if len(firsts) < len(row):
-            row, values = row[order[firsts]], np.add.reduceat(values[order], firsts)
+        if repeats and len(row):
+            order = row.argsort(kind="stable")
+            firsts = np.flatnonzero(np.diff(row[order], prepend=-1))
+            row, values = row[order[firsts]], np.add.reduceat(values[order], firsts, dtype=np.int64)
         self._rows[row] = values
 
     def seal(self) -> Integral:

@@ -57,6 +57,11 @@ class Scorer:
         self._bound = upper_bound if least_similar else lower_bound
         self._repeated = self.queries[:, None]
 
+    @property
+    def expense(self) -> float:
+        """The channels that screening tabulates for it, for each unit of its share."""
+        return (1 if self.term.costly else self.queries.shape[1]) / abs(self._share)
+
     def score(self, vectors: Vectors) -> Scores:
         """The term for each of some vectors (n, channels)."""
         return self._nearest([_squared_norms(vectors - q) for q in self._rows(len(vectors))])

@@ -34,6 +34,7 @@ class Scan:
         least_similar: bool = False,
     ) -> None:
         self.windows, self.sizes, self.features = windows, windows.sizes, features
+        self.least_similar = least_similar
         terms = [term for term in target.terms if term.cost.share]
         self.scorers = [Scorer(term, least_similar) for term in terms]
         # A doubling table has about six levels.

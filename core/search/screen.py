@@ -25,23 +25,38 @@ def by_totals(scan: Scan) -> Scores:
     return total(_by_ceilings(scan, scorer, windows.corners) for scorer in scan.scorers)
 
 
-def by_counts(scan: Scan, chosen: Ints) -> Scores:
-    """Each term's bound (terms, windows, across, up) for each block of anchors."""
+def by_counts(scan: Scan, chosen: Ints, limit: float = math.inf) -> Scores:
+    """Each term's bound (terms, windows, across, up) for each block of anchors.
+
+    The terms that rule out most for their cost go first. In a window that they put over the
+    `limit`, the others are left at 0.
+    """
+    windows, scorers = scan.windows, scan.scorers
+    blocks, hopeful = pair(windows.anchors // windows.block), np.arange(len(chosen))
+    bounds = np.zeros((len(scorers), len(chosen), *blocks), dtype=np.float32)
+    for number in sorted(range(len(scorers)), key=lambda each: scorers[each].expense):
+        corners = windows.corners[:, chosen[hopeful]]
+        bounds[number, hopeful] = _by_blocks(scan, scorers[number], corners).transpose(2, 0, 1)
+        if not scan.least_similar:  # whose terms are negative, so that 0 bounds nothing
+            hopeful = hopeful[total(bounds[:, hopeful]).min(axis=(1, 2)) <= limit]
+        if not len(hopeful):
+            break
+    return bounds
+
+
+def _by_blocks(scan: Scan, scorer: Scorer, corners: Ints) -> Scores:
+    """One term's bounds (across, up, windows), without the CNN."""
     windows, block = scan.windows, scan.windows.block
-    corners, blocks = windows.corners[:, chosen], pair(windows.anchors // block)
-    bounds = np.zeros((len(scan.scorers), *blocks, len(chosen)), dtype=np.float32)
-    for bound, scorer in zip(bounds, scan.scorers):
-        if not scorer.term.costly:
-            frames = padded(scorer, corners, windows.shape, block)
-            first = anchored(corners[:, :1] - frames.corners[:, :1], block, scan.sizes, chosen[:1])
-            tables = TermTables(scan, scorer, frames, SILENT)
-            bound[:] = tables.bounds_by_step(innermost(first), union(first), blocks)
-        elif masses := scorer.term.masses(scan.features):
-            channels = scorer.queries.shape[1] - scorer.term.part.n_max
-            bound[:] = scorer.bound_by_totals(*_mass_ranges(scan, corners, *masses, channels))
-        else:
-            bound[:] = _by_ceilings(scan, scorer, corners)
-    return bounds.transpose(0, 3, 1, 2)
+    if not scorer.term.costly:
+        frames = padded(scorer, corners, windows.shape, block)
+        first = anchored(corners[:, :1] - frames.corners[:, :1], block, scan.sizes, corners[0, :1])
+        tables, steps = TermTables(scan, scorer, frames, SILENT), pair(windows.anchors // block)
+        return tables.bounds_by_step(innermost(first), union(first), steps)
+    masses = scorer.term.masses(scan.features)
+    if not masses:
+        return _by_ceilings(scan, scorer, corners)[None, None]
+    channels = scorer.queries.shape[1] - scorer.term.part.n_max
+    return scorer.bound_by_totals(*_mass_ranges(scan, corners, *masses, channels))
 
 
 def by_pooled_tiles(scan: Scan, spaces: Ints, bounds: Scores, progress: Progress) -> Scores:

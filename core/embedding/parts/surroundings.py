@@ -120,10 +120,18 @@ class SurroundingsTerm(Term):
     def tables(
         self, features: FeatureMap, frames: Frames, progress: Progress
     ) -> tuple[Integral, None]:
-        slots, cells, places = features.counts.index.in_boxes(frames.corners, *frames.shape)
-        table = frames.integral(GROUPS, self.ceilings(features, frames).max())
-        cols, rows = places // frames.block
-        table.add_rows(cols, rows, slots, features.group_sums[cells])
+        # Sums over the grid's own blocks serve every query. An atlas's boxes lie off those.
+        step = (
+            frames.block if not (frames.corners % frames.block).any() else np.ones((2, 1), np.int64)
+        )
+        blocks = features.group_blocks(*step[:, 0].tolist())
+        shape = (np.array(frames.shape) // step[:, 0]).tolist()
+        slots, found, places = blocks.index.in_boxes(frames.corners // step, *shape)
+        table = frames.integral(GROUPS, np.bincount(slots, blocks.totals[found]).max(initial=0))
+        cols, rows = places // (frames.block // step)
+        table.add_rows(
+            cols, rows, slots, blocks.sums.take(found, axis=0), (step != frames.block).any()
+        )
         return table.seal(), None
 
     def ceilings(self, features: FeatureMap, frames: Frames) -> NDArray[Any]:

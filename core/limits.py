@@ -17,3 +17,6 @@ MAX_BANDS = 256
 MAX_CATEGORY_WEIGHT = 1_000.0
 # A layer's total in units of its median point; 64-bit fixed point holds no more.
 MAX_TOTAL_WEIGHT = 1e11
+MAX_SITES = 10_000
+MAX_SITE_CANDIDATES = 100_000
+MIN_SITE_RADIUS = 10

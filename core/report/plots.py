@@ -1,4 +1,4 @@
-"""Bar and line plots as SVG. A value that is not finite is left out."""
+"""Bar, line and scatter plots as SVG. A value that is not finite is left out."""
 
 from __future__ import annotations
 
@@ -88,10 +88,7 @@ def line_plot(
     across = _Axis(_ticks(xs[shown.any(axis=0)], log_x), left, width - 22, log_x)
     up = _Axis(y_ticks, height - 40, 10, log_y)
     parts = _x_grid(across, up.end, up.start, x_label)
-    for tick in y_ticks:
-        parts.append(segment(left, up.place(tick), across.end, up.place(tick), RULE))
-        parts.append(label(_tick_text(tick), left - 6, up.place(tick), "end"))
-    parts.append(label(y_label, -(up.start + up.end) / 2, 9, "middle", transform="rotate(-90)"))
+    parts += _y_grid(up, left, across.end, y_label)
     for index in reversed(range(len(series))):
         pairs = zip(xs[shown[index]], ys[index, shown[index]])
         spots = [(across.place(a), up.place(b)) for a, b in pairs]
@@ -104,6 +101,40 @@ def line_plot(
     entries = [(name, colour(index)) for index, name in enumerate(series)]
     key, extra = legend(entries if len(series) > 1 else [], height, width)
     return canvas(width, height + extra, [*parts, *key])
+
+
+def scatter_plot(
+    series: Mapping[str, ArrayLike],
+    *,
+    x_label: str = "",
+    y_label: str = "",
+    log: bool = False,
+    size: int = 400,
+) -> Markup:
+    """The pairs (n, 2) of each series, on equal axes, with the line on which the two are equal."""
+    pairs = [np.reshape(np.asarray(each, dtype=np.float64), (-1, 2)) for each in series.values()]
+    pairs = [each[(np.isfinite(each) & ((each > 0) | (not log))).all(axis=1)] for each in pairs]
+    ticks = _ticks(np.vstack(pairs), log)
+    left = max(text_width(_tick_text(tick)) for tick in ticks) + 30
+    across, up = _Axis(ticks, left, left + size - 50, log), _Axis(ticks, size - 40, 10, log)
+    parts = [*_x_grid(across, up.end, up.start, x_label), *_y_grid(up, left, across.end, y_label)]
+    parts.append(segment(across.start, up.start, across.end, up.end, MUTED))
+    for index, dots in enumerate(pairs):
+        parts += [
+            tag("circle", cx=across.place(x), cy=up.place(y), r=3, fill=colour(index), opacity=0.8)
+            for x, y in dots.tolist()
+        ]
+    key, extra = legend([(name, colour(index)) for index, name in enumerate(series)], size, size)
+    return canvas(across.end + left / 2, size + extra, [*parts, *key])
+
+
+def _y_grid(axis: _Axis, left: float, right: float, title: str) -> list[Markup]:
+    parts = []
+    for tick in axis.ticks:
+        parts.append(segment(left, axis.place(tick), right, axis.place(tick), RULE))
+        parts.append(label(_tick_text(tick), left - 6, axis.place(tick), "end"))
+    middle = -(axis.start + axis.end) / 2
+    return [*parts, label(title, middle, 9, "middle", transform="rotate(-90)")]
 
 
 def _x_grid(axis: _Axis, top: float, bottom: float, title: str) -> list[Markup]:

@@ -18,6 +18,7 @@ from ...core.attributes.space2vec.embeddings import load_embeddings
 from ...core.errors import InputError
 from ...core.finder import Method, Search, Similarity
 from ...core.gis.jobs.request import Queries, SearchArea, SearchRequest
+from ...core.gis.jobs.sites import SitesRequest
 from ...core.gis.sources.crosswalk import read_crosswalk
 from ...core.gis.sources.fields import AttributeFields, FieldEncoder
 from ...core.gis.sources.snapshot import Snapshot
@@ -29,6 +30,7 @@ from .kinds import Arguments, Parameter
 from .rules import check_rules
 from .search import FIND, SEARCH
 from .similarity import SIMILARITY
+from .sites import SITE_SELECTION
 
 _DEFAULTS = {each.name: each.default for each in (*SEARCH_ATLAS, *FIND)}
 
@@ -46,19 +48,34 @@ def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchReq
         given["LIKE"],
         given["UNLIKE"],
     )
-    area = SearchArea(
-        given["INSIDE"] or given["EXTENT"],
-        given["WITHIN"],
-        given["EXCLUDE"],
-        given["EXCLUDE_DISTANCE"],
-        arguments.get("EXCLUDE_QUERY"),
-    )
+    area = _area(given, arguments.get("EXCLUDE_QUERY"))
     similarity, search = read_similarity(given), Search(**_options(SEARCH, given))
     fields = read_fields(given, progress)  # last, since it may take long
-    if given["INPUT"] and isinstance(fields, AttributeFields):
-        weights = fields.by_name(similarity.category_weights, given["INPUT"])
-        similarity = replace(similarity, category_weights=weights)
+    similarity = _by_name(similarity, fields, given)
     return SearchRequest(source, fields, queries, similarity, area, search, given["SHORTLIST"])
+
+
+def read_sites_request(arguments: Arguments, progress: Progress = SILENT) -> SitesRequest:
+    """What `sites` is asked."""
+    given = {**{each.name: each.default for each in SITE_SELECTION}, **arguments}
+    check_rules(SITE_SELECTION, given)
+    layer, sites = _layer(given, "INPUT"), _layer(given, "SITES")
+    similarity, fields = read_similarity(given), read_fields(given, progress)
+    return SitesRequest(
+        layer,
+        fields,
+        sites,
+        given["PERFORMANCE_FIELD"],
+        given["SITE_NAME_FIELD"],
+        given["CANDIDATES"],
+        given["COMPETITORS"],
+        given["RADIUS"],
+        given["COUNT"],
+        given["SPACING"],
+        _by_name(similarity, fields, given),
+        _area(given),
+        given["SEED"],
+    )
 
 
 def read_attributes(arguments: Arguments) -> AttributeFields:
@@ -87,6 +104,19 @@ def read_fields(arguments: Arguments, progress: Progress = SILENT) -> FieldEncod
 
 def read_similarity(arguments: Arguments) -> Similarity:
     return Similarity(**_options(SIMILARITY, arguments))
+
+
+def _area(given: Arguments, exclude_query: bool | None = None) -> SearchArea:
+    bounds, distance = given["INSIDE"] or given["EXTENT"], given["EXCLUDE_DISTANCE"]
+    return SearchArea(bounds, given["WITHIN"], given["EXCLUDE"], distance, exclude_query)
+
+
+def _by_name(similarity: Similarity, fields: FieldEncoder, given: Arguments) -> Similarity:
+    """With the weights of codes under the names that the layer shows for them."""
+    if not (given["INPUT"] and isinstance(fields, AttributeFields)):
+        return similarity
+    weights = fields.by_name(similarity.category_weights, given["INPUT"])
+    return replace(similarity, category_weights=weights)
 
 
 def _options(group: Iterable[Parameter], arguments: Arguments) -> dict[str, Any]:

@@ -20,6 +20,7 @@ ALGORITHMS = {
     "find": "Find",
     "rank": "Rank",
     "heatmap": "Heatmap",
+    "sites": "SiteSelection",
     "train": "Train",
     "evaluate": "Evaluate",
     "learncategories": "LearnCategories",

@@ -36,7 +36,7 @@ def write_heatmap(request: SearchRequest, path: str | Path, progress: Progress =
     frame = zones(searched.reading, positions)[0].frame
     warn_of_distortion(frame, positions, progress)
     finder = searched.finder(frame)
-    area = shapes.where(frame).extent or _without_strays(finder.points.xy, progress)
+    area = shapes.where(frame).extent or without_strays(finder.points.xy, progress)
     if not len(finder.points.inside(area.bounds)):
         raise InputError(
             f"No point of “{request.layer.name}” lies in the extent. Move it onto the points, "
@@ -52,11 +52,11 @@ def write_heatmap(request: SearchRequest, path: str | Path, progress: Progress =
     # Surfaces are computed as they are written, and report their progress then.
     computing = progress.part(READING, 0.9)
     each_query(queries, prepare, computing)
-    bands = [(query.name, surface) for query, surface in surfaces.items()]
+    bands = [(f"Query {query.name}", surface) for query, surface in surfaces.items()]
     write_surfaces(bands, frame, area, request.layer, path, progress.part(0.9, 1))
 
 
-def _without_strays(xy: Coordinates, progress: Progress) -> BaseGeometry:
+def without_strays(xy: Coordinates, progress: Progress) -> BaseGeometry:
     """The bounds of the points, less a few far ones that would make the raster vast."""
     low, high = np.sort(xy, axis=0)[[round(share * (len(xy) - 1)) for share in (0.01, 0.99)]]
     margin = 2 * (high - low).max()

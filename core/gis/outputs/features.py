@@ -51,7 +51,7 @@ class Output:
 
 
 def make_field(name: str, kind: type) -> QgsField:
-    """A field for `int`, `float` or `str` values."""
+    """A field for `int`, `float`, `bool` or `str` values."""
     field = QgsField(name, _type(kind))
     if kind is int:
         field.setLength(_DIGITS)
@@ -98,9 +98,11 @@ def joined_fields(own: Iterable[QgsField], users: Iterable[QgsField] = ()) -> Qg
 def _type(kind: type) -> Any:
     if Qgis.QGIS_VERSION_INT >= 33800:
         new = QMetaType.Type
-        return {int: new.LongLong, float: new.Double, str: new.QString, dict: new.QVariantMap}[kind]
-    old = QVariant.Type
-    return {int: old.LongLong, float: old.Double, str: old.String, dict: old.Map}[kind]
+        types = new.LongLong, new.Double, new.Bool, new.QString, new.QVariantMap
+    else:
+        old = QVariant.Type
+        types = old.LongLong, old.Double, old.Bool, old.String, old.Map
+    return types[(int, float, bool, str, dict).index(kind)]
 
 
 def _storable(value: Any, fields: QgsFields, index: int) -> Any:

@@ -55,7 +55,7 @@ def write_surfaces(
             for file, (_, surface) in zip(files, bands):
                 _write_cells(surface or surfaces[0], frame, file, empty=surface is None)
         with gdal_failures(path, progress):
-            _warp(files, [name for name, _ in bands], crs, bounds, size, str(draft), progress)
+            _warp(files, [str(name) for name, _ in bands], crs, bounds, size, str(draft), progress)
         with gdal_failures(path, progress):
             _read_back(str(draft), progress)
 
@@ -149,7 +149,7 @@ def _warp(
     progress.check()
     made(raster)
     for number, name in enumerate(names, 1):
-        raster.GetRasterBand(number).SetDescription(f"Query {name}")
+        raster.GetRasterBand(number).SetDescription(name)
     raster.FlushCache()
 
 

@@ -128,13 +128,14 @@ def _match_values(match: Match) -> list[Any]:
         match.distance,
         match.quality,
         len(match.place.points),
-        _short(match.shared),
-        _short(match.differs),
+        short_text(match.shared),
+        short_text(match.differs),
         match.mix_share,
     ]
 
 
-def _short(text: str) -> str:
+def short_text(text: str) -> str:
+    """A text cut to what a shapefile holds."""
     stored = text.encode()
     if len(stored) <= _MAX_TEXT:
         return text

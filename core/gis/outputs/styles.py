@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from qgis.core import (
     QgsColorRampShader,
@@ -25,9 +25,9 @@ from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QColor
 
 # From the most alike down. Blues, because the dock draws the query in red.
-_COLOURS = ("#2a1a8f", "#1f5fc4", "#1d9bc9", "#6cc9c0", "#cdebc8")
+RANK_COLOURS = ("#2a1a8f", "#1f5fc4", "#1d9bc9", "#6cc9c0", "#cdebc8")
 _EMPTY_LAND = 0.5
-_LABELLED_RANKS = 20
+LABELLED_RANKS = 20
 
 _MATCH_ALIASES = {
     "query": "Query",
@@ -54,7 +54,7 @@ _GAP_ALIASES = {
 def style_matches(layer: QgsVectorLayer) -> None:
     """Outlines coloured and labelled by rank, through which the points still show."""
     _style_by_rank(layer, (1, 3, 10), opacity=60, width=0.8)
-    _label_ranks(layer)
+    label_ranks(layer)
 
 
 def style_ranking(layer: QgsVectorLayer) -> None:
@@ -62,36 +62,42 @@ def style_ranking(layer: QgsVectorLayer) -> None:
     last = layer.maximumValue(layer.fields().lookupField("rank")) or 1
     ends = sorted({max(1, round(last * share)) for share in (0.02, 0.1, 0.25, 0.5)})
     _style_by_rank(layer, tuple(ends), opacity=170, width=0.1)
-    _label_ranks(layer, _LABELLED_RANKS)
+    label_ranks(layer, LABELLED_RANKS)
 
 
 def style_gaps(layer: QgsVectorLayer) -> None:
     """Aliases for the table of category counts."""
-    _set_aliases(layer, _GAP_ALIASES)
+    set_aliases(layer, _GAP_ALIASES)
 
 
 def style_heatmap(layer: QgsRasterLayer) -> None:
     """Clear up to the similarity of empty land, then ever darker up to the best cell."""
     best = float(layer.dataProvider().bandStatistics(1, sampleSize=4_000_000).maximumValue)
-    best = max(best, _EMPTY_LAND + 0.01)
+    shade_between(layer, _EMPTY_LAND, max(best, _EMPTY_LAND + 0.01), "{:.2f}".format)
+
+
+def shade_between(
+    layer: QgsRasterLayer, least: float, best: float, text: Callable[[float], str]
+) -> None:
+    """Clear up to `least`, then ever darker up to `best`."""
     shares = (0, 0.15, 0.35, 0.55, 0.8)
-    colours = [QColor(name) for name in reversed(_COLOURS)]
+    colours = [QColor(name) for name in reversed(RANK_COLOURS)]
     for colour, opacity in zip(colours, (0, 140, 180, 200, 215)):
         colour.setAlpha(opacity)
     stops = [QgsGradientStop(share, colour) for share, colour in zip(shares[1:], colours[1:])]
     gradient = QgsGradientColorRamp(colours[0], colours[-1], False, stops)
-    ramp = QgsColorRampShader(_EMPTY_LAND, best, gradient)
-    values = [_EMPTY_LAND + share * (best - _EMPTY_LAND) for share in (*shares, 1)]
+    ramp = QgsColorRampShader(least, best, gradient)
+    values = [least + share * (best - least) for share in (*shares, 1)]
     ramp.setColorRampItemList(
         [
-            QgsColorRampShader.ColorRampItem(value, colour, f"{value:.2f}")
+            QgsColorRampShader.ColorRampItem(value, colour, text(value))
             for value, colour in zip(values, [*colours, colours[-1]])
         ]
     )
     shader = QgsRasterShader()
     shader.setRasterShaderFunction(ramp)
     renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
-    renderer.setClassificationMin(_EMPTY_LAND)
+    renderer.setClassificationMin(least)
     renderer.setClassificationMax(best)
     layer.setRenderer(renderer)
     layer.triggerRepaint()
@@ -120,7 +126,7 @@ def _style_by_rank(
     """A class up to each of the ranks `ends`, and one for the rest, where there are such ranks."""
     last = layer.maximumValue(layer.fields().lookupField("rank")) or 1
     root = QgsRuleBasedRenderer.Rule(None)
-    for first, end, name in zip((1, *(end + 1 for end in ends)), (*ends, last), _COLOURS):
+    for first, end, name in zip((1, *(end + 1 for end in ends)), (*ends, last), RANK_COLOURS):
         end = min(end, last)
         if first > end:
             break
@@ -134,11 +140,11 @@ def _style_by_rank(
         root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
     layer.setRenderer(QgsRuleBasedRenderer(root))
     layer.setDisplayExpression('concat("rank", \': \', "match", \', \', round("similarity", 2))')
-    _set_aliases(layer, _MATCH_ALIASES)
+    set_aliases(layer, _MATCH_ALIASES)
     layer.triggerRepaint()
 
 
-def _label_ranks(layer: QgsVectorLayer, last: int | None = None) -> None:
+def label_ranks(layer: QgsVectorLayer, last: int | None = None) -> None:
     halo = QgsTextBufferSettings()
     halo.setEnabled(True)
     halo.setColor(QColor("white"))
@@ -147,7 +153,7 @@ def _label_ranks(layer: QgsVectorLayer, last: int | None = None) -> None:
     font.setBold(True)
     text.setFont(font)
     text.setSize(12)
-    text.setColor(QColor(_COLOURS[0]).darker(160))
+    text.setColor(QColor(RANK_COLOURS[0]).darker(160))
     text.setBuffer(halo)
     settings = QgsPalLayerSettings()
     settings.fieldName = "rank"
@@ -160,7 +166,7 @@ def _label_ranks(layer: QgsVectorLayer, last: int | None = None) -> None:
     layer.setLabelsEnabled(True)
 
 
-def _set_aliases(layer: QgsVectorLayer, aliases: Mapping[str, str]) -> None:
+def set_aliases(layer: QgsVectorLayer, aliases: Mapping[str, str]) -> None:
     for index, name in enumerate(layer.fields().names()):
         if name in aliases:
             layer.setFieldAlias(index, _tr(aliases[name]))

@@ -1,0 +1,1 @@
+"""Questions without a query: sites, types of district, and change."""

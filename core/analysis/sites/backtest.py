@@ -1,0 +1,140 @@
+"""Each site predicted by a model that knew nothing of its part of the map."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import NDArray
+from ...embedding.grid import Ints, cell_keys, cells_of
+from ...evaluation.scores import Score
+from ...progress import Progress
+from .model import Forecast, SiteModel, ranks
+from .nearby import Floats
+
+FOLDS = 5
+# With fewer sites nothing is tested.
+FEWEST_TESTED = 5
+# The squares' side in radii. It is halved while one of them holds more than this share of sites.
+_SIDE, _FULLEST, _HALVINGS = 4, 0.35, 4
+_RESAMPLES = 400
+
+Fit = Callable[[NDArray[np.bool_]], SiteModel]
+Statistic = Callable[[Floats, Floats], float]
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    """For each site: its `fold` from 1, its forecast from the other folds, and the `baseline`.
+
+    The baseline is the number of points within the radius. `model` and `counting` score the two:
+    by Spearman's correlation with the `actual` performance or, without one, by the chance that a
+    site outscores another place. `side` is that of the squares that stay together, in metres.
+    With too few sites the folds are 0 and the rest is NaN.
+    """
+
+    fold: Ints
+    actual: Floats | None
+    predicted: Floats
+    low: Floats
+    high: Floats
+    baseline: Floats
+    model: Score
+    counting: Score
+    side: float
+
+    @property
+    def coverage(self) -> float:
+        """The share of the sites whose performance lies in their range."""
+        if self.actual is None or not self.fold.any():
+            return float("nan")
+        return float(((self.low <= self.actual) & (self.actual <= self.high)).mean())
+
+    @property
+    def surprise(self) -> Floats:
+        """How far each site beat its prediction: 1 at the top of its range, -1 at the foot."""
+        if self.actual is None:
+            return np.full(len(self.fold), np.nan)
+        values = np.array([self.actual, self.predicted, self.low, self.high])
+        actual, predicted, low, high = np.log(values) if values.min() > 0 else values
+        room = np.where(actual > predicted, high - predicted, predicted - low)
+        return np.asarray((actual - predicted) / np.maximum(room, 1e-300))
+
+
+def back_test(
+    xy: Floats,
+    values: Floats,
+    outcomes: Floats,
+    sites: int,
+    fit: Fit,
+    radius: float,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Backtest:
+    """The first rows are the `sites`. Any others are places without one, whose outcome is 0."""
+    side = _side(xy[:sites], radius)
+    squares = np.unique(cell_keys(*cells_of(xy, side)), return_inverse=True)[1]
+    folds = _folds(squares, sites, rng)
+    counts, forecasts = np.expm1(values[:, 0]).round(), np.full((3, len(xy)), np.nan)
+    model = counting = Score(np.nan, np.full(1, np.nan))
+    if sites < FEWEST_TESTED or sites - np.bincount(folds[:sites]).max() < 2:
+        folds[:] = 0
+    else:
+        for fold in np.unique(folds):
+            progress.step((fold - 1) / FOLDS)
+            held = folds == fold
+            forecasts[:, held] = fit(~held).forecast(values[held])
+        statistic = spearman if sites == len(xy) else concordance
+        model, counting = _scores(statistic, outcomes, (forecasts[0], counts), squares, rng)
+    actual, own = outcomes if sites == len(xy) else None, Forecast(*forecasts[:, :sites])
+    return Backtest(folds[:sites], actual, *own, counts[:sites], model, counting, side)
+
+
+def spearman(truth: Floats, predicted: Floats) -> float:
+    """The correlation of the ranks, or 0 if either is constant."""
+    first, second = (ranks(each) - (len(each) + 1) / 2 for each in (truth, predicted))
+    return float(first @ second / (np.sqrt((first @ first) * (second @ second)) or 1))
+
+
+def concordance(is_site: Floats, predicted: Floats) -> float:
+    """The chance that a site outscores another place: the area under the ROC curve."""
+    sites, others = is_site.sum(), len(is_site) - is_site.sum()
+    if not sites or not others:
+        return 0.5
+    return float((ranks(predicted) @ is_site - sites * (sites + 1) / 2) / (sites * others))
+
+
+def _side(xy: Floats, radius: float) -> float:
+    for side in _SIDE * radius / 2.0 ** np.arange(_HALVINGS + 1):
+        fullest = np.unique(cell_keys(*cells_of(xy, side)), return_counts=True)[1].max()
+        if fullest <= max(_FULLEST * len(xy), 1):
+            break
+    return float(side)
+
+
+def _folds(squares: Ints, sites: int, rng: np.random.Generator) -> Ints:
+    """Whole squares in a random order, each to the fold that has the fewest sites so far."""
+    sizes = np.bincount(squares[:sites], minlength=squares.max() + 1)
+    order, totals = rng.permutation(len(sizes)), np.zeros(FOLDS)
+    folds = rng.integers(FOLDS, size=len(sizes), dtype=np.int64)
+    for square in order[sizes[order] > 0]:
+        folds[square] = totals.argmin()
+        totals[folds[square]] += sizes[square]
+    return folds[squares] + 1
+
+
+def _scores(
+    statistic: Statistic,
+    truth: Floats,
+    rivals: tuple[Floats, Floats],
+    squares: Ints,
+    rng: np.random.Generator,
+) -> list[Score]:
+    """Both scores on the same resamples of the squares, since neighbours are not independent."""
+    count, rows = int(squares.max()) + 1, np.arange(len(squares))
+    draws = rng.multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+    samples = [rows, *(np.repeat(rows, draw[squares]) for draw in draws)]
+    found = [np.array([statistic(truth[at], each[at]) for at in samples]) for each in rivals]
+    return [Score(float(each[0]), each[1:]) for each in found]

@@ -1,0 +1,81 @@
+"""Everything that is known round a network's sites, as surveys."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from ...errors import InputError
+from ...finder import Similarity
+from ...finder.categories import Relabelling
+from ...finder.layers import PreparedLayers
+from ...progress import Progress
+from ...regions.points import Points
+from .factors import Role, Survey
+from .identity import NOBODY, SAME_SPOT
+from .location import LocationSurvey
+from .nearby import Scatter
+from .network import Sites
+from .surroundings import Neighbours, PointSurvey, RivalSurvey, Surroundings
+from .themes import Themes, quoted
+
+
+class Setting:
+    """The layer as the user's weights and groups leave it. `rows` are the usable sites.
+
+    `notes` tell the user what was made of the data.
+    """
+
+    def __init__(
+        self,
+        points: Points,
+        sites: Sites,
+        radius: float,
+        similarity: Similarity,
+        progress: Progress,
+    ) -> None:
+        self.sites, self.radius = sites, radius
+        layers, weights = PreparedLayers(points, similarity), similarity.category_weights
+        vocabulary = layers.vocabulary
+        points = vocabulary.edits(weights)[0].apply(points)
+        if not len(points):
+            raise InputError("CATEGORY_WEIGHTS removes every point. Raise a weight above 0.")
+        if vocabulary.names:
+            points = Relabelling(points.attributes, vocabulary.names).apply(points)
+        self.rows = sites.usable(Scatter(points.xy, 4 * radius), radius, progress)
+        worded = layers.labels.worded and similarity.match_labels
+        themes = partial(Themes.of, worded=worded, weights=vocabulary.weights(weights))
+        self.neighbours = neighbours = Neighbours(points, sites.xy, themes, radius)
+        self.notes = []
+        if neighbours.is_own.any():
+            self.notes.append(
+                f"{neighbours.is_own.sum():,} points of the layer are the sites themselves. They "
+                "do not count as surroundings."
+            )
+        self._competitors, self._rivalry = neighbours.rivals, "competitors"
+        if sites.competitors is not None:
+            # A layer of all shops of one kind often holds the user's own too.
+            own = Scatter(sites.xy, 4 * SAME_SPOT).pairs(sites.competitors, SAME_SPOT)[0]
+            self._competitors = np.delete(sites.competitors, own, axis=0)
+        elif neighbours.identity.category != NOBODY:
+            label = points.attributes.labels[neighbours.identity.category]
+            self._rivalry = quoted(label)
+            self.notes.append(
+                f"The sites appear in the layer as {self._rivalry}. Its {len(self._competitors):,} "
+                "other points of that category may count as competitors."
+            )
+        for note in self.notes:
+            progress.info(note)
+
+    def surroundings(self, scale: float) -> Surroundings:
+        """All factors, when the radius is multiplied by `scale`."""
+        radius, sites = scale * self.radius, self.sites
+        surveys: list[Survey] = [PointSurvey(self.neighbours, radius)]
+        if len(self._competitors):
+            surveys.append(RivalSurvey(self._competitors, self._rivalry, Role.COMPETITORS, radius))
+        # Without performance, these would only give away where the sites are.
+        if sites.performance is not None:
+            surveys.append(RivalSurvey(sites.xy, "own sites", Role.OWN_SITES, radius))
+            surveys.append(LocationSurvey(sites.xy[self.rows], radius))
+        return Surroundings(surveys)

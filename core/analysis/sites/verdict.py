@@ -1,0 +1,108 @@
+"""What a back-test allows us to say."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+from ...evaluation.scores import Score
+from .backtest import Backtest
+
+ENOUGH_SITES = 15
+# Chance alone gives so strong a correlation, in standard errors, about once in 50 times.
+_BEYOND_CHANCE = 2.05
+_DOUBT = 0.05
+# A smaller difference between two scores is of no use, however sure it is.
+_WORTH_TELLING = 0.01
+# Below this many sites, finding nothing does not show that there is nothing.
+_MANY_SITES = 60
+
+
+class Skill(Enum):
+    """How the model did on the sites that it had not seen. Each value is a headline."""
+
+    UNTESTED = "Too few sites to test the predictions."
+    NONE = "No skill: the surroundings explain nothing that the back-test can detect."
+    BELOW_COUNTING = "The model has some skill, but counting points does better."
+    LIKE_COUNTING = "The model has skill, but does not clearly beat counting points."
+    ABOVE_COUNTING = "The model has skill, and beats counting points."
+
+
+@dataclass(frozen=True)
+class SiteVerdict:
+    """The `skill`, the `evidence` for it in a sentence or two, and what to do about it."""
+
+    skill: Skill
+    evidence: str
+    advice: str
+
+    @property
+    def headline(self) -> str:
+        return str(self.skill.value)
+
+    @property
+    def has_skill(self) -> bool:
+        """Whether the model did better than chance."""
+        return self.skill not in (Skill.UNTESTED, Skill.NONE)
+
+    def __str__(self) -> str:
+        return f"{self.headline} {self.evidence} {self.advice}"
+
+
+def judge(test: Backtest, radius: float) -> SiteVerdict:
+    """The verdict claims only what is clearly beyond chance."""
+    count, skill = len(test.fold), _skill(test)
+    if skill is Skill.UNTESTED:
+        lack = (
+            f"A back-test needs {ENOUGH_SITES} sites or more, and there are {count}."
+            if count < ENOUGH_SITES
+            else "Nearly all sites lie on one spot, so none can be left out."
+        )
+        return SiteVerdict(skill, lack, "The ranking mostly prefers busy places. It is a guess.")
+    model, counting = test.model.value, test.counting.value
+    if test.actual is None:
+        evidence = (
+            f"A site that was left out scores higher than another place in {model:.0%} of the "
+            f"cases, against {counting:.0%} for the number of points within {radius:,.0f} m. "
+            "Chance gives 50%."
+        )
+    else:
+        evidence = (
+            f"On {count:,} sites that were left out in turn, the rank correlation with the real "
+            f"performance is {model:.2f}, against {counting:.2f} for the number of points within "
+            f"{radius:,.0f} m. The 80% range held {test.coverage:.0%} of these sites."
+        )
+    few = " A weak link can stay hidden among so few sites." * (count < _MANY_SITES)
+    advice = {
+        Skill.NONE: f"Do not rely on the ranking.{few} Try another radius, or further layers.",
+        Skill.BELOW_COUNTING: "Prefer the places that have the most points around them.",
+        Skill.LIKE_COUNTING: "Use the ranking as a shortlist, and the drivers as hints.",
+        Skill.ABOVE_COUNTING: "Use the ranking as a shortlist, and visit the places.",
+    }
+    return SiteVerdict(skill, evidence, advice[skill])
+
+
+def _skill(test: Backtest) -> Skill:
+    count = len(test.fold)
+    if count < ENOUGH_SITES or not test.fold.any():
+        return Skill.UNTESTED
+    if test.actual is None:
+        chance, strength = 0.5, (test.model.value - 0.5) * np.sqrt(12 * count)
+    else:
+        chance = 0.0
+        strength = np.arctanh(min(max(test.model.value, 0), 0.999)) * np.sqrt((count - 3) / 1.06)
+    if strength < _BEYOND_CHANCE or _at_least(test.model) <= chance:
+        return Skill.NONE
+    for skill, lead in (
+        (Skill.ABOVE_COUNTING, test.model - test.counting),
+        (Skill.BELOW_COUNTING, test.counting - test.model),
+    ):
+        if lead.value > _WORTH_TELLING and _at_least(lead) > 0:
+            return skill
+    return Skill.LIKE_COUNTING
+
+
+def _at_least(score: Score) -> float:
+    return float(np.quantile(score.resamples, _DOUBT))

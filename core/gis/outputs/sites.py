@@ -1,0 +1,95 @@
+"""A study of sites as features: the ranked places, and the back-test of each site."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qgis.core import QgsCoordinateTransform, QgsGeometry, QgsPointXY, QgsWkbTypes
+
+from ...analysis.sites import Prospect
+from ..projection.frame import wgs84
+from ..projection.shapes import moved
+from .features import Output, joined_fields, make_feature, make_field
+from .results import short_text
+
+if TYPE_CHECKING:
+    from ..jobs.sites import SitesAnswer, Spots
+
+_RANGE = {"predicted": float, "low": float, "high": float}
+_PROSPECT_FIELDS = {
+    "rank": int,
+    **_RANGE,
+    "like": str,
+    "drivers": str,
+    "stable": bool,
+    "worst_rank": int,
+}
+_BACKTEST_FIELDS = {
+    "site": int,
+    "fold": int,
+    "actual": float,
+    **_RANGE,
+    "baseline": float,
+    "surprise": float,
+}
+
+
+def prospects_output(answer: SitesAnswer) -> Output:
+    """Every candidate as it is, or else the proposals in the CRS of the points."""
+    names = answer.study.sites.names
+    rows = [_values(each, names) for each in answer.prospects]
+    if answer.candidates:
+        rows = [[*row, each.allowed] for row, each in zip(rows, answer.prospects)]
+        kinds = {"candidate": int, **_PROSPECT_FIELDS, "allowed": bool}
+        return _copied(answer.candidates, kinds, dict(zip(answer.candidates.rows, rows)))
+    fields = joined_fields(make_field(*each) for each in _PROSPECT_FIELDS.items())
+    features = [make_feature(fields, *each) for each in zip(rows, prospect_points(answer))]
+    return Output(fields, QgsWkbTypes.Type.Point, answer.request.layer.crs, features)
+
+
+def prospect_points(answer: SitesAnswer) -> list[QgsGeometry]:
+    """Where each prospect lies, in the CRS of the points."""
+    layer = answer.request.layer
+    lonlat = answer.frame.unproject(np.array([each.xy for each in answer.prospects]))
+    west = 0 if answer.eastward else -180
+    lonlat[:, 0] -= 360 * np.floor((lonlat[:, 0] - west) / 360)
+    back = QgsCoordinateTransform(wgs84(), layer.crs, layer.context)
+    return [moved(QgsGeometry.fromPointXY(QgsPointXY(*each)), back) for each in lonlat.tolist()]
+
+
+def backtest_output(answer: SitesAnswer) -> Output:
+    """Every site as it is, with what was predicted for it when it was left out."""
+    test, rows = answer.study.backtest, [answer.sites.rows[row] for row in answer.study.rows]
+    actual = np.full(len(rows), np.nan) if test.actual is None else test.actual
+    columns = actual, test.predicted, test.low, test.high, test.baseline, test.surprise
+    values = [
+        [fold or None, *(None if math.isnan(each) else each for each in numbers)]
+        for fold, numbers in zip(test.fold.tolist(), np.column_stack(columns).tolist())
+    ]
+    return _copied(answer.sites, _BACKTEST_FIELDS, dict(zip(rows, values)))
+
+
+def _values(place: Prospect, names: Sequence[str]) -> list[Any]:
+    texts = ", ".join(names[row] for row in place.like), place.drivers
+    numbers = place.rank, place.predicted, place.low, place.high
+    return [*numbers, *map(short_text, texts), place.stable, place.worst_rank]
+
+
+def _copied(spots: Spots, kinds: Mapping[str, type], rows: Mapping[int, list[Any]]) -> Output:
+    """A layer's features with their id, the values of their row or else NULLs, and their fields."""
+    fields = joined_fields([make_field(*each) for each in kinds.items()], spots.layer.fields)
+    types = {each.geometry().wkbType() for each in spots.features if each.hasGeometry()}
+    if len(types) > 1:
+        types = set(map(QgsWkbTypes.multiType, types))
+    kind = types.pop() if len(types) == 1 else QgsWkbTypes.Type.Unknown
+    features, empty = [], [None] * (len(kinds) - 1)
+    for row, feature in enumerate(spots.features):
+        geometry = feature.geometry()
+        if QgsWkbTypes.isMultiType(kind):
+            geometry.convertToMultiType()
+        values = [feature.id(), *rows.get(row, empty), *feature.attributes()]
+        features.append(make_feature(fields, values, geometry))
+    return Output(fields, kind, spots.layer.crs, features)

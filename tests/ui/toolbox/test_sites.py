@@ -1,0 +1,105 @@
+"""`sites` in the toolbox: its outputs, and layers as users keep them."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from osgeo import gdal
+from qgis.core import NULL, QgsProcessingException
+
+from layers import ORIGIN, UTM, make_layer, moved, run, squares
+from stores import chain, gaps
+
+pytestmark = pytest.mark.usefixtures("qgis_app")
+
+CHAIN = chain()
+NAMES = [f"Store {number}" for number in range(len(CHAIN.stores))]
+
+
+def stores(sales=CHAIN.sales, kind="double", crs=UTM, shift=0):
+    rows = list(zip(NAMES, np.asarray(sales, dtype=object).tolist()))
+    xy = moved(CHAIN.stores + ORIGIN + shift, UTM, crs)
+    return make_layer(xy, rows, f"store_name:string sales:{kind}", crs, name="stores")
+
+
+def sites(**parameters):
+    points = make_layer(CHAIN.xy + ORIGIN, CHAIN.labels, "kind:string")
+    given = {"INPUT": points, "CATEGORY_FIELDS": ["kind"], "SITES": stores(), "COUNT": 3}
+    return run("sites", **{**given, "PERFORMANCE_FIELD": "sales", **parameters})
+
+
+usual = cache(sites)
+
+
+def test_it_proposes_points_and_writes_every_output(tmp_path):
+    files = {"SURFACE": str(tmp_path / "best.tif"), "REPORT": str(tmp_path / "sites.html")}
+    done = sites(OUTPUT=str(tmp_path / "best.shp"), BACKTEST="TEMPORARY_OUTPUT", **files)
+    fields = ["rank", "predicted", "low", "high", "like", "drivers", "stable", "worst_rank"]
+    assert done.layer().fields().names()[:8] == fields and done.column("rank") == [1, 2, 3]
+    assert gaps(done.middles(), CHAIN.stores).min() > 999
+    assert set(done.column("like")[0].split(", ")) < set(NAMES)
+    assert "beats counting" in done.outputs["VERDICT"] and not done.log.warnings
+    assert done.column("actual", "BACKTEST") == done.column("sales", "BACKTEST")
+    assert done.column("store_name", "BACKTEST") == NAMES
+    assert np.corrcoef(done.column("predicted", "BACKTEST"), CHAIN.sales)[0, 1] > 0.8
+    raster = gdal.Open(files["SURFACE"])
+    west, pixel, _, north, _, _ = raster.GetGeoTransform()
+    column, row = ((done.middles()[0] + ORIGIN - (west, north)) / (pixel, -pixel)).astype(int)
+    values = np.frombuffer(raster.ReadRaster(), np.float32).reshape(raster.RasterYSize, -1)
+    assert values[row, column] == pytest.approx(done.column("predicted")[0], rel=0.2)
+    assert np.isnan(values).any() and np.nanmin(values) > 0
+    assert "Store " in (tmp_path / "sites.html").read_text(encoding="utf-8")
+
+
+def test_every_candidate_keeps_its_order_fields_and_shape():
+    best = usual().middles()[0]
+    shapes = [each.geometry() for each in squares((50_000, 0), best, side=20).getFeatures()]
+    rows = [("far", 5), ("lost", 6), ("best", 7)]
+    candidates = make_layer(
+        [shapes[0], None, shapes[1]], rows, "note:string rank:int", UTM, "Polygon"
+    )
+    done = sites(CANDIDATES=candidates)
+    assert done.column("candidate") == [each.id() for each in candidates.getFeatures()]
+    assert done.column("note") == ["far", "lost", "best"] and done.column("rank_2") == [5, 6, 7]
+    assert done.column("rank") in ([2, NULL, 1], [2, None, 1])
+    assert done.rows()[2].geometry().equals(shapes[1])
+    assert done.column("predicted")[2] == pytest.approx(usual().column("predicted")[0], rel=1e-3)
+
+
+def test_degrees_and_numbers_stored_as_text_give_the_same_places():
+    texts = [f"€ {value:,.2f}".translate(str.maketrans(",.", ".,")) for value in CHAIN.sales]
+    done = sites(SITES=stores(texts, "string", "EPSG:4326"))
+    assert done.middles() == pytest.approx(usual().middles(), abs=0.01)
+    assert done.column("predicted") == pytest.approx(usual().column("predicted"), rel=1e-4)
+
+
+def test_the_where_group_limits_the_proposals():
+    done = sites(WITHIN=squares((-4000, -4000), side=8000), EXCLUDE_QUERY=True, SPACING=300)
+    assert done.middles().max() <= 0 and len(done.rows()) == 3
+
+
+def test_without_a_performance_field_it_still_proposes():
+    done = sites(PERFORMANCE_FIELD=None, BACKTEST="TEMPORARY_OUTPUT")
+    assert len(done.rows()) == 3 and "Chance gives 50%" in done.outputs["VERDICT"]
+    assert min(done.column("predicted", "BACKTEST")) > 0
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        (lambda: {"PERFORMANCE_FIELD": "store_name"}, "“store_name” holds “Store 0”, not a number"),
+        (lambda: {"PERFORMANCE_FIELD": "turnover"}, "turnover"),
+        (lambda: {"SITES": stores([None] * 40)}, "performance is missing"),
+        (lambda: {"SITES": stores([5] * 40)}, "performance is constant"),
+        (lambda: {"SITES": stores(shift=200_000)}, "sites lie outside the layer"),
+        (
+            lambda: {"SITES": make_layer([(-70, 40)] * 3, [1, 2, 3], "sales:int", "EPSG:4326")},
+            "outside",
+        ),
+        (lambda: {"SITES": make_layer([], fields="sales:int")}, "has no sites"),
+        (lambda: {"CANDIDATES": make_layer([])}, "no candidates"),
+    ],
+)
+def test_bad_input_gets_a_clear_message(parameters, message):
+    with pytest.raises(QgsProcessingException, match=message):
+        sites(**parameters())

@@ -1,0 +1,131 @@
+"""`sites`: where to open next."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...core import limits
+from ...core.analysis.sites.study import DEFAULT_SPACING
+from ...core.finder import Search
+from .attributes import ATTRIBUTES, LEARNED_TOPICS
+from .kinds import (
+    Control,
+    FieldParameter,
+    FileOutput,
+    LayerOutput,
+    LayerParameter,
+    NumberParameter,
+    RasterOutput,
+)
+from .queries import RADIUS
+from .sampling import SEED
+from .similarity import SIMILARITY
+from .where import EXCLUDE_QUERY, EXTENT, WHERE
+
+SITES = LayerParameter(
+    "SITES",
+    "Existing sites",
+    "These are your stores, branches or stations. A polygon or a line stands for its centre.",
+    required=True,
+    control=Control("Sites"),
+)
+PERFORMANCE_FIELD = FieldParameter(
+    "PERFORMANCE_FIELD",
+    "Performance of each site, such as sales",
+    "This is a number for each site, where more is better. Without it, the model learns in which "
+    "kinds of place your sites tend to be.",
+    unset="where the sites are",
+    parent="SITES",
+    control=Control("Learn from"),
+)
+SITE_NAME_FIELD = FieldParameter(
+    "SITE_NAME_FIELD",
+    "Field that names each site",
+    "The results call each existing site by this name.",
+    details="Without it, the first text field with “name” in its name is used, or the feature id.",
+    unset="automatic",
+    advanced=True,
+    parent="SITES",
+)
+CANDIDATES = LayerParameter(
+    "CANDIDATES",
+    "Candidate places, if you have some",
+    "Each of these places is scored, such as the shops that are for rent. Without them, the best "
+    "places are proposed.",
+    unset="propose places",
+    control=Control("Candidates"),
+)
+COMPETITORS = LayerParameter(
+    "COMPETITORS",
+    "Competitors",
+    "These are the sites of other firms. The model learns whether they count against a site. "
+    "Without them, the other points of your sites' own category are used.",
+    unset="automatic",
+    advanced=True,
+    control=Control("Competitors"),
+)
+SITE_RADIUS = replace(
+    RADIUS,
+    label="Radius of a site's surroundings (metres)",
+    help="This is about how far the customers of a site come from. The model looks from a fifth "
+    "of this distance to four times it.",
+)
+SITE_COUNT = NumberParameter(
+    "COUNT",
+    "Number of places to propose",
+    "This many places are proposed.",
+    Search.count,
+    details="With `CANDIDATES`, all of them are kept.",
+    low=1,
+    limit=limits.MAX_COUNT,
+    control=Control("Count"),
+)
+SPACING = NumberParameter(
+    "SPACING",
+    "Least distance between sites (metres)",
+    "A proposed place keeps this distance from the other proposals and from the existing sites.",
+    DEFAULT_SPACING,
+    details="A candidate that is nearer to a site is still scored, but is not `allowed`.",
+    limit=limits.MAX_RADIUS,
+    unit="m",
+    control=Control("Spacing", step=100),
+)
+
+SITE_SELECTION = (
+    *ATTRIBUTES,
+    *LEARNED_TOPICS,
+    SITES,
+    PERFORMANCE_FIELD,
+    SITE_NAME_FIELD,
+    CANDIDATES,
+    COMPETITORS,
+    SITE_RADIUS,
+    SITE_COUNT,
+    SPACING,
+    *(replace(row, advanced=True) for row in SIMILARITY),
+    replace(EXTENT, details="Numbers without a CRS are read in the CRS of `INPUT`."),
+    *(row for row in WHERE if row not in (EXTENT, EXCLUDE_QUERY)),
+    replace(EXCLUDE_QUERY, help="This has no effect here, since there is no query.", details=""),
+    SEED,
+    LayerOutput(
+        "OUTPUT",
+        "Ranked sites",
+        "This layer gets every candidate in its input order, or else the proposed points.",
+        required=True,
+    ),
+    LayerOutput(
+        "BACKTEST",
+        "Back-test of the existing sites",
+        "This layer gets every existing site, with what was predicted for it when it was left out.",
+    ),
+    RasterOutput(
+        "SURFACE",
+        "Predicted performance",
+        "This GeoTIFF gets the prediction for every spot that has a point within the radius.",
+    ),
+    FileOutput(
+        "REPORT",
+        "Report",
+        "This page gets the verdict, the best places, the drivers and the back-test.",
+    ),
+)

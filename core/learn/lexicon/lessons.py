@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import torch
 
 from ...arrays import NDArray
 from ...attributes.lexicon.kinds import NO_KIND
 from ...attributes.lexicon.spelling import plain_words
 from .glossary import Glossary
 from .teacher import Teacher
-from .variants import Lesson, compounds, modified, noise, pairs
+from .variants import Lesson, compounds, modified, noise, pairs, phrases
 
 # The teacher weighs the search terms of these. The others' count as they are.
 _TAUGHT_LANGUAGES = {
@@ -23,6 +24,8 @@ _COMMON_WORDS = 40_000
 # they do not.
 _SAME, _UNLIKE = 0.85, 0.75
 _TEMPERATURE = 0.05
+# Unit vectors have small numbers, on which a regression learns slowly.
+_STRETCH = 8
 
 
 class Tutor:
@@ -36,6 +39,7 @@ class Tutor:
             (glossary.senses[words].kind % count, text) for words, text in glossary.english.items()
         )
         self._vectors = teacher.vectors([text for _, text in names])
+        self._kinds = torch.tensor([kind for kind, _ in names])
         self._starts = np.searchsorted([kind for kind, _ in names], np.arange(count))
 
     def likeness(self, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -45,6 +49,21 @@ class Tutor:
         return np.concatenate(
             [np.maximum.reduceat(batch @ self._vectors.T, self._starts, 1) for batch in batches]
         )
+
+    def chances(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """(texts, kinds + 1), by a logistic regression on the English names' vectors."""
+        torch.manual_seed(0)
+        names, asked = (
+            _STRETCH * torch.from_numpy(each)
+            for each in (self._vectors, self._teacher.vectors(texts))
+        )
+        regression = torch.nn.Linear(names.shape[1], len(self._starts))
+        optimiser = torch.optim.AdamW(regression.parameters(), 0.01, weight_decay=0.05)
+        for _ in range(200):
+            optimiser.zero_grad()
+            torch.nn.functional.cross_entropy(regression(names), self._kinds).backward()
+            optimiser.step()
+        return regression(asked).softmax(1).detach().numpy()
 
     def refine(self, texts: list[str], kinds: list[int]) -> list[int]:
         """For each text of a broad kind, the sort of it that is much like the text, if any."""
@@ -75,6 +94,7 @@ def gather_lessons(
         *modified(glossary, common, generator),
         *pairs(glossary, generator),
         *noise(common, generator),
+        *_phrases(phrases(glossary, np.random.default_rng(seed)), tutor),
     ]:
         if lesson.words:
             lessons.setdefault(lesson.words, lesson)
@@ -101,3 +121,10 @@ def _common_words(words: list[str], tutor: Tutor) -> Iterator[Lesson]:
             yield Lesson(plain_words(word), {NO_KIND: 1.0}, 0.5)
         elif cosines[best] > max(_SAME, cosines[-1] + 0.1):
             yield Lesson(plain_words(word), {best: 1.0}, 0.5)
+
+
+def _phrases(texts: list[str], tutor: Tutor) -> Iterator[Lesson]:
+    for text, chances in zip(texts, tutor.chances(texts)):
+        likeliest = np.argsort(-chances)[:6].tolist()
+        kinds = [NO_KIND if kind == len(chances) - 1 else kind for kind in likeliest]
+        yield Lesson(plain_words(text), dict(zip(kinds, chances[likeliest].tolist())), 1.0)

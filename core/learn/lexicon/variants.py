@@ -105,6 +105,28 @@ def pairs(glossary: Glossary, generator: np.random.Generator) -> Iterator[Lesson
                 yield Lesson(text, {kind: 1.0}, 0.7)
 
 
+def phrases(glossary: Glossary, generator: np.random.Generator) -> list[str]:
+    """English words of names and search terms, alone and in new pairs, for the teacher to judge."""
+    named = [(text, glossary.senses[words].kind) for words, text in glossary.english.items()]
+    named += [
+        (term, next(iter(votes)))
+        for term, (spoken, votes) in glossary.terms.items()
+        if "en" in spoken
+    ]
+    related: dict[int, list[str]] = {}
+    for text, kind in named:
+        if kind != NO_KIND:
+            words = (word for word in text.split() if word.isalpha() and len(word) > 3)
+            related.setdefault(glossary.tree.lineage(kind)[-1], []).extend(words)
+    texts = {word for words in related.values() for word in words}
+    texts |= {
+        f"{word} {head}" for word in sorted(texts) for head in generator.choice(_EMPTY_HEADS, 2)
+    }
+    for pool in related.values():
+        texts |= {f"{a} {b}" for a, b in generator.choice(pool, (len(pool), 2)) if a != b}
+    return sorted(texts)
+
+
 def noise(common: list[str], generator: np.random.Generator) -> Iterator[Lesson]:
     """Codes, made-up words and words at random, none of which is a place."""
     syllables = [first + vowel for first in ["", *"bcdfghklmnprstvxz"] for vowel in "aeiouy"]

@@ -109,7 +109,7 @@ MATCH_LABELS = FlagParameter(
     "MATCH_LABELS",
     "Match labels by their meaning",
     "Labels that mean the same, such as cafe and Coffee Shop, count as one category. Without "
-    "this, only equal labels match. Same pattern does not use it.",
+    "this, only equal labels do. Same pattern does not use it.",
     Similarity.match_labels,
     advanced=True,
     control=Control("Match labels by their meaning"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from qgis.core import QgsCoordinateReferenceSystem, QgsWkbTypes
@@ -50,10 +51,10 @@ class LabelTable:
         text = f"Labels: {len(self.rows):,}. Groups: {groups:,}."
         if len(self.layers) == 1:
             return text
+        alone = [row for row in self.rows if not row.matched]
         first, second = (
-            sum(row[column] for row in self.rows if not row.matched)
-            / max(sum(row[column] for row in self.rows), 1)
-            for column in map(LabelRow._fields.index, ("in_input", "in_ref"))
+            sum(map(points, alone)) / max(sum(map(points, self.rows)), 1)
+            for points in (attrgetter("in_input"), attrgetter("in_ref"))
         )
         return (
             f"{text} {first:.0%} of the points of “{self.layers[0]}” and {second:.0%} of those of "

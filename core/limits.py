@@ -15,6 +15,11 @@ MIN_CELL_SIZE = 0.1
 MAX_SURFACE_CELLS = 1_000_000_000
 MAX_BANDS = 256
 MAX_CATEGORY_WEIGHT = 1_000.0
+MAX_LAYER_WEIGHT = 1_000.0
+# Readings of further layers in one search, and bands of one raster.
+MAX_FURTHER_LAYERS = 32
+# Of a further layer that has no spatial index, and so is read whole.
+MAX_UNINDEXED_FEATURES = 2_000_000
 # A layer's total in units of its median point; 64-bit fixed point holds no more.
 MAX_TOTAL_WEIGHT = 1e11
 MAX_SITES = 10_000

@@ -20,6 +20,7 @@ TITLE = "Sample town (synthetic)"
 _ORIGIN = (-30.0, 2.0)
 _METRES_PER_DEGREE = (111_252.0, 110_576.0)
 _BLOCK = 125.0
+_TRACT = 2 * _BLOCK
 _PLOT = 10 * _BLOCK
 _HALF_TOWN = (4700.0, 3000.0)
 _HALF_DISTRICT = (420.0, 300.0)
@@ -37,12 +38,21 @@ class District:
 
 
 @dataclass(frozen=True, eq=False)
+class Tracts:
+    """Census tracts: their `corners` (n, 4, 2), and their `income`, which is NaN without people."""
+
+    corners: NDArray[np.float64]
+    residents: NDArray[np.int64]
+    income: NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
 class Town:
     """The town, all in WGS 84 degrees.
 
     `columns` are `lon`, `lat`, `category`, `district` (its kind), `name` and `price` (of floor
-    space). `query` is the bounds of one high street. `streets` (n, 2, 2) and `river` (m, 2) serve
-    only to draw a map.
+    space). `query` is the bounds of one high street. `streets` (n, 2, 2) and the census `tracts`
+    serve as further layers, and `river` (m, 2) only to draw a map.
     """
 
     columns: dict[str, NDArray[Any]]
@@ -50,6 +60,7 @@ class Town:
     query: Bounds
     streets: NDArray[np.float64]
     river: NDArray[np.float64]
+    tracts: Tracts
 
 
 @dataclass(frozen=True)
@@ -116,7 +127,22 @@ def sample_town(seed: int = 0) -> Town:
         query=[district.bounds for district in districts if district.kind == "high street"][2],
         streets=_to_degrees(np.concatenate([streets, *own_streets])),
         river=_to_degrees(np.column_stack([x, _river_y(x)])),
+        tracts=_tracts(streets, rng),
     )
+
+
+def _tracts(streets: NDArray[np.float64], rng: np.random.Generator) -> Tracts:
+    """People live along the ordinary streets: densely in the north, and well off in the west."""
+    edges = [np.arange(-half, half + 1) * _TRACT for half in (20, 13)]
+    lengths = np.histogramdd(streets.mean(axis=1) + 1, edges)[0].ravel() * _BLOCK
+    corners = np.stack(np.meshgrid(*(each[:-1] for each in edges), indexing="ij"), axis=-1)
+    corners = corners.reshape(-1, 1, 2) + np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * _TRACT
+    x, y = (corners.mean(axis=1) / _HALF_TOWN).T
+    # Some live above the shops and offices too.
+    built = (np.abs(x) ** 3 + np.abs(y) ** 3 < 0.9) * 3 * _BLOCK
+    residents = rng.poisson(np.maximum(lengths, built) * 0.35 * np.exp(1.1 * y)).astype(np.int64)
+    income = np.round(48_000 * np.exp(-0.5 * x) * rng.lognormal(0, 0.06, len(x)), -2)
+    return Tracts(_to_degrees(corners), residents, np.where(residents > 0, income, np.nan))
 
 
 def _street_grid(rng: np.random.Generator) -> NDArray[np.float64]:

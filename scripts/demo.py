@@ -48,7 +48,7 @@ def main(folder: Path) -> None:
     town = sample_layers()
     matches = find(town)
     tables = {"matches": matches, "query": town.query, "points": town.points}
-    tables |= {"streets": town.streets, "river": town.river}
+    tables |= {"streets": town.streets, "river": town.river, "population": town.population}
     move_to_geopackage(tables, folder / "demo.gpkg", project)
 
     project.setTitle(HEADING)

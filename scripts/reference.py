@@ -13,6 +13,7 @@ from pathlib import Path
 from qgis.core import QgsApplication
 
 from similar_regions.ui.parameters.attributes import ATTRIBUTES, LEARNED_TOPICS
+from similar_regions.ui.parameters.further import FURTHER
 from similar_regions.ui.parameters.kinds import (
     ChoiceParameter,
     FlagParameter,
@@ -31,6 +32,7 @@ GROUPS = {
     "Learned topics": LEARNED_TOPICS,
     "Queries": QUERIES,
     "Similarity": SIMILARITY,
+    "Further layers": FURTHER,
     "Where": WHERE,
 }
 _BLOCK = re.compile(r"<!-- parameters of (.+?) -->.*?<!-- end -->", re.DOTALL)

@@ -5,6 +5,7 @@ import heapq
 import numpy as np
 
 from similar_regions.core.embedding.grid import Box
+from similar_regions.core.further.source import Mesh
 
 ONE = 2**14
 
@@ -118,6 +119,15 @@ class DenseMap:
         return Sheet(term, np.floor(cells.astype(float) * ONE) / ONE, n_max=model.n_max)
 
     _fabric = _layout
+
+    def _layer(self, term):
+        """A further layer, read in one piece. A typical cell holds 1,024 units."""
+        source, scale, size = term.part.grid.source, term.part.grid.scale, self.cell_size
+        planes = scale.binning.planes(
+            source, Mesh(*self.origin * size, size, *map(int, self.shape))
+        )
+        cells = np.rint(scale.channels(planes.astype(np.float32).astype(float)) * 1024 / size**2)
+        return Sheet(term, cells.reshape(*self.shape, -1) / ONE)
 
     def integrate(self):
         """Build the integral images, as each query must: mix's channels are the query's own."""

@@ -17,6 +17,7 @@ from ..embedding.tables import Vectors
 from ..embedding.windows import chunks
 from ..errors import InputError
 from ..finder import Similarity
+from ..finder.further import layer_parts
 from ..finder.layers import LayerSummary, PreparedLayers
 from ..progress import SILENT, Progress
 from ..regions.points import Points
@@ -32,8 +33,10 @@ from .hashing import (
     random_head,
     with_head,
 )
+from .layer_blocks import write_blocks
+from .layer_tiles import describe_layer, write_tiles
 from .pages import PageWriter
-from .sizes import DEFAULT_REGION_SIZE, cell_sizes
+from .sizes import DEFAULT_REGION_SIZE, cell_sizes, searched_cell_sizes
 
 _ALIKE = Similarity()
 _HASHED_AT_ONCE = 2048
@@ -52,9 +55,8 @@ def write_atlas(
 ) -> None:
     """Write the atlas of a layer. A file at `path` stays whole until the new one is.
 
-    Of `similarity` it keeps the measure, the weight of layout, the model, the embeddings and how
-    labels are matched. `source` is any
-    JSON that describes the layer.
+    Of `similarity` it keeps the measure, the weight of layout, the model, the embeddings, how
+    labels are matched, and the further layers. `source` is any JSON that describes the layer.
     """
     layers = PreparedLayers(points, replace(similarity, category_weights={}))
     model, sizes = layers.model, cell_sizes(region_size, layers.model)
@@ -73,7 +75,12 @@ def write_atlas(
     )
 
     with atomic_path(path) as draft, draft.open("wb") as stream:
-        writer = AtlasWriter(PageWriter(stream), region_size)
+        pages = PageWriter(stream)
+        writer = AtlasWriter(pages, region_size)
+        further = [layer for layer in similarity.layers if layer.weight]
+        if further:
+            writer.describe_layers(_tiled(pages, layers, region_size, progress.part(0, 0.5)))
+            progress = progress.part(0.5, 1)
         writer.add_points(points, progress.part(0, 0.04))
         for number, size in enumerate(sizes):
             part = progress.part(0.04, 1).part(number / len(sizes), (number + 1) / len(sizes))
@@ -84,10 +91,29 @@ def write_atlas(
             corners = blocks.windows()
             codes, centre = _hashed(blocks, corners, head, part.part(0.8, 0.95))
             writer.add_grid(size, blocks, corners, codes, centre, part.part(0.95, 1))
+            if further:
+                grids = [each.grid for each in layer_parts(layers, size, progress)]
+                write_blocks(pages, number, grids, blocks, corners, part.part(1, 1))
             progress.info(f"Hashed {len(codes):,} windows on cells of {size:g} m.")
             del blocks, corners, codes
         writer.finish(replace(similarity, model=model), summary, source or {})
         progress.check()
+
+
+def _tiled(
+    pages: PageWriter, layers: PreparedLayers, region_size: float, progress: Progress
+) -> list[dict[str, Any]]:
+    """Write the further layers' tiles, and describe each layer."""
+    sizes = searched_cell_sizes(region_size, layers.model)
+    # The tiles of a grid, and so its share of the work, grow with the square of its fineness.
+    ends = np.cumsum([0, *(size**-2 for size in sizes)])
+    scales = []
+    for size, start, end in zip(sizes, ends / ends[-1], ends[1:] / ends[-1]):
+        grids = [part.grid for part in layer_parts(layers, size, progress)]
+        write_tiles(pages, grids, layers.points, progress.part(start, end))
+        scales.append([grid.scale for grid in grids])
+    further = [layer for layer in layers.similarity.layers if layer.weight]
+    return [describe_layer(each, dict(zip(sizes, own))) for each, own in zip(further, zip(*scales))]
 
 
 def _hashed(

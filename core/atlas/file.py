@@ -20,6 +20,7 @@ from ..embedding.blocks import Blocks, block_columns, block_side
 from ..embedding.counts import Unit
 from ..embedding.grid import Box, CellIndex, Ints, cell_keys, cells_of
 from ..embedding.measures import parts_of
+from ..embedding.parts.part import Parts
 from ..embedding.profile import SLOTS, LayerProfile
 from ..embedding.tables import Vectors
 from ..errors import FileError
@@ -31,6 +32,8 @@ from ..progress import Progress
 from ..regions.points import Bounds, Points
 from ..storage import MAX_BYTES
 from .hashing import HashHead, head_of, input_size
+from .layer_blocks import LayerBlocks
+from .layer_tiles import read_layers
 from .pages import Column, PageReader, PageWriter
 from .sizes import MAX_REGION_SIZE, MIN_REGION_SIZE
 
@@ -100,6 +103,10 @@ class AtlasWriter:
         self._pages.add(f"codes_{number}", codes, whole=True, compress=False)
         self._pages.add(f"centre_{number}", centre)
 
+    def describe_layers(self, layers: Sequence[Mapping[str, Any]]) -> None:
+        """The further layers, whose tiles and blocks are written beside the rest."""
+        self._header["layers"] = layers
+
     def finish(
         self,
         similarity: Similarity,
@@ -160,6 +167,7 @@ class Atlas:
         ):
             raise ValueError("its settings are out of range")
         self._grids: dict[float, Grid] = {}
+        self.layers = read_layers(pages)
 
     def __len__(self) -> int:
         return len(self._xy)
@@ -182,6 +190,7 @@ class Atlas:
             self.layout,
             model=self.model,
             embeddings=embeddings,
+            layers=self.layers,
             match_labels=bool(header.get("match_labels")),
             crosswalk={
                 str(label): str(group) for label, group in header.get("crosswalk", {}).items()
@@ -236,6 +245,11 @@ class Atlas:
                 column(f"centre_{number}", "f").read().reshape(input_size(model)),
             )
         return self._grids[cell_size]
+
+    def layer_blocks(self, grid: Grid, parts: Parts) -> LayerBlocks | None:
+        """The further layers on one of its grids, if it has any."""
+        number = self.cell_sizes.index(grid.cell_size)
+        return LayerBlocks.read(self._pages, number, grid.blocks, parts) if self.layers else None
 
     def points(self, areas: Sequence[Bounds]) -> Points:
         """The points in some rectangles, with the rest of the file's squares that they touch.

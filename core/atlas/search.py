@@ -89,7 +89,9 @@ class _Search:
         self._place = round(_PLACE * max(search.size_ratio / _TOP_TEN.size_ratio, 1))
         target = self._compare([], indexed).target
         self.points = max(float(target.queries.sums[CATEGORIES][0].sum()), 1)
-        self._indexed_query = IndexedQuery(target, self._sides / indexed)
+        self._indexed_query = IndexedQuery(
+            target, self._sides / indexed, atlas.layer_blocks(self._grid, target.parts)
+        )
         footprint = query.ground if where.leaves_out(query.reference is None) else None
         self._allowed = Allowed(
             where, footprint, search.max_overlap, self._cell_size, indexed * self._grid.blocks.side

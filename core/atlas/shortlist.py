@@ -14,7 +14,7 @@ import numpy as np
 from ..arrays import NDArray
 from ..embedding.blocks import SPAN, Blocks
 from ..embedding.grid import Box, CellIndex, Ints, cell_keys
-from ..embedding.parts.part import margin_of
+from ..embedding.parts.part import Term, margin_of
 from ..embedding.tables import Vectors
 from ..embedding.target import Target
 from ..embedding.windows import BlockRectangles, chunks
@@ -22,6 +22,7 @@ from ..progress import Progress
 from .allowed import Allowed
 from .file import Atlas, Grid
 from .hashing import hamming, hash_inputs
+from .layer_blocks import LayerBlocks
 
 _READ_AT_ONCE = 2**14
 # One window in this many has its neighbours tried.
@@ -33,19 +34,33 @@ class IndexedQuery(NamedTuple):
 
     target: Target
     sides: NDArray[np.float64]
+    layers: LayerBlocks | None = None
+
+    def terms(self, further: bool) -> list[Term]:
+        """Those of the further layers, or else of the points, that have a share."""
+        return [t for t in self.target.terms if t.cost.share and t.part.further == further]
 
 
 def nearest_windows(
     atlas: Atlas, grid: Grid, indexed_query: IndexedQuery, count: int, allowed: Allowed
 ) -> Ints:
-    """The south-west blocks (2, n) of the allowed windows nearest in Hamming distance."""
+    """The south-west blocks (2, n) of the allowed windows nearest in Hamming distance.
+
+    Further layers add their terms to the squared distance that it stands for.
+    """
     target, profile = indexed_query.target, atlas.summary.profile
     sums = {term.part.source: term.window(target.queries, profile) for term in target.terms[::-1]}
-    inputs = hash_inputs(target.parts, sums, profile)
+    inputs = hash_inputs([part for part in target.parts if not part.further], sums, profile)
     # A window holds more of a place, or less, than a query of another area does.
     inputs[:, -1] += math.log(SPAN * grid.blocks.side / math.sqrt(indexed_query.sides.prod()))
     code = atlas.head.codes(inputs - grid.centre)[0]
     distances = np.concatenate([hamming(page, code) for page in grid.codes.pages()])
+    if indexed_query.layers:
+        share = sum(term.cost.share for term in indexed_query.terms(False))
+        distances = share * (1 - np.cos(distances * np.float32(np.pi / atlas.head.bits)))
+        distances += indexed_query.layers.window_costs(
+            indexed_query.terms(True), indexed_query.sides.prod()
+        )
     order = np.argsort(distances, kind="stable")
     found: list[Ints] = []
     start, step = 0, count
@@ -86,7 +101,7 @@ def _best_round(
     across, up = (_intervals(side, size_ratio, blocks.side) for side in indexed_query.sides)
     edges = np.stack(np.broadcast_arrays(across[:, None], up), axis=3).reshape(-1, 4)
     index, target = CellIndex(keys), indexed_query.target
-    middles, terms = np.stack([index.cols, index.rows]), [t for t in target.terms if t.cost.share]
+    middles, terms = np.stack([index.cols, index.rows]), indexed_query.terms(False)
     scores = np.empty((len(keys), len(edges)), np.float32)
     for rows in chunks(len(keys), _READ_AT_ONCE):
         progress.step(rows[0] / len(keys))
@@ -94,6 +109,10 @@ def _best_round(
             blocks, middles[:, rows], (across, up), margin_of(target.parts)
         )
         scores[rows] = sum(term.cost.of(term.estimate(rectangles).clip(0)) for term in terms)
+        if indexed_query.layers:
+            rectangles = BlockRectangles(indexed_query.layers, middles[:, rows], (across, up))
+            for term in indexed_query.terms(True):
+                scores[rows] += term.cost.of(term.estimate(rectangles))
     centres = np.tile((middles.T + 0.5) * blocks.side, 2)
     return scores.min(axis=1), centres + edges[scores.argmin(axis=1)]
 

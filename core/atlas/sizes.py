@@ -36,6 +36,14 @@ def cell_sizes(region_size: float, model: Network, steps: int = 1) -> list[float
     )
 
 
+def searched_cell_sizes(region_size: float, model: Network) -> list[float]:
+    """Those of every query that `check_query` lets pass."""
+    least, greatest = query_sizes(region_size)
+    sides = (0.98 * least, 1.02 * greatest)
+    low, high = (cell_size_for(rectangle(0, 0, side, side), model.cells_across) for side in sides)
+    return sorted({low, high, *cell_sizes(region_size, model, 2)})
+
+
 def query_sizes(region_size: float) -> tuple[float, float]:
     """The least and the greatest side of a square query that an atlas takes."""
     return region_size / _SPREAD, region_size * _SPREAD

@@ -34,9 +34,13 @@ class Target:
         slacks = [1.001 * slack + term.part.least_slack * term.norm for term, slack in given]
         filled = np.array([term.norm > slack for term, slack in zip(self.terms, slacks)])
         shares = np.array([term.weight for term in self.terms]) * filled
-        if filled.any() and abs(shares.sum() - 1) > 1e-9:
+        own = np.array([not part.further for part in parts])
+        if filled[own].any() and abs(shares[own].sum() - 1) > 1e-9:
             # A part in which the query has nothing leaves its weight to the others.
-            shares = shares / shares.sum() if shares.any() else filled / filled.sum()
+            weights = shares[own] if shares[own].any() else filled[own]
+            shares[own] = weights / weights.sum()
+        if shares[~own].any():
+            shares /= shares.sum()
         for term, share, slack in zip(self.terms, shares.tolist(), slacks):
             term.cost = Cost(share, term.norm, slack, term.easing)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from shapely.geometry import box as rectangle
@@ -33,6 +33,12 @@ class Engine(Contender):
     similarity: Similarity
     baseline: Contender | None = None
     searches: bool = True
+
+    def on_points_alone(self) -> Engine:
+        """The same contender without further layers."""
+        if not self.similarity.layers:
+            return self
+        return replace(self, similarity=replace(self.similarity, layers=()))
 
     def cell_size(self, query: Boxes) -> float:
         """The grid that `find` chooses for a query."""
@@ -77,7 +83,8 @@ class _EngineProbe(Probe):
         size = self._target.cell_size
         self.frame = np.round(query / size) * size
         # Settings that differ only in their distance, such as LAYOUT, share the vectors.
-        self._key = id(finder.similarity.network), id(finder.similarity.embeddings), size
+        similarity = finder.similarity
+        self._key = id(similarity.network), id(similarity.embeddings), (*similarity.layers,), size
 
     def to_pool(self) -> NDArray[np.float64]:
         pool = self._pool

@@ -29,6 +29,7 @@ from .truth import Truth
 
 OURS = "Similar Regions"
 LAYOUT_ALONE = "Layout alone (LAYOUT 1)"
+POINTS_ALONE = "Points alone (no LAYERS)"
 SAME_PATTERN = "Same pattern"
 ROOT_COUNTS = COUNTING["root"].name
 BASELINES = (*TOTALS, *COUNTING, "cnn", "pattern")
@@ -41,6 +42,8 @@ _STAGES = (
     (stable, (Trial.STABLE,), 3),
     (scattered, (Trial.SCATTERED,), 1),
 )
+# The other tests alter or move the points alone, so a further layer would give the answer away.
+_WITH_LAYERS = {Trial.AGREEMENT, Trial.SIGNATURE, Trial.HIDDEN}
 _DEFAULTS, _STANDARD = Similarity(), Protocol()
 
 
@@ -104,6 +107,7 @@ def evaluate(
     first = next(iter(named.values()))
     ours, rivals = contenders(named, baselines)
     measures = [*ours, *rivals]
+    alone = [m.on_points_alone() if isinstance(m, Engine) else m for m in measures]
     points = without_ignored(points, first)
     protocol = protocol.fitted(points)
     layer = Layer(points)
@@ -124,7 +128,8 @@ def evaluate(
     for (run, trials, _), start, end in zip(stages, ends / ends[-1], ends[1:] / ends[-1]):
         titles = [trial.value for trial in trials if trial in protocol.trials]
         progress.info(f"Testing: {' and '.join(titles)}")
-        outcomes += run(pool, measures, protocol, progress.part(start, end))
+        taking_part = measures if set(trials) <= _WITH_LAYERS else alone
+        outcomes += run(pool, taking_part, protocol, progress.part(start, end))
     progress.step(1)
     names = [[measure.name for measure in group] for group in (ours, rivals)]
     return Evaluation(
@@ -144,7 +149,9 @@ def contenders(
     first = next(iter(settings.values()))
     ours = [Engine(name, similarity) for name, similarity in settings.items()]
     if first.layout < 1:
-        ours.append(Engine(LAYOUT_ALONE, replace(first, layout=1), searches=False))
+        ours.append(Engine(LAYOUT_ALONE, replace(first, layout=1, layers=()), searches=False))
+    if first.layers:
+        ours.append(Engine(POINTS_ALONE, replace(first, layers=()), searches=False))
     # Same pattern is a baseline of the other measure only.
     return ours, [_baseline(name) for name in baselines if name != "pattern" or is_character(first)]
 

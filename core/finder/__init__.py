@@ -3,12 +3,15 @@
 from .finder import Finder
 from .matches import Answer, Gap, Match, Place, Surface
 from .options import DEFAULT_QUEUE_SIZE, Measure, Method, Query, Search, Similarity, Where
+from .reasons import LayerGap, LayerReason
 
 __all__ = [
     "DEFAULT_QUEUE_SIZE",
     "Answer",
     "Finder",
     "Gap",
+    "LayerGap",
+    "LayerReason",
     "Match",
     "Measure",
     "Method",

@@ -17,20 +17,24 @@ from ..embedding.pooling import embed, embed_cached, embed_query, resized
 from ..embedding.target import Target
 from ..embedding.vectors import CATEGORIES, RegionVectors
 from ..errors import InputError, LimitError
-from ..progress import Progress
+from ..progress import SILENT, Progress
 from ..search.spaces import Sizes
+from .further import FurtherComparison
 from .layers import PreparedLayers
 from .matches import Answer, Match, Place
 from .options import Measure, Query, Search
 from .unmatched import label_warnings
 
+# For a query without points, of which no worn copies can be made.
+_CLOSE_AND_FAIR = 0.35, 0.55
+
 
 class Comparison:
     """A query, checked and embedded."""
 
-    def __init__(self, layers: PreparedLayers, query: Query) -> None:
+    def __init__(self, layers: PreparedLayers, query: Query, progress: Progress = SILENT) -> None:
         self._layers = layers = layers.asked(query)
-        self.query, self._similarity, self.parts = query, layers.similarity, layers.parts
+        self.query, self._similarity = query, layers.similarity
         self.on_own_layer = layers.reference is layers.points
         chosen = self._similarity.cell_size
         self.cell_size = chosen or cell_size_for(query.shape, layers.model.cells_across)
@@ -45,10 +49,13 @@ class Comparison:
                 "automatic."
             )
         self.place = self._place(query.shape, on_reference=True)
-        if not len(self.place.points):
+        self.further = FurtherComparison(layers, query, self.cell_size, self.place.points, progress)
+        self.parts = (*layers.parts, *self.further.parts)
+        if not len(self.place.points) and not self.further.compared:
             raise InputError(
                 "The query holds no points. Draw it round some points of the layer that it is "
-                "read from, check that layer's CRS, or ignore fewer categories."
+                "read from, check that layer's CRS, or ignore fewer categories. To compare the "
+                "areas of polygons or the lengths of lines, add their layer to LAYERS."
             )
         self.features = layers.feature_map(layers.points, self.cell_size)
         self._source = layers.query_map(self.cell_size, self.place.points)
@@ -93,6 +100,7 @@ class Comparison:
         layers = self._layers
         for text in label_warnings(layers.vocabulary, layers.labels, self.place, self._similarity):
             progress.warn(text)
+        self.further.warn(progress)
 
     def warn_of_sizes(self, size_ratio: float, progress: Progress) -> None:
         """Say if no whole number of cells keeps a side of the results within the ratio."""
@@ -135,8 +143,7 @@ class Comparison:
         candidates: Sequence[int] | None = None,
     ) -> Answer:
         """Shapes, the best first, as explained matches."""
-        own = self._target(embed(self._source, self.parts, [self.query.shape]))
-        close, fair = match_thresholds(self._source, self.query.shape, own)
+        close, fair = self._thresholds()
         counted = [part.source == CATEGORIES for part in self.parts]
         shares = (costs / np.maximum(costs.sum(axis=0), 1e-30)).T
         matches = []
@@ -145,12 +152,32 @@ class Comparison:
             quality = "close" if distance <= close else "fair" if distance <= fair else "weak"
             candidate = None if candidates is None else candidates[index]
             mix = float(shares[index, counted].sum())
-            by_part = {part.name: share for part, share in zip(self.parts, shares[index].tolist())}
-            place = self._place(shape)
+            by_part = {
+                part.name: share for part, share in zip(self._layers.parts, shares[index].tolist())
+            }
+            place, reasons = self._place(shape), self.further.reasons(shape, shares[index])
             matches.append(
-                Match(index + 1, place, self.place, distance, quality, mix, candidate, by_part)
+                Match(
+                    index + 1,
+                    place,
+                    self.place,
+                    distance,
+                    quality,
+                    mix,
+                    candidate,
+                    by_part,
+                    reasons,
+                )
             )
         return Answer(self.place, matches, self.cell_size)
+
+    def _thresholds(self) -> tuple[float, float]:
+        """Those of the points alone: a further layer may be as far off as they may."""
+        if not len(self.place.points):
+            return _CLOSE_AND_FAIR
+        parts, shape = self._layers.parts, self.query.shape
+        own = Target(parts, embed(self._source, parts, [shape]), self._emphasis, (), self.cell_size)
+        return match_thresholds(self._source, shape, own)
 
     def _sizes(
         self, shapes: Sequence[BaseGeometry]
@@ -184,10 +211,11 @@ class Comparison:
     def _turns(
         self, features: FeatureMap, shape: BaseGeometry
     ) -> list[tuple[RegionVectors, RegionVectors]]:
-        regions = [(features, shape)]
-        if self._similarity.turn and any(part.directional for part in self.parts):
-            regions += turned(features, self.parts, shape)
-        return [embed_query(each, self.parts, outline) for each, outline in regions]
+        regions, parts = [(features, shape)], self._layers.parts
+        if self._similarity.turn and any(part.directional for part in parts):
+            regions += turned(features, parts, shape)
+        turns = [embed_query(each, parts, outline) for each, outline in regions]
+        return self.further.joined(turns, shape)
 
     def _target(self, queries: RegionVectors, slacks: Sequence[float] = ()) -> Target:
         return Target(self.parts, queries, self._emphasis, slacks, self.cell_size)

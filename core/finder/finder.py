@@ -11,15 +11,18 @@ from shapely.geometry.base import BaseGeometry
 from .. import limits
 from ..embedding.features import FeatureMap
 from ..embedding.grid import Box
+from ..embedding.parts.part import Parts
 from ..embedding.pooling import embed
 from ..embedding.target import Target
 from ..embedding.vectors import RegionVectors
 from ..errors import InputError, LimitError
+from ..further import FurtherLayer
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from ..regions.spikes import without_spikes
 from ..search.surface import similarities
 from .comparison import Comparison
+from .further import layer_parts
 from .layers import PreparedLayers
 from .matches import Answer, Surface
 from .options import Query, Search, Similarity, Where
@@ -103,9 +106,20 @@ class Finder:
         cell_size: float,
         points: Points | None = None,
         progress: Progress = SILENT,
+        layers: Sequence[FurtherLayer] = (),
     ) -> RegionVectors:
-        """Polygons on the searched layer, or on other `points`, as `find` sees them."""
-        return embed(self.feature_map(cell_size, points), self._layers.parts, shapes, progress)
+        """Polygons on the searched layer, or on other `points`, as `find` sees them.
+
+        Other further `layers` stand for the similarity's, in their order and their units.
+        """
+        parts = self.parts(cell_size, progress, layers)
+        return embed(self.feature_map(cell_size, points), parts, shapes, progress)
+
+    def parts(
+        self, cell_size: float, progress: Progress = SILENT, layers: Sequence[FurtherLayer] = ()
+    ) -> Parts:
+        """The parts of the measure, and then one for each further layer that has a weight."""
+        return (*self._layers.parts, *layer_parts(self._layers, cell_size, progress, layers))
 
     def target(self, query: Query) -> Target:
         """The vector that `find` looks for."""
@@ -120,6 +134,6 @@ class Finder:
         return cleaned
 
     def _compare(self, query: Query, progress: Progress) -> Comparison:
-        comparison = Comparison(self._layers, query)
+        comparison = Comparison(self._layers, query, progress)
         comparison.warn(progress)
         return comparison

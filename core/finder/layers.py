@@ -133,8 +133,7 @@ class PreparedLayers:
         if not self.two_layers:
             return self.feature_map(self.reference, cell_size)
         profile, averaged = self.profile, self._has_averages(cell_size, inside)
-        balanced = self.similarity.balance and self.similarity.measure == Measure.PATTERN
-        scale = self._density_ratio(cell_size) if averaged or balanced else 1.0
+        scale = self._density_ratio(cell_size) if self.is_relative(cell_size, inside) else 1.0
 
         def build() -> FeatureMap:
             points = self.seen(self.reference)
@@ -148,6 +147,11 @@ class PreparedLayers:
 
         name = "query", cell_size, self._blend, profile, self.vocabulary, averaged, scale
         return self._cached(name, self.reference, build)
+
+    def is_relative(self, cell_size: float, inside: Points) -> bool:
+        """Whether the query and the places are each measured by what is usual in their own city."""
+        balanced = self.similarity.balance and self.similarity.measure == Measure.PATTERN
+        return self.two_layers and (balanced or self._has_averages(cell_size, inside))
 
     def inside(self, points: Points, cell_size: float, shape: BaseGeometry) -> Points:
         """A layer's points in a polygon, as explanations count them: by group, and unblended."""

@@ -13,6 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
 from ..regions.points import Bounds, Points
+from .reasons import LayerReason
 
 _NAMED = 3
 _LONGEST_LABEL = 40
@@ -55,7 +56,7 @@ class Match:
 
     `quality` is close, fair or weak. `shares` has each part's share of the squared distance, and
     `mix_share` that of the parts that count categories. `candidate` is the place's index among the
-    candidates of `Finder.rank`.
+    candidates of `Finder.rank`. Each further layer has its share and its figures in `layers`.
     """
 
     rank: int
@@ -66,6 +67,7 @@ class Match:
     mix_share: float
     candidate: int | None = None
     shares: Mapping[str, float] = field(default_factory=dict)
+    layers: tuple[LayerReason, ...] = ()
 
     @property
     def similarity(self) -> float:
@@ -86,14 +88,20 @@ class Match:
 
     @property
     def differs(self) -> str:
-        """The categories that add most to the distance, with the count here and in the query."""
+        """The categories that add most to the distance, with the count here and in the query.
+
+        A further layer comes first if it adds more than the points do, or if it has no data here.
+        """
+        least = 1 - sum(each.share for each in self.layers)
+        layers = [each.text for each in self.layers if each.share > least or not each.coverage]
         unequal = [row for row in self._counts if row[1] != row[2]]
         most = heapq.nlargest(_NAMED, unequal, key=lambda row: abs(row[1] ** 0.5 - row[2] ** 0.5))
-        return ", ".join(
+        categories = ", ".join(
             f"{'more' if found > wanted else 'fewer'} {short_label(label)} "
             f"({_amount(found)} vs {_amount(wanted)})"
             for label, wanted, found in most
         )
+        return "; ".join(filter(None, [*layers, categories]))
 
     @property
     def _counts(self) -> list[tuple[str, float, float]]:

@@ -12,6 +12,7 @@ from shapely.geometry.base import BaseGeometry
 from .. import limits
 from ..attributes.space2vec.embeddings import Embeddings
 from ..errors import InputError, LimitError
+from ..further import FurtherLayer
 from ..model.fabric import Fabric, bundled_fabric
 from ..model.network import Network, bundled_model
 from ..regions.points import Points
@@ -44,7 +45,8 @@ class Similarity:
     of a query's reference layer to the searched one's, and `turn` also matches the query turned
     by quarters and mirrored. A `cell_size` of 0 is chosen from the query's size. A `model`
     brings its own `measure`. With `match_labels`, Similar character counts labels of one meaning
-    together. `crosswalk` gives the groups of some labels, and has the last word.
+    together. `crosswalk` gives the groups of some labels, and has the last word. Further `layers`
+    are compared beside the points, and lie in the same metres.
     """
 
     layout: float = 0.5
@@ -57,6 +59,7 @@ class Similarity:
     measure: Measure = Measure.CHARACTER
     match_labels: bool = True
     crosswalk: Mapping[str, str] = field(default_factory=dict)
+    layers: Sequence[FurtherLayer] = ()
 
     @property
     def network(self) -> Network:
@@ -86,7 +89,8 @@ class Query:
     The search moves towards the polygons in `like` and away from those in `unlike`, which are
     always on the searched layer; the latter are not returned. `footprint` is where the query lies
     in the searched layer's frame, if the reference has another. `same_layer` says that the
-    reference is only that: the searched layer in another frame.
+    reference is only that: the searched layer in another frame. `reference_layers` stand for
+    the similarity's further layers under the query, in their order.
     """
 
     shape: BaseGeometry
@@ -95,6 +99,7 @@ class Query:
     unlike: Sequence[BaseGeometry] = ()
     footprint: BaseGeometry | None = None
     same_layer: bool = False
+    reference_layers: Sequence[FurtherLayer] = ()
 
     @property
     def ground(self) -> BaseGeometry:

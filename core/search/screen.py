@@ -25,7 +25,9 @@ def by_totals(scan: Scan) -> Scores:
     return total(_by_ceilings(scan, scorer, windows.corners) for scorer in scan.scorers)
 
 
-def by_counts(scan: Scan, chosen: Ints, limit: float = math.inf) -> Scores:
+def by_counts(
+    scan: Scan, chosen: Ints, limit: float = math.inf, progress: Progress = SILENT
+) -> Scores:
     """Each term's bound (terms, windows, across, up) for each block of anchors.
 
     The terms that rule out most for their cost go first. In a window that they put over the
@@ -36,7 +38,9 @@ def by_counts(scan: Scan, chosen: Ints, limit: float = math.inf) -> Scores:
     bounds = np.zeros((len(scorers), len(chosen), *blocks), dtype=np.float32)
     for number in sorted(range(len(scorers)), key=lambda each: scorers[each].expense):
         corners = windows.corners[:, chosen[hopeful]]
-        bounds[number, hopeful] = _by_blocks(scan, scorers[number], corners).transpose(2, 0, 1)
+        bounds[number, hopeful] = _by_blocks(scan, scorers[number], corners, progress).transpose(
+            2, 0, 1
+        )
         if not scan.least_similar:  # whose terms are negative, so that 0 bounds nothing
             hopeful = hopeful[total(bounds[:, hopeful]).min(axis=(1, 2)) <= limit]
         if not len(hopeful):
@@ -44,13 +48,13 @@ def by_counts(scan: Scan, chosen: Ints, limit: float = math.inf) -> Scores:
     return bounds
 
 
-def _by_blocks(scan: Scan, scorer: Scorer, corners: Ints) -> Scores:
+def _by_blocks(scan: Scan, scorer: Scorer, corners: Ints, progress: Progress) -> Scores:
     """One term's bounds (across, up, windows), without the CNN."""
     windows, block = scan.windows, scan.windows.block
     if not scorer.term.costly:
         frames = padded(scorer, corners, windows.shape, block)
         first = anchored(corners[:, :1] - frames.corners[:, :1], block, scan.sizes, corners[0, :1])
-        tables, steps = TermTables(scan, scorer, frames, SILENT), pair(windows.anchors // block)
+        tables, steps = TermTables(scan, scorer, frames, progress), pair(windows.anchors // block)
         return tables.bounds_by_step(innermost(first), union(first), steps)
     masses = scorer.term.masses(scan.features)
     if not masses:

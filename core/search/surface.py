@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.features import FeatureMap
+from ..embedding.further.grid import overlaid
 from ..embedding.grid import Box
 from ..embedding.parts.part import margin_of
 from ..embedding.target import Target
@@ -18,6 +19,8 @@ from .spaces import Sizes
 from .windows import Windows
 
 _BLOCK = 64
+# Further layers tell of land without points too, in a frame of up to this many cells.
+_EVERYWHERE = 2**23
 
 
 def similarities(
@@ -32,6 +35,14 @@ def similarities(
         max(orientations[0].least) // 2 + max(features.model.spread, margin_of(target.parts)) + 1
     )
     parts = features.counts.index.inhabited(frame, _BLOCK, margin)
+    if any(term.part.further and term.cost.share for term in target.terms):
+        if frame.width * frame.height <= _EVERYWHERE:
+            parts = [part for _, part, _ in overlaid(frame, _BLOCK, _BLOCK)]
+        else:
+            progress.warn(
+                "The heat map is so large that further layers are read only near the points. Other "
+                "cells count as empty land. Set a smaller EXTENT to compare them too."
+            )
     corners = np.array([part[:2] for part in parts], dtype=np.int64).reshape(-1, 2).T
     scans = [
         Scan(Windows.at(corners - sizes.columns()[0] // 2, _BLOCK, sizes), features, target)

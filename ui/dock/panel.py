@@ -132,7 +132,7 @@ class Panel(QgsDockWidget):
 
     def _add_sample(self) -> None:
         sample = sample_layers()
-        for layer in (sample.river, sample.streets, sample.points):
+        for layer in (sample.population, sample.river, sample.streets, sample.points):
             self._store.project.addMapLayer(layer)
         self.controller.choose_layer(sample.points)
         street = Shape.of(next(sample.query.getFeatures()).geometry(), sample.query.crs())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...core.atlas.search import DEFAULT_SHORTLIST, MAX_SHORTLIST
 from ...core.atlas.sizes import DEFAULT_REGION_SIZE, MAX_REGION_SIZE, MIN_REGION_SIZE
 from .attributes import ATTRIBUTES
+from .further import ATLAS_REFERENCE_LAYERS, LAYER_RULES, LAYERS
 from .kinds import Control, FileOutput, FileParameter, NumberParameter
 from .queries import QUERIES
 from .search import GAPS, MATCHES, RESULTS
@@ -50,6 +51,8 @@ BUILD_ATLAS = (
     EMBEDDINGS,
     CROSSWALK,
     MATCH_LABELS,
+    LAYERS,
+    LAYER_RULES,
     FileOutput(
         "OUTPUT", "Atlas", "This `.atlas` file gets the index.", required=True, patterns=_ATLASES
     ),
@@ -57,6 +60,7 @@ BUILD_ATLAS = (
 SEARCH_ATLAS = (
     ATLAS,
     *QUERIES,
+    ATLAS_REFERENCE_LAYERS,
     *WHERE,
     *RESULTS,
     SHORTLIST,

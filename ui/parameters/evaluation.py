@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...core.evaluation.protocol import MAX_REGIONS
 from ...core.gis.sources.truth import MAX_SHAPES, MAX_TASKS
 from .attributes import ATTRIBUTES
+from .further import LAYER_RULES, LAYERS
 from .kinds import (
     ChoiceParameter,
     FieldsParameter,
@@ -19,6 +20,8 @@ from .similarity import SIMILARITY
 EVALUATE = (
     *ATTRIBUTES,
     *SIMILARITY,
+    LAYERS,
+    LAYER_RULES,
     LayerParameter(
         "TRUTH",
         "Outside data: a layer",

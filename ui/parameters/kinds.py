@@ -19,6 +19,7 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterMatrix,
+    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
@@ -215,6 +216,17 @@ class LayerParameter(Parameter):
 class RasterParameter(Parameter):
     def _define(self, label: str) -> Any:
         return QgsProcessingParameterRasterLayer(self.name, label, optional=not self.required)
+
+
+@dataclass(frozen=True, eq=False)
+class LayersParameter(Parameter):
+    """Any number of vector layers and rasters, in order."""
+
+    default: Any = ()
+
+    def _define(self, label: str) -> Any:
+        kind = QgsProcessing.SourceType.TypeMapLayer
+        return QgsProcessingParameterMultipleLayers(self.name, label, kind, None, not self.required)
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,8 @@ from ...core.attributes.numbers import read_numbers
 from ...core.attributes.space2vec.embeddings import load_embeddings
 from ...core.errors import InputError
 from ...core.finder import Method, Search, Similarity
+from ...core.gis.further.layers import ChosenLayers
+from ...core.gis.further.rules import read_rules
 from ...core.gis.jobs.request import Queries, SearchArea, SearchRequest
 from ...core.gis.jobs.sites import SitesRequest
 from ...core.gis.sources.crosswalk import read_crosswalk
@@ -50,9 +52,11 @@ def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchReq
     )
     area = _area(given, arguments.get("EXCLUDE_QUERY"))
     similarity, search = read_similarity(given), Search(**_options(SEARCH, given))
+    further = read_further(given)
     fields = read_fields(given, progress)  # last, since it may take long
     similarity = _by_name(similarity, fields, given)
-    return SearchRequest(source, fields, queries, similarity, area, search, given["SHORTLIST"])
+    shortlist = given["SHORTLIST"]
+    return SearchRequest(source, fields, queries, similarity, area, search, shortlist, further)
 
 
 def read_sites_request(arguments: Arguments, progress: Progress = SILENT) -> SitesRequest:
@@ -117,6 +121,18 @@ def _by_name(similarity: Similarity, fields: FieldEncoder, given: Arguments) -> 
         return similarity
     weights = fields.by_name(similarity.category_weights, given["INPUT"])
     return replace(similarity, category_weights=weights)
+
+
+def read_further(arguments: Arguments) -> ChosenLayers:
+    """The further layers. A job adds them to its similarity once it has a frame."""
+    given = {**_DEFAULTS, **arguments}
+    layers, counterparts = given["LAYERS"], given["REFERENCE_LAYERS"]
+    if counterparts and not given["REFERENCE"]:
+        raise InputError(
+            "REFERENCE_LAYERS lie under the points of REFERENCE. Choose a layer for REFERENCE, "
+            "which may be the searched one."
+        )
+    return ChosenLayers(layers, read_rules(given["LAYER_RULES"], layers), counterparts)
 
 
 def _options(group: Iterable[Parameter], arguments: Arguments) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ...core import limits
 from ...core.finder import Method, Search
 from .attributes import ATTRIBUTES, LEARNED_TOPICS
+from .further import FURTHER
 from .kinds import (
     POLYGONS,
     TABLE,
@@ -100,7 +101,7 @@ GAPS = LayerOutput(
     geometry=TABLE,
 )
 
-_COMPARISON = (*ATTRIBUTES, *LEARNED_TOPICS, *QUERIES, *SIMILARITY)
+_COMPARISON = (*ATTRIBUTES, *LEARNED_TOPICS, *QUERIES, *SIMILARITY, *FURTHER)
 
 FIND = (*_COMPARISON, *WHERE, *SEARCH, MATCHES, GAPS)
 RANK = (

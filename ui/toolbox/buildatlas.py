@@ -7,7 +7,7 @@ from typing import Any
 from ...core.gis.jobs.atlas import build_atlas
 from ...core.progress import Progress
 from ..parameters.atlas import BUILD_ATLAS
-from ..parameters.request import read_attributes, read_similarity
+from ..parameters.request import read_attributes, read_further, read_similarity
 from .algorithm import Algorithm
 from .values import Values
 
@@ -33,6 +33,7 @@ class BuildAtlas(Algorithm):
         path, size = values.destination("OUTPUT"), values.number("REGION_SIZE")
         arguments = values.arguments()
         fields, similarity = read_attributes(arguments), read_similarity(arguments)
-        info = build_atlas(values.source(), fields, path, similarity, size, progress)
+        further = read_further(arguments)
+        info = build_atlas(values.source(), fields, path, similarity, size, progress, further)
         progress.info(info.summary())
         return {"OUTPUT": path}

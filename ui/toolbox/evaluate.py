@@ -24,7 +24,7 @@ from ...core.progress import Progress
 from ...core.regions.points import Points
 from ..parameters.evaluation import EVALUATE
 from ..parameters.kinds import Arguments
-from ..parameters.request import read_attributes, read_similarity
+from ..parameters.request import read_attributes, read_further, read_similarity
 from .algorithm import Algorithm, tr
 from .values import Values
 
@@ -65,11 +65,19 @@ class Evaluate(Algorithm):
             squares=min(20 * count, MAX_REGIONS),
         )
         reading = read_layer(layer, fields, progress.part(0, 0.03))
+        further = read_further(arguments)
+        similarity = further.added_to(similarity, reading.frame, progress.part(0.03, 0.03))
         points = without_ignored(reading.points, similarity)
         protocol = protocol.fitted(points)
         truths = _truths(arguments, points, reading.frame, protocol, progress.part(0.03, 0.08))
         evaluation = evaluate(points, similarity, protocol, progress.part(0.08, 1), truths=truths)
-        write_report(path, evaluation, layer.name, _settings(values, fields, similarity, truths))
+        settings = _settings(values, fields, similarity, truths)
+        if further.rules:
+            settings["Further layers"] = tr(
+                "{}. They count in Agreement, Signature and Hidden categories. The other tests "
+                "alter only the points, and so compare the points alone."
+            ).format("; ".join(further.describe()))
+        write_report(path, evaluation, layer.name, settings)
         judged = verdict(evaluation)
         progress.info(f"{judged.headline} {judged.summary}")
         return {"OUTPUT": path, "VERDICT": judged.headline}

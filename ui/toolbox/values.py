@@ -18,6 +18,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QVariant
 
 from ...core.errors import InputError, SimilarRegionsError
+from ...core.gis.further.rules import FurtherSnapshot, further_snapshot
 from ...core.gis.outputs.features import Output
 from ...core.gis.sources.bands import RasterSnapshot
 from ...core.gis.sources.snapshot import Snapshot, all_of, drawn, snapshot
@@ -49,6 +50,7 @@ class Values:
         self._context = context
         self._layers: dict[str, Snapshot] = {}
         self._rasters: dict[str, RasterSnapshot] = {}
+        self._lists: dict[str, tuple[FurtherSnapshot, ...]] = {}
         self._outputs = Outputs(context)
         self._record: dict[str, str] = {}
         self._error: SimilarRegionsError | None = None
@@ -74,6 +76,7 @@ class Values:
                 yield
         finally:
             self._layers.clear()
+            self._lists.clear()
             self._rasters.clear()
 
     def given(self, name: str) -> bool:
@@ -94,6 +97,7 @@ class Values:
             kinds.FilterParameter: self.text,
             kinds.FlagParameter: self.flag,
             kinds.LayerParameter: self.layer,
+            kinds.LayersParameter: lambda name: self._lists.get(name, ()),
             kinds.MatrixParameter: self.cells,
             kinds.RasterParameter: self._rasters.get,
             kinds.TextParameter: self.text,
@@ -176,6 +180,10 @@ class Values:
             self._layers[name] = self._snapshot(name, value)
             self._record[name] = self._layers[name].name
             return
+        if kind == "multilayer":
+            self._lists[name] = tuple(self._listed(name, value))
+            self._record[name] = ", ".join(each.name for each in self._lists[name])
+            return
         if kind == "extent":
             self._take_extent(name, value)
         elif kind == "raster":
@@ -205,6 +213,20 @@ class Values:
             )
             return snapshot(layer, context, limit=0)
         return snapshot(layer, context, part.selectedFeaturesOnly, all_of(rules), part.featureLimit)
+
+    def _listed(self, name: str, value: Any) -> Iterator[FurtherSnapshot]:
+        """One at a time: Processing leaves out what it cannot open, and the rest would move up."""
+        for entry in value if isinstance(value, (list, tuple)) else [value]:
+            if isinstance(entry, (list, tuple)):  # as a model gives several inputs
+                yield from self._listed(name, entry)
+                continue
+            read = QgsProcessingParameters.parameterAsLayerList
+            layers = read(self._definitions[name], {name: entry}, self._context)
+            if not layers:
+                raise InputError(f"A layer of {name} cannot be opened. Check its path or its name.")
+            for layer in layers:
+                self._outputs.protect(layer)
+                yield further_snapshot(layer, self._context.transformContext())
 
     def _take_raster(self, name: str) -> None:
         layer = self._read(QgsProcessingParameters.parameterAsRasterLayer, name, None)

@@ -105,6 +105,8 @@ class Part(ABC):
     least_slack: ClassVar[float] = 0
     # Whether a turned region has another vector.
     directional: ClassVar[bool] = False
+    # Whether it reads a further layer, and not the points.
+    further: ClassVar[bool] = False
 
     @property
     def margins(self) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ All but `atlas_file` are safe on a worker.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -20,10 +20,12 @@ from ...atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, query_sizes
 from ...errors import InputError, SimilarRegionsError
 from ...finder import Answer, Measure, Query, Similarity, Where
 from ...progress import SILENT, Progress
+from ..further.layers import ChosenLayers
 from ..projection.frame import Frame, wgs84
 from ..sources.fields import AttributeFields
 from ..sources.reading import load_layer, read_layer
 from ..sources.snapshot import Snapshot
+from .queries import PlacedQuery, place_queries
 from .request import AreaInDegrees, AtlasFile, SearchRequest
 from .searched import READING, Searched
 from .zones import Zone
@@ -31,7 +33,7 @@ from .zones import Zone
 # From this many points on, an atlas saves a noticeable wait.
 LARGE_LAYER = 200_000
 
-_ALIKE = Similarity()
+_ALIKE, _NO_LAYERS = Similarity(), ChosenLayers()
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class AtlasInfo:
     measure: Measure
     layout: float
     model: str
+    layers: tuple[str, ...] = ()
 
     @property
     def sizes(self) -> tuple[float, float]:
@@ -54,9 +57,10 @@ class AtlasInfo:
 
     def summary(self) -> str:
         fields = f" by {', '.join(self.fields.names)}" if self.fields.names else ""
+        layers = f" Further layers: {', '.join(self.layers)}." if self.layers else ""
         return (
             f"Atlas of “{self.name}”: {self.points:,} points{fields}, for queries of "
-            f"{self.sizes[0]:,.0f} to {self.sizes[1]:,.0f} m."
+            f"{self.sizes[0]:,.0f} to {self.sizes[1]:,.0f} m.{layers}"
         )
 
 
@@ -67,6 +71,7 @@ def build_atlas(
     similarity: Similarity = _ALIKE,
     region_size: float = DEFAULT_REGION_SIZE,
     progress: Progress = SILENT,
+    further: ChosenLayers = _NO_LAYERS,
 ) -> AtlasInfo:
     """Index a layer. Of `similarity`, the atlas keeps the layout, the model and the embeddings."""
     check_region_size(region_size)
@@ -80,7 +85,9 @@ def build_atlas(
         "digest": reading.digest,
         "identity": _hidden(layer.identity),
         "stamp": _stamp(layer, fields),
+        "further": further.saved(),
     }
+    similarity = further.added_to(similarity, reading.frame, progress.part(0.1, 0.1))
     write_atlas(path, reading.points, similarity, region_size, source, progress.part(0.1, 1))
     return describe_atlas(path)
 
@@ -133,6 +140,7 @@ class SearchedAtlas(Searched):
         progress.info(info.summary())
         super().__init__(request, progress)
         self._atlas, self.crs, self.context = atlas, crs, request.queries.source.context
+        self.further = request.further.ruled_by(atlas.source.get("further", {}))
         if reference and not _same_content(atlas, reference, progress.part(0, 0.2)):
             self.query_reading = load_layer(reference, info.fields, progress.part(0.2, READING))
             self.own_layer = _hidden(reference.identity) == atlas.source["identity"]
@@ -141,6 +149,18 @@ class SearchedAtlas(Searched):
 
     def zones(self, area: AreaInDegrees) -> list[Zone]:
         return [Zone(Frame(int(self._atlas.source["longitude"])))]
+
+    def place(self, frames: Sequence[Frame]) -> list[PlacedQuery]:
+        """Without counterparts, the atlas's own layers are read, which lie in its own frame."""
+        if not self._atlas.layers or self.further.counterparts:
+            return super().place(frames)
+        placed = place_queries(self.request.queries, self.outlines, self.query_reading, frames)
+        if any(query.frame not in frames for query in placed):
+            raise InputError(
+                "The atlas has further layers, which do not reach the query. Give the query's own "
+                f"in REFERENCE_LAYERS, in this order: {', '.join(_info(self._atlas).layers)}."
+            )
+        return placed
 
     def find(self, frame: Frame, query: Query, where: Where, progress: Progress) -> Answer:
         search, shortlist = self.request.search, self.request.shortlist
@@ -177,6 +197,7 @@ def _info(atlas: Atlas) -> AtlasInfo:
         atlas.measure,
         atlas.layout,
         atlas.fingerprint,
+        tuple(dict.fromkeys(layer.name for layer in atlas.layers)),
     )
 
 

@@ -15,6 +15,7 @@ from ...finder import Search, Similarity, Where
 from ...limits import MAX_QUERIES, MAX_RADIUS
 from ...progress import SILENT, Progress
 from ...regions.spikes import polygons
+from ..further.layers import ChosenLayers
 from ..projection.frame import Frame, to_degrees
 from ..projection.shapes import in_degrees, project_all
 from ..sources.fields import FieldEncoder
@@ -215,6 +216,7 @@ class SearchRequest:
     area: SearchArea = field(default_factory=SearchArea)
     search: Search = field(default_factory=Search)
     shortlist: int = DEFAULT_SHORTLIST
+    further: ChosenLayers = field(default_factory=ChosenLayers)
 
     @property
     def layer(self) -> Snapshot:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,11 +11,13 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFillSymbol,
     QgsGeometry,
+    QgsGraduatedSymbolRenderer,
     QgsLineSymbol,
     QgsMarkerSymbol,
     QgsPointXY,
     QgsRectangle,
     QgsRendererCategory,
+    QgsRendererRange,
     QgsVectorLayer,
     QgsWkbTypes,
 )
@@ -23,6 +26,7 @@ from ...sample import TITLE, Town, sample_town
 from ..outputs.features import Output, joined_fields, make_feature, make_field
 
 _FIELDS = {"category": str, "district": str, "name": str, "price": float}
+_TRACT_FIELDS = {"residents": int, "median_income": float}
 _DISTRICT_COLOURS = {
     "high street": "#d1342f",
     "mall": "#e69f00",
@@ -32,15 +36,18 @@ _DISTRICT_COLOURS = {
     "industrial estate": "#7a5c44",
     "housing": "#aab1b8",
 }
+# Pale, so that the points and the results stay in front.
+_RESIDENTS = ((1, 200, "#fdfbf6"), (200, 400, "#faf3e4"), (400, 2000, "#f5e9d0"))
 
 
 class SampleLayers(NamedTuple):
-    """The points to search, a high street to search for, and a backdrop."""
+    """The points to search, a high street to search for, two further layers and a river."""
 
     points: QgsVectorLayer
     query: QgsVectorLayer
     streets: QgsVectorLayer
     river: QgsVectorLayer
+    population: QgsVectorLayer
 
 
 def sample_layers(seed: int = 0) -> SampleLayers:
@@ -55,7 +62,30 @@ def sample_layers(seed: int = 0) -> SampleLayers:
     query.renderer().setSymbol(QgsFillSymbol.createSimple({**outline, "outline_style": "dash"}))
     streets = _lines("Streets (synthetic)", town.streets.tolist(), "#d9d6d0", width=12)
     river = _lines("River (synthetic)", [town.river.tolist()], "#b5d5ea", width=110)
-    return SampleLayers(_points(town), query, streets, river)
+    return SampleLayers(_points(town), query, streets, river, _population(town))
+
+
+def _population(town: Town) -> QgsVectorLayer:
+    tracts = town.tracts
+    rings = ([QgsPointXY(*corner) for corner in ring] for ring in tracts.corners.tolist())
+    layer = _layer(
+        "Population (synthetic)",
+        QgsWkbTypes.Type.Polygon,
+        [QgsGeometry.fromPolygonXY([ring]) for ring in rings],
+        residents=tracts.residents.tolist(),
+        median_income=[None if math.isnan(each) else each for each in tracts.income.tolist()],
+    )
+    ranges = [
+        QgsRendererRange(
+            low,
+            high,
+            QgsFillSymbol.createSimple({"color": colour, "outline_style": "no"}),
+            f"{low} to {high}",
+        )
+        for low, high, colour in _RESIDENTS
+    ]
+    layer.setRenderer(QgsGraduatedSymbolRenderer("residents", ranges))
+    return layer
 
 
 def _points(town: Town) -> QgsVectorLayer:
@@ -85,7 +115,7 @@ def _lines(name: str, lines: Sequence[Any], colour: str, width: float) -> QgsVec
 def _layer(
     title: str, geometry_type: Any, geometries: Sequence[QgsGeometry], **columns: Sequence[Any]
 ) -> QgsVectorLayer:
-    fields = joined_fields(make_field(column, _FIELDS[column]) for column in columns)
+    fields = joined_fields(make_field(name, (_FIELDS | _TRACT_FIELDS)[name]) for name in columns)
     features = (
         make_feature(fields, values, geometry)
         for geometry, *values in zip(geometries, *columns.values())

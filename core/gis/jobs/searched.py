@@ -11,8 +11,9 @@ from shapely.geometry import MultiPolygon, box
 from shapely.geometry.base import BaseGeometry
 
 from ...finder import Answer, Finder, Query, Where
+from ...further import FurtherLayer
 from ...limits import MAX_SIZE_RATIO
-from ...progress import Progress
+from ...progress import SILENT, Progress
 from ...regions.spikes import polygons
 from ..outputs.results import MappedAnswer
 from ..projection.frame import Frame
@@ -43,7 +44,9 @@ class Searched:
     def __init__(self, request: SearchRequest, progress: Progress) -> None:
         self.request, self.progress = request, progress
         self.outlines = request.queries.read(progress)
+        self.further = request.further
         self._examples: dict[Frame, Examples] = {}
+        self._counterparts: dict[Frame, Sequence[FurtherLayer]] = {}
 
     def zones(self, area: AreaInDegrees) -> list[Zone]:
         """The zones that hold the points in an area."""
@@ -68,7 +71,12 @@ class Searched:
         """The engine's query, with the examples, for a search in `frame`."""
         if frame not in self._examples:
             self._examples[frame] = self.request.queries.examples(frame, self.progress)
-        return replace(query.seen_from(frame, self._examples[frame]), same_layer=self.own_layer)
+        asked = replace(query.seen_from(frame, self._examples[frame]), same_layer=self.own_layer)
+        if not self.further.counterparts and query.frame == frame:
+            return asked
+        if query.frame not in self._counterparts:
+            self._counterparts[query.frame] = self.further.reference_view(query.frame, self._quiet)
+        return replace(asked, reference_layers=self._counterparts[query.frame])
 
     def mapped(self, query: PlacedQuery, answer: Answer, frame: Frame) -> MappedAnswer:
         """An answer in `crs`, with its longitudes counted as the layer counts them."""
@@ -77,6 +85,11 @@ class Searched:
             return result
         places = list(map(eastward, result.places))
         return replace(result, query=eastward(result.query), places=places)
+
+    @property
+    def _quiet(self) -> Progress:
+        """For reading in the middle of a job, whose share done must not fall back."""
+        return replace(self.progress, report=SILENT.report)
 
 
 class SearchedLayer(Searched):
@@ -93,11 +106,14 @@ class SearchedLayer(Searched):
         self.reading = self.query_reading = load_layer(layer, fields, progress.part(0, half))
         if reference and not self.own_layer:
             self.query_reading = load_layer(reference, fields, progress.part(half, READING))
+        for line in self.further.describe():
+            progress.info(f"Further layer {line}.")
         self._finders: dict[Frame, Finder] = {}
 
     def finder(self, frame: Frame) -> Finder:
         if frame not in self._finders:
-            self._finders[frame] = Finder(self.reading.view(frame), self.request.similarity)
+            similarity = self.further.added_to(self.request.similarity, frame, self._quiet)
+            self._finders[frame] = Finder(self.reading.view(frame), similarity)
         return self._finders[frame]
 
     def zones(self, area: AreaInDegrees) -> list[Zone]:

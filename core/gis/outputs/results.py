@@ -17,7 +17,7 @@ from qgis.core import (
 )
 
 from ...attributes.labels import label_text
-from ...finder import Answer, Match
+from ...finder import Answer, LayerReason, Match
 from ..projection.frame import Frame
 from ..projection.shapes import to_geometry
 from .features import Output, joined_fields, make_feature, make_field
@@ -32,7 +32,9 @@ _MATCH_FIELDS = {
     "differs": str,
     "mix_share": float,
 }
+_LAYER_FIELDS = {"layers": str, "no_data": str, "coverage": float}
 _GAP_FIELDS = {"rank": int, "category": str, "in_query": float, "in_result": float, "gap": float}
+_LAYER_GAP_FIELDS = {"layer": str, "unit": str, "share": float, "coverage": float}
 # The longest text that a shapefile holds, in bytes.
 _MAX_TEXT = 254
 
@@ -70,7 +72,7 @@ class MappedAnswer:
 def matches_output(results: Sequence[MappedAnswer]) -> Output:
     """A polygon for each match, by query and then by rank."""
     query, names = _query_column(results)
-    fields = joined_fields([query, *_fields(_MATCH_FIELDS)])
+    fields = joined_fields([query, *_fields(_match_fields(results))])
     features = [
         make_feature(fields, [name, *_match_values(match)], place)
         for name, result in zip(names, results)
@@ -82,7 +84,7 @@ def matches_output(results: Sequence[MappedAnswer]) -> Output:
 def ranking_output(results: Sequence[MappedAnswer], candidate_fields: QgsFields) -> Output:
     """The ranked candidates with their own fields, by query and then in their input order."""
     query, names = _query_column(results)
-    own = [query, *_fields({"candidate": int, **_MATCH_FIELDS})]
+    own = [query, *_fields({"candidate": int, **_match_fields(results)})]
     fields = joined_fields(own, candidate_fields)
     features = []
     for name, result in zip(names, results):
@@ -94,18 +96,37 @@ def ranking_output(results: Sequence[MappedAnswer], candidate_fields: QgsFields)
 
 
 def gaps_output(results: Sequence[MappedAnswer]) -> Output:
-    """A table of each match's count of each category, beside the query's."""
+    """A table of each match's count of each category and further layer, beside the query's."""
     query, names = _query_column(results)
-    fields = joined_fields([query, *_fields(_GAP_FIELDS)])
+    fields = joined_fields([query, *_fields(_GAP_FIELDS | _LAYER_GAP_FIELDS)])
 
     def rows() -> Iterator[QgsFeature]:
         for name, result in zip(names, results):
             for match in result.answer.matches:
-                for gap in match.gaps:
-                    counts = [gap.query, gap.count, gap.count - gap.query]
-                    yield make_feature(fields, [name, match.rank, gap.label, *counts])
+                for row in _gap_rows(match):
+                    yield make_feature(fields, [name, match.rank, *row])
 
     return Output(fields, QgsWkbTypes.Type.NoGeometry, QgsCoordinateReferenceSystem(), rows())
+
+
+def _gap_rows(match: Match) -> Iterator[list[Any]]:
+    """The points' rows name no layer. What is not known is NULL."""
+    of_points = [None, None, 1.0 - sum(reason.share for reason in match.layers), None]
+    for gap in match.gaps:
+        yield [gap.label, gap.query, gap.count, gap.count - gap.query, *of_points]
+    for reason in match.layers:
+        of_layer = [reason.name, reason.unit or None, reason.share, reason.coverage]
+        for label, query, value in reason.gaps:
+            difference = None if query is None or value is None else value - query
+            yield [label, query, value, difference, *of_layer]
+
+
+def _match_fields(results: Sequence[MappedAnswer]) -> dict[str, type]:
+    count = max(
+        (len(each.layers) for result in results for each in result.answer.matches), default=0
+    )
+    shares: dict[str, type] = {f"share_{number + 1}": float for number in range(count)}
+    return _MATCH_FIELDS | _LAYER_FIELDS | shares if count else _MATCH_FIELDS
 
 
 def _fields(kinds: dict[str, type]) -> list[QgsField]:
@@ -131,6 +152,17 @@ def _match_values(match: Match) -> list[Any]:
         short_text(match.shared),
         short_text(match.differs),
         match.mix_share,
+        *(_layer_values(match.layers) if match.layers else ()),
+    ]
+
+
+def _layer_values(reasons: Sequence[LayerReason]) -> list[Any]:
+    lacking = (f"{each.title} ({1 - each.coverage:.0%})" for each in reasons if not each.complete)
+    return [
+        short_text("; ".join(each.text for each in reasons)),
+        short_text(", ".join(lacking)) or None,
+        min(each.coverage for each in reasons),
+        *(each.share for each in reasons),
     ]
 
 

@@ -24,6 +24,8 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QColor
 
+from ...limits import MAX_FURTHER_LAYERS
+
 # From the most alike down. Blues, because the dock draws the query in red.
 RANK_COLOURS = ("#2a1a8f", "#1f5fc4", "#1d9bc9", "#6cc9c0", "#cdebc8")
 _EMPTY_LAND = 0.5
@@ -40,6 +42,13 @@ _MATCH_ALIASES = {
     "shared": "In common",
     "differs": "Differences",
     "mix_share": "Share of the difference due to mix",
+    "layers": "Further layers, against the query",
+    "no_data": "Layers that lack data here",
+    "coverage": "Least share of the place with data",
+    **{
+        f"share_{number}": f"Share of the difference due to further layer {number}"
+        for number in range(1, MAX_FURTHER_LAYERS + 1)
+    },
 }
 _GAP_ALIASES = {
     "query": "Query",
@@ -48,6 +57,10 @@ _GAP_ALIASES = {
     "in_query": "In the query",
     "in_result": "In the result",
     "gap": "Result less query",
+    "layer": "Further layer",
+    "unit": "Unit",
+    "share": "The layer's share of the difference",
+    "coverage": "Share of the result with data",
 }
 
 

@@ -1,20 +1,26 @@
-"""A raster's values at given positions."""
+"""A raster's values: at given positions, or in a window."""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCoordinateTransformContext,
+    QgsPalettedRasterRenderer,
+    QgsProviderRegistry,
     QgsRasterDataProvider,
     QgsRasterLayer,
     QgsRectangle,
 )
 
 from ...arrays import NDArray
+from ...attributes.labels import label_key
 from ...errors import InputError
 from ...progress import SILENT, Progress
 from ..projection.frame import (
@@ -29,6 +35,15 @@ from ..projection.frame import (
 _TILE = 1024
 # GDAL's numbers for what a band holds, which QGIS names differently from version to version.
 _PALETTE, _ALPHA = 2, 6
+_NUMBERS = {
+    getattr(Qgis.DataType, name): np.dtype(name.lower().replace("byte", "uint8"))
+    for name in ("Byte", "Int8", "UInt16", "Int16", "UInt32", "Int32", "Float32", "Float64")
+    if hasattr(Qgis.DataType, name)
+}
+_ROUGHLY = 2e-7
+
+# The name of each class, by its band and the `label_key` of its value.
+Legend = Mapping[tuple[int, str], str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +54,8 @@ class RasterSnapshot:
     crs: QgsCoordinateReferenceSystem
     context: QgsCoordinateTransformContext
     _provider: QgsRasterDataProvider
+    legend: Legend
+    stamp: Hashable
 
     @classmethod
     def of(cls, layer: QgsRasterLayer, context: QgsCoordinateTransformContext) -> RasterSnapshot:
@@ -49,7 +66,8 @@ class RasterSnapshot:
             )
         keep_reference_systems()
         context = QgsCoordinateTransformContext(context)
-        return cls(layer.name(), layer.crs(), context, layer.dataProvider().clone())
+        provider, legend = layer.dataProvider().clone(), _legend(layer)
+        return cls(layer.name(), layer.crs(), context, provider, legend, _stamp(layer, legend))
 
     @property
     def bands(self) -> dict[int, str]:
@@ -61,45 +79,113 @@ class RasterSnapshot:
         """Whether a band's values are the numbers of colours, and so of classes."""
         return self._role(band) == _PALETTE
 
-    def values(self, lonlat: Coordinates, progress: Progress = SILENT) -> NDArray[np.float64]:
-        """Each of `bands` at each position (n, bands), with NaN for no data and beyond the edge."""
-        provider, extent = self._provider, self._provider.extent()
-        to_degrees(self.crs, self.context, self.name)  # refuses a raster without a usable CRS
-        x, y = transformed(lonlat, QgsCoordinateTransform(wgs84(), self.crs, self.context)).T
+    def title(self, band: int) -> str:
+        """What a band holds, in the user's words: its own name, or else the layer's."""
+        own = self._provider.generateBandName(band)
+        if len(self.bands) == 1:
+            return self.name
+        return str(own.partition(": ")[2] or own)
+
+    @property
+    def extent(self) -> QgsRectangle:
+        return self._provider.extent()
+
+    @property
+    def size(self) -> NDArray[np.int64]:
+        """Its columns and rows."""
+        return np.array([self._provider.xSize(), self._provider.ySize()], dtype=np.int64)
+
+    def in_pixels(self, xy: Coordinates) -> Coordinates:
+        """Positions (..., 2) in its CRS as columns and rows from its north-west corner."""
         if self.crs.isGeographic():
-            x = near(x, extent.center().x())
-        size = np.array([provider.xSize(), provider.ySize()], dtype=np.int64)
-        pixel = np.array([extent.width(), -extent.height()]) / size
-        origin = np.array([extent.xMinimum(), extent.yMaximum()])
-        places = np.nan_to_num((np.column_stack([x, y]) - origin) / pixel, nan=-1)
-        inside = np.flatnonzero(((places >= 0) & (places < size)).all(axis=1))
-        cols, rows = places[inside].astype(np.int64).T
-        keys, key_of = np.unique(rows * size[0] + cols, return_inverse=True)
-        rows, cols = np.divmod(keys, size[0])
-        tiles = rows // _TILE * size[0] + cols // _TILE
-        found = np.full((len(keys), provider.bandCount()), np.nan)
-        order = np.argsort(tiles, kind="stable")
-        groups = np.split(order, 1 + np.flatnonzero(np.diff(tiles[order]))) if len(keys) else []
-        for done, group in enumerate(groups):
-            cells = np.column_stack([cols[group], rows[group]])
-            first, end = cells.min(axis=0), cells.max(axis=0) + 1
-            window = QgsRectangle(*(origin + first * pixel), *(origin + end * pixel))
-            for band in range(provider.bandCount()):
-                progress.step((done + band / provider.bandCount()) / len(groups))
-                found[group, band] = self._read(band + 1, window, cells - first)
-        bands = [number - 1 for number in self.bands]
-        found[(np.delete(found, bands, axis=1) == 0).any(axis=1)] = np.nan
-        values = np.full((len(lonlat), len(bands)), np.nan)
-        values[inside] = found[:, bands][key_of]
+            middles = xy[..., 0] if xy.ndim == 2 else xy[..., 0].mean()
+            xy = xy.copy()
+            xy[..., 0] += near(middles, self.extent.center().x()) - middles
+        origin, pixel = self._grid
+        return (xy - origin) / pixel
+
+    def window(
+        self, band: int, first: NDArray[np.int64], end: NDArray[np.int64], shape: NDArray[np.int64]
+    ) -> NDArray[np.float64]:
+        """The pixels from `first` to before `end` as an image of a `shape`, with NaN for no data.
+
+        All three are a column and a row.
+        """
+        values = self._block(band, first, end, shape)
+        for alpha in set(range(1, self._provider.bandCount() + 1)) - set(self.bands):
+            values[self._block(alpha, first, end, shape) == 0] = np.nan
         return values
 
-    def _read(self, band: int, window: QgsRectangle, cells: NDArray[np.int64]) -> list[float]:
-        block = self._provider.block(band, window, *(cells.max(axis=0) + 1).tolist())
-        if not block.isValid():
+    def values(self, lonlat: Coordinates, progress: Progress = SILENT) -> NDArray[np.float64]:
+        """Each of `bands` at each position (n, bands), with NaN for no data and beyond the edge."""
+        to_degrees(self.crs, self.context, self.name)  # refuses a raster without a usable CRS
+        xy = transformed(lonlat, QgsCoordinateTransform(wgs84(), self.crs, self.context))
+        places, bands = np.nan_to_num(self.in_pixels(xy), nan=-1), self.bands
+        inside = np.flatnonzero(((places >= 0) & (places < self.size)).all(axis=1))
+        pixels = places[inside].astype(np.int64)
+        tiles = pixels[:, 1] // _TILE * self.size[0] + pixels[:, 0] // _TILE
+        order = np.argsort(tiles, kind="stable")
+        groups = np.split(order, 1 + np.flatnonzero(np.diff(tiles[order]))) if len(order) else []
+        values = np.full((len(lonlat), len(bands)), np.nan)
+        for done, group in enumerate(groups):
+            first, end = pixels[group].min(axis=0), pixels[group].max(axis=0) + 1
+            cols, rows = (pixels[group] - first).T
+            for at, band in enumerate(bands):
+                progress.step((done + at / len(bands)) / len(groups))
+                values[inside[group], at] = self.window(band, first, end, end - first)[rows, cols]
+        return values
+
+    @property
+    def _grid(self) -> tuple[Coordinates, Coordinates]:
+        """Its north-west corner, and the step from one pixel to the next."""
+        extent = self.extent
+        pixel = np.array([extent.width(), -extent.height()]) / self.size
+        return np.array([extent.xMinimum(), extent.yMaximum()]), pixel
+
+    def _block(
+        self, band: int, first: NDArray[np.int64], end: NDArray[np.int64], shape: NDArray[np.int64]
+    ) -> NDArray[np.float64]:
+        origin, pixel = self._grid
+        window = QgsRectangle(*(origin + first * pixel), *(origin + end * pixel))
+        block = self._provider.block(band, window, *shape.tolist())
+        if not block.isValid() or block.dataType() not in _NUMBERS:
             raise InputError(f"The raster “{self.name}” cannot be read. Repair its data source.")
-        # The block alone knows every kind of no data: the file's own, and the user's.
-        pixels = cells[:, ::-1].tolist()
-        return [np.nan if block.isNoData(*pixel) else block.value(*pixel) for pixel in pixels]
+        stored = np.frombuffer(bytes(block.data()), _NUMBERS[block.dataType()])
+        values = stored.reshape(shape[::-1]).astype(np.float64)
+        if block.hasNoDataValue():
+            # The mark is a double, which 32-bit pixels hold only roughly.
+            values[
+                np.isclose(values, block.noDataValue(), _ROUGHLY * (stored.dtype.kind == "f"), 0)
+            ] = np.nan
+        for ignored in self._provider.userNoDataValues(band):
+            values[~((values < ignored.min()) | (values > ignored.max()))] = np.nan
+        return values
 
     def _role(self, band: int) -> int:
         return int(self._provider.colorInterpretation(band))
+
+
+def _stamp(layer: QgsRasterLayer, legend: Legend) -> Hashable:
+    """Equal while a raster's file and its marks for no data are. None if it is not one file."""
+    path, provider = layer.source(), layer.dataProvider()
+    path = QgsProviderRegistry.instance().decodeUri(layer.providerType(), path).get("path") or ""
+    if not os.path.isfile(path) or path.lower().endswith(".vrt"):
+        return None
+    stats = [os.stat(each) for each in (path, f"{path}-wal") if os.path.isfile(each)]
+    files = tuple((each.st_mtime_ns, each.st_size, each.st_ino) for each in stats if each.st_size)
+    marks = [
+        (
+            provider.useSourceNoDataValue(band) and provider.sourceNoDataValue(band),
+            [(each.min(), each.max()) for each in provider.userNoDataValues(band)],
+        )
+        for band in range(1, layer.bandCount() + 1)
+    ]
+    return layer.source(), files, repr(marks), layer.extent().toString(), frozenset(legend.items())
+
+
+def _legend(layer: QgsRasterLayer) -> Legend:
+    renderer = layer.renderer()
+    if not isinstance(renderer, QgsPalettedRasterRenderer):
+        return {}
+    band = renderer.usesBands()[0]
+    return {(band, label_key(each.value)): each.label for each in renderer.classes()}

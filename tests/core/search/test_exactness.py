@@ -1,12 +1,14 @@
 """Seeded property tests: the search against oracles that share none of its code."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from shapely.geometry import LineString, Point, Polygon, box
 from shapely.prepared import prep
 
+from census import random_layers
 from similar_regions.core.embedding.grid import Box
 from similar_regions.core.finder import Finder, Measure, Method, Query, Search, Similarity, Where
 from similar_regions.core.progress import SILENT
@@ -119,6 +121,30 @@ def test_similar_character_equals_the_textbook_algorithm_at_every_rank(seed, max
     )
     expected = textbook_sfrs(dense, 5, max_overlap, None if max_overlap else SHAPE.bounds, True)
     assert len(dense.sheets) == 4
+    assert [bounds for _, bounds in found(answer)] == [bounds for _, bounds in expected]
+    assert [each[0] for each in found(answer)] == pytest.approx([d for d, _ in expected], abs=2e-4)
+
+
+@pytest.mark.parametrize("seed", range(7))
+def test_further_layers_leave_the_search_exact(seed, measure):
+    finder, search = random_case(seed, measure)
+    finder = Finder(finder.points, replace(finder.similarity, layers=random_layers(seed)))
+    anywhere = Where(exclude_query=False)
+    answer = finder.find(Query(SHAPE), anywhere, search)
+    dense = DenseMap(finder, Query(SHAPE), sizes_for(search.size_ratio))
+    assert sum(sheet.term.part.further for sheet in dense.sheets) == 1 + seed % 3
+    assert_greedy_optimum(answer, *dense.every_rectangle(), search)
+    brute = replace(search, method=Method.BRUTE_FORCE)
+    assert found(answer) == found(finder.find(Query(SHAPE), anywhere, brute))
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_with_further_layers_exact_equals_the_textbook_algorithm(seed, measure):
+    similarity = Similarity(cell_size=100, measure=measure, layers=random_layers(seed))
+    finder = Finder(clustered(seed, 300, 3000), similarity)
+    answer = finder.find(Query(SHAPE), search=Search(3))
+    dense = DenseMap(finder, Query(SHAPE), sizes_for(1.25))
+    expected = textbook_sfrs(dense, 3, 0, SHAPE.bounds, prune=True)
     assert [bounds for _, bounds in found(answer)] == [bounds for _, bounds in expected]
     assert [each[0] for each in found(answer)] == pytest.approx([d for d, _ in expected], abs=2e-4)
 

@@ -1,0 +1,121 @@
+"""An atlas's further layers: their scale and their tiles near the points, at each cell size."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import NDArray
+from ..embedding.further.binning import OUTSIDE, Binning
+from ..embedding.further.grid import SIDE, LayerGrid, Place
+from ..embedding.further.scale import LayerScale
+from ..embedding.further.stored import StoredSource
+from ..embedding.grid import CellIndex, cell_keys, cells_of
+from ..embedding.windows import chunks
+from ..further import FurtherLayer, LayerReading
+from ..further.source import Content
+from ..progress import Progress
+from ..regions.points import Points
+from .pages import PageReader, PageWriter
+
+# Ground further than this many cells from any point may be left out, and is then no data.
+_MARGIN = SIDE // 2
+_TILES_IN_COLUMN = 32
+_ARRAYS = ("typical", "usual_size", "filler", "doubt")
+
+
+def write_tiles(
+    pages: PageWriter, grids: Sequence[LayerGrid], points: Points, progress: Progress
+) -> None:
+    """Each layer's tiles at one cell size, with a row for each plane."""
+    size = grids[0].cell_size
+    index = CellIndex(np.unique(cell_keys(*cells_of(points.xy, size))))
+    boxes = index.inhabited(index.hull(np.arange(len(index))).grown(_MARGIN), SIDE, _MARGIN)
+    places = [(box.col // SIDE, box.row // SIDE) for box in boxes]
+    pages.add(f"tiles_{size:g}", cell_keys(*np.array(places, np.int64).T), whole=True)
+    for chunk, rows in enumerate(chunks(len(places), _TILES_IN_COLUMN)):
+        for number, grid in enumerate(grids):
+            planes = []
+            for row in rows.tolist():
+                progress.step(rows[0] / len(places))
+                planes.append(grid.planes(places[row]).reshape(SIDE * SIDE, -1).T)
+            pages.add(f"layer_{number}_{size:g}_{chunk}", np.concatenate(planes))
+
+
+def describe_layer(layer: FurtherLayer, scales: Mapping[float, LayerScale]) -> dict[str, Any]:
+    """All of a layer but its tiles, as JSON."""
+    source = layer.source
+    return {
+        "name": layer.name,
+        "weight": layer.weight,
+        "reading": source.reading.value,
+        "labels": source.labels,
+        "dimension": source.dimension,
+        "scales": {
+            f"{size:g}": {
+                "surface": scale.binning.surface,
+                "classes": scale.binning.classes,
+                "quantiles": [each.tolist() for each in scale.binning.quantiles],
+                **{name: getattr(scale, name).tolist() for name in _ARRAYS},
+            }
+            for size, scale in scales.items()
+        },
+    }
+
+
+def read_layers(pages: PageReader) -> tuple[FurtherLayer, ...]:
+    """The layers of an open atlas. They can be read for as long as it is open."""
+    lock = threading.Lock()
+    return tuple(
+        FurtherLayer(str(saved["name"]), AtlasSource(pages, number, lock), float(saved["weight"]))
+        for number, saved in enumerate(pages.header.get("layers", ()))
+    )
+
+
+class AtlasSource(StoredSource):
+    """The search reads its layers on several threads, which share the file and so the `lock`."""
+
+    def __init__(self, pages: PageReader, number: int, lock: Any) -> None:
+        saved = pages.header["layers"][number]
+        self._pages, self._number, self._lock, self.content = pages, number, lock, Content()
+        self.reading, self.dimension = LayerReading(saved["reading"]), range(3)[saved["dimension"]]
+        self.labels = tuple(map(str, saved["labels"]))
+        self._scales = {size: self._restored(each) for size, each in saved["scales"].items()}
+        self._keys: dict[float, NDArray[np.int64]] = {}
+
+    def scale(self, cell_size: float) -> LayerScale:
+        return self._scales[f"{cell_size:g}"]
+
+    def tile(self, cell_size: float, place: Place) -> NDArray[np.float32]:
+        shape = len(self.labels), self.scale(cell_size).binning.width + 4
+        key, count = cell_keys(*np.array(place, np.int64)), shape[0] * shape[1]
+        with self._lock:
+            if cell_size not in self._keys:
+                self._keys[cell_size] = self._pages.column(f"tiles_{cell_size:g}", "i").read()
+            keys = self._keys[cell_size]
+            at = int(keys.searchsorted(key))
+            if at < len(keys) and keys[at] == key:
+                chunk, row = divmod(at, _TILES_IN_COLUMN)
+                name = f"layer_{self._number}_{cell_size:g}_{chunk}"
+                rows = np.arange(row * count, (row + 1) * count, dtype=np.int64)
+                planes = self._pages.column(name, "f", SIDE * SIDE)[rows]
+                return planes.T.reshape(SIDE, SIDE, *shape)
+        unknown = np.zeros((SIDE, SIDE, *shape), np.float32)
+        unknown[..., OUTSIDE] = cell_size**2
+        return unknown
+
+    def _restored(self, saved: Mapping[str, Any]) -> LayerScale:
+        quantiles = tuple(np.array(each, np.float64).reshape(2, -1) for each in saved["quantiles"])
+        classes = tuple(map(str, saved["classes"]))
+        binning = Binning(self.reading, bool(saved["surface"]), classes, quantiles)
+        typical, usual_size, filler, doubt = (
+            np.array(saved[name], np.float64).reshape(len(self.labels), -1) for name in _ARRAYS
+        )
+        positive = np.hstack([typical, usual_size, doubt])
+        if not (np.isfinite(positive).all() and (positive > 0).all() and (filler >= 0).all()):
+            raise ValueError("the scale of a further layer is out of range")
+        filler = filler.reshape(len(self.labels), binning.width)
+        return LayerScale(binning, typical[:, 0], usual_size[:, 0], filler, doubt[:, 0])

@@ -1,0 +1,1 @@
+"""Further layers on the grid: their scale, their channels and their tiles."""

@@ -1,0 +1,1 @@
+"""QGIS layers as further layers: their rules, and their reading on a worker."""

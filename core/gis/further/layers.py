@@ -1,0 +1,99 @@
+"""The further layers that a user has chosen, and the same in the engine's terms."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...errors import InputError
+from ...finder import Similarity
+from ...further import FurtherLayer, LayerReading
+from ...progress import SILENT, Progress
+from ..projection.frame import Frame
+from ..sources.bands import RasterSnapshot
+from .rasters import RasterSource
+from .rules import FurtherSnapshot, LayerRule, bands_of
+from .vectors import vector_source
+
+
+@dataclass(frozen=True, eq=False)
+class ChosenLayers:
+    """LAYERS, their `rules`, and their `counterparts` for REFERENCE if those are other layers."""
+
+    layers: Sequence[FurtherSnapshot] = ()
+    rules: Sequence[LayerRule] = ()
+    counterparts: Sequence[FurtherSnapshot] = ()
+
+    def __post_init__(self) -> None:
+        if self.layers and self.counterparts and len(self.counterparts) != len(self.layers):
+            raise InputError(
+                "REFERENCE_LAYERS needs a counterpart for each of LAYERS, in the same order: "
+                f"{len(self.layers)}, not {len(self.counterparts)}."
+            )
+
+    def view(self, frame: Frame, progress: Progress = SILENT) -> tuple[FurtherLayer, ...]:
+        """A layer for each rule, in a frame. Safe on a worker, and quick if nothing has changed."""
+        return self._view(self.layers, frame, progress)
+
+    def reference_view(self, frame: Frame, progress: Progress = SILENT) -> tuple[FurtherLayer, ...]:
+        """The same for the reference. Without counterparts, the layers themselves cover it."""
+        return self._view(self.counterparts or self.layers, frame, progress)
+
+    def added_to(
+        self, similarity: Similarity, frame: Frame, progress: Progress = SILENT
+    ) -> Similarity:
+        """The similarity with these layers, for points in a frame."""
+        return replace(similarity, layers=self.view(frame, progress))
+
+    def saved(self) -> dict[str, Any]:
+        """What an atlas keeps in order to read counterparts alike, as JSON."""
+        rules = [(rule.position, rule.field, rule.reading.value) for rule in self.rules]
+        return {"names": [layer.name for layer in self.layers], "rules": rules}
+
+    def ruled_by(self, saved: Mapping[str, Any]) -> ChosenLayers:
+        """The counterparts of an atlas's layers."""
+        names = saved.get("names", ())
+        if not self.counterparts:
+            return self
+        if len(self.counterparts) != len(names):
+            raise InputError(
+                "REFERENCE_LAYERS needs a counterpart for each further layer of the atlas, in its "
+                f"order. It has {', '.join(f'“{name}”' for name in names) or 'none'}."
+            )
+        rules = [
+            LayerRule(int(at), str(field), LayerReading(how)) for at, field, how in saved["rules"]
+        ]
+        return replace(self, rules=rules)
+
+    def describe(self) -> list[str]:
+        """A line for each rule."""
+        return [
+            f"“{self.layers[rule.position].name}”: {rule.field and f'“{rule.field}” as '}"
+            f"{rule.reading.value}, weight {rule.weight:g}"
+            for rule in self.rules
+        ]
+
+    def _view(
+        self, layers: Sequence[FurtherSnapshot], frame: Frame, progress: Progress
+    ) -> tuple[FurtherLayer, ...]:
+        count = len(self.rules)
+        return tuple(
+            _opened(layers[rule.position], rule, frame, progress.part(at / count, (at + 1) / count))
+            for at, rule in enumerate(self.rules)
+        )
+
+
+def _opened(
+    layer: FurtherSnapshot, rule: LayerRule, frame: Frame, progress: Progress
+) -> FurtherLayer:
+    if not isinstance(layer, RasterSnapshot):
+        source = vector_source(layer, rule.field, rule.reading, frame, progress)
+        return FurtherLayer(layer.name, source, rule.weight)
+    bands = bands_of(layer, rule)
+    if rule.reading is LayerReading.LEVEL and layer.has_palette(bands[0]):
+        progress.warn(
+            f"“{layer.name}” has a colour table, but is read as a level. If its values are "
+            "classes, give it the reading category in LAYER_RULES."
+        )
+    return FurtherLayer(layer.name, RasterSource(layer, bands, rule.reading, frame), rule.weight)

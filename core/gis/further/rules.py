@@ -1,0 +1,109 @@
+"""How each further layer is read: the rows of LAYER_RULES, checked against the layers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Union
+
+import numpy as np
+from qgis.core import QgsCoordinateTransformContext, QgsMapLayer, QgsRasterLayer, QgsVectorLayer
+
+from ...attributes.labels import label_key, label_text
+from ...attributes.numbers import read_numbers
+from ...errors import InputError, LimitError
+from ...further import LayerReading
+from ...limits import MAX_FURTHER_LAYERS
+from ..sources.bands import RasterSnapshot
+from .vectors import VectorSnapshot
+
+FurtherSnapshot = Union[VectorSnapshot, RasterSnapshot]
+
+
+class LayerRule(NamedTuple):
+    """The layer at this `position`, from 0. A blank `field` is one class, or every band."""
+
+    position: int
+    field: str
+    reading: LayerReading
+    weight: float = 1
+
+
+def further_snapshot(layer: QgsMapLayer, context: QgsCoordinateTransformContext) -> FurtherSnapshot:
+    """A layer as a worker may use it. Call this on the main thread."""
+    if isinstance(layer, QgsVectorLayer):
+        return VectorSnapshot.of(layer, context)
+    if isinstance(layer, QgsRasterLayer):
+        return RasterSnapshot.of(layer, context)
+    raise InputError(
+        f"“{layer.name()}” is neither a vector layer nor a raster. Convert it to one of those."
+    )
+
+
+def read_rules(cells: Sequence[Any], layers: Sequence[FurtherSnapshot]) -> list[LayerRule]:
+    """Rows of four, flat as the dialog gives them or nested as a script may, in the layers' order.
+
+    A layer without a row gets the usual one. Rows of weight 0 are left out.
+    """
+    flat = [cell for row in cells for cell in (row if isinstance(row, (tuple, list)) else [row])]
+    flat = list(map(label_text, flat))
+    if any(flat) and len(flat) % 4:
+        raise InputError(
+            "LAYER_RULES needs rows of four: the layer's position in LAYERS, a field or band, the "
+            "reading and the weight, as in 1,population,amount,1."
+        )
+    rows = [flat[start : start + 4] for start in range(0, len(flat), 4)]
+    rules = [_rule(row, layers) for row in rows if any(row)]
+    ruled = {rule.position for rule in rules}
+    rules += [_usual(at, layer) for at, layer in enumerate(layers) if at not in ruled]
+    rules = sorted((rule for rule in rules if rule.weight), key=lambda rule: rule.position)
+    if len(rules) > MAX_FURTHER_LAYERS:
+        raise LimitError(
+            f"LAYERS and LAYER_RULES make {len(rules)} readings, and the limit is "
+            f"{MAX_FURTHER_LAYERS}. Remove some."
+        )
+    return rules
+
+
+def bands_of(raster: RasterSnapshot, rule: LayerRule) -> list[int]:
+    """The bands that a rule means, by their number or their name."""
+    bands, wanted = list(raster.bands), label_key(rule.field)
+    if wanted:
+        names = {band: (str(band), raster.title(band), raster.bands[band]) for band in bands}
+        numbered = [band for band in bands if str(band) == wanted]
+        found = numbered or [band for band in bands if wanted in map(label_key, names[band])]
+        if not found:
+            raise InputError(
+                f"The raster “{raster.name}” has no band “{rule.field}”. Give a number from 1 to "
+                f"{len(bands)} in LAYER_RULES."
+            )
+        return found[:1]
+    if len(bands) > (MAX_FURTHER_LAYERS if rule.reading is LayerReading.LEVEL else 1):
+        raise InputError(
+            f"The raster “{raster.name}” has {len(bands)} bands. Say in LAYER_RULES which to read."
+        )
+    return bands
+
+
+def _usual(position: int, layer: FurtherSnapshot) -> LayerRule:
+    raster = isinstance(layer, RasterSnapshot)
+    return LayerRule(position, "", LayerReading.LEVEL if raster else LayerReading.CATEGORY)
+
+
+def _rule(row: Sequence[str], layers: Sequence[FurtherSnapshot]) -> LayerRule:
+    which, field, reading, weight = row
+    if not layers:
+        raise InputError("LAYER_RULES has rows, but LAYERS is empty. Choose the layers.")
+    named = [at for at, layer in enumerate(layers) if label_key(layer.name) == label_key(which)]
+    numbered = [at for at in range(len(layers)) if str(at + 1) == label_key(which)]
+    if len(numbered or named) != 1:
+        listed = ", ".join(f"{at} for “{layer.name}”" for at, layer in enumerate(layers, 1))
+        raise InputError(f"A row of LAYER_RULES begins with “{which}”. Begin it with {listed}.")
+    (position,), (number,) = numbered or named, read_numbers([weight], "Weight")
+    layer = layers[position]
+    if field and not reading and isinstance(layer, VectorSnapshot):
+        raise InputError(
+            f"LAYER_RULES does not say how to read “{field}” of “{layer.name}”. Write category, "
+            "amount or level after it."
+        )
+    chosen = LayerReading.named(reading) if reading else _usual(position, layer).reading
+    return LayerRule(position, field, chosen, 1 if np.isnan(number) else float(number))

@@ -27,6 +27,8 @@ def print_summary(settings, evaluations, kinds, words):
     if columns:
         print(f"## All layers\n\n{markdown(measure_rows(columns))}")
     if not is_character(first):
+        for title, score in words.items():
+            print(f"Other words, {title}: {score:.3f}\n")
         print_targets(name, target_rows(evaluations))
         return
     targets = [

@@ -97,6 +97,9 @@ def to_geodataframe(answer: Answer, frame: MetricFrame, crs: Any = _DEGREES) -> 
             "shared": match.shared,
             "differs": match.differs,
             "mix_share": match.mix_share,
+            "score": round(match.score, 1),
+            "distinct": match.distinct,
+            **({} if match.example is None else {"like": match.example}),
         }
         for match in answer.matches
     ]

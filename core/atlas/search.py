@@ -21,7 +21,7 @@ from ..progress import SILENT, Progress
 from ..regions.points import Bounds
 from .allowed import Allowed
 from .file import Atlas
-from .shortlist import IndexedQuery, likely_rectangles, nearest_windows, places
+from .shortlist import IndexedQuery, likely_rectangles, nearest_windows, places, typical_distance
 from .sizes import check_query
 
 # Places searched exactly, for up to ten results.
@@ -55,7 +55,8 @@ def search_atlas(
     if not 1 <= shortlist <= MAX_SHORTLIST:
         error = LimitError if shortlist > MAX_SHORTLIST else InputError
         raise error(f"SHORTLIST must be from 1 to {MAX_SHORTLIST:,}, not {shortlist:,}.")
-    check_query(query.shape, atlas.region_size)
+    for shape in (query.shape, *(query.like if query.like_any else ())):
+        check_query(shape, atlas.region_size)
     job = _Search(atlas, query, where, search)
     stretch = max(search.count / 10, 1) * np.clip((_SPARSE / job.points) ** 0.5, 1, _LONGER)
     length = min(round(shortlist * stretch), MAX_SHORTLIST)
@@ -83,15 +84,18 @@ class _Search:
     def __init__(self, atlas: Atlas, query: Query, where: Where, search: Search) -> None:
         self._atlas, self._query, self._where, self._search = atlas, query, where, search
         self._cell_size = cell_size_for(query.shape, atlas.model.cells_across)
-        self._sides = np.diff(np.reshape(query.shape.bounds, (2, 2)), axis=0)[0]
         indexed = min(atlas.cell_sizes, key=lambda size: abs(np.log(size / self._cell_size)))
         self._grid = atlas.grid(indexed)
         self._place = round(_PLACE * max(search.size_ratio / _TOP_TEN.size_ratio, 1))
-        target = self._compare([], indexed).target
-        self.points = max(float(target.queries.sums[CATEGORIES][0].sum()), 1)
-        self._indexed_query = IndexedQuery(
-            target, self._sides / indexed, atlas.layer_blocks(self._grid, target.parts)
-        )
+        alternatives = self._compare([], indexed).alternatives
+        sums = (each.target.queries.sums[CATEGORIES][0].sum() for each in alternatives)
+        self.points = max(float(min(sums)), 1)
+        self._indexed_queries = [
+            IndexedQuery(each.target, each.sides, atlas.layer_blocks(self._grid, each.parts))
+            for each in alternatives
+        ]
+        self._sides = np.max([each.sides for each in alternatives], axis=0) * indexed
+        self._typical = typical_distance(self._grid.blocks, self._indexed_queries)
         footprint = query.ground if where.leaves_out(query.reference is None) else None
         self._allowed = Allowed(
             where, footprint, search.max_overlap, self._cell_size, indexed * self._grid.blocks.side
@@ -99,13 +103,16 @@ class _Search:
 
     def shortlist(self, length: int, progress: Progress) -> tuple[Ints, bool]:
         """The south-west cells (2, n) of the places to search, and whether those are all."""
-        grid, count = self._grid, length * _WINDOWS_PER_PLACE
-        windows = nearest_windows(self._atlas, grid, self._indexed_query, count, self._allowed)
-        ratio = self._search.size_ratio
-        rectangles = likely_rectangles(grid.blocks, windows, self._indexed_query, ratio, progress)
-        scale = grid.cell_size / self._cell_size
-        corners = places(rectangles * scale, self._place, length, self._allowed)
-        return corners, windows.shape[1] < count and corners.shape[1] < length
+        grid, count, ratio = self._grid, length * _WINDOWS_PER_PLACE, self._search.size_ratio
+        found, complete, share = [], True, 1 / len(self._indexed_queries)
+        for at, query in enumerate(self._indexed_queries):
+            windows = nearest_windows(self._atlas, grid, query, count, self._allowed)
+            part = progress.part(at * share, (at + 1) * share)
+            rectangles = likely_rectangles(grid.blocks, windows, query, ratio, part)
+            scale = grid.cell_size / self._cell_size
+            found.append(places(rectangles * scale, self._place, length, self._allowed))
+            complete &= windows.shape[1] < count and found[-1].shape[1] < length
+        return np.hstack(found), complete
 
     def find(self, corners: Ints, progress: Progress) -> Answer:
         """The exact search of some places."""
@@ -114,7 +121,7 @@ class _Search:
         areas = np.hstack([corners.T, corners.T + self._place + longest]) * self._cell_size
         comparison = self._compare(list(areas), self._cell_size)
         comparison.warn(progress)
-        shortlist = Shortlist(corners, self._place)
+        shortlist = Shortlist(corners, self._place, self._typical)
         return best_rectangles(comparison, self._where, self._search, progress, shortlist)
 
     def _compare(

@@ -7,6 +7,7 @@ round each, from the stored blocks, and the best of those become the places.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..embedding.grid import Box, CellIndex, Ints, cell_keys
 from ..embedding.parts.part import Term, margin_of
 from ..embedding.tables import Vectors
 from ..embedding.target import Target
+from ..embedding.vectors import CATEGORIES
 from ..embedding.windows import BlockRectangles, chunks
 from ..progress import Progress
 from .allowed import Allowed
@@ -27,6 +29,7 @@ from .layer_blocks import LayerBlocks
 _READ_AT_ONCE = 2**14
 # One window in this many has its neighbours tried.
 _FOLLOWED = 10
+_SAMPLED = 400
 
 
 class IndexedQuery(NamedTuple):
@@ -100,21 +103,44 @@ def _best_round(
     """The score and the edges of the best rectangle centred in each of some blocks."""
     across, up = (_intervals(side, size_ratio, blocks.side) for side in indexed_query.sides)
     edges = np.stack(np.broadcast_arrays(across[:, None], up), axis=3).reshape(-1, 4)
-    index, target = CellIndex(keys), indexed_query.target
-    middles, terms = np.stack([index.cols, index.rows]), indexed_query.terms(False)
+    index = CellIndex(keys)
+    middles = np.stack([index.cols, index.rows])
     scores = np.empty((len(keys), len(edges)), np.float32)
     for rows in chunks(len(keys), _READ_AT_ONCE):
         progress.step(rows[0] / len(keys))
-        rectangles = BlockRectangles(
-            blocks, middles[:, rows], (across, up), margin_of(target.parts)
-        )
-        scores[rows] = sum(term.cost.of(term.estimate(rectangles).clip(0)) for term in terms)
-        if indexed_query.layers:
-            rectangles = BlockRectangles(indexed_query.layers, middles[:, rows], (across, up))
-            for term in indexed_query.terms(True):
-                scores[rows] += term.cost.of(term.estimate(rectangles))
+        scores[rows] = _estimates(blocks, middles[:, rows], indexed_query, (across, up))
     centres = np.tile((middles.T + 0.5) * blocks.side, 2)
     return scores.min(axis=1), centres + edges[scores.argmin(axis=1)]
+
+
+def typical_distance(blocks: Blocks, queries: Sequence[IndexedQuery]) -> float:
+    """The median distance of the inhabited windows from the nearest query, by an even sample."""
+    squares = np.unique(cell_keys(blocks.index.cols // SPAN, blocks.index.rows // SPAN))
+    chosen = CellIndex(
+        squares[np.linspace(0, len(squares) - 1, min(len(squares), _SAMPLED)).astype(np.int64)]
+    )
+    middles, squared = np.stack([chosen.cols, chosen.rows]) * SPAN + SPAN // 2, []
+    for query in queries:
+        ends = [np.array([[-side / 2, side / 2]]) for side in query.sides]
+        squared.append(_estimates(blocks, middles, query, ends)[:, 0])
+    # The CNN's features spill into blocks that hold no points.
+    whole = np.array([[-0.5, 0.5]]) * SPAN * blocks.side
+    windows = BlockRectangles(blocks, middles, (whole, whole))
+    held = windows.totals(windows.values(CATEGORIES).sum(axis=1))[:, 0] > 0
+    return float(np.median(np.sqrt(np.min(squared, axis=0)[held]))) if held.any() else 1.0
+
+
+def _estimates(
+    blocks: Blocks, middles: Ints, query: IndexedQuery, intervals: Sequence[NDArray[np.float64]]
+) -> Vectors:
+    """The squared distances (middles, rectangles) that the blocks give."""
+    rectangles = BlockRectangles(blocks, middles, intervals, margin_of(query.target.parts))
+    costs = [term.cost.of(term.estimate(rectangles).clip(0)) for term in query.terms(False)]
+    if query.layers:
+        rectangles = BlockRectangles(query.layers, middles, intervals)
+        costs += [term.cost.of(term.estimate(rectangles)) for term in query.terms(True)]
+    total: Vectors = np.sum(costs, axis=0)
+    return total
 
 
 def _intervals(side: float, size_ratio: float, block: int) -> NDArray[np.float64]:

@@ -57,7 +57,7 @@ class _PooledShapes(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return sum(sums.nbytes for sums in self.vectors.sums.values()) + 1024 * len(self.shapes)
+        return self.vectors.nbytes + 1024 * len(self.shapes)
 
 
 def resized(

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from .distance import Cost
-from .parts.part import Emphasis, Parts
+from .parts.part import Emphasis, Parts, Term
 from .vectors import RegionVectors
 
 
@@ -46,8 +46,7 @@ class Target:
 
     def differences(self, vectors: RegionVectors) -> NDArray[np.float64]:
         """Each part's squared difference (parts, n) from each of some regions."""
-        gaps = (term.project(vectors)[:, None] - term.queries for term in self.terms)
-        return np.stack([np.square(gap, dtype=np.float64).sum(axis=2).min(axis=1) for gap in gaps])
+        return np.stack([difference(term, vectors) for term in self.terms])
 
     def costs(self, vectors: RegionVectors) -> NDArray[np.float64]:
         """Each part's term (parts, n) of the squared distance of each of some regions."""
@@ -58,3 +57,10 @@ class Target:
         """Each region's distance: 0 for the query itself and 1 for empty land."""
         distances: NDArray[np.float64] = np.sqrt(self.costs(vectors).sum(axis=0))
         return distances
+
+
+def difference(term: Term, vectors: RegionVectors) -> NDArray[np.float64]:
+    """One part's squared difference from each of some regions, in the query's nearest turn."""
+    gaps = term.project(vectors)[:, None] - term.queries
+    squares: NDArray[np.float64] = np.square(gaps, dtype=np.float64).sum(axis=2).min(axis=1)
+    return squares

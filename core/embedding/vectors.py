@@ -39,6 +39,10 @@ class RegionVectors:
     def __len__(self) -> int:
         return len(self.sums[CATEGORIES])
 
+    @property
+    def nbytes(self) -> int:
+        return sum(sums.nbytes for sums in self.sums.values())
+
     def take(self, rows: Any) -> RegionVectors:
         """The regions at some indices, or in a slice."""
         return RegionVectors(self.keys, {name: sums[rows] for name, sums in self.sums.items()})

@@ -1,8 +1,9 @@
 """Points and a query in, explained matches out."""
 
 from .finder import Finder
-from .matches import Answer, Gap, Match, Place, Surface
+from .matches import Answer, Match, Surface
 from .options import DEFAULT_QUEUE_SIZE, Measure, Method, Query, Search, Similarity, Where
+from .places import Gap, Place
 from .reasons import LayerGap, LayerReason
 
 __all__ = [

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import NDArray
+from ..attributes.labels import label_key
 from ..attributes.lexicon import bundled_lexicon
 from ..embedding.grid import cell_keys, cells_of
 from ..embedding.profile import LayerProfile
 from ..regions.points import Points
+from .categories import LabelCounts
 from .vocabulary import Vocabulary
 
 # A category's share counts as this many points more, so that chance does not set a rare one's.
@@ -67,6 +70,19 @@ def with_shares_of(
     means = np.divide(scaled, whole, out=np.ones(size), where=whole > 0)
     values = attributes.values * factors / means[owners]
     return Points(reference.xy, replace(attributes, values=values), reference.weights * means)
+
+
+def share_ratios(
+    searched: LabelCounts, reference: LabelCounts, vocabulary: Vocabulary
+) -> dict[str, float]:
+    """How many times as common each group that both have is in the searched layer."""
+    totals = [dict.fromkeys(vocabulary.shared or (), _PRIOR) for _ in range(2)]
+    for total, layer in zip(totals, (searched, reference)):
+        for label, count in layer.points.items():
+            if (group := vocabulary.group_of(label_key(label))) in total:
+                total[group] += count
+    (own, other), sizes = totals, [math.fsum(total.values()) for total in totals]
+    return {group: own[group] / other[group] * sizes[1] / sizes[0] for group in own}
 
 
 def borrowed_groups(

@@ -1,4 +1,4 @@
-"""One query set against one layer: its grid, its vector, its sizes, and its matches."""
+"""One query set against one layer: its grid, its vector and its sizes."""
 
 from __future__ import annotations
 
@@ -10,45 +10,55 @@ from shapely.geometry.base import BaseGeometry
 
 from .. import limits
 from ..arrays import NDArray
-from ..embedding.examples import match_thresholds, steered, turned
+from ..embedding.examples import steered, turned
 from ..embedding.features import FeatureMap
 from ..embedding.grid import Box, cell_size_for
-from ..embedding.pooling import embed, embed_cached, embed_query, resized
+from ..embedding.pooling import embed_cached, embed_query, resized
 from ..embedding.target import Target
-from ..embedding.vectors import CATEGORIES, RegionVectors
+from ..embedding.vectors import RegionVectors
 from ..errors import InputError, LimitError
+from ..language import tr
 from ..progress import SILENT, Progress
 from ..search.spaces import Sizes
 from .further import FurtherComparison
 from .layers import PreparedLayers
-from .matches import Answer, Match, Place
 from .options import Measure, Query, Search
+from .places import Place
 from .unmatched import label_warnings
-
-# For a query without points, of which no worn copies can be made.
-_CLOSE_AND_FAIR = 0.35, 0.55
 
 
 class Comparison:
-    """A query, checked and embedded."""
+    """A query, checked and embedded. One of its `alternatives` takes its `cell_size`."""
 
-    def __init__(self, layers: PreparedLayers, query: Query, progress: Progress = SILENT) -> None:
-        self._layers = layers = layers.asked(query)
+    def __init__(
+        self,
+        layers: PreparedLayers,
+        query: Query,
+        progress: Progress = SILENT,
+        cell_size: float = 0,
+    ) -> None:
+        self.layers = layers = layers.asked(query)
         self.query, self._similarity = query, layers.similarity
         self.on_own_layer = layers.reference is layers.points
         chosen = self._similarity.cell_size
-        self.cell_size = chosen or cell_size_for(query.shape, layers.model.cells_across)
+        self.cell_size = (
+            chosen or cell_size or cell_size_for(query.shape, layers.model.cells_across)
+        )
+        self.side = query.shape.area**0.5 / self.cell_size
+        self.liked = () if query.like_any else query.like
         bounds = np.reshape(query.shape.bounds, (2, 2)) / self.cell_size
-        self._sides = bounds[1] - bounds[0]
+        self.sides = bounds[1] - bounds[0]
         # The edges of the cells whose centres the query's bounds hold.
         self._edges = np.ceil(bounds - 0.5 - 1e-4 / self.cell_size).astype(np.int64)
         self._refuse_past_limit(1)
-        if chosen and self._sides.max() < 0.999:
+        if chosen and self.sides.max() < 0.999:
             raise InputError(
                 f"CELL_SIZE, {chosen:g} m, is larger than the query. Lower it, or set it to 0 for "
                 "automatic."
             )
-        self.place = self._place(query.shape, on_reference=True)
+        self.place = Place(
+            query.shape, layers.inside(layers.reference, self.cell_size, query.shape)
+        )
         self.further = FurtherComparison(layers, query, self.cell_size, self.place.points, progress)
         self.parts = (*layers.parts, *self.further.parts)
         if not len(self.place.points) and not self.further.compared:
@@ -58,8 +68,15 @@ class Comparison:
                 "areas of polygons or the lengths of lines, add their layer to LAYERS."
             )
         self.features = layers.feature_map(layers.points, self.cell_size)
-        self._source = layers.query_map(self.cell_size, self.place.points)
-        self._emphasis = layers.emphasis_for(self.cell_size, self.place)
+        self.source = layers.query_map(self.cell_size, self.place.points)
+        self.emphasis = layers.emphasis_for(self.cell_size, self.place)
+        others = enumerate(query.like if query.like_any else (), 1)
+        self._others = [self._other(number, shape, progress) for number, shape in others]
+
+    @property
+    def alternatives(self) -> list[Comparison]:
+        """Itself, and with `like_any` one for each liked example. A place counts by the nearest."""
+        return [self, *self._others]
 
     def orientations(self, size_ratio: float) -> list[Sizes]:
         """The sizes to search: the query's own, and with `turn` those of it on its side."""
@@ -67,7 +84,7 @@ class Comparison:
         sizes = self._result_sizes(size_ratio)
         corner, cells = self._edges[0], np.array(sizes.own)
         if not self._similarity.turn:
-            index = self._source.counts.index
+            index = self.source.counts.index
             held = index.in_box(Box(*corner, *cells))
             if len(held):
                 middle = np.array([index.cols[held].mean(), index.rows[held].mean()]) + 0.5
@@ -79,9 +96,9 @@ class Comparison:
     @cached_property
     def target(self) -> Target:
         """The query's vector, steered by its examples."""
-        examples = [(self._source, self.query.shape)]
-        examples += [(self.features, shape) for shape in (*self.query.like, *self.query.unlike)]
-        pooled, liked = [self._turns(*example) for example in examples], 1 + len(self.query.like)
+        examples = [(self.source, self.query.shape)]
+        examples += [(self.features, shape) for shape in (*self.liked, *self.query.unlike)]
+        pooled, liked = [self._turns(*example) for example in examples], 1 + len(self.liked)
         turns = [
             steered(self.parts, RegionVectors.stack([vector for vector, _ in each]), liked)
             for each in zip(*pooled)
@@ -97,7 +114,7 @@ class Comparison:
 
     def warn(self, progress: Progress) -> None:
         """Tell of labels that do not meet: in the weights, or between the two layers."""
-        layers = self._layers
+        layers = self.layers
         for text in label_warnings(layers.vocabulary, layers.labels, self.place, self._similarity):
             progress.warn(text)
         self.further.warn(progress)
@@ -105,7 +122,7 @@ class Comparison:
     def warn_of_sizes(self, size_ratio: float, progress: Progress) -> None:
         """Say if no whole number of cells keeps a side of the results within the ratio."""
         sizes, size = self._result_sizes(size_ratio), self.cell_size
-        for name, side, cells in zip(("wide", "high"), self._sides.tolist(), sizes.least):
+        for name, side, cells in zip(("wide", "high"), self.sides.tolist(), sizes.least):
             ratio = max(cells / side, side / cells)
             if ratio > size_ratio * (1 + 1e-3):
                 # A ratio of 1 can hardly mean more than "to the nearest cell".
@@ -134,51 +151,6 @@ class Comparison:
             done += len(vectors)
         return np.hstack(costs)
 
-    def answer(
-        self,
-        shapes: Sequence[BaseGeometry],
-        distances: NDArray[np.float64],
-        costs: NDArray[np.float64],
-        progress: Progress,
-        candidates: Sequence[int] | None = None,
-    ) -> Answer:
-        """Shapes, the best first, as explained matches."""
-        close, fair = self._thresholds()
-        counted = [part.source == CATEGORIES for part in self.parts]
-        shares = (costs / np.maximum(costs.sum(axis=0), 1e-30)).T
-        matches = []
-        for index, (shape, distance) in enumerate(zip(shapes, distances.tolist())):
-            progress.step(index / len(shapes))
-            quality = "close" if distance <= close else "fair" if distance <= fair else "weak"
-            candidate = None if candidates is None else candidates[index]
-            mix = float(shares[index, counted].sum())
-            by_part = {
-                part.name: share for part, share in zip(self._layers.parts, shares[index].tolist())
-            }
-            place, reasons = self._place(shape), self.further.reasons(shape, shares[index])
-            matches.append(
-                Match(
-                    index + 1,
-                    place,
-                    self.place,
-                    distance,
-                    quality,
-                    mix,
-                    candidate,
-                    by_part,
-                    reasons,
-                )
-            )
-        return Answer(self.place, matches, self.cell_size)
-
-    def _thresholds(self) -> tuple[float, float]:
-        """Those of the points alone: a further layer may be as far off as they may."""
-        if not len(self.place.points):
-            return _CLOSE_AND_FAIR
-        parts, shape = self._layers.parts, self.query.shape
-        own = Target(parts, embed(self._source, parts, [shape]), self._emphasis, (), self.cell_size)
-        return match_thresholds(self._source, shape, own)
-
     def _sizes(
         self, shapes: Sequence[BaseGeometry]
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -202,26 +174,31 @@ class Comparison:
 
     def _result_sizes(self, size_ratio: float) -> Sizes:
         cells = np.maximum(self._edges[1] - self._edges[0], 1)
-        return Sizes.around(tuple(self._sides), tuple(cells.tolist()), size_ratio)
+        return Sizes.around(tuple(self.sides), tuple(cells.tolist()), size_ratio)
 
-    def _place(self, shape: BaseGeometry, on_reference: bool = False) -> Place:
-        layer = self._layers.reference if on_reference else self._layers.points
-        return Place(shape, self._layers.inside(layer, self.cell_size, shape))
+    def _other(self, number: int, shape: BaseGeometry, progress: Progress) -> Comparison:
+        try:
+            return Comparison(
+                self.layers, Query(shape, unlike=self.query.unlike), progress, self.cell_size
+            )
+        except InputError as error:
+            text = tr("Liked example {} cannot be a query of its own. {}")
+            raise type(error)(text.format(number, error)) from error
 
     def _turns(
         self, features: FeatureMap, shape: BaseGeometry
     ) -> list[tuple[RegionVectors, RegionVectors]]:
-        regions, parts = [(features, shape)], self._layers.parts
+        regions, parts = [(features, shape)], self.layers.parts
         if self._similarity.turn and any(part.directional for part in parts):
             regions += turned(features, parts, shape)
         turns = [embed_query(each, parts, outline) for each, outline in regions]
         return self.further.joined(turns, shape)
 
     def _target(self, queries: RegionVectors, slacks: Sequence[float] = ()) -> Target:
-        return Target(self.parts, queries, self._emphasis, slacks, self.cell_size)
+        return Target(self.parts, queries, self.emphasis, slacks, self.cell_size)
 
     def _refuse_past_limit(self, size_ratio: float) -> None:
-        longest = self._sides.max() * size_ratio
+        longest = self.sides.max() * size_ratio
         if longest > limits.MAX_SIDE_CELLS:
             raise LimitError(
                 f"A place would be up to {longest:,.0f} cells of {self.cell_size:g} m long, and "

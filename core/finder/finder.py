@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from .. import limits
+from ..arrays import NDArray
 from ..embedding.features import FeatureMap
 from ..embedding.grid import Box
 from ..embedding.parts.part import Parts
@@ -20,13 +23,16 @@ from ..further import FurtherLayer
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from ..regions.spikes import without_spikes
-from ..search.surface import similarities
+from ..search.spaces import Sizes
+from ..search.surface import inhabited, similarities
+from .answers import answer, scale_of
 from .comparison import Comparison
 from .further import layer_parts
 from .layers import PreparedLayers
 from .matches import Answer, Surface
 from .options import Query, Search, Similarity, Where
 from .rectangles import best_rectangles
+from .scale import Scale
 
 _ALIKE, _ANYWHERE, _TOP_TEN = Similarity(), Where(), Search()
 
@@ -66,21 +72,38 @@ class Finder:
         if len(usable) < len(candidates):
             progress.warn(f"{len(candidates) - len(usable):,} candidates have no area: skipped.")
         comparison = self._compare(query, progress)
-        costs = comparison.costs(
-            [candidates[index] for index in usable], progress.part(0, 0.8), any_size=True
+        shapes, alternatives = [candidates[index] for index in usable], comparison.alternatives
+        share = 0.8 / len(alternatives)
+        costs = np.stack(
+            [
+                each.costs(shapes, progress.part(at * share, (at + 1) * share), any_size=True)
+                for at, each in enumerate(alternatives)
+            ]
         )
-        distances = np.sqrt(costs.sum(axis=0))
+        distances = np.sqrt(costs.sum(axis=1).min(axis=0))
         best = np.argsort(distances, kind="stable")[: count or None]
-        indices = [usable[index] for index in best]
-        shapes = [candidates[index] for index in indices]
-        return comparison.answer(
-            shapes, distances[best], costs[:, best], progress.part(0.8, 1), indices
+        scale = scale_of(comparison, progress.part(0.8, 0.85))
+        return answer(
+            comparison,
+            [shapes[at] for at in best],
+            distances[best],
+            costs[:, :, best],
+            scale,
+            progress.part(0.85, 1),
+            [usable[at] for at in best],
         )
 
     def surface(
-        self, query: Query, extent: BaseGeometry | None = None, progress: Progress = SILENT
+        self,
+        query: Query,
+        extent: BaseGeometry | None = None,
+        progress: Progress = SILENT,
+        scores: bool = False,
     ) -> Surface:
-        """The similarity of the query-sized window round every cell of `extent` or the layer."""
+        """The similarity of the query-sized window round every cell of `extent` or the layer.
+
+        With `scores` it is the score, and NaN where the window holds no points.
+        """
         comparison = self._compare(query, progress)
         size, xy = comparison.cell_size, self.points.xy
         bounds = (*xy.min(axis=0), *xy.max(axis=0)) if extent is None else extent.bounds
@@ -91,10 +114,22 @@ class Finder:
                 f"is {limits.MAX_SURFACE_CELLS:,} in all. Set a smaller EXTENT or a larger "
                 "CELL_SIZE."
             )
-        orientations = comparison.orientations(1)
-        parts = similarities(comparison.features, comparison.target, orientations, frame, progress)
+        features, scale = (
+            comparison.features,
+            scale_of(comparison, replace(progress, report=SILENT.report)),
+        )
+        windows = [
+            (each.target, sizes)
+            for each in comparison.alternatives
+            for sizes in each.orientations(1)
+        ]
+        parts = similarities(features, windows, frame, progress)
+        if scores:
+            parts = _as_scores(parts, features, [sizes for _, sizes in windows], scale)
         blocks = ((part.col * size, part.row * size, values) for part, values in parts)
-        return Surface(size, frame.bounds(size), blocks)
+        if scores:
+            return Surface(size, frame.bounds(size), blocks, math.nan)
+        return Surface(size, frame.bounds(size), blocks, scale=scale)
 
     def feature_map(self, cell_size: float, points: Points | None = None) -> FeatureMap:
         """The searched layer, or other `points`, as `find` sees them on one grid."""
@@ -137,3 +172,14 @@ class Finder:
         comparison = Comparison(self._layers, query, progress)
         comparison.warn(progress)
         return comparison
+
+
+def _as_scores(
+    parts: Iterator[tuple[Box, NDArray[np.float32]]],
+    features: FeatureMap,
+    sizes: list[Sizes],
+    scale: Scale,
+) -> Iterator[tuple[Box, NDArray[np.float32]]]:
+    for part, values in parts:
+        held = inhabited(features.counts.index, part, sizes)
+        yield part, np.where(held, scale.scores(1 / values - 1), np.nan).astype(np.float32)

@@ -19,10 +19,10 @@ from ..embedding.parts.part import Emphasis
 from ..embedding.profile import LayerProfile
 from ..errors import InputError, LimitError
 from ..regions.points import Points
-from .averages import borrowed_groups, crowding, with_shares_of
+from .averages import borrowed_groups, crowding, share_ratios, with_shares_of
 from .categories import CategoryEdits, LabelCounts, Relabelling
-from .matches import Place
 from .options import Measure, Query, Similarity
+from .places import Place
 from .vocabulary import Vocabulary
 
 T = TypeVar("T")
@@ -63,6 +63,15 @@ class PreparedLayers:
         self.model = similarity.network
         self.parts = parts_of(self.model, similarity.layout)
         self._blend = similarity.embeddings.fingerprint if similarity.embeddings else None
+
+    @property
+    def is_excerpt(self) -> bool:
+        return self._summary is not None
+
+    @property
+    def knows_totals(self) -> bool:
+        """The first format of atlas kept no totals of the whole layer."""
+        return self._summary is None or bool(self._summary.crowding)
 
     def asked(self, query: Query) -> PreparedLayers:
         """The same layer, with the one that a query is read from."""
@@ -152,6 +161,14 @@ class PreparedLayers:
         """Whether the query and the places are each measured by what is usual in their own city."""
         balanced = self.similarity.balance and self.similarity.measure == Measure.PATTERN
         return self.two_layers and (balanced or self._has_averages(cell_size, inside))
+
+    def scaling(self, cell_size: float, inside: Points) -> tuple[float, dict[str, float]]:
+        """What the query's counts would be times in the searched layer: in all, and by group."""
+        factor = self._density_ratio(cell_size) if self.is_relative(cell_size, inside) else 1.0
+        if not self._has_averages(cell_size, inside):
+            return factor, {}
+        ratios = share_ratios(self.labels, _label_counts(self.reference), self.vocabulary)
+        return factor, {group: factor * ratio for group, ratio in ratios.items()}
 
     def inside(self, points: Points, cell_size: float, shape: BaseGeometry) -> Points:
         """A layer's points in a polygon, as explanations count them: by group, and unblended."""

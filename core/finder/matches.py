@@ -3,51 +3,24 @@
 from __future__ import annotations
 
 import heapq
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..regions.points import Bounds, Points
+from ..language import tr
+from ..regions.points import Bounds
+from .contrast import Background
+from .explanation import Explanation
+from .places import NOTHING, Gap, Place, short_amount, short_label
 from .reasons import LayerReason
+from .scale import Scale
 
 _NAMED = 3
-_LONGEST_LABEL = 40
-
-
-@dataclass(frozen=True, eq=False)
-class Place:
-    """A polygon in metres, and the points inside it."""
-
-    shape: BaseGeometry
-    points: Points
-
-    @cached_property
-    def _totals(self) -> dict[str, tuple[str, float]]:
-        """The label and weighted count of each category held, by its key."""
-        attributes = self.points.attributes
-        held, which = np.unique(attributes.categories, return_inverse=True)
-        sums = np.bincount(which, self.points.amounts()).tolist()
-        # Rounded, so that the order in which a layer's rows add up cannot settle a tie.
-        return {
-            attributes.keys[index]: (
-                attributes.labels[index],
-                total if total.is_integer() else float(f"{total:.12g}"),
-            )
-            for index, total in zip(held.tolist(), sums)
-        }
-
-
-class Gap(NamedTuple):
-    """A category's weighted count in the query and in a match."""
-
-    label: str
-    query: float
-    count: float  # type: ignore[assignment]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +30,11 @@ class Match:
     `quality` is close, fair or weak. `shares` has each part's share of the squared distance, and
     `mix_share` that of the parts that count categories. `candidate` is the place's index among the
     candidates of `Finder.rank`. Each further layer has its share and its figures in `layers`.
+
+    `score` is 0 for a typical inhabited place, and 100 for one as near as a second survey of the
+    query. `sought` is what was searched for: the query, the mean of the examples, or with
+    `like_any` the one at the index `example`. Similar character counts against that in `query`
+    too, and leaves out of `differs` what is not `beyond_chance`.
     """
 
     rank: int
@@ -68,11 +46,41 @@ class Match:
     candidate: int | None = None
     shares: Mapping[str, float] = field(default_factory=dict)
     layers: tuple[LayerReason, ...] = ()
+    score: float = 0
+    example: int | None = None
+    sought: Place | None = None
+    background: Background = field(default_factory=Background, repr=False)
+    beyond_chance: bool = False
 
     @property
     def similarity(self) -> float:
         """1 for the query itself and 0.5 for empty land."""
         return 1 / (1 + self.distance)
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        return Explanation(self.sought or self.query, self.place, self.background)
+
+    @property
+    def distinct(self) -> str:
+        """The categories of which both places have unusually much."""
+        return ", ".join(
+            short_label(gap.label) for gap in self.explanation.contrast.distinct[:_NAMED]
+        )
+
+    @property
+    def pictured(self) -> Place:
+        """The one place to show beside it: of a mean's examples, the nearest in its counts."""
+        sought, found = self.sought or self.query, self.place.totals
+
+        def difference(example: Place) -> float:
+            pairs = (
+                (example.totals.get(key, NOTHING), found.get(key, NOTHING))
+                for key in {*found, *example.totals}
+            )
+            return math.fsum((one.amount**0.5 - other.amount**0.5) ** 2 for one, other in pairs)
+
+        return min(sought.members or [sought], key=difference)
 
     @property
     def gaps(self) -> list[Gap]:
@@ -94,31 +102,43 @@ class Match:
         """
         least = 1 - sum(each.share for each in self.layers)
         layers = [each.text for each in self.layers if each.share > least or not each.coverage]
-        unequal = [row for row in self._counts if row[1] != row[2]]
-        most = heapq.nlargest(_NAMED, unequal, key=lambda row: abs(row[1] ** 0.5 - row[2] ** 0.5))
+        if self.beyond_chance:
+            most = self.explanation.contrast.differences[:_NAMED]
+        else:
+            unequal = [Gap(*row) for row in self._counts if row[1] != row[2]]
+            most = heapq.nlargest(
+                _NAMED, unequal, key=lambda gap: abs(gap.query**0.5 - gap.count**0.5)
+            )
         categories = ", ".join(
-            f"{'more' if found > wanted else 'fewer'} {short_label(label)} "
-            f"({_amount(found)} vs {_amount(wanted)})"
+            (tr("more {} ({} vs {})") if found > wanted else tr("fewer {} ({} vs {})")).format(
+                short_label(label), short_amount(found), short_amount(wanted)
+            )
             for label, wanted, found in most
         )
         return "; ".join(filter(None, [*layers, categories]))
 
     @property
     def _counts(self) -> list[tuple[str, float, float]]:
-        wanted, found, none = self.query._totals, self.place._totals, ("", 0.0)
+        wanted, found, none = self.query.totals, self.place.totals, NOTHING
         return [
             (label, wanted.get(key, none)[1], found.get(key, none)[1])
-            for key, (label, _) in sorted({**wanted, **found}.items())
+            for key, (label, _, _) in sorted({**wanted, **found}.items())
         ]
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """The matches of one query, the best first, and the size in metres of the cells compared."""
+    """The matches of one query, the best first, and the size in metres of the cells compared.
+
+    `examples` are the query and then the liked places. `groups` has the labels that count as one.
+    """
 
     query: Place
     matches: list[Match]
     cell_size: float
+    examples: tuple[Place, ...] = ()
+    unliked: tuple[BaseGeometry, ...] = ()
+    groups: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,19 +147,11 @@ class Surface:
 
     `blocks` yields the west and south edge and the values [column, row] of each inhabited part,
     row 0 being the southmost, and computes them as it goes. All other cells are `background`.
+    Similarities come with the `scale` that turns them into scores.
     """
 
     cell_size: float
     bounds: Bounds
     blocks: Iterator[tuple[float, float, NDArray[np.float32]]]
     background: float = 0.5
-
-
-def short_label(label: str) -> str:
-    """A label that fits a sentence."""
-    label = label or "unlabelled"
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
-
-
-def _amount(value: float) -> str:
-    return f"{value:.0f}" if 100 <= value < 1e9 else f"{value:.3g}"
+    scale: Scale | None = None

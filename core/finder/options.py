@@ -90,7 +90,8 @@ class Query:
     always on the searched layer; the latter are not returned. `footprint` is where the query lies
     in the searched layer's frame, if the reference has another. `same_layer` says that the
     reference is only that: the searched layer in another frame. `reference_layers` stand for
-    the similarity's further layers under the query, in their order.
+    the similarity's further layers under the query, in their order. With `like_any`, a result is
+    like the query or like one of `like`, and not like their mean.
     """
 
     shape: BaseGeometry
@@ -100,6 +101,7 @@ class Query:
     footprint: BaseGeometry | None = None
     same_layer: bool = False
     reference_layers: Sequence[FurtherLayer] = ()
+    like_any: bool = False
 
     @property
     def ground(self) -> BaseGeometry:

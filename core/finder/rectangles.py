@@ -10,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ..embedding.grid import Ints
 from ..errors import InputError
+from ..language import tr
 from ..progress import Progress
 from ..search.ranking import Ranking
 from ..search.rules import Rules
@@ -18,16 +19,21 @@ from ..search.sfrs import sfrs
 from ..search.spaces import Sizes
 from ..search.sweep import sweep
 from ..search.windows import Windows
+from .answers import answer, scale_of
 from .comparison import Comparison
 from .matches import Answer
-from .options import Method, Search, Where
+from .options import Measure, Method, Search, Where
 
 
 class Shortlist(NamedTuple):
-    """Squares of `side` cells, at `corners` (2, n), that hold every result's south-west corner."""
+    """Squares of `side` cells, at `corners` (2, n), that hold every result's south-west corner.
+
+    `typical` is the distance of a typical place of the whole layer.
+    """
 
     corners: Ints
     side: int
+    typical: float
 
 
 def best_rectangles(
@@ -38,17 +44,26 @@ def best_rectangles(
     shortlist: Shortlist | None = None,
 ) -> Answer:
     """The rectangles most like a query, anywhere or on a `shortlist`."""
-    features, orientations = comparison.features, comparison.orientations(search.size_ratio)
-    _refuse_too_large(orientations, where.extent, comparison.cell_size)
+    features, alternatives = comparison.features, comparison.alternatives
+    if search.least_similar and len(alternatives) > 1:
+        raise InputError(
+            tr("The least similar places cannot be “like any of these”. Turn one of them off.")
+        )
+    orientations = [
+        (each.target, sizes)
+        for each in alternatives
+        for sizes in each.orientations(search.size_ratio)
+    ]
+    _refuse_too_large([sizes for _, sizes in orientations], where.extent, comparison.cell_size)
     comparison.warn_of_sizes(search.size_ratio, progress)
     rules = _rules(comparison, where, search, progress)
     index, scans = features.counts.index, []
-    for sizes in orientations:
+    for target, sizes in orientations:
         if shortlist is None:
             windows = Windows.over(index, rules.cells_in_reach(index), sizes)
         else:
-            windows = Windows.at(*shortlist, sizes)
-        scans.append(Scan(windows, features, comparison.target, search.least_similar))
+            windows = Windows.at(shortlist.corners, shortlist.side, sizes)
+        scans.append(Scan(windows, features, target, search.least_similar))
     searching = progress.part(0.05, 0.9)
     ranking = Ranking(search.count, search.max_overlap, searching)
     if search.method == Method.BRUTE_FORCE:
@@ -69,9 +84,12 @@ def best_rectangles(
         )
     size = float(comparison.cell_size)
     shapes = [rectangle(*np.multiply(result.edges, size)) for result in results]
-    costs = comparison.costs(shapes, progress.part(0.9, 0.95))
+    costs = np.stack([each.costs(shapes, progress.part(0.9, 0.92)) for each in alternatives])
+    scale = scale_of(
+        comparison, progress.part(0.92, 0.98), shortlist.typical if shortlist else None
+    )
     distances = np.sqrt(np.abs([result.score for result in results]))
-    return comparison.answer(shapes, distances, costs, progress.part(0.95, 1))
+    return answer(comparison, shapes, distances, costs, scale, progress.part(0.98, 1))
 
 
 def _rules(comparison: Comparison, where: Where, search: Search, progress: Progress) -> Rules:
@@ -79,6 +97,10 @@ def _rules(comparison: Comparison, where: Where, search: Search, progress: Progr
     footprints = list(query.unlike)
     if where.leaves_out(comparison.on_own_layer):
         footprints.append(query.ground)
+        # Same pattern returns liked examples unless it is told not to, as it always has.
+        by_character = comparison.layers.similarity.measure == Measure.CHARACTER
+        if by_character or where.exclude_query or query.like_any:
+            footprints += query.like
     return Rules(
         comparison.cell_size,
         where.extent,

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from ..attributes.labels import label_key
 from .categories import LabelCounts
-from .matches import Place, short_label
 from .options import Similarity
+from .places import Place, short_label
 from .vocabulary import Vocabulary
 
 _NAMED = 3

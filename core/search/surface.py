@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import NDArray
 from ..embedding.features import FeatureMap
 from ..embedding.further.grid import overlaid
-from ..embedding.grid import Box
+from ..embedding.grid import Box, CellIndex
 from ..embedding.parts.part import margin_of
 from ..embedding.target import Target
 from ..progress import Progress
@@ -25,14 +25,19 @@ _EVERYWHERE = 2**23
 
 def similarities(
     features: FeatureMap,
-    target: Target,
-    orientations: list[Sizes],
+    windows: list[tuple[Target, Sizes]],
     frame: Box,
     progress: Progress,
 ) -> Iterator[tuple[Box, NDArray[np.float32]]]:
-    """The parts of `frame` near points, each with its values [column, row]."""
+    """The parts of `frame` near points, each with its values [column, row].
+
+    A cell takes the best of the `windows` round it.
+    """
+    target = windows[0][0]
     margin = (
-        max(orientations[0].least) // 2 + max(features.model.spread, margin_of(target.parts)) + 1
+        max(max(sizes.least) for _, sizes in windows) // 2
+        + max(features.model.spread, margin_of(target.parts))
+        + 1
     )
     parts = features.counts.index.inhabited(frame, _BLOCK, margin)
     if any(term.part.further and term.cost.share for term in target.terms):
@@ -46,7 +51,7 @@ def similarities(
     corners = np.array([part[:2] for part in parts], dtype=np.int64).reshape(-1, 2).T
     scans = [
         Scan(Windows.at(corners - sizes.columns()[0] // 2, _BLOCK, sizes), features, target)
-        for sizes in orientations
+        for target, sizes in windows
     ]
     for window, part in enumerate(parts):
         progress.step(window / len(parts))
@@ -59,3 +64,18 @@ def similarities(
         ]
         distances = np.sqrt(np.min(scores, axis=0))
         yield part, 1 / (1 + distances)
+
+
+def inhabited(index: CellIndex, part: Box, sizes: list[Sizes]) -> NDArray[np.bool_]:
+    """Whether a window of any of these sizes round each cell [column, row] holds a point."""
+    held = np.zeros((part.width, part.height), dtype=bool)
+    for width, height in {each.least for each in sizes}:
+        box = Box(
+            part.col - width // 2, part.row - height // 2, part.width + width, part.height + height
+        )
+        cells, table = index.in_box(box), np.zeros((box.width + 1, box.height + 1), np.int64)
+        table[index.cols[cells] - box.col + 1, index.rows[cells] - box.row + 1] = 1
+        table = table.cumsum(axis=0).cumsum(axis=1)
+        across = table[width:-1] - table[: part.width]
+        held |= across[:, height:-1] > across[:, : part.height]
+    return held

@@ -294,7 +294,7 @@ def test_examples_pull_and_push_the_search(town, measure):
 def test_a_match_says_what_it_shares_and_how_it_differs():
     labels = ["Café"] * 9 + ["Bar"] * 4 + ["Café"] * 8 + ["Gym"]
     xy = [(50 + 10 * i, 50) for i in range(13)] + [(5050 + 10 * i, 50) for i in range(9)]
-    finder = Finder(make_points(xy, labels))
+    finder = Finder(make_points(xy, labels), Similarity(measure=Measure.PATTERN))
     (match,) = finder.rank(Query(box(0, 0, 500, 500)), [box(5000, 0, 5500, 500)]).matches
     assert match.shared == "Café"
     assert match.differs == "fewer Bar (0 vs 4), more Gym (1 vs 0), fewer Café (8 vs 9)"

@@ -11,9 +11,11 @@ from qgis.PyQt.QtCore import QEvent, QTimer
 from qgis.PyQt.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
 from ...core.gis.jobs.sample import sample_layers
+from ..parameters.queries import LIKE_ANY
 from .map.layers import ScratchLayers
 from .map.overlay import Overlay
 from .state.controller import Controller
+from .state.naming import with_names
 from .state.parameters import enabled
 from .state.settings import Shape
 from .state.source import likely_layer, with_layer
@@ -53,7 +55,7 @@ class Panel(QgsDockWidget):
         builder = AtlasBuilder(controller, self)
         self.header = Header(controller, form, self.overlay, active_layer)
         self._actions = Actions(controller, form, self.layers)
-        self.results = ResultsTab(controller, self.overlay, self._actions)
+        self.results = ResultsTab(controller, self.overlay, self._actions, form.widget(LIKE_ANY))
         self.refine = RefineTab(store, form)
         self.labels = LabelsDialog(controller, form, self)
         self.refine.show_labels.clicked.connect(self.labels.present)
@@ -75,6 +77,8 @@ class Panel(QgsDockWidget):
         # Deferred, so that a layer is in the layer tree and a project has finished loading.
         self._proposal = QTimer(self, singleShot=True, interval=0)
         self._proposal.timeout.connect(self._propose)
+        self._propose_names = QTimer(self, singleShot=True, interval=0)
+        self._propose_names.timeout.connect(self._find_names)
         project.layersAdded.connect(self._propose_soon)
         project.layersRemoved.connect(self._propose_soon)
         self.results.sample_wanted.connect(self._add_sample)
@@ -129,6 +133,11 @@ class Panel(QgsDockWidget):
             if layer:
                 self._store.set(with_layer(self._store.settings, layer))
                 self.header.arm()
+        self._find_names()
+
+    def _find_names(self) -> None:
+        if self.isVisible():
+            self._store.set(with_names(self._store, self.controller.view))
 
     def _add_sample(self) -> None:
         sample = sample_layers()
@@ -142,6 +151,8 @@ class Panel(QgsDockWidget):
     def _follow(self, names: frozenset[str]) -> None:
         if "query" in names:
             self.tabs.setCurrentWidget(self.results)
+        if "layer" in names:
+            self._propose_names.start()
         self._enable()
 
     def _enable(self) -> None:
@@ -160,5 +171,6 @@ class Panel(QgsDockWidget):
     def _reveal(self) -> None:
         """Results that are all out of sight, in another city say, are brought into view."""
         found = self.controller.found
+        self.refine.categories.set_query(found.query_counts if found else {})
         if found and found.places and not self.controller.view.shows(found.places):
             self._actions.show_all()

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from qgis.PyQt.QtCore import QCoreApplication, QLocale
 
 from ...core.finder import Gap, Match
+from ...core.gis.outputs.results import MappedAnswer
 
 translate = QCoreApplication.translate
 
@@ -21,7 +22,29 @@ def amount(value: float) -> str:
 
 
 def score(match: Match) -> str:
-    return str(QLocale().toString(float(match.similarity), "f", 2))
+    return str(QLocale().toString(round(match.score)))
+
+
+def example(result: MappedAnswer, number: int) -> str:
+    """The name of the query or of a liked example."""
+    numbered = translate("Wording", "example {}").format(number + 1)
+    return str(result.example_names[number] or numbered)
+
+
+def like(result: MappedAnswer, match: Match) -> str:
+    """Which example a match is like, if the search was for places like any of them."""
+    if match.example is None:
+        return ""
+    return str(translate("Wording", "Like {}").format(example(result, match.example)))
+
+
+def sought(result: MappedAnswer, match: Match) -> str:
+    """What "the query" stands for in a match's explanation, if there are several examples."""
+    if match.example is not None:
+        text = translate("Wording", "It is most like {}, which is the query here.")
+        return str(text.format(example(result, match.example)))
+    text = translate("Wording", "The query is the mean of {} examples.")
+    return str(text.format(len(result.examples))) if len(result.examples) > 1 else ""
 
 
 def length(metres: float) -> str:
@@ -30,7 +53,7 @@ def length(metres: float) -> str:
     return str(translate("Wording", "{} km").format(amount(metres / 1000)))
 
 
-def points(count: int) -> str:
+def points(count: float) -> str:
     text = translate("Wording", "1 point") if count == 1 else translate("Wording", "{} points")
     return str(text.format(amount(count)))
 

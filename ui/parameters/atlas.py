@@ -7,6 +7,7 @@ from ...core.atlas.sizes import DEFAULT_REGION_SIZE, MAX_REGION_SIZE, MIN_REGION
 from .attributes import ATTRIBUTES
 from .further import ATLAS_REFERENCE_LAYERS, LAYER_RULES, LAYERS
 from .kinds import Control, FileOutput, FileParameter, NumberParameter
+from .naming import NAMING
 from .queries import QUERIES
 from .search import GAPS, MATCHES, RESULTS
 from .similarity import CROSSWALK, EMBEDDINGS, LAYOUT, MATCH_LABELS, MEASURE, MODEL
@@ -71,6 +72,7 @@ SEARCH_ATLAS = (
         "unless the atlas was built with this one.",
         advanced=True,
     ),
+    *NAMING,
     MATCHES,
     GAPS,
 )

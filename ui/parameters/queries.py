@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from ...core.gis.jobs.request import DEFAULT_RADIUS
 from ...core.limits import MAX_RADIUS
-from .kinds import Control, FieldParameter, FilterParameter, LayerParameter, NumberParameter
+from .kinds import (
+    Control,
+    FieldParameter,
+    FilterParameter,
+    FlagParameter,
+    LayerParameter,
+    NumberParameter,
+)
 
 QUERY = LayerParameter(
     "QUERY",
@@ -63,5 +70,14 @@ UNLIKE = LayerParameter(
     advanced=True,
     dispensable=True,
 )
+LIKE_ANY = FlagParameter(
+    "LIKE_ANY",
+    "Like any of these, and not like their mean",
+    "Each result is like the query or like one of the good examples, and says which. Use this for "
+    "examples of different kinds, whose mean is like none of them.",
+    details="The field `like` is 0 for the query, and counts the features of `LIKE` from 1.",
+    advanced=True,
+    control=Control("Like any of these"),
+)
 
-QUERIES = (QUERY, RADIUS, QUERY_ID_FIELD, REFERENCE, REFERENCE_FILTER, LIKE, UNLIKE)
+QUERIES = (QUERY, RADIUS, QUERY_ID_FIELD, REFERENCE, REFERENCE_FILTER, LIKE, UNLIKE, LIKE_ANY)

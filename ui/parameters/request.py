@@ -19,6 +19,7 @@ from ...core.errors import InputError
 from ...core.finder import Method, Search, Similarity
 from ...core.gis.further.layers import ChosenLayers
 from ...core.gis.further.rules import read_rules
+from ...core.gis.jobs.names import Naming
 from ...core.gis.jobs.request import Queries, SearchArea, SearchRequest
 from ...core.gis.jobs.sites import SitesRequest
 from ...core.gis.sources.crosswalk import read_crosswalk
@@ -49,14 +50,18 @@ def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchReq
         given["REFERENCE"],
         given["LIKE"],
         given["UNLIKE"],
+        given["LIKE_ANY"],
     )
     area = _area(given, arguments.get("EXCLUDE_QUERY"))
     similarity, search = read_similarity(given), Search(**_options(SEARCH, given))
     further = read_further(given)
+    naming = Naming(given["NAMES"], given["NAME_FIELD"]) if given["NAMES"] else None
     fields = read_fields(given, progress)  # last, since it may take long
     similarity = _by_name(similarity, fields, given)
     shortlist = given["SHORTLIST"]
-    return SearchRequest(source, fields, queries, similarity, area, search, shortlist, further)
+    return SearchRequest(
+        source, fields, queries, similarity, area, search, shortlist, further, naming
+    )
 
 
 def read_sites_request(arguments: Arguments, progress: Progress = SILENT) -> SitesRequest:

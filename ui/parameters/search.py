@@ -19,6 +19,7 @@ from .kinds import (
     NumberParameter,
     RasterOutput,
 )
+from .naming import NAMING
 from .queries import QUERIES
 from .similarity import SIMILARITY
 from .where import BOUNDS, WHERE
@@ -103,7 +104,7 @@ GAPS = LayerOutput(
 
 _COMPARISON = (*ATTRIBUTES, *LEARNED_TOPICS, *QUERIES, *SIMILARITY, *FURTHER)
 
-FIND = (*_COMPARISON, *WHERE, *SEARCH, MATCHES, GAPS)
+FIND = (*_COMPARISON, *WHERE, *SEARCH, *NAMING, MATCHES, GAPS)
 RANK = (
     *_COMPARISON,
     LayerParameter(
@@ -119,6 +120,7 @@ RANK = (
         "This many candidates are kept for each query. At 0 all are kept.",
         0,
     ),
+    *NAMING,
     replace(
         MATCHES,
         label="Ranked regions",
@@ -129,6 +131,11 @@ RANK = (
 HEATMAP = (
     *_COMPARISON,
     *BOUNDS,
+    FlagParameter(
+        "SCORES",
+        "Write scores instead of similarities",
+        "Each cell then holds the score, and has no data where its window holds no points.",
+    ),
     RasterOutput(
         "OUTPUT",
         "Similarity",

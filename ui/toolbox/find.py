@@ -25,10 +25,10 @@ class Find(Algorithm):
         "place has (mix) and how they are arranged (layout).\n"
         "Choose the points, the field that says what kind each is, and the query: polygons, or "
         "points with a radius. Without a field, only the points' pattern counts.\n"
-        "The output has a rectangle for each result. <b>similarity</b> is 1 for the query "
-        "itself and 0.5 for empty land. <b>match</b> is close, fair or weak: if all are weak, "
-        "nothing here is really like the query. <b>shared</b> and <b>differs</b> say why. The "
-        "optional table sets each result's count of each category beside the query's."
+        "The output has a rectangle for each result. <b>score</b> is 0 for a typical place "
+        "and 100 for a second survey of the query. <b>match</b> is close, fair or weak: if "
+        "all are weak, nothing here is really like the query. <b>distinct</b> and <b>differs</b> "
+        "say why. The optional table sets each result's counts beside the query's."
     )
     PARAMETERS = FIND
 

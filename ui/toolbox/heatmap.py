@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...core.gis.jobs.heatmap import write_heatmap
-from ...core.gis.outputs.styles import style_heatmap
+from ...core.gis.outputs.heatmap_style import style_heatmap
 from ...core.progress import Progress
 from ..parameters.request import read_request
 from ..parameters.search import HEATMAP
@@ -22,12 +22,14 @@ class Heatmap(Algorithm):
         "Maps how like a query area every spot is. Each cell holds the similarity of the "
         "query-sized window centred on it: 1 for the query itself, 0.5 for empty land, and less "
         "for places that have much that the query lacks.\n"
-        "The output is a GeoTIFF with a band for each query. Its style shows the first band, and "
-        "leaves places clear that are no more like the query than empty land."
+        "The output is a GeoTIFF with a band for each query. Its style shows the first band in "
+        "classes of the score, from a typical place at 0 to a second survey of the query at 100. "
+        "Empty land is clear."
     )
     PARAMETERS = HEATMAP
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         path = values.destination("OUTPUT", style_heatmap)
-        write_heatmap(read_request(values.arguments(), progress), path, progress)
+        request = read_request(values.arguments(), progress)
+        write_heatmap(request, path, progress, values.flag("SCORES"))
         return {"OUTPUT": path}

@@ -25,8 +25,9 @@ class Rank(Algorithm):
         "points of each kind a place has (mix) and how they are arranged (layout). Totals count: "
         "a place of twice the size and the same character is not a copy.\n"
         "The output has the candidates' shapes and fields in their input order, once for each "
-        "query. <b>candidate</b> is the feature id. <b>similarity</b> is 1 for the query itself "
-        "and 0.5 for empty land. <b>match</b> is close, fair or weak, and <b>shared</b> and "
+        "query. <b>candidate</b> is the feature id. <b>score</b> is 0 for a typical place and 100 "
+        "for a second survey of the query. <b>match</b> is close, fair or weak, and "
+        "<b>distinct</b> and "
         "<b>differs</b> say why."
     )
     PARAMETERS = RANK

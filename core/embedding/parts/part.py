@@ -56,12 +56,13 @@ class Emphasis:
     ) -> tuple[list[str], NDArray[np.float64], NDArray[np.float64]]:
         """The compared groups of the first query, its counts, and their shares of the layer."""
         held = self.by_group(queries.keys, queries.sums[CATEGORIES][0])
-        groups, usual = list(filter(self.compares, held)), self._usual
+        groups, usual = list(filter(self.compares, held)), self.usual
         counts = np.array([held[group] for group in groups], np.float64)
         return groups, counts, np.array([usual.get(group, 0) for group in groups], np.float64)
 
     @cached_property
-    def _usual(self) -> dict[str, float]:
+    def usual(self) -> dict[str, float]:
+        """Each group's share of the searched layer."""
         totals = self.by_group(self.profile.keys, self.profile.totals)
         whole = sum(total for group, total in totals.items() if self.compares(group)) or 1
         return {group: total / whole for group, total in totals.items()}

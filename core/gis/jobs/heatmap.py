@@ -21,8 +21,10 @@ from .searched import READING, SearchedLayer
 from .zones import positions_in, zones
 
 
-def write_heatmap(request: SearchRequest, path: str | Path, progress: Progress = SILENT) -> None:
-    """A GeoTIFF of the similarity to each query, over the area's extent or else the layer."""
+def write_heatmap(
+    request: SearchRequest, path: str | Path, progress: Progress = SILENT, scores: bool = False
+) -> None:
+    """A GeoTIFF of each query's similarities or `scores`, over the area's extent or the layer."""
     searched, shapes = (
         SearchedLayer(request, progress),
         SearchArea(request.area.extent).read(progress),
@@ -47,7 +49,7 @@ def write_heatmap(request: SearchRequest, path: str | Path, progress: Progress =
     surfaces: dict[PlacedQuery, Surface | None] = dict.fromkeys(queries)
 
     def prepare(query: PlacedQuery, progress: Progress) -> None:
-        surfaces[query] = finder.surface(searched.asked(query, frame), area, progress)
+        surfaces[query] = finder.surface(searched.asked(query, frame), area, progress, scores)
 
     # Surfaces are computed as they are written, and report their progress then.
     computing = progress.part(READING, 0.9)

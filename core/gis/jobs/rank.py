@@ -47,7 +47,7 @@ def rank_candidates(
             f"None of the ranked candidates holds a point of “{request.layer.name}”. Check that "
             "they lie on its points, and the CRS of both layers."
         )
-    return results
+    return searched.named(results)
 
 
 class CandidateRanking:

@@ -21,6 +21,7 @@ from ..projection.shapes import in_degrees, project_all
 from ..sources.fields import FieldEncoder
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain, request_for
+from .names import Naming
 
 DEFAULT_RADIUS = 500.0
 
@@ -70,6 +71,7 @@ class Queries:
     reference: Snapshot | None = None
     like: Snapshot | None = None
     unlike: Snapshot | None = None
+    like_any: bool = False
 
     def read(self, progress: Progress = SILENT) -> list[tuple[Any, BaseGeometry]]:
         """The name of each query, and its shape in degrees."""
@@ -217,6 +219,7 @@ class SearchRequest:
     search: Search = field(default_factory=Search)
     shortlist: int = DEFAULT_SHORTLIST
     further: ChosenLayers = field(default_factory=ChosenLayers)
+    naming: Naming | None = None
 
     @property
     def layer(self) -> Snapshot:

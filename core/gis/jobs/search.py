@@ -31,7 +31,7 @@ def find_places(request: SearchRequest, progress: Progress = SILENT) -> list[Map
             searches, progress, search.count, search.max_overlap, search.least_similar
         )
         queries = searched.place([each.frame for each in searches])
-        return each_query(queries, job.answer, progress.part(READING, 1))
+        return searched.named(each_query(queries, job.answer, progress.part(READING, 1)))
 
 
 class PlaceSearch:
@@ -46,7 +46,9 @@ class PlaceSearch:
         asked, where = searched.asked(query, self.frame), self._rules()
         # The engine cannot tell the user's own layer in another frame from another layer.
         leaves_out = where.leaves_out(searched.own_layer) and not asked.ground.is_empty
-        where = replace(where, exclude_query=leaves_out)
+        as_seen = query.frame == self.frame and searched.query_reading is searched.reading
+        if not (as_seen and leaves_out):
+            where = replace(where, exclude_query=leaves_out)
         return searched.mapped(query, searched.find(self.frame, asked, where, progress), self.frame)
 
     def _rules(self) -> Where:

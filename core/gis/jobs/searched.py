@@ -71,7 +71,11 @@ class Searched:
         """The engine's query, with the examples, for a search in `frame`."""
         if frame not in self._examples:
             self._examples[frame] = self.request.queries.examples(frame, self.progress)
-        asked = replace(query.seen_from(frame, self._examples[frame]), same_layer=self.own_layer)
+        asked = replace(
+            query.seen_from(frame, self._examples[frame]),
+            same_layer=self.own_layer,
+            like_any=self.request.queries.like_any,
+        )
         if not self.further.counterparts and query.frame == frame:
             return asked
         if query.frame not in self._counterparts:
@@ -84,7 +88,15 @@ class Searched:
         if not (self.reading and self.reading.eastward):
             return result
         places = list(map(eastward, result.places))
-        return replace(result, query=eastward(result.query), places=places)
+        examples, unliked = (
+            list(map(eastward, each)) for each in (result.examples, result.unliked)
+        )
+        return replace(result, query=examples[0], places=places, examples=examples, unliked=unliked)
+
+    def named(self, results: list[MappedAnswer]) -> list[MappedAnswer]:
+        """With the names that the request asks for."""
+        naming = self.request.naming
+        return naming.named(results, self.progress) if naming else results
 
     @property
     def _quiet(self) -> Progress:

@@ -16,6 +16,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...errors import InputError, LimitError
 from ...finder import Surface
+from ...finder.scale import Scale
 from ...limits import MAX_SURFACE_CELLS
 from ...progress import Progress
 from ...storage import atomic_path
@@ -26,6 +27,8 @@ from ..sources.snapshot import Snapshot
 from .failures import gdal_failures, made
 
 _TILE = 256
+# In the metadata of a band of similarities.
+_SCALE_KEYS = ("SIMILARITY_AT_SCORE_0", "SIMILARITY_AT_SCORE_100")
 _LAYOUT = ["TILED=YES", "INTERLEAVE=BAND", "BIGTIFF=IF_SAFER"]
 
 
@@ -55,9 +58,18 @@ def write_surfaces(
             for file, (_, surface) in zip(files, bands):
                 _write_cells(surface or surfaces[0], frame, file, empty=surface is None)
         with gdal_failures(path, progress):
-            _warp(files, [str(name) for name, _ in bands], crs, bounds, size, str(draft), progress)
+            _warp(files, bands, crs, bounds, size, str(draft), progress)
         with gdal_failures(path, progress):
             _read_back(str(draft), progress)
+
+
+def stored_scale(path: str) -> Scale | None:
+    """That of a heat map's first band, or None if it holds the scores themselves."""
+    raster = gdal.Open(path)
+    texts = raster.GetRasterBand(1).GetMetadata() if raster else {}
+    if not all(key in texts for key in _SCALE_KEYS):
+        return None
+    return Scale(*(1 / float(texts[key]) - 1 for key in _SCALE_KEYS))
 
 
 def check_raster_name(path: str | Path) -> None:
@@ -121,7 +133,7 @@ def _write_cells(surface: Surface, frame: Frame, file: str, empty: bool) -> None
 
 def _warp(
     files: list[str],
-    names: list[Any],
+    bands: Sequence[tuple[Any, Surface | None]],
     crs: str,
     bounds: list[float],
     size: tuple[int, int],
@@ -148,8 +160,12 @@ def _warp(
     )
     progress.check()
     made(raster)
-    for number, name in enumerate(names, 1):
-        raster.GetRasterBand(number).SetDescription(name)
+    for number, (name, surface) in enumerate(bands, 1):
+        band = raster.GetRasterBand(number)
+        band.SetDescription(str(name))
+        if surface and surface.scale:
+            for key, score in zip(_SCALE_KEYS, (0, 100)):
+                band.SetMetadataItem(key, repr(surface.scale.similarity(score)))
     raster.FlushCache()
 
 

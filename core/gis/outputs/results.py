@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from qgis.core import (
@@ -18,6 +18,7 @@ from qgis.core import (
 
 from ...attributes.labels import label_text
 from ...finder import Answer, LayerReason, Match
+from ...language import tr
 from ..projection.frame import Frame
 from ..projection.shapes import to_geometry
 from .features import Output, joined_fields, make_feature, make_field
@@ -43,7 +44,9 @@ _MAX_TEXT = 254
 class MappedAnswer:
     """The answer to one query. `places` are the outlines of `answer.matches`, in `crs`.
 
-    `candidates` are the ranked features themselves, where a layer of them was ranked.
+    `candidates` are the ranked features themselves, where a layer of them was ranked. `names`,
+    `notes` and the rows that are `struck` out go with the places too. `examples` are the outlines
+    of the query and then of the liked places.
     """
 
     name: Any
@@ -52,6 +55,19 @@ class MappedAnswer:
     query: QgsGeometry
     places: list[QgsGeometry]
     candidates: Sequence[QgsFeature] = ()
+    examples: Sequence[QgsGeometry] = ()
+    unliked: Sequence[QgsGeometry] = ()
+    names: Sequence[str] = ()
+    example_names: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    struck: frozenset[int] = frozenset()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "examples", self.examples or [self.query])
+        rows = (("names", self.places), ("notes", self.places), ("example_names", self.examples))
+        for name, shapes in rows:
+            if len(getattr(self, name)) != len(shapes):
+                object.__setattr__(self, name, [""] * len(shapes))
 
     @classmethod
     def of(
@@ -66,32 +82,71 @@ class MappedAnswer:
         """An answer that was computed in `frame`, for a query in that frame or in its own."""
         query = to_geometry(answer.query.shape, query_frame or frame, crs, context)
         places = [to_geometry(match.place.shape, frame, crs, context) for match in answer.matches]
-        return cls(name, answer, crs, query, places)
+        liked = [to_geometry(each.shape, frame, crs, context) for each in answer.examples[1:]]
+        unliked = [to_geometry(shape, frame, crs, context) for shape in answer.unliked]
+        return cls(name, answer, crs, query, places, (), [query, *liked], unliked)
+
+    def title(self, row: int) -> str:
+        """A place's name, or else its rank."""
+        return self.names[row] or tr("Place {}").format(self.answer.matches[row].rank)
+
+    def kept(self) -> MappedAnswer:
+        """Without the places that are struck out. The others keep their ranks."""
+
+        def rows(items: Sequence[Any]) -> list[Any]:
+            return [item for row, item in enumerate(items) if row not in self.struck]
+
+        return replace(
+            self,
+            answer=replace(self.answer, matches=rows(self.answer.matches)),
+            places=rows(self.places),
+            candidates=rows(self.candidates),
+            names=rows(self.names),
+            notes=rows(self.notes),
+            struck=frozenset(),
+        )
 
 
 def matches_output(results: Sequence[MappedAnswer]) -> Output:
     """A polygon for each match, by query and then by rank."""
     query, names = _query_column(results)
-    fields = joined_fields([query, *_fields(_match_fields(results))])
+    later = _later_fields(results) | {"name": str}
+    fields = joined_fields([query, *_fields(_match_fields(results) | later)])
     features = [
-        make_feature(fields, [name, *_match_values(match)], place)
+        make_feature(
+            fields, [name, *_match_values(match), *_later_values(result, row, later)], place
+        )
         for name, result in zip(names, results)
-        for match, place in zip(result.answer.matches, result.places)
+        for row, (match, place) in enumerate(zip(result.answer.matches, result.places))
     ]
     return _polygon_output(fields, results[0].crs, features)
 
 
 def ranking_output(results: Sequence[MappedAnswer], candidate_fields: QgsFields) -> Output:
-    """The ranked candidates with their own fields, by query and then in their input order."""
+    """The ranked candidates with their own fields, by query and then in their input order.
+
+    Our later fields follow theirs and give way in a clash, so that theirs keep place and name.
+    Only `name`, which the user has asked for, does not.
+    """
     query, names = _query_column(results)
-    own = [query, *_fields({"candidate": int, **_match_fields(results)})]
-    fields = joined_fields(own, candidate_fields)
+    named: dict[str, type] = {"name": str} if any(any(each.names) for each in results) else {}
+    own = [query, *_fields({"candidate": int, **_match_fields(results), **named})]
+    later = _later_fields(results)
+    fields = joined_fields(own, [*candidate_fields, *_fields(later)])
     features = []
     for name, result in zip(names, results):
-        rows = zip(result.answer.matches, result.places, result.candidates)
-        for match, place, candidate in sorted(rows, key=lambda row: row[0].candidate or 0):
-            values = [name, candidate.id(), *_match_values(match), *candidate.attributes()]
-            features.append(make_feature(fields, values, place))
+        for row, match in sorted(
+            enumerate(result.answer.matches), key=lambda row: row[1].candidate or 0
+        ):
+            candidate = result.candidates[row]
+            values = [
+                name,
+                candidate.id(),
+                *_match_values(match),
+                *_later_values(result, row, named),
+            ]
+            values += [*candidate.attributes(), *_later_values(result, row, later)]
+            features.append(make_feature(fields, values, result.places[row]))
     return _polygon_output(fields, results[0].crs, features)
 
 
@@ -127,6 +182,25 @@ def _match_fields(results: Sequence[MappedAnswer]) -> dict[str, type]:
     )
     shares: dict[str, type] = {f"share_{number + 1}": float for number in range(count)}
     return _MATCH_FIELDS | _LAYER_FIELDS | shares if count else _MATCH_FIELDS
+
+
+def _later_fields(results: Sequence[MappedAnswer]) -> dict[str, type]:
+    fields: dict[str, type] = {"score": float, "distinct": str}
+    if any(match.example is not None for each in results for match in each.answer.matches):
+        fields["like"] = int
+    return fields | {"note": str} if any(any(each.notes) for each in results) else fields
+
+
+def _later_values(result: MappedAnswer, row: int, fields: dict[str, type]) -> list[Any]:
+    match = result.answer.matches[row]
+    values = {
+        "score": round(match.score, 1),
+        "distinct": short_text(match.distinct),
+        "like": match.example,
+        "name": short_text(result.names[row]) or None,
+        "note": result.notes[row] or None,
+    }
+    return [values[name] for name in fields]
 
 
 def _fields(kinds: dict[str, type]) -> list[QgsField]:

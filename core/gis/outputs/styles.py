@@ -28,13 +28,18 @@ from ...limits import MAX_FURTHER_LAYERS
 
 # From the most alike down. Blues, because the dock draws the query in red.
 RANK_COLOURS = ("#2a1a8f", "#1f5fc4", "#1d9bc9", "#6cc9c0", "#cdebc8")
-_EMPTY_LAND = 0.5
 LABELLED_RANKS = 20
+_NAMED = """concat("rank", '. ' || "name")"""
 
 _MATCH_ALIASES = {
     "query": "Query",
     "candidate": "Candidate id",
     "rank": "Rank",
+    "name": "Name",
+    "score": "Score",
+    "distinct": "Both stand out for",
+    "like": "Like example (0 is the query)",
+    "note": "Note",
     "similarity": "Similarity",
     "distance": "Distance from the query",
     "match": "Match",
@@ -68,6 +73,7 @@ def style_matches(layer: QgsVectorLayer) -> None:
     """Outlines coloured and labelled by rank, through which the points still show."""
     _style_by_rank(layer, (1, 3, 10), opacity=60, width=0.8)
     label_ranks(layer)
+    layer.setDisplayExpression(f"""concat({_NAMED}, ': ', round("score"), ', ', "match")""")
 
 
 def style_ranking(layer: QgsVectorLayer) -> None:
@@ -81,12 +87,6 @@ def style_ranking(layer: QgsVectorLayer) -> None:
 def style_gaps(layer: QgsVectorLayer) -> None:
     """Aliases for the table of category counts."""
     set_aliases(layer, _GAP_ALIASES)
-
-
-def style_heatmap(layer: QgsRasterLayer) -> None:
-    """Clear up to the similarity of empty land, then ever darker up to the best cell."""
-    best = float(layer.dataProvider().bandStatistics(1, sampleSize=4_000_000).maximumValue)
-    shade_between(layer, _EMPTY_LAND, max(best, _EMPTY_LAND + 0.01), "{:.2f}".format)
 
 
 def shade_between(
@@ -170,6 +170,10 @@ def label_ranks(layer: QgsVectorLayer, last: int | None = None) -> None:
     text.setBuffer(halo)
     settings = QgsPalLayerSettings()
     settings.fieldName = "rank"
+    names = layer.fields().lookupField("name")
+    if not last and names >= 0 and any(layer.uniqueValues(names)):
+        text.setSize(10)
+        settings.fieldName, settings.isExpression, settings.autoWrapLength = _NAMED, True, 16
     settings.priority = 10
     settings.setFormat(text)
     if last:

@@ -44,7 +44,7 @@ def test_a_category_found_by_name_can_be_ignored_and_weighted(searched):
     searched.settle()
     assert commonest not in {gap.label for match in searched.matches for gap in match.gaps}
 
-    QTest.mouseClick(table.viewport(), LEFT, pos=table.visualRect(row.siblingAtColumn(2)).center())
+    QTest.mouseClick(table.viewport(), LEFT, pos=table.visualRect(row.siblingAtColumn(3)).center())
     table.findChild(QDoubleSpinBox).setValue(5)
     searched.settle()
     assert searched.controller.found.parameters["CATEGORY_WEIGHTS"] == [commonest, 5]
@@ -59,7 +59,14 @@ def test_more_like_several_results_draws_the_search_towards_them(searched):
     searched.choose(8, Qt.KeyboardModifier.ControlModifier)
     searched.press("like")
     assert searched.widget("examples").text() == "Examples: 2 liked, 0 disliked"
-    assert any(place.intersects(example) for place in searched.places[:3] for example in liked)
+    overlaps = [
+        place.intersection(each).area() / each.area() for place in searched.places for each in liked
+    ]
+    assert max(overlaps) < 1e-3, "examples are left out with the query's own place"
+    searched.store.edit(exclude_query=False)
+    searched.settle()
+    assert any(place.intersects(example) for place in searched.places[:4] for example in liked)
+    searched.store.edit(exclude_query=True)
     searched.press("forget")
     assert similarities(searched) == before
 

@@ -92,7 +92,7 @@ def test_one_switch_shows_the_heat_map_which_peaks_at_the_query(searched):
     heat = searched.panel.layers.scratch("heatmap")
     centre = type(searched.store.settings.query).of(found.result.query.centroid(), found.result.crs)
     spot = centre.geometry(heat.crs(), searched.project).asPoint()
-    assert heat.dataProvider().sample(spot, 1)[0] > searched.matches[0].similarity
+    assert heat.dataProvider().sample(spot, 1)[0] >= searched.matches[0].score > 50
     path = Path(heat.source())
     searched.press("heatmap")
     assert searched.panel.layers.scratch("heatmap") is None and not path.exists()
@@ -107,23 +107,17 @@ def test_why_counts_the_categories_of_the_query_and_the_chosen_place(searched):
         features = searched.points.getFeatures()
         return Counter(f["category"] for f in features if shape.contains(f.geometry()))
 
-    # Its fifth place lacks much, as the last check needs.
+    # Which counts each label by itself.
     searched.widget("measure").setCurrentIndex(Measure.PATTERN)
     searched.settle()
     why = searched.panel.results.why
     assert not why.isVisible()
     searched.choose(4)
     query, place = tally(searched.controller.found.result.query), tally(searched.places[4])
-    assert why.isVisible() and why.split.mix_share == searched.matches[4].mix_share
-    for gap in why.bars.gaps[:12]:
+    assert why.isVisible() and len(why.bars.gaps) == 10
+    for gap in why.bars.gaps:
         assert (gap.query, gap.count) == pytest.approx((query[gap.label], place[gap.label]), abs=1)
-    rest = int(why.rest.text().split()[-1].rstrip(".")) if why.rest.text() else 0
-    assert sum(gap.count for gap in why.bars.gaps) + rest == pytest.approx(
-        sum(place.values()), abs=1
-    )
-    short = [label for label in query if 2 * place[label] <= query[label]]
-    worst = min(short, key=lambda label: place[label] ** 0.5 - query[label] ** 0.5)
-    assert f"{worst} ({place[worst]} of {query[worst]})" in " ".join(why.lacks.text().split())
+    assert why.text.text() == " ".join(searched.matches[4].explanation.sentences)
 
 
 def test_what_a_place_lacks_leads_with_the_largest_shortfall():

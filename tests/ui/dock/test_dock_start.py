@@ -5,6 +5,7 @@ from qgis.PyQt.QtCore import QCoreApplication, QTranslator
 from qgis.PyQt.QtWidgets import QAbstractButton, QGroupBox, QLabel, QWidget
 
 from desk import Desk, make_layer, town, town_layer
+from similar_regions.core.language import CONTEXT, translate_with
 from similar_regions.ui.toolbox.find import Find
 
 
@@ -99,6 +100,7 @@ class Bracketing(QTranslator):
 def test_all_its_text_goes_through_the_translator(qgis_app):
     translator = Bracketing()
     QCoreApplication.installTranslator(translator)
+    translate_with(lambda text: QCoreApplication.translate(CONTEXT, text))
     desk = Desk()
     try:
         desk.add(town_layer())
@@ -112,6 +114,7 @@ def test_all_its_text_goes_through_the_translator(qgis_app):
     finally:
         desk.close()
         QCoreApplication.removeTranslator(translator)
+        translate_with(None)
     worded = [text for text in texts if any(map(str.isalpha, text))]
     assert len(worded) > 80
     assert [text for text in worded if "«" not in text] == []

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from osgeo import gdal
 from qgis.core import QgsPointXY, QgsProcessingException, QgsRasterLayer
 
 from layers import (
@@ -20,7 +21,7 @@ from layers import (
     squares,
     town_layer,
 )
-from similar_regions.core.gis.outputs.styles import style_heatmap
+from similar_regions.core.gis.outputs.heatmap_style import style_heatmap
 
 EMPTY = (9000, 9000)
 
@@ -157,12 +158,22 @@ def test_each_query_keeps_its_band_whatever_its_size_and_even_if_empty():
     assert "Query 2 has no results" in found.log.warnings[0]
 
 
-def test_the_heat_map_s_style_leaves_empty_land_clear():
-    raster = QgsRasterLayer(search("heatmap").outputs["OUTPUT"])
+@pytest.mark.parametrize("scores", [False, True])
+def test_the_heat_map_s_style_has_the_score_s_classes_and_leaves_only_empty_land_clear(scores):
+    raster = QgsRasterLayer(search("heatmap", SCORES=scores).outputs["OUTPUT"])
     style_heatmap(raster)
-    shader = raster.renderer().shader()
-    assert shader.shade(0.4)[4] == shader.shade(0.5)[4] == 0
-    assert shader.shade(0.95)[4] > 200
+    size = raster.extent(), raster.width(), raster.height()
+    values = gdal.Open(raster.source()).ReadAsArray()
+    image = raster.renderer().block(1, *size).image()
+    opacity = np.reshape(
+        [image.pixelColor(x, y).alpha() for y, x in np.ndindex(values.shape)], values.shape
+    )
+    empty = np.isnan(values) if scores else np.abs(values - 0.5) <= 1e-5
+    assert empty.any() and not opacity[empty].any() and opacity[~empty].all()
+    assert opacity.flat[np.nanargmax(values)] == opacity.max() > 200
+    assert np.nanmax(values) == pytest.approx(100 if scores else 1, abs=0.1)
+    legend = [label for label, _ in raster.renderer().legendSymbologyItems()]
+    assert "typical" in legend[0] and "to 100" in legend[-1]
 
 
 def test_a_failed_or_cancelled_heat_map_leaves_the_old_file(tmp_path):

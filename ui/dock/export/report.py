@@ -97,7 +97,7 @@ def _position(place: Shape, project: QgsProject) -> tuple[float, float]:
 def _ranking(found: DockAnswer, project: QgsProject) -> Markup:
     header = [
         translate("Report", "Rank"),
-        translate("Report", "Similarity"),
+        translate("Report", "Score"),
         translate("Report", "Match"),
         translate("Report", "Points"),
         translate("Report", "Latitude, longitude"),
@@ -114,7 +114,7 @@ def _ranking(found: DockAnswer, project: QgsProject) -> Markup:
 
 def _details(answer: Answer, match: Match, colours: Colours) -> list[Markup]:
     query, place = translate("Report", "Query"), translate("Report", "This place")
-    title = translate("Report", "{rank}. Similarity {similarity}, {quality}").format(
+    title = translate("Report", "{rank}. Score {similarity}, {quality}").format(
         rank=match.rank, similarity=wording.score(match), quality=wording.quality(match)
     )
     metres = 1.04 * span([answer.query, match.place])

@@ -7,8 +7,9 @@ from typing import Any
 from qgis.core import QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import QFile, QObject, QTimer, pyqtSignal
 
+from ....core.gis.outputs.heatmap_style import style_heatmap
 from ....core.gis.outputs.results import matches_output
-from ....core.gis.outputs.styles import describe, style_heatmap, style_matches
+from ....core.gis.outputs.styles import describe, style_matches
 from ..state.controller import Controller
 from ..state.request import DockAnswer
 from ..state.settings import LAYERS
@@ -17,6 +18,8 @@ from ..state.settings import LAYERS
 _ROLE = "similarregions/scratch"
 # QGIS warns that temporary layers will be lost, unless they have this one.
 _NO_WARNING = "skipMemoryLayersCheck"
+# Milliseconds without a key, after which the layer takes the names and notes.
+_TYPING = 300
 _BLANK_RASTER = (
     '<VRTDataset rasterXSize="1" rasterYSize="1"><GeoTransform>{x},1,0,{y},0,-1</GeoTransform>'
     '<VRTRasterBand dataType="Float32"><NoDataValue>0</NoDataValue></VRTRasterBand></VRTDataset>'
@@ -25,7 +28,7 @@ _BLANK_RASTER = (
 
 def matches_layer(found: DockAnswer, name: str) -> QgsVectorLayer:
     """The matches, styled and labelled, with the search's parameters as metadata."""
-    layer = matches_output([found.result]).to_layer(name)
+    layer = matches_output([found.result.kept()]).to_layer(name)
     style_matches(layer)
     describe(layer, name, found.described)
     return layer
@@ -50,6 +53,10 @@ class ScratchLayers(QObject):
         self._project.cleared.connect(self._later.stop)
         self._project.writeMapLayer.connect(self._save_blank)
         controller.found_changed.connect(self._found_changed)
+        self._marked = QTimer(self, singleShot=True, interval=_TYPING)
+        self._marked.timeout.connect(self._show_marks)
+        self._project.cleared.connect(self._marked.stop)
+        controller.marks_changed.connect(self._marked.start)
         controller.heatmap_made.connect(self._show_heatmap)
         controller.store.changed.connect(self._follow)
         self._project.layersRemoved.connect(self._removed)
@@ -62,6 +69,8 @@ class ScratchLayers(QObject):
 
     def keep(self) -> None:
         """Leave the matches in the project as a layer of their own."""
+        if self._marked.isActive():
+            self._show_marks()
         layer = self.scratch()
         if layer:
             names = {other.name() for other in self._project.mapLayers().values()}
@@ -83,13 +92,17 @@ class ScratchLayers(QObject):
 
     def _show_matches(self) -> None:
         self._later.stop()
+        self._show_marks()
+        self.remove_heatmap()
+
+    def _show_marks(self) -> None:
+        self._marked.stop()
         found, old = self._controller.found, self.scratch()
         if old and old.isEditable():
             self.keep()
         least = found and found.least_similar
         name = self.tr("Least similar places") if least else self.tr("Similar places")
         self._replace("matches", matches_layer(found, name) if found else None)
-        self.remove_heatmap()
 
     def _save_blank(self, layer: Any, element: Any, _document: Any) -> None:
         """The heat map's file is temporary, and a project that named it would open broken."""
@@ -99,7 +112,7 @@ class ScratchLayers(QObject):
             source.setNodeValue(_BLANK_RASTER.format(x=centre.x(), y=centre.y()))
 
     def _show_heatmap(self, path: str) -> None:
-        layer = QgsRasterLayer(path, self.tr("Similarity"), "gdal")
+        layer = QgsRasterLayer(path, self.tr("Score"), "gdal")
         style_heatmap(layer)
         self._replace("heatmap", layer)
         self._heatmap_id, self._heatmap_path = layer.id(), path

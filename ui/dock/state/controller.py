@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import uuid
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +16,7 @@ from ....core.errors import SimilarRegionsError
 from ..export.files import profile_folder
 from ..map.view import View
 from .history import History
+from .marks import Marks
 from .messages import Messages
 from .query import QueryEditor
 from .request import DockAnswer, DockJob
@@ -35,6 +38,7 @@ class Controller(QObject):
 
     source_changed = pyqtSignal()
     found_changed = pyqtSignal()
+    marks_changed = pyqtSignal()
     heatmap_made = pyqtSignal(str)
     status_changed = pyqtSignal()
     layer_edited = pyqtSignal()
@@ -48,10 +52,12 @@ class Controller(QObject):
         self.editor = QueryEditor(self.store, self.view, self)
         self.messages = Messages(bar, self)
         self.history = History(project, self.messages)
+        self.marks = Marks(project, self)
         self.runner = Runner(self)
         self.builder = Runner(self)  # of an atlas, which no change of settings should stop
         self.source: Source | None = None
         self.found: DockAnswer | None = None
+        self._unmarked: DockAnswer | None = None
         self.problem = ""
         self._folder: QTemporaryDir | None = None
         self._active = self._searched = self._heated = self._stopped = False
@@ -80,7 +86,7 @@ class Controller(QObject):
         """Start afresh from what the project holds."""
         self.builder.cancel()
         self._show(None)
-        warning = self.store.load()
+        warning = " ".join(filter(None, (self.marks.load(), self.store.load())))
         if warning:
             self.messages.warn(warning)
 
@@ -102,6 +108,14 @@ class Controller(QObject):
         if settings.reference == settings.layer:
             settings = settings.having(reference="")
         self.store.edit(**vars(settings))
+
+    def mark(self, rows: Sequence[int], **changes: Any) -> None:
+        """Give some results a `name` or a `note`, or say whether they are `struck` out."""
+        if self._unmarked:
+            for row in rows:
+                self.marks.edit(self._unmarked.result, row, **changes)
+            self._apply_marks()
+            self.marks_changed.emit()
 
     def search(self) -> None:
         """Search again, in what the map shows now."""
@@ -157,6 +171,8 @@ class Controller(QObject):
         gone: dict[str, Any] = {n: "" for n in LAYERS if getattr(settings, n) in removed}
         if "reference" in gone or ("layer" in gone and not settings.atlas):
             gone.update(query=None, view=None, like=(), unlike=())
+        if settings.proposed_names in removed:
+            gone.update(proposed_names="")
         self.store.set(settings.having(**gone))
 
     def _advance(self) -> None:
@@ -227,6 +243,11 @@ class Controller(QObject):
         self.status_changed.emit()
 
     def _show(self, found: DockAnswer | None) -> None:
-        if found is not self.found:
-            self.found = found
+        if found is not self._unmarked:
+            self._unmarked = found
+            self._apply_marks()
             self.found_changed.emit()
+
+    def _apply_marks(self) -> None:
+        found = self._unmarked
+        self.found = found and replace(found, result=self.marks.applied(found.result))

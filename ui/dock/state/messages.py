@@ -9,9 +9,12 @@ from typing import Any
 
 from qgis.core import Qgis
 from qgis.gui import QgsMessageBar
-from qgis.PyQt.QtCore import QObject
+from qgis.PyQt.QtCore import QObject, QSizeF
+from qgis.PyQt.QtWidgets import QTextBrowser
 
 _LEVELS = Qgis.MessageLevel
+# A message grows to this many lines, and then scrolls. It stays a second for so many characters.
+_MOST_LINES, _READ_A_SECOND = 12, 12
 
 
 class Messages(QObject):
@@ -54,4 +57,17 @@ class Messages(QObject):
         markup = f"<span>{html.escape(text, quote=False)}{link}</span>"
         item = self._bar.createMessage(self.tr("Similar Regions"), markup)
         item.setObjectName("SimilarRegions")
-        self._bar.pushWidget(item, level, seconds)
+        self._bar.pushWidget(item, level, max(seconds, len(text) // _READ_A_SECOND))
+        _unclip(item.findChild(QTextBrowser))
+
+
+def _unclip(text: QTextBrowser) -> None:
+    """QGIS gives a message one line, whatever its length. This one takes what it needs."""
+    layout = text.document().documentLayout()
+
+    def fit(size: QSizeF) -> None:
+        most = _MOST_LINES * text.fontMetrics().lineSpacing()
+        text.setMinimumHeight(min(round(size.height()), most) + 2 * text.frameWidth())
+
+    layout.documentSizeChanged.connect(fit)
+    fit(layout.documentSize())

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +20,7 @@ from ....core.progress import Progress
 from ...parameters.request import read_request
 from ..map.view import View
 from .corrections import Corrections
+from .counts import matched_counts, own_counts
 from .drawing import Drawing
 from .parameters import described, to_parameters
 from .query import QueryEditor
@@ -38,6 +40,7 @@ class DockAnswer:
     parameters: dict[str, Any]
     described: dict[str, Any]
     credits: tuple[str, ...]
+    query_counts: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
     def places(self) -> list[Shape]:
@@ -88,12 +91,24 @@ class DockJob:
             progress.warn(self._warning)
         result = find_places(self._request(progress), progress)[0]
         return DockAnswer(
-            result, self._source, self._settings, self._parameters, self._described, self._credits
+            result,
+            self._source,
+            self._settings,
+            self._parameters,
+            self._described,
+            self._credits,
+            self._counts(result),
         )
 
     def heatmap(self, path: str, progress: Progress) -> str:
-        write_heatmap(self._request(progress), path, progress)
+        write_heatmap(self._request(progress), path, progress, scores=True)
         return path
+
+    def _counts(self, result: MappedAnswer) -> dict[str, float]:
+        reading = self._source.reading
+        if reading and self._settings.has_reference:
+            return matched_counts(result, reading)
+        return own_counts(result, reading, self._context) if reading else {}
 
     def _request(self, progress: Progress) -> SearchRequest:
         # Any topics were learned, and spoken of, when the layer was read.

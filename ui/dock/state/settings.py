@@ -98,6 +98,7 @@ class Settings(_TableSettings):
     view: Shape | None = None  # the map view that is searched, which outlasts visits to results
     indexed: str = ""  # the layer that the dock built an atlas of, whatever it is renamed to
     heatmap: bool = False
+    proposed_names: str = ""  # `names` differs from this once the user has chosen
     corrections: tuple[tuple[str, str], ...] = ()  # labels and their groups: the crosswalk
 
     def having(self, **changes: Any) -> Settings:
@@ -145,6 +146,8 @@ class Store(QObject):
 
     def edit(self, **changes: Any) -> None:
         """A change by the user, which the project should remember."""
+        if changes.keys() == {"names"} and changes["names"] != self.settings.names:
+            changes["name_field"] = ""  # it was a field of the former layer
         settings = self.settings.having(**changes)
         if settings != self.settings:
             self._in_project = True

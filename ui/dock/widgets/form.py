@@ -107,8 +107,11 @@ class Form(QObject):
         if isinstance(row, ChoiceParameter):
             return self.choice(name, dict(enumerate(map(tr, row.options))), tip)
         if isinstance(row, FieldParameter):
-            make = self.fields if isinstance(row, FieldsParameter) else self.field
-            return make(name, _holds_words if row.words else lambda _: True, empty, tip)
+            accepts = _holds_words if row.words else lambda _: True
+            if isinstance(row, FieldsParameter):
+                return self.fields(name, accepts, empty, tip)
+            owner = "layer" if row.parent == "INPUT" else row.parent.lower()
+            return self.field(name, accepts, empty, tip, owner)
         if isinstance(row, LayerParameter):
             return self.layer(name, _LAYER_FILTERS[row.geometry], empty, tip)
         if isinstance(row, FileParameter):
@@ -174,15 +177,20 @@ class Form(QObject):
         return self.bind(combo, name, tip, combo.checkedItemsChanged, read, show)
 
     def field(
-        self, name: str, accepts: Callable[[QgsField], bool], empty: str, tip: str
+        self,
+        name: str,
+        accepts: Callable[[QgsField], bool],
+        empty: str,
+        tip: str,
+        owner: str = "layer",
     ) -> QComboBox:
-        """One of the layer's fields, or none."""
+        """One of the fields of the layer that the setting `owner` names, or none."""
         combo = self._narrow(QComboBox())
 
         def show(chosen: str) -> None:
             combo.clear()
             combo.addItem(empty, "")
-            for field in self._field_names(accepts, (chosen,) if chosen else ()):
+            for field in self._field_names(accepts, (chosen,) if chosen else (), owner):
                 combo.addItem(field, field)
             combo.setCurrentIndex(combo.findData(chosen))
 
@@ -217,10 +225,10 @@ class Form(QObject):
         return spin
 
     def _field_names(
-        self, accepts: Callable[[QgsField], bool], chosen: tuple[str, ...]
+        self, accepts: Callable[[QgsField], bool], chosen: tuple[str, ...], owner: str = "layer"
     ) -> list[str]:
         """A chosen field stays listed after the layer loses it, so that it can be unticked."""
-        layer = self._store.layer()
+        layer = self._store.layer(owner)
         names = [field.name() for field in layer.fields() if accepts(field)] if layer else []
         return names + [name for name in chosen if name not in names]
 
@@ -228,7 +236,7 @@ class Form(QObject):
         showing, self._showing = self._showing, True
         for name in names & self._shows.keys():
             self._shows[name](getattr(self._store.settings, name))
-        if "layer" in names:
+        if names & {"layer", "names"}:
             self.list_fields()
         self._showing = showing
 

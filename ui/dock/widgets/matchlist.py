@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from typing import Any
 
 from qgis.PyQt.QtCore import (
@@ -16,16 +15,19 @@ from qgis.PyQt.QtCore import (
     Qt,
     pyqtSignal,
 )
-from qgis.PyQt.QtGui import QColor, QFont, QFontMetrics, QPainter, QPalette
+from qgis.PyQt.QtGui import QColor, QFont, QPainter, QPalette
 from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
+    QLineEdit,
     QListView,
     QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
+    QWidget,
 )
 
-from ....core.finder import Answer, Match
+from ....core.finder import Match, Place
+from ....core.gis.outputs.results import MappedAnswer
 from .. import wording
 from .pictures import Colours, Picture, span
 
@@ -37,45 +39,64 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 class MatchModel(QAbstractListModel):
     """A row for each match. Its picture and text are made when a row is first shown."""
 
+    renamed = pyqtSignal(int, str)
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.matches: list[Match] = []
 
-    def set_answer(self, answer: Answer | None) -> None:
+    def set_result(self, result: MappedAnswer | None) -> None:
         self.beginResetModel()
-        self.matches = answer.matches if answer else []
-        self._pictures: dict[int, Picture] = {}
-        self._details: dict[int, str] = {}
-        if answer:
-            self.colours = Colours(answer.query)
-            self.query = Picture(answer.query, self.colours)
+        self.matches = result.answer.matches if result else []
+        self._pictures: dict[Place, Picture] = {}
+        if result:
+            self.result, self.colours = result, Colours(Place.mean(result.answer.examples))
         self.endResetModel()
 
-    def picture(self, row: int) -> Picture:
-        if row not in self._pictures:
-            self._pictures[row] = Picture(self.matches[row].place, self.colours)
-        return self._pictures[row]
+    def set_marks(self, result: MappedAnswer) -> None:
+        """The same matches, with other names, notes or strikes."""
+        self.result = result
+        self.dataChanged.emit(self.index(0), self.index(self.rowCount() - 1))
+
+    def picture(self, place: Place) -> Picture:
+        if place not in self._pictures:
+            self._pictures[place] = Picture(place, self.colours)
+        return self._pictures[place]
+
+    def heading(self, row: int) -> str:
+        name, rank = self.result.names[row], self.matches[row].rank
+        return f"{rank}. {name}" if name else self.result.title(row)
 
     def details(self, row: int) -> str:
-        if row not in self._details:
-            match = self.matches[row]
-            parts = (wording.points(len(match.place.points)), match.shared)
-            self._details[row] = " · ".join(filter(None, parts))
-        return self._details[row]
+        """The user's note, or else what the place stands out for."""
+        match, result = self.matches[row], self.result
+        like = wording.like(result, match)
+        about = match.distinct or wording.points(len(match.place.points))
+        return " · ".join(filter(None, (like, result.notes[row] or about)))
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
         return 0 if parent is not None and parent.isValid() else len(self.matches)
 
+    def flags(self, index: QModelIndex) -> Any:
+        return super().flags(index) | Qt.ItemFlag.ItemIsEditable
+
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        match = self.matches[index.row()]
+        row, match = index.row(), self.matches[index.row()]
         if role == Qt.ItemDataRole.DisplayRole:
-            return self.tr("{rank}. Similarity {similarity}, {quality}").format(
-                rank=match.rank, similarity=wording.score(match), quality=wording.quality(match)
-            )
+            text = self.tr("{name}, score {score}, {quality}")
+            quality = self.tr("struck out") if row in self.result.struck else wording.quality(match)
+            return text.format(name=self.heading(row), score=wording.score(match), quality=quality)
+        if role == Qt.ItemDataRole.EditRole:
+            return self.result.names[row]
         if role == Qt.ItemDataRole.ToolTipRole:
-            text = self.tr("<p><b>Shares:</b> {}</p><p><b>Differs:</b> {}</p>")
-            return text.format(html.escape(match.shared), html.escape(match.differs))
+            texts = (self.data(index), self.result.notes[row], *match.explanation.sentences)
+            return wording.tooltip(filter(None, texts))
         return None
+
+    def setData(self, index: QModelIndex, value: Any, role: int = Qt.ItemDataRole.EditRole) -> bool:
+        if value.strip() != self.result.names[index.row()]:
+            self.renamed.emit(index.row(), value.strip())
+        return True
 
 
 class _Row(QStyledItemDelegate):
@@ -83,15 +104,27 @@ class _Row(QStyledItemDelegate):
         line = option.fontMetrics.height()
         return QSize(8 * line, 3 * line + 4)
 
+    def updateEditorGeometry(
+        self, editor: QLineEdit, option: QStyleOptionViewItem, index: QModelIndex
+    ) -> None:
+        box = option.rect.adjusted(option.rect.height() + 4, 2, -4, 0)
+        box.setHeight(option.rect.height() // 2)
+        editor.setGeometry(box)
+
+    def createEditor(self, parent: QWidget, _option: Any, _index: QModelIndex) -> QWidget:
+        return QLineEdit(parent, objectName="new_name")
+
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex) -> None:
-        model = index.model()
-        match = model.matches[index.row()]
+        model, row = index.model(), index.row()
+        match, struck = model.matches[row], row in model.result.struck
         option.widget.style().drawPrimitive(
             QStyle.PrimitiveElement.PE_PanelItemViewItem, option, painter, option.widget
         )
+        painter.save()
+        painter.setOpacity(0.45 if struck else 1)
         inner = option.rect.adjusted(4, 2, -6, -2)
         square = QRectF(inner.left(), inner.top(), inner.height(), inner.height())
-        model.picture(index.row()).paint(painter, square, span([match.place]), option.palette)
+        model.picture(match.place).paint(painter, square, span([match.place]), option.palette)
 
         selected = option.state & QStyle.StateFlag.State_Selected
         roles = QPalette.ColorRole
@@ -101,34 +134,38 @@ class _Row(QStyledItemDelegate):
         first = QRect(left, inner.center().y() - line - 1, inner.right() - left, line + 2)
         bold = QFont(option.font)
         bold.setBold(True)
-        title = self.tr("{rank}.  Similarity {similarity}").format(
-            rank=match.rank, similarity=wording.score(match)
-        )
-        details = model.details(index.row())
+        bold.setStrikeOut(struck)
 
-        painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setFont(option.font)
+        taken = _paint_badge(painter, first, match)
         painter.setFont(bold)
         painter.setPen(ink)
-        painter.drawText(first, _LEFT, title)
+        _write(painter, first.adjusted(0, 0, -taken - 4, 0), model.heading(row))
         painter.setFont(option.font)
         ink.setAlpha(190)
         painter.setPen(ink)
-        details = option.fontMetrics.elidedText(details, Qt.TextElideMode.ElideRight, first.width())
-        painter.drawText(first.translated(0, line + 3), _LEFT, details)
-        _paint_badge(painter, first, match, option.fontMetrics)
+        _write(painter, first.translated(0, line + 3), model.details(row))
         painter.restore()
 
 
-def _paint_badge(painter: QPainter, line: QRect, match: Match, metrics: QFontMetrics) -> None:
-    word = wording.quality(match)
+def _write(painter: QPainter, box: QRect, text: str) -> None:
+    fitted = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, box.width())
+    painter.drawText(box, _LEFT, fitted)
+
+
+def _paint_badge(painter: QPainter, line: QRect, match: Match) -> int:
+    """The score and its word, at the right of a line. Returns their width."""
+    text = f"{wording.score(match)} {wording.quality(match)}"
+    width = painter.fontMetrics().horizontalAdvance(text) + 12
     badge = QRectF(line)
-    badge.setLeft(badge.right() - max(metrics.horizontalAdvance(word), 2 * line.height()) - 12)
+    badge.setLeft(badge.right() - width)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(_BADGES[match.quality]))
     painter.drawRoundedRect(badge, badge.height() / 2, badge.height() / 2)
     painter.setPen(QColor("white"))
-    painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, word)
+    painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, text)
+    return int(width)
 
 
 class MatchList(QListView):
@@ -145,6 +182,8 @@ class MatchList(QListView):
         self.setItemDelegate(_Row(self))
         self.setUniformItemSizes(True)
         self.setMouseTracking(True)
+        triggers = QAbstractItemView.EditTrigger
+        self.setEditTriggers(triggers.DoubleClicked | triggers.EditKeyPressed)
         self.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         self.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -153,6 +192,11 @@ class MatchList(QListView):
 
     def selected_rows(self) -> list[int]:
         return sorted(index.row() for index in self.selectedIndexes())
+
+    def chosen_row(self) -> int:
+        """The one row to explain, or -1."""
+        rows, current = self.selected_rows(), self.currentIndex().row()
+        return current if current in rows else rows[0] if rows else -1
 
     def keyPressEvent(self, event: Any) -> None:
         before = (self.currentIndex().row(), self.selected_rows())

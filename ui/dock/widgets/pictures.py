@@ -23,11 +23,10 @@ class Colours:
     """A colour for each of the query's commonest categories, and grey for the others."""
 
     def __init__(self, query: Place) -> None:
-        attributes, sums = query.points.attributes, query.points.sums()
-        self.query_points = len(query.points)
-        commonest = [i for i in np.argsort(-sums, kind="stable")[: len(COLOURS)] if sums[i] > 0]
+        self.query_points = query.size
+        commonest = sorted(query.totals.values(), key=lambda total: -total.amount)[: len(COLOURS)]
         # A colour is a position in `_PALETTE`.
-        self._by_key = {label_key(attributes.labels[i]): n for n, i in enumerate(commonest, 1)}
+        self._by_key = {label_key(total.label): n for n, total in enumerate(commonest, 1)}
         self._by_label: dict[str, int] = {}
 
     def of(self, label: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -32,12 +33,12 @@ from ..state.settings import Store
 from .form import Form
 from .parts import note
 
-_NAME, _AMOUNT, _WEIGHT = range(3)
+_NAME, _QUERY, _AMOUNT, _WEIGHT = range(4)
 _STEPS = 20
 
 
 class CategoryModel(QAbstractTableModel):
-    """The layer's categories that match a filter, commonest first, with their weights."""
+    """The layer's categories that match a filter, the query's commonest first, with weights."""
 
     def __init__(self, store: Store, parent: QObject) -> None:
         super().__init__(parent)
@@ -45,6 +46,7 @@ class CategoryModel(QAbstractTableModel):
         self._all: list[tuple[str, float]] = []
         self._shown = self._all
         self._filter = ""
+        self._query: Mapping[str, float] = {}
         self._weights: dict[str, float] = {}
         store.changed.connect(self._follow)
 
@@ -56,10 +58,17 @@ class CategoryModel(QAbstractTableModel):
             self._all = [(points.attributes.labels[i], float(sums[i])) for i in order]
         self.set_filter(self._filter)
 
+    def set_query(self, counts: Mapping[str, float]) -> None:
+        """A change of weights leaves the counts as they are, and so a weight's editor open."""
+        if counts != self._query:
+            self._query = counts
+            self.set_filter(self._filter)
+
     def set_filter(self, text: str) -> None:
         self._filter = label_key(text)
         self.beginResetModel()
         self._shown = [row for row in self._all if not text or self._filter in label_key(row[0])]
+        self._shown.sort(key=lambda row: -self._query.get(label_key(row[0]), 0))
         self.endResetModel()
 
     def weigh_shown(self, weight: float) -> None:
@@ -69,11 +78,13 @@ class CategoryModel(QAbstractTableModel):
         return 0 if parent is not None and parent.isValid() else len(self._shown)
 
     def columnCount(self, _parent: QModelIndex | None = None) -> int:
-        return 3
+        return 4
 
     def headerData(self, section: int, _orientation: Any, role: int = 0) -> Any:
         if role == Qt.ItemDataRole.DisplayRole:
-            return (self.tr("Category"), self.tr("Amount"), self.tr("Weight"))[section]
+            return (self.tr("Category"), self.tr("Query"), self.tr("Layer"), self.tr("Weight"))[
+                section
+            ]
         return None
 
     def flags(self, index: QModelIndex) -> Any:
@@ -87,7 +98,8 @@ class CategoryModel(QAbstractTableModel):
         weight = self._weights.get(label_key(label), 1.0)
         if role == Qt.ItemDataRole.DisplayRole:
             shown = f"× {weight:g}" if weight else self.tr("ignored")
-            return (wording.category(label), wording.amount(total), shown)[column]
+            asked = wording.amount(self._query.get(label_key(label), 0)) if self._query else ""
+            return (wording.category(label), asked, wording.amount(total), shown)[column]
         if role == Qt.ItemDataRole.EditRole:
             return weight
         if role == Qt.ItemDataRole.CheckStateRole and column == _NAME:
@@ -175,8 +187,17 @@ class RefineTab(QWidget):
             lambda: slider.value() / _STEPS,
             lambda share: slider.setValue(round(share * _STEPS)),
         )
+        value = QLabel(objectName="layout_value")
+        value.setMinimumWidth(self.fontMetrics().horizontalAdvance("100 %"))
+
+        def show(step: int) -> None:
+            value.setText(self.tr("{}%").format(round(100 * step / _STEPS)))
+
+        slider.sliderMoved.connect(show)
+        slider.valueChanged.connect(show)
+        show(slider.value())
         row = QHBoxLayout()
-        for widget in (QLabel(self.tr("Mix")), slider, QLabel(self.tr("Layout"))):
+        for widget in (QLabel(self.tr("Mix")), slider, QLabel(self.tr("Layout")), value):
             row.addWidget(widget)
         return row
 
@@ -208,6 +229,6 @@ class RefineTab(QWidget):
         table.setItemDelegateForColumn(_WEIGHT, _WeightEditor(table))
         header = table.header()
         header.setStretchLastSection(False)
-        header.setDefaultSectionSize(self.fontMetrics().horizontalAdvance("0") * 8)
+        header.setDefaultSectionSize(self.fontMetrics().horizontalAdvance("0") * 7)
         header.setSectionResizeMode(_NAME, QHeaderView.ResizeMode.Stretch)
         return table

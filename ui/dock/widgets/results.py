@@ -6,6 +6,7 @@ from functools import partial
 
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import (
+    QCheckBox,
     QHBoxLayout,
     QPushButton,
     QSplitter,
@@ -21,7 +22,7 @@ from ..map.overlay import Overlay
 from ..state.controller import Controller
 from ..state.settings import Shape
 from .buttons import button
-from .matchlist import MatchList
+from .marking import Marking
 from .parts import note, scrolling
 from .why import WhyPanel
 
@@ -34,11 +35,14 @@ class ResultsTab(QWidget):
 
     sample_wanted = pyqtSignal()
 
-    def __init__(self, controller: Controller, overlay: Overlay, actions: QWidget) -> None:
+    def __init__(
+        self, controller: Controller, overlay: Overlay, actions: QWidget, like_any: QCheckBox
+    ) -> None:
         super().__init__()
+        self._like_any, self._marking = like_any, Marking(controller)
         self._controller, self._overlay, self._actions = controller, overlay, actions
         self._places: list[Shape] = []
-        self.list, self.why = MatchList(), WhyPanel()
+        self.list, self.why = self._marking.list, WhyPanel()
         self._lower = self._explanation()
         self._splitter = QSplitter(Qt.Orientation.Vertical)
         self._splitter.addWidget(self.list)
@@ -95,6 +99,8 @@ class ResultsTab(QWidget):
         ):
             row.addWidget(button(name, name, text, tip, partial(self._guide, name == "like")))
         row.addStretch()
+        for each in self._marking.buttons:
+            row.addWidget(each)
         close = QToolButton(objectName="close_why", autoRaise=True, text="×")
         close.setToolTip(self.tr("Close the explanation"))
         close.clicked.connect(self.list.clearSelection)
@@ -105,6 +111,7 @@ class ResultsTab(QWidget):
         layout.setSpacing(0)
         layout.addLayout(row)
         layout.addWidget(scrolling(self.why))
+        layout.addWidget(self._marking.note)
         return lower
 
     def _examples_row(self) -> QWidget:
@@ -115,13 +122,14 @@ class ResultsTab(QWidget):
         row = QHBoxLayout(self._examples)
         row.setContentsMargins(4, 0, 0, 0)
         row.addWidget(self._guided, 1)
-        row.addWidget(button("forget", "/mActionUndo", text, tip, forget))
+        row.addWidget(self._like_any)
+        row.addWidget(button("forget", "/mActionUndo", text, tip, forget, labelled=False))
         return self._examples
 
     def _fill(self) -> None:
         found = self._controller.found
         self._places = found.places if found else []
-        self.list.model().set_answer(found.result.answer if found else None)
+        self.list.model().set_result(found.result if found else None)
         self.list.scrollToTop()
         self._explain()
         self._follow()
@@ -136,6 +144,7 @@ class ResultsTab(QWidget):
         self._longer.setVisible(bool(self._places and settings.atlas and not self._cramped()))
         self._longer.setEnabled(settings.shortlist < MAX_SHORTLIST)
         self._examples.setVisible(bool(settings.like or settings.unlike))
+        self._like_any.setVisible(bool(settings.like))
         text = self.tr("Examples: {} liked, {} disliked")
         self._guided.setText(
             text.format(*map(wording.amount, map(len, (settings.like, settings.unlike))))
@@ -175,25 +184,21 @@ class ResultsTab(QWidget):
             return self.tr("Looking for similar places…")
         return self.tr("Press Search to find places like the query.")
 
-    def _chosen_row(self) -> int:
-        rows, current = self.list.selected_rows(), self.list.currentIndex().row()
-        return current if current in rows else rows[0] if rows else -1
-
     def _explain(self) -> None:
-        row, found = self._chosen_row(), self._controller.found
+        row, found = self.list.chosen_row(), self._controller.found
         if found and row >= 0:
-            self.why.explain(found.result.answer, self.list.model(), row)
+            self.why.explain(self.list.model(), row)
         else:
             self._lower.hide()
         self._highlight(-1)
 
     def _highlight(self, hovered: int) -> None:
-        row = hovered if hovered >= 0 else self._chosen_row()
+        row = hovered if hovered >= 0 else self.list.chosen_row()
         self._overlay.point_at(self._places[row] if row >= 0 else None)
 
     def _visit(self, row: int) -> None:
         # Opened only now: a list that shrank while the button was down would select more rows.
-        self._lower.setVisible(self._chosen_row() >= 0)
+        self._lower.setVisible(self.list.chosen_row() >= 0)
         self._splitter.refresh()
         self.list.scrollTo(self.list.model().index(row))
         self._controller.view.go_to([self._places[row]], _SURROUNDINGS)

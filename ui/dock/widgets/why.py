@@ -1,14 +1,12 @@
-"""Why a place matches: it and the query side by side, and what they share and lack."""
+"""Why a place matches: in sentences, beside the query, and in bars."""
 
 from __future__ import annotations
 
-import html
-
 from qgis.PyQt.QtCore import QEvent, QRectF, QSize, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPaintEvent, QPalette
-from qgis.PyQt.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
-from ....core.finder import Answer, Gap, Match
+from ....core.finder import Gap
 from .. import wording
 from .matchlist import MatchModel
 from .parts import note
@@ -47,7 +45,7 @@ class _Figure(QWidget):
 
 
 class _SideBySide(_Figure):
-    lines = 8.5
+    lines = 7.5
 
     def __init__(self) -> None:
         super().__init__()
@@ -63,23 +61,6 @@ class _SideBySide(_Figure):
             picture.paint(painter, square, self.metres, self.palette())
 
 
-class _Split(_Figure):
-    """How much of the distance is mix, and how much layout."""
-
-    lines = 1.6
-    mix_share = 0.5
-
-    def _paint(self, painter: QPainter, line: int) -> None:
-        mix, width = round(100 * self.mix_share), self.width()
-        text = QRectF(0, 0, width, line)
-        self._write(painter, text, _LEFT, self.tr("Difference: {}% mix").format(mix))
-        self._write(painter, text, _RIGHT, self.tr("{}% layout").format(100 - mix))
-        ink = self.palette().color(QPalette.ColorRole.WindowText)
-        for share, alpha in ((1, 45), (self.mix_share, 150)):
-            ink.setAlpha(alpha)
-            painter.fillRect(QRectF(0, line + 1, share * width, line * 0.4), ink)
-
-
 class _Bars(_Figure):
     """Each category's amount in the query, to the left, and in the match, to the right."""
 
@@ -88,6 +69,7 @@ class _Bars(_Figure):
     def __init__(self) -> None:
         super().__init__()
         self.gaps: list[Gap] = []
+        self.heading = ""
         self._colours: list[str] = []
 
     def set_gaps(self, gaps: list[Gap], colours: Colours) -> None:
@@ -106,7 +88,7 @@ class _Bars(_Figure):
         room = self.fontMetrics().horizontalAdvance(f"{wording.amount(most)}0") + 6
         wing = self.width() * 0.31
         left, right, longest = wing, self.width() - wing, max(wing - room, 1)
-        self._write(painter, QRectF(0, 0, wing, line), _RIGHT, self.tr("Query"))
+        self._write(painter, QRectF(0, 0, wing, line), _RIGHT, self.heading)
         self._write(painter, QRectF(right, 0, wing, line), _LEFT, self.tr("This place"))
         for row, (gap, colour) in enumerate(zip(self.gaps, self._colours), 1):
             y = row * self._PITCH * line
@@ -126,37 +108,35 @@ class WhyPanel(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.places, self.split, self.bars = _SideBySide(), _Split(), _Bars()
-        self.lacks, self.rest = QLabel(), note()
-        self.lacks.setWordWrap(True)
-        self.lacks.setTextFormat(Qt.TextFormat.RichText)
-        self.lacks.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.lacks.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.split.setToolTip(
-            self.tr(
-                "<p>Shares of the squared distance. Mix is how much there is of each category; "
-                "layout is how the points are arranged.</p>"
-            )
-        )
+        self.text, self.places, self.bars = note(), _SideBySide(), _Bars()
+        self.text.setObjectName("explanation")
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.text.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 0, 4, 4)
-        for widget in (self.places, self.lacks, self.split, self.bars, self.rest):
+        for widget in (self.text, self.places, self.bars):
             layout.addWidget(widget)
         layout.addStretch()
 
-    def explain(self, answer: Answer, model: MatchModel, row: int) -> None:
-        match: Match = answer.matches[row]
-        self.places.metres = span([answer.query, match.place])
-        query = self.tr("Query, {}").format(wording.points(len(answer.query.points)))
-        place = self.tr("No. {}, {}").format(match.rank, wording.points(len(match.place.points)))
-        self.places.pictures = [(model.query, query), (model.picture(row), place)]
+    def explain(self, model: MatchModel, row: int) -> None:
+        result, match = model.result, model.matches[row]
+        pictured, examples = match.pictured, result.answer.examples
+        self.places.metres = span([pictured, match.place])
+        query = self.tr("Query")
+        if len(examples) > 1:
+            query = wording.example(result, examples.index(pictured))
+        place = self.tr("No. {}").format(match.rank)
+        self.places.pictures = [
+            (model.picture(each), f"{caption}, {wording.points(len(each.points))}")
+            for each, caption in ((pictured, query), (match.place, place))
+        ]
         self.places.setToolTip(
             self.tr("Both at one scale, {} across").format(wording.length(self.places.metres))
         )
-        self.split.mix_share = match.mix_share
-        gaps, rest = wording.leading_gaps(match)
-        self.bars.set_gaps(gaps, model.colours)
-        self.rest.setText(rest)
-        text = self.tr("<b>The query has, and this place lacks:</b> {}")
-        self.lacks.setText(text.format(html.escape(wording.lacks(match))))
+        self.bars.heading = query
+        sentences = [wording.sought(result, match), *match.explanation.sentences]
+        if match.example is None and len(examples) > 1:
+            self.bars.heading = self.tr("Mean of {}").format(len(examples))
+        self.bars.set_gaps(match.explanation.gaps, model.colours)
+        self.text.setText(" ".join(filter(None, sentences)))
         self.update()

@@ -1,0 +1,173 @@
+"""From ranked shapes to matches, each with its score, its grade and the means to explain it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache, cached_property, partial
+
+import numpy as np
+from shapely.geometry.base import BaseGeometry
+
+from ..arrays import NDArray
+from ..embedding.examples import match_thresholds
+from ..embedding.parts.part import reach_of
+from ..embedding.pooling import embed
+from ..embedding.target import Target
+from ..embedding.vectors import CATEGORIES
+from ..progress import Progress
+from ..regions.points import Points
+from .comparison import Comparison
+from .contrast import Background
+from .layers import PreparedLayers
+from .matches import Answer, Match
+from .options import Measure
+from .places import Place
+from .scale import Scale, grade, sampled_distances, survey_distance
+
+Floats = NDArray[np.float64]
+
+# For a query without points, of which no copies can be made.
+_SURVEY, _CLOSE_AND_FAIR = 0.15, (0.35, 0.55)
+# Of many examples, this many are surveyed again.
+_SURVEYED = 3
+
+
+def answer(
+    comparison: Comparison,
+    shapes: Sequence[BaseGeometry],
+    distances: Floats,
+    costs: Floats,
+    scale: Scale,
+    progress: Progress,
+    candidates: Sequence[int] | None = None,
+) -> Answer:
+    """Shapes, the best first, as matches. `costs` is (alternatives, parts, shapes)."""
+    judges = list(map(_Judge, comparison.alternatives))
+    examples = judges[0].examples if len(judges) == 1 else [each.sought for each in judges]
+    nearest = np.abs(np.sqrt(costs.sum(axis=1)) - distances).argmin(axis=0).tolist()
+    rows, matches = zip(shapes, distances.tolist(), scale.scores(distances).tolist(), nearest), []
+    for index, (shape, distance, score, number) in enumerate(rows):
+        progress.step(index / len(shapes))
+        own, judge = costs[number, :, index], judges[number]
+        shares = own / max(own.sum(), 1e-30)
+        names = (part.name for part in comparison.layers.parts)
+        match = Match(
+            index + 1,
+            judge.place(shape),
+            judge.sought if judge.by_character else judge.examples[0],
+            distance,
+            judge.quality(distance, score, own),
+            float(shares[judge.counted].sum()),
+            None if candidates is None else candidates[index],
+            dict(zip(names, shares.tolist())),
+            judge.comparison.further.reasons(shape, shares),
+            score,
+            number if len(judges) > 1 else None,
+            judge.sought,
+            judge.background,
+            judge.by_character,
+        )
+        matches.append(match)
+    groups = comparison.layers.vocabulary.groups
+    unliked = tuple(comparison.query.unlike)
+    return Answer(examples[0], matches, comparison.cell_size, tuple(examples), unliked, groups)
+
+
+def scale_of(comparison: Comparison, progress: Progress, typical: float | None = None) -> Scale:
+    """One scale for all alternatives, so that scores fall with rank. An atlas gives `typical`."""
+    alternatives = comparison.alternatives
+    if typical is None:
+        sampled = [
+            sampled_distances(each.features, each.target, comparison.side, each.side, progress)
+            for each in alternatives
+        ]
+        typical = float(np.median(np.min(sampled, axis=0)))
+    surveys = [_Judge(each).survey() for each in alternatives[:_SURVEYED]]
+    return Scale.between(typical, float(np.mean(surveys)))
+
+
+class _Judge:
+    """Grades and explains the matches of one target."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison, self._layers = comparison, comparison.layers
+        self.by_character = self._layers.similarity.measure == Measure.CHARACTER
+        self.counted = np.array([part.source == CATEGORIES for part in comparison.parts])
+        self._shares = np.array([term.cost.share for term in comparison.target.terms])
+        # An atlas's excerpt holds only the points that the measure can see.
+        cells = min(comparison.side / 2, reach_of(self._layers.parts))
+        self._margin = cells * comparison.cell_size
+
+    @cached_property
+    def examples(self) -> list[Place]:
+        comparison = self.comparison
+        own = self.place(comparison.query.shape, self._layers.reference)
+        if comparison.emphasis.known_margin * comparison.cell_size < self._margin:
+            own = Place(own.shape, own.points)
+        return [own, *map(self.place, comparison.liked)]
+
+    @cached_property
+    def sought(self) -> Place:
+        return Place.mean(self.examples)
+
+    @cached_property
+    def background(self) -> Background:
+        comparison, emphasis = self.comparison, self.comparison.emphasis
+        usual = emphasis.usual
+        if not self._layers.knows_totals:
+            totals = Place(comparison.query.shape, self._layers.points).totals
+            whole = sum(total.amount for total in totals.values())
+            usual = {key: total.amount / whole for key, total in totals.items()}
+        if not self._layers.two_layers:
+            return Background(usual)
+        factor, factors = self._layers.scaling(comparison.cell_size, comparison.place.points)
+        return Background(usual, emphasis.shared, factors, factor)
+
+    def place(self, shape: BaseGeometry, points: Points | None = None) -> Place:
+        """On the searched layer, or on other `points`."""
+        layers, size = self._layers, self.comparison.cell_size
+        points = layers.points if points is None else points
+        around = partial(_around, layers, points, size, shape, self._margin)
+        if layers.is_excerpt:  # which a match must not keep in memory
+            return Place(shape, layers.inside(points, size, shape), partial(_same, around()))
+        return Place(shape, layers.inside(points, size, shape), cache(around))
+
+    def quality(self, distance: float, score: float, costs: Floats) -> str:
+        if self.by_character:
+            share = self._shares[self.counted].sum()
+            return grade(score, costs[self.counted].sum() / share if share else 0)
+        close, fair = self._thresholds
+        return "close" if distance <= close else "fair" if distance <= fair else "weak"
+
+    def survey(self) -> float:
+        """Further layers are the same in a second survey of the points."""
+        if not len(self.comparison.place.points):
+            return _SURVEY
+        share = float(self._shares[: len(self._layers.parts)].sum())
+        distance = survey_distance(self.comparison.source, self.comparison.query.shape, self._own())
+        return distance * float(np.sqrt(share))
+
+    @cached_property
+    def _thresholds(self) -> tuple[float, float]:
+        """Those of the points alone: a further layer may be as far off as they may."""
+        if not len(self.comparison.place.points):
+            return _CLOSE_AND_FAIR
+        return match_thresholds(self.comparison.source, self.comparison.query.shape, self._own())
+
+    def _own(self) -> Target:
+        """The query's points alone, without its examples."""
+        comparison, parts = self.comparison, self._layers.parts
+        vectors = embed(comparison.source, parts, [comparison.query.shape])
+        return Target(parts, vectors, comparison.emphasis, (), comparison.cell_size)
+
+
+def _around(
+    layers: PreparedLayers, points: Points, cell_size: float, shape: BaseGeometry, margin: float
+) -> Place:
+    grown = shape.simplify(cell_size / 20).buffer(margin, join_style=2, mitre_limit=1.5)
+    ring = grown.difference(shape.buffer(0))
+    return Place(ring, layers.inside(points, cell_size, ring))
+
+
+def _same(place: Place) -> Place:
+    return place

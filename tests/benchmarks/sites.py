@@ -30,7 +30,7 @@ def simulated(data, seed):
     for name in CITIES:
         city = City(data, name)
         for cause in (*CAUSES, "nothing"):
-            for size in rng.choice(SIZES, 2, replace=False):
+            for size in SIZES:
                 explained = 0 if cause == "nothing" else rng.uniform(0.25, 0.8)
                 network = city.network(cause if explained else "footfall", size, explained, rng)
                 known, xy, actual = network.known, network.xy, network.performance

@@ -18,6 +18,7 @@ from .state.controller import Controller
 from .state.naming import with_names
 from .state.parameters import enabled
 from .state.settings import Shape
+from .state.sites import SitesController
 from .state.source import likely_layer, with_layer
 from .widgets.actions import Actions
 from .widgets.atlas import AtlasBuilder, AtlasOffer
@@ -28,6 +29,7 @@ from .widgets.options import OptionsTab
 from .widgets.parts import scrolling
 from .widgets.refine import RefineTab
 from .widgets.results import ResultsTab
+from .widgets.sites import SitesTab
 from .widgets.status import StatusRow
 from .widgets.where import WhereTab
 
@@ -64,6 +66,9 @@ class Panel(QgsDockWidget):
         self.tabs.addTab(scrolling(self.refine), self.tr("Refine"))
         self.tabs.addTab(scrolling(WhereTab(controller, form, builder)), self.tr("Where"))
         self.tabs.addTab(scrolling(OptionsTab(form)), self.tr("Options"))
+        self.sites = SitesController(controller)
+        self.sites_tab = SitesTab(controller, self.sites, form, self.layers)
+        self.tabs.addTab(scrolling(self.sites_tab), self.tr("Sites"))
         body = QWidget()
         layout = QVBoxLayout(body)
         layout.setContentsMargins(4, 4, 4, 2)
@@ -98,6 +103,7 @@ class Panel(QgsDockWidget):
     def remove(self) -> None:
         """Stop all work, and leave nothing on the canvas. The matches stay in the project."""
         self.layers.remove_heatmap()
+        self.sites.runner.close()
         self.controller.close()
         self.labels.close()
         self.labels.runner.close()

@@ -55,7 +55,7 @@ def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchReq
     area = _area(given, arguments.get("EXCLUDE_QUERY"))
     similarity, search = read_similarity(given), Search(**_options(SEARCH, given))
     further = read_further(given)
-    naming = Naming(given["NAMES"], given["NAME_FIELD"]) if given["NAMES"] else None
+    naming = _naming(given)
     fields = read_fields(given, progress)  # last, since it may take long
     similarity = _by_name(similarity, fields, given)
     shortlist = given["SHORTLIST"]
@@ -84,6 +84,8 @@ def read_sites_request(arguments: Arguments, progress: Progress = SILENT) -> Sit
         _by_name(similarity, fields, given),
         _area(given),
         given["SEED"],
+        read_further(given),
+        _naming(given),
     )
 
 
@@ -118,6 +120,10 @@ def read_similarity(arguments: Arguments) -> Similarity:
 def _area(given: Arguments, exclude_query: bool | None = None) -> SearchArea:
     bounds, distance = given["INSIDE"] or given["EXTENT"], given["EXCLUDE_DISTANCE"]
     return SearchArea(bounds, given["WITHIN"], given["EXCLUDE"], distance, exclude_query)
+
+
+def _naming(given: Arguments) -> Naming | None:
+    return Naming(given["NAMES"], given["NAME_FIELD"]) if given["NAMES"] else None
 
 
 def _by_name(similarity: Similarity, fields: FieldEncoder, given: Arguments) -> Similarity:

@@ -8,6 +8,7 @@ from ...core import limits
 from ...core.analysis.sites.study import DEFAULT_SPACING
 from ...core.finder import Search
 from .attributes import ATTRIBUTES, LEARNED_TOPICS
+from .further import LAYER_RULES, LAYERS
 from .kinds import (
     Control,
     FieldParameter,
@@ -17,6 +18,7 @@ from .kinds import (
     NumberParameter,
     RasterOutput,
 )
+from .naming import NAMING
 from .queries import RADIUS
 from .sampling import SEED
 from .similarity import SIMILARITY
@@ -42,7 +44,7 @@ SITE_NAME_FIELD = FieldParameter(
     "SITE_NAME_FIELD",
     "Field that names each site",
     "The results call each existing site by this name.",
-    details="Without it, the first text field with “name” in its name is used, or the feature id.",
+    details="Without it, a field such as “name” is used, or else the feature id.",
     unset="automatic",
     advanced=True,
     parent="SITES",
@@ -52,7 +54,7 @@ CANDIDATES = LayerParameter(
     "Candidate places, if you have some",
     "Each of these places is scored, such as the shops that are for rent. Without them, the best "
     "places are proposed.",
-    unset="propose places",
+    unset="none",
     control=Control("Candidates"),
 )
 COMPETITORS = LayerParameter(
@@ -90,7 +92,20 @@ SPACING = NumberParameter(
     unit="m",
     control=Control("Spacing", step=100),
 )
+_LEARNED_LAYERS = (
+    "The model also learns from these points, lines, polygons or rasters, which may be in any CRS. "
+    "A higher weight makes it expect more of a layer, and your sites have the last word."
+)
 
+SITE_CONTROLS = (
+    SITES,
+    PERFORMANCE_FIELD,
+    CANDIDATES,
+    COMPETITORS,
+    SITE_RADIUS,
+    SITE_COUNT,
+    SPACING,
+)
 SITE_SELECTION = (
     *ATTRIBUTES,
     *LEARNED_TOPICS,
@@ -102,10 +117,13 @@ SITE_SELECTION = (
     SITE_RADIUS,
     SITE_COUNT,
     SPACING,
+    replace(LAYERS, help=_LEARNED_LAYERS),
+    LAYER_RULES,
     *(replace(row, advanced=True) for row in SIMILARITY),
     replace(EXTENT, details="Numbers without a CRS are read in the CRS of `INPUT`."),
     *(row for row in WHERE if row not in (EXTENT, EXCLUDE_QUERY)),
     replace(EXCLUDE_QUERY, help="This has no effect here, since there is no query.", details=""),
+    *NAMING,
     SEED,
     LayerOutput(
         "OUTPUT",

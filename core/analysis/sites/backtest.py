@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -31,8 +32,9 @@ class Backtest:
 
     The baseline is the number of points within the radius. `model` and `counting` score the two:
     by Spearman's correlation with the `actual` performance or, without one, by the chance that a
-    site outscores another place. `side` is that of the squares that stay together, in metres.
-    With too few sites the folds are 0 and the rest is NaN.
+    site outscores another place. `among_points` are both chances against the layer's points
+    alone. `side` is that of the squares that stay together, in metres. With too few sites the folds
+    are 0 and the rest is NaN.
     """
 
     fold: Ints
@@ -43,6 +45,7 @@ class Backtest:
     baseline: Floats
     model: Score
     counting: Score
+    among_points: tuple[float, float]
     side: float
 
     @property
@@ -73,12 +76,13 @@ def back_test(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Backtest:
-    """The first rows are the `sites`. Any others are places without one, whose outcome is 0."""
+    """The first rows are the `sites`. Any others are `other_places`, whose outcome is 0."""
     side = _side(xy[:sites], radius)
     squares = np.unique(cell_keys(*cells_of(xy, side)), return_inverse=True)[1]
     folds = _folds(squares, sites, rng)
     counts, forecasts = np.expm1(values[:, 0]).round(), np.full((3, len(xy)), np.nan)
     model = counting = Score(np.nan, np.full(1, np.nan))
+    among_points = np.nan, np.nan
     if sites < FEWEST_TESTED or sites - np.bincount(folds[:sites]).max() < 2:
         folds[:] = 0
     else:
@@ -88,8 +92,14 @@ def back_test(
             forecasts[:, held] = fit(~held).forecast(values[held])
         statistic = spearman if sites == len(xy) else concordance
         model, counting = _scores(statistic, outcomes, (forecasts[0], counts), squares, rng)
+        if sites < len(xy):
+            end = (sites + len(xy)) // 2
+            among = partial(concordance, outcomes[:end])
+            among_points = among(forecasts[0, :end]), among(counts[:end])
     actual, own = outcomes if sites == len(xy) else None, Forecast(*forecasts[:, :sites])
-    return Backtest(folds[:sites], actual, *own, counts[:sites], model, counting, side)
+    return Backtest(
+        folds[:sites], actual, *own, counts[:sites], model, counting, among_points, side
+    )
 
 
 def spearman(truth: Floats, predicted: Floats) -> float:

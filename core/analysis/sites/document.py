@@ -29,7 +29,7 @@ from .network import Prospect
 from .study import SiteStudy
 from .verdict import Skill
 
-_LISTED, _DRIVERS, _SURPRISES = 25, 8, 5
+_LISTED, _DRIVERS, _SURPRISES = 25, 6, 5
 _TONES: dict[Skill, Literal["good", "fair", "bad"]] = {
     Skill.ABOVE_COUNTING: "good",
     Skill.LIKE_COUNTING: "fair",
@@ -113,7 +113,7 @@ def _map(study: SiteStudy, places: Sequence[Prospect]) -> Markup:
     span = float(np.ptp(xy, axis=0).max()) + 4 * study.radius
     (west, south), (east, north) = xy.min(axis=0) - span / 12, xy.max(axis=0) + span / 12
     size = max(study.radius, span / 60)
-    outlines = [Outline(Point(each.xy).buffer(size), str(each.rank), _PLACES) for each in places]
+    outlines = [Outline(each.circle(size), str(each.rank), _PLACES) for each in places]
     dots = [Outline(Point(each).buffer(span / 300, 3), "", _SITES) for each in sites.tolist()]
     key = [("Ranked places", _PLACES), ("Existing sites", _SITES), ("The layer's points", _POINTS)]
     bounds = (west, south, east, north)

@@ -15,7 +15,7 @@ from .nearby import Floats
 
 _NAMED = 3
 # A smaller effect on a score is not worth a word.
-_SLIGHT = 0.02
+_SLIGHT = 0.04
 _LOW_AND_HIGH = (0.1, 0.9)
 _LARGER_UNITS = {"m": ("km", 1e3), "m²": ("ha", 1e4)}
 
@@ -51,8 +51,10 @@ class Explainer:
     ) -> None:
         self._model, self._factors, self._values = model, factors, values
         subjects: dict[tuple[str, bool], list[int]] = {}
+        families = {factor.subject: factor.family for factor in factors if factor.family}
         for column, factor in enumerate(factors):
-            subjects.setdefault((factor.subject, factor.role is Role.LAYER), []).append(column)
+            subject = families.get(factor.subject, factor.subject)
+            subjects.setdefault((subject, factor.role is Role.LAYER), []).append(column)
         self._subjects: list[Ints] = [np.array(each, np.int64) for each in subjects.values()]
         known = [column[~np.isnan(column)] for column in figures.T]
         shares = (0.5, *_LOW_AND_HIGH)
@@ -63,14 +65,18 @@ class Explainer:
     def drivers(self) -> list[Driver]:
         """Every subject but the part of town, the surest first."""
         model, found = self._model, []
-        low, high = np.quantile(model.standard.scores(self._values), _LOW_AND_HIGH, axis=0)
+        scores = model.standard.scores(self._values)
+        spans = np.diff(np.quantile(scores, _LOW_AND_HIGH, axis=0), axis=0)[0]
         for columns in self._subjects:
-            steps, effects = (high - low)[columns], model.posterior.effects[columns]
+            effects, varies = model.posterior.effects[columns], (self._much > self._little)[columns]
+            together = scores[:, columns].T @ scores[:, columns]
+            sizes = np.maximum(np.diag(together), 1e-12)
+            # The factor that best stands for them all. The others rise with it, as they do in fact.
+            at = int(np.argmax(varies * np.square(together @ effects) / sizes))
+            main, factor = columns[at], self._factors[columns[at]]
+            steps = together[at] / sizes[at] * spans[main]
             effect = float(steps @ effects)
-            main = columns[np.argmax(steps * effects * np.sign(effect))]
-            factor = self._factors[main]
-            varies = effect and self._much[main] > self._little[main]
-            if factor.role is Role.LOCATION or not varies:
+            if not (effect and varies[at]):
                 continue
             doubt = steps @ model.posterior.covariance[np.ix_(columns, columns)] @ steps
             half = model.width * math.sqrt(max(doubt, 1e-12))
@@ -100,13 +106,15 @@ class Explainer:
             if self._factors[columns[0]].role is Role.LOCATION:
                 phrases.append(f"this part of town ({change})")
                 continue
-            # Only a figure that points the same way as the effect can stand for it.
-            telling = (figures - self._usual)[columns] * effects[columns] * total > 0
+            # Only an unusual figure that points the same way as the effect can stand for it.
+            gaps, usual = (figures - self._usual)[columns], np.abs(self._usual[columns])
+            level = self._factors[columns[0]].level
+            telling = (gaps * effects[columns] * total > 0) & (level | (np.abs(gaps) > usual / 8))
             if telling.any():
                 main = columns[telling][np.argmax(parts[columns[telling]] * total)]
                 factor = self._factors[main]
-                usual = _amount(self._usual[main], factor)
-                phrases.append(f"{_holding(figures[main], factor)}, usually {usual} ({change})")
+                held, amount = _holding(figures[main], factor), _amount(self._usual[main], factor)
+                phrases.append(f"{held}, usually {amount} ({change})")
         return "; ".join(phrases) or "much like a usual site"
 
 
@@ -135,10 +143,8 @@ def _quantiles(values: Floats, shares: Sequence[float]) -> Floats:
 
 
 def _holding(figure: float, factor: Factor) -> str:
-    amount, reach = _amount(figure, factor), distance_text(factor.reach)
-    if factor.level:
-        return f"{factor.subject} {amount} within {reach}"
-    return f"{amount} {'of ' * bool(factor.unit)}{factor.subject} within {reach}"
+    about, reach = "about " * (factor.role is Role.LAYER), distance_text(factor.reach)
+    return f"{factor.subject}: {about}{_amount(figure, factor)} within {reach}"
 
 
 def _amount(figure: float, factor: Factor) -> str:

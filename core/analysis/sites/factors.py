@@ -28,7 +28,7 @@ class Factor:
     """One `subject` within one `reach`, in metres.
 
     Its figure is a total in `unit`, or else a mean if it is a `level`. `emphasis` is the user's
-    weight for it.
+    weight for it. A category is explained together with its `family`.
     """
 
     subject: str
@@ -37,6 +37,7 @@ class Factor:
     unit: str = ""
     level: bool = False
     emphasis: float = 1
+    family: str = ""
 
 
 class Survey(ABC):

@@ -6,7 +6,6 @@ import numpy as np
 from shapely.geometry import Point
 
 from ...embedding.grid import Ints, cell_size_for
-from ...embedding.measures import parts_of
 from ...finder import Finder
 from ...progress import Progress
 from .nearby import Floats
@@ -21,7 +20,7 @@ def most_alike(
     similarity = finder.similarity
     circle = Point(0, 0).buffer(radius)
     cell_size = similarity.cell_size or cell_size_for(circle, similarity.network.cells_across)
-    parts = [part for part in parts_of(similarity.network, similarity.layout) if part.share]
+    parts = [part for part in finder.parts(cell_size) if part.share]
 
     def curved(xy: Floats, progress: Progress) -> list[Floats]:
         circles = [Point(each).buffer(radius, 8) for each in xy.tolist()]

@@ -17,7 +17,7 @@ from .regression import Posterior, regress
 # The range holds this share of the outcomes.
 COVERAGE = 0.8
 # Added to each spread, so that a factor that hardly varies is not blown up to the others' size.
-_LEAST_SPREAD = 1.3
+_LEAST_SPREAD, _LEAST_LAYER_SPREAD = 1.3, 0.3
 
 
 class Scale(Protocol):
@@ -53,8 +53,12 @@ class Standard:
         count = np.maximum(known.sum(axis=0), 1)
         mean = np.where(known, values, 0).sum(axis=0) / count
         gaps = np.where(known, values - mean, 0)
-        spread = np.sqrt(np.square(gaps).sum(axis=0) / count + _LEAST_SPREAD**2)
-        spread[[factor.role is Role.LOCATION for factor in factors]] = 1
+        variance = np.square(gaps).sum(axis=0) / count
+        roles = np.array([factor.role for factor in factors])
+        # The user chose the further layers, so even a small difference in one may matter.
+        of_layers = 2 * variance + _LEAST_LAYER_SPREAD**2
+        spread = np.sqrt(np.where(roles == Role.LAYER, of_layers, variance + _LEAST_SPREAD**2))
+        spread[roles == Role.LOCATION] = 1
         return cls(mean, spread, gaps.min(axis=0) / spread, gaps.max(axis=0) / spread)
 
     def scores(self, values: Floats) -> Floats:
@@ -65,7 +69,9 @@ class Standard:
         """The same, but growing ever more slowly beyond what was seen."""
         scores = self.scores(values)
         seen = scores.clip(self.least, self.most)
-        return np.asarray(seen + np.arcsinh(2 * (scores - seen)) / 2)
+        beyond = scores != seen
+        seen[beyond] += np.arcsinh(2 * (scores[beyond] - seen[beyond])) / 2
+        return np.asarray(seen)
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,7 +29,9 @@ def closeness(distances: Floats, reach: float, soft: bool = True) -> Floats:
 def distances_between(these: Floats, those: Floats) -> Floats:
     """The distances (these, those) between positions."""
     east, north = these[:, :1] - those[:, 0], these[:, 1:] - those[:, 1]
-    return np.asarray(np.sqrt(east * east + north * north))
+    east *= east
+    east += np.square(north, out=north)
+    return np.asarray(np.sqrt(east, out=east))
 
 
 def clusters(xy: Floats, side: float, margin: float) -> Iterator[tuple[Ints, Bounds]]:

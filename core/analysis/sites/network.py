@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from shapely.geometry import Point
+from shapely.geometry.base import BaseGeometry
 
 from ... import limits
 from ...arrays import NDArray
@@ -118,6 +120,10 @@ class Prospect:
     worst_rank: int
     stable: bool
     allowed: bool = True
+
+    def circle(self, radius: float) -> BaseGeometry:
+        """The ground within a distance of it."""
+        return Point(self.xy).buffer(radius)
 
 
 def check_sites(count: int) -> None:

@@ -18,9 +18,9 @@ _OTHER_PLACES = 1500
 # The other places lie within this many radii of a site.
 _TERRITORY = 20
 # Variances of the effects on the log odds: those of each role, and each that the themes may have.
-_VARIANCES = {Role.BASELINE: 0.1, Role.DENSITY: 1.0, Role.COMPETITORS: 0.2, Role.LAYER: 0.5}
-_THEMES = (0.3, 1.0, 3.0)
-_BUSY_PLACES = 0.5
+_VARIANCES = {Role.BASELINE: 0.2, Role.DENSITY: 2.0, Role.COMPETITORS: 0.4, Role.LAYER: 1.0}
+_THEMES = (1.0, 3.0, 10.0)
+_BUSY_PLACES = 0.75
 _STEPS = 25
 
 
@@ -37,7 +37,7 @@ class OddsScale:
 
 
 def other_places(points: Floats, sites: Floats, radius: float, rng: np.random.Generator) -> Floats:
-    """Places where the network might have been. Half are points, and half any inhabited ground.
+    """Places where the network might have been. The first half are points, and the rest any ground.
 
     Against points alone, an empty lane would look as good as a high street. Against ground alone,
     nothing but crowding would be learned.

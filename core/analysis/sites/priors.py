@@ -38,7 +38,11 @@ _MOST_CHANCE = 0.8
 def shared(factors: Sequence[Factor], role: Role) -> Floats:
     """A part of 1, shared evenly among the factors of a role, times the user's weights."""
     held = np.array([factor.role is role for factor in factors])
-    return np.asarray(held * [factor.emphasis for factor in factors] / max(held.sum(), 1))
+    weights = held * np.array([factor.emphasis for factor in factors])
+    # Each further layer brings a part of its own, which its factors have shared already.
+    return np.asarray(
+        weights / max(np.sqrt(weights.sum()) if role is Role.LAYER else held.sum(), 1)
+    )
 
 
 def theme_shares(factors: Sequence[Factor]) -> Floats:

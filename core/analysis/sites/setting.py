@@ -9,10 +9,12 @@ import numpy as np
 from ...errors import InputError
 from ...finder import Similarity
 from ...finder.categories import Relabelling
+from ...finder.further import layer_parts
 from ...finder.layers import PreparedLayers
 from ...progress import Progress
 from ...regions.points import Points
 from .factors import Role, Survey
+from .further import LAYER_CELL, LayerSurvey
 from .identity import NOBODY, SAME_SPOT
 from .location import LocationSurvey
 from .nearby import Scatter
@@ -65,6 +67,10 @@ class Setting:
                 f"The sites appear in the layer as {self._rivalry}. Its {len(self._competitors):,} "
                 "other points of that category may count as competitors."
             )
+        weighted = [layer for layer in similarity.layers if layer.weight]
+        parts = layer_parts(layers, LAYER_CELL * radius, progress)
+        self._further = [(layer, part.grid) for layer, part in zip(weighted, parts)]
+        self._check_further(progress)
         for note in self.notes:
             progress.info(note)
 
@@ -74,8 +80,24 @@ class Setting:
         surveys: list[Survey] = [PointSurvey(self.neighbours, radius)]
         if len(self._competitors):
             surveys.append(RivalSurvey(self._competitors, self._rivalry, Role.COMPETITORS, radius))
+        surveys += [LayerSurvey(layer, grid, radius) for layer, grid in self._further]
         # Without performance, these would only give away where the sites are.
         if sites.performance is not None:
             surveys.append(RivalSurvey(sites.xy, "own sites", Role.OWN_SITES, radius))
             surveys.append(LocationSurvey(sites.xy[self.rows], radius))
         return Surroundings(surveys)
+
+    def _check_further(self, progress: Progress) -> None:
+        xy = self.sites.xy[self.rows]
+        for layer, grid in self._further:
+            unknown = np.isnan(LayerSurvey(layer, grid, self.radius).values(xy)).all(axis=1).sum()
+            if unknown:
+                progress.warn(
+                    f"“{layer.name}” has no data round {unknown:,} of the {len(xy):,} sites. A "
+                    "place without data counts as usual."
+                )
+            if grid.scale.mark:
+                progress.warn(
+                    f"“{layer.name}” holds {grid.scale.mark:.0f}, which counts as a value. If it "
+                    "stands for no data, make it NULL, or the raster's no-data value."
+                )

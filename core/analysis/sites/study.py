@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,8 @@ from .verdict import judge
 DEFAULT_SPACING = 1000.0
 # Each ranking is repeated with the radius times these.
 OTHER_RADII = (0.8, 1.2)
+# At least this many of the best places are scored again for that.
+_CONTENDERS = 10_000
 _AT_ONCE = 4096
 _ALIKE, _ANYWHERE = Similarity(), Where()
 
@@ -106,7 +108,7 @@ class SiteStudy:
             progress.warn(f"{outside:,} candidates {lack}. They are scored as empty land.")
         ranks = [
             np.argsort(np.argsort(-scores, kind="stable")) + 1
-            for scores in self._all_scores(xy, progress.part(0, 0.4))
+            for scores in self._scores_at((1, *OTHER_RADII), xy, progress.part(0, 0.4))
         ]
         allowed = allowed_by(xy, where, 4 * self.radius, progress)
         if spacing:
@@ -129,12 +131,15 @@ class SiteStudy:
         remedy = "Set a smaller SPACING, or search a larger area."
         if not len(xy):
             raise InputError(f"No place in the searched area keeps the rules. {remedy}")
-        scores, *others = self._all_scores(xy, progress.part(0, 0.85))
+        scores = self._lesson(1).scores(xy, progress.part(0, 0.5))
         chosen = spaced_best(xy, scores, spacing, count)
         if len(chosen) < count:
             progress.warn(f"There is room for only {len(chosen):,} of {count:,} places. {remedy}")
         ranks = worst = np.arange(1, len(chosen) + 1)
-        for other in others:
+        contenders = max(_CONTENDERS, 4 * int((scores >= scores[chosen[-1]]).sum()))
+        kept = np.sort(np.argsort(-scores, kind="stable")[:contenders])
+        xy, chosen = xy[kept], kept.searchsorted(chosen)
+        for other in self._scores_at(OTHER_RADII, xy, progress.part(0.5, 0.85)):
             # Against the places that this radius would propose, less those that stand for it.
             best = spaced_best(xy, other, spacing, 10 * count)
             apart = distances_between(xy[chosen], xy[best]) > spacing
@@ -147,8 +152,9 @@ class SiteStudy:
             self._lessons[scale] = _Lesson(self.setting, scale, self._xy, self._outcomes)
         return self._lessons[scale]
 
-    def _all_scores(self, xy: Floats, progress: Progress) -> Iterator[Floats]:
-        scales = (1, *OTHER_RADII)
+    def _scores_at(
+        self, scales: Sequence[float], xy: Floats, progress: Progress
+    ) -> Iterator[Floats]:
         for number, scale in enumerate(scales):
             part = progress.part(number / len(scales), (number + 1) / len(scales))
             yield self._lesson(scale).scores(xy, part)

@@ -20,6 +20,7 @@ THEME_REACHES = (0.2, 0.5, 1.0, 2.0)
 RIVAL_REACHES = (0.5, 1.0, 2.0)
 # Points act together in cells of this share of a reach.
 _MERGED = 0.25
+_ROLES = {True: Role.FAMILY, False: Role.CATEGORY}
 
 
 class Neighbours:
@@ -50,12 +51,12 @@ class PointSurvey(Survey):
     def __init__(self, neighbours: Neighbours, radius: float) -> None:
         self._neighbours, self._radius, themes = neighbours, radius, neighbours.themes
         self._unit = neighbours.grids[1].unit
-        self.factors = [Factor("points", Role.BASELINE, radius)]
+        self.factors = [Factor("all points", Role.BASELINE, radius)]
         for reach in REACHES:
-            self.factors.append(Factor("points", Role.DENSITY, reach * radius))
+            self.factors.append(Factor("all points", Role.DENSITY, reach * radius))
             self.factors += [
-                Factor(name, Role.FAMILY if broad else Role.CATEGORY, reach * radius, emphasis=more)
-                for name, broad, more in zip(themes.names, themes.broad, themes.emphasis)
+                Factor(name, _ROLES[broad], reach * radius, emphasis=emphasis, family=family)
+                for name, broad, emphasis, family in themes.each
                 if reach in THEME_REACHES
             ]
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ...attributes.labels import label_key
 from ...attributes.lexicon import bundled_lexicon
 from ...finder.matches import short_label
 from ...model.groups import layer_groups
@@ -21,49 +21,51 @@ _FEWEST, _MIXED = 5, 0.9
 _UNDERSTOOD = 0.7
 
 
-@dataclass(frozen=True, eq=False)
-class Themes:
-    """`shares` (categories, themes) say how much of each category counts for each theme.
+class Theme(NamedTuple):
+    """A family or a group if it is `broad`, and else one category, mostly of that `family`.
 
-    A theme is `broad` if it is a family or a group, and else one category. `emphasis` is the
-    user's weight for it.
+    `emphasis` is the user's weight for it.
     """
 
-    names: tuple[str, ...]
+    name: str
+    broad: bool = True
+    emphasis: float = 1
+    family: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Themes:
+    """`shares` (categories, themes) say how much of each category counts for `each` theme."""
+
+    each: tuple[Theme, ...]
     shares: Floats
-    broad: tuple[bool, ...]
-    emphasis: tuple[float, ...]
 
     @classmethod
     def of(cls, points: Points, worded: bool, weights: Mapping[str, float]) -> Themes:
         """The lexicon's families if labels are `worded`, else learned groups; then categories."""
         labels, keys, totals = points.attributes.labels, points.attributes.keys, points.sums()
-        enough = _FEWEST * float(np.median(points.weights))
-        themes: list[tuple[str, Floats, bool, float]] = []
-        covered = np.zeros(len(keys), dtype=bool)
-        for name, shares in _groups(points, totals, worded) if totals.any() else ():
+        if np.count_nonzero(totals) < 2:
+            return cls((), np.zeros((len(keys), 0)))
+        enough, rows = _FEWEST * float(np.median(points.weights)), np.arange(len(keys))
+        themes: dict[Theme, Floats] = {}
+        for name, shares in _groups(points, totals, worded):
             amounts = shares * totals
-            if amounts.sum() < enough:
-                continue
-            if amounts.max() > _MIXED * amounts.sum():
-                largest = int(amounts.argmax())
-                if covered[largest]:
-                    continue
-                covered[largest] = True
-                name, shares = quoted(labels[largest]), np.arange(len(keys)) == largest
-            themes.append((name, shares * 1.0, True, 1.0))
-        emphasis = {label_key(label): weight for label, weight in weights.items()}
-        ranked = np.argsort(-totals.round(6), kind="stable").tolist()
-        asked = [row for row in ranked if emphasis.get(keys[row], 1) > 1][:_COMMONEST]
-        for row in dict.fromkeys([*asked, *ranked[:_COMMONEST]]):
-            common = enough <= totals[row] < totals.sum() and not covered[row]
-            if row in asked or common:
-                alone = (np.arange(len(keys)) == row) * 1.0
-                themes.append((quoted(labels[row]), alone, False, emphasis.get(keys[row], 1.0)))
-        if not themes or len(keys) < 2:
-            return cls((), np.zeros((len(keys), 0)), (), ())
-        names, columns, broad, emphases = zip(*themes)
-        return cls(names, np.column_stack(columns), broad, emphases)
+            if amounts.sum() >= enough and amounts.max() > _MIXED * amounts.sum():
+                themes[Theme(quoted(labels[amounts.argmax()]))] = np.where(
+                    rows == amounts.argmax(), 1.0, 0.0
+                )
+            elif amounts.sum() >= enough:
+                themes[Theme(name)] = shares
+        groups = dict(themes)
+        emphasis = np.array([weights.get(key, 1.0) for key in keys])
+        ranked = np.argsort(-totals.round(6), kind="stable")
+        asked = ranked[emphasis[ranked] > 1][:_COMMONEST].tolist()
+        for row in dict.fromkeys([*asked, *ranked[:_COMMONEST].tolist()]):
+            name = quoted(labels[row])
+            if row in asked or (totals[row] >= enough and Theme(name) not in groups):
+                family = next((each.name for each in groups if groups[each][row] > 0.5), "")
+                themes[Theme(name, False, emphasis[row], family)] = np.where(rows == row, 1.0, 0.0)
+        return cls(tuple(themes), np.reshape(list(themes.values()), (-1, len(keys))).T.copy())
 
 
 def _groups(points: Points, totals: Floats, worded: bool) -> list[tuple[str, Floats]]:
@@ -71,7 +73,7 @@ def _groups(points: Points, totals: Floats, worded: bool) -> list[tuple[str, Flo
     if worded:
         lexicon = bundled_lexicon()
         families = lexicon.read(attributes.labels, totals.tolist()).family_shares.astype(np.float64)
-        groups = [(f"places for {name}", each) for name, each in zip(lexicon.families, families.T)]
+        groups = list(zip(lexicon.families, families.T))
         understood = float(totals @ families.sum(axis=1) / totals.sum())
     if understood < _UNDERSTOOD:
         xy, amounts = points.xy[attributes.owners()], points.amounts() / np.median(points.weights)

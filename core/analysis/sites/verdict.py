@@ -66,7 +66,8 @@ def judge(test: Backtest, radius: float) -> SiteVerdict:
         evidence = (
             f"A site that was left out scores higher than another place in {model:.0%} of the "
             f"cases, against {counting:.0%} for the number of points within {radius:,.0f} m. "
-            "Chance gives 50%."
+            f"Chance gives 50%. It scores higher than another point of the layer in "
+            f"{test.among_points[0]:.0%} of the cases."
         )
     else:
         evidence = (
@@ -95,13 +96,17 @@ def _skill(test: Backtest) -> Skill:
         strength = np.arctanh(min(max(test.model.value, 0), 0.999)) * np.sqrt((count - 3) / 1.06)
     if strength < _BEYOND_CHANCE or _at_least(test.model) <= chance:
         return Skill.NONE
-    for skill, lead in (
-        (Skill.ABOVE_COUNTING, test.model - test.counting),
-        (Skill.BELOW_COUNTING, test.counting - test.model),
-    ):
-        if lead.value > _WORTH_TELLING and _at_least(lead) > 0:
-            return skill
-    return Skill.LIKE_COUNTING
+    if _leads(test.counting - test.model):
+        return Skill.BELOW_COUNTING
+    # Any sample of the layer's points lies where points are. To see that is no more than counting.
+    model, counting = test.among_points
+    trivial = (model - min(counting, 0.5)) * np.sqrt(12 * count) < _BEYOND_CHANCE
+    better = _leads(test.model - test.counting) and not trivial
+    return Skill.ABOVE_COUNTING if better else Skill.LIKE_COUNTING
+
+
+def _leads(lead: Score) -> bool:
+    return lead.value > _WORTH_TELLING and _at_least(lead) > 0
 
 
 def _at_least(score: Score) -> float:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from qgis.core import QgsFeature, QgsFeatureRequest
+from qgis.core import QgsCoordinateTransform, QgsGeometry, QgsPointXY
 from shapely.geometry import box
 
 from ...analysis.sites import Prospect, Sites, SiteStudy
@@ -15,20 +15,22 @@ from ...analysis.sites.document import write_site_report
 from ...analysis.sites.network import check_candidates, check_sites
 from ...analysis.sites.study import DEFAULT_SPACING
 from ...analysis.sites.surface import prediction_surface
-from ...attributes.labels import label_text
 from ...attributes.numbers import read_numbers
 from ...errors import InputError
 from ...finder import Search, Similarity, Where
 from ...progress import SILENT, Progress
+from ..further.layers import ChosenLayers
+from ..further.vectors import VectorSnapshot
 from ..outputs.raster import write_surfaces
-from ..projection.frame import REACH, Coordinates, Frame, to_degrees
-from ..projection.shapes import in_degrees
+from ..projection.frame import Frame, wgs84
+from ..projection.shapes import moved
 from ..sources.fields import FieldEncoder
 from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot
-from ..sources.table import plain, with_legend
 from .heatmap import without_strays
+from .names import Naming
 from .request import DEFAULT_RADIUS, SearchArea
+from .spots import Spots
 
 
 @dataclass(frozen=True)
@@ -48,62 +50,16 @@ class SitesRequest:
     similarity: Similarity = field(default_factory=Similarity)
     area: SearchArea = field(default_factory=SearchArea)
     seed: int = 0
-
-
-@dataclass(frozen=True, eq=False)
-class Spots:
-    """All `features` of a layer. Those at `rows` have a position, which is in `lonlat`."""
-
-    layer: Snapshot
-    features: list[QgsFeature]
-    rows: list[int]
-    lonlat: Coordinates
-
-    @classmethod
-    def read(cls, layer: Snapshot, progress: Progress) -> Spots:
-        """A line or a polygon stands for its centroid."""
-        transform = to_degrees(layer.crs, layer.context, layer.name)
-        features, rows, lonlat = list(layer.features(QgsFeatureRequest())), [], []
-        for row, feature in enumerate(features):
-            progress.check()
-            shape = in_degrees(feature.geometry(), transform, small=True)
-            if not shape.is_empty:
-                rows.append(row)
-                lonlat.append(shape.centroid.coords[0][:2])
-        spots = cls(layer, features, rows, np.reshape(lonlat, (-1, 2)))
-        if len(rows) < len(features):
-            lack = len(features) - len(rows)
-            progress.warn(f"“{layer.name}”: {lack:,} features without a geometry were skipped.")
-        for reason, count in layer.hidden_rows().items():
-            progress.warn(f"“{layer.name}”: {count:,} rows with {reason} were skipped.")
-        return spots
-
-    def reached_by(self, frame: Frame, progress: Progress) -> Spots:
-        """Without the positions that a frame cannot hold, such as failed geocodes."""
-        near = (frame.offset(self.lonlat) <= REACH) & self.lonlat.any(axis=1)
-        if not near.all():
-            progress.warn(
-                f"“{self.layer.name}”: {(~near).sum():,} features lie outside the layer, at (0, 0) "
-                "or on another continent than the sites, and were skipped."
-            )
-        rows = [row for row, kept in zip(self.rows, near) if kept]
-        return replace(self, rows=rows, lonlat=self.lonlat[near])
-
-    def cells(self, name: str) -> list[object]:
-        """A field's values for the features with a position."""
-        index = self.layer.index(name)
-        return [plain(self.features[row][index]) for row in self.rows]
-
-    def names(self, name: str) -> list[str]:
-        """Their names from a field. One without a name goes by its feature id."""
-        cells = with_legend(self.layer, name, self.cells(name)) if name else [None] * len(self.rows)
-        ids = (self.features[row].id() for row in self.rows)
-        return [label_text(cell) or f"#{fid}" for cell, fid in zip(cells, ids)]
+    further: ChosenLayers = field(default_factory=ChosenLayers)
+    naming: Naming | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class SitesAnswer:
-    """A study in its `frame`. `prospects` follow the `candidates`' rows, or else their ranks."""
+    """A study in its `frame`. `prospects` follow the `candidates`' rows, or else their ranks.
+
+    Their `points` are in the CRS of the layer, and their `districts` are from the layer of names.
+    """
 
     request: SitesRequest
     study: SiteStudy
@@ -112,15 +68,18 @@ class SitesAnswer:
     sites: Spots
     candidates: Spots | None
     prospects: Sequence[Prospect]
-    eastward: bool = False
+    points: Sequence[QgsGeometry]
+    districts: Sequence[str]
 
     @property
     def names(self) -> list[str]:
         """What to call each prospect in a list."""
         if self.candidates:
-            return self.candidates.names(name_field_of(self.candidates.layer))
+            pairs = zip(self.candidates.names(), self.districts)
+            return [", ".join(filter(None, pair)) for pair in pairs]
         lonlat = self.frame.unproject(np.array([each.xy for each in self.prospects]))
-        return [f"{lat:.5f}, {(lon + 180) % 360 - 180:.5f}" for lon, lat in lonlat.tolist()]
+        texts = (f"{lat:.4f}, {(lon + 180) % 360 - 180:.4f}" for lon, lat in lonlat.tolist())
+        return [district or text for district, text in zip(self.districts, texts)]
 
     def write_report(self, path: str | Path) -> None:
         request, study = self.request, self.study
@@ -131,6 +90,7 @@ class SitesAnswer:
             "Performance": request.performance_field,
             "Candidates": request.candidates.name if request.candidates else "",
             "Competitors": request.competitors.name if request.competitors else "",
+            "Further layers": "; ".join(request.further.describe()),
             "Radius": f"{request.radius:,.0f} m",
             "Spacing": f"{request.spacing:,.0f} m",
         }
@@ -154,6 +114,7 @@ def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnsw
     check_sites(request.sites.count)
     if request.candidates:
         check_candidates(request.candidates.count or 1)
+    _check_further(request)
     spots = Spots.read(request.sites, progress)
     if not spots.rows:
         raise InputError(f"“{request.sites.name}” has no sites. Choose a layer that has some.")
@@ -172,20 +133,47 @@ def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnsw
     candidates = None
     if request.candidates:
         candidates = Spots.read(request.candidates, progress).reached_by(frame, progress)
-    similarity, learning = request.similarity, progress.part(0.15, 0.4)
+    similarity = request.further.added_to(request.similarity, frame, progress.part(0.15, 0.2))
+    learning = progress.part(0.2, 0.4)
     study = SiteStudy(points, sites, request.radius, similarity, request.seed, learning)
     rules = request.count, request.spacing, where, progress.part(0.4, 1)
     if candidates:
         prospects = study.score(frame.project(candidates.lonlat), *rules)
     else:
         prospects = study.propose(*rules)
-    return SitesAnswer(request, study, frame, where, spots, candidates, prospects, reading.eastward)
+    layer, districts = request.layer, [""] * len(prospects)
+    places = _points(prospects, frame, layer, reading.eastward)
+    if request.naming:
+        (districts,) = request.naming.of([places], layer.crs, layer.context, progress)
+    return SitesAnswer(
+        request, study, frame, where, spots, candidates, prospects, places, districts
+    )
 
 
-def name_field_of(layer: Snapshot) -> str:
-    """The first text field that has "name" in its own name, or ""."""
-    texts = [each.name() for each in layer.fields if not each.isNumeric()]
-    return next((name for name in texts if "name" in name.lower()), "")
+def _points(
+    prospects: Sequence[Prospect], frame: Frame, layer: Snapshot, eastward: bool
+) -> list[QgsGeometry]:
+    """With their longitudes counted as the layer counts them."""
+    lonlat = frame.unproject(np.array([each.xy for each in prospects]))
+    lonlat[:, 0] -= 360 * np.floor((lonlat[:, 0] + 180 * (not eastward)) / 360)
+    back = QgsCoordinateTransform(wgs84(), layer.crs, layer.context)
+    return [moved(QgsGeometry.fromPointXY(QgsPointXY(*each)), back) for each in lonlat.tolist()]
+
+
+def _check_further(request: SitesRequest) -> None:
+    """A site must not be predicted from itself."""
+    for rule in request.further.rules:
+        layer, name = request.further.layers[rule.position], request.performance_field
+        if not isinstance(layer, VectorSnapshot):
+            continue
+        # The sites may be a selection of that layer, whose identity then begins with the layer's.
+        whole, own = layer.features.identity, request.sites.identity
+        selected = isinstance(own, tuple) and own[0] == whole
+        if own == whole or (selected and name and rule.field.lower() == name.lower()):
+            raise InputError(
+                f"“{layer.name}” holds the sites, so each would be predicted from itself. Remove "
+                "it from the further layers. The model counts your other sites anyway."
+            )
 
 
 def _sites(request: SitesRequest, spots: Spots, frame: Frame, progress: Progress) -> Sites:
@@ -194,5 +182,5 @@ def _sites(request: SitesRequest, spots: Spots, frame: Frame, progress: Progress
     if request.competitors:
         competitors = Spots.read(request.competitors, progress).reached_by(frame, progress)
         rivals = frame.project(competitors.lonlat)
-    names = spots.names(request.name_field or name_field_of(request.sites))
+    names = spots.names(request.name_field)
     return Sites(frame.project(spots.lonlat), performance, names, rivals)

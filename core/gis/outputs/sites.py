@@ -7,16 +7,15 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qgis.core import QgsCoordinateTransform, QgsGeometry, QgsPointXY, QgsWkbTypes
+from qgis.core import QgsWkbTypes
 
 from ...analysis.sites import Prospect
-from ..projection.frame import wgs84
-from ..projection.shapes import moved
 from .features import Output, joined_fields, make_feature, make_field
 from .results import short_text
 
 if TYPE_CHECKING:
-    from ..jobs.sites import SitesAnswer, Spots
+    from ..jobs.sites import SitesAnswer
+    from ..jobs.spots import Spots
 
 _RANGE = {"predicted": float, "low": float, "high": float}
 _PROSPECT_FIELDS = {
@@ -41,23 +40,18 @@ def prospects_output(answer: SitesAnswer) -> Output:
     """Every candidate as it is, or else the proposals in the CRS of the points."""
     names = answer.study.sites.names
     rows = [_values(each, names) for each in answer.prospects]
+    kinds = dict(_PROSPECT_FIELDS)
+    # Without a layer of names, a candidate's own field of that name must stay as it is.
+    if answer.request.naming or not answer.candidates:
+        rows = [[*row, short_text(name) or None] for row, name in zip(rows, answer.districts)]
+        kinds["name"] = str
     if answer.candidates:
         rows = [[*row, each.allowed] for row, each in zip(rows, answer.prospects)]
-        kinds = {"candidate": int, **_PROSPECT_FIELDS, "allowed": bool}
+        kinds = {"candidate": int, **kinds, "allowed": bool}
         return _copied(answer.candidates, kinds, dict(zip(answer.candidates.rows, rows)))
-    fields = joined_fields(make_field(*each) for each in _PROSPECT_FIELDS.items())
-    features = [make_feature(fields, *each) for each in zip(rows, prospect_points(answer))]
+    fields = joined_fields(make_field(*each) for each in kinds.items())
+    features = [make_feature(fields, *each) for each in zip(rows, answer.points)]
     return Output(fields, QgsWkbTypes.Type.Point, answer.request.layer.crs, features)
-
-
-def prospect_points(answer: SitesAnswer) -> list[QgsGeometry]:
-    """Where each prospect lies, in the CRS of the points."""
-    layer = answer.request.layer
-    lonlat = answer.frame.unproject(np.array([each.xy for each in answer.prospects]))
-    west = 0 if answer.eastward else -180
-    lonlat[:, 0] -= 360 * np.floor((lonlat[:, 0] - west) / 360)
-    back = QgsCoordinateTransform(wgs84(), layer.crs, layer.context)
-    return [moved(QgsGeometry.fromPointXY(QgsPointXY(*each)), back) for each in lonlat.tolist()]
 
 
 def backtest_output(answer: SitesAnswer) -> Output:

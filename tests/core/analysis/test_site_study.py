@@ -88,7 +88,7 @@ def test_proposals_keep_the_rules_and_quote_true_counts():
     assert (np.diff([each.predicted for each in places]) <= 0).all()
     assert all(each.low < each.predicted < each.high for each in places)
     assert places[0].stable and CHAIN.count("office", xy[0]) >= 20
-    found = re.match(r"(\d+) “office” within ([\d.]+) (k?)m, usually", places[0].drivers)
+    found = re.match(r"“office”: (\d+) within ([\d.]+) (k?)m, usually", places[0].drivers)
     reach, itself = float(found[2]) * (1000 if found[3] else 1), CHAIN.count("office", xy[0], 0)
     assert int(found[1]) == CHAIN.count("office", xy[0], reach) - itself
     assert [each.predicted for each in usual().score(xy)] == pytest.approx(
@@ -149,6 +149,11 @@ def test_without_performance_it_learns_where_the_network_is():
     study = learn(None, stores=sites)
     assert study.verdict.skill is Skill.ABOVE_COUNTING and study.backtest.actual is None
     assert "school" in study.drivers[0].subject and study.drivers[0].effect > 0
+
+
+def test_a_random_sample_of_the_points_is_no_more_than_counting():
+    sites = np.random.default_rng(0).permutation(CHAIN.xy)[:80]
+    assert learn(None, stores=sites).verdict.skill is not Skill.ABOVE_COUNTING
 
 
 def test_an_ignored_category_explains_nothing():

@@ -73,8 +73,10 @@ def test_degrees_and_numbers_stored_as_text_give_the_same_places():
     assert done.column("predicted") == pytest.approx(usual().column("predicted"), rel=1e-4)
 
 
-def test_the_where_group_limits_the_proposals():
-    done = sites(WITHIN=squares((-4000, -4000), side=8000), EXCLUDE_QUERY=True, SPACING=300)
+def test_the_where_group_limits_the_proposals_and_districts_name_them():
+    area = squares((-4000, -4000), side=8000, rows=["Old Town"], fields="district:string")
+    done = sites(WITHIN=area, EXCLUDE_QUERY=True, SPACING=300, NAMES=area)
+    assert len(set(done.column("name"))) == 3 and "Old Town" in done.column("name")[0]
     assert done.middles().max() <= 0 and len(done.rows()) == 3
 
 
@@ -82,6 +84,20 @@ def test_without_a_performance_field_it_still_proposes():
     done = sites(PERFORMANCE_FIELD=None, BACKTEST="TEMPORARY_OUTPUT")
     assert len(done.rows()) == 3 and "Chance gives 50%" in done.outputs["VERDICT"]
     assert min(done.column("predicted", "BACKTEST")) > 0
+
+
+def test_a_further_layer_is_read_by_its_rule_but_may_not_be_the_sites():
+    centres = (np.indices((8, 8)).reshape(2, -1).T - 3.5) * 2000
+    incomes = np.random.default_rng(0).integers(20, 90, 64) * 1000
+    zones = squares(*centres, side=2000, rows=incomes.tolist(), fields="median_income:int")
+    sales = incomes[gaps(CHAIN.stores, centres).argmin(axis=1)] / 10
+    done = sites(SITES=stores(sales), LAYERS=[zones], LAYER_RULES=[1, "median_income", "level", 1])
+    income = incomes[gaps(done.middles()[0], centres).argmin()]
+    assert income > 75_000
+    assert done.column("drivers")[0].startswith(f"median income: about {income:,} within")
+    own = stores()
+    with pytest.raises(QgsProcessingException, match="predicted from itself"):
+        sites(SITES=own, LAYERS=[own], LAYER_RULES=[1, "sales", "level", 1])
 
 
 @pytest.mark.parametrize(

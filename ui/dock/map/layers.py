@@ -80,6 +80,14 @@ class ScratchLayers(QObject):
             layer.removeCustomProperty(_NO_WARNING)
             self.changed.emit()
 
+    def show_sites(self, layer: QgsVectorLayer) -> None:
+        """Put a study's places in the project, in place of the last ones unless they are in use."""
+        old = self.scratch("sites")
+        if old and (old.isEditable() or old in map(self._controller.store.layer, LAYERS)):
+            old.removeCustomProperty(_ROLE)
+            old.removeCustomProperty(_NO_WARNING)
+        self._replace("sites", layer)
+
     def remove_heatmap(self) -> None:
         self._replace("heatmap", None)
 

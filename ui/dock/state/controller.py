@@ -20,7 +20,7 @@ from .marks import Marks
 from .messages import Messages
 from .query import QueryEditor
 from .request import DockAnswer, DockJob
-from .settings import LAYERS, READ_SETTINGS, Store
+from .settings import LAYERS, READ_SETTINGS, SITE_SETTINGS, Store
 from .source import Source, Watcher, reading_work, with_layer
 from .tasks import Runner
 
@@ -67,7 +67,8 @@ class Controller(QObject):
         self.runner.busy_changed.connect(self.status_changed)
         self.builder.busy_changed.connect(self.status_changed)
         self.store.changed.connect(self._outdate)
-        Watcher(self.store, self.view, self).changed.connect(self._layer_changed)
+        self.watcher = Watcher(self.store, self.view, self)
+        self.watcher.changed.connect(self._layer_changed)
         # Before any layer list connects, or it would move on to another layer.
         project.layersWillBeRemoved.connect(self._release)
         project.cleared.connect(self.load)
@@ -145,6 +146,8 @@ class Controller(QObject):
 
     def _outdate(self, names: frozenset[str], delay: int = _SETTLE) -> None:
         """Drop what depends on these settings."""
+        if names <= SITE_SETTINGS:
+            return
         if names & READ_SETTINGS:
             self.source = None
             self.source_changed.emit()

@@ -75,7 +75,7 @@ class DockJob:
         self._source, self._context = source, store.project.transformContext()
         self._warning, self._credits = "", _credits(store)
         extent = self._searched_view(store, view)
-        self._parameters = to_parameters(store, editor, source, extent)
+        self._parameters = self._chosen(store, editor, extent)
         filters = view.time_filters()
         if settings.atlas:
             filters.pop("FILTER", None)
@@ -124,6 +124,9 @@ class DockJob:
             return value
         expression = self._parameters.get("FILTER" if name == "INPUT" else f"{name}_FILTER", "")
         return snapshot(value, self._context, expression=expression)
+
+    def _chosen(self, store: Store, editor: QueryEditor, view: Drawing | None) -> dict[str, Any]:
+        return to_parameters(store, editor, self._source, view)
 
     def _searched_view(self, store: Store, view: View) -> Drawing | None:
         shape = self._settings.view

@@ -27,6 +27,7 @@ from ...parameters.kinds import (
     Parameter,
 )
 from ...parameters.search import FIND
+from ...parameters.sites import SITE_CONTROLS, SITE_COUNT, SITE_RADIUS
 from .versions import FORMAT_VERSION, upgraded
 
 _ENTRY = ("SimilarRegions", "dock")
@@ -34,12 +35,17 @@ _ENTRY = ("SimilarRegions", "dock")
 
 def setting_of(parameter: Parameter) -> str:
     """The name under which the dock holds and saves a parameter."""
-    return "layer" if parameter is INPUT else parameter.name.lower()
+    own = {INPUT: "layer", SITE_RADIUS: "site_radius", SITE_COUNT: "site_count"}
+    return own.get(parameter, parameter.name.lower())
 
 
 # The rows of the parameter table that the dock has, by their settings.
 ROWS = {setting_of(row): row for row in (*FIND, *SEARCH_ATLAS) if row.control}
-LAYERS = tuple(name for name, row in ROWS.items() if isinstance(row, LayerParameter))
+# Those that only the Sites tab has. Its radius and its count are not those of the search.
+SITE_ROWS = {setting_of(row): row for row in SITE_CONTROLS}
+SITE_SETTINGS = frozenset({*SITE_ROWS, "sites_in_view"})
+_SAVED_ROWS = {**ROWS, **SITE_ROWS}
+LAYERS = tuple(name for name, row in _SAVED_ROWS.items() if isinstance(row, LayerParameter))
 # A change to one of these means reading the layer again.
 READ_SETTINGS = frozenset(map(setting_of, (*ATTRIBUTES, *LEARNED_TOPICS, ATLAS)))
 AREAS = ("view", "layer", "within")
@@ -48,7 +54,7 @@ _TableSettings: Any = make_dataclass(
     "TableSettings",
     [
         (name, Any, field(default="" if name in LAYERS else row.default))
-        for name, row in ROWS.items()
+        for name, row in _SAVED_ROWS.items()
     ],
     frozen=True,
 )
@@ -99,6 +105,7 @@ class Settings(_TableSettings):
     indexed: str = ""  # the layer that the dock built an atlas of, whatever it is renamed to
     heatmap: bool = False
     proposed_names: str = ""  # `names` differs from this once the user has chosen
+    sites_in_view: bool = False
     corrections: tuple[tuple[str, str], ...] = ()  # labels and their groups: the crosswalk
 
     def having(self, **changes: Any) -> Settings:
@@ -202,8 +209,8 @@ def _from_json(saved: dict[str, Any], project: QgsProject) -> Settings:
         if name not in saved:
             continue
         value = saved[name]
-        if name in ROWS:
-            values[name] = _restored(ROWS[name], value, project)
+        if name in _SAVED_ROWS:
+            values[name] = _restored(_SAVED_ROWS[name], value, project)
         elif name == "corrections":
             values[name] = tuple((str(label), str(group)) for label, group in value)
         elif default is None:

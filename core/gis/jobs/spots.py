@@ -1,0 +1,68 @@
+"""A small layer's features as positions, such as sites or candidates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from qgis.core import QgsFeature, QgsFeatureRequest
+
+from ...attributes.labels import label_text
+from ...progress import Progress
+from ..projection.frame import REACH, Coordinates, Frame, to_degrees
+from ..projection.shapes import in_degrees
+from ..sources.snapshot import Snapshot
+from ..sources.table import plain, with_legend
+from .names import likely_name_field
+
+
+@dataclass(frozen=True, eq=False)
+class Spots:
+    """All `features` of a layer. Those at `rows` have a position, which is in `lonlat`."""
+
+    layer: Snapshot
+    features: list[QgsFeature]
+    rows: list[int]
+    lonlat: Coordinates
+
+    @classmethod
+    def read(cls, layer: Snapshot, progress: Progress) -> Spots:
+        """A line or a polygon stands for its centroid."""
+        transform = to_degrees(layer.crs, layer.context, layer.name)
+        features, rows, lonlat = list(layer.features(QgsFeatureRequest())), [], []
+        for row, feature in enumerate(features):
+            progress.check()
+            shape = in_degrees(feature.geometry(), transform, small=True)
+            if not shape.is_empty:
+                rows.append(row)
+                lonlat.append(shape.centroid.coords[0][:2])
+        spots = cls(layer, features, rows, np.reshape(lonlat, (-1, 2)))
+        if len(rows) < len(features):
+            lack = len(features) - len(rows)
+            progress.warn(f"“{layer.name}”: {lack:,} features without a geometry were skipped.")
+        for reason, count in layer.hidden_rows().items():
+            progress.warn(f"“{layer.name}”: {count:,} rows with {reason} were skipped.")
+        return spots
+
+    def reached_by(self, frame: Frame, progress: Progress) -> Spots:
+        """Without the positions that a frame cannot hold, such as failed geocodes."""
+        near = (frame.offset(self.lonlat) <= REACH) & self.lonlat.any(axis=1)
+        if not near.all():
+            progress.warn(
+                f"“{self.layer.name}”: {(~near).sum():,} features lie outside the layer, at (0, 0) "
+                "or on another continent than the sites, and were skipped."
+            )
+        rows = [row for row, kept in zip(self.rows, near) if kept]
+        return replace(self, rows=rows, lonlat=self.lonlat[near])
+
+    def cells(self, name: str) -> list[object]:
+        """A field's values for the features with a position."""
+        index = self.layer.index(name)
+        return [plain(self.features[row][index]) for row in self.rows]
+
+    def names(self, name: str = "") -> list[str]:
+        """Their names from a field, or the likely one. One without a name goes by its id."""
+        name = name or likely_name_field(self.layer.fields)
+        cells = with_legend(self.layer, name, self.cells(name)) if name else [None] * len(self.rows)
+        ids = (self.features[row].id() for row in self.rows)
+        return [label_text(cell) or f"#{fid}" for cell, fid in zip(cells, ids)]

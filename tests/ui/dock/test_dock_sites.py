@@ -1,0 +1,81 @@
+"""The Sites tab: from two choices to a list, a layer, a report and an entry in the history."""
+
+import pytest
+from qgis.core import QgsVectorLayer
+
+from desk import last_run, make_layer, wait_until
+from layers import run
+from stores import chain
+
+CHAIN = chain()
+_DEGREE = 111_000
+
+
+def points(xy, rows, fields, name):
+    wkts = [f"Point({x / _DEGREE + 3} {y / _DEGREE + 1})" for x, y in xy]
+    return make_layer(f"Point?crs=EPSG:4326&field={fields}", zip(wkts, rows), name)
+
+
+@pytest.fixture
+def desk(empty_desk):
+    desk = empty_desk
+    desk.add(points(CHAIN.xy, zip(CHAIN.labels), "category:string", "City"))
+    rows = [(f"<i>{number}", sales) for number, sales in enumerate(CHAIN.sales.tolist())]
+    desk.stores = desk.add(points(CHAIN.stores, rows, "name:string&field=sales:double", "Stores"))
+    desk.panel.tabs.setCurrentIndex(desk.panel.tabs.count() - 1)
+    assert not desk.widget("run_sites").isEnabled()
+    desk.widget("sites").setLayer(desk.stores)
+    desk.widget("performance_field").setCurrentText("sales")
+    return desk
+
+
+def study(desk):
+    desk.press("run_sites")
+    wait_until(lambda: not desk.panel.sites.runner.title)
+    return desk.panel.sites_tab.prospects
+
+
+def test_two_choices_give_a_list_that_the_history_repeats(desk, tmp_path):
+    shown = study(desk)
+    assert shown.list.topLevelItemCount() == 10 and "beats counting" in shown.verdict.text()
+    layer = desk.panel.layers.scratch("sites")
+    algorithm, parameters = last_run()
+    assert algorithm == "similarregions:sites" and parameters["PERFORMANCE_FIELD"] == "sales"
+    again = run("sites", **parameters)
+    assert again.column("predicted") == pytest.approx([f["predicted"] for f in layer.getFeatures()])
+
+    shown.list.setCurrentItem(shown.list.topLevelItem(0))
+    assert "“office”: " in shown.why.text() and "Most like: <i>" in shown.why.text()
+    best = desk.degrees(next(layer.getFeatures()).geometry().fromPointXY(desk.canvas.center()))
+    assert best.distance(next(layer.getFeatures()).geometry()) < 1e-4
+
+    for name, path in (("sites_report", tmp_path / "s.html"), ("save_sites", tmp_path / "s.gpkg")):
+        desk.answer_dialog(path)
+        desk.press(name)
+    assert "beats counting" in (tmp_path / "s.html").read_text(encoding="utf-8")
+    assert QgsVectorLayer(f"{tmp_path / 's.gpkg'}|layername=backtest").featureCount() == 40
+
+
+def test_its_settings_are_saved_and_leave_the_search_alone(desk):
+    study(desk)
+    desk.widget("site_radius").setValue(400)
+    assert not desk.controller.busy and desk.store.settings.radius == 500
+    assert "earlier results" in desk.widget("sites_note").text()
+    desk.store.set(type(desk.store.settings)())
+    desk.controller.load()
+    assert desk.widget("site_radius").value() == 400
+    assert desk.widget("performance_field").currentText() == "sales"
+    desk.project.removeMapLayer(desk.stores.id())
+    desk.settle()
+    assert not (desk.store.settings.sites or desk.store.settings.performance_field)
+
+
+def test_proposals_can_be_the_next_candidates_and_errors_show_in_the_tab(desk):
+    study(desk)
+    proposed = desk.panel.layers.scratch("sites")
+    desk.widget("candidates").setLayer(proposed)
+    assert desk.widget("run_sites").text() == "Score the candidates"
+    study(desk)
+    assert desk.store.layer("candidates") is proposed is not desk.panel.layers.scratch("sites")
+    desk.widget("performance_field").setCurrentText("name")
+    assert not study(desk).isVisible() and "not a number" in desk.widget("sites_note").text()

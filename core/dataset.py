@@ -13,6 +13,7 @@ import numpy as np
 from .arrays import NDArray
 from .attributes.onehot import one_hot
 from .errors import FileError, InputError
+from .language import tr
 from .regions.metric import MetricFrame
 from .regions.points import Points
 
@@ -32,7 +33,9 @@ def read_csv(
         degrees = np.array(lon, dtype=np.float64), np.array(lat, dtype=np.float64)
     except ValueError as error:
         raise InputError(
-            f"{path} has a lon or lat that is not a number ({error}). Mend or remove that row."
+            tr("{} has a lon or lat that is not a number ({}). Mend or remove that row.").format(
+                path, error
+            )
         ) from error
     xy = (frame or MetricFrame.around(*degrees)).to_metres(*degrees)
     return Points(xy, one_hot(labels, separator=separator), np.ones(len(xy)))
@@ -45,15 +48,21 @@ def read_columns(path: str | Path, names: Sequence[str]) -> list[list[str]]:
         with opener(path, "rt", encoding="utf-8-sig", newline="") as stream:
             header, *rows = [row for row in csv.reader(stream) if row] or [[]]
     except (OSError, EOFError, UnicodeError, csv.Error, zlib.error) as error:
-        raise FileError(f"Cannot read {path}: {error}. Choose a UTF-8 CSV file.") from error
+        raise FileError(
+            tr("Cannot read {}: {}. Choose a UTF-8 CSV file.").format(path, error)
+        ) from error
     for name in names:
         if name not in header:
-            raise InputError(f"{path} has no column '{name}'. Its columns: {', '.join(header)}.")
+            raise InputError(
+                tr("{} has no column '{}'. Its columns: {}.").format(path, name, ", ".join(header))
+            )
     for number, row in enumerate(rows, 1):
         if len(row) != len(header):
             raise InputError(
-                f"Row {number} of {path} has {len(row)} cells, but its header has {len(header)}. "
-                "Put quotes round any cell that holds a comma."
+                tr(
+                    "Row {} of {} has {} cells, but its header has {}. Put quotes round any "
+                    "cell that holds a comma."
+                ).format(number, path, len(row), len(header))
             )
     return [[row[column] for row in rows] for column in map(header.index, names)]
 

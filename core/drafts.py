@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import FileError
+from .language import tr
 from .progress import SILENT, Progress
 
 _SQLITE_LOGS = ("{name}-journal", "{name}-wal", "{name}-shm")
@@ -69,7 +70,9 @@ def deliver(drafts: Sequence[Draft], progress: Progress = SILENT) -> None:
             draft.undo()
         saved = [draft.name for draft in done if not draft.reversible]
         if saved and isinstance(error, FileError):
-            raise FileError(f"{error} Only {' and '.join(saved)} got the new result.") from error
+            raise FileError(
+                tr("{} Only {} got the new result.").format(error, " and ".join(saved))
+            ) from error
         raise
 
 
@@ -128,8 +131,10 @@ class FileDraft(Draft):
             yield
         except OSError as error:
             raise FileError(
-                f"Cannot write {self.name}: {error.strerror or error}. Check that the disk has "
-                "room and that no other program has the file open, or choose another folder."
+                tr(
+                    "Cannot write {}: {}. Check that the disk has room and that no other "
+                    "program has the file open, or choose another folder."
+                ).format(self.name, error.strerror or error)
             ) from error
         except FileError as error:
             self.reword(error)
@@ -145,13 +150,17 @@ class FileDraft(Draft):
         with self.writing():
             for file in filter(os.path.exists, dataset_files(self.target)):
                 if not file.is_file():
-                    raise FileError(f"Cannot write {file}: it is not a file. Choose another name.")
+                    raise FileError(
+                        tr("Cannot write {}: it is not a file. Choose another name.").format(file)
+                    )
                 file.open("r+b").close()
 
     def check_folder(self) -> None:
         """Only a trial can tell whether a folder takes a file of this name."""
         if not os.path.isdir(self.target.parent):
-            raise FileError(f"Cannot write {self.name}: there is no such folder. Choose another.")
+            raise FileError(
+                tr("Cannot write {}: there is no such folder. Choose another.").format(self.name)
+            )
         with discarding([self]), self.writing():
             self.start().write_bytes(b"0")
 
@@ -159,7 +168,7 @@ class FileDraft(Draft):
         with self.writing():
             files = [file for file in self.folder.rglob("*") if file.is_file()]
             if not any(file.stat().st_size for file in files):
-                raise FileError(f"Cannot write {self.name}: the result is empty.")
+                raise FileError(tr("Cannot write {}: the result is empty.").format(self.name))
             for file in files:
                 # Network drives report a full disk only now, and a power cut may follow.
                 with file.open("r+b") as stream:
@@ -193,8 +202,9 @@ class FileDraft(Draft):
                     os.replace(kept, file)
         except OSError as error:
             raise FileError(
-                f"Cannot write {self.name}: {error.strerror or error}. The earlier files are in "
-                f"{self._old}. Move them back from there."
+                tr(
+                    "Cannot write {}: {}. The earlier files are in {}. Move them back from there."
+                ).format(self.name, error.strerror or error, self._old)
             ) from error
         self._placed, self._stranded = [], False
 

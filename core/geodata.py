@@ -17,6 +17,7 @@ from .attributes.onehot import one_hot
 from .attributes.topic import read_topics, side_by_side, topic_vectors
 from .errors import InputError, MissingPackageError
 from .finder import Answer
+from .language import tr
 from .regions.metric import Coordinates, MetricFrame
 from .regions.points import Points
 
@@ -47,14 +48,16 @@ def from_geodataframe(
     _skip(int((~usable[np.unique(rows)]).sum()), "no positive weight")
     lonlat, rows = lonlat[usable[rows]], rows[usable[rows]]
     if not len(rows):
-        raise InputError("The GeoDataFrame has no row with a geometry and a positive weight.")
+        raise InputError(tr("The GeoDataFrame has no row with a geometry and a positive weight."))
 
     frame = frame or MetricFrame.around(*lonlat.T)
     xy = np.round(frame.to_metres(*lonlat.T), 3)
     if (np.abs(xy[:, 0]) > _DISTORTED).any():
         warnings.warn(
-            f"Some points lie so far from the meridian {frame.longitude:g}° that lengths are over "
-            "2% too long there. Read each region into a frame of its own.",
+            tr(
+                "Some points lie so far from the meridian {:g}° that lengths are over 2% too "
+                "long there. Read each region into a frame of its own."
+            ).format(frame.longitude),
             stacklevel=2,
         )
     columns = [_cells(table, name) for name in categories] or [[None] * len(table)]
@@ -85,7 +88,7 @@ def to_geodataframe(answer: Answer, frame: MetricFrame, crs: Any = _DEGREES) -> 
     try:
         import geopandas
     except ImportError as error:
-        raise MissingPackageError("Install the Python package geopandas for this.") from error
+        raise MissingPackageError(tr("Install the Python package geopandas for this.")) from error
     rows = [
         {
             **({} if match.candidate is None else {"candidate": match.candidate}),
@@ -110,7 +113,10 @@ def to_geodataframe(answer: Answer, frame: MetricFrame, crs: Any = _DEGREES) -> 
 def _geometries(table: Any) -> Any:
     if table.crs is None:
         raise InputError(
-            "The GeoDataFrame has no CRS, so its distances are unknown. Give it one with set_crs."
+            tr(
+                "The GeoDataFrame has no CRS, so its distances are unknown. Give it one with "
+                "set_crs."
+            )
         )
     return table.geometry.reset_index(drop=True)
 
@@ -128,7 +134,9 @@ def _cells(table: Any, name: str) -> list[Any]:
     """A column's cells as Python's own values, with None for each of pandas' missing ones."""
     if name not in table.columns:
         columns = ", ".join(map(str, table.columns))
-        raise InputError(f"The GeoDataFrame has no column '{name}'. Its columns: {columns}.")
+        raise InputError(
+            tr("The GeoDataFrame has no column '{}'. Its columns: {}.").format(name, columns)
+        )
     cells = zip(table[name].tolist(), table[name].isna().tolist())
     return [
         None if missing else cell.tolist() if isinstance(cell, np.ndarray) else cell
@@ -138,4 +146,4 @@ def _cells(table: Any, name: str) -> list[Any]:
 
 def _skip(count: int, reason: str) -> None:
     if count:
-        warnings.warn(f"{count:,} rows with {reason} are skipped.", stacklevel=3)
+        warnings.warn(tr("{:,} rows with {} are skipped.").format(count, reason), stacklevel=3)

@@ -22,6 +22,7 @@ import numpy as np
 from .arrays import NDArray
 from .drafts import FileDraft, deliver, discarding
 from .errors import FileError
+from .language import tr
 
 MAX_BYTES = 512 * 2**20
 
@@ -59,20 +60,28 @@ def load_arrays(
     Build and check the object inside the block: a missing entry or a `ValueError` raised there
     is reported as a damaged file.
     """
-    remedy = f"Choose another {kind} file, or make it again."
+    remedy = tr("Choose another {} file, or make it again.").format(kind)
     try:
         arrays = _read_archive(Path(path))
         header = json.loads(arrays.pop("header").tobytes())
         if header["kind"] != kind:
-            raise FileError(f"{path} holds a {header['kind']} file, not a {kind} file. {remedy}")
+            raise FileError(
+                tr("{} holds a {} file, not a {} file. {}").format(
+                    path, header["kind"], kind, remedy
+                )
+            )
         if not 1 <= header["version"] <= version:
             raise FileError(
-                f"{path} has {kind} format {header['version']}, but this version of Similar "
-                f"Regions reads up to format {version}. Update the plugin."
+                tr(
+                    "{} has {} format {}, but this version of Similar Regions reads up to "
+                    "format {}. Update the plugin."
+                ).format(path, kind, header["version"], version)
             )
         yield header, arrays
     except OSError as error:
-        raise FileError(f"Cannot read {path}: {error.strerror or error}. {remedy}") from error
+        raise FileError(
+            tr("Cannot read {}: {}. {}").format(path, error.strerror or error, remedy)
+        ) from error
     except (
         zipfile.BadZipFile,
         zlib.error,
@@ -85,7 +94,9 @@ def load_arrays(
         TypeError,
         ValueError,
     ) as error:
-        raise FileError(f"{path} is damaged or is not a {kind} file ({error}). {remedy}") from error
+        raise FileError(
+            tr("{} is damaged or is not a {} file ({}). {}").format(path, kind, error, remedy)
+        ) from error
 
 
 def _read_archive(path: Path) -> dict[str, NDArray[Any]]:

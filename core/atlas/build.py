@@ -19,6 +19,7 @@ from ..errors import InputError
 from ..finder import Similarity
 from ..finder.further import layer_parts
 from ..finder.layers import LayerSummary, PreparedLayers
+from ..language import tr
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from ..storage import atomic_path
@@ -62,13 +63,15 @@ def write_atlas(
     model, sizes = layers.model, cell_sizes(region_size, layers.model)
     if not head_of(model):
         progress.warn(
-            "The model has no hash head, so random projections stand in, and searches will miss "
-            "more places. A model from “Train a model” has one."
+            tr(
+                "The model has no hash head, so random projections stand in, and searches will "
+                "miss more places. A model from “Train a model” has one."
+            )
         )
         model = with_head(model, random_head(input_size(model), MAX_BITS, np.random.default_rng(0)))
     head, seen = head_of(model), layers.seen(points)
     if not head or not len(seen.attributes.values):
-        raise InputError("The layer's attribute vectors are all zero. Choose other fields.")
+        raise InputError(tr("The layer's attribute vectors are all zero. Choose other fields."))
     profile, served = layers.profile, cell_sizes(region_size, model, _SERVED_STEPS)
     summary = LayerSummary(
         profile, layers.labels, {size: layers.crowding(points, size) for size in served}
@@ -94,7 +97,7 @@ def write_atlas(
             if further:
                 grids = [each.grid for each in layer_parts(layers, size, progress)]
                 write_blocks(pages, number, grids, blocks, corners, part.part(1, 1))
-            progress.info(f"Hashed {len(codes):,} windows on cells of {size:g} m.")
+            progress.info(tr("Hashed {:,} windows on cells of {:g} m.").format(len(codes), size))
             del blocks, corners, codes
         writer.finish(replace(similarity, model=model), summary, source or {})
         progress.check()

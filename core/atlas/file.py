@@ -27,6 +27,7 @@ from ..errors import FileError
 from ..finder import Measure, Similarity
 from ..finder.categories import LabelCounts
 from ..finder.layers import LayerSummary
+from ..language import tr
 from ..model.network import Network, load_model
 from ..progress import Progress
 from ..regions.points import Bounds, Points
@@ -300,13 +301,19 @@ def open_atlas(path: str | Path) -> Iterator[Atlas]:
             pages = PageReader(stream)
             if not 1 <= pages.header["version"] <= _VERSION:
                 raise FileError(
-                    f"{path} has atlas format {pages.header['version']}, but this version of "
-                    f"Similar Regions reads up to format {_VERSION}. Update the plugin."
+                    tr(
+                        "{} has atlas format {}, but this version of Similar Regions reads up "
+                        "to format {}. Update the plugin."
+                    ).format(path, pages.header["version"], _VERSION)
                 )
             yield Atlas(pages)
     except OSError as error:
         raise FileError(
-            f"Cannot read {path}: {error.strerror or error}. Choose another atlas, or build one."
+            tr("Cannot read {}: {}. Choose another atlas, or build one.").format(
+                path, error.strerror or error
+            )
         ) from error
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise FileError(f"{path} is damaged or is not an atlas ({error}). {_REMEDY}") from error
+        raise FileError(
+            tr("{} is damaged or is not an atlas ({}). {}").format(path, error, tr(_REMEDY))
+        ) from error

@@ -21,6 +21,7 @@ from ..embedding.profile import LayerProfile
 from ..embedding.tables import Vectors
 from ..embedding.vectors import CATEGORIES
 from ..errors import InputError
+from ..language import tr
 from ..model.network import Layer, Network, SomeNetwork
 
 DIVIDE_AND_ENCODE, DENSE, RANDOM = KINDS = ("divide-and-encode", "dense", "random")
@@ -150,7 +151,9 @@ def head_of(model: Network) -> HashHead | None:
         fits = False
     if not fits:
         raise InputError(
-            "The model's hash head does not match its network. Train the model again, or leave "
-            "MODEL empty to use the bundled one."
+            tr(
+                "The model's hash head does not match its network. Train the model again, or "
+                "leave MODEL empty to use the bundled one."
+            )
         )
     return head

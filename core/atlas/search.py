@@ -17,6 +17,7 @@ from ..finder import Answer, Query, Search, Where
 from ..finder.comparison import Comparison
 from ..finder.layers import PreparedLayers
 from ..finder.rectangles import Shortlist, best_rectangles
+from ..language import tr
 from ..progress import SILENT, Progress
 from ..regions.points import Bounds
 from .allowed import Allowed
@@ -51,10 +52,12 @@ def search_atlas(
     A query without a reference is read from the atlas's own points.
     """
     if search.least_similar:
-        raise InputError("An atlas finds only similar places. Search the layer for the least.")
+        raise InputError(tr("An atlas finds only similar places. Search the layer for the least."))
     if not 1 <= shortlist <= MAX_SHORTLIST:
         error = LimitError if shortlist > MAX_SHORTLIST else InputError
-        raise error(f"SHORTLIST must be from 1 to {MAX_SHORTLIST:,}, not {shortlist:,}.")
+        raise error(
+            tr("SHORTLIST must be from 1 to {:,}, not {:,}.").format(MAX_SHORTLIST, shortlist)
+        )
     for shape in (query.shape, *(query.like if query.like_any else ())):
         check_query(shape, atlas.region_size)
     job = _Search(atlas, query, where, search)

@@ -9,6 +9,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ..embedding.grid import cell_size_for
 from ..errors import InputError
+from ..language import tr
 from ..model.network import Network
 
 DEFAULT_REGION_SIZE = 1000.0
@@ -22,8 +23,9 @@ def check_region_size(region_size: float) -> None:
     """Refuse a size that no grid suits."""
     if not MIN_REGION_SIZE <= region_size <= MAX_REGION_SIZE:
         raise InputError(
-            f"REGION_SIZE must be from {MIN_REGION_SIZE:,.0f} to {MAX_REGION_SIZE:,.0f} metres, "
-            f"not {region_size:,.10g}."
+            tr("REGION_SIZE must be from {:,.0f} to {:,.0f} metres, not {:,.10g}.").format(
+                MIN_REGION_SIZE, MAX_REGION_SIZE, region_size
+            )
         )
 
 
@@ -57,12 +59,16 @@ def check_query(shape: BaseGeometry, region_size: float) -> None:
     # A side of just the limit passes, whatever a change of CRS has done to it.
     if not 0.98 * least <= side <= 1.02 * greatest:
         raise InputError(
-            f"The query is about {side:,.0f} m across, but the atlas indexes places of "
-            f"{least:,.0f} to {greatest:,.0f} m. Draw the query within that range, build an atlas "
-            f"with a REGION_SIZE near {side:,.0f}, or search the layer itself."
+            tr(
+                "The query is about {:,.0f} m across, but the atlas indexes places of {:,.0f} "
+                "to {:,.0f} m. Draw the query within that range, build an atlas with a "
+                "REGION_SIZE near {:,.0f}, or search the layer itself."
+            ).format(side, least, greatest, side)
         )
     if length > 2 * greatest:
         raise InputError(
-            f"The query is {length:,.0f} m long, but the atlas indexes compact places, up to "
-            f"{2 * greatest:,.0f} m long. Draw a shorter query, or search the layer itself."
+            tr(
+                "The query is {:,.0f} m long, but the atlas indexes compact places, up to "
+                "{:,.0f} m long. Draw a shorter query, or search the layer itself."
+            ).format(length, 2 * greatest)
         )

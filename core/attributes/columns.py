@@ -14,6 +14,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..errors import LimitError
+from ..language import tr
 from ..progress import SILENT, Progress
 from .kinds import ANSWERS, OSM_KEYS, kind_members
 from .labels import cell_labels, label_key, label_text, means_nothing
@@ -118,7 +119,9 @@ def read_labels(
             if text not in column.keys:
                 keys.add(column.keys.setdefault(text, label_key(text)))
         if len(keys) > limit:
-            raise LimitError(f"A field holds more than {limit:,} labels, which is the limit.")
+            raise LimitError(
+                tr("A field holds more than {:,} labels, which is the limit.").format(limit)
+            )
     return column
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..errors import InputError
+from ..language import tr
 from .columns import factorise
 from .labels import means_nothing
 
@@ -43,7 +44,11 @@ def read_numbers(cells: Sequence[Any], name: str) -> NDArray[np.float64]:
                 continue
             readings[index] = _readings(text)
             if not readings[index]:
-                raise InputError(f"The field “{name}” holds “{cell}”, not a number. {_REMEDY}")
+                raise InputError(
+                    tr("The field “{}” holds “{}”, not a number. {}").format(
+                        name, cell, tr(_REMEDY)
+                    )
+                )
     mark = _decimal_mark({distinct[index]: found for index, found in readings.items()}, name)
     values[list(readings)] = [found[mark] for found in readings.values()]
     return values[codes]
@@ -79,8 +84,9 @@ def _decimal_mark(readings: dict[str, dict[str, float]], name: str) -> str:
     proofs = {next(iter(found)): text for text, found in readings.items() if len(found) == 1}
     if len(proofs) == 2:
         raise InputError(
-            f"The field “{name}” mixes decimal points (“{proofs['.']}”) and decimal commas "
-            f"(“{proofs[',']}”). {_REMEDY}"
+            tr("The field “{}” mixes decimal points (“{}”) and decimal commas (“{}”). {}").format(
+                name, proofs["."], proofs[","], tr(_REMEDY)
+            )
         )
     if proofs:
         return next(iter(proofs))
@@ -88,7 +94,9 @@ def _decimal_mark(readings: dict[str, dict[str, float]], name: str) -> str:
     # A point and three digits in every cell is how programs print decimals.
     if unclear and not all("." in text for text in readings):
         raise InputError(
-            f"The field “{name}” holds “{unclear[0]}”, which may have three decimals or a "
-            f"thousands separator. {_REMEDY}"
+            tr(
+                "The field “{}” holds “{}”, which may have three decimals or a thousands "
+                "separator. {}"
+            ).format(name, unclear[0], tr(_REMEDY))
         )
     return "."

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..errors import InputError
+from ..language import tr
 from .labels import label_key, means_nothing
 from .numbers import read_numbers
 from .structure import unpacked
@@ -86,8 +87,10 @@ def _list_topics(cells: Sequence[Any], name: str) -> dict[str, NDArray[np.float6
     lengths = sorted({1 if items is None else len(items) for items in lists} - {0})
     if len(lengths) > 1 or None in lists:
         raise InputError(
-            f"The field “{name}” must hold a list of the same length for every point, but its "
-            f"lengths run from {lengths[0]} to {lengths[-1]}. Correct it, or choose other fields."
+            tr(
+                "The field “{}” must hold a list of the same length for every point, but its "
+                "lengths run from {} to {}. Correct it, or choose other fields."
+            ).format(name, lengths[0], lengths[-1])
         )
     length = lengths[0] if lengths else 1
     flat = [item for items in lists for item in items or [None] * length]

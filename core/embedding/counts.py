@@ -10,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ..attributes.vectors import spans
 from ..errors import InputError, LimitError
+from ..language import tr
 from ..limits import MAX_TOTAL_WEIGHT
 from ..regions.points import Points
 from .grid import Box, CellIndex, Ints, cell_keys, cells_of
@@ -56,9 +57,11 @@ class Counts:
         amounts = self.points.amounts() / (self.unit.weight * self.unit.vector)
         if not max(amounts.sum(), self.cell_weights.sum()) <= MAX_TOTAL_WEIGHT:
             raise LimitError(
-                f"The weights or topic values add up to more than {MAX_TOTAL_WEIGHT:.0e} times "
-                "those of a typical point. Correct the extreme values, or use their logarithm "
-                "as WEIGHT_FIELD."
+                tr(
+                    "The weights or topic values add up to more than {:.0e} times those of a "
+                    "typical point. Correct the extreme values, or use their logarithm as "
+                    "WEIGHT_FIELD."
+                ).format(MAX_TOTAL_WEIGHT)
             )
         self.amounts = np.maximum(np.rint(amounts * ONE), amounts > 0).astype(np.int64)
         self._running_amounts = np.append(0, np.cumsum(self.amounts))[self._entry_starts]
@@ -115,8 +118,10 @@ def check_points(points: Points) -> None:
     """Refuse arrays that do not fit together, or that no grid can hold."""
     count = len(points.attributes)
     if points.xy.shape != (count, 2) or points.weights.shape != (count,):
-        raise InputError(f"{count:,} attribute vectors need as many positions (n, 2) and weights.")
+        raise InputError(
+            tr("{:,} attribute vectors need as many positions (n, 2) and weights.").format(count)
+        )
     if not (np.isfinite(points.xy).all() and (points.weights > 0).all()):
         raise InputError(
-            "Every point needs a finite position and a positive weight. Drop the rest."
+            tr("Every point needs a finite position and a positive weight. Drop the rest.")
         )

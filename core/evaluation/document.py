@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from ..arrays import NDArray
+from ..language import tr
 from ..report.drawing import COLOURS, RULE
 from ..report.maps import map_plot
 from ..report.markup import Markup
@@ -71,17 +72,24 @@ def _summary(evaluation: Evaluation, judged: Verdict) -> Iterator[Markup]:
     yield table(["Test", "Question", "Score", "Target", "Result", "Best baseline"], rows, [2, 3])
     advice = [finding.advice for finding in judged.findings if finding.short]
     if any(finding.grade != "good" and not finding.short for finding in judged.findings):
-        advice.append("A result in doubt misses its target by less than chance. Use more queries.")
+        advice.append(
+            tr("A result in doubt misses its target by less than chance. Use more queries.")
+        )
     hidden = evaluation.scores(Trial.HIDDEN).get(evaluation.ours[0])
     if hidden and hidden.interval[0] <= 0:
         advice.append(
-            "Look-alike places here predict unseen categories no better than the layer's mean "
-            "does. Do not infer from a match what else a place holds."
+            tr(
+                "Look-alike places here predict unseen categories no better than the layer's "
+                "mean does. Do not infer from a match what else a place holds."
+            )
         )
     if evaluation.character and Trial.AGREEMENT not in evaluation.protocol.trials:
         advice.append(
-            "The most telling test, Agreement, needs outside data, such as land use or income. "
-            "Choose a layer as TRUTH, or a raster as TRUTH_RASTER, and run this again."
+            tr(
+                "The most telling test, Agreement, needs outside data, such as land use or "
+                "income. Choose a layer as TRUTH, or a raster as TRUTH_RASTER, and run this "
+                "again."
+            )
         )
     if advice:
         yield heading("What to keep in mind", 3)
@@ -98,8 +106,10 @@ def _sections(evaluation: Evaluation) -> Iterator[Markup]:
         other = _MEASURES[not evaluation.character]
         yield heading("Tests that do not count for the verdict")
         yield paragraph(
-            f"These tests ask for what the other measure, {other}, is made for. If that is what "
-            f"you need, choose {other} as MEASURE."
+            tr(
+                "These tests ask for what the other measure, {}, is made for. If that is what "
+                "you need, choose {} as MEASURE."
+            ).format(other, other)
         )
     for trial in others:
         yield from _section(evaluation, trial, 3)
@@ -122,7 +132,7 @@ def _section(evaluation: Evaluation, trial: Trial, level: Literal[2, 3]) -> Iter
         width=520,
     )
     queries = max(len(each.queries) for each in evaluation.of(trial))
-    caption = f"{queries:,} queries. Whiskers are 95% confidence intervals."
+    caption = tr("{:,} queries. Whiskers are 95% confidence intervals.").format(queries)
     figures = [figure(bars, caption)]
     if trial is Trial.PAPER:
         figures.append(_curves(evaluation))
@@ -153,7 +163,7 @@ def _curves(evaluation: Evaluation) -> Markup:
         width=420,
         height=230,
     )
-    return figure(plot, "Beside the best and the worst baseline.")
+    return figure(plot, tr("Beside the best and the worst baseline."))
 
 
 def _hits(evaluation: Evaluation, queries: Boxes, hits: NDArray[np.bool_]) -> Markup:
@@ -166,19 +176,21 @@ def _hits(evaluation: Evaluation, queries: Boxes, hits: NDArray[np.bool_]) -> Ma
         dot_size=5,
         size=360,
     )
-    return figure(plot, "Where the queries lie.")
+    return figure(plot, tr("Where the queries lie."))
 
 
 def _method(evaluation: Evaluation, settings: Mapping[str, str]) -> Iterator[Markup]:
     protocol, points = evaluation.protocol, evaluation.points
     yield heading("How this was measured")
     yield paragraph(
-        "Agreement uses outside data, and every other test makes its own truth from the layer. "
-        "All measures get the same regions. The baselines compare counts of categories: for the "
-        "whole region (z-scores as in ArcGIS, their principal components as in CARTO, cosine, root "
-        "counts), in a 4×4 grid, or in a spatial pyramid of three levels. The max-pooled CNN is "
-        "that of Liu, Zhao and Cong (KDD 2018). A model that was trained on this layer scores too "
-        "well here."
+        tr(
+            "Agreement uses outside data, and every other test makes its own truth from the "
+            "layer. All measures get the same regions. The baselines compare counts of "
+            "categories: for the whole region (z-scores as in ArcGIS, their principal "
+            "components as in CARTO, cosine, root counts), in a 4×4 grid, or in a spatial "
+            "pyramid of three levels. The max-pooled CNN is that of Liu, Zhao and Cong (KDD "
+            "2018). A model that was trained on this layer scores too well here."
+        )
     )
     shortest, longest = protocol.sides
     rows = {
@@ -189,8 +201,10 @@ def _method(evaluation: Evaluation, settings: Mapping[str, str]) -> Iterator[Mar
             f"than {protocol.more_than} points"
         ),
         "Regions of Agreement and Signature": (
-            f"Squares of {protocol.square:,.0f} m with {protocol.square_points} points or more. "
-            f"Look-alikes lie at least {protocol.apart:,.0f} m from their query."
+            tr(
+                "Squares of {:,.0f} m with {} points or more. Look-alikes lie at least {:,.0f} m "
+                "from their query."
+            ).format(protocol.square, protocol.square_points, protocol.apart)
         ),
         **settings,
         "Seed": str(protocol.seed),

@@ -10,6 +10,7 @@ from shapely.geometry import box as rectangle
 from ..arrays import NDArray
 from ..errors import InputError
 from ..finder import Finder, Query, Search, Where
+from ..language import tr
 from ..progress import Progress
 from .agreement import Task
 from .contender import Contender, Pool
@@ -68,10 +69,14 @@ class _LookalikeTests:
             if task.asked.any():
                 self._tasks.append((truth, least, task))
             else:
-                pool.progress.warn(f"Agreement cannot use {truth.name}. {_USELESS}")
+                pool.progress.warn(
+                    tr("Agreement cannot use {}. {}").format(truth.name, tr(_USELESS))
+                )
         if truths and Trial.AGREEMENT in protocol.trials and not self._tasks:
             raise InputError(
-                f"Agreement cannot use the outside data. {_USELESS} Check its CRS and its fields."
+                tr(
+                    "Agreement cannot use the outside data. {} Check its CRS and its fields."
+                ).format(tr(_USELESS))
             )
         self._signatures = Signatures(pool, self._far, self._overlapping)
         self._signed = self._signatures.asked & (Trial.SIGNATURE in protocol.trials)

@@ -8,6 +8,7 @@ from enum import Enum
 import numpy as np
 
 from ..errors import InputError, LimitError
+from ..language import tr
 from ..progress import Progress
 from ..regions.points import Points
 from .rectangles import Boxes, Layer, occupied_cells, random_regions
@@ -74,14 +75,18 @@ class Protocol:
         )
         counts += (self.squares,)
         if not self.trials:
-            raise InputError("No test is chosen. Choose at least one.")
+            raise InputError(tr("No test is chosen. Choose at least one."))
         if min(counts) < 1 or not 0 <= self.region_size < np.inf or min(self.seed, self.finds) < 0:
             raise InputError(
-                "The numbers of regions and queries must be at least 1, and the region size and "
-                "the seed at least 0."
+                tr(
+                    "The numbers of regions and queries must be at least 1, and the region "
+                    "size and the seed at least 0."
+                )
             )
         if max(counts) > MAX_REGIONS:
-            raise LimitError(f"A test draws at most {MAX_REGIONS:,} regions. Ask for fewer.")
+            raise LimitError(
+                tr("A test draws at most {:,} regions. Ask for fewer.").format(MAX_REGIONS)
+            )
 
     @property
     def scale(self) -> float:
@@ -123,8 +128,10 @@ class Protocol:
         """This protocol with its automatic settings chosen for a layer."""
         if len(points.attributes.keys) > MAX_CATEGORIES:
             raise LimitError(
-                f"The layer has {len(points.attributes.keys):,} categories, and the tests take at "
-                f"most {MAX_CATEGORIES:,}. Choose a field of kinds, not of names or ids."
+                tr(
+                    "The layer has {:,} categories, and the tests take at most {:,}. Choose a "
+                    "field of kinds, not of names or ids."
+                ).format(len(points.attributes.keys), MAX_CATEGORIES)
             )
         affordable = max(len(points) // _ENOUGH_PLACES, _FEWEST_POINTS)
         more_than = self.more_than or min(_USUAL_POINTS, affordable)
@@ -139,8 +146,9 @@ class Protocol:
         if places[size] < _FEWEST_PLACES:
             remedy = "Choose another region size" if self.region_size else "Use a larger layer"
             raise InputError(
-                f"The tests need at least {_FEWEST_PLACES} separate places of more than "
-                f"{more_than} points, but the layer's {len(points):,} points make {places[size]} "
-                f"at a region size of {size:,.0f} m. {remedy}."
+                tr(
+                    "The tests need at least {} separate places of more than {} points, but "
+                    "the layer's {:,} points make {} at a region size of {:,.0f} m. {}."
+                ).format(_FEWEST_PLACES, more_than, len(points), places[size], size, remedy)
             )
         return replace(self, region_size=size, more_than=more_than)

@@ -11,6 +11,7 @@ import numpy as np
 from ..attributes.labels import label_key
 from ..errors import InputError
 from ..finder import Measure, Similarity
+from ..language import tr
 from ..model.network import BUNDLED_PATH, load_model
 from ..progress import SILENT, Progress
 from ..regions.points import Points
@@ -114,8 +115,10 @@ def evaluate(
     boxes = protocol.draw(layer, protocol.regions, protocol.more_than, protocol.rng(), progress)
     if not len(boxes):
         raise InputError(
-            f"No random region of about {protocol.region_size:,.0f} m holds more than "
-            f"{protocol.more_than} points. Choose a larger region size."
+            tr(
+                "No random region of about {:,.0f} m holds more than {} points. Choose a "
+                "larger region size."
+            ).format(protocol.region_size, protocol.more_than)
         )
     pool = Pool(layer, boxes, progress)
     if not truths:
@@ -127,7 +130,7 @@ def evaluate(
     outcomes = []
     for (run, trials, _), start, end in zip(stages, ends / ends[-1], ends[1:] / ends[-1]):
         titles = [trial.value for trial in trials if trial in protocol.trials]
-        progress.info(f"Testing: {' and '.join(titles)}")
+        progress.info(tr("Testing: {}").format(" and ".join(titles)))
         taking_part = measures if set(trials) <= _WITH_LAYERS else alone
         outcomes += run(pool, taking_part, protocol, progress.part(start, end))
     progress.step(1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from ..language import tr
 from .goals import goals, own_trials
 from .protocol import Trial
 from .suite import Evaluation
@@ -97,13 +98,15 @@ class Verdict:
 
     @property
     def headline(self) -> str:
-        return _HEADLINES[self.grade] if self.findings else "No chosen test suits this layer."
+        return _HEADLINES[self.grade] if self.findings else tr("No chosen test suits this layer.")
 
     @property
     def summary(self) -> str:
         """The tests passed, and those won and lost against the baselines."""
         passed = sum(finding.grade == "good" for finding in self.findings)
-        sentences = [f"It reaches the target in {passed} of {len(self.findings)} tests."]
+        sentences = [
+            tr("It reaches the target in {} of {} tests.").format(passed, len(self.findings))
+        ]
         for standing, words in (
             ("ahead", "Ahead of every baseline"),
             ("level", "Within chance of the best baseline"),

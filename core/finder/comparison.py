@@ -53,8 +53,10 @@ class Comparison:
         self._refuse_past_limit(1)
         if chosen and self.sides.max() < 0.999:
             raise InputError(
-                f"CELL_SIZE, {chosen:g} m, is larger than the query. Lower it, or set it to 0 for "
-                "automatic."
+                tr(
+                    "CELL_SIZE, {:g} m, is larger than the query. Lower it, or set it to 0 for "
+                    "automatic."
+                ).format(chosen)
             )
         self.place = Place(
             query.shape, layers.inside(layers.reference, self.cell_size, query.shape)
@@ -63,9 +65,12 @@ class Comparison:
         self.parts = (*layers.parts, *self.further.parts)
         if not len(self.place.points) and not self.further.compared:
             raise InputError(
-                "The query holds no points. Draw it round some points of the layer that it is "
-                "read from, check that layer's CRS, or ignore fewer categories. To compare the "
-                "areas of polygons or the lengths of lines, add their layer to LAYERS."
+                tr(
+                    "The query holds no points. Draw it round some points of the layer that it "
+                    "is read from, check that layer's CRS, or ignore fewer categories. To "
+                    "compare the areas of polygons or the lengths of lines, add their layer to "
+                    "LAYERS."
+                )
             )
         self.features = layers.feature_map(layers.points, self.cell_size)
         self.source = layers.query_map(self.cell_size, self.place.points)
@@ -107,8 +112,11 @@ class Comparison:
         target = self._target(RegionVectors.stack(turns), np.max(slacks, axis=(0, 2)).tolist())
         if not any(term.cost.share for term in target.terms):
             raise InputError(
-                "Nothing is left of the query: its points weigh next to nothing, or the examples "
-                "to be unlike cancel it. Remove some of those, or draw it round other points."
+                tr(
+                    "Nothing is left of the query: its points weigh next to nothing, or the "
+                    "examples to be unlike cancel it. Remove some of those, or draw it round "
+                    "other points."
+                )
             )
         return target
 
@@ -128,9 +136,11 @@ class Comparison:
                 # A ratio of 1 can hardly mean more than "to the nearest cell".
                 expected = size_ratio == 1 and ratio <= Search.size_ratio
                 (progress.info if expected else progress.warn)(
-                    f"The query is {round(side * size, 1):,g} m {name}, but the results are "
-                    f"{cells * size:,g} m {name}, because they are made of cells of {size:g} m. "
-                    "To keep to SIZE_RATIO, set a smaller CELL_SIZE."
+                    tr(
+                        "The query is {:,g} m {}, but the results are {:,g} m {}, because they "
+                        "are made of cells of {:g} m. To keep to SIZE_RATIO, set a smaller "
+                        "CELL_SIZE."
+                    ).format(round(side * size, 1), name, cells * size, name, size)
                 )
 
     def costs(
@@ -201,7 +211,8 @@ class Comparison:
         longest = self.sides.max() * size_ratio
         if longest > limits.MAX_SIDE_CELLS:
             raise LimitError(
-                f"A place would be up to {longest:,.0f} cells of {self.cell_size:g} m long, and "
-                f"the limit is {limits.MAX_SIDE_CELLS}. Raise CELL_SIZE or set it to 0 for "
-                "automatic, or lower SIZE_RATIO."
+                tr(
+                    "A place would be up to {:,.0f} cells of {:g} m long, and the limit is {}. "
+                    "Raise CELL_SIZE or set it to 0 for automatic, or lower SIZE_RATIO."
+                ).format(longest, self.cell_size, limits.MAX_SIDE_CELLS)
             )

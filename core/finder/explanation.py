@@ -109,7 +109,7 @@ class Explanation:
             sentences = [tr("Its surroundings are busier than the query's.")]
         else:
             sentences = [tr("Its surroundings are quieter than the query's.")]
-        texts = tr("Round it there is less of: {}."), tr("Round it there is more of: {}.")
+        texts = tr("Nearby there is less of: {}."), tr("Nearby there is more of: {}.")
         lists = _split(contrast.differences)
         return sentences + [
             text.format(_names(gaps[:2])) for text, gaps in zip(texts, lists) if gaps

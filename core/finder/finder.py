@@ -20,6 +20,7 @@ from ..embedding.target import Target
 from ..embedding.vectors import RegionVectors
 from ..errors import InputError, LimitError
 from ..further import FurtherLayer
+from ..language import tr
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from ..regions.spikes import without_spikes
@@ -64,13 +65,17 @@ class Finder:
     ) -> Answer:
         """The `count` candidate polygons most like the query, or all of them for 0."""
         if count < 0:
-            raise InputError(f"COUNT must be 0, for all candidates, or more, not {count}.")
+            raise InputError(
+                tr("COUNT must be 0, for all candidates, or more, not {}.").format(count)
+            )
         candidates = self._without_spikes(candidates)
         usable = [index for index, shape in enumerate(candidates) if shape.area > 0]
         if not usable:
-            raise InputError("No candidate has an area. Give polygons, or points and a RADIUS.")
+            raise InputError(tr("No candidate has an area. Give polygons, or points and a RADIUS."))
         if len(usable) < len(candidates):
-            progress.warn(f"{len(candidates) - len(usable):,} candidates have no area: skipped.")
+            progress.warn(
+                tr("{:,} candidates have no area: skipped.").format(len(candidates) - len(usable))
+            )
         comparison = self._compare(query, progress)
         shapes, alternatives = [candidates[index] for index in usable], comparison.alternatives
         share = 0.8 / len(alternatives)
@@ -110,9 +115,10 @@ class Finder:
         frame = Box.around(bounds, size)
         if frame.width * frame.height > limits.MAX_SURFACE_CELLS:
             raise LimitError(
-                f"The heat map would have {frame.width:,} by {frame.height:,} cells, and the limit "
-                f"is {limits.MAX_SURFACE_CELLS:,} in all. Set a smaller EXTENT or a larger "
-                "CELL_SIZE."
+                tr(
+                    "The heat map would have {:,} by {:,} cells, and the limit is {:,} in all. "
+                    "Set a smaller EXTENT or a larger CELL_SIZE."
+                ).format(frame.width, frame.height, limits.MAX_SURFACE_CELLS)
             )
         features, scale = (
             comparison.features,

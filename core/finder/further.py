@@ -19,6 +19,7 @@ from ..embedding.vectors import RegionVectors
 from ..errors import InputError
 from ..further import FurtherLayer, LayerReading
 from ..further.source import Floats
+from ..language import tr
 from ..progress import Progress
 from ..regions.points import Points
 from .layers import PreparedLayers
@@ -92,28 +93,36 @@ class FurtherComparison:
         """Tell of data that the query lacks, and of values that look like no data."""
         if self.compared and not len(self._inside):
             progress.warn(
-                "The query holds no points, so the further layers describe it. Each place that "
-                "a search finds still holds a point."
+                tr(
+                    "The query holds no points, so the further layers describe it. Each place "
+                    "that a search finds still holds a point."
+                )
             )
-        remedy = " For another city, give its own layer in REFERENCE_LAYERS." * self._two_layers
+        remedy = tr(" For another city, give its own layer in REFERENCE_LAYERS.") * self._two_layers
         for layer, part, held in zip(self.layers, self.parts, self._held):
             field = layer.source.labels[0] if len(layer.source.labels) == 1 else ""
             name = f"“{field}” of “{layer.name}”" if field not in ("", layer.name) else ""
             name, known = name or f"“{layer.name}”", held.coverage.mean() if held else 0
             if not part.share:
                 progress.warn(
-                    f"{name} has data for {known:.0%} of the query, which is too little, so it is "
-                    f"not compared.{remedy}"
+                    tr(
+                        "{} has data for {:.0%} of the query, which is too little, so it is "
+                        "not compared.{}"
+                    ).format(name, known, remedy)
                 )
             elif known < 0.9:
                 progress.warn(
-                    f"{name} has no data for {1 - known:.0%} of the query. That part counts as "
-                    "typical ground."
+                    tr(
+                        "{} has no data for {:.0%} of the query. That part counts as "
+                        "typical ground."
+                    ).format(name, 1 - known)
                 )
             if part.grid.scale.mark:
                 progress.warn(
-                    f"{name} holds {part.grid.scale.mark:.0f}, which counts as a value. If it "
-                    "stands for no data, make it NULL, or the raster's no-data value."
+                    tr(
+                        "{} holds {:.0f}, which counts as a value. If it stands for no data, "
+                        "make it NULL, or the raster's no-data value."
+                    ).format(name, part.grid.scale.mark)
                 )
 
 
@@ -131,8 +140,10 @@ def layer_parts(
         grid = grid and _counterpart_grid(other, grid, points, False, progress)
         if not grid:
             raise InputError(
-                f"The layer “{other.name}” has no values where the points are. Check its CRS and "
-                "its field, or remove it from the further layers."
+                tr(
+                    "The layer “{}” has no values where the points are. Check its CRS and its "
+                    "field, or remove it from the further layers."
+                ).format(other.name)
             )
         parts.append(FurtherPart(layer.weight, 0, grid, f"layer {layer.source.content.serial}"))
     return parts
@@ -143,8 +154,10 @@ def _counterparts(layers: PreparedLayers, others: Sequence[FurtherLayer]) -> lis
     own = layers.similarity.layers
     if others and len(others) != len(own):
         raise InputError(
-            "REFERENCE_LAYERS needs a counterpart for each of LAYERS, in the same order: "
-            f"{len(own)}, not {len(others)}."
+            tr(
+                "REFERENCE_LAYERS needs a counterpart for each of LAYERS, in the same order: "
+                "{}, not {}."
+            ).format(len(own), len(others))
         )
     return [other for layer, other in zip(own, others or own) if layer.weight]
 
@@ -159,8 +172,10 @@ def _counterpart_grid(
     own, other = searched.source, layer.source
     if other.reading is not own.reading or len(other.labels) != len(own.labels):
         raise InputError(
-            f"The reference layer “{layer.name}” is not read as its counterpart is. Give it the "
-            "same reading and the same number of bands."
+            tr(
+                "The reference layer “{}” is not read as its counterpart is. Give it the same "
+                "reading and the same number of bands."
+            ).format(layer.name)
         )
     # A number of points cannot be set against an area.
     alike = other.dimension == own.dimension or own.reading is LayerReading.AMOUNT

@@ -18,6 +18,7 @@ from ..embedding.measures import parts_of
 from ..embedding.parts.part import Emphasis
 from ..embedding.profile import LayerProfile
 from ..errors import InputError, LimitError
+from ..language import tr
 from ..regions.points import Points
 from .averages import borrowed_groups, crowding, share_ratios, with_shares_of
 from .categories import CategoryEdits, LabelCounts, Relabelling
@@ -213,8 +214,11 @@ class PreparedLayers:
         searched, other = (self.crowding(each, cell_size) for each in (self.points, self.reference))
         if not searched or not other:
             raise InputError(
-                "BALANCE cannot compare the layers' densities: at the query's size, nearly every "
-                "point of one of them stands alone. Draw a larger query, or turn BALANCE off."
+                tr(
+                    "BALANCE cannot compare the layers' densities: at the query's size, nearly "
+                    "every point of one of them stands alone. Draw a larger query, or turn "
+                    "BALANCE off."
+                )
             )
         return searched / other
 
@@ -228,7 +232,7 @@ class PreparedLayers:
     def _edited(self, points: Points) -> Points:
         edited = self._edits_of(points).apply(points)
         if not len(edited) and points is self.points:
-            raise InputError("CATEGORY_WEIGHTS removes every point. Raise a weight above 0.")
+            raise InputError(tr("CATEGORY_WEIGHTS removes every point. Raise a weight above 0."))
         return edited
 
     def _cached(self, name: Hashable, points: Points, build: Callable[[], T]) -> T:
@@ -241,10 +245,14 @@ def _label_counts(points: Points) -> LabelCounts:
 
 def _check_size(points: Points) -> None:
     if not len(points):
-        raise InputError("The layer has no points. Choose a layer, or a filter, that has some.")
+        raise InputError(tr("The layer has no points. Choose a layer, or a filter, that has some."))
     for what, count, limit, remedy in (
-        ("points", len(points), limits.MAX_POINTS, "Filter INPUT to the part that matters."),
-        ("categories", len(points.attributes.keys), limits.MAX_CATEGORIES, _FEWER),
+        ("points", len(points), limits.MAX_POINTS, tr("Filter INPUT to the part that matters.")),
+        ("categories", len(points.attributes.keys), limits.MAX_CATEGORIES, tr(_FEWER)),
     ):
         if count > limit:
-            raise LimitError(f"The layer has {count:,} {what}; the limit is {limit:,}. {remedy}")
+            raise LimitError(
+                tr("The layer has {:,} {}; the limit is {:,}. {}").format(
+                    count, what, limit, remedy
+                )
+            )

@@ -13,6 +13,7 @@ from .. import limits
 from ..attributes.space2vec.embeddings import Embeddings
 from ..errors import InputError, LimitError
 from ..further import FurtherLayer
+from ..language import tr
 from ..model.fabric import Fabric, bundled_fabric
 from ..model.network import Network, bundled_model
 from ..regions.points import Points
@@ -70,7 +71,9 @@ class Similarity:
     def __post_init__(self) -> None:
         if self.measure not in list(Measure):
             raise InputError(
-                f"MEASURE must be 0, Similar character, or 1, Same pattern, not {self.measure}."
+                tr("MEASURE must be 0, Similar character, or 1, Same pattern, not {}.").format(
+                    self.measure
+                )
             )
         own = Measure.CHARACTER if isinstance(self.model, Fabric) else Measure.PATTERN
         object.__setattr__(self, "measure", own if self.model else Measure(self.measure))
@@ -112,7 +115,7 @@ class Query:
         for shape in (self.shape, *self.like, *self.unlike):
             if not 0 < shape.area < math.inf:
                 raise InputError(
-                    "The query has no area. Draw a polygon, or give a point a RADIUS above 0."
+                    tr("The query has no area. Draw a polygon, or give a point a RADIUS above 0.")
                 )
         object.__setattr__(self, "shape", without_spikes(self.shape))
         for name in ("like", "unlike"):
@@ -143,7 +146,9 @@ class Where:
     def __post_init__(self) -> None:
         _check("EXCLUDE_DISTANCE", self.exclude_distance, 0)
         if self.extent is not None and not 0 < self.extent.area < math.inf:
-            raise InputError("EXTENT has no area. Enlarge it, or leave it out to search the layer.")
+            raise InputError(
+                tr("EXTENT has no area. Enlarge it, or leave it out to search the layer.")
+            )
 
 
 @dataclass(frozen=True)
@@ -172,4 +177,4 @@ def _check(name: str, value: float, least: float, most: float = math.inf) -> Non
     if not (math.isfinite(value) and least <= value <= most):
         allowed = f"at least {least:g}" if most == math.inf else f"from {least:g} to {most:,.10g}"
         error = LimitError if value > most else InputError
-        raise error(f"{name} must be {allowed}, not {value:,.10g}.")
+        raise error(tr("{} must be {}, not {:,.10g}.").format(name, allowed, value))

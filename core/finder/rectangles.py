@@ -73,14 +73,18 @@ def best_rectangles(
         results = sfrs(scans, rules, ranking, queue_size, searching)
     if not results:
         raise InputError(
-            "No place of the query's size with a point in it lies in the searched area, "
-            "outside the query itself and what is excluded. Search a larger area, draw a "
-            "smaller query, or exclude less."
+            tr(
+                "No place of the query's size with a point in it lies in the searched area, "
+                "outside the query itself and what is excluded. Search a larger area, draw a "
+                "smaller query, or exclude less."
+            )
         )
     if len(results) < search.count:
         progress.warn(
-            f"The searched area has room for only {len(results)} of the {search.count} "
-            "places asked for. Search a larger area, or allow some overlap, to get more."
+            tr(
+                "The searched area has room for only {} of the {} places asked for. Search a "
+                "larger area, or allow some overlap, to get more."
+            ).format(len(results), search.count)
         )
     size = float(comparison.cell_size)
     shapes = [rectangle(*np.multiply(result.edges, size)) for result in results]
@@ -121,6 +125,8 @@ def _refuse_too_large(
     room = np.diff(np.reshape(extent.bounds, (2, 2)), axis=0)[0] / cell_size + 0.01
     if not any((sizes.least <= room).all() for sizes in orientations):
         raise InputError(
-            "The query is larger than the searched area. Zoom out or enlarge EXTENT, or draw a "
-            "smaller query."
+            tr(
+                "The query is larger than the searched area. Zoom out or enlarge EXTENT, or "
+                "draw a smaller query."
+            )
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from ..attributes.labels import label_key
+from ..language import tr
 from .categories import LabelCounts
 from .options import Similarity
 from .places import Place, short_label
@@ -20,7 +21,7 @@ def label_warnings(
     for label in similarity.category_weights:
         key = label_key(label)
         if key not in vocabulary.known and key not in vocabulary.groups.values():
-            yield f"CATEGORY_WEIGHTS names “{label}”, which no point has."
+            yield tr("CATEGORY_WEIGHTS names “{}”, which no point has.").format(label)
     if vocabulary.shared is None:
         return
     asked = dict(zip(query.points.attributes.labels, query.points.sums().tolist()))
@@ -28,20 +29,23 @@ def label_warnings(
     back, back_examples = _unmatched(vocabulary, searched.points)
     sentences = []
     if share > 0.5:
-        sentences.append("The two layers have few categories in common.")
+        sentences.append(tr("The two layers have few categories in common."))
     if share:
         sentences.append(
-            f"{_percent(share)} of the query's points have labels with no match in the searched "
-            f"layer: {examples}."
+            tr(
+                "{} of the query's points have labels with no match in the searched layer: {}."
+            ).format(_percent(share), examples)
         )
     # Under one in two hundred rounds to nothing, and every real layer has a few odd labels.
     if back >= 0.005:
         sentences.append(
-            f"{_percent(back)} of the searched layer's points have labels with no match in the "
-            f"query's layer: {back_examples}."
+            tr(
+                "{} of the searched layer's points have labels with no match in the query's "
+                "layer: {}."
+            ).format(_percent(back), back_examples)
         )
     if sentences:
-        yield " ".join([*sentences, "To match labels yourself, give a CROSSWALK."])
+        yield " ".join([*sentences, tr("To match labels yourself, give a CROSSWALK.")])
 
 
 def _unmatched(vocabulary: Vocabulary, counts: Mapping[str, float]) -> tuple[float, str]:

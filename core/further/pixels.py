@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..language import tr
 from ..regions.points import Bounds
 from .footprint import Footprint
 from .source import Content, Floats, FurtherLayer, LayerReading, LayerSource, Mesh, Pieces, usable
@@ -27,7 +28,9 @@ def raster_layer(
     west, south, east, north = bounds
     if image.ndim != 2 or not (image.size and west < east and south < north):
         raise InputError(
-            f"“{name}” needs an array of rows and columns, and bounds as west, south, east, north."
+            tr(
+                "“{}” needs an array of rows and columns, and bounds as west, south, east, north."
+            ).format(name)
         )
     source = ArraySource(name, usable(image[::-1].T), bounds, LayerReading.named(reading))
     return FurtherLayer(name, source, weight)

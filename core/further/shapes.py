@@ -13,6 +13,7 @@ from ..attributes.columns import factorise
 from ..attributes.labels import cell_labels, label_key, means_nothing
 from ..attributes.numbers import read_numbers
 from ..errors import InputError
+from ..language import tr
 from .footprint import Footprint
 from .outlines import Outlines, flat_wkb
 from .source import Content, Floats, FurtherLayer, LayerReading, LayerSource, Mesh, Pieces, usable
@@ -38,10 +39,12 @@ def shape_layer(
         (2 if shape.area else int(shape.length > 0) for shape in shapes if shape), default=None
     )
     if dimension is None:
-        raise InputError(f"The layer “{name}” has no geometries. Choose another layer.")
+        raise InputError(tr("The layer “{}” has no geometries. Choose another layer.").format(name))
     cells = [None] * len(shapes) if values is None else list(values)
     if len(cells) != len(shapes):
-        raise InputError(f"“{name}” has {len(shapes):,} shapes, and needs as many values.")
+        raise InputError(
+            tr("“{}” has {:,} shapes, and needs as many values.").format(name, len(shapes))
+        )
     column = FieldValues("" if values is None else name, LayerReading.named(reading), name)
     outlines = Outlines.read((flat_wkb(shape) if shape else b"" for shape in shapes), dimension)
     return FurtherLayer(name, ShapeSource(column, outlines, column.values(cells)), weight)
@@ -52,7 +55,9 @@ class FieldValues:
 
     def __init__(self, field: str, reading: LayerReading, layer: str) -> None:
         if not field and reading is LayerReading.LEVEL:
-            raise InputError(f"A level needs values. Choose a field of “{layer}” that holds them.")
+            raise InputError(
+                tr("A level needs values. Choose a field of “{}” that holds them.").format(layer)
+            )
         self.field, self.reading = field, reading if field else LayerReading.CATEGORY
         self.classes: list[str] = [] if field else [""]
         self._codes: dict[str, int] = {}

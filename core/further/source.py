@@ -15,6 +15,7 @@ import numpy as np
 from ..arrays import NDArray
 from ..attributes.labels import label_key, label_text
 from ..errors import InputError
+from ..language import tr
 from ..limits import MAX_LAYER_WEIGHT
 from ..regions.points import Bounds
 from .footprint import Footprint
@@ -42,8 +43,10 @@ class LayerReading(Enum):
             return name if isinstance(name, cls) else cls(label_key(name))
         except ValueError:
             raise InputError(
-                f"“{name}” is not a reading. Write category for classes, amount for a total such "
-                "as population, or level for a value such as income."
+                tr(
+                    "“{}” is not a reading. Write category for classes, amount for a total "
+                    "such as population, or level for a value such as income."
+                ).format(name)
             ) from None
 
 
@@ -175,6 +178,7 @@ class FurtherLayer:
     def __post_init__(self) -> None:
         if not 0 <= self.weight <= MAX_LAYER_WEIGHT:
             raise InputError(
-                f"The weight of “{self.name}” must be from 0 to {MAX_LAYER_WEIGHT:,.0f}, not "
-                f"{self.weight:g}."
+                tr("The weight of “{}” must be from 0 to {:,.0f}, not {:g}.").format(
+                    self.name, MAX_LAYER_WEIGHT, self.weight
+                )
             )

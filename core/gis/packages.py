@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import importlib
 
+from ..language import tr
+
 
 def missing_packages() -> str:
     """What to install before the plugin can search, or "" if nothing."""
     try:
         importlib.import_module("shapely.geometry")
     except (ImportError, OSError) as error:
-        return (
-            f"Similar Regions needs the Python package shapely, which does not load ({error}). "
-            "Install it for the Python that QGIS uses, and restart QGIS. It is python3-shapely in "
-            "OSGeo4W, Debian and Ubuntu, and shapely in conda and pip."
-        )
+        return tr(
+            "Similar Regions needs the Python package shapely, which does not load ({}). "
+            "Install it for the Python that QGIS uses, and restart QGIS. It is "
+            "python3-shapely in OSGeo4W, Debian and Ubuntu, and shapely in conda and pip."
+        ).format(error)
     return ""

@@ -6,6 +6,7 @@ import importlib
 from types import ModuleType
 
 from ..errors import MissingPackageError
+from ..language import tr
 from .installing import torch_steps
 
 
@@ -15,7 +16,9 @@ def require_torch() -> ModuleType:
         return importlib.import_module("torch")
     except (ImportError, OSError) as error:  # OSError: a library of torch's that does not load
         raise MissingPackageError(
-            f"Training needs the Python package torch (PyTorch), which did not load: {error}. "
-            "Searching works without it. Install torch as follows, and then restart QGIS.\n"
+            tr(
+                "Training needs the Python package torch (PyTorch), which did not load: {}. "
+                "Searching works without it. Install torch as follows, and then restart QGIS.\n"
+            ).format(error)
             + torch_steps()
         ) from error

@@ -11,6 +11,7 @@ from ..evaluation.protocol import Protocol, Trial
 from ..evaluation.scores import Score
 from ..evaluation.suite import Evaluation, evaluate
 from ..finder import Similarity
+from ..language import tr
 from ..model.network import Model, bundled_model
 from ..progress import SILENT, Progress
 from ..regions.points import Points
@@ -56,10 +57,12 @@ class Tuning:
     def verdict(self) -> str:
         """Which model to use, in a sentence or two."""
         if self.beats_bundled():
-            return "The trained model beats the bundled model here. Choose it as MODEL."
+            return tr("The trained model beats the bundled model here. Choose it as MODEL.")
         if self.gain().interval[1] < 0:
-            return "The trained model is worse than the bundled model here. Keep the bundled one."
-        return (
+            return tr(
+                "The trained model is worse than the bundled model here. Keep the bundled one."
+            )
+        return tr(
             "The trained model is not clearly better than the bundled model here. Either will do."
         )
 
@@ -84,8 +87,10 @@ def tune(
     protocol = replace(_VALIDATION, region_size=region_size, seed=recipe.seed)
     training, held_out, protocol = _split(points, protocol)
     progress.info(
-        f"Learning from {len(training):,} points, with regions of about "
-        f"{protocol.region_size:,.0f} m. Another {len(held_out):,} are held out for validation."
+        tr(
+            "Learning from {:,} points, with regions of about {:,.0f} m. Another {:,} are held "
+            "out for validation."
+        ).format(len(training), protocol.region_size, len(held_out))
     )
     recipe = replace(recipe, region_size=protocol.region_size)
     model, losses = train_model([training], recipe, start, progress.part(0, 0.6))
@@ -108,12 +113,16 @@ def _split(points: Points, protocol: Protocol) -> tuple[Points, Points, Protocol
         protocol = protocol.fitted(held_out)
     except InputError as error:
         raise InputError(
-            f"A third of the layer is held out for validation, and it is too small. {error}"
+            tr("A third of the layer is held out for validation, and it is too small. {}").format(
+                error
+            )
         ) from error
     training = points.take(np.flatnonzero(along < cut - protocol.region_size / 4))
     if len(training) < len(held_out) / 2:
         raise InputError(
-            "Too few points lie apart from those held out for validation. Use a larger layer or "
-            "a smaller region size."
+            tr(
+                "Too few points lie apart from those held out for validation. Use a larger "
+                "layer or a smaller region size."
+            )
         )
     return training, held_out, protocol

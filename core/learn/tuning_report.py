@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..language import tr
 from ..report.drawing import COLOURS, MUTED
 from ..report.maps import map_plot
 from ..report.markup import Markup
@@ -44,8 +45,10 @@ def write_report(path: str | Path, tuning: Tuning, layer_name: str) -> None:
         ),
         heading("Validation"),
         paragraph(
-            f"Both models took the same tests on {len(evaluation.points):,} points that this "
-            "training never saw. Higher is better. The verdict follows the mean gain's interval."
+            tr(
+                "Both models took the same tests on {:,} points that this training never saw. "
+                "Higher is better. The verdict follows the mean gain's interval."
+            ).format(len(evaluation.points))
         ),
         table(
             ["Test", TRAINED, BUNDLED, "Gain (95% interval)"],
@@ -54,13 +57,22 @@ def write_report(path: str | Path, tuning: Tuning, layer_name: str) -> None:
         ),
         heading("Training"),
         paragraph(
-            f"{recipe.steps:,} steps of {recipe.batch_size} regions of about "
-            f"{recipe.region_size:,.0f} m, from {len(tuning.training):,} points. Learning rate "
-            f"{recipe.learning_rate:g}, seed {recipe.seed}, model {tuning.model.fingerprint}."
+            tr(
+                "{:,} steps of {} regions of about {:,.0f} m, from {:,} points. Learning rate "
+                "{:g}, seed {}, model {}."
+            ).format(
+                recipe.steps,
+                recipe.batch_size,
+                recipe.region_size,
+                len(tuning.training),
+                recipe.learning_rate,
+                recipe.seed,
+                tuning.model.fingerprint,
+            )
         ),
         side_by_side(
-            figure(_loss_plot(tuning.losses), "The loss, averaged over runs of steps."),
-            figure(_parts_map(tuning), "A sample of the points in each part."),
+            figure(_loss_plot(tuning.losses), tr("The loss, averaged over runs of steps.")),
+            figure(_parts_map(tuning), tr("A sample of the points in each part.")),
         ),
     ]
     write_page(path, f"Training on {layer_name}", blocks)

@@ -12,6 +12,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
 from ..errors import InputError
+from ..language import tr
 
 Coordinates = NDArray[np.float64]
 
@@ -43,7 +44,7 @@ class MetricFrame:
         """The frame on the whole degree nearest the median of some points."""
         lon, _ = _degrees(lon, lat)
         if not len(lon):
-            raise InputError("There are no points. Choose a file that has some.")
+            raise InputError(tr("There are no points. Choose a file that has some."))
         # Longitudes on both sides of the antimeridian are closer when counted from 0 to 360.
         lon = min(lon, lon % 360, key=lambda degrees: round(float(degrees.std()), 6))
         return cls((round(float(np.median(lon))) + 180) % 360 - 180)
@@ -108,7 +109,7 @@ def mapped(shape: BaseGeometry, move: Callable[[Coordinates], Coordinates]) -> B
 def _degrees(lon: Any, lat: Any) -> tuple[Coordinates, Coordinates]:
     lon, lat = (np.atleast_1d(np.asarray(each, np.float64)) for each in (lon, lat))
     if not ((np.abs(lon) <= 180) & (np.abs(lat) <= 90)).all():
-        raise InputError("Some lon or lat values are not WGS 84 degrees. Mend or remove them.")
+        raise InputError(tr("Some lon or lat values are not WGS 84 degrees. Mend or remove them."))
     return lon, lat
 
 

@@ -12,6 +12,7 @@ from ..embedding.further.grid import overlaid
 from ..embedding.grid import Box, CellIndex
 from ..embedding.parts.part import margin_of
 from ..embedding.target import Target
+from ..language import tr
 from ..progress import Progress
 from .group import Group
 from .scan import Scan
@@ -45,8 +46,11 @@ def similarities(
             parts = [part for _, part, _ in overlaid(frame, _BLOCK, _BLOCK)]
         else:
             progress.warn(
-                "The heat map is so large that further layers are read only near the points. Other "
-                "cells count as empty land. Set a smaller EXTENT to compare them too."
+                tr(
+                    "The heat map is so large that further layers are read only near the "
+                    "points. Other cells count as empty land. Set a smaller EXTENT to compare "
+                    "them too."
+                )
             )
     corners = np.array([part[:2] for part in parts], dtype=np.int64).reshape(-1, 2).T
     scans = [

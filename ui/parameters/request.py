@@ -26,6 +26,7 @@ from ...core.gis.sources.crosswalk import read_crosswalk
 from ...core.gis.sources.fields import AttributeFields, FieldEncoder
 from ...core.gis.sources.snapshot import Snapshot
 from ...core.gis.sources.topics import layer_topics
+from ...core.language import tr
 from ...core.model.network import load_model
 from ...core.progress import SILENT, Progress
 from .atlas import SEARCH_ATLAS
@@ -140,8 +141,10 @@ def read_further(arguments: Arguments) -> ChosenLayers:
     layers, counterparts = given["LAYERS"], given["REFERENCE_LAYERS"]
     if counterparts and not given["REFERENCE"]:
         raise InputError(
-            "REFERENCE_LAYERS lie under the points of REFERENCE. Choose a layer for REFERENCE, "
-            "which may be the searched one."
+            tr(
+                "REFERENCE_LAYERS lie under the points of REFERENCE. Choose a layer for "
+                "REFERENCE, which may be the searched one."
+            )
         )
     return ChosenLayers(layers, read_rules(given["LAYER_RULES"], layers), counterparts)
 
@@ -157,7 +160,7 @@ def _options(group: Iterable[Parameter], arguments: Arguments) -> dict[str, Any]
 
 def _layer(given: Arguments, name: str) -> Any:
     if given[name] is None:
-        raise InputError(f"Choose a layer for {name}.")
+        raise InputError(tr("Choose a layer for {}.").format(name))
     return given[name]
 
 
@@ -168,13 +171,15 @@ def _category_weights(cells: Sequence[Any]) -> dict[str, float]:
         return {}
     if len(flat) % 2:
         raise InputError(
-            "CATEGORY_WEIGHTS needs a weight after each category, as in cafe,2,bank,0."
+            tr("CATEGORY_WEIGHTS needs a weight after each category, as in cafe,2,bank,0.")
         )
     rows = [row for row in zip(flat[::2], flat[1::2]) if any(map(label_text, row))]
     weights = read_numbers([weight for _, weight in rows], "Weight")
     for (label, _), weight in zip(rows, weights):
         if np.isnan(weight):
-            raise InputError(f"CATEGORY_WEIGHTS has no weight for “{label}”. Give it a number.")
+            raise InputError(
+                tr("CATEGORY_WEIGHTS has no weight for “{}”. Give it a number.").format(label)
+            )
     return {label_text(label): float(weight) for (label, _), weight in zip(rows, weights)}
 
 

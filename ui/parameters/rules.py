@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...core.errors import InputError
+from ...core.language import tr
 from .kinds import Arguments, Parameter
 
 
@@ -14,8 +15,9 @@ def check_rules(parameters: Iterable[Parameter], arguments: Arguments) -> None:
         for rival in parameter.excludes:
             if arguments.get(parameter.name) and arguments.get(rival.name):
                 raise InputError(
-                    f"{parameter.name} and {rival.name} do not combine. Give one of the two, but "
-                    "not both."
+                    tr("{} and {} do not combine. Give one of the two, but not both.").format(
+                        parameter.name, rival.name
+                    )
                 )
 
 

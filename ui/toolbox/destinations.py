@@ -26,6 +26,7 @@ from ...core.gis.outputs.databases import DATABASE_DRIVERS
 from ...core.gis.outputs.layerfiles import with_suffix
 from ...core.gis.outputs.locations import Location, on_server
 from ...core.gis.outputs.raster import check_raster_name
+from ...core.language import tr
 
 # Such as ogr: and postgres://. A Windows drive has one letter.
 _PROVIDER = re.compile(r"(\w{3,}):(?://)?(.*)", re.DOTALL)
@@ -84,7 +85,7 @@ def destination(
     if not text:
         if definition.checkValueIsAcceptable(None):
             return None
-        raise FileError(f"Choose where to save {name}.")
+        raise FileError(tr("Choose where to save {}.").format(name))
     if definition.type() == "sink":
         return replace(_sink(text, details), details=details)
     if definition.type() not in ("fileDestination", "rasterDestination"):
@@ -109,7 +110,9 @@ def _sink(text: str, details: QgsProcessingOutputLayerDefinition) -> Destination
     if provider not in ("ogr", "spatialite"):
         if provider not in QgsProviderRegistry.instance().providerList() or not uri.table():
             raise FileError(
-                f"Cannot write to “{provider}:”. Choose a file, or a table in a database."
+                tr("Cannot write to “{}:”. Choose a file, or a table in a database.").format(
+                    provider
+                )
             )
         return Destination(text, provider, uri=uri)
     path, *options = rest.split("|")

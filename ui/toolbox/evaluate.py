@@ -89,7 +89,7 @@ def _truths(
     """The tasks of Agreement, in the points' frame."""
     layer, names, raster = (arguments[name] for name in ("TRUTH", "TRUTH_FIELDS", "TRUTH_RASTER"))
     if names and not layer:
-        raise InputError("TRUTH_FIELDS are fields of TRUTH. Choose a layer for TRUTH.")
+        raise InputError(tr("TRUTH_FIELDS are fields of TRUTH. Choose a layer for TRUTH."))
     if not layer and not raster:
         return []
     reading, ground = TruthReading(arguments["TRUTH_READING"]), Ground(points, protocol)
@@ -99,7 +99,7 @@ def _truths(
     if raster:
         truths += raster_truths(raster, reading, frame, ground, progress.part(0.7, 1))
     for truth in truths:
-        progress.info(f"Agreement reads {truth.name} as {truth.meaning}.")
+        progress.info(tr("Agreement reads {} as {}.").format(truth.name, truth.meaning))
     return truths
 
 

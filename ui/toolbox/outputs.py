@@ -25,6 +25,7 @@ from ...core.gis.outputs.layerfiles import LayerFile
 from ...core.gis.outputs.locations import Location, sources
 from ...core.gis.outputs.open_layers import OpenLayers
 from ...core.gis.outputs.postgis import PostgisTables
+from ...core.language import tr
 from ...core.progress import SILENT, Progress
 from .arrivals import Style, Styler, load_later
 from .destinations import WORKBOOKS, Destination, destination
@@ -134,8 +135,10 @@ class Outputs:
             if place.location.replaces(held):
                 where = place.path or "its database"
                 raise FileError(
-                    f"The output would replace the input “{layer}” in {where}. Choose another "
-                    "file, or a new layer name in the GeoPackage or database."
+                    tr(
+                        "The output would replace the input “{}” in {}. Choose another file, "
+                        "or a new layer name in the GeoPackage or database."
+                    ).format(layer, where)
                 )
         earlier = {other: each.location for other, each in self._places.items()}
         if place.database and not place.table:
@@ -145,8 +148,10 @@ class Outputs:
             if place.location.replaces(held):
                 where = f"the layer “{place.location.table}”" if held.table else place.path
                 raise FileError(
-                    f"{other} and {name} would both be written to {where}. Give each its own "
-                    "file or layer name."
+                    tr(
+                        "{} and {} would both be written to {}. Give each its own file or "
+                        "layer name."
+                    ).format(other, name, where)
                 )
         self._open.check(place.location)
         return place

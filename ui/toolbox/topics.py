@@ -14,6 +14,7 @@ from ...core.attributes.harmonium.pairs import LabelPairs, Supervision
 from ...core.attributes.harmonium.topic_model import TopicFields, learn_topics, load_topic_model
 from ...core.attributes.harmonium.training import TopicTraining
 from ...core.gis.jobs import topic_layers as layers
+from ...core.language import tr
 from ...core.progress import Progress
 from ..parameters.request import read_attributes
 from ..parameters.topics import TOPICS
@@ -60,10 +61,10 @@ class Topics(Algorithm):
             pairs = _supervision(values, features, progress.part(0.05, 0.05))
             model = learn_topics(columns, fields, pairs, training, progress.part(0.05, 0.85))
         elif values.given("LABEL_FIELD") or values.given("PAIRS"):
-            progress.warn("TOPIC_MODEL is applied as it is, so labels and pairs are ignored.")
+            progress.warn(tr("TOPIC_MODEL is applied as it is, so labels and pairs are ignored."))
         topics, titles = model.topics(columns, progress.part(0.85, 0.95)), model.titles
         for title in titles:
-            progress.info(f"Topic {title}")
+            progress.info(tr("Topic {}").format(title))
         path = values.destination("OUTPUT_MODEL")
         if path:
             model.save(path)
@@ -86,6 +87,8 @@ def _supervision(
     if table:
         ids = layers.column(layer, features, id_field) if id_field else [f.id() for f in features]
         if not id_field and layer.fields.lookupField("id") >= 0:
-            progress.warn("The pairs are read as feature ids. To use the field “id”, set ID_FIELD.")
+            progress.warn(
+                tr("The pairs are read as feature ids. To use the field “id”, set ID_FIELD.")
+            )
         found.append(layers.read_pairs(table, values.names("PAIR_FIELDS"), ids, progress))
     return found

@@ -63,9 +63,11 @@ class Train(Algorithm):
             write_report(report, tuning, layer.name)
         for trial, (trained, bundled) in tuning.scores().items():
             progress.info(
-                f"{trial.value}: trained {trained.value:.3f}, bundled {bundled.value:.3f}"
+                tr("{}: trained {:.3f}, bundled {:.3f}").format(
+                    trial.value, trained.value, bundled.value
+                )
             )
-        progress.info(f"Mean gain {tuning.gain():+.3f}. {tuning.verdict()}")
+        progress.info(tr("Mean gain {:+.3f}. {}").format(tuning.gain(), tuning.verdict()))
         return {"VERDICT": tuning.verdict(), "BEATS_BUNDLED": tuning.beats_bundled()}
 
 
@@ -74,7 +76,9 @@ def _start(values: Values) -> Model | None:
     if values.flag("FROM_SCRATCH"):
         return None
     if not values.flag("LARGE_FILTERS"):
-        raise InputError("A model keeps its filters. To use small ones, switch FROM_SCRATCH on.")
+        raise InputError(
+            tr("A model keeps its filters. To use small ones, switch FROM_SCRATCH on.")
+        )
     return load_model(path) if path else bundled_model()  # type: ignore[return-value]
 
 

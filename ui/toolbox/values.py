@@ -23,6 +23,7 @@ from ...core.gis.outputs.features import Output
 from ...core.gis.sources.bands import RasterSnapshot
 from ...core.gis.sources.snapshot import Snapshot, all_of, drawn, snapshot
 from ...core.gis.sources.table import plain
+from ...core.language import tr
 from ...core.progress import Progress
 from ..parameters import kinds
 from .arrivals import Style
@@ -119,7 +120,7 @@ class Values:
     def source(self, name: str = "INPUT") -> Snapshot:
         """A layer that the job cannot do without."""
         if name not in self._layers:
-            raise InputError(f"Choose a layer for {name}.")
+            raise InputError(tr("Choose a layer for {}.").format(name))
         return self._layers[name]
 
     def integer(self, name: str) -> int:
@@ -223,7 +224,9 @@ class Values:
             read = QgsProcessingParameters.parameterAsLayerList
             layers = read(self._definitions[name], {name: entry}, self._context)
             if not layers:
-                raise InputError(f"A layer of {name} cannot be opened. Check its path or its name.")
+                raise InputError(
+                    tr("A layer of {} cannot be opened. Check its path or its name.").format(name)
+                )
             for layer in layers:
                 self._outputs.protect(layer)
                 yield further_snapshot(layer, self._context.transformContext())
@@ -245,6 +248,6 @@ class Values:
         else:
             crs = self._read(QgsProcessingParameters.parameterAsExtentCrs, name, None)
         if rectangle.isEmpty() or not rectangle.isFinite():
-            raise InputError(f"{name} has no area. Draw it again, or leave it empty.")
+            raise InputError(tr("{} has no area. Draw it again, or leave it empty.").format(name))
         geometry = QgsGeometry.fromRect(rectangle)
         self._layers[name] = drawn([geometry], crs, self._context.transformContext(), name)

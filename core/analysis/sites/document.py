@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from shapely.geometry import Point
 
+from ...language import tr
 from ...report.drawing import COLOURS
 from ...report.maps import Outline, map_plot
 from ...report.markup import Markup
@@ -61,7 +62,7 @@ def write_site_report(
         *(_test(study, performance) + _surprises(study, performance) if tested else []),
         heading("Data and settings"),
         table([], list((settings or {}).items())),
-        bullets([*study.setting.notes, "The model knows nothing of rents, sizes or managers."]),
+        bullets([*study.setting.notes, tr("The model knows nothing of rents, sizes or managers.")]),
     ]
     write_page(path, "Where to open next", blocks)
 
@@ -71,9 +72,9 @@ def _places(
 ) -> list[Markup]:
     sites = study.sites
     meaning = (
-        "Each value says how many times as likely as a usual place this one is to have a site."
+        tr("Each value says how many times as likely as a usual place this one is to have a site.")
         if sites.performance is None
-        else f"Four sites in five have a {performance} within the range."
+        else tr("Four sites in five have a {} within the range.").format(performance)
     )
     rows = [
         [
@@ -100,9 +101,11 @@ def _places(
             [shown.index(column) for column in (0, 2, 3)],
         ),
         paragraph(
-            f"{meaning} A place stays near the top if it still ranks well with a radius that is a "
-            "fifth smaller or larger. The table gives its worst rank. Each place is judged as if "
-            "it were the only new one."
+            tr(
+                "{} A place stays near the top if it still ranks well with a radius that is a "
+                "fifth smaller or larger. The table gives its worst rank. Each place is judged as "
+                "if it were the only new one."
+            ).format(meaning)
         ),
     ]
 
@@ -149,14 +152,14 @@ def _drivers(study: SiteStudy, performance: str) -> list[Markup]:
         ]
         for each in drivers
     ]
-    doubt = " The back-test did not confirm them." * (not study.verdict.has_skill)
+    doubt = tr(" The back-test did not confirm them.") * (not study.verdict.has_skill)
     return [
         heading("What matters"),
         paragraph(
             "Each row compares a place that has little of something with one that has much, when "
             f"all else is equal. These are links in your data, and not proven causes.{doubt}"
         ),
-        figure(plot, "The lines are 80% ranges. A grey bar may as well have the other sign."),
+        figure(plot, tr("The lines are 80% ranges. A grey bar may as well have the other sign.")),
         table(
             ["What", "Mostly within", "Little → much", "Effect", "80% range", "Clear"], rows, (3, 4)
         ),
@@ -173,7 +176,7 @@ def _test(study: SiteStudy, performance: str) -> list[Markup]:
         x_label="Chance to outscore another place" if test.actual is None else "Rank correlation",
         number_format=".2f",
     )
-    figures = [figure(bars, "The lines are 95% confidence intervals.")]
+    figures = [figure(bars, tr("The lines are 95% confidence intervals."))]
     if test.actual is not None:
         inside = (test.low <= test.actual) & (test.actual <= test.high)
         pairs = np.column_stack([test.predicted, test.actual])
@@ -183,13 +186,17 @@ def _test(study: SiteStudy, performance: str) -> list[Markup]:
             y_label=f"Actual {performance}",
             log=bool(pairs.min() > 0 and pairs.max() > 20 * pairs.min()),
         )
-        figures.insert(0, figure(plot, "Each dot is a site. On the line, the prediction is right."))
+        figures.insert(
+            0, figure(plot, tr("Each dot is a site. On the line, the prediction is right."))
+        )
     return [
         heading("How well it predicts"),
         paragraph(
-            f"The map was cut into squares of {distance_text(test.side)}, and the squares were "
-            f"dealt into {len(np.unique(test.fold))} groups. The sites of each group were "
-            "predicted by a model that learned only from the other groups."
+            tr(
+                "The map was cut into squares of {}, and the squares were dealt into {} groups. "
+                "The sites of each group were predicted by a model that learned only from the "
+                "other groups."
+            ).format(distance_text(test.side), len(np.unique(test.fold)))
         ),
         side_by_side(*figures),
     ]
@@ -217,6 +224,9 @@ def _surprises(study: SiteStudy, performance: str) -> list[Markup]:
             for row in order[side * surprise[order] > 1]
         ]
         header = ["Site", f"Actual {performance}", "Expected", "80% range"]
-        found = table(header, rows, (1, 2, 3)) if rows else paragraph("There are none.")
+        found = table(header, rows, (1, 2, 3)) if rows else paragraph(tr("There are none."))
         blocks += [heading(title, 3), found]
-    return [*blocks, paragraph("By chance alone, one site in ten lies on each side of its range.")]
+    return [
+        *blocks,
+        paragraph(tr("By chance alone, one site in ten lies on each side of its range.")),
+    ]

@@ -13,6 +13,7 @@ from ... import limits
 from ...arrays import NDArray
 from ...attributes.numbers import read_numbers
 from ...errors import InputError, LimitError
+from ...language import tr
 from ...progress import Progress
 from .nearby import Floats, Scatter
 
@@ -42,7 +43,9 @@ class Sites:
             else read_numbers(list(self.performance), "performance")
         )
         if len(names) != len(xy) or (known is not None and known.shape != (len(xy),)):
-            raise InputError(f"{len(xy):,} sites need as many names and values of performance.")
+            raise InputError(
+                tr("{:,} sites need as many names and values of performance.").format(len(xy))
+            )
         rivals = None if self.competitors is None else positions(self.competitors, "competitor")
         for name, value in zip(
             ("xy", "performance", "names", "competitors"), (xy, known, names, rivals)
@@ -56,14 +59,18 @@ class Sites:
         """The rows that a model can learn from, with a warning of the others."""
         if len(self) < 2:
             raise InputError(
-                "A model needs at least two existing sites. To look for places like a single "
-                "site, use “Find similar regions”."
+                tr(
+                    "A model needs at least two existing sites. To look for places like a "
+                    "single site, use “Find similar regions”."
+                )
             )
         near, reach = covered(self.xy, layer, radius), f"{OUTSIDE * radius:,.0f} m"
         if near.sum() < 2:
             raise InputError(
-                f"The sites lie outside the layer: {(~near).sum():,} of {len(self):,} have no "
-                f"point within {reach}. Check the CRS of both layers, or set a larger RADIUS."
+                tr(
+                    "The sites lie outside the layer: {:,} of {:,} have no point within {}. "
+                    "Check the CRS of both layers, or set a larger RADIUS."
+                ).format((~near).sum(), len(self), reach)
             )
         self._warn(~near, f"lie outside the layer, with no point within {reach}", progress)
         if self.performance is None:
@@ -72,20 +79,26 @@ class Sites:
         values = self.performance[near & known]
         if len(values) < 2:
             raise InputError(
-                "The performance is missing: fewer than two sites have a number. Choose a field "
-                "that is filled in, or leave PERFORMANCE_FIELD empty."
+                tr(
+                    "The performance is missing: fewer than two sites have a number. Choose a "
+                    "field that is filled in, or leave PERFORMANCE_FIELD empty."
+                )
             )
         if values.min() == values.max():
             raise InputError(
-                f"The performance is constant: every site has {values[0]:,.10g}. Choose a field "
-                "that differs between the sites, or leave PERFORMANCE_FIELD empty."
+                tr(
+                    "The performance is constant: every site has {:,.10g}. Choose a field that "
+                    "differs between the sites, or leave PERFORMANCE_FIELD empty."
+                ).format(values[0])
             )
         self._warn(near & ~known, "have no performance", progress)
         zeros = int((values == 0).sum())
         if 0 < zeros <= len(values) / 4 and values.min() == 0:
             progress.warn(
-                f"The performance of {zeros:,} of the sites is 0, which counts as a real result. "
-                "If it stands for unknown, make it NULL."
+                tr(
+                    "The performance of {:,} of the sites is 0, which counts as a real result. "
+                    "If it stands for unknown, make it NULL."
+                ).format(zeros)
             )
         return np.flatnonzero(near & known)
 
@@ -94,8 +107,9 @@ class Sites:
         if len(rows):
             names = ", ".join(self.names[row] for row in rows[:5]) + "…" * (len(rows) > 5)
             progress.warn(
-                f"{len(rows):,} of the {len(self):,} sites {why}, so nothing is learned from "
-                f"them: {names}"
+                tr("{:,} of the {:,} sites {}, so nothing is learned from them: {}").format(
+                    len(rows), len(self), why, names
+                )
             )
 
 
@@ -130,19 +144,22 @@ def check_sites(count: int) -> None:
     """Refuse more sites than a run can learn from."""
     if count > limits.MAX_SITES:
         raise LimitError(
-            f"There are {count:,} sites, and the limit is {limits.MAX_SITES:,}. Select those of "
-            "one region for SITES."
+            tr(
+                "There are {:,} sites, and the limit is {:,}. Select those of one region for SITES."
+            ).format(count, limits.MAX_SITES)
         )
 
 
 def check_candidates(count: int) -> None:
     """Refuse no candidates, or more than a run can explain."""
     if not count:
-        raise InputError("There are no candidates. Give some, or leave CANDIDATES empty.")
+        raise InputError(tr("There are no candidates. Give some, or leave CANDIDATES empty."))
     if count > limits.MAX_SITE_CANDIDATES:
         raise LimitError(
-            f"There are {count:,} candidates, and the limit is {limits.MAX_SITE_CANDIDATES:,}. "
-            "Select fewer, or leave CANDIDATES empty to have places proposed."
+            tr(
+                "There are {:,} candidates, and the limit is {:,}. Select fewer, or leave "
+                "CANDIDATES empty to have places proposed."
+            ).format(count, limits.MAX_SITE_CANDIDATES)
         )
 
 
@@ -150,7 +167,9 @@ def positions(xy: Floats, what: str) -> Floats:
     """Any sequence of pairs as an array (n, 2)."""
     array = np.asarray(xy, dtype=np.float64)
     if array.size and (array.shape[1:] != (2,) or not np.isfinite(array).all()):
-        raise InputError(f"Each {what} needs a finite position. Give an array (n, 2) in metres.")
+        raise InputError(
+            tr("Each {} needs a finite position. Give an array (n, 2) in metres.").format(what)
+        )
     return array.reshape(-1, 2)
 
 

@@ -11,6 +11,7 @@ from ...finder import Similarity
 from ...finder.categories import Relabelling
 from ...finder.further import layer_parts
 from ...finder.layers import PreparedLayers
+from ...language import tr
 from ...progress import Progress
 from ...regions.points import Points
 from .factors import Role, Survey
@@ -42,7 +43,7 @@ class Setting:
         vocabulary = layers.vocabulary
         points = vocabulary.edits(weights)[0].apply(points)
         if not len(points):
-            raise InputError("CATEGORY_WEIGHTS removes every point. Raise a weight above 0.")
+            raise InputError(tr("CATEGORY_WEIGHTS removes every point. Raise a weight above 0."))
         if vocabulary.names:
             points = Relabelling(points.attributes, vocabulary.names).apply(points)
         self.rows = sites.usable(Scatter(points.xy, 4 * radius), radius, progress)
@@ -52,8 +53,10 @@ class Setting:
         self.notes = []
         if neighbours.is_own.any():
             self.notes.append(
-                f"{neighbours.is_own.sum():,} points of the layer are the sites themselves. They "
-                "do not count as surroundings."
+                tr(
+                    "{:,} points of the layer are the sites themselves. They do not count as "
+                    "surroundings."
+                ).format(neighbours.is_own.sum())
             )
         self._competitors, self._rivalry = neighbours.rivals, "competitors"
         if sites.competitors is not None:
@@ -64,8 +67,10 @@ class Setting:
             label = points.attributes.labels[neighbours.identity.category]
             self._rivalry = quoted(label)
             self.notes.append(
-                f"The sites appear in the layer as {self._rivalry}. Its {len(self._competitors):,} "
-                "other points of that category may count as competitors."
+                tr(
+                    "The sites appear in the layer as {}. Its {:,} other points of that "
+                    "category may count as competitors."
+                ).format(self._rivalry, len(self._competitors))
             )
         weighted = [layer for layer in similarity.layers if layer.weight]
         parts = layer_parts(layers, LAYER_CELL * radius, progress)

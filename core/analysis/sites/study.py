@@ -12,6 +12,7 @@ from ...arrays import NDArray
 from ...embedding.grid import Ints
 from ...errors import InputError
 from ...finder import Finder, Search, Similarity, Where
+from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.points import Points
 from .backtest import back_test
@@ -51,8 +52,9 @@ class SiteStudy:
     ) -> None:
         if not limits.MIN_SITE_RADIUS <= radius <= limits.MAX_RADIUS:
             raise InputError(
-                f"RADIUS is in metres, from {limits.MIN_SITE_RADIUS} to {limits.MAX_RADIUS:,}, "
-                f"not {radius:,.10g}."
+                tr("RADIUS is in metres, from {} to {:,}, not {:,.10g}.").format(
+                    limits.MIN_SITE_RADIUS, limits.MAX_RADIUS, radius
+                )
             )
         self.sites, self.radius, self._finder = sites, radius, Finder(points, similarity)
         self.setting = Setting(points, sites, radius, similarity, progress.part(0, 0.1))
@@ -103,9 +105,11 @@ class SiteStudy:
         outside = int((~covered(xy, self.setting.neighbours.everything, self.radius)).sum())
         lack = f"lie outside the layer, with no point within {OUTSIDE * self.radius:,.0f} m"
         if outside == len(xy):
-            raise InputError(f"All candidates {lack}. Check the CRS of both layers.")
+            raise InputError(tr("All candidates {}. Check the CRS of both layers.").format(lack))
         if outside:
-            progress.warn(f"{outside:,} candidates {lack}. They are scored as empty land.")
+            progress.warn(
+                tr("{:,} candidates {}. They are scored as empty land.").format(outside, lack)
+            )
         ranks = [
             np.argsort(np.argsort(-scores, kind="stable")) + 1
             for scores in self._scores_at((1, *OTHER_RADII), xy, progress.part(0, 0.4))
@@ -128,13 +132,17 @@ class SiteStudy:
         _check(count, spacing)
         points = self.setting.neighbours.points.xy
         xy = open_places(points, self.sites.xy, self.radius, spacing, where, progress)
-        remedy = "Set a smaller SPACING, or search a larger area."
+        remedy = tr("Set a smaller SPACING, or search a larger area.")
         if not len(xy):
-            raise InputError(f"No place in the searched area keeps the rules. {remedy}")
+            raise InputError(tr("No place in the searched area keeps the rules. {}").format(remedy))
         scores = self._lesson(1).scores(xy, progress.part(0, 0.5))
         chosen = spaced_best(xy, scores, spacing, count)
         if len(chosen) < count:
-            progress.warn(f"There is room for only {len(chosen):,} of {count:,} places. {remedy}")
+            progress.warn(
+                tr("There is room for only {:,} of {:,} places. {}").format(
+                    len(chosen), count, remedy
+                )
+            )
         ranks = worst = np.arange(1, len(chosen) + 1)
         contenders = max(_CONTENDERS, 4 * int((scores >= scores[chosen[-1]]).sum()))
         kept = np.sort(np.argsort(-scores, kind="stable")[:contenders])
@@ -214,7 +222,9 @@ class _Lesson:
 def _check(count: int, spacing: float) -> None:
     Search(count)
     if not 0 <= spacing <= limits.MAX_RADIUS:
-        raise InputError(f"SPACING is in metres, from 0 to {limits.MAX_RADIUS:,}, not {spacing:g}.")
+        raise InputError(
+            tr("SPACING is in metres, from 0 to {:,}, not {:g}.").format(limits.MAX_RADIUS, spacing)
+        )
 
 
 def _batches(xy: Floats, radius: float, progress: Progress) -> Iterator[Ints]:

@@ -11,6 +11,7 @@ from ...arrays import NDArray
 from ...embedding.grid import Box, CellIndex, cell_keys, cells_of
 from ...errors import LimitError
 from ...finder import Surface
+from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.points import Bounds
 from .study import SiteStudy
@@ -26,8 +27,10 @@ def prediction_surface(
     frame, reach = Box.around(bounds, size), max(study.radius, size)
     if frame.width * frame.height > limits.MAX_SURFACE_CELLS:
         raise LimitError(
-            f"The surface would have {frame.width:,} by {frame.height:,} cells, and the limit is "
-            f"{limits.MAX_SURFACE_CELLS:,} in all. Set a smaller EXTENT or a larger RADIUS."
+            tr(
+                "The surface would have {:,} by {:,} cells, and the limit is {:,} in all. Set "
+                "a smaller EXTENT or a larger RADIUS."
+            ).format(frame.width, frame.height, limits.MAX_SURFACE_CELLS)
         )
     occupied = CellIndex(np.unique(cell_keys(*cells_of(points.xy, size))))
     boxes = occupied.inhabited(frame, _BLOCK, int(reach / size) + 1)

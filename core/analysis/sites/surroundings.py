@@ -8,6 +8,7 @@ import numpy as np
 
 from ...embedding.counts import Counts
 from ...errors import InputError
+from ...language import tr
 from ...regions.points import Points
 from .factors import Factor, Role, Survey
 from .identity import NOBODY, SAME_SPOT, Identity
@@ -35,8 +36,10 @@ class Neighbours:
         self.is_own[own[own != NOBODY]] = True
         if self.is_own.all():
             raise InputError(
-                "INPUT holds nothing but the sites themselves. Choose a layer of what lies around "
-                "them, such as shops and services."
+                tr(
+                    "INPUT holds nothing but the sites themselves. Choose a layer of what lies "
+                    "around them, such as shops and services."
+                )
             )
         self.points = points.take(np.flatnonzero(~self.is_own))
         self.themes = themes_of(self.points)

@@ -8,6 +8,7 @@ from enum import Enum
 import numpy as np
 
 from ...evaluation.scores import Score
+from ...language import tr
 from .backtest import Backtest
 
 ENOUGH_SITES = 15
@@ -56,31 +57,34 @@ def judge(test: Backtest, radius: float) -> SiteVerdict:
     count, skill = len(test.fold), _skill(test)
     if skill is Skill.UNTESTED:
         lack = (
-            f"A back-test needs {ENOUGH_SITES} sites or more, and there are {count}."
+            tr("A back-test needs {} sites or more, and there are {}.").format(ENOUGH_SITES, count)
             if count < ENOUGH_SITES
-            else "Nearly all sites lie on one spot, so none can be left out."
+            else tr("Nearly all sites lie on one spot, so none can be left out.")
         )
-        return SiteVerdict(skill, lack, "The ranking mostly prefers busy places. It is a guess.")
+        return SiteVerdict(
+            skill, lack, tr("The ranking mostly prefers busy places. It is a guess.")
+        )
     model, counting = test.model.value, test.counting.value
     if test.actual is None:
-        evidence = (
-            f"A site that was left out scores higher than another place in {model:.0%} of the "
-            f"cases, against {counting:.0%} for the number of points within {radius:,.0f} m. "
-            f"Chance gives 50%. It scores higher than another point of the layer in "
-            f"{test.among_points[0]:.0%} of the cases."
-        )
+        evidence = tr(
+            "A site that was left out scores higher than another place in {:.0%} of the "
+            "cases, against {:.0%} for the number of points within {:,.0f} m. Chance gives "
+            "50%. It scores higher than another point of the layer in {:.0%} of the cases."
+        ).format(model, counting, radius, test.among_points[0])
     else:
-        evidence = (
-            f"On {count:,} sites that were left out in turn, the rank correlation with the real "
-            f"performance is {model:.2f}, against {counting:.2f} for the number of points within "
-            f"{radius:,.0f} m. The 80% range held {test.coverage:.0%} of these sites."
-        )
-    few = " A weak link can stay hidden among so few sites." * (count < _MANY_SITES)
+        evidence = tr(
+            "On {:,} sites that were left out in turn, the rank correlation with the real "
+            "performance is {:.2f}, against {:.2f} for the number of points within {:,.0f} "
+            "m. The 80% range held {:.0%} of these sites."
+        ).format(count, model, counting, radius, test.coverage)
+    few = tr(" A weak link can stay hidden among so few sites.") * (count < _MANY_SITES)
     advice = {
-        Skill.NONE: f"Do not rely on the ranking.{few} Try another radius, or further layers.",
-        Skill.BELOW_COUNTING: "Prefer the places that have the most points around them.",
-        Skill.LIKE_COUNTING: "Use the ranking as a shortlist, and the drivers as hints.",
-        Skill.ABOVE_COUNTING: "Use the ranking as a shortlist, and visit the places.",
+        Skill.NONE: tr(
+            "Do not rely on the ranking.{} Try another radius, or further layers."
+        ).format(few),
+        Skill.BELOW_COUNTING: tr("Prefer the places that have the most points around them."),
+        Skill.LIKE_COUNTING: tr("Use the ranking as a shortlist, and the drivers as hints."),
+        Skill.ABOVE_COUNTING: tr("Use the ranking as a shortlist, and visit the places."),
     }
     return SiteVerdict(skill, evidence, advice[skill])
 

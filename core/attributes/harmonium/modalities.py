@@ -11,6 +11,7 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...errors import InputError
+from ...language import tr
 from ..columns import LabelRules, read_labels
 from ..labels import UNLABELLED
 from ..numbers import read_numbers
@@ -51,8 +52,10 @@ class Labels:
         units = _commonest(counts, least=2)
         if len(units) < 2:
             raise InputError(
-                f"The field “{field}” has fewer than two categories that several points share, "
-                "so it cannot relate points. Leave it out, or choose it as a text field."
+                tr(
+                    "The field “{}” has fewer than two categories that several points share, "
+                    "so it cannot relate points. Leave it out, or choose it as a text field."
+                ).format(field)
             )
         spellings = dict(zip(labels.keys, labels.labels))
         # What was decided from this column must hold for any other that the wing reads.
@@ -78,8 +81,10 @@ class Words:
         units = _commonest(Counter(token for cell in cells for token in tokens(cell)), least=3)
         if not units:
             raise InputError(
-                f"The text field “{field}” is empty, or has no word that three points share. "
-                "Choose a field that describes the points, such as a title."
+                tr(
+                    "The text field “{}” is empty, or has no word that three points share. "
+                    "Choose a field that describes the points, such as a title."
+                ).format(field)
             )
         return cls(field, units)
 
@@ -113,8 +118,10 @@ class Number:
         numbers = np.sort(numbers[np.isfinite(numbers)])
         if not len(numbers) or numbers[0] == numbers[-1]:
             raise InputError(
-                f"The number field “{field}” is empty or holds one value only, so it cannot tell "
-                "points apart. Leave it out."
+                tr(
+                    "The number field “{}” is empty or holds one value only, so it cannot tell "
+                    "points apart. Leave it out."
+                ).format(field)
             )
         knots = np.unique(numbers[np.linspace(0, len(numbers) - 1, _KNOTS).astype(int)])
         below = np.searchsorted(numbers, knots, "left") + np.searchsorted(numbers, knots, "right")

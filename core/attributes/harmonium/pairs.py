@@ -10,6 +10,7 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...errors import InputError
+from ...language import tr
 from ...progress import SILENT, Progress
 from ..labels import UNLABELLED, label_key
 from .network import Pairs
@@ -42,8 +43,10 @@ class LabelPairs:
         _, groups, sizes = np.unique(list(known.values()), return_inverse=True, return_counts=True)
         if len(sizes) < 2 or sizes.max() < 2:
             raise InputError(
-                "The label field needs two or more different values, and a value that two points "
-                "share. Choose another field, or none."
+                tr(
+                    "The label field needs two or more different values, and a value that two "
+                    "points share. Choose another field, or none."
+                )
             )
         order = np.argsort(groups, kind="stable")
         self._rows, self._groups = np.array(list(known))[order], groups[order]
@@ -78,8 +81,10 @@ class ListedPairs:
         row_of = {key: row for row, key in enumerate(keys) if key != UNLABELLED}
         if len(row_of) < len(keys) - keys.count(UNLABELLED):
             raise InputError(
-                "Several points have the same id, so the pairs are ambiguous. Choose an ID_FIELD "
-                "whose values are unique."
+                tr(
+                    "Several points have the same id, so the pairs are ambiguous. Choose an "
+                    "ID_FIELD whose values are unique."
+                )
             )
         found: dict[bool, list[list[int]]] = {True: [], False: []}
         skipped = 0
@@ -91,17 +96,24 @@ class ListedPairs:
                 found[_VERDICTS[label_key(verdict)]].append(pair)
             else:
                 raise InputError(
-                    f"PAIRS has “{verdict}” where it should say whether a pair is similar. Write 1 "
-                    "for similar and 0 for dissimilar, or choose the fields in PAIR_FIELDS."
+                    tr(
+                        "PAIRS has “{}” where it should say whether a pair is similar. "
+                        "Write 1 for similar and 0 for dissimilar, or choose the fields in "
+                        "PAIR_FIELDS."
+                    ).format(verdict)
                 )
         if not found[True] and not found[False]:
             raise InputError(
-                "No row of PAIRS names two points of the layer. Give feature ids, or choose the "
-                "ID_FIELD that the pairs refer to."
+                tr(
+                    "No row of PAIRS names two points of the layer. Give feature ids, or "
+                    "choose the ID_FIELD that the pairs refer to."
+                )
             )
         if skipped:
             progress.warn(
-                f"{skipped:,} pairs are skipped: they lack a verdict or two known points."
+                tr("{:,} pairs are skipped: they lack a verdict or two known points.").format(
+                    skipped
+                )
             )
         return cls(*(np.array(found[kind], np.int64).reshape(-1, 2) for kind in (True, False)))
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...errors import InputError
+from ...language import tr
 from ...progress import SILENT, Progress
 from ...storage import load_arrays, save_arrays
 from ..columns import LabelRules
@@ -71,16 +72,22 @@ class TopicModel:
         silent = np.flatnonzero(sum(np.diff(column.starts) for column in read) == 0)
         if len(silent) == len(read[0]):
             raise InputError(
-                f"No point has a word, label or number that the topics know, in the fields "
-                f"{', '.join(self.names)}. Choose other fields, or learn topics from this layer."
+                tr(
+                    "No point has a word, label or number that the topics know, in the fields "
+                    "{}. Choose other fields, or learn topics from this layer."
+                ).format(", ".join(self.names))
             )
         for name, column in zip(self.names, read):
             if not len(column.values):
-                progress.warn(f"The topics know no value of the field “{name}”, so it is ignored.")
+                progress.warn(
+                    tr("The topics know no value of the field “{}”, so it is ignored.").format(name)
+                )
         if len(silent):
             progress.warn(
-                f"{len(silent):,} points have no word, label or number that the topics know, and "
-                "get the topics of an average point."
+                tr(
+                    "{:,} points have no word, label or number that the topics know, and get "
+                    "the topics of an average point."
+                ).format(len(silent))
             )
         return _topics(self.harmonium, read, progress.part(0.7, 1))
 
@@ -99,8 +106,10 @@ class TopicModel:
             own = {at: each.field for at, each in enumerate(modalities) if isinstance(each, kind)}
             if names and len(names) != len(own):
                 raise InputError(
-                    f"The topic model reads {len(own)} {word} fields ({', '.join(own.values())}), "
-                    f"not {len(names)}. Choose as many in the same order, or none."
+                    tr(
+                        "The topic model reads {} {} fields ({}), not {}. Choose as many in "
+                        "the same order, or none."
+                    ).format(len(own), word, ", ".join(own.values()), len(names))
                 )
             # A field with the name of a wing goes to that wing, wherever it stands in the list.
             known = {name.casefold() for name in own.values()}
@@ -149,8 +158,11 @@ def learn_topics(
     read = _read(modalities, columns, progress.part(0.03, 0.1))
     if not pairs and len(read) == 1 and fields.categories and np.diff(read[0].starts).max() == 1:
         progress.warn(
-            "One label for each point cannot show which labels belong together, so the topics "
-            "are arbitrary. Add a text or number field, or search on the category field itself."
+            tr(
+                "One label for each point cannot show which labels belong together, so the "
+                "topics are arbitrary. Add a text or number field, or search on the category "
+                "field itself."
+            )
         )
     families = [modality.family for modality in modalities]
     harmonium = train_harmonium(families, read, pairs, training, progress.part(0.1, 0.95))
@@ -186,14 +198,20 @@ def load_topic_model(path: str | Path) -> TopicModel:
 
 def _check(columns: Columns, fields: TopicFields, training: TopicTraining) -> None:
     if not fields.names:
-        raise InputError("Choose at least one category, text or number field to learn topics from.")
+        raise InputError(
+            tr("Choose at least one category, text or number field to learn topics from.")
+        )
     if not 1 <= training.topics <= MAX_TOPICS:
-        raise InputError(f"TOPICS must be from 1 to {MAX_TOPICS}, not {training.topics}.")
+        raise InputError(
+            tr("TOPICS must be from 1 to {}, not {}.").format(MAX_TOPICS, training.topics)
+        )
     rows = len(columns[fields.names[0]])
     if rows < MIN_POINTS:
         raise InputError(
-            f"There are too few points to learn topics from: {rows}, and it takes {MIN_POINTS}. "
-            "Choose a larger layer, or apply a topic model learned on one."
+            tr(
+                "There are too few points to learn topics from: {}, and it takes {}. Choose a "
+                "larger layer, or apply a topic model learned on one."
+            ).format(rows, MIN_POINTS)
         )
 
 

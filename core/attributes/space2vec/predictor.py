@@ -10,6 +10,7 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...errors import InputError
+from ...language import tr
 from ...progress import SILENT, Progress
 from ..labels import UNLABELLED
 from ..vectors import Attributes
@@ -56,8 +57,11 @@ class Predictor:
         rows, types = known_types(attributes, self.keys)
         if not len(rows):
             raise InputError(
-                "The embeddings know none of this layer's categories. Choose the category fields "
-                "and separator that they were learned from, or learn them from this layer."
+                tr(
+                    "The embeddings know none of this layer's categories. Choose the category "
+                    "fields and separator that they were learned from, or learn them from this "
+                    "layer."
+                )
             )
         shares = label_shares(attributes)
         learned = _columns(attributes.keys, self.keys)

@@ -9,6 +9,7 @@ from typing import Any
 from ...errors import InputError
 from ...finder import Similarity
 from ...further import FurtherLayer, LayerReading
+from ...language import tr
 from ...progress import SILENT, Progress
 from ..projection.frame import Frame
 from ..sources.bands import RasterSnapshot
@@ -28,8 +29,10 @@ class ChosenLayers:
     def __post_init__(self) -> None:
         if self.layers and self.counterparts and len(self.counterparts) != len(self.layers):
             raise InputError(
-                "REFERENCE_LAYERS needs a counterpart for each of LAYERS, in the same order: "
-                f"{len(self.layers)}, not {len(self.counterparts)}."
+                tr(
+                    "REFERENCE_LAYERS needs a counterpart for each of LAYERS, in the same "
+                    "order: {}, not {}."
+                ).format(len(self.layers), len(self.counterparts))
             )
 
     def view(self, frame: Frame, progress: Progress = SILENT) -> tuple[FurtherLayer, ...]:
@@ -58,8 +61,10 @@ class ChosenLayers:
             return self
         if len(self.counterparts) != len(names):
             raise InputError(
-                "REFERENCE_LAYERS needs a counterpart for each further layer of the atlas, in its "
-                f"order. It has {', '.join(f'“{name}”' for name in names) or 'none'}."
+                tr(
+                    "REFERENCE_LAYERS needs a counterpart for each further layer of the atlas, "
+                    "in its order. It has {}."
+                ).format(", ".join(f"“{name}”" for name in names) or "none")
             )
         rules = [
             LayerRule(int(at), str(field), LayerReading(how)) for at, field, how in saved["rules"]
@@ -93,7 +98,9 @@ def _opened(
     bands = bands_of(layer, rule)
     if rule.reading is LayerReading.LEVEL and layer.has_palette(bands[0]):
         progress.warn(
-            f"“{layer.name}” has a colour table, but is read as a level. If its values are "
-            "classes, give it the reading category in LAYER_RULES."
+            tr(
+                "“{}” has a colour table, but is read as a level. If its values are classes, "
+                "give it the reading category in LAYER_RULES."
+            ).format(layer.name)
         )
     return FurtherLayer(layer.name, RasterSource(layer, bands, rule.reading, frame), rule.weight)

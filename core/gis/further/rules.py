@@ -12,6 +12,7 @@ from ...attributes.labels import label_key, label_text
 from ...attributes.numbers import read_numbers
 from ...errors import InputError, LimitError
 from ...further import LayerReading
+from ...language import tr
 from ...limits import MAX_FURTHER_LAYERS
 from ..sources.bands import RasterSnapshot
 from .vectors import VectorSnapshot
@@ -35,7 +36,9 @@ def further_snapshot(layer: QgsMapLayer, context: QgsCoordinateTransformContext)
     if isinstance(layer, QgsRasterLayer):
         return RasterSnapshot.of(layer, context)
     raise InputError(
-        f"“{layer.name()}” is neither a vector layer nor a raster. Convert it to one of those."
+        tr("“{}” is neither a vector layer nor a raster. Convert it to one of those.").format(
+            layer.name()
+        )
     )
 
 
@@ -48,8 +51,10 @@ def read_rules(cells: Sequence[Any], layers: Sequence[FurtherSnapshot]) -> list[
     flat = list(map(label_text, flat))
     if any(flat) and len(flat) % 4:
         raise InputError(
-            "LAYER_RULES needs rows of four: the layer's position in LAYERS, a field or band, the "
-            "reading and the weight, as in 1,population,amount,1."
+            tr(
+                "LAYER_RULES needs rows of four: the layer's position in LAYERS, a field or "
+                "band, the reading and the weight, as in 1,population,amount,1."
+            )
         )
     rows = [flat[start : start + 4] for start in range(0, len(flat), 4)]
     rules = [_rule(row, layers) for row in rows if any(row)]
@@ -58,8 +63,9 @@ def read_rules(cells: Sequence[Any], layers: Sequence[FurtherSnapshot]) -> list[
     rules = sorted((rule for rule in rules if rule.weight), key=lambda rule: rule.position)
     if len(rules) > MAX_FURTHER_LAYERS:
         raise LimitError(
-            f"LAYERS and LAYER_RULES make {len(rules)} readings, and the limit is "
-            f"{MAX_FURTHER_LAYERS}. Remove some."
+            tr("LAYERS and LAYER_RULES make {} readings, and the limit is {}. Remove some.").format(
+                len(rules), MAX_FURTHER_LAYERS
+            )
         )
     return rules
 
@@ -73,13 +79,16 @@ def bands_of(raster: RasterSnapshot, rule: LayerRule) -> list[int]:
         found = numbered or [band for band in bands if wanted in map(label_key, names[band])]
         if not found:
             raise InputError(
-                f"The raster “{raster.name}” has no band “{rule.field}”. Give a number from 1 to "
-                f"{len(bands)} in LAYER_RULES."
+                tr(
+                    "The raster “{}” has no band “{}”. Give a number from 1 to {} in LAYER_RULES."
+                ).format(raster.name, rule.field, len(bands))
             )
         return found[:1]
     if len(bands) > (MAX_FURTHER_LAYERS if rule.reading is LayerReading.LEVEL else 1):
         raise InputError(
-            f"The raster “{raster.name}” has {len(bands)} bands. Say in LAYER_RULES which to read."
+            tr("The raster “{}” has {} bands. Say in LAYER_RULES which to read.").format(
+                raster.name, len(bands)
+            )
         )
     return bands
 
@@ -92,18 +101,22 @@ def _usual(position: int, layer: FurtherSnapshot) -> LayerRule:
 def _rule(row: Sequence[str], layers: Sequence[FurtherSnapshot]) -> LayerRule:
     which, field, reading, weight = row
     if not layers:
-        raise InputError("LAYER_RULES has rows, but LAYERS is empty. Choose the layers.")
+        raise InputError(tr("LAYER_RULES has rows, but LAYERS is empty. Choose the layers."))
     named = [at for at, layer in enumerate(layers) if label_key(layer.name) == label_key(which)]
     numbered = [at for at in range(len(layers)) if str(at + 1) == label_key(which)]
     if len(numbered or named) != 1:
         listed = ", ".join(f"{at} for “{layer.name}”" for at, layer in enumerate(layers, 1))
-        raise InputError(f"A row of LAYER_RULES begins with “{which}”. Begin it with {listed}.")
+        raise InputError(
+            tr("A row of LAYER_RULES begins with “{}”. Begin it with {}.").format(which, listed)
+        )
     (position,), (number,) = numbered or named, read_numbers([weight], "Weight")
     layer = layers[position]
     if field and not reading and isinstance(layer, VectorSnapshot):
         raise InputError(
-            f"LAYER_RULES does not say how to read “{field}” of “{layer.name}”. Write category, "
-            "amount or level after it."
+            tr(
+                "LAYER_RULES does not say how to read “{}” of “{}”. Write category, amount or "
+                "level after it."
+            ).format(field, layer.name)
         )
     chosen = LayerReading.named(reading) if reading else _usual(position, layer).reading
     return LayerRule(position, field, chosen, 1 if np.isnan(number) else float(number))

@@ -27,6 +27,7 @@ from ...errors import InputError, LimitError
 from ...further.outlines import Outlines
 from ...further.shapes import FieldValues, ShapeSource
 from ...further.source import Content, Floats, LayerReading, LayerSource, Mesh, Pieces
+from ...language import tr
 from ...limits import MAX_UNINDEXED_FEATURES
 from ...progress import SILENT, Progress
 from ..projection.frame import Frame
@@ -65,8 +66,10 @@ class VectorSnapshot:
         features, dimension = snapshot(layer, context), _DIMENSIONS.get(layer.geometryType())
         if not layer.isSpatial():
             raise InputError(
-                f"“{layer.name()}” is a table without geometries. Join it to a layer that has "
-                "them, and choose that layer."
+                tr(
+                    "“{}” is a table without geometries. Join it to a layer that has them, and "
+                    "choose that layer."
+                ).format(layer.name())
             )
         absent = (
             layer.hasSpatialIndex() == QgsFeatureSource.SpatialIndexPresence.SpatialIndexNotPresent
@@ -165,9 +168,11 @@ class _Reader:
                 return None
             if count > MAX_UNINDEXED_FEATURES:
                 raise LimitError(
-                    f"“{features.name}” has more than {MAX_UNINDEXED_FEATURES:,} features, and "
-                    "would have to be read whole. Save it as a GeoPackage, with numbers in "
-                    "numeric fields, or filter it to the area of your points."
+                    tr(
+                        "“{}” has more than {:,} features, and would have to be read whole. "
+                        "Save it as a GeoPackage, with numbers in numeric fields, or filter it "
+                        "to the area of your points."
+                    ).format(features.name, MAX_UNINDEXED_FEATURES)
                 )
             progress.step(0.5 * len(rows) / max(count, 1))
             more = self.rows(islice(stream, 1000))
@@ -181,8 +186,10 @@ class _Reader:
         source = self.source(rows, self.column(), progress, counts)
         if not source.sizes.any():
             raise InputError(
-                f"The layer “{self.layer.name}” has no features that its CRS can place. Check its "
-                "CRS and its filter."
+                tr(
+                    "The layer “{}” has no features that its CRS can place. Check its CRS and "
+                    "its filter."
+                ).format(self.layer.name)
             )
         counts["features without a usable geometry were skipped"] = int((source.sizes <= 0).sum())
         counts |= {

@@ -19,6 +19,7 @@ from ...atlas.search import search_atlas
 from ...atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, query_sizes
 from ...errors import InputError, SimilarRegionsError
 from ...finder import Answer, Measure, Query, Similarity, Where
+from ...language import tr
 from ...progress import SILENT, Progress
 from ..further.layers import ChosenLayers
 from ..projection.frame import Frame, wgs84
@@ -57,7 +58,7 @@ class AtlasInfo:
 
     def summary(self) -> str:
         fields = f" by {', '.join(self.fields.names)}" if self.fields.names else ""
-        layers = f" Further layers: {', '.join(self.layers)}." if self.layers else ""
+        layers = tr(" Further layers: {}.").format(", ".join(self.layers)) if self.layers else ""
         return (
             f"Atlas of “{self.name}”: {self.points:,} points{fields}, for queries of "
             f"{self.sizes[0]:,.0f} to {self.sizes[1]:,.0f} m.{layers}"
@@ -133,9 +134,11 @@ class SearchedAtlas(Searched):
         info, model, reference = _info(atlas), request.similarity.model, request.queries.reference
         if model and model.fingerprint != info.model:
             raise InputError(
-                f"The atlas was built with the model {info.model}, which does not match MODEL "
-                f"({model.fingerprint}). Leave MODEL empty to use the model in the atlas, or build "
-                "the atlas again with yours."
+                tr(
+                    "The atlas was built with the model {}, which does not match MODEL ({}). "
+                    "Leave MODEL empty to use the model in the atlas, or build the atlas again "
+                    "with yours."
+                ).format(info.model, model.fingerprint)
             )
         progress.info(info.summary())
         super().__init__(request, progress)
@@ -145,7 +148,9 @@ class SearchedAtlas(Searched):
             self.query_reading = load_layer(reference, info.fields, progress.part(0.2, READING))
             self.own_layer = _hidden(reference.identity) == atlas.source["identity"]
             if self.own_layer:
-                progress.warn(f"“{reference.name}” has changed since the atlas was built.")
+                progress.warn(
+                    tr("“{}” has changed since the atlas was built.").format(reference.name)
+                )
 
     def zones(self, area: AreaInDegrees) -> list[Zone]:
         return [Zone(Frame(int(self._atlas.source["longitude"])))]
@@ -157,8 +162,10 @@ class SearchedAtlas(Searched):
         placed = place_queries(self.request.queries, self.outlines, self.query_reading, frames)
         if any(query.frame not in frames for query in placed):
             raise InputError(
-                "The atlas has further layers, which do not reach the query. Give the query's own "
-                f"in REFERENCE_LAYERS, in this order: {', '.join(_info(self._atlas).layers)}."
+                tr(
+                    "The atlas has further layers, which do not reach the query. Give the "
+                    "query's own in REFERENCE_LAYERS, in this order: {}."
+                ).format(", ".join(_info(self._atlas).layers))
             )
         return placed
 
@@ -175,9 +182,11 @@ def searched_atlas(
     with open_atlas(file.path) as atlas:
         yield SearchedAtlas(atlas, file.crs, request, progress)
     progress.info(
-        "The result is approximate: its scores are exact, but a better place may have missed the "
-        f"shortlist of {request.shortlist:,}. A longer shortlist (SHORTLIST) is slower and misses "
-        "less."
+        tr(
+            "The result is approximate: its scores are exact, but a better place may have "
+            "missed the shortlist of {:,}. A longer shortlist (SHORTLIST) is slower and misses "
+            "less."
+        ).format(request.shortlist)
     )
 
 
@@ -185,8 +194,10 @@ def _info(atlas: Atlas) -> AtlasInfo:
     source = atlas.source
     if not source:
         raise InputError(
-            "This atlas was written from Python, and does not say where on the Earth it lies. "
-            "Search it from Python, or build one from a layer."
+            tr(
+                "This atlas was written from Python, and does not say where on the Earth it "
+                "lies. Search it from Python, or build one from a layer."
+            )
         )
     return AtlasInfo(
         str(source["name"]),

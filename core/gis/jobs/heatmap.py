@@ -10,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...errors import InputError, LimitError
 from ...finder import Surface
+from ...language import tr
 from ...limits import MAX_BANDS
 from ...progress import SILENT, Progress
 from ..outputs.raster import write_surfaces
@@ -31,8 +32,10 @@ def write_heatmap(
     )
     if len(searched.outlines) > MAX_BANDS:
         raise LimitError(
-            f"A heat map has a band for each query, and at most {MAX_BANDS}. Select fewer features "
-            "for QUERY."
+            tr(
+                "A heat map has a band for each query, and at most {}. Select fewer features "
+                "for QUERY."
+            ).format(MAX_BANDS)
         )
     positions = positions_in(searched.reading, shapes.extent)
     frame = zones(searched.reading, positions)[0].frame
@@ -41,8 +44,9 @@ def write_heatmap(
     area = shapes.where(frame).extent or without_strays(finder.points.xy, progress)
     if not len(finder.points.inside(area.bounds)):
         raise InputError(
-            f"No point of “{request.layer.name}” lies in the extent. Move it onto the points, "
-            "and check its CRS."
+            tr(
+                "No point of “{}” lies in the extent. Move it onto the points, and check its CRS."
+            ).format(request.layer.name)
         )
     queries = searched.place([frame])
     # A query that fails keeps its band, empty, so that the later ones keep their numbers.
@@ -65,7 +69,9 @@ def without_strays(xy: Coordinates, progress: Progress) -> BaseGeometry:
     kept = xy[((xy >= low - margin) & (xy <= high + margin)).all(axis=1)] if margin else xy
     if len(kept) < len(xy):
         progress.warn(
-            f"{len(xy) - len(kept):,} points far from the rest lie outside the heat map. Set "
-            "EXTENT to include them."
+            tr(
+                "{:,} points far from the rest lie outside the heat map. Set EXTENT to include "
+                "them."
+            ).format(len(xy) - len(kept))
         )
     return box(*(kept.min(axis=0) - 1), *(kept.max(axis=0) + 1))

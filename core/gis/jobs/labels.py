@@ -14,6 +14,7 @@ from ...attributes.labels import UNLABELLED, label_key
 from ...attributes.lexicon import match_labels
 from ...finder import Measure, Similarity
 from ...finder.categories import LabelCounts
+from ...language import tr
 from ...progress import SILENT, Progress
 from ..outputs.features import Output, joined_fields, make_feature, make_field
 from ..sources.fields import FieldEncoder
@@ -56,10 +57,10 @@ class LabelTable:
             sum(map(points, alone)) / max(sum(map(points, self.rows)), 1)
             for points in (attrgetter("in_input"), attrgetter("in_ref"))
         )
-        return (
-            f"{text} {first:.0%} of the points of “{self.layers[0]}” and {second:.0%} of those of "
-            f"“{self.layers[1]}” have a label with no match in the other layer."
-        )
+        return tr(
+            "{} {:.0%} of the points of “{}” and {:.0%} of those of “{}” have a label with "
+            "no match in the other layer."
+        ).format(text, first, self.layers[0], second, self.layers[1])
 
     def output(self) -> Output:
         return table_output(_FIELDS, self.rows)
@@ -120,6 +121,8 @@ def match_categories(
 def _warn_of_strangers(labels: list[str], progress: Progress) -> None:
     if labels:
         progress.warn(
-            f"No point has {len(labels):,} of the crosswalk's labels, such as “{labels[0]}”. Those "
-            "rows have no effect."
+            tr(
+                "No point has {:,} of the crosswalk's labels, such as “{}”. Those rows have no "
+                "effect."
+            ).format(len(labels), labels[0])
         )

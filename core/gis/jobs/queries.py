@@ -10,6 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...errors import InputError, LimitError
 from ...finder import Query
+from ...language import tr
 from ...limits import MAX_RESULTS
 from ...progress import Progress
 from ..projection.frame import Frame
@@ -41,7 +42,7 @@ class PlacedQuery:
         shape = project(self.outline, self.frame, self.radius)
         if shape.is_empty:
             raise InputError(
-                "The query lies far from all points. Draw it round some, and check its CRS."
+                tr("The query lies far from all points. Draw it round some, and check its CRS.")
             )
         footprint = shape if frame == self.frame else project(self.outline, frame, self.radius)
         reference = self.source.view(self.frame) if self.source else None
@@ -68,8 +69,10 @@ def check_results(total: int) -> None:
     """Refuse a run whose results would fill the memory."""
     if total > MAX_RESULTS:
         raise LimitError(
-            f"The queries would have {total:,} results, and the limit is {MAX_RESULTS:,}. Set "
-            "COUNT to keep fewer for each, or select fewer features for QUERY."
+            tr(
+                "The queries would have {:,} results, and the limit is {:,}. Set COUNT to keep "
+                "fewer for each, or select fewer features for QUERY."
+            ).format(total, MAX_RESULTS)
         )
 
 
@@ -98,5 +101,5 @@ def each_query(
     if not outcomes:
         raise failures[0][1]
     for name, failure in failures:
-        progress.warn(f"Query {name} has no results. {failure}")
+        progress.warn(tr("Query {} has no results. {}").format(name, failure))
     return outcomes

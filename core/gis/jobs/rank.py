@@ -7,6 +7,7 @@ from dataclasses import replace
 from qgis.core import QgsCoordinateTransform, QgsFeatureRequest, QgsGeometry, QgsWkbTypes
 
 from ...errors import InputError
+from ...language import tr
 from ...progress import SILENT, Progress
 from ..outputs.results import MappedAnswer
 from ..projection.shapes import middles, moved, project_all, to_geometry
@@ -24,7 +25,9 @@ def rank_candidates(
     searched = SearchedLayer(request, progress)
     outlines = read_outlines(candidates, progress, QgsFeatureRequest(), small=True)
     if not outlines:
-        raise InputError(f"“{candidates.name}” has no candidates. Choose polygons or points.")
+        raise InputError(
+            tr("“{}” has no candidates. Choose polygons or points.").format(candidates.name)
+        )
     check_radius(outlines, request.queries.radius, candidates)
     check_results(len(searched.outlines) * min(count or len(outlines), len(outlines)))
     reading, centres = searched.reading, middles([outline.shape for outline in outlines])
@@ -32,11 +35,15 @@ def rank_candidates(
     far = len(outlines) - sum(len(zone.members) for zone in near)
     if not near:
         raise InputError(
-            f"The candidates in “{candidates.name}” lie on another continent than the points. "
-            "Check the CRS of both layers."
+            tr(
+                "The candidates in “{}” lie on another continent than the points. Check the "
+                "CRS of both layers."
+            ).format(candidates.name)
         )
     if far:
-        progress.warn(f"{far:,} candidates on another continent than the points are left out.")
+        progress.warn(
+            tr("{:,} candidates on another continent than the points are left out.").format(far)
+        )
     transform = QgsCoordinateTransform(candidates.crs, searched.crs, searched.context)
     rankings = [CandidateRanking(searched, zone, outlines, transform, count) for zone in near]
     job = across_zones(rankings, progress, count)
@@ -44,8 +51,10 @@ def rank_candidates(
     results = each_query(queries, job.answer, progress.part(READING, 1))
     if not any(len(match.place.points) for each in results for match in each.answer.matches):
         progress.warn(
-            f"None of the ranked candidates holds a point of “{request.layer.name}”. Check that "
-            "they lie on its points, and the CRS of both layers."
+            tr(
+                "None of the ranked candidates holds a point of “{}”. Check that they lie on "
+                "its points, and the CRS of both layers."
+            ).format(request.layer.name)
         )
     return searched.named(results)
 

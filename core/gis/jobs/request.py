@@ -12,6 +12,7 @@ from shapely.geometry.base import BaseGeometry
 from ...atlas.search import DEFAULT_SHORTLIST
 from ...errors import InputError, LimitError
 from ...finder import Search, Similarity, Where
+from ...language import tr
 from ...limits import MAX_QUERIES, MAX_RADIUS
 from ...progress import SILENT, Progress
 from ...regions.spikes import polygons
@@ -51,9 +52,11 @@ def read_outlines(
         else:
             outlines.append(OutlinedFeature(feature, shape))
     if missing:
-        progress.warn(f"“{layer.name}”: {missing:,} features without a geometry were skipped.")
+        progress.warn(
+            tr("“{}”: {:,} features without a geometry were skipped.").format(layer.name, missing)
+        )
     for reason, rows in layer.hidden_rows().items():
-        progress.warn(f"“{layer.name}”: {rows:,} rows with {reason} were skipped.")
+        progress.warn(tr("“{}”: {:,} rows with {} were skipped.").format(layer.name, rows, reason))
     return outlines
 
 
@@ -82,8 +85,10 @@ class Queries:
         self._check_count(len(outlines))
         if not outlines:
             raise InputError(
-                f"The query layer “{source.name}” has no features with a geometry. Draw or select "
-                "the area to match."
+                tr(
+                    "The query layer “{}” has no features with a geometry. Draw or select the "
+                    "area to match."
+                ).format(source.name)
             )
         check_radius(outlines, self.radius, source)
         if not self.id_field:
@@ -109,16 +114,20 @@ class Queries:
         shapes = tuple(project_all([outline.shape for outline in outlines], frame, self.radius))
         if any(shape.is_empty for shape in shapes):
             raise InputError(
-                f"An example in “{layer.name}” lies on another continent than the searched area. "
-                "Choose examples near it."
+                tr(
+                    "An example in “{}” lies on another continent than the searched area. "
+                    "Choose examples near it."
+                ).format(layer.name)
             )
         return shapes
 
     def _check_count(self, count: int) -> None:
         if count > MAX_QUERIES:
             raise LimitError(
-                f"Each of the {count:,} features of “{self.source.name}” would be a query, and the "
-                f"limit is {MAX_QUERIES:,}. Select fewer features for QUERY."
+                tr(
+                    "Each of the {:,} features of “{}” would be a query, and the limit is "
+                    "{:,}. Select fewer features for QUERY."
+                ).format(count, self.source.name, MAX_QUERIES)
             )
 
 
@@ -127,9 +136,13 @@ def check_radius(outlines: list[OutlinedFeature], radius: float, layer: Snapshot
     if all(outline.shape.area for outline in outlines):
         return
     if not radius > 0:
-        raise InputError(f"“{layer.name}” has points or lines. Give them a RADIUS above 0.")
+        raise InputError(
+            tr("“{}” has points or lines. Give them a RADIUS above 0.").format(layer.name)
+        )
     if radius > MAX_RADIUS:
-        raise LimitError(f"RADIUS is in metres, and at most {MAX_RADIUS:,}. Set a smaller one.")
+        raise LimitError(
+            tr("RADIUS is in metres, and at most {:,}. Set a smaller one.").format(MAX_RADIUS)
+        )
 
 
 @dataclass(frozen=True)
@@ -173,8 +186,10 @@ class AreaInDegrees:
         )
         if (self.extent and not extent) or (self.within and not within):
             raise InputError(
-                "The searched area lies far from the layer's points. Move it onto them, and check "
-                "the CRS of both."
+                tr(
+                    "The searched area lies far from the layer's points. Move it onto them, "
+                    "and check the CRS of both."
+                )
             )
         return Where(
             extent=ops.unary_union(extent) if extent else None,
@@ -191,7 +206,9 @@ def _areas(layer: Snapshot | None, progress: Progress) -> list[BaseGeometry]:
     areas = [part for outline in read_outlines(layer, progress) for part in polygons(outline.shape)]
     if not areas:
         raise InputError(
-            f"“{layer.name}” has no polygons to search in. Choose another area, or leave it out."
+            tr("“{}” has no polygons to search in. Choose another area, or leave it out.").format(
+                layer.name
+            )
         )
     return areas
 
@@ -225,5 +242,5 @@ class SearchRequest:
     def layer(self) -> Snapshot:
         """The searched layer, for the jobs that an atlas cannot do."""
         if isinstance(self.source, AtlasFile):
-            raise InputError("An atlas can only find places. Choose the layer itself for this.")
+            raise InputError(tr("An atlas can only find places. Choose the layer itself for this."))
         return self.source

@@ -12,6 +12,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...finder import Answer, Finder, Query, Where
 from ...further import FurtherLayer
+from ...language import tr
 from ...limits import MAX_SIZE_RATIO
 from ...progress import SILENT, Progress
 from ...regions.spikes import polygons
@@ -119,7 +120,7 @@ class SearchedLayer(Searched):
         if reference and not self.own_layer:
             self.query_reading = load_layer(reference, fields, progress.part(half, READING))
         for line in self.further.describe():
-            progress.info(f"Further layer {line}.")
+            progress.info(tr("Further layer {}.").format(line))
         self._finders: dict[Frame, Finder] = {}
 
     def finder(self, frame: Frame) -> Finder:

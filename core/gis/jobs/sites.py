@@ -18,6 +18,7 @@ from ...analysis.sites.surface import prediction_surface
 from ...attributes.numbers import read_numbers
 from ...errors import InputError
 from ...finder import Search, Similarity, Where
+from ...language import tr
 from ...progress import SILENT, Progress
 from ..further.layers import ChosenLayers
 from ..further.vectors import VectorSnapshot
@@ -117,7 +118,9 @@ def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnsw
     _check_further(request)
     spots = Spots.read(request.sites, progress)
     if not spots.rows:
-        raise InputError(f"“{request.sites.name}” has no sites. Choose a layer that has some.")
+        raise InputError(
+            tr("“{}” has no sites. Choose a layer that has some.").format(request.sites.name)
+        )
     frame = Frame.around(spots.lonlat)
     spots = spots.reached_by(frame, progress)
     sites = _sites(request, spots, frame, progress)
@@ -125,8 +128,10 @@ def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnsw
     points = reading.view(frame)
     if not len(points) or not spots.rows:
         raise InputError(
-            f"The sites lie outside the layer: “{request.sites.name}” is far from all points of "
-            f"“{request.layer.name}”. Check the CRS of both layers."
+            tr(
+                "The sites lie outside the layer: “{}” is far from all points of “{}”. Check "
+                "the CRS of both layers."
+            ).format(request.sites.name, request.layer.name)
         )
     warn_of_distortion(frame, spots.lonlat, progress)
     where = request.area.read(progress).where(frame, progress)

@@ -22,6 +22,7 @@ from ...attributes.space2vec.embeddings import Embeddings
 from ...attributes.space2vec.neighbours import nearest
 from ...attributes.space2vec.predictor import Predictor, label_shares, likeliest
 from ...errors import InputError, LimitError
+from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.points import Points
 from ..outputs.features import Output, joined_fields, make_feature, make_field
@@ -48,12 +49,14 @@ def suggest_categories(
     """The `count` likeliest of the layer's categories at each site, in the layer's CRS."""
     predictor = embeddings.predictor
     if predictor is None:
-        raise InputError("These embeddings hold no decoder. Run Learn Category Embeddings.")
+        raise InputError(tr("These embeddings hold no decoder. Run Learn Category Embeddings."))
     table = read_table(sites, (), progress.part(0, 0.05))
     if len(table.ids) * count > MAX_ROWS:
         raise LimitError(
-            f"{len(table.ids):,} sites with {count} suggestions each pass the limit of "
-            f"{MAX_ROWS:,} rows. Lower COUNT, or choose fewer SITES."
+            tr(
+                "{:,} sites with {} suggestions each pass the limit of {:,} rows. Lower COUNT, "
+                "or choose fewer SITES."
+            ).format(len(table.ids), count, MAX_ROWS)
         )
     reading = load_layer(layer, fields, progress.part(0.05, 0.2))
     frame = reading.frame
@@ -62,10 +65,14 @@ def suggest_categories(
     reached = frame.offset(table.lonlat) <= REACH
     points, ids, lonlat = reading.view(frame), table.ids[reached], table.lonlat[reached]
     if not len(points):
-        raise InputError(f"The sites lie far from every point of “{layer.name}”. Check their CRS.")
+        raise InputError(
+            tr("The sites lie far from every point of “{}”. Check their CRS.").format(layer.name)
+        )
     skipped = {**table.skipped, "a place too far from the other sites": int((~reached).sum())}
     for reason in filter(skipped.__getitem__, skipped):
-        progress.warn(f"“{sites.name}”: {skipped[reason]:,} sites with {reason} are skipped.")
+        progress.warn(
+            tr("“{}”: {:,} sites with {} are skipped.").format(sites.name, skipped[reason], reason)
+        )
     for warning in table.warnings:
         progress.warn(warning)
     xy = frame.project(lonlat)
@@ -117,8 +124,10 @@ def _warn_of_guesswork(
     unknown = label_shares(points.attributes)[~learned].sum()
     if unknown > 0.01:
         progress.warn(
-            f"The embeddings lack the categories of {unknown:.0%} of the points. Those are "
-            "suggested only by how common they are."
+            tr(
+                "The embeddings lack the categories of {:.0%} of the points. Those are "
+                "suggested only by how common they are."
+            ).format(unknown)
         )
     context = predictor.network.architecture.context
     lost = ~predictor.at_home(sites, frame.longitude)
@@ -128,6 +137,8 @@ def _warn_of_guesswork(
     if lost.any():
         known = "every point" if context else "the area that was learned from"
         progress.warn(
-            f"{lost.sum():,} sites lie far from {known}, so their suggestions say little. Check "
-            "the sites' CRS, or choose points that surround them."
+            tr(
+                "{:,} sites lie far from {}, so their suggestions say little. Check the sites' "
+                "CRS, or choose points that surround them."
+            ).format(lost.sum(), known)
         )

@@ -19,6 +19,7 @@ from qgis.PyQt.QtGui import QColor
 from ...arrays import NDArray
 from ...attributes.harmonium.pairs import ListedPairs
 from ...errors import InputError
+from ...language import tr
 from ...progress import Progress
 from ..outputs.features import Output, joined_fields, make_feature, make_field
 from ..sources.snapshot import Snapshot
@@ -40,7 +41,7 @@ def read_features(layer: Snapshot, progress: Progress) -> list[QgsFeature]:
         features.append(feature)
     if not features:
         raise InputError(
-            f"The layer “{layer.name}” is empty. Choose another, or remove its filter."
+            tr("The layer “{}” is empty. Choose another, or remove its filter.").format(layer.name)
         )
     return features
 
@@ -60,11 +61,13 @@ def read_pairs(
         names = _PAIR_NAMES if set(_PAIR_NAMES) <= set(map(str.lower, own)) else own[:3]
     if len(names) != len(_PAIR_NAMES):
         raise InputError(
-            "PAIRS needs three fields, in this order: the ids of two points, and 1 if they are "
-            "similar or 0 if not. Add them, or choose them in PAIR_FIELDS."
+            tr(
+                "PAIRS needs three fields, in this order: the ids of two points, and 1 if they "
+                "are similar or 0 if not. Add them, or choose them in PAIR_FIELDS."
+            )
         )
     progress.info(
-        "Pairs: “{}” and “{}” are points, and “{}” says if they are similar.".format(*names)
+        tr("Pairs: “{}” and “{}” are points, and “{}” says if they are similar.").format(*names)
     )
     features = read_features(table, progress)
     return ListedPairs.read(zip(*(column(table, features, name) for name in names)), ids, progress)

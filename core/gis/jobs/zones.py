@@ -14,6 +14,7 @@ from shapely.geometry.base import BaseGeometry
 from ...arrays import NDArray
 from ...errors import InputError
 from ...finder import Match, Where
+from ...language import tr
 from ...progress import Progress
 from ...regions.spikes import polygons
 from ..outputs.results import MappedAnswer
@@ -45,7 +46,7 @@ class Zone:
         whole = project(rest, self.frame)
         parts = [part for shape in within for part in polygons(whole.intersection(shape))]
         if within and not parts:
-            raise InputError("No point lies in WITHIN. Choose polygons that hold some.")
+            raise InputError(tr("No point lies in WITHIN. Choose polygons that hold some."))
         return parts or polygons(whole)
 
 
@@ -105,7 +106,7 @@ def across_zones(
     """The jobs of some zones as one job."""
     if len(jobs) == 1:
         return jobs[0]
-    progress.info(f"The points span {len(jobs)} zones, each measured on its own grid.")
+    progress.info(tr("The points span {} zones, each measured on its own grid.").format(len(jobs)))
     return ZonedJob(jobs, count, max_overlap, least_similar)
 
 
@@ -134,7 +135,7 @@ def inhabited(found: Sequence[Zone], progress: Progress) -> list[Zone]:
     kept = [zone for zone, size in zip(found, sizes) if size >= min(_FEW, sum(sizes) / 100)]
     strays = sum(sizes) - sum(len(zone.members) for zone in kept)
     if strays and kept:
-        progress.warn(f"{strays:,} stray points, far from the rest, are not searched.")
+        progress.warn(tr("{:,} stray points, far from the rest, are not searched.").format(strays))
     return kept or list(found)
 
 

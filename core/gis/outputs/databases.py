@@ -19,6 +19,7 @@ from osgeo import gdal, ogr
 from qgis.core import QgsCoordinateTransformContext
 
 from ...errors import FileError
+from ...language import tr
 from ...progress import SILENT, Progress
 from .datasets import (
     add_catalogue,
@@ -60,7 +61,9 @@ class DatabaseFile(LayerFile):
             return
         # Closing the file with anything but SQLite would drop the locks that QGIS has on it.
         if not os.access(self.target, os.W_OK):
-            raise FileError(f"Cannot write {self.name}: it is read-only. Choose another file.")
+            raise FileError(
+                tr("Cannot write {}: it is read-only. Choose another file.").format(self.name)
+            )
         with gdal_failures(self.name):
             self._check_tables(self._open())
 
@@ -117,8 +120,10 @@ class DatabaseFile(LayerFile):
         for table in map(str.lower, self.tables):
             if table in QGIS_TABLES or (table in held and (held[table] or table not in layers)):
                 raise FileError(
-                    f"“{table}” in {self.name} is not an ordinary layer, so a result cannot "
-                    "replace it. Choose another layer name."
+                    tr(
+                        "“{}” in {} is not an ordinary layer, so a result cannot replace it. "
+                        "Choose another layer name."
+                    ).format(table, self.name)
                 )
 
     def _check_room(self) -> None:

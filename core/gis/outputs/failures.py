@@ -11,6 +11,7 @@ from osgeo import gdal, ogr
 
 from ...drafts import close_files
 from ...errors import FileError
+from ...language import tr
 from ...progress import SILENT, Progress
 
 # These harm no file: a corner of a map that its CRS cannot show, and what GDAL 3.12 says of each
@@ -47,8 +48,10 @@ def gdal_failures(target: object, progress: Progress = SILENT) -> Iterator[list[
     if failures:
         progress.check()
         raise FileError(
-            f"Cannot write {target}: {failures[0].rstrip('. ')}. Check that the disk has room and "
-            "that no other program is using the file, or choose another one."
+            tr(
+                "Cannot write {}: {}. Check that the disk has room and that no other program "
+                "is using the file, or choose another one."
+            ).format(target, failures[0].rstrip(". "))
         )
 
 

@@ -25,7 +25,7 @@ def style_heatmap(layer: QgsRasterLayer) -> None:
     scale = stored_scale(layer.source())
     halfway = 20
     classes = (
-        (0, tr("Below 0: less alike than a typical place"), "#8c8c8c", 70),
+        (0, tr("Below a typical place"), "#8c8c8c", 70),
         (halfway, tr("{} to {}").format(0, halfway), RANK_COLOURS[4], 130),
         (FAIR, tr("{} to {}").format(halfway, FAIR), RANK_COLOURS[3], 160),
         (CLOSE, tr("{} to {}: alike").format(FAIR, CLOSE), RANK_COLOURS[1], 180),

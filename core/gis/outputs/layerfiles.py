@@ -18,6 +18,7 @@ from qgis.core import (
 
 from ...drafts import FileDraft, discarding
 from ...errors import FileError
+from ...language import tr
 from ...progress import SILENT, Progress
 from ..projection.frame import wgs84
 from .datasets import layers_of, open_dataset
@@ -35,10 +36,10 @@ def fill(sink: QgsFeatureSink, features: Iterator[QgsFeature], name: str, job: P
     for feature in features:
         job.check()
         if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
-            raise FileError(f"Cannot write {name}: {sink.lastError()}")
+            raise FileError(tr("Cannot write {}: {}").format(name, sink.lastError()))
         count += 1
     if not sink.flushBuffer():
-        raise FileError(f"Cannot write {name}: {sink.lastError()}")
+        raise FileError(tr("Cannot write {}: {}").format(name, sink.lastError()))
     return count
 
 
@@ -120,7 +121,9 @@ class LayerFile(FileDraft):
         )
         if writer.hasError():
             reason = writer.errorMessage().replace(self.source, self.name)
-            raise FileError(f"Cannot write {self.name}: {reason} Choose another format.")
+            raise FileError(
+                tr("Cannot write {}: {} Choose another format.").format(self.name, reason)
+            )
         self._counts[table] = fill(writer, safe_features(output, self.source), self.name, progress)
 
     def prepare(self, progress: Progress) -> None:
@@ -144,8 +147,10 @@ class LayerFile(FileDraft):
             found = self._count()
         if found < written:
             raise FileError(
-                f"Cannot write {self.name}: this format kept only {found:,} of the {written:,} "
-                "features. Choose another format, such as GeoPackage."
+                tr(
+                    "Cannot write {}: this format kept only {:,} of the {:,} features. Choose "
+                    "another format, such as GeoPackage."
+                ).format(self.name, found, written)
             )
 
     def size(self) -> int:

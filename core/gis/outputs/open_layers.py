@@ -15,6 +15,7 @@ from qgis.PyQt.QtCore import QCoreApplication, QObject, pyqtSignal, pyqtSlot
 
 from ...drafts import dataset_files
 from ...errors import FileError
+from ...language import tr
 from .locations import Location, location
 
 # How long to wait for the main thread, and then for the map's drawing to let go of a file.
@@ -49,8 +50,10 @@ class OpenLayers(QObject):
         for key, name in self._edited.items():
             if place.replaces(self._places[key]):
                 raise FileError(
-                    f"The output would replace the layer “{name}”, which is being edited. Stop "
-                    "editing it, or choose another destination."
+                    tr(
+                        "The output would replace the layer “{}”, which is being edited. Stop "
+                        "editing it, or choose another destination."
+                    ).format(name)
                 )
 
     @contextmanager

@@ -18,6 +18,7 @@ from qgis.core import (
 
 from ...drafts import Draft
 from ...errors import FileError
+from ...language import tr
 from ...progress import Progress
 from .features import Output
 from .layerfiles import fill
@@ -39,7 +40,9 @@ class PostgisTables(Draft):
     def check(self) -> None:
         for uri in self.tables:
             if not 0 < len(uri.table().encode()) <= _NAME_BYTES:
-                raise FileError(f"Give the table in {self.name} a name of 1 to 63 bytes.")
+                raise FileError(
+                    tr("Give the table in {} a name of 1 to 63 bytes.").format(self.name)
+                )
             if not uri.schema():
                 uri.setSchema(self._run("SELECT current_schema()")[0][0] or "public")
             # A rehearsal finds missing rights and schemas, and views that need the old table.
@@ -61,7 +64,11 @@ class PostgisTables(Draft):
         layer = QgsVectorLayer(draft.uri(False), "", "postgres")
         found = sum(1 for _ in layer.getFeatures(QgsFeatureRequest().setNoAttributes()))
         if found != written:
-            raise FileError(f"Cannot write to {self.name}: it kept {found:,} of {written:,} rows.")
+            raise FileError(
+                tr("Cannot write to {}: it kept {:,} of {:,} rows.").format(
+                    self.name, found, written
+                )
+            )
 
     def publish(self) -> None:
         steps = [_PATIENCE]
@@ -82,7 +89,7 @@ class PostgisTables(Draft):
             draft.uri(False), "postgres", output.fields, output.geometry_type, output.crs
         )
         if exporter.errorMessage():
-            raise FileError(f"Cannot write to {self.name}: {exporter.errorMessage()}")
+            raise FileError(tr("Cannot write to {}: {}").format(self.name, exporter.errorMessage()))
         return fill(exporter, iter(output.features), f"to {self.name}", progress)
 
     def _run(self, *statements: str) -> list[list[Any]]:
@@ -92,7 +99,7 @@ class PostgisTables(Draft):
             return provider.createConnection(self._server, {}).executeSql("; ".join(statements))
         except QgsProviderConnectionException as error:
             reason = QgsDataSourceUri.removePassword(str(error))
-            raise FileError(f"Cannot write to {self.name}: {reason}") from None
+            raise FileError(tr("Cannot write to {}: {}").format(self.name, reason)) from None
 
 
 def _quoted(*names: str) -> str:

@@ -17,6 +17,7 @@ from shapely.geometry.base import BaseGeometry
 from ...errors import InputError, LimitError
 from ...finder import Surface
 from ...finder.scale import Scale
+from ...language import tr
 from ...limits import MAX_SURFACE_CELLS
 from ...progress import Progress
 from ...storage import atomic_path
@@ -49,8 +50,10 @@ def write_surfaces(
     crs, bounds, size = _grid(area, min(each.cell_size for each in surfaces), frame, layer)
     if size[0] * size[1] * len(bands) > MAX_SURFACE_CELLS:
         raise LimitError(
-            f"The heat map would have {size[0] * size[1] * len(bands):,} cells in its bands, and "
-            f"the limit is {MAX_SURFACE_CELLS:,}. Set a smaller EXTENT or a larger CELL_SIZE."
+            tr(
+                "The heat map would have {:,} cells in its bands, and the limit is {:,}. Set a "
+                "smaller EXTENT or a larger CELL_SIZE."
+            ).format(size[0] * size[1] * len(bands), MAX_SURFACE_CELLS)
         )
     with atomic_path(path) as draft, tempfile.TemporaryDirectory() as folder:
         files = [str(Path(folder) / f"{number}.tif") for number in range(len(bands))]
@@ -76,7 +79,9 @@ def check_raster_name(path: str | Path) -> None:
     """Refuse a name that promises another format than GeoTIFF."""
     if Path(path).suffix.lower() not in (".tif", ".tiff"):
         raise InputError(
-            f"A raster is saved as a GeoTIFF. Give {Path(path).name} a name that ends in .tif."
+            tr("A raster is saved as a GeoTIFF. Give {} a name that ends in .tif.").format(
+                Path(path).name
+            )
         )
 
 

@@ -18,6 +18,7 @@ from qgis.core import (
 
 from ...arrays import NDArray
 from ...errors import InputError, SimilarRegionsError
+from ...language import tr
 
 Coordinates = NDArray[np.float64]
 
@@ -120,14 +121,18 @@ def to_degrees(
     """The transform from a layer's CRS to WGS 84, by the project's choice of datum shift."""
     if not crs.isValid():
         raise InputError(
-            f"The layer “{name}” has no CRS, so its distances are unknown. Set its CRS under "
-            "Layer Properties, Source, or run Assign Projection."
+            tr(
+                "The layer “{}” has no CRS, so its distances are unknown. Set its CRS under "
+                "Layer Properties, Source, or run Assign Projection."
+            ).format(name)
         )
     transform = QgsCoordinateTransform(crs, wgs84(), context)
     if not transform.isValid():
         raise InputError(
-            f"The CRS of the layer “{name}” cannot be placed on the Earth. Assign a geographic or "
-            "projected CRS; for a local grid in metres, any UTM zone serves."
+            tr(
+                "The CRS of the layer “{}” cannot be placed on the Earth. Assign a geographic "
+                "or projected CRS; for a local grid in metres, any UTM zone serves."
+            ).format(name)
         )
     return transform
 
@@ -170,5 +175,5 @@ def _between(
     """Transforms belong to threads, so none is kept."""
     transform = QgsCoordinateTransform(source, target, QgsCoordinateTransformContext())
     if transform.isShortCircuited():  # as an invalid one is, and degrees would pass for metres
-        raise SimilarRegionsError("QGIS cannot turn degrees into metres. Restart QGIS.")
+        raise SimilarRegionsError(tr("QGIS cannot turn degrees into metres. Restart QGIS."))
     return transform

@@ -21,6 +21,7 @@ from shapely.geometry import Polygon, box
 from shapely.geometry.base import BaseGeometry
 
 from ...errors import InputError
+from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.metric import mapped
 from ...regions.spikes import polygons, without_spikes
@@ -60,7 +61,7 @@ def in_degrees(
     geometry = _flat(geometry)
     bounds = geometry.boundingBox()
     if not np.isfinite(bounds.area()):
-        raise InputError("A shape has coordinates that are not numbers. Draw it again.")
+        raise InputError(tr("A shape has coordinates that are not numbers. Draw it again."))
     if small and crs.isGeographic() and bounds.width() > 180:
         geometry = _geometry(_unwrapped(_shape(geometry)))
     geometry = _densified(geometry, _STRAIGHT / metres_per_unit(crs))
@@ -242,8 +243,10 @@ def _from_geographic(geometry: QgsGeometry, transform: QgsCoordinateTransform) -
 
 def _outside(crs: QgsCoordinateReferenceSystem) -> InputError:
     return InputError(
-        f"A query or search area reaches outside its CRS, {crs.userFriendlyIdentifier()}. Zoom in, "
-        "or check that its layer has the right CRS."
+        tr(
+            "A query or search area reaches outside its CRS, {}. Zoom in, or check that its "
+            "layer has the right CRS."
+        ).format(crs.userFriendlyIdentifier())
     )
 
 

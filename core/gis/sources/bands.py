@@ -22,6 +22,7 @@ from qgis.core import (
 from ...arrays import NDArray
 from ...attributes.labels import label_key
 from ...errors import InputError
+from ...language import tr
 from ...progress import SILENT, Progress
 from ..projection.frame import (
     Coordinates,
@@ -61,8 +62,10 @@ class RasterSnapshot:
     def of(cls, layer: QgsRasterLayer, context: QgsCoordinateTransformContext) -> RasterSnapshot:
         if not layer.isValid() or not layer.width():
             raise InputError(
-                f"The raster “{layer.name()}” has no values that can be read. Choose a raster "
-                "file, not a web map."
+                tr(
+                    "The raster “{}” has no values that can be read. Choose a raster file, not "
+                    "a web map."
+                ).format(layer.name())
             )
         keep_reference_systems()
         context = QgsCoordinateTransformContext(context)
@@ -149,7 +152,9 @@ class RasterSnapshot:
         window = QgsRectangle(*(origin + first * pixel), *(origin + end * pixel))
         block = self._provider.block(band, window, *shape.tolist())
         if not block.isValid() or block.dataType() not in _NUMBERS:
-            raise InputError(f"The raster “{self.name}” cannot be read. Repair its data source.")
+            raise InputError(
+                tr("The raster “{}” cannot be read. Repair its data source.").format(self.name)
+            )
         stored = np.frombuffer(bytes(block.data()), _NUMBERS[block.dataType()])
         values = stored.reshape(shape[::-1]).astype(np.float64)
         if block.hasNoDataValue():

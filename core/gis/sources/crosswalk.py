@@ -6,6 +6,7 @@ import re
 
 from ...attributes.labels import label_key, label_text
 from ...errors import InputError, LimitError
+from ...language import tr
 from ...limits import MAX_CATEGORIES
 from .snapshot import Snapshot
 from .table import plain
@@ -22,17 +23,20 @@ def read_crosswalk(table: Snapshot) -> dict[str, str]:
     names = [label_key(name) for name in table.fields.names()]
     if "label" not in names or "group" not in names:
         raise InputError(
-            f"The crosswalk “{table.name}” needs the fields “label” and “group”. Its fields are: "
-            f"{', '.join(table.fields.names()) or 'none'}. Rename two of them, or start from the "
-            "table that “Match categories” makes."
+            tr(
+                "The crosswalk “{}” needs the fields “label” and “group”. Its fields are: {}. "
+                "Rename two of them, or start from the table that “Match categories” makes."
+            ).format(table.name, ", ".join(table.fields.names()) or "none")
         )
     columns = names.index("label"), names.index("group")
     rows: dict[str, tuple[str, str]] = {}
     for number, feature in enumerate(table.features()):
         if number >= MAX_ROWS:
             raise LimitError(
-                f"The crosswalk “{table.name}” has more than {MAX_ROWS:,} rows, which is the "
-                "limit. Choose a table with one row for each label."
+                tr(
+                    "The crosswalk “{}” has more than {:,} rows, which is the limit. Choose a "
+                    "table with one row for each label."
+                ).format(table.name, MAX_ROWS)
             )
         label, group = (_GUARD.sub("", label_text(plain(feature[column]))) for column in columns)
         if not (label and group):
@@ -40,8 +44,10 @@ def read_crosswalk(table: Snapshot) -> dict[str, str]:
         first = rows.setdefault(label_key(label), (label, group))
         if label_key(first[1]) != label_key(group):
             raise InputError(
-                f"The crosswalk “{table.name}” puts “{label}” in two groups, “{first[1]}” and "
-                f"“{group}”. Remove one of those rows."
+                tr(
+                    "The crosswalk “{}” puts “{}” in two groups, “{}” and “{}”. Remove one of "
+                    "those rows."
+                ).format(table.name, label, first[1], group)
             )
         rows[label_key(label)] = min(first, (label, group))
     return dict(sorted(rows.values()))

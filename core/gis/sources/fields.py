@@ -16,6 +16,7 @@ from ...attributes.onehot import label_vectors
 from ...attributes.topic import read_topics, side_by_side, topic_vectors
 from ...attributes.vectors import Attributes
 from ...errors import InputError, LimitError
+from ...language import tr
 from ...limits import MAX_CATEGORIES
 from ...progress import Progress
 from .remarks import remark_on
@@ -102,8 +103,10 @@ class AttributeFields:
         names = ", ".join(f"“{name}”" for name in self.categories)
         rules = LabelRules(self.separator, self.members, self.raw)
         too_many = LimitError(
-            f"The category fields ({names}) hold more than {MAX_CATEGORIES:,} labels, which is "
-            "the limit. Choose fields of kinds, not of unique names or ids."
+            tr(
+                "The category fields ({}) hold more than {:,} labels, which is the limit. "
+                "Choose fields of kinds, not of unique names or ids."
+            ).format(names, MAX_CATEGORIES)
         )
         try:
             read = {
@@ -117,7 +120,9 @@ class AttributeFields:
             raise too_many
         remark_on(read, rules, progress)
         if self.categories and labels.keys == (UNLABELLED,):
-            progress.warn(f"No point has a label in {names}, so only their pattern counts.")
+            progress.warn(
+                tr("No point has a label in {}, so only their pattern counts.").format(names)
+            )
         return labels, read
 
     def _topics(self, columns: Columns, taken: Sequence[str], progress: Progress) -> Attributes:
@@ -127,11 +132,15 @@ class AttributeFields:
         }
         missing = sum(int((~np.isfinite(numbers)).sum()) for numbers in topics.values())
         if missing:
-            progress.warn(f"{missing:,} topic values are missing or infinite, and count as 0.")
+            progress.warn(
+                tr("{:,} topic values are missing or infinite, and count as 0.").format(missing)
+            )
         vectors = topic_vectors(topics)
         if not len(vectors.values):
             raise InputError(
-                f"The topic fields ({', '.join(self.topics)}) hold nothing but zeros and missing "
-                "values. Choose other fields."
+                tr(
+                    "The topic fields ({}) hold nothing but zeros and missing values. Choose "
+                    "other fields."
+                ).format(", ".join(self.topics))
             )
         return vectors

@@ -10,6 +10,7 @@ from qgis.core import QgsDataProvider, QgsProviderRegistry, QgsVectorLayer
 from qgis.PyQt.QtCore import QThread
 
 from ...errors import InputError
+from ...language import tr
 
 _FILE_PROVIDERS = ("ogr", "delimitedtext", "spatialite", "gpx")
 # These files only point at their data, so their own dates say nothing about it.
@@ -44,8 +45,10 @@ def follow_file(layer: QgsVectorLayer, state: FileState) -> bool:
     if changed and (layer.isEditable() or layer.thread() != QThread.currentThread()):
         if layer.providerType() == "delimitedtext" and _columns(_anew(layer)) != _columns(layer):
             raise InputError(
-                f"The columns of the file of “{layer.name()}” have changed since QGIS opened it. "
-                "Remove the layer and add it again."
+                tr(
+                    "The columns of the file of “{}” have changed since QGIS opened it. Remove "
+                    "the layer and add it again."
+                ).format(layer.name())
             )
         return False
     # Noted first, since whoever hears of the reload may take a snapshot in turn.

@@ -7,6 +7,7 @@ from qgis.core import QgsCoordinateReferenceSystem, QgsUnitTypes
 
 from ...arrays import NDArray
 from ...errors import InputError
+from ...language import tr
 from ..projection.frame import Coordinates, to_degrees, transformed
 from .snapshot import Snapshot
 
@@ -25,9 +26,10 @@ def locate(xy: Coordinates, layer: Snapshot) -> tuple[Coordinates, dict[str, int
     missing = ~(np.isfinite(xy[:, 0]) & np.isfinite(xy[:, 1]))
     if missing.all():
         raise InputError(
-            f"No row of the layer “{layer.name}” has a geometry. For a table, "
-            "check its X and Y fields and their decimal separator, or run Create Points Layer "
-            "from Table."
+            tr(
+                "No row of the layer “{}” has a geometry. For a table, check its X and Y "
+                "fields and their decimal separator, or run Create Points Layer from Table."
+            ).format(layer.name)
         )
     transform = to_degrees(layer.crs, layer.context, layer.name)
     zero = _failed_geocodes(xy, missing, _LONELY / metres_per_unit(layer.crs))
@@ -67,16 +69,20 @@ def _failed_geocodes(xy: Coordinates, missing: NDArray[np.bool_], gap: float) ->
 def _wrong_crs(xy: Coordinates, layer: Snapshot) -> InputError:
     x, y = xy[0]
     if not xy.any():
-        cause = "Its geocoding seems to have failed: give the points their coordinates."
+        cause = tr("Its geocoding seems to have failed: give the points their coordinates.")
     elif not layer.crs.isGeographic():
-        cause = "Assign the CRS that the coordinates were measured in."
+        cause = tr("Assign the CRS that the coordinates were measured in.")
     elif abs(x) <= 90 and abs(y) <= 180:
-        cause = "Longitude and latitude seem to be swapped: run Swap X and Y Coordinates."
+        cause = tr("Longitude and latitude seem to be swapped: run Swap X and Y Coordinates.")
     else:
-        cause = "They look like metres or feet, not degrees: assign the layer its projected CRS."
+        cause = tr(
+            "They look like metres or feet, not degrees: assign the layer its projected CRS."
+        )
     return InputError(
-        f"The layer “{layer.name}” has coordinates such as ({x:.10g}, {y:.10g}) that do not fit "
-        f"its CRS, {layer.crs.userFriendlyIdentifier()}. {cause}"
+        tr(
+            "The layer “{}” has coordinates such as ({:.10g}, {:.10g}) that do not fit its "
+            "CRS, {}. {}"
+        ).format(layer.name, x, y, layer.crs.userFriendlyIdentifier(), cause)
     )
 
 
@@ -84,6 +90,8 @@ def _doubts(xy: Coordinates, layer: Snapshot) -> tuple[str, ...]:
     if layer.crs.isGeographic() or np.abs(xy[:, 0]).max() > 180 or np.abs(xy[:, 1]).max() > 90:
         return ()
     return (
-        f"The coordinates of the layer “{layer.name}” look like degrees, but its CRS is "
-        f"{layer.crs.userFriendlyIdentifier()}. If they are degrees, assign it EPSG:4326.",
+        tr(
+            "The coordinates of the layer “{}” look like degrees, but its CRS is {}. If they "
+            "are degrees, assign it EPSG:4326."
+        ).format(layer.name, layer.crs.userFriendlyIdentifier()),
     )

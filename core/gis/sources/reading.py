@@ -22,6 +22,7 @@ from ...attributes.columns import LabelColumn
 from ...attributes.labels import UNLABELLED
 from ...attributes.vectors import Attributes
 from ...errors import InputError
+from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.points import Points
 from ..projection.frame import REACH, Coordinates, Frame, stretch, to_degrees
@@ -133,16 +134,20 @@ def warn_of_distortion(frame: Frame, lonlat: Coordinates, progress: Progress) ->
     """Say if one frame cannot hold these points, or stretches many of them."""
     offsets = frame.offset(lonlat)
     reached = offsets[offsets <= REACH]
-    remedy = "Limit the extent, or filter the layer, to one region at a time."
+    remedy = tr("Limit the extent, or filter the layer, to one region at a time.")
     if len(reached) < len(offsets):
         progress.warn(
-            f"{len(offsets) - len(reached):,} points lie too far from longitude {frame.longitude}° "
-            f"to be measured with the rest, and are left out. {remedy}"
+            tr(
+                "{:,} points lie too far from longitude {}° to be measured with the rest, and "
+                "are left out. {}"
+            ).format(len(offsets) - len(reached), frame.longitude, remedy)
         )
     if len(reached) and stretch(float(np.quantile(reached, 0.99))) > _NOTICEABLE:
         progress.warn(
-            f"The points span a continent, and lengths at its edge are overstated by up to "
-            f"{stretch(reached.max()):.0%}. {remedy}"
+            tr(
+                "The points span a continent, and lengths at its edge are overstated by up to "
+                "{:.0%}. {}"
+            ).format(stretch(reached.max()), remedy)
         )
 
 
@@ -221,8 +226,10 @@ def _interpret(
     kept = np.flatnonzero(finite & (weights > 0))
     if not len(kept):
         raise InputError(
-            f"No point of the layer “{layer.name}” has a positive weight. Choose another weight "
-            "field, or none."
+            tr(
+                "No point of the layer “{}” has a positive weight. Choose another weight "
+                "field, or none."
+            ).format(layer.name)
         )
     if len(kept) < len(ids):
         ids, lonlat, weights = ids[kept], lonlat[kept], weights[kept]

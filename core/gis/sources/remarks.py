@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ...attributes.columns import LabelColumn, LabelRules
 from ...attributes.kinds import each_in_one_place, mostly_unique
+from ...language import tr
 from ...progress import Progress
 from ..projection.frame import Coordinates
 
@@ -35,7 +36,7 @@ class Report:
         if self.categories:
             text += f" in {self.categories:,} categor{'y' if self.categories == 1 else 'ies'}"
         reasons = "; ".join(f"{rows:,} with {reason}" for reason, rows in self.skipped.items())
-        return f"{text}. Rows skipped: {reasons}." if reasons else f"{text}."
+        return tr("{}. Rows skipped: {}.").format(text, reasons) if reasons else f"{text}."
 
 
 def remark_on(columns: Mapping[str, LabelColumn], rules: LabelRules, progress: Progress) -> None:
@@ -46,34 +47,50 @@ def remark_on(columns: Mapping[str, LabelColumn], rules: LabelRules, progress: P
         missing += column.missing
         if mostly_unique(len(set(column.keys.values())), sum(column.counts().values())):
             progress.warn(
-                f"Nearly every value of the field “{name}” is unique, like a name or an id, so "
-                f"places have little in common. {_KINDS}"
+                tr(
+                    "Nearly every value of the field “{}” is unique, like a name or an id, so "
+                    "places have little in common. {}"
+                ).format(name, tr(_KINDS))
             )
     if missing:
         cells = sum(missing.values())
         progress.info(
-            f"{_listed(sorted(missing))} {'is' if len(missing) == 1 else 'are'} read as no value, "
-            f"in {cells:,} cell{'' if cells == 1 else 's'}. To keep such words as labels, turn on "
-            "“Read labels exactly as they are stored”."
+            tr(
+                "{} {} read as no value, in {:,} cell{}. To keep such words as labels, turn on "
+                "“Read labels exactly as they are stored”."
+            ).format(
+                _listed(sorted(missing)),
+                "is" if len(missing) == 1 else "are",
+                cells,
+                "" if cells == 1 else "s",
+            )
         )
     taken = [f".{member.casefold()}." for column in columns.values() for member in column.members]
     lost = [name for name in rules.members if not any(f".{name.casefold()}." in m for m in taken)]
     if lost and not rules.raw:
         offered = [member for column in columns.values() for member in column.offered]
-        choice = f"They have {_listed(offered)}." if offered else "They have no members."
-        progress.warn(f"The category fields have no member {_listed(lost)}. {choice}")
+        choice = (
+            tr("They have {}.").format(_listed(offered)) if offered else tr("They have no members.")
+        )
+        progress.warn(tr("The category fields have no member {}. {}").format(_listed(lost), choice))
     labels = sorted(text for column in columns.values() for text in column.keys)
     marks = {";", *(column.mark for column in columns.values())} - {""}
     joined = next(((text, mark) for mark in sorted(marks) for text in labels if mark in text), None)
     if joined and not rules.separator:
         text, mark = joined
         mark = "; |" if mark == ";" and "|" in marks else mark
-        progress.info(f"“{text}” counts as one label. To split it, set the separator to “{mark}”.")
+        progress.info(
+            tr("“{}” counts as one label. To split it, set the separator to “{}”.").format(
+                text, mark
+            )
+        )
     broken = next((text for text in labels if "\ufffd" in text), None)
     if broken:
         progress.warn(
-            f"Labels such as “{broken}” have unreadable letters, so different ones may count "
-            "as one. Set the data source encoding under Layer Properties, Source."
+            tr(
+                "Labels such as “{}” have unreadable letters, so different ones may count as "
+                "one. Set the data source encoding under Layer Properties, Source."
+            ).format(broken)
         )
 
 
@@ -84,8 +101,10 @@ def remark_on_places(
     for name, column in columns.items():
         if each_in_one_place(column.first_labels(), lonlat):
             progress.warn(
-                f"Each label of the field “{name}” occurs in one place only, like a street name "
-                f"or a postcode, so other places cannot share it. {_KINDS}"
+                tr(
+                    "Each label of the field “{}” occurs in one place only, like a street name "
+                    "or a postcode, so other places cannot share it. {}"
+                ).format(name, tr(_KINDS))
             )
 
 
@@ -93,25 +112,41 @@ def _remark_on_structure(name: str, column: LabelColumn, progress: Progress) -> 
     unused = [member for member in column.offered if member not in column.members]
     if column.undecided:
         progress.warn(
-            f"No member of the field “{name}” seems to hold kinds, so all of them count: "
-            f"{_listed(column.offered)}. Choose among them under “Members”."
+            tr(
+                "No member of the field “{}” seems to hold kinds, so all of them count: {}. "
+                "Choose among them under “Members”."
+            ).format(name, _listed(column.offered))
         )
     elif column.members:
-        others = f" Under “Members”, you can also choose {_listed(unused)}." if unused else ""
+        others = (
+            tr(" Under “Members”, you can also choose {}.").format(_listed(unused))
+            if unused
+            else ""
+        )
         members = _listed(sorted(column.members))
-        progress.info(f"The labels of the field “{name}” come from {members}.{others}")
+        progress.info(
+            tr("The labels of the field “{}” come from {}.{}").format(name, members, others)
+        )
     elif column.lists:
-        progress.info(f"The field “{name}” holds lists, and each of their items is a label.")
+        progress.info(
+            tr("The field “{}” holds lists, and each of their items is a label.").format(name)
+        )
     if column.broken:
         progress.warn(
-            f"Some cells of the field “{name}” cannot be read as a list, so each counts as one "
-            f"label. One begins “{column.broken[:40]}”. A shapefile cuts text after 254 letters: "
-            "use the original data, or save it as a GeoPackage."
+            tr(
+                "Some cells of the field “{}” cannot be read as a list, so each counts as one "
+                "label. One begins “{}”. A shapefile cuts text after 254 letters: use the "
+                "original data, or save it as a GeoPackage."
+            ).format(name, column.broken[:40])
         )
     if column.mark == "|":
-        progress.info(f"The field “{name}” has several labels in a cell, and is split at “|”.")
+        progress.info(
+            tr("The field “{}” has several labels in a cell, and is split at “|”.").format(name)
+        )
     if column.coded:
-        progress.info(f"The codes of the field “{name}” are read as the names that QGIS shows.")
+        progress.info(
+            tr("The codes of the field “{}” are read as the names that QGIS shows.").format(name)
+        )
 
 
 def _listed(names: Iterable[str]) -> str:

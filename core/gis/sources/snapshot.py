@@ -22,6 +22,7 @@ from qgis.core import (
 )
 
 from ...errors import InputError
+from ...language import tr
 from ..projection.frame import keep_reference_systems
 from .arrow import PlainFile
 from .files import file_state, follow_file
@@ -70,8 +71,9 @@ class Snapshot:
         index = self.fields.lookupField(name)
         if index < 0:
             raise InputError(
-                f"The layer “{self.name}” has no field “{name}”. Choose from its fields: "
-                f"{', '.join(self.fields.names()) or 'it has none'}."
+                tr("The layer “{}” has no field “{}”. Choose from its fields: {}.").format(
+                    self.name, name, ", ".join(self.fields.names()) or "it has none"
+                )
             )
         return index
 
@@ -98,7 +100,9 @@ def snapshot(
 ) -> Snapshot:
     """A layer, or those of its features that are selected, match an expression, or come first."""
     if not layer.isValid():
-        raise InputError(f"The layer “{layer.name()}” cannot be read. Repair its data source.")
+        raise InputError(
+            tr("The layer “{}” cannot be read. Repair its data source.").format(layer.name())
+        )
     state = file_state(layer)
     # A transaction group's edits go past the edit buffer, so any editing voids the stamp.
     settled = bool(state) and follow_file(layer, state)
@@ -124,8 +128,10 @@ def snapshot(
         whole = _matching(whole, expression, scopes)
     if selected and not layer.selectedFeatureCount():
         raise InputError(
-            f"No feature of the layer “{layer.name()}” is selected. Select some, or turn off "
-            "“Selected features only”."
+            tr(
+                "No feature of the layer “{}” is selected. Select some, or turn off “Selected "
+                "features only”."
+            ).format(layer.name())
         )
     if selected:
         whole = _chosen(whole, frozenset(layer.selectedFeatureIds()), bool(expression))
@@ -169,8 +175,9 @@ def _matching(whole: Snapshot, expression: str, scopes: QgsExpressionContext) ->
     parsed = QgsExpression(expression)
     if parsed.hasParserError():
         raise InputError(
-            f"The filter “{expression}” is not a valid expression: "
-            f"{parsed.parserErrorString().strip()}. Correct it, or leave it empty."
+            tr(
+                "The filter “{}” is not a valid expression: {}. Correct it, or leave it empty."
+            ).format(expression, parsed.parserErrorString().strip())
         )
     columns = set(parsed.referencedColumns()) - {QgsFeatureRequest.ALL_ATTRIBUTES}
     steady = set(parsed.referencedFunctions()) <= _STEADY_FUNCTIONS and whole.stored(columns)

@@ -18,6 +18,7 @@ from qgis.core import QgsFeature, QgsFeatureRequest, QgsGeometry, QgsWkbTypes
 from ...arrays import NDArray
 from ...attributes.columns import CodedCells
 from ...errors import InputError, LimitError
+from ...language import tr
 from ...limits import MAX_POINTS
 from ...progress import SILENT, Progress
 from ..projection.frame import Coordinates
@@ -97,8 +98,10 @@ def _table(
             progress.step(min(size / layer.count, 1) if layer.count > 0 else 0)
     if not size:
         raise InputError(
-            f"The layer “{layer.name}” has no points. Choose another layer, or remove its filter "
-            "or the map's time range."
+            tr(
+                "The layer “{}” has no points. Choose another layer, or remove its filter or "
+                "the map's time range."
+            ).format(layer.name)
         )
 
     ids, xy = map(np.concatenate, zip(*blocks))
@@ -150,8 +153,10 @@ def _feature_blocks(layer: Snapshot, names: list[str], kinds: Counter[str]) -> I
 def _check_size(layer: Snapshot, size: int) -> None:
     if size > MAX_POINTS:
         raise LimitError(
-            f"The layer “{layer.name}” has more than {MAX_POINTS:,} points, the most that can be "
-            "searched. Filter it to a part of its area or to the categories that matter."
+            tr(
+                "The layer “{}” has more than {:,} points, the most that can be searched. "
+                "Filter it to a part of its area or to the categories that matter."
+            ).format(layer.name, MAX_POINTS)
         )
 
 
@@ -199,9 +204,9 @@ def _other_points(geometry: QgsGeometry, kinds: Counter[str]) -> Iterator[tuple[
     if geometry.constGet().dimension() == 0:
         found = list(geometry.vertices())
         if len(found) > 1:
-            kinds["{:,} features have several points, and each point counts."] += 1
+            kinds[tr("{:,} features have several points, and each point counts.")] += 1
     else:
-        kinds["{:,} lines or polygons each count as one point on them."] += 1
+        kinds[tr("{:,} lines or polygons each count as one point on them.")] += 1
         line = geometry.type() == kind.LineGeometry
         inside = geometry.interpolate(geometry.length() / 2) if line else geometry.pointOnSurface()
         found = [(geometry if inside.isEmpty() else inside).vertexAt(0)]

@@ -15,6 +15,7 @@ from ...attributes.onehot import one_hot
 from ...errors import InputError, LimitError
 from ...evaluation.samples import Ground, ShapeSamples
 from ...evaluation.truth import AmountTruth, ClassTruth, MeanTruth, Truth, ranks
+from ...language import tr
 from ...progress import SILENT, Progress
 from ..projection.frame import REACH, Frame, to_degrees
 from ..projection.shapes import in_degrees, project_all
@@ -51,7 +52,9 @@ class SampledLayer:
         geometries = (feature.geometry() for feature in layer.features(request_for(layer, ())))
         first = next((each for each in geometries if not each.isEmpty()), None)
         if first is None:
-            raise InputError(f"The layer “{layer.name}” has no geometries. Choose another layer.")
+            raise InputError(
+                tr("The layer “{}” has no geometries. Choose another layer.").format(layer.name)
+            )
         self.dimension = first.constGet().dimension()
         if self.dimension:
             self._read_shapes(layer, names, frame, ground, progress)
@@ -63,7 +66,9 @@ class SampledLayer:
     ) -> None:
         table = read_table(layer, names, progress)
         for reason, count in table.skipped.items():
-            progress.warn(f"“{layer.name}”: {count:,} rows with {reason} are skipped.")
+            progress.warn(
+                tr("“{}”: {:,} rows with {} are skipped.").format(layer.name, count, reason)
+            )
         rows = np.flatnonzero(frame.offset(table.lonlat) <= REACH)
         self.samples = ShapeSamples(frame.project(table.lonlat[rows]), np.ones(len(rows)), rows)
         self.columns: dict[str, Sequence[Any]] = dict(table.columns)
@@ -84,8 +89,10 @@ class SampledLayer:
         for feature in layer.features(request_for(layer, names)):
             if max(layer.count, len(rows)) > MAX_SHAPES:
                 raise LimitError(
-                    f"The layer “{layer.name}” has more than {MAX_SHAPES:,} lines or polygons, "
-                    "which is the limit. Filter it to the area of your points."
+                    tr(
+                        "The layer “{}” has more than {:,} lines or polygons, which is the "
+                        "limit. Filter it to the area of your points."
+                    ).format(layer.name, MAX_SHAPES)
                 )
             progress.step(0.4 * len(rows) / max(layer.count, len(rows) + 1))
             outlines.append(in_degrees(feature.geometry(), transform, small=True))
@@ -168,7 +175,7 @@ def _numbers(cells: Sequence[Any], field: str, reading: TruthReading) -> NDArray
         return read_numbers(cells, field)
     except InputError as error:
         raise InputError(
-            f"{error} If it holds classes, set TRUTH_READING to Categories."
+            tr("{} If it holds classes, set TRUTH_READING to Categories.").format(error)
         ) from error
 
 
@@ -178,11 +185,15 @@ def _doubt_codes(
     distinct = np.unique(numbers[np.isfinite(numbers)])
     if not reading and 2 < len(distinct) <= _FEW_CODES and not (distinct % 1).any():
         progress.warn(
-            f"The values in {name} are read as levels, but they are only {len(distinct)} whole "
-            "numbers. If they are the codes of classes, set TRUTH_READING to Categories."
+            tr(
+                "The values in {} are read as levels, but they are only {} whole numbers. If "
+                "they are the codes of classes, set TRUTH_READING to Categories."
+            ).format(name, len(distinct))
         )
 
 
 def _check_count(tasks: int, cause: str, remedy: str) -> None:
     if tasks > MAX_TASKS:
-        raise LimitError(f"{cause}, and Agreement takes at most {MAX_TASKS}. {remedy}.")
+        raise LimitError(
+            tr("{}, and Agreement takes at most {}. {}.").format(cause, MAX_TASKS, remedy)
+        )

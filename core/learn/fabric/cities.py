@@ -11,6 +11,7 @@ import numpy as np
 from ...arrays import NDArray
 from ...dataset import read_columns, read_csv
 from ...errors import FileError
+from ...language import tr
 from ...model.groups import layer_groups
 from ...regions.points import Points
 
@@ -79,7 +80,9 @@ def _read_form(path: Path, degrees: NDArray[np.float64], xy: NDArray[np.float64]
         transform = osr.CoordinateTransformation(source, raster.GetSpatialRef())
         projected = transform.TransformPoints(degrees)
     except (RuntimeError, TypeError) as error:
-        raise FileError(f"Cannot read {path}: {error}. Choose a raster with a CRS.") from error
+        raise FileError(
+            tr("Cannot read {}: {}. Choose a raster with a CRS.").format(path, error)
+        ) from error
     to_pixels = np.reshape(gdal.InvGeoTransform(raster.GetGeoTransform()), (2, 3))
     pixels = np.array(projected)[:, :2] @ to_pixels[:, 1:].T + to_pixels[:, 0]
     middle = xy.mean(axis=0)

@@ -13,6 +13,7 @@ import torch
 from ...arrays import NDArray
 from ...attributes.lexicon import bundled_lexicon
 from ...errors import InputError
+from ...language import tr
 from ...model.fabric import FAMILIES, Fabric, with_unknown
 from ...model.fabric_inputs import input_size
 from ...model.mixing import Mixing
@@ -68,7 +69,9 @@ def fit(
     """Take one step on each scene."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     progress.info(
-        f"Training for {recipe.steps} steps on the {'CPU' if device.type == 'cpu' else 'GPU'}."
+        tr("Training for {} steps on the {}.").format(
+            recipe.steps, "CPU" if device.type == "cpu" else "GPU"
+        )
     )
     network, generator = FabricCnn(start).to(device), torch.Generator().manual_seed(recipe.seed)
     optimisers = [
@@ -87,7 +90,11 @@ def fit(
         losses.append(loss.item())
         progress.step(done)
         if step % period == 0 or step == recipe.steps:
-            progress.info(f"Step {step} of {recipe.steps}: loss {np.mean(losses[-period:]):.4f}")
+            progress.info(
+                tr("Step {} of {}: loss {:.4f}").format(
+                    step, recipe.steps, np.mean(losses[-period:])
+                )
+            )
             if checkpoint:
                 checkpoint(network.export())
     return network.export(), losses
@@ -122,8 +129,10 @@ def draw_scenes(
         if scene:
             yield scene
     raise InputError(
-        f"Too few places of about {recipe.region_size:,.0f} m have enough points to learn from. "
-        "Use a larger layer or another region size."
+        tr(
+            "Too few places of about {:,.0f} m have enough points to learn from. Use a larger "
+            "layer or another region size."
+        ).format(recipe.region_size)
     )
 
 

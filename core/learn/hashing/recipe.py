@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ...atlas.hashing import DIVIDE_AND_ENCODE, KINDS, MAX_BITS, MIN_BITS
 from ...errors import InputError
+from ...language import tr
 
 __all__ = ["KINDS", "HashRecipe"]
 
@@ -29,9 +30,10 @@ class HashRecipe:
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
-            raise InputError(f"The kind of hash must be one of {', '.join(KINDS)}.")
+            raise InputError(tr("The kind of hash must be one of {}.").format(", ".join(KINDS)))
         if self.bits not in range(MIN_BITS, MAX_BITS + 1, MIN_BITS):
             raise InputError(
-                f"The hash must have a multiple of {MIN_BITS} bits, up to {MAX_BITS}, not "
-                f"{self.bits}."
+                tr("The hash must have a multiple of {} bits, up to {}, not {}.").format(
+                    MIN_BITS, MAX_BITS, self.bits
+                )
             )

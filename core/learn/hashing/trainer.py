@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from ...atlas.hashing import DIVIDE_AND_ENCODE, RANDOM, HashHead, input_size, random_head, with_head
+from ...language import tr
 from ...model.network import Layer, Network, SomeNetwork
 from ...progress import SILENT, Progress
 from ...regions.points import Points
@@ -69,7 +70,9 @@ def fit_head(
         losses.append(loss.item())
         progress.step(done)
         if step % math.ceil(recipe.steps / _REPORTS) == 0:
-            progress.info(f"Hash step {step} of {recipe.steps}: loss {np.mean(losses):.4f}")
+            progress.info(
+                tr("Hash step {} of {}: loss {:.4f}").format(step, recipe.steps, np.mean(losses))
+            )
             losses.clear()
     return network.export()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ...errors import InputError
+from ...language import tr
 
 MAX_STEPS = 1_000_000
 MAX_BATCH_SIZE = 4096
@@ -15,13 +16,17 @@ def check_schedule(steps: int, batch_size: int, learning_rate: float, seed: int)
     """Raise an `InputError` unless a run can have these settings."""
     if not (1 <= steps <= MAX_STEPS and 8 <= batch_size <= MAX_BATCH_SIZE):
         raise InputError(
-            f"Training takes 1 to {MAX_STEPS:,} steps of 8 to {MAX_BATCH_SIZE} regions. "
-            "Change the steps or the batch size."
+            tr(
+                "Training takes 1 to {:,} steps of 8 to {} regions. Change the steps or the "
+                "batch size."
+            ).format(MAX_STEPS, MAX_BATCH_SIZE)
         )
     if not 0 < learning_rate <= MAX_LEARNING_RATE:
-        raise InputError(f"The learning rate must be above 0 and at most {MAX_LEARNING_RATE}.")
+        raise InputError(
+            tr("The learning rate must be above 0 and at most {}.").format(MAX_LEARNING_RATE)
+        )
     if seed < 0:
-        raise InputError("The seed must be 0 or more.")
+        raise InputError(tr("The seed must be 0 or more."))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import torch
 
 from ...embedding.measures import parts_of
 from ...embedding.vectors import CATEGORIES, NETWORK
+from ...language import tr
 from ...model.inputs import input_size
 from ...model.network import Model
 from ...progress import SILENT, Progress
@@ -50,7 +51,9 @@ def train_model(
     odds = np.sqrt([len(points) for points in layers])
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     progress.info(
-        f"Training for {recipe.steps} steps on the {'CPU' if device.type == 'cpu' else 'GPU'}."
+        tr("Training for {} steps on the {}.").format(
+            recipe.steps, "CPU" if device.type == "cpu" else "GPU"
+        )
     )
     tensor = partial(torch.as_tensor, device=device)
     network = RegionCnn(start).to(device)
@@ -70,7 +73,11 @@ def train_model(
         losses.append(loss.item())
         progress.step(step / recipe.steps)
         if step % period == 0 or step == recipe.steps:
-            progress.info(f"Step {step} of {recipe.steps}: loss {np.mean(losses[-period:]):.4f}")
+            progress.info(
+                tr("Step {} of {}: loss {:.4f}").format(
+                    step, recipe.steps, np.mean(losses[-period:])
+                )
+            )
             if checkpoint:
                 checkpoint(network.export())
     return network.export(), losses

@@ -21,6 +21,7 @@ from ...attributes.space2vec.predictor import MAX_NEIGHBOURS, Predictor, known_t
 from ...attributes.vectors import Attributes
 from ...errors import InputError
 from ...evaluation.suggestions import Hits, held_out_hits, log_likelihood
+from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.points import Points
 from .. import require_torch
@@ -74,9 +75,9 @@ def learn_categories(
     order = rng.permutation(len(layer))
     held = min(round(_HELD_OUT * len(layer)), _MAX_HELD_OUT)
     seen, hidden = layer.take(order[held:]), layer.take(order[:held])
-    progress.info("Learning which categories are related.")
+    progress.info(tr("Learning which categories are related."))
     vectors, counts = _relations(layer, keys, options, progress.part(0, 0.35))
-    progress.info("Learning what to expect at a site.")
+    progress.info(tr("Learning what to expect at a site."))
     predictor = _predictor(seen, keys, options, longitude, progress.part(0.35, 0.92))
     if options.decoders == "both":
         mixes = [replace(predictor, location_share=share) for share in (0, 0.15, 0.3, 0.5, 0.75)]
@@ -150,11 +151,14 @@ def _check(options: CategoryOptions) -> None:
         ("STEPS", options.steps, 0, 1_000_000),
     ):
         if not low <= value <= high:
-            raise InputError(f"{name} must be from {low} to {high:,}, not {value}.")
+            raise InputError(
+                tr("{} must be from {} to {:,}, not {}.").format(name, low, high, value)
+            )
     if options.decoders not in DECODERS or options.loss not in LOSSES:
         raise InputError(
-            f"The decoders must be one of {', '.join(DECODERS)}, and the loss one of "
-            f"{', '.join(LOSSES)}."
+            tr("The decoders must be one of {}, and the loss one of {}.").format(
+                ", ".join(DECODERS), ", ".join(LOSSES)
+            )
         )
 
 
@@ -167,22 +171,30 @@ def _learnable(attributes: Attributes, progress: Progress) -> tuple[str, ...]:
     labelled = len(known_types(attributes, keys)[0])
     if labelled < MIN_POINTS:
         raise InputError(
-            f"There are too few points with a category to learn from: {labelled}, and it takes "
-            f"{MIN_POINTS}; thousands are better. Choose a larger layer, or another field."
+            tr(
+                "There are too few points with a category to learn from: {}, and it takes {}; "
+                "thousands are better. Choose a larger layer, or another field."
+            ).format(labelled, MIN_POINTS)
         )
     if len(keys) < 2:
         raise InputError(
-            "The points have only one category, so there is nothing to relate it to. Choose a "
-            "field that says what kind each point is."
+            tr(
+                "The points have only one category, so there is nothing to relate it to. "
+                "Choose a field that says what kind each point is."
+            )
         )
     if np.count_nonzero(counts >= MIN_COUNT) < 2:
         raise InputError(
-            f"Fewer than two categories have {MIN_COUNT} points or more. Choose a field of kinds, "
-            "not of names or ids, and set the separator if a cell holds several labels."
+            tr(
+                "Fewer than two categories have {} points or more. Choose a field of kinds, "
+                "not of names or ids, and set the separator if a cell holds several labels."
+            ).format(MIN_COUNT)
         )
     if len(commonest) > len(keys):
         progress.warn(
-            f"Only the {len(keys):,} commonest of {len(commonest):,} categories are learned."
+            tr("Only the {:,} commonest of {:,} categories are learned.").format(
+                len(keys), len(commonest)
+            )
         )
     return keys
 
@@ -191,7 +203,9 @@ def _sample(layer: Points, rng: np.random.Generator, progress: Progress) -> Poin
     """A large layer's points in random patches, which keep their true neighbours."""
     if len(layer) <= _MAX_POINTS:
         return layer
-    progress.info(f"Learning from {_MAX_POINTS:,} of the points, in patches all over the layer.")
+    progress.info(
+        tr("Learning from {:,} of the points, in patches all over the layer.").format(_MAX_POINTS)
+    )
     patches = kd_leaves(layer.xy, _PATCH)
     rows = np.concatenate([patches[index] for index in rng.permutation(len(patches))])
     return layer.take(rows[:_MAX_POINTS])

@@ -10,6 +10,7 @@ from ...attributes.space2vec.embeddings import MIN_COUNT, Embeddings
 from ...attributes.space2vec.neighbours import nearest
 from ...attributes.space2vec.predictor import Predictor, known_types
 from ...evaluation.suggestions import Hits
+from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.points import Points
 from ...report.maps import map_plot
@@ -42,7 +43,11 @@ def write_report(
     methods = ["Space2Vec", "Vote of the neighbours", "The five commonest"]
     maps = _maps(points, embeddings.predictor, progress) if embeddings.predictor else []
     blocks = [
-        paragraph(f"{len(embeddings.keys):,} categories, learned from {len(points):,} points."),
+        paragraph(
+            tr("{:,} categories, learned from {:,} points.").format(
+                len(embeddings.keys), len(points)
+            )
+        ),
         heading("Suggestions"),
         paragraph(_verdict(hits)),
         bar_plot(
@@ -53,13 +58,15 @@ def write_report(
             number_format=".0%",
         ),
         heading("Where the commonest categories are expected"),
-        paragraph("The darker the land, the likelier that a point there is of this category."),
+        paragraph(tr("The darker the land, the likelier that a point there is of this category.")),
         side_by_side(*maps),
         heading("Nearest categories"),
         paragraph(
-            "Categories are near when they are found in the same kind of spot. In a search, a "
-            "point counts partly as its own category and partly as these. A category with fewer "
-            f"than {MIN_COUNT} points stays itself."
+            tr(
+                "Categories are near when they are found in the same kind of spot. In a search, a "
+                "point counts partly as its own category and partly as these. A category with "
+                "fewer than {} points stays itself."
+            ).format(MIN_COUNT)
         ),
         table(
             ["Category", "Points", "Counts as itself", "Counts as"],
@@ -71,11 +78,11 @@ def write_report(
 
 
 def _verdict(hits: Hits) -> str:
-    return (
-        f"For {hits.points:,} points held out, one of five suggestions was right for "
-        f"{hits.model:.0%}. A distance-weighted vote of the neighbours gives {hits.vote:.0%}, and "
-        f"naming the five commonest categories {hits.commonest:.0%}."
-    )
+    return tr(
+        "For {:,} points held out, one of five suggestions was right for {:.0%}. A "
+        "distance-weighted vote of the neighbours gives {:.0%}, and naming the five "
+        "commonest categories {:.0%}."
+    ).format(hits.points, hits.model, hits.vote, hits.commonest)
 
 
 def _relations(points: Points, embeddings: Embeddings) -> list[tuple[str, str, str, str]]:

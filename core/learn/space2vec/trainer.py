@@ -14,6 +14,7 @@ from ...arrays import NDArray
 from ...attributes.space2vec.neighbours import kd_leaves
 from ...attributes.space2vec.network import EPSILON, Architecture, Operations, Space2Vec, Tensor
 from ...attributes.vectors import Attributes
+from ...language import tr
 from ...progress import SILENT, Progress
 from .options import Space2VecTraining
 
@@ -92,7 +93,11 @@ def train_space2vec(
         optimiser.step()
         losses.append(loss.item())
         if len(losses) * _LOG_LINES >= training.steps:
-            progress.info(f"Step {step + 1:,} of {training.steps:,}: loss {np.mean(losses):.3f}")
+            progress.info(
+                tr("Step {:,} of {:,}: loss {:.3f}").format(
+                    step + 1, training.steps, np.mean(losses)
+                )
+            )
             losses.clear()
     trained = {name: tensor.detach().cpu().numpy() for name, tensor in weights.items()}
     return Space2Vec(architecture, trained)

@@ -117,7 +117,7 @@ def test_why_counts_the_categories_of_the_query_and_the_chosen_place(searched):
     assert why.isVisible() and len(why.bars.gaps) == 10
     for gap in why.bars.gaps:
         assert (gap.query, gap.count) == pytest.approx((query[gap.label], place[gap.label]), abs=1)
-    assert why.text.text() == " ".join(searched.matches[4].explanation.sentences)
+    assert why.text.text() == "\n".join(searched.matches[4].explanation.sentences)
 
 
 def test_what_a_place_lacks_leads_with_the_largest_shortfall():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -63,11 +64,14 @@ class Messages(QObject):
 
 def _unclip(text: QTextBrowser) -> None:
     """QGIS gives a message one line, whatever its length. This one takes what it needs."""
+    text.setStyleSheet(re.sub(r"(min|max)-height:[^;]*;", "", text.styleSheet()))
     layout = text.document().documentLayout()
 
     def fit(size: QSizeF) -> None:
         most = _MOST_LINES * text.fontMetrics().lineSpacing()
-        text.setMinimumHeight(min(round(size.height()), most) + 2 * text.frameWidth())
+        text.setFixedHeight(
+            min(round(size.height()), most) + text.height() - text.viewport().height()
+        )
 
     layout.documentSizeChanged.connect(fit)
     fit(layout.documentSize())

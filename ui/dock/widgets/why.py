@@ -138,5 +138,5 @@ class WhyPanel(QWidget):
         if match.example is None and len(examples) > 1:
             self.bars.heading = self.tr("Mean of {}").format(len(examples))
         self.bars.set_gaps(match.explanation.gaps, model.colours)
-        self.text.setText(" ".join(filter(None, sentences)))
+        self.text.setText("\n".join(filter(None, sentences)))
         self.update()

@@ -44,8 +44,8 @@ def from_geodataframe(
     lonlat, rows = _positions(table)
     weights = read_numbers(_cells(table, weight), weight) if weight else np.ones(len(table))
     usable = np.isfinite(weights) & (weights > 0)
-    _skip(len(table) - len(np.unique(rows)), "no geometry")
-    _skip(int((~usable[np.unique(rows)]).sum()), "no positive weight")
+    _skip(len(table) - len(np.unique(rows)), tr("no geometry"))
+    _skip(int((~usable[np.unique(rows)]).sum()), tr("no positive weight"))
     lonlat, rows = lonlat[usable[rows]], rows[usable[rows]]
     if not len(rows):
         raise InputError(tr("The GeoDataFrame has no row with a geometry and a positive weight."))

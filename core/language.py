@@ -15,6 +15,11 @@ def tr(text: str) -> str:
     return _translators[-1](text) if _translators else text
 
 
+def tr_later(text: str) -> str:
+    """Mark a text in a table for translation. Whoever shows it passes it through `tr`."""
+    return text
+
+
 def translate_with(translator: Callable[[str], str] | None) -> None:
     """Send every text through this function from now on, or through none."""
     _translators[:] = [translator] if translator else []

@@ -68,7 +68,7 @@ def in_calls(path: Path) -> Iterator[Message]:
             given = [constants.get(ast.unparse(each), each) for each in call.args]
             if name == "self.tr" and isinstance(top, ast.ClassDef):
                 given.insert(0, ast.Constant(top.name))
-            elif name in ("tr", "_tr"):
+            elif name in ("tr", "_tr", "tr_later"):
                 given.insert(0, ast.Constant(CONTEXT))
             elif name not in ("translate", "QCoreApplication.translate"):
                 continue

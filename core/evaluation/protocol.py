@@ -144,7 +144,9 @@ class Protocol:
                 break
         size = max(places, key=places.__getitem__)
         if places[size] < _FEWEST_PLACES:
-            remedy = "Choose another region size" if self.region_size else "Use a larger layer"
+            remedy = (
+                tr("Choose another region size") if self.region_size else tr("Use a larger layer")
+            )
             raise InputError(
                 tr(
                     "The tests need at least {} separate places of more than {} points, but "

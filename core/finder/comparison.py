@@ -130,7 +130,7 @@ class Comparison:
     def warn_of_sizes(self, size_ratio: float, progress: Progress) -> None:
         """Say if no whole number of cells keeps a side of the results within the ratio."""
         sizes, size = self._result_sizes(size_ratio), self.cell_size
-        for name, side, cells in zip(("wide", "high"), self.sides.tolist(), sizes.least):
+        for name, side, cells in zip((tr("wide"), tr("high")), self.sides.tolist(), sizes.least):
             ratio = max(cells / side, side / cells)
             if ratio > size_ratio * (1 + 1e-3):
                 # A ratio of 1 can hardly mean more than "to the nearest cell".

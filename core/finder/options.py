@@ -79,9 +79,9 @@ class Similarity:
         object.__setattr__(self, "measure", own if self.model else Measure(self.measure))
         _check("LAYOUT", self.layout, 0, 1)
         if self.cell_size:
-            _check("CELL_SIZE, unless 0 for automatic,", self.cell_size, limits.MIN_CELL_SIZE)
+            _check(tr("CELL_SIZE, unless 0 for automatic,"), self.cell_size, limits.MIN_CELL_SIZE)
         for label, weight in self.category_weights.items():
-            name = f"The weight of “{label}” in CATEGORY_WEIGHTS"
+            name = tr("The weight of “{}” in CATEGORY_WEIGHTS").format(label)
             _check(name, weight, 0, limits.MAX_CATEGORY_WEIGHT)
 
 
@@ -175,6 +175,10 @@ class Search:
 
 def _check(name: str, value: float, least: float, most: float = math.inf) -> None:
     if not (math.isfinite(value) and least <= value <= most):
-        allowed = f"at least {least:g}" if most == math.inf else f"from {least:g} to {most:,.10g}"
+        allowed = (
+            tr("at least {:g}").format(least)
+            if most == math.inf
+            else tr("from {:g} to {:,.10g}").format(least, most)
+        )
         error = LimitError if value > most else InputError
         raise error(tr("{} must be {}, not {:,.10g}.").format(name, allowed, value))

@@ -12,6 +12,7 @@ from ..embedding.further.binning import CHANNELS, KNOWN, NULL, TOTAL
 from ..embedding.further.grid import LayerGrid
 from ..further import FurtherLayer, LayerReading
 from ..further.source import Floats
+from ..language import tr
 
 _UNITS = ("", "m", "m²")
 # Each unit's larger ones, with their size and the least value that is shown in them.
@@ -94,8 +95,8 @@ class LayerReason:
     def text(self) -> str:
         """The place against the query, as in "12,400 residents against 11,900"."""
         if not self.coverage:
-            return f"no data on {self.title}"
-        lack = "" if self.complete else f" (no data for {1 - self.coverage:.0%})"
+            return tr("no data on {}").format(self.title)
+        lack = "" if self.complete else tr(" (no data for {:.0%})").format(1 - self.coverage)
         if self._counted:
             return self._classes_text() + lack
         texts = []

@@ -12,6 +12,10 @@ from .places import Place, short_label
 from .vocabulary import Vocabulary
 
 _NAMED = 3
+_REMEDY = (
+    "To correct the matches, use “How labels are matched…” in the dock. Or run the algorithm "
+    "Match categories, edit its table, and give that as CROSSWALK."
+)
 
 
 def label_warnings(
@@ -45,7 +49,7 @@ def label_warnings(
             ).format(_percent(back), back_examples)
         )
     if sentences:
-        yield " ".join([*sentences, tr("To match labels yourself, give a CROSSWALK.")])
+        yield " ".join([*sentences, tr(_REMEDY)])
 
 
 def _unmatched(vocabulary: Vocabulary, counts: Mapping[str, float]) -> tuple[float, str]:

@@ -133,7 +133,7 @@ class Outputs:
         """The destination with its table, unless it would replace an input or another output."""
         for held, layer in self._inputs.items():
             if place.location.replaces(held):
-                where = place.path or "its database"
+                where = place.path or tr("its database")
                 raise FileError(
                     tr(
                         "The output would replace the input “{}” in {}. Choose another file, "
@@ -146,7 +146,9 @@ class Outputs:
             place = place.named(Path(place.path).stem + (f"_{name.lower()}" if shared else ""))
         for other, held in earlier.items():
             if place.location.replaces(held):
-                where = f"the layer “{place.location.table}”" if held.table else place.path
+                where = (
+                    tr("the layer “{}”").format(place.location.table) if held.table else place.path
+                )
                 raise FileError(
                     tr(
                         "{} and {} would both be written to {}. Give each its own file or "

@@ -21,14 +21,14 @@ class Rank(Algorithm):
     TAGS = ("similarity", "search", "districts", "catchments", "hexagons", "sites")
     HELP = (
         "Ranks your own places by how like a query area they are: districts, catchments or "
-        "hexagons of any shape and size, or sites with a radius around each. It compares how many "
-        "points of each kind a place has (mix) and how they are arranged (layout). Totals count: "
-        "a place of twice the size and the same character is not a copy.\n"
+        "hexagons of any shape and size, or sites with a radius around each. It compares what "
+        "kinds of points a place has, how they are arranged and what surrounds them. Similar "
+        "character compares places of unequal size by their density. For Same pattern, totals "
+        "count: a place of twice the size is not a copy.\n"
         "The output has the candidates' shapes and fields in their input order, once for each "
         "query. <b>candidate</b> is the feature id. <b>score</b> is 0 for a typical place and 100 "
         "for a second survey of the query. <b>match</b> is close, fair or weak, and "
-        "<b>distinct</b> and "
-        "<b>differs</b> say why."
+        "<b>distinct</b> and <b>differs</b> say why."
     )
     PARAMETERS = RANK
 

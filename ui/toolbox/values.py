@@ -210,7 +210,9 @@ class Values:
         nothing = part.selectedFeaturesOnly and not layer.selectedFeatureCount()
         if nothing and self._rows[name].dispensable:
             self._warnings.append(
-                f"No feature of the layer “{layer.name()}” is selected, so {name} has no effect."
+                tr("No feature of the layer “{}” is selected, so {} has no effect.").format(
+                    layer.name(), name
+                )
             )
             return snapshot(layer, context, limit=0)
         return snapshot(layer, context, part.selectedFeaturesOnly, all_of(rules), part.featureLimit)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import NDArray
+from ...language import tr
 from ..vectors import Attributes
 from .positions import PositionEncoding
 
@@ -152,7 +153,7 @@ class Space2Vec:
         self, name: str, encoding: PositionEncoding | None, xy: NDArray[np.float64]
     ) -> Tensor:
         if encoding is None:
-            raise ValueError(f"This network was trained without a {name} encoder.")
+            raise ValueError(tr("This network was trained without a {} encoder.").format(name))
         operations, code = self.operations, encoding.encode(xy)
         if encoding.is_lookup:
             hidden = operations.rows(self.weights[name], code) + self.weights[f"{name}_bias"]

@@ -191,9 +191,11 @@ class _Reader:
                     "its filter."
                 ).format(self.layer.name)
             )
-        counts["features without a usable geometry were skipped"] = int((source.sizes <= 0).sum())
+        counts[tr("features without a usable geometry were skipped")] = int(
+            (source.sizes <= 0).sum()
+        )
         counts |= {
-            f"rows with {why} were skipped": n
+            tr("rows with {} were skipped").format(why): n
             for why, n in self.layer.features.hidden_rows().items()
         }
         return _Whole(source, [f"{count:,} {what}." for what, count in counts.items() if count])
@@ -215,7 +217,7 @@ class _Reader:
             if self.layer.dimension is None and not geometry.isEmpty():
                 kinds[geometry.constGet().dimension()] += 1
             if repaired and counts is not None:
-                counts["invalid polygons were repaired"] += 1
+                counts[tr("invalid polygons were repaired")] += 1
         dimension = max(kinds, key=kinds.__getitem__, default=self.layer.dimension or 0)
         cells = [cell for _, cell in rows]
         if self.field and self.reading is LayerReading.CATEGORY:

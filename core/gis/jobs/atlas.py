@@ -59,9 +59,8 @@ class AtlasInfo:
     def summary(self) -> str:
         fields = f" by {', '.join(self.fields.names)}" if self.fields.names else ""
         layers = tr(" Further layers: {}.").format(", ".join(self.layers)) if self.layers else ""
-        return (
-            f"Atlas of “{self.name}”: {self.points:,} points{fields}, for queries of "
-            f"{self.sizes[0]:,.0f} to {self.sizes[1]:,.0f} m.{layers}"
+        return tr("Atlas of “{}”: {:,} points{}, for queries of {:,.0f} to {:,.0f} m.{}").format(
+            self.name, self.points, fields, self.sizes[0], self.sizes[1], layers
         )
 
 

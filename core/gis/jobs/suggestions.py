@@ -68,7 +68,7 @@ def suggest_categories(
         raise InputError(
             tr("The sites lie far from every point of “{}”. Check their CRS.").format(layer.name)
         )
-    skipped = {**table.skipped, "a place too far from the other sites": int((~reached).sum())}
+    skipped = {**table.skipped, tr("a place too far from the other sites"): int((~reached).sum())}
     for reason in filter(skipped.__getitem__, skipped):
         progress.warn(
             tr("“{}”: {:,} sites with {} are skipped.").format(sites.name, skipped[reason], reason)
@@ -135,7 +135,7 @@ def _warn_of_guesswork(
         closest = points.xy[nearest(points.xy, sites, 1)[:, 0]]
         lost = np.hypot(*(closest - sites).T) > context.longest
     if lost.any():
-        known = "every point" if context else "the area that was learned from"
+        known = tr("every point") if context else tr("the area that was learned from")
         progress.warn(
             tr(
                 "{:,} sites lie far from {}, so their suggestions say little. Check the sites' "

@@ -58,5 +58,5 @@ def gdal_failures(target: object, progress: Progress = SILENT) -> Iterator[list[
 def made(outcome: Any) -> Any:
     """What a call to GDAL returned, unless that is its way of failing."""
     if outcome is None or outcome is False:
-        raise RuntimeError(gdal.GetLastErrorMsg() or "it is damaged, or of another format")
+        raise RuntimeError(gdal.GetLastErrorMsg() or tr("it is damaged, or of another format"))
     return outcome

@@ -32,7 +32,7 @@ class PostgisTables(Draft):
     """The tables that one job writes to one database."""
 
     def __init__(self, uri: QgsDataSourceUri) -> None:
-        self.name = f"the database {uri.database() or uri.service()}".strip()
+        self.name = tr("the database {}").format(uri.database() or uri.service()).strip()
         self.tables: list[QgsDataSourceUri] = []
         self._server = uri.connectionInfo(False)
         self._drafts: list[tuple[QgsDataSourceUri, QgsDataSourceUri]] = []

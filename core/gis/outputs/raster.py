@@ -57,7 +57,7 @@ def write_surfaces(
         )
     with atomic_path(path) as draft, tempfile.TemporaryDirectory() as folder:
         files = [str(Path(folder) / f"{number}.tif") for number in range(len(bands))]
-        with gdal_failures(f"the heat map's temporary files in {Path(folder).parent}"):
+        with gdal_failures(tr("the heat map's temporary files in {}").format(Path(folder).parent)):
             for file, (_, surface) in zip(files, bands):
                 _write_cells(surface or surfaces[0], frame, file, empty=surface is None)
         with gdal_failures(path, progress):

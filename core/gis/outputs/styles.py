@@ -24,6 +24,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QColor
 
+from ...language import tr_later
 from ...limits import MAX_FURTHER_LAYERS
 
 # From the most alike down. Blues, because the dock draws the query in red.
@@ -32,40 +33,36 @@ LABELLED_RANKS = 20
 _NAMED = """concat("rank", '. ' || "name")"""
 
 _MATCH_ALIASES = {
-    "query": "Query",
-    "candidate": "Candidate id",
-    "rank": "Rank",
-    "name": "Name",
-    "score": "Score",
-    "distinct": "Both stand out for",
-    "like": "Like example (0 is the query)",
-    "note": "Note",
-    "similarity": "Similarity",
-    "distance": "Distance from the query",
-    "match": "Match",
-    "points": "Points",
-    "shared": "In common",
-    "differs": "Differences",
-    "mix_share": "Share of the difference due to mix",
-    "layers": "Further layers, against the query",
-    "no_data": "Layers that lack data here",
-    "coverage": "Least share of the place with data",
-    **{
-        f"share_{number}": f"Share of the difference due to further layer {number}"
-        for number in range(1, MAX_FURTHER_LAYERS + 1)
-    },
+    "query": tr_later("Query"),
+    "candidate": tr_later("Candidate id"),
+    "rank": tr_later("Rank"),
+    "name": tr_later("Name"),
+    "score": tr_later("Score"),
+    "distinct": tr_later("Both stand out for"),
+    "like": tr_later("Like example (0 is the query)"),
+    "note": tr_later("Note"),
+    "similarity": tr_later("Similarity"),
+    "distance": tr_later("Distance from the query"),
+    "match": tr_later("Match"),
+    "points": tr_later("Points"),
+    "shared": tr_later("In common"),
+    "differs": tr_later("Differences"),
+    "mix_share": tr_later("Share of the difference due to mix"),
+    "layers": tr_later("Further layers, against the query"),
+    "no_data": tr_later("Layers that lack data here"),
+    "coverage": tr_later("Least share of the place with data"),
 }
 _GAP_ALIASES = {
-    "query": "Query",
-    "rank": "Rank",
-    "category": "Category",
-    "in_query": "In the query",
-    "in_result": "In the result",
-    "gap": "Result less query",
-    "layer": "Further layer",
-    "unit": "Unit",
-    "share": "The layer's share of the difference",
-    "coverage": "Share of the result with data",
+    "query": tr_later("Query"),
+    "rank": tr_later("Rank"),
+    "category": tr_later("Category"),
+    "in_query": tr_later("In the query"),
+    "in_result": tr_later("In the result"),
+    "gap": tr_later("Result less query"),
+    "layer": tr_later("Further layer"),
+    "unit": tr_later("Unit"),
+    "share": tr_later("The layer's share of the difference"),
+    "coverage": tr_later("Share of the result with data"),
 }
 
 
@@ -153,7 +150,9 @@ def _style_by_rank(
         root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
     layer.setRenderer(QgsRuleBasedRenderer(root))
     layer.setDisplayExpression('concat("rank", \': \', "match", \', \', round("similarity", 2))')
-    set_aliases(layer, _MATCH_ALIASES)
+    share = _tr("Share of the difference due to further layer {}")
+    shares = {f"share_{at}": share.format(at) for at in range(1, MAX_FURTHER_LAYERS + 1)}
+    set_aliases(layer, _MATCH_ALIASES | shares)
     layer.triggerRepaint()
 
 

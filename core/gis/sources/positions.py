@@ -45,9 +45,9 @@ def locate(xy: Coordinates, layer: Snapshot) -> tuple[Coordinates, dict[str, int
         raise _wrong_crs(xy[outside | zero], layer)
 
     reasons = {
-        "no geometry": missing,
-        "a zero coordinate, as from a failed geocode": zero,
-        "coordinates outside the CRS": outside,
+        tr("no geometry"): missing,
+        tr("a zero coordinate, as from a failed geocode"): zero,
+        tr("coordinates outside the CRS"): outside,
     }
     skipped = {reason: int(rows.sum()) for reason, rows in reasons.items() if rows.any()}
     return lonlat, skipped, _doubts(xy[~lost], layer)

@@ -218,9 +218,9 @@ def _interpret(
 
     finite = np.isfinite(weights)
     unusable = {
-        "a missing or infinite weight": ~finite,
-        "a negative weight": finite & (weights < 0),
-        "a weight of 0": weights == 0,
+        tr("a missing or infinite weight"): ~finite,
+        tr("a negative weight"): finite & (weights < 0),
+        tr("a weight of 0"): weights == 0,
     }
     skipped = table.skipped | {why: int(rows.sum()) for why, rows in unusable.items() if rows.any()}
     kept = np.flatnonzero(finite & (weights > 0))

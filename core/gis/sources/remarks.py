@@ -32,10 +32,13 @@ class Report:
     members: tuple[str, ...] = ()
 
     def summary(self) -> str:
-        text = f"{self.points:,} point{'' if self.points == 1 else 's'}"
+        text = tr("1 point") if self.points == 1 else tr("{:,} points").format(self.points)
         if self.categories:
-            text += f" in {self.categories:,} categor{'y' if self.categories == 1 else 'ies'}"
-        reasons = "; ".join(f"{rows:,} with {reason}" for reason, rows in self.skipped.items())
+            kinds = tr("{} in 1 category") if self.categories == 1 else tr("{} in {:,} categories")
+            text = kinds.format(text, self.categories)
+        reasons = "; ".join(
+            tr("{:,} with {}").format(rows, reason) for reason, rows in self.skipped.items()
+        )
         return tr("{}. Rows skipped: {}.").format(text, reasons) if reasons else f"{text}."
 
 
@@ -56,13 +59,12 @@ def remark_on(columns: Mapping[str, LabelColumn], rules: LabelRules, progress: P
         cells = sum(missing.values())
         progress.info(
             tr(
-                "{} {} read as no value, in {:,} cell{}. To keep such words as labels, turn on "
+                "{} {} read as no value, in {}. To keep such words as labels, turn on "
                 "“Read labels exactly as they are stored”."
             ).format(
                 _listed(sorted(missing)),
-                "is" if len(missing) == 1 else "are",
-                cells,
-                "" if cells == 1 else "s",
+                tr("is") if len(missing) == 1 else tr("are"),
+                tr("1 cell") if cells == 1 else tr("{:,} cells").format(cells),
             )
         )
     taken = [f".{member.casefold()}." for column in columns.values() for member in column.members]

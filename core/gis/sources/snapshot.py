@@ -72,7 +72,7 @@ class Snapshot:
         if index < 0:
             raise InputError(
                 tr("The layer “{}” has no field “{}”. Choose from its fields: {}.").format(
-                    self.name, name, ", ".join(self.fields.names()) or "it has none"
+                    self.name, name, ", ".join(self.fields.names()) or tr("it has none")
                 )
             )
         return index

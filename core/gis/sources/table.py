@@ -109,7 +109,7 @@ def _table(
     unread = layer.count - 1 - int(np.count_nonzero(np.diff(ids)))
     # A count may be an estimate, or include deleted rows, so alone it does not prove damage.
     if failures and unread > 0:
-        skipped["no readable record, as in a damaged file"] = unread
+        skipped[tr("no readable record, as in a damaged file")] = unread
     skipped |= layer.hidden_rows()
     kept = np.flatnonzero(~np.isnan(lonlat[:, 0]))
     if len(kept) < size:

@@ -10,6 +10,8 @@ from typing import TextIO
 from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import QUrl, QUrlQuery
 
+from ...language import tr
+
 _GEOMETRY_OPTIONS = ("xField", "yField", "zField", "mField", "wktField", "geomType")
 
 
@@ -27,8 +29,8 @@ def hidden_rows(source: str, count: int = -1) -> dict[str, int]:
         lines = _records(file, options) - heading
     records = _features(url, geometry=False)
     reasons = {
-        "an X or Y that is no number": records - count,
-        "mixed line endings or a stray quote in the file": lines - records,
+        tr("an X or Y that is no number"): records - count,
+        tr("mixed line endings or a stray quote in the file"): lines - records,
     }
     return {reason: rows for reason, rows in reasons.items() if rows > 0}
 

@@ -112,13 +112,15 @@ def layer_truths(
     progress: Progress = SILENT,
 ) -> list[Truth]:
     """A task for each field. Without a field, the task is the features' count, length or area."""
-    _check_count(len(names), f"{len(names)} fields are chosen", "Choose fewer")
+    _check_count(len(names), tr("{} fields are chosen").format(len(names)), tr("Choose fewer"))
     sampled = SampledLayer(layer, names, frame, ground, progress)
     xy, weights, owners = sampled.samples
     # Where polygons end, so does the knowledge. But one point or line is an amount already.
     least = None if names and sampled.dimension == 2 else 0
     if not names:
-        what = ("the number of points", "the length of lines", "the area")[sampled.dimension]
+        what = (tr("the number of points"), tr("the length of lines"), tr("the area"))[
+            sampled.dimension
+        ]
         return [AmountTruth(f"{what} of “{layer.name}”", xy, weights, np.ones(len(xy)), least)]
     truths: list[Truth] = []
     for field, cells in sampled.columns.items():
@@ -146,7 +148,11 @@ def raster_truths(
 ) -> list[Truth]:
     """A task for each band."""
     bands = raster.bands
-    _check_count(len(bands), f"The raster has {len(bands)} bands", "Keep some with Rearrange Bands")
+    _check_count(
+        len(bands),
+        tr("The raster has {} bands").format(len(bands)),
+        tr("Keep some with Rearrange Bands"),
+    )
     xy, weights = ground.xy, np.ones(len(ground.xy))
     truths: list[Truth] = []
     for (band, title), values in zip(bands.items(), raster.values(frame.unproject(xy), progress).T):

@@ -176,8 +176,10 @@ def _check_further(request: SitesRequest) -> None:
         selected = isinstance(own, tuple) and own[0] == whole
         if own == whole or (selected and name and rule.field.lower() == name.lower()):
             raise InputError(
-                f"“{layer.name}” holds the sites, so each would be predicted from itself. Remove "
-                "it from the further layers. The model counts your other sites anyway."
+                tr(
+                    "“{}” holds the sites, so each would be predicted from itself. Remove it "
+                    "from the further layers. The model counts your other sites anyway."
+                ).format(layer.name)
             )
 
 

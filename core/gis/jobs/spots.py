@@ -8,6 +8,7 @@ import numpy as np
 from qgis.core import QgsFeature, QgsFeatureRequest
 
 from ...attributes.labels import label_text
+from ...language import tr
 from ...progress import Progress
 from ..projection.frame import REACH, Coordinates, Frame, to_degrees
 from ..projection.shapes import in_degrees
@@ -39,9 +40,11 @@ class Spots:
         spots = cls(layer, features, rows, np.reshape(lonlat, (-1, 2)))
         if len(rows) < len(features):
             lack = len(features) - len(rows)
-            progress.warn(f"“{layer.name}”: {lack:,} features without a geometry were skipped.")
+            text = tr("“{}”: {:,} features without a geometry were skipped.")
+            progress.warn(text.format(layer.name, lack))
         for reason, count in layer.hidden_rows().items():
-            progress.warn(f"“{layer.name}”: {count:,} rows with {reason} were skipped.")
+            text = tr("“{}”: {:,} rows with {} were skipped.")
+            progress.warn(text.format(layer.name, count, reason))
         return spots
 
     def reached_by(self, frame: Frame, progress: Progress) -> Spots:
@@ -49,8 +52,10 @@ class Spots:
         near = (frame.offset(self.lonlat) <= REACH) & self.lonlat.any(axis=1)
         if not near.all():
             progress.warn(
-                f"“{self.layer.name}”: {(~near).sum():,} features lie outside the layer, at (0, 0) "
-                "or on another continent than the sites, and were skipped."
+                tr(
+                    "“{}”: {:,} features lie outside the layer, at (0, 0) or on another "
+                    "continent than the sites, and were skipped."
+                ).format(self.layer.name, (~near).sum())
             )
         rows = [row for row, kept in zip(self.rows, near) if kept]
         return replace(self, rows=rows, lonlat=self.lonlat[near])

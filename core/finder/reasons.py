@@ -108,6 +108,14 @@ class LayerReason:
         return ("" if self.field else f"{self.name}: ") + ", ".join(texts) + lack
 
     @property
+    def sentence(self) -> str:
+        """The `text` and the `share`."""
+        text = self.text
+        return tr("{figures}: {share:.0%} of the difference.").format(
+            figures=text[:1].upper() + text[1:], share=self.share
+        )
+
+    @property
     def _counted(self) -> bool:
         return self.reading is LayerReading.CATEGORY
 

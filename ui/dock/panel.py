@@ -89,6 +89,7 @@ class Panel(QgsDockWidget):
         self.results.sample_wanted.connect(self._add_sample)
         store.changed.connect(self._follow)
         controller.layer_edited.connect(form.list_fields)
+        controller.status_changed.connect(self.refine.further.refresh)
         controller.source_changed.connect(self._list_categories)
         controller.found_changed.connect(self._reveal)
         controller.load()

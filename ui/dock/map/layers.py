@@ -34,6 +34,11 @@ def matches_layer(found: DockAnswer, name: str) -> QgsVectorLayer:
     return layer
 
 
+def is_scratch(layer: Any) -> bool:
+    """Whether the next search replaces a layer."""
+    return _has_role(layer, "matches") or _has_role(layer, "heatmap")
+
+
 def _has_role(layer: Any, role: str) -> bool:
     """Not so for a duplicate of our layer, nor for one that the user has made permanent."""
     ours = layer.customProperty(_ROLE) == f"{role} {layer.id()}"

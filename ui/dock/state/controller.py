@@ -15,6 +15,7 @@ from qgis.PyQt.QtCore import QObject, QTemporaryDir, QTimer, pyqtSignal
 from ....core.errors import SimilarRegionsError
 from ..export.files import profile_folder
 from ..map.view import View
+from .further import without_layers
 from .history import History
 from .marks import Marks
 from .messages import Messages
@@ -176,7 +177,7 @@ class Controller(QObject):
             gone.update(query=None, view=None, like=(), unlike=())
         if settings.proposed_names in removed:
             gone.update(proposed_names="")
-        self.store.set(settings.having(**gone))
+        self.store.set(settings.having(**gone, further=without_layers(settings.further, removed)))
 
     def _advance(self) -> None:
         """Start the first stage that is not done."""

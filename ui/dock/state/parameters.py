@@ -21,6 +21,7 @@ from ...parameters.similarity import CATEGORY_WEIGHTS
 from ...parameters.where import EXCLUDE_QUERY
 from .corrections import Corrections
 from .drawing import Drawing
+from .further import further_parameters
 from .query import QueryEditor
 from .settings import ROWS, Settings, Shape, Store
 from .source import Source
@@ -79,6 +80,9 @@ def to_parameters(
         "UNLIKE": drawing(*map(editor.region, settings.unlike)),
         **(_extent(view) if view else {}),
     }
+    further = further_parameters(settings.further, store.project, settings.has_reference)
+    # An atlas holds its own layers and rules.
+    parameters |= {"REFERENCE_LAYERS": further["REFERENCE_LAYERS"]} if settings.atlas else further
     if settings.corrections and not settings.atlas:
         parameters["CROSSWALK"] = Corrections(settings.corrections)
     # The dialog would show it as on, if the history's entry did not say.
@@ -92,6 +96,8 @@ def described(parameters: dict[str, Any]) -> dict[str, Any]:
     def text(value: Any) -> Any:
         if isinstance(value, QgsMapLayer):
             return value.name()
+        if isinstance(value, list):
+            return list(map(text, value))
         return value.describe() if isinstance(value, (Drawing, Corrections)) else value
 
     return {name: text(value) for name, value in parameters.items()}

@@ -22,6 +22,7 @@ from ..map.view import View
 from .corrections import Corrections
 from .counts import matched_counts, own_counts
 from .drawing import Drawing
+from .further import further_arguments, named_layers
 from .parameters import described, to_parameters
 from .query import QueryEditor
 from .settings import Settings, Shape, Store
@@ -83,6 +84,7 @@ class DockJob:
         self._described = described(self._parameters)
         given = {**self._parameters, "EXTENT": None, "INSIDE": extent}
         self._arguments = {name: self._argument(name, value) for name, value in given.items()}
+        self._arguments |= further_arguments(self._parameters, store.project)
         if settings.atlas:
             self._arguments["ATLAS"] = atlas_file(settings.atlas)
 
@@ -144,6 +146,7 @@ class DockJob:
 def _credits(store: Store) -> tuple[str, ...]:
     """The rights and licences in the layers' metadata, which a report must pass on."""
     layers = [store.layer(), store.layer("reference")]
+    layers += map(store.project.mapLayer, named_layers(store.settings.further))
     records = [layer.metadata() for layer in layers if layer]
     return tuple(
         dict.fromkeys(text for each in records for text in each.rights() + each.licenses())

@@ -28,6 +28,7 @@ from ...parameters.kinds import (
 )
 from ...parameters.search import FIND
 from ...parameters.sites import SITE_CONTROLS, SITE_COUNT, SITE_RADIUS
+from .further import LayerChoice, named_layers, without_layers
 from .versions import FORMAT_VERSION, upgraded
 
 _ENTRY = ("SimilarRegions", "dock")
@@ -107,6 +108,7 @@ class Settings(_TableSettings):
     proposed_names: str = ""  # `names` differs from this once the user has chosen
     sites_in_view: bool = False
     corrections: tuple[tuple[str, str], ...] = ()  # labels and their groups: the crosswalk
+    further: tuple[LayerChoice, ...] = ()
 
     def having(self, **changes: Any) -> Settings:
         return replace(self, **changes)
@@ -211,6 +213,10 @@ def _from_json(saved: dict[str, Any], project: QgsProject) -> Settings:
         value = saved[name]
         if name in _SAVED_ROWS:
             values[name] = _restored(_SAVED_ROWS[name], value, project)
+        elif name == "further":
+            chosen = list(map(LayerChoice.restored, value))
+            gone = [each for each in named_layers(chosen) if not project.mapLayer(each)]
+            values[name] = without_layers(chosen, gone)
         elif name == "corrections":
             values[name] = tuple((str(label), str(group)) for label, group in value)
         elif default is None:

@@ -20,6 +20,7 @@ from ...parameters.attributes import ATTRIBUTES, INPUT, LEARNED_TOPICS
 from ...parameters.request import read_attributes, read_fields
 from ...parameters.similarity import CATEGORY_WEIGHTS
 from ..map.view import View
+from .further import named_layers
 from .settings import LAYERS, Settings, Store, setting_of
 from .tasks import Work
 
@@ -121,18 +122,15 @@ class Watcher(QObject):
         self._time_filters = self._view.time_filters()
         # A layer stays connected once chosen, and Qt disconnects it when either of us goes.
         self._watched &= set(self._store.project.mapLayers())
-        for layer in filter(None, map(self._store.layer, LAYERS)):
+        further = map(self._store.project.mapLayer, named_layers(self._store.settings.further))
+        for layer in filter(None, (*map(self._store.layer, LAYERS), *further)):
             if layer.id() not in self._watched:
                 self._watched.add(layer.id())
-                for signal in (
-                    layer.dataChanged,
-                    layer.dataSourceChanged,
-                    layer.subsetStringChanged,
-                    layer.layerModified,
-                    layer.afterRollBack,
-                    layer.updatedFields,
-                    layer.crsChanged,
-                ):
+                signals = [layer.dataChanged, layer.dataSourceChanged, layer.crsChanged]
+                if isinstance(layer, QgsVectorLayer):
+                    signals += layer.subsetStringChanged, layer.layerModified
+                    signals += layer.afterRollBack, layer.updatedFields
+                for signal in signals:
                     signal.connect(self._report)
                 # New time fields announce nothing, but the layer's dialog then draws it again.
                 layer.repaintRequested.connect(self._follow_time)
@@ -147,5 +145,7 @@ class Watcher(QObject):
 
     def _report(self) -> None:
         names = frozenset(name for name in LAYERS if self._store.layer(name) is self.sender())
+        if self.sender().id() in named_layers(self._store.settings.further):
+            names |= {"further"}
         if names:
             self.changed.emit(names)

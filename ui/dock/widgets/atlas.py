@@ -17,9 +17,10 @@ from ....core.gis.jobs.atlas import LARGE_LAYER, AtlasInfo, build_atlas
 from ....core.gis.sources.snapshot import snapshot
 from ....core.progress import Progress
 from ...parameters.atlas import BUILD_ATLAS
-from ...parameters.request import read_attributes, read_similarity
+from ...parameters.request import read_attributes, read_further, read_similarity
 from .. import wording
 from ..state.controller import Controller
+from ..state.further import further_arguments, further_parameters
 from .buttons import button
 from .parts import note, save_dialog
 
@@ -61,8 +62,11 @@ class AtlasBuilder(QObject):
             fields, size = source.atlas.fields, source.atlas.region_size
             given.update(MEASURE=source.atlas.measure, LAYOUT=source.atlas.layout)
 
+        chosen = further_parameters(settings.further, self._store.project, two_layers=False)
+        further = read_further(chosen | further_arguments(chosen, self._store.project))
+
         def build(progress: Progress) -> AtlasInfo:
-            return build_atlas(layer, fields, path, read_similarity(given), size, progress)
+            return build_atlas(layer, fields, path, read_similarity(given), size, progress, further)
 
         built, failed = partial(self._built, path, settings.layer), self._controller.messages.error
         self._controller.builder.start(self.tr("Building the atlas"), build, built, failed)

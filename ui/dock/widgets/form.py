@@ -115,18 +115,18 @@ class Form(QObject):
         if isinstance(row, LayerParameter):
             return self.layer(name, _LAYER_FILTERS[row.geometry], empty, tip)
         if isinstance(row, FileParameter):
-            file = self._narrow(QgsFileWidget())
+            file = self.narrow(QgsFileWidget())
             file.setFilter(tr(row.patterns))
             file.lineEdit().setPlaceholderText(empty)
             return self.bind(file, name, tip, file.fileChanged, file.filePath, file.setFilePath)
         if isinstance(row, TextParameter):
-            line = self._narrow(QLineEdit())
+            line = self.narrow(QLineEdit())
             line.setPlaceholderText(empty)
             return self.bind(line, name, tip, line.editingFinished, line.text, line.setText)
         raise TypeError(f"{row.name} needs a widget of its own")
 
     def choice(self, name: str, texts: Mapping[Any, str], tip: str) -> QComboBox:
-        combo = self._narrow(QComboBox())
+        combo = self.narrow(QComboBox())
         for value, text in texts.items():
             combo.addItem(text, value)
 
@@ -137,7 +137,7 @@ class Form(QObject):
 
     def layers(self, filters: Any, empty: str) -> QgsMapLayerComboBox:
         """A list of layers that is not yet tied to a setting."""
-        combo = self._narrow(QgsMapLayerComboBox())
+        combo = self.narrow(QgsMapLayerComboBox())
         combo.setFilters(filters)
         combo.setAllowEmptyLayer(True, empty)
         return combo
@@ -157,7 +157,7 @@ class Form(QObject):
         self, name: str, accepts: Callable[[QgsField], bool], empty: str, tip: str
     ) -> QgsCheckableComboBox:
         """Any number of the layer's fields."""
-        combo = self._narrow(QgsCheckableComboBox())
+        combo = self.narrow(QgsCheckableComboBox())
         combo.setDefaultText(empty)
 
         def show(chosen: tuple[str, ...]) -> None:
@@ -185,7 +185,7 @@ class Form(QObject):
         owner: str = "layer",
     ) -> QComboBox:
         """One of the fields of the layer that the setting `owner` names, or none."""
-        combo = self._narrow(QComboBox())
+        combo = self.narrow(QComboBox())
 
         def show(chosen: str) -> None:
             combo.clear()
@@ -212,7 +212,7 @@ class Form(QObject):
     def _spin_box(self, row: NumberParameter) -> Any:
         """With decimals if its step has them."""
         step = _control(row).step
-        spin = self._narrow(QgsSpinBox() if row.whole else QgsDoubleSpinBox())
+        spin = self.narrow(QgsSpinBox() if row.whole else QgsDoubleSpinBox())
         if not row.whole:
             spin.setDecimals(row.decimals if step < 1 else 0)
         spin.setRange(row.low, _UNLIMITED if row.most is None else row.most)
@@ -240,7 +240,7 @@ class Form(QObject):
             self.list_fields()
         self._showing = showing
 
-    def _narrow(self, widget: Any) -> Any:
+    def narrow(self, widget: Any) -> Any:
         """Long names and wide ranges must not widen the dock."""
         widget.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         widget.setMinimumWidth(8 * widget.fontMetrics().averageCharWidth())

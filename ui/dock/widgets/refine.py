@@ -31,6 +31,7 @@ from ...parameters.similarity import LAYOUT, MEASURE, MEASURE_USES
 from .. import wording
 from ..state.settings import Store
 from .form import Form
+from .further import FurtherLayers
 from .parts import note
 
 _NAME, _QUERY, _AMOUNT, _WEIGHT = range(4)
@@ -144,11 +145,12 @@ class _WeightEditor(QStyledItemDelegate):
 
 
 class RefineTab(QWidget):
-    """The measure, the weights of layout and of the categories, and the least similar places."""
+    """The measure, further layers, the weights of layout and categories, and the least similar."""
 
     def __init__(self, store: Store, form: Form) -> None:
         super().__init__()
         self.categories = CategoryModel(store, self)
+        self.further = FurtherLayers(store, form)
         self.show_labels = QPushButton(self.tr("How labels are matched…"), objectName="show_labels")
         self.show_labels.setToolTip(self.tr("See which labels count as one, and correct them"))
         layout = QVBoxLayout(self)
@@ -156,6 +158,7 @@ class RefineTab(QWidget):
         layout.setContentsMargins(6, 6, 6, 4)
         self._measures(form, layout)
         layout.addLayout(self._slider(form))
+        layout.addWidget(self.further)
         layout.addLayout(self._filter())
         layout.addWidget(self._table())
         layout.addWidget(self.show_labels)

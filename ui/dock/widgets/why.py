@@ -110,11 +110,13 @@ class WhyPanel(QWidget):
         super().__init__()
         self.text, self.places, self.bars = note(), _SideBySide(), _Bars()
         self.text.setObjectName("explanation")
-        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.text.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.layers = note()
+        for label in (self.text, self.layers):
+            label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+            label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 0, 4, 4)
-        for widget in (self.text, self.places, self.bars):
+        for widget in (self.layers, self.text, self.places, self.bars):
             layout.addWidget(widget)
         layout.addStretch()
 
@@ -139,4 +141,6 @@ class WhyPanel(QWidget):
             self.bars.heading = self.tr("Mean of {}").format(len(examples))
         self.bars.set_gaps(match.explanation.gaps, model.colours)
         self.text.setText("\n".join(filter(None, sentences)))
+        self.layers.setText("\n".join(layer.sentence for layer in match.layers))
+        self.layers.setVisible(bool(match.layers))
         self.update()

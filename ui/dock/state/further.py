@@ -51,7 +51,7 @@ def further_parameters(
     choices: Sequence[LayerChoice], project: QgsProject, two_layers: bool
 ) -> dict[str, list[Any]]:
     """LAYERS and LAYER_RULES, and REFERENCE_LAYERS if the query has any of its own."""
-    pairs = [(each.layer, two_layers and each.reference or each.layer) for each in choices]
+    pairs = [(each.layer, (two_layers and each.reference) or each.layer) for each in choices]
     distinct = list(dict.fromkeys(pairs))
     rules = [
         cell

@@ -64,11 +64,11 @@ class FurtherLayers(QWidget):
         for layer in sorted(usable_layers(store), key=lambda each: each is store.layer()):
             name = layer.name().replace("&", "&&")
             action = menu.addAction(QgsMapLayerModel.iconForLayer(layer), name)
-            action.triggered.connect(lambda _=False, chosen=layer.id(): self._append(chosen))
+            action.triggered.connect(partial(self._append, layer.id()))
         if menu.isEmpty():
             menu.addAction(self.tr("Add a layer to the project first")).setEnabled(False)
 
-    def _append(self, layer_id: str) -> None:
+    def _append(self, layer_id: str, _checked: bool = False) -> None:
         layer, settings = self._store.project.mapLayer(layer_id), self._store.settings
         taken = [each.field for each in settings.further if each.layer == layer_id]
         if layer_id == settings.layer:

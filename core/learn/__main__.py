@@ -74,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             model, _ = train_model(
                 layers, recipe, start, progress, lambda now: now.save(checkpoint)
             )
-    if options.head_only or (options.recipe == "bundled" and not options.no_head):
+    if options.head_only or (options.recipe in (CHARACTER, "bundled") and not options.no_head):
         model = train_head(model, layers, HashRecipe(seed=options.seed), progress)
     model.save(output)
     checkpoint.unlink(missing_ok=True)

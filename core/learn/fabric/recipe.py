@@ -15,7 +15,7 @@ class FabricRecipe:
     code_size: int = 12
     scales: tuple[float, ...] = (0.8, 2.0, 5.0)
     hidden: tuple[int, ...] = (64, 64)
-    n_sum: int = 32
+    n_sum: int = 16
     mass_power: float = 0.1
     cells_across: float = 12.0
     layout_weight: float = 0.35
@@ -37,7 +37,7 @@ class FabricRecipe:
     mining: bool = True  # most of them are its nearest, else all are random
     ratio_loss: bool = True  # else the hinge
     softness: float = 0.03  # rounds the ratio loss's corner
-    alone_share: float = 0.2  # of the loss on the CNN alone; the rest is on the whole measure
+    alone_share: float = 0.05  # of the loss on the CNN alone; the rest is on the whole measure
 
     # The optimiser.
     steps: int = 1200

@@ -21,6 +21,7 @@ from shapely.geometry import box
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import workloads
+from checkout import peak_gigabytes
 from layers import provider, run
 from similar_regions.core.atlas.file import open_atlas
 from similar_regions.core.atlas.hashing import KINDS, hamming, hash_inputs
@@ -210,7 +211,7 @@ def fresh_job(options, algorithm, name, longitude=None, bounds=None):
         given["QUERY"] = workloads.query_layer([box(*bounds)], Frame(longitude).crs)
     provider()
     cpu, (wall, _) = timed(lambda: timed(lambda: run(algorithm, **given)), time.process_time)
-    print(json.dumps([wall, cpu, workloads.peak_gigabytes()]))
+    print(json.dumps([wall, cpu, peak_gigabytes()]))
 
 
 PARTS = {part.__name__: part for part in (build, first, recall, hashes)}

@@ -1,8 +1,9 @@
-"""The speed of `find` against the sweep, the textbook algorithm and a plain read of the layer.
+"""Speed against the release, the sweep, the textbook algorithm and a plain read of the layer.
 
-    make bench BENCHMARKS=tests/benchmarks/speed.py ARGS="--only city country"
+    make bench BENCHMARKS=tests/benchmarks/speed.py ARGS="--release ../release --only warm rank"
 
-Prints Markdown tables. Every figure is a ratio of medians from one run, on the same queries.
+Prints Markdown tables. Every figure is a ratio of median CPU times from one run, on the same
+queries.
 """
 
 import argparse
@@ -19,36 +20,24 @@ from shapely.affinity import translate
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import against_release
 import workloads
+from against_release import CITIES, KANTO, UK
+from checkout import peak_gigabytes
 from layers import run
 from similar_regions.core.dataset import read_csv
 from similar_regions.core.embedding.perturb import joined, noisy, scattered
-from similar_regions.core.errors import Cancelled
 from similar_regions.core.finder import DEFAULT_QUEUE_SIZE, Finder, Method, Query, Search
 from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers, read_layer
 from similar_regions.core.gis.sources.snapshot import snapshot
-from similar_regions.core.progress import Progress
 from similar_regions.core.regions.points import Points
 from similar_regions.core.report.plots import line_plot
 from similar_regions.core.search.spaces import Sizes
 from textbook import DenseMap, textbook_sfrs
-from workloads import TEN_KANTOS, timed
+from workloads import TEN_KANTOS, ratio, table, timed
 
-CITIES = ("osm_singapore", "foursquare_new_york")
-COUNTRIES = ("osm_kanto", "food_businesses_uk")
-# A sweep that is not run to its end is stopped at this many times the exact search.
-PATIENCE = 6
-
-
-def table(header, rows):
-    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
-
-
-def ratio(slow, fast):
-    slow, fast = np.median(slow), np.median(fast)
-    return f"{slow / fast:.1f}× ({slow:.3g} s / {fast:.3g} s)"
+COUNTRIES = KANTO, UK
+cpu_timed = partial(timed, clock=time.process_time)
 
 
 def distances(answer):
@@ -65,30 +54,7 @@ class City:
 
     def warm(self, shape, **search):
         self.finder.find(Query(shape), search=Search(**{**search, "method": Method.EXACT}))
-        return timed(lambda: self.finder.find(Query(shape), search=Search(**search)))
-
-
-def sweep(options):
-    def row(city):
-        wide = {"count": 1, "size_ratio": 2}
-        exact = [city.warm(shape, **wide) for shape in city.shapes]
-        brute, slowest, worst = Search(method=Method.BRUTE_FORCE, **wide), [], np.inf
-        for number, (shape, (seconds, answer)) in enumerate(zip(city.shapes, exact)):
-            start = time.perf_counter()
-            end = np.inf if number < options.sweeps else start + PATIENCE * seconds
-            try:
-                progress = Progress(cancelled=lambda end=end: time.perf_counter() > end)
-                swept = city.finder.find(Query(shape), search=brute, progress=progress)
-                assert distances(swept) == distances(answer)
-            except Cancelled:
-                pass
-            slowest.append(time.perf_counter() - start)
-            worst = min(worst, slowest[-1] / seconds)
-        whole = ratio(slowest[: options.sweeps], [each[0] for each in exact[: options.sweeps]])
-        return city.name, whole, f"{'at least ' if worst >= PATIENCE else ''}{worst:.1f}×"
-
-    header = "Layer", f"Sweep / exact, {options.sweeps} queries", "Worst of 50"
-    table(header, (row(City(options, name)) for name in CITIES))
+        return cpu_timed(lambda: self.finder.find(Query(shape), search=Search(**search)))
 
 
 def textbook(options):
@@ -101,9 +67,9 @@ def textbook(options):
             cells = np.diff(np.ceil(edges - 0.5), axis=0)[0].astype(int)
             sizes = Sizes.around(tuple(edges[1] - edges[0]), tuple(cells.tolist()), 1.25)
             dense = DenseMap(city.finder, Query(shape), sizes[:2])
-            tables = timed(dense.integrate)[0]
+            tables = cpu_timed(dense.integrate)[0]
             for times, prune in ((published, False), (pruned, True)):
-                loop, results = timed(partial(textbook_sfrs, dense, 10, 0, shape.bounds, prune))
+                loop, results = cpu_timed(partial(textbook_sfrs, dense, 10, 0, shape.bounds, prune))
                 assert np.allclose([each[0] for each in results], distances(answer), atol=2e-4)
                 times.append(tables + loop)
         return city.name, ratio(published, exact), ratio(pruned, exact)
@@ -144,7 +110,7 @@ def approximate(options):
         for queue in queues:
             search = Search(size_ratio=2, method=Method.APPROXIMATE, queue_size=queue)
             runs = [
-                timed(lambda s=shape, c=city, q=search: c.finder.find(Query(s), search=q))
+                cpu_timed(lambda s=shape, c=city, q=search: c.finder.find(Query(s), search=q))
                 for _, _, shape in hardest
             ]
             excess = [distances(a) / distances(e) - 1 for (_, a), (_, e, _) in zip(runs, hardest)]
@@ -194,14 +160,14 @@ class Layer:
         return workloads.queries(reading.points, count, **sampling)
 
     def read(self):
-        return timed(lambda: workloads.read(self.layer))[0]
+        return cpu_timed(lambda: workloads.read(self.layer))[0]
 
     def find(self, *shapes, cold=False, **parameters):
         if cold:
             forget_layers()
         query = workloads.query_layer(shapes, self.crs)
         given = {"INPUT": self.layer, "CATEGORY_FIELDS": ["category"], "QUERY": query}
-        return timed(lambda: run("find", **given, **parameters))[0]
+        return cpu_timed(lambda: run("find", **given, **parameters))[0]
 
 
 def city(options):
@@ -212,8 +178,7 @@ def city(options):
         for shape, other in zip(shapes[:20], others):
             reads.append(layer.read())
             colds.append(layer.find(shape, cold=True))
-            step = np.subtract(other.centroid.coords[0], shape.centroid.coords[0])
-            warms.append(layer.find(translate(shape, *step)))
+            warms.append(layer.find(workloads.moved_to(shape, other)))
         batch = layer.find(*shapes, cold=True)
         apart = layer.find(shapes[0], cold=True) + sum(layer.find(shape) for shape in shapes)
         return name, ratio(warms, reads), ratio(colds, reads), ratio([batch], [apart])
@@ -254,12 +219,12 @@ def in_fresh_process(options, *job):
 
 def cold_job(options, name, count, sampling, layout):
     layer = Layer(options, name)
-    own = workloads.peak_gigabytes()
+    own = peak_gigabytes()
     # The large layer is searched with Kanto's queries, which lie on its middle copy.
     source = Layer(options, "osm_kanto") if name == TEN_KANTOS else layer
     shapes, layer.crs = source.queries(count, **sampling), source.crs
     colds = [layer.find(shape, cold=True, LAYOUT=layout) for shape in shapes]
-    memory = workloads.peak_gigabytes() - own
+    memory = peak_gigabytes() - own
     print(
         json.dumps([[layer.read() for _ in range(1 if source is not layer else 3)], colds, memory])
     )
@@ -267,7 +232,10 @@ def cold_job(options, name, count, sampling, layout):
 
 SECTIONS = {
     section.__name__: section
-    for section in (sweep, textbook, planted, city, country, millions, approximate, curves)
+    for section in (
+        *against_release.SECTIONS,
+        *(textbook, planted, city, country, millions, approximate, curves),
+    )
 }
 
 
@@ -275,11 +243,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--sweeps", type=int, default=5, help="queries for the slow references")
-    parser.add_argument("--colds", type=int, default=7, help="queries on each country")
+    parser.add_argument("--release", type=Path, default="../release", help="a checkout of 0.1.0")
+    parser.add_argument("--layers", nargs="+", help="set against the release, instead of all")
+    parser.add_argument("--queries", type=int, default=15, help="queries for warm searches")
+    parser.add_argument("--sweeps", type=int, default=5, help="queries for the slow searches")
+    parser.add_argument("--colds", type=int, default=7, help="queries for cold searches")
+    parser.add_argument("--patience", type=float, default=60, help="the most seconds for one run")
     parser.add_argument("--plots", type=Path, help="a folder for the curves, as SVG")
     parser.add_argument("--job", help=argparse.SUPPRESS)
     options, _ = parser.parse_known_args()
+    if not options.job and not (options.release / "metadata.txt").exists():
+        for section in set(against_release.SECTIONS) - {against_release.sweep}:
+            if section.__name__ in options.only:
+                parser.error(f"`{section.__name__}` needs the release. Name it with --release.")
     application = QgsApplication([], False)
     application.initQgis()
     if options.job:

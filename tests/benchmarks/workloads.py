@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 from osgeo import ogr, osr
 from qgis.core import QgsCoordinateReferenceSystem, QgsFeature, QgsGeometry, QgsVectorLayer
+from shapely.affinity import translate
 from shapely.geometry import box
 
 from similar_regions.core.dataset import read_columns
+from similar_regions.core.gis.sources.reading import AttributeFields, read_layer
+from similar_regions.core.gis.sources.snapshot import snapshot
 
 # Converted layers are kept between runs: writing four million points takes a minute.
 SCRATCH = Path.home() / ".cache" / "similar-regions" / "benchmarks"
@@ -76,6 +79,24 @@ def queries(points, count, least=51, most=np.inf, sides=(600, 1600), seed=0):
     return found
 
 
+def moved_to(shape, other):
+    """A shape with its middle on that of another."""
+    return translate(shape, *np.subtract(other.centroid.coords[0], shape.centroid.coords[0]))
+
+
+class Workload:
+    """A layer of the data folder as a GeoPackage, with its points in their frame."""
+
+    def __init__(self, data, name):
+        self.path = geopackage(data, name)
+        self.layer = QgsVectorLayer(str(self.path), name)
+        reading = read_layer(snapshot(self.layer), AttributeFields(("category",)))
+        self.frame, self.points = reading.frame, reading.points
+
+    def queries(self, count, least=51, **sampling):
+        return queries(self.points, count, least, **sampling)
+
+
 def query_layer(shapes, crs: QgsCoordinateReferenceSystem):
     """Shapely polygons as a layer for `QUERY`."""
     layer = QgsVectorLayer("Polygon", "query", "memory")
@@ -96,10 +117,15 @@ def read(layer):
     return rows
 
 
-def peak_gigabytes():
-    """This process's peak memory, on Linux. `getrusage` would include its parent's."""
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status["VmHWM"].split()[0]) * 1024 / 1e9
+def table(header, rows):
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def ratio(slow, fast):
+    slow, fast = np.median(slow), np.median(fast)
+    return f"{slow / fast:.1f}× ({slow:.3g} s / {fast:.3g} s)"
 
 
 def timed(work, clock=time.perf_counter):

@@ -96,7 +96,7 @@ def to_geodataframe(answer: Answer, frame: MetricFrame, crs: Any = _DEGREES) -> 
             "similarity": match.similarity,
             "distance": match.distance,
             "match": match.quality,
-            "points": len(match.place.points),
+            "points": match.place.tally.count,
             "shared": match.shared,
             "differs": match.differs,
             "mix_share": match.mix_share,

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
+from ..arrays import NDArray
 from ..attributes.vectors import spans
 from ..errors import InputError, LimitError
 from ..language import tr
@@ -18,6 +19,7 @@ from .shapes import holds
 
 # Sums are whole multiples of 1 / ONE, so they come out the same in any order.
 ONE = 2**14
+_ENTRIES_AT_ONCE = 2**18
 
 
 class Unit(NamedTuple):
@@ -76,6 +78,19 @@ class Counts:
         starts, ends = self._entry_starts[cells], self._entry_starts[cells + 1]
         return spans(starts, ends), ends - starts
 
+    def category_sums(self, owners: Ints, starts: Ints, ends: Ints, count: int) -> NDArray[Any]:
+        """The amounts (count, categories) in ranges of cells, each of which has an owner."""
+        width = len(self.points.attributes.keys)
+        starts, ends = self._entry_starts[starts], self._entry_starts[ends]
+        sums = np.zeros(count * width)
+        batches = np.cumsum(ends - starts) // _ENTRIES_AT_ONCE
+        for some in np.split(np.arange(len(owners)), np.flatnonzero(np.diff(batches)) + 1):
+            entries = spans(starts[some], ends[some])
+            places = np.repeat(owners[some] * width, (ends - starts)[some])
+            places += self.categories[entries]
+            sums += np.bincount(places, self.amounts[entries], count * width)
+        return sums.reshape(count, width)
+
     def amounts_in(self, corners: Ints, shape: tuple[int, int]) -> Ints:
         """The total of all categories in equal boxes with south-west `corners` (2, n)."""
         return self.index.totals(self._running_amounts, corners, *shape)
@@ -111,7 +126,7 @@ class Counts:
         if shape.is_empty:
             return np.empty(0, np.int64)
         rows = self.rows_in(Box.around(shape.bounds, self.cell_size).grown(1))
-        return rows[holds(shape, *self.points.xy[rows].T)]
+        return rows[holds(shape, *self.points.xy.take(rows, axis=0).T)]
 
 
 def check_points(points: Points) -> None:

@@ -12,7 +12,7 @@ from ..model.network import Network
 from ..regions.points import Points
 from .cache import shared_cache
 from .counts import Counts, check_points
-from .grid import CellIndex, Ints, cell_keys
+from .grid import CellIndex, Ints, cell_keys, distinct
 from .profile import LayerProfile
 from .tiles import Patch, Tiles
 
@@ -22,7 +22,7 @@ _CELLS_AT_ONCE = 2**14
 class GroupBlocks(NamedTuple):
     """The `sums` (blocks, groups) of some blocks of cells, and the `totals` of their rows."""
 
-    index: CellIndex
+    index: CellIndex  # type: ignore[assignment]
     sums: NDArray[Any]
     totals: Ints
 
@@ -61,28 +61,36 @@ class FeatureMap:
         """The memory held, apart from the tiles."""
         return self.counts.nbytes + (2 + self.groups.shape[1]) * self.cell_masses.nbytes
 
+    @cached_property
+    def columns(self) -> Ints:
+        """The columns of the grid that have points or features, in order."""
+        cols, spread = self.counts.index.cols, self.model.spread
+        held = cols[np.flatnonzero(np.diff(cols, prepend=cols[:1] - 1))]
+        return distinct(held[:, None] + np.arange(-spread, spread + 1))
+
     def group_amounts(self, entries: Ints) -> Ints:
         """What some attribute entries add to each of the profile's groups, in fixed point."""
         shares = self.groups[self.counts.categories[entries]]
         return np.rint(shares * self.counts.amounts[entries, None]).astype(np.int64)
 
     @cached_property
-    def group_sums(self) -> Ints:
-        """The same for each occupied cell."""
-        sums = np.zeros((len(self.counts.index), self.groups.shape[1]), np.int64)
-        for start in range(0, len(sums), _CELLS_AT_ONCE):
-            cells = np.arange(start, min(start + _CELLS_AT_ONCE, len(sums)))
+    def running_group_sums(self) -> Ints:
+        """Their running totals, from 0, along the occupied cells."""
+        count = len(self.counts.index)
+        sums = np.zeros((count + 1, self.groups.shape[1]), np.int64)
+        for start in range(0, count, _CELLS_AT_ONCE):
+            cells = np.arange(start, min(start + _CELLS_AT_ONCE, count))
             entries, lengths = self.counts.entries(cells)
             firsts = (np.cumsum(lengths) - lengths)[lengths > 0]
-            sums[cells[lengths > 0]] = np.add.reduceat(self.group_amounts(entries), firsts)
-        return sums
+            sums[cells[lengths > 0] + 1] = np.add.reduceat(self.group_amounts(entries), firsts)
+        return np.cumsum(sums, axis=0, out=sums)
 
     def group_blocks(self, across: int, up: int) -> GroupBlocks:
-        """The same for each occupied block of so many cells."""
+        """The groups' sums in each occupied block of so many cells."""
 
         def build() -> GroupBlocks:
-            index = self.counts.index
-            cols, rows, sums = Patch(index.cols, index.rows, self.group_sums).pooled((across, up))
+            index, by_cell = self.counts.index, np.diff(self.running_group_sums, axis=0)
+            cols, rows, sums = Patch(index.cols, index.rows, by_cell).pooled((across, up))
             totals = sums.sum(axis=1)
             narrow = sums.astype(np.int32) if totals.max(initial=0) < 2**31 else sums
             return GroupBlocks(CellIndex(cell_keys(cols, rows)), narrow, totals)

@@ -82,6 +82,16 @@ def cell_keys(cols: Ints, rows: Ints) -> Ints:
     return cols * _COLUMN + rows
 
 
+def unrepeated(keys: Ints) -> Ints:
+    """Drops runs of one key, which spares most of a sort: neighbouring cells share a square."""
+    return keys[np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))]
+
+
+def distinct(keys: Ints) -> Ints:
+    """Sorted and without repeats. NumPy 2's `unique` hashes them first, which is far slower."""
+    return unrepeated(np.sort(keys, axis=None))
+
+
 class CellIndex:
     """A set of cells, sorted so that those in any box are found by bisection."""
 
@@ -108,17 +118,20 @@ class CellIndex:
         south = int(rows.min())
         return Box(west, south, east - west + 1, int(rows.max()) - south + 1)
 
-    def inhabited(self, box: Box, side: int, margin: int) -> list[Box]:
-        """The parts of a box in the squares of this side that a cell is within `margin` of."""
-        cells = self.in_box(box.grown(margin))
+    def squares(self, cells: Ints | slice, side: int, margin: int) -> CellIndex:
+        """The squares of this side that any of some cells is within `margin` of."""
         cols, rows = self.cols[cells], self.rows[cells]
         steps = [*range(-margin, margin, side), margin]
         keys = [
-            np.unique(cell_keys((cols + across) // side, (rows + up) // side))
+            unrepeated(cell_keys((cols + across) // side, (rows + up) // side))
             for across in steps
             for up in steps
         ]
-        squares = CellIndex(np.unique(np.concatenate(keys)))
+        return CellIndex(distinct(np.concatenate(keys)))
+
+    def inhabited(self, box: Box, side: int, margin: int) -> list[Box]:
+        """The parts of a box in the squares of this side that a cell is within `margin` of."""
+        squares = self.squares(self.in_box(box.grown(margin)), side, margin)
         parts = (
             Box(col * side, row * side, side, side).clipped(box)
             for col, row in zip(squares.cols.tolist(), squares.rows.tolist())

@@ -25,11 +25,12 @@ def embed(
 ) -> RegionVectors:
     """The vectors of one or more polygons, each from the cells whose centres it holds."""
     readers, rows = one_for_each_source(parts), []
-    for number, shape in enumerate(shapes):
-        progress.step(number / len(shapes))
-        cells = RegionCells(features, shape)
+    step = _batch_size(features)
+    for start in range(0, len(shapes), step):
+        progress.step(start / len(shapes))
+        cells = RegionCells(features, shapes[start : start + step], progress)
         rows.append([part.pool(cells) for part in readers])
-    sums = {part.source: np.array(column) for part, column in zip(readers, zip(*rows))}
+    sums = {part.source: np.vstack(column) for part, column in zip(readers, zip(*rows))}
     return RegionVectors(features.keys, sums)
 
 
@@ -37,7 +38,7 @@ def embed_cached(
     features: FeatureMap, parts: Parts, shapes: Sequence[BaseGeometry], progress: Progress = SILENT
 ) -> Iterator[RegionVectors]:
     """The same in batches of bounded size, which the next query on these very shapes reuses."""
-    step = min(max(_BATCH_VALUES // (len(features.keys) + 1), 1), _BATCH)
+    step = _batch_size(features)
     for start in range(0, len(shapes), step):
         batch, end = tuple(shapes[start : start + step]), min(start + step, len(shapes))
         part = progress.part(start / len(shapes), end / len(shapes))
@@ -47,6 +48,10 @@ def embed_cached(
             batch, embed(features, parts, batch, part)
         )
         yield _cache.add(key, pooled, features).vectors
+
+
+def _batch_size(features: FeatureMap) -> int:
+    return min(max(_BATCH_VALUES // (len(features.keys) + 1), 1), _BATCH)
 
 
 class _PooledShapes(NamedTuple):
@@ -77,12 +82,12 @@ def embed_query(
     The first follows its outline through the cells, so that results barely depend on where the
     grid falls. The difference is what the grid cannot resolve, and `Target` forgives it.
     """
-    cells, fine, whole = RegionCells(features, shape), {}, {}
+    cells, fine, whole = RegionCells(features, [shape]), {}, {}
     for part in one_for_each_source(parts):
         pooled = part.pool(cells)
         followed = part.follow(cells, pooled)
         vector = part.curve(followed)
-        near = np.square(vector - part.curve(pooled)).sum() < part.max_slack * (vector @ vector)
+        near = np.square(vector - part.curve(pooled)).sum() < part.max_slack * (vector**2).sum()
         # A query that its cells describe badly, such as a sliver, is just those cells.
-        fine[part.source], whole[part.source] = (followed if near else pooled)[None], pooled[None]
+        fine[part.source], whole[part.source] = followed if near else pooled, pooled
     return RegionVectors(features.keys, fine), RegionVectors(features.keys, whole)

@@ -13,7 +13,9 @@ from shapely.geometry.base import BaseGeometry
 from ..arrays import NDArray
 from ..attributes.vectors import spans
 from ..progress import SILENT, Progress
-from .grid import Box, CellIndex, Ints, cell_keys
+from .grid import Box, CellIndex, Ints, cell_keys, distinct
+from .rings import Rings
+from .runs import NUDGE, Runs
 
 _SHAPELY_2 = hasattr(shapely, "contains_xy")
 _contains = (
@@ -23,6 +25,8 @@ _contains = (
 # An edge within this share of a cell from a grid line is on it. A result that comes back as a
 # query, by way of another CRS, then still covers its own cells and no others.
 _SLACK = 1e-3
+# More positions than this are first sorted out on a grid with so many cells across the shape.
+_MANY, _FINE = 5000, 96
 
 
 def holds(shape: BaseGeometry, x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.bool_]:
@@ -32,9 +36,37 @@ def holds(shape: BaseGeometry, x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.b
     """
     if not x.size:
         return np.zeros(x.shape, dtype=bool)
+    if x.size > _MANY and x.shape == y.shape and shape.area > 100:
+        return _holds_many(shape, x, y)
+    return _holds_each(shape, x, y)
+
+
+def _holds_each(shape: BaseGeometry, x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.bool_]:
     if _SHAPELY_2:
         shapely.prepare(shape)
-    inside: NDArray[np.bool_] = _contains(shape, x + 1e-4, y + 1e-4)
+    inside: NDArray[np.bool_] = _contains(shape, x + NUDGE, y + NUDGE)
+    return inside
+
+
+def _holds_many(shape: BaseGeometry, x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.bool_]:
+    """Off the outline, a position is inside if the centre of its cell of a fine grid is."""
+    west, south, east, north = shape.bounds
+    size = max(east - west, north - south) / _FINE
+    box = Box.around(shape.bounds, size).grown(1)
+    # Along each column, 1 where a run starts and -1 after it, to be added up.
+    states = np.zeros((box.width, box.height), np.int8)
+    runs = Runs.of(Rings.of([shape]), size, np.arange(box.col, box.col + box.width, dtype=np.int64))
+    states[runs.cols - box.col, runs.souths - box.row] = 1
+    states[runs.cols - box.col, runs.norths - box.row] -= 1
+    states = states.cumsum(axis=1, dtype=np.int8)
+    edge = outline(shape, size)
+    states[edge.cols - box.col, edge.rows - box.row] = 2
+    cols = ((x + NUDGE) / size - box.col).clip(0, box.width - 1).astype(np.int64)
+    rows = ((y + NUDGE) / size - box.row).clip(0, box.height - 1).astype(np.int64)
+    found = states.take(cols * box.height + rows)
+    inside, unsure = found == 1, found == 2
+    if unsure.any():
+        inside[unsure] = _holds_each(shape, x[unsure], y[unsure])
     return inside
 
 
@@ -50,7 +82,7 @@ def outline(shape: BaseGeometry, cell_size: float) -> CellIndex:
         vertices = np.asarray(path.coords)[:, :2] / cell_size
         cols, rows = np.floor(np.concatenate([vertices, _crossings(vertices)]).T).astype(np.int64)
         keys.append(cell_keys(cols, rows))
-    return CellIndex(np.unique(np.concatenate(keys)))
+    return CellIndex(distinct(np.concatenate(keys)))
 
 
 def _paths(shape: BaseGeometry) -> Iterator[BaseGeometry]:

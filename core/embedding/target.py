@@ -29,6 +29,11 @@ class Target:
     ) -> None:
         self.parts, self.queries, self.cell_size = parts, queries, cell_size
         self.terms = [part.term(queries, emphasis) for part in parts]
+        self.forgive(slacks)
+
+    def forgive(self, slacks: Sequence[float]) -> None:
+        """Set each term's cost, with these `slacks`."""
+        parts = self.parts
         # The margin outweighs rounding, so that the query's own cells score exactly 0.
         given = zip(self.terms, slacks or [0.0] * len(parts))
         slacks = [1.001 * slack + term.part.least_slack * term.norm for term, slack in given]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..progress import SILENT, Progress
 from ..regions.points import Points
 from .cache import Cache, shared_cache
 from .counts import ONE, Counts
-from .grid import Box, Ints, cell_keys
+from .grid import Box, CellIndex, Ints, cell_keys
 from .threads import in_parallel
 
 TILE = 36
@@ -69,6 +69,18 @@ class Tiles:
 
     def __init__(self, counts: Counts, model: Network, cached: bool) -> None:
         self._counts, self._model, self.cached = counts, model, cached
+
+    @cached_property
+    def inhabited(self) -> CellIndex:
+        """The tiles that have features."""
+        index, spread = self._counts.index, self._model.spread
+        return index.squares(slice(None), TILE, spread)
+
+    def whole(self, numbers: Sequence[int], progress: Progress = SILENT) -> list[Patch]:
+        """The features of some of the `inhabited` tiles."""
+        inhabited, chosen = self.inhabited, list(numbers)
+        places = list(zip(inhabited.cols[chosen].tolist(), inhabited.rows[chosen].tolist()))
+        return list(self._tiles(places, CELL, progress).values())
 
     def patches(
         self, boxes: Sequence[Box], block: tuple[int, int] = CELL, progress: Progress = SILENT

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from shapely.geometry.base import BaseGeometry
@@ -11,17 +12,18 @@ from shapely.geometry.base import BaseGeometry
 from ..arrays import NDArray
 from ..embedding.examples import match_thresholds
 from ..embedding.parts.part import reach_of
-from ..embedding.pooling import embed
+from ..embedding.rings import grown
 from ..embedding.target import Target
 from ..embedding.vectors import CATEGORIES
 from ..progress import Progress
 from ..regions.points import Points
+from .captions import Captions
 from .comparison import Comparison
 from .contrast import Background
 from .layers import PreparedLayers
 from .matches import Answer, Match
 from .options import Measure
-from .places import Place
+from .places import CountedPlace, Place, Tally
 from .scale import Scale, grade, sampled_distances, survey_distance
 
 Floats = NDArray[np.float64]
@@ -32,6 +34,14 @@ _SURVEY, _CLOSE_AND_FAIR = 0.15, (0.35, 0.55)
 _SURVEYED = 3
 
 
+class Ranked(NamedTuple):
+    """Each ranked shape's index among the candidates, its area, and what it holds."""
+
+    candidates: Sequence[int]
+    areas: Sequence[float]
+    tallies: Sequence[Tally]
+
+
 def answer(
     comparison: Comparison,
     shapes: Sequence[BaseGeometry],
@@ -39,35 +49,50 @@ def answer(
     costs: Floats,
     scale: Scale,
     progress: Progress,
-    candidates: Sequence[int] | None = None,
+    ranked: Ranked | None = None,
 ) -> Answer:
     """Shapes, the best first, as matches. `costs` is (alternatives, parts, shapes)."""
     judges = list(map(_Judge, comparison.alternatives))
     examples = judges[0].examples if len(judges) == 1 else [each.sought for each in judges]
-    nearest = np.abs(np.sqrt(costs.sum(axis=1)) - distances).argmin(axis=0).tolist()
-    rows, matches = zip(shapes, distances.tolist(), scale.scores(distances).tolist(), nearest), []
-    for index, (shape, distance, score, number) in enumerate(rows):
-        progress.step(index / len(shapes))
-        own, judge = costs[number, :, index], judges[number]
-        shares = own / max(own.sum(), 1e-30)
-        names = (part.name for part in comparison.layers.parts)
-        match = Match(
-            index + 1,
-            judge.place(shape),
-            judge.sought if judge.by_character else judge.examples[0],
-            distance,
-            judge.quality(distance, score, own),
-            float(shares[judge.counted].sum()),
-            None if candidates is None else candidates[index],
-            dict(zip(names, shares.tolist())),
-            judge.comparison.further.reasons(shape, shares),
-            score,
-            number if len(judges) > 1 else None,
-            judge.sought,
-            judge.background,
-            judge.by_character,
+    nearest = np.abs(np.sqrt(costs.sum(axis=1)) - distances).argmin(axis=0)
+    scores, names = scale.scores(distances), [part.name for part in comparison.layers.parts]
+    made: dict[int, Match] = {}
+    for number, judge in enumerate(judges):
+        (rows,) = (nearest == number).nonzero()
+        own = costs[number][:, rows]
+        shares = own / np.maximum(own.sum(axis=0), 1e-30)
+        query, further = judge.sought if judge.by_character else judge.examples[0], judge.further
+        places = judge.places(shapes, rows.tolist(), ranked, progress)
+        captions = Captions(query, judge.sought, places, judge.background, judge.by_character)
+        columns = zip(
+            rows.tolist(),
+            distances[rows].tolist(),
+            scores[rows].tolist(),
+            judge.qualities(distances[rows], scores[rows], own),
+            shares[judge.counted].sum(axis=0).tolist(),
+            shares.T.tolist(),
         )
-        matches.append(match)
+        for at, (row, distance, score, quality, mix_share, by_part) in enumerate(columns):
+            if further.layers:
+                progress.step(len(made) / len(shapes))
+            made[row] = Match(
+                row + 1,
+                places[at],
+                query,
+                distance,
+                quality,
+                mix_share,
+                ranked.candidates[row] if ranked else None,
+                dict(zip(names, by_part)),
+                further.reasons(shapes[row], shares[:, at]) if further.layers else (),
+                score,
+                number if len(judges) > 1 else None,
+                judge.sought,
+                judge.background,
+                judge.by_character,
+                (captions, at),
+            )
+    matches = [made[row] for row in range(len(shapes))]
     groups = comparison.layers.vocabulary.groups
     unliked = tuple(comparison.query.unlike)
     return Answer(examples[0], matches, comparison.cell_size, tuple(examples), unliked, groups)
@@ -91,6 +116,7 @@ class _Judge:
 
     def __init__(self, comparison: Comparison) -> None:
         self.comparison, self._layers = comparison, comparison.layers
+        self.further = comparison.further
         self.by_character = self._layers.similarity.measure == Measure.CHARACTER
         self.counted = np.array([part.source == CATEGORIES for part in comparison.parts])
         self._shares = np.array([term.cost.share for term in comparison.target.terms])
@@ -132,12 +158,38 @@ class _Judge:
             return Place(shape, layers.inside(points, size, shape), partial(_same, around()))
         return Place(shape, layers.inside(points, size, shape), cache(around))
 
-    def quality(self, distance: float, score: float, costs: Floats) -> str:
+    def places(
+        self,
+        shapes: Sequence[BaseGeometry],
+        rows: list[int],
+        ranked: Ranked | None,
+        progress: Progress,
+    ) -> list[Place]:
+        """Some of the results. Candidates may be many and overlap, so they keep no points."""
+        if not ranked:
+            places = []
+            for row in rows:
+                progress.check()
+                places.append(self.place(shapes[row]))
+            return places
+        layers, size = self._layers, self.comparison.cell_size
+        inside = partial(layers.inside, layers.points, size)
+        around = partial(_around, layers, layers.points, size, margin=self._margin)
+        return [
+            CountedPlace(shapes[row], ranked.areas[row], ranked.tallies[row], inside, around)
+            for row in rows
+        ]
+
+    def qualities(self, distances: Floats, scores: Floats, costs: Floats) -> list[str]:
+        """The grades of some results, whose `costs` are (parts, results)."""
         if self.by_character:
             share = self._shares[self.counted].sum()
-            return grade(score, costs[self.counted].sum() / share if share else 0)
-        close, fair = self._thresholds
-        return "close" if distance <= close else "fair" if distance <= fair else "weak"
+            gaps = costs[self.counted].sum(axis=0) / (share or np.inf)
+            return list(map(grade, scores.tolist(), gaps.tolist()))
+        close, fair = self._thresholds if len(distances) else _CLOSE_AND_FAIR
+        return [
+            "close" if each <= close else "fair" if each <= fair else "weak" for each in distances
+        ]
 
     def survey(self) -> float:
         """Further layers are the same in a second survey of the points."""
@@ -157,15 +209,13 @@ class _Judge:
     def _own(self) -> Target:
         """The query's points alone, without its examples."""
         comparison, parts = self.comparison, self._layers.parts
-        vectors = embed(comparison.source, parts, [comparison.query.shape])
-        return Target(parts, vectors, comparison.emphasis, (), comparison.cell_size)
+        return Target(parts, comparison.own_cells, comparison.emphasis, (), comparison.cell_size)
 
 
 def _around(
     layers: PreparedLayers, points: Points, cell_size: float, shape: BaseGeometry, margin: float
 ) -> Place:
-    grown = shape.simplify(cell_size / 20).buffer(margin, join_style=2, mitre_limit=1.5)
-    ring = grown.difference(shape.buffer(0))
+    ring = grown(shape, margin, cell_size / 20).difference(shape.buffer(0))
     return Place(ring, layers.inside(points, cell_size, ring))
 
 

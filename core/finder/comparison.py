@@ -20,6 +20,7 @@ from ..errors import InputError, LimitError
 from ..language import tr
 from ..progress import SILENT, Progress
 from ..search.spaces import Sizes
+from .candidates import Candidates
 from .further import FurtherComparison
 from .layers import PreparedLayers
 from .options import Measure, Query, Search
@@ -101,15 +102,17 @@ class Comparison:
     @cached_property
     def target(self) -> Target:
         """The query's vector, steered by its examples."""
-        examples = [(self.source, self.query.shape)]
-        examples += [(self.features, shape) for shape in (*self.liked, *self.query.unlike)]
-        pooled, liked = [self._turns(*example) for example in examples], 1 + len(self.liked)
+        examples = [self._turns(self.features, each) for each in (*self.liked, *self.query.unlike)]
+        pooled, liked = [self._own_turns, *examples], 1 + len(self.liked)
         turns = [
             steered(self.parts, RegionVectors.stack([vector for vector, _ in each]), liked)
             for each in zip(*pooled)
         ]
-        slacks = [self._target(own).differences(cells) for own, cells in pooled[0]]
-        target = self._target(RegionVectors.stack(turns), np.max(slacks, axis=(0, 2)).tolist())
+        views = [self._target(own) for own, _ in self._own_turns]
+        slacks = [view.differences(cells) for view, (_, cells) in zip(views, self._own_turns)]
+        steering = len(pooled) > 1 or len(turns) > 1
+        target = self._target(RegionVectors.stack(turns)) if steering else views[0]
+        target.forgive(np.max(slacks, axis=(0, 2)).tolist())
         if not any(term.cost.share for term in target.terms):
             raise InputError(
                 tr(
@@ -119,6 +122,11 @@ class Comparison:
                 )
             )
         return target
+
+    @property
+    def own_cells(self) -> RegionVectors:
+        """The vector of the query's own cells."""
+        return self._own_turns[0][1]
 
     def warn(self, progress: Progress) -> None:
         """Tell of labels that do not meet: in the weights, or between the two layers."""
@@ -144,32 +152,29 @@ class Comparison:
                 )
 
     def costs(
-        self, shapes: Sequence[BaseGeometry], progress: Progress, any_size: bool = False
+        self, shapes: Sequence[BaseGeometry] | Candidates, progress: Progress
     ) -> NDArray[np.float64]:
         """Each part's term (parts, n) of each shape's squared distance.
 
-        With `any_size`, Similar character compares what they hold for their area.
+        Of candidates, Similar character compares what they hold for their area.
         """
-        by_density = any_size and self._similarity.measure == Measure.CHARACTER
-        costs, done = [], 0
+        sides, costs, done = None, [], 0
+        if isinstance(shapes, Candidates):
+            sides = self._sides(shapes) if self._similarity.measure == Measure.CHARACTER else None
+            shapes = shapes.shapes
         for vectors in embed_cached(self.features, self.parts, shapes, progress):
-            if by_density:
-                vectors = resized(
-                    self.parts, vectors, *self._sizes(shapes[done : done + len(vectors)])
-                )
+            if sides is not None:
+                vectors = resized(self.parts, vectors, *sides[:, done : done + len(vectors)])
             costs.append(self.target.costs(vectors))
             done += len(vectors)
         return np.hstack(costs)
 
-    def _sizes(
-        self, shapes: Sequence[BaseGeometry]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _sides(self, candidates: Candidates) -> NDArray[np.float64]:
         """The side in cells of a square as large as each shape, and that at which to compare it.
 
         A rectangle that a search might have returned stays as it is, so that both give one score.
         """
-        edges = np.array([shape.bounds for shape in shapes]) / self.cell_size
-        areas = np.array([shape.area for shape in shapes]) / self.cell_size**2
+        edges, areas = candidates.bounds / self.cell_size, candidates.areas / self.cell_size**2
         spans = np.rint(edges[:, 2:] - edges[:, :2])
         sizes = self._result_sizes(Search.size_ratio)
         fitting = [
@@ -178,9 +183,7 @@ class Comparison:
         ]
         on_grid = (np.abs(edges - np.rint(edges)) < 0.01).all(axis=1)
         found = np.any(fitting, axis=0) & on_grid & (areas > 0.99 * spans.prod(axis=1))
-        return np.sqrt(areas), np.sqrt(
-            np.where(found, areas, self.query.shape.area / self.cell_size**2)
-        )
+        return np.sqrt([areas, np.where(found, areas, self.query.shape.area / self.cell_size**2)])
 
     def _result_sizes(self, size_ratio: float) -> Sizes:
         cells = np.maximum(self._edges[1] - self._edges[0], 1)
@@ -195,6 +198,10 @@ class Comparison:
             text = tr("Liked example {} cannot be a query of its own. {}")
             raise type(error)(text.format(number, error)) from error
 
+    @cached_property
+    def _own_turns(self) -> list[tuple[RegionVectors, RegionVectors]]:
+        return self._turns(self.source, self.query.shape)
+
     def _turns(
         self, features: FeatureMap, shape: BaseGeometry
     ) -> list[tuple[RegionVectors, RegionVectors]]:
@@ -204,8 +211,8 @@ class Comparison:
         turns = [embed_query(each, parts, outline) for each, outline in regions]
         return self.further.joined(turns, shape)
 
-    def _target(self, queries: RegionVectors, slacks: Sequence[float] = ()) -> Target:
-        return Target(self.parts, queries, self.emphasis, slacks, self.cell_size)
+    def _target(self, queries: RegionVectors) -> Target:
+        return Target(self.parts, queries, self.emphasis, (), self.cell_size)
 
     def _refuse_past_limit(self, size_ratio: float) -> None:
         longest = self.sides.max() * size_ratio

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -23,10 +22,10 @@ from ..further import FurtherLayer
 from ..language import tr
 from ..progress import SILENT, Progress
 from ..regions.points import Points
-from ..regions.spikes import without_spikes
 from ..search.spaces import Sizes
 from ..search.surface import inhabited, similarities
-from .answers import answer, scale_of
+from .answers import Ranked, answer, scale_of
+from .candidates import Candidates
 from .comparison import Comparison
 from .further import layer_parts
 from .layers import PreparedLayers
@@ -43,7 +42,8 @@ class Finder:
 
     def __init__(self, points: Points, similarity: Similarity = _ALIKE) -> None:
         self.points, self.similarity = points, similarity
-        self._candidates: tuple[list[BaseGeometry], list[BaseGeometry]] = [], []
+        # Remembered, since many queries rank the same shapes and share their vectors.
+        self._candidates = Candidates([])
         self._layers = PreparedLayers(points, similarity)
 
     def find(
@@ -68,8 +68,10 @@ class Finder:
             raise InputError(
                 tr("COUNT must be 0, for all candidates, or more, not {}.").format(count)
             )
-        candidates = self._without_spikes(candidates)
-        usable = [index for index, shape in enumerate(candidates) if shape.area > 0]
+        known = self._candidates
+        if not known.are(candidates):
+            known = self._candidates = Candidates(candidates)
+        usable = known.usable
         if not usable:
             raise InputError(tr("No candidate has an area. Give polygons, or points and a RADIUS."))
         if len(usable) < len(candidates):
@@ -77,25 +79,26 @@ class Finder:
                 tr("{:,} candidates have no area: skipped.").format(len(candidates) - len(usable))
             )
         comparison = self._compare(query, progress)
-        shapes, alternatives = [candidates[index] for index in usable], comparison.alternatives
-        share = 0.8 / len(alternatives)
+        share = 0.5 / len(comparison.alternatives)
         costs = np.stack(
             [
-                each.costs(shapes, progress.part(at * share, (at + 1) * share), any_size=True)
-                for at, each in enumerate(alternatives)
+                each.costs(known, progress.part(at * share, (at + 1) * share))
+                for at, each in enumerate(comparison.alternatives)
             ]
         )
         distances = np.sqrt(costs.sum(axis=1).min(axis=0))
-        best = np.argsort(distances, kind="stable")[: count or None]
-        scale = scale_of(comparison, progress.part(0.8, 0.85))
+        best = np.argsort(distances, kind="stable")[: count or None].tolist()
+        scale = scale_of(comparison, progress.part(0.5, 0.52))
+        counting = progress.part(0.52, 0.95)
+        tallies = known.tallies(best, comparison.layers, comparison.cell_size, counting)
         return answer(
             comparison,
-            [shapes[at] for at in best],
+            [known.shapes[at] for at in best],
             distances[best],
             costs[:, :, best],
             scale,
-            progress.part(0.85, 1),
-            [usable[at] for at in best],
+            progress.part(0.95, 1),
+            Ranked([usable[at] for at in best], known.areas[best].tolist(), tallies),
         )
 
     def surface(
@@ -165,14 +168,6 @@ class Finder:
     def target(self, query: Query) -> Target:
         """The vector that `find` looks for."""
         return Comparison(self._layers, query).target
-
-    def _without_spikes(self, candidates: Sequence[BaseGeometry]) -> list[BaseGeometry]:
-        """Remembered, since many queries rank the same shapes and share their vectors."""
-        given, cleaned = self._candidates
-        if len(given) != len(candidates) or not all(map(operator.is_, given, candidates)):
-            given, cleaned = list(candidates), list(map(without_spikes, candidates))
-            self._candidates = given, cleaned
-        return cleaned
 
     def _compare(self, query: Query, progress: Progress) -> Comparison:
         comparison = Comparison(self._layers, query, progress)

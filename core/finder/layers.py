@@ -173,20 +173,24 @@ class PreparedLayers:
 
     def inside(self, points: Points, cell_size: float, shape: BaseGeometry) -> Points:
         """A layer's points in a polygon, as explanations count them: by group, and unblended."""
+        return self.reader(points, cell_size)(shape)
+
+    def reader(self, points: Points, cell_size: float) -> Callable[[BaseGeometry], Points]:
+        """The same, for many polygons."""
         if points is self.points and not self._blend:
             counts = self.feature_map(points, cell_size).counts
         else:
             name = "counts", cell_size
             counts = self._cached(name, points, lambda: Counts(self._edited(points), cell_size))
-        found, vocabulary = counts.inside(shape), self.vocabulary
+        vocabulary = self.vocabulary
         if not vocabulary.names:
-            return found
+            return counts.inside
         grouping = self._cached(
             ("grouping", vocabulary),
             points,
-            lambda: Relabelling(found.attributes, vocabulary.names),
+            lambda: Relabelling(counts.points.attributes, vocabulary.names),
         )
-        return grouping.apply(found)
+        return lambda shape: grouping.apply(counts.inside(shape))
 
     def crowding(self, points: Points, cell_size: float) -> float:
         """The weight round a typical point of the searched layer or of the reference."""

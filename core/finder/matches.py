@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,15 +11,14 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..language import tr
 from ..regions.points import Bounds
+from .captions import Caption, Captions
 from .contrast import Background
 from .explanation import Explanation
-from .places import NOTHING, Gap, Place, short_amount, short_label
+from .pairs import Pairs
+from .places import NOTHING, Gap, Place
 from .reasons import LayerReason
 from .scale import Scale
-
-_NAMED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +49,8 @@ class Match:
     sought: Place | None = None
     background: Background = field(default_factory=Background, repr=False)
     beyond_chance: bool = False
+    # The captions that it shares with the other matches of its answer, and its place among them.
+    captioned: tuple[Captions, int] | None = field(default=None, repr=False)
 
     @property
     def similarity(self) -> float:
@@ -64,9 +64,7 @@ class Match:
     @property
     def distinct(self) -> str:
         """The categories of which both places have unusually much."""
-        return ", ".join(
-            short_label(gap.label) for gap in self.explanation.contrast.distinct[:_NAMED]
-        )
+        return self._caption.distinct
 
     @property
     def pictured(self) -> Place:
@@ -85,14 +83,13 @@ class Match:
     @property
     def gaps(self) -> list[Gap]:
         """Each category of either place, the commonest first."""
-        return sorted(map(Gap._make, self._counts), key=lambda gap: -gap.query - gap.count)
+        pairs = Pairs(self.query, [self.place])
+        return pairs.strongest(pairs.amounts.sum(axis=0))[0]
 
     @property
     def shared(self) -> str:
         """The categories of which both places have the most."""
-        both = [row for row in self._counts if row[1] and row[2]]
-        most = heapq.nlargest(_NAMED, both, key=lambda row: min(row[1:]))
-        return ", ".join(short_label(label) for label, _, _ in most)
+        return self._caption.shared
 
     @property
     def differs(self) -> str:
@@ -100,30 +97,19 @@ class Match:
 
         A further layer comes first if it adds more than the points do, or if it has no data here.
         """
+        if not self.layers:
+            return self._caption.differs
         least = 1 - sum(each.share for each in self.layers)
         layers = [each.text for each in self.layers if each.share > least or not each.coverage]
-        if self.beyond_chance:
-            most = self.explanation.contrast.differences[:_NAMED]
-        else:
-            unequal = [Gap(*row) for row in self._counts if row[1] != row[2]]
-            most = heapq.nlargest(
-                _NAMED, unequal, key=lambda gap: abs(gap.query**0.5 - gap.count**0.5)
-            )
-        categories = ", ".join(
-            (tr("more {} ({} vs {})") if found > wanted else tr("fewer {} ({} vs {})")).format(
-                short_label(label), short_amount(found), short_amount(wanted)
-            )
-            for label, wanted, found in most
-        )
-        return "; ".join(filter(None, [*layers, categories]))
+        return "; ".join(filter(None, [*layers, self._caption.differs]))
 
     @property
-    def _counts(self) -> list[tuple[str, float, float]]:
-        wanted, found, none = self.query.totals, self.place.totals, NOTHING
-        return [
-            (label, wanted.get(key, none)[1], found.get(key, none)[1])
-            for key, (label, _, _) in sorted({**wanted, **found}.items())
-        ]
+    def _caption(self) -> Caption:
+        if self.captioned:
+            return self.captioned[0].rows[self.captioned[1]]
+        sought = self.sought or self.query
+        alone = Captions(self.query, sought, [self.place], self.background, self.beyond_chance)
+        return alone.rows[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
+from ..arrays import NDArray
 from ..language import tr
 from ..regions.points import Points
 
@@ -33,6 +34,31 @@ class Gap(NamedTuple):
     label: str
     query: float
     count: float  # type: ignore[assignment]
+
+
+class Tally(NamedTuple):
+    """A place's `count` of points, and the `categories` that it holds among a layer's `keys`.
+
+    `sums` (2, categories) are their amounts and their variances, as in `Total`.
+    """
+
+    count: int  # type: ignore[assignment]
+    keys: tuple[str, ...]
+    labels: tuple[str, ...]
+    categories: NDArray[np.int32]
+    sums: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, points: Points) -> Tally:
+        attributes, amounts = points.attributes, points.amounts()
+        (held,) = np.bincount(attributes.categories).nonzero()
+        sums = [np.bincount(attributes.categories, each)[held] for each in (amounts, amounts**2)]
+        names = attributes.keys, attributes.labels
+        return cls(len(points), *names, held.astype(np.int32), _steady(np.array(sums, np.float64)))
+
+    def totals(self) -> dict[str, Total]:
+        rows = zip(self.categories.tolist(), *self.sums.tolist())
+        return {self.keys[at]: Total(self.labels[at], *sums) for at, *sums in rows}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,24 +87,39 @@ class Place:
     @property
     def size(self) -> float:
         """Its number of points."""
-        return float(np.mean([len(each.points) for each in self.members or [self]]))
+        return float(np.mean([each.tally.count for each in self.members or [self]]))
 
-    @property
+    @cached_property
     def area(self) -> float:
         return float(np.mean([each.shape.area for each in self.members or [self]]))
 
     @cached_property
+    def tally(self) -> Tally:
+        return _mean_tally(self.members) if self.members else Tally.of(self.points)
+
+    @cached_property
     def totals(self) -> dict[str, Total]:
         """Each category held, by its key."""
-        if self.members:
-            return _mean_totals(self.members)
-        attributes, amounts = self.points.attributes, self.points.amounts()
-        held, which = np.unique(attributes.categories, return_inverse=True)
-        sums, squares = (np.bincount(which, each).tolist() for each in (amounts, amounts**2))
-        return {
-            attributes.keys[index]: Total(attributes.labels[index], _steady(total), _steady(square))
-            for index, total, square in zip(held.tolist(), sums, squares)
-        }
+        return self.tally.totals()
+
+
+class CountedPlace(Place):
+    """A place that keeps only its counts, and has its points and surroundings looked up again."""
+
+    def __init__(
+        self,
+        shape: BaseGeometry,
+        area: float,
+        tally: Tally,
+        inside: Callable[[BaseGeometry], Points],
+        around: Callable[[BaseGeometry], Place],
+    ) -> None:
+        vars(self).update(shape=shape, area=area, tally=tally, _inside=inside, _around=around)
+
+    if not TYPE_CHECKING:  # which knows them as those of any place
+        points = property(lambda self: self._inside(self.shape))
+        around = property(lambda self: partial(self._around, self.shape))
+        totals = property(lambda self: self.tally.totals())
 
 
 def short_label(label: str) -> str:
@@ -91,18 +132,21 @@ def short_amount(value: float) -> str:
     return f"{value:.0f}" if 100 <= value < 1e9 else f"{value:.3g}"
 
 
-def _mean_totals(places: Sequence[Place]) -> dict[str, Total]:
+def _mean_tally(places: Sequence[Place]) -> Tally:
     totals: dict[str, Total] = {}
     for place in places:
         for key, (label, amount, variance) in place.totals.items():
             before = totals.get(key, NOTHING)
             totals[key] = Total(label, before.amount + amount, before.variance + variance)
-    return {
-        key: Total(label, _steady(amount / len(places)), variance / len(places) ** 2)
-        for key, (label, amount, variance) in totals.items()
-    }
+    sums = np.reshape([total[1:] for total in totals.values()], (-1, 2)).T / len(places)
+    sums = np.stack([_steady(sums[0]), sums[1] / len(places)])
+    names = tuple(totals), tuple(total.label for total in totals.values())
+    return Tally(places[0].tally.count, *names, np.arange(len(totals), dtype=np.int32), sums)
 
 
-def _steady(total: float) -> float:
+def _steady(totals: NDArray[np.float64]) -> NDArray[np.float64]:
     """Rounded, so that the order in which a layer's rows add up cannot settle a tie."""
-    return total if total.is_integer() else float(f"{total:.12g}")
+    broken = totals != np.floor(totals)
+    if broken.any():
+        totals[broken] = [float(f"{total:.12g}") for total in totals[broken].tolist()]
+    return totals

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from shapely.affinity import translate
 from shapely.geometry import box
 from shapely.geometry.base import BaseGeometry
 
@@ -12,9 +14,9 @@ from ..arrays import NDArray
 from ..embedding.cache import shared_cache
 from ..embedding.examples import points_near
 from ..embedding.features import FeatureMap
-from ..embedding.grid import CellIndex, Ints, cell_keys
-from ..embedding.parts.part import Parts, Term
-from ..embedding.perturb import shifted
+from ..embedding.grid import Box, CellIndex, Ints, cell_keys
+from ..embedding.parts.part import Parts, Term, reach_of
+from ..embedding.perturb import joined, shifted
 from ..embedding.pooling import embed, embed_cached, resized
 from ..embedding.target import Target, difference
 from ..embedding.vectors import RegionVectors
@@ -92,10 +94,13 @@ def survey_distance(features: FeatureMap, shape: BaseGeometry, own: Target) -> f
         points, rng = points_near(features, own.parts, shape), np.random.default_rng(0)
         # Many points vary less from one survey to the next.
         rows = rng.integers(len(points), size=(2 if len(points) > 1000 else 4, len(points)))
-        copies = (shifted(points.take(each), features.cell_size, rng) for each in rows)
-        return RegionVectors.stack(
-            [embed(features.copy_with(each), own.parts, [shape]) for each in copies]
-        )
+        copies = [shifted(points.take(each), features.cell_size, rng) for each in rows]
+        # Side by side on one map, whole cells apart and out of each other's sight.
+        cells = Box.around(shape.bounds, features.cell_size).width + 2 * reach_of(own.parts) + 8
+        offsets = (np.arange(len(copies)) * cells * features.cell_size).tolist()
+        row = [replace(each, xy=each.xy + np.array([x, 0])) for each, x in zip(copies, offsets)]
+        shapes = [translate(shape, x) for x in offsets]
+        return embed(features.copy_with(joined(*row)), own.parts, shapes)
 
     key = "surveys", shape.wkb, tuple(part.source for part in own.parts)
     return float(own.distances(shared_cache.get(key, surveys, features)).mean())

@@ -29,7 +29,7 @@ class Points:
 
     def take(self, rows: NDArray[np.integer]) -> Points:
         """The given points, in that order."""
-        return Points(self.xy[rows], self.attributes.take(rows), self.weights[rows])
+        return Points(self.xy.take(rows, axis=0), self.attributes.take(rows), self.weights[rows])
 
     def inside(self, bounds: Bounds) -> Points:
         """The points inside a rectangle."""

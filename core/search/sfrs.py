@@ -77,7 +77,7 @@ class _Agenda:
             self._search(chosen)
             return True
         chosen = self._best(pending[~self._screened[pending]], many)
-        bounds = screen.by_counts(self._scan, chosen, self._ranking.limit, self._progress)
+        bounds = screen.by_counts(self._scan, chosen, float(self._ranking.limit), self._progress)
         self._block_bounds.update(zip(chosen.tolist(), bounds.swapaxes(0, 1)))
         self._floors[chosen] = np.maximum(self._floors[chosen], total(bounds).min(axis=(1, 2)))
         self._screened[chosen] = True

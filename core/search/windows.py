@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..embedding.grid import CellIndex, Ints, cell_keys
+from ..embedding.grid import CellIndex, Ints, cell_keys, distinct, unrepeated
 from .spaces import Sizes
 
 # Sides of a block of anchors. Each divides a tile, so that tiles can be pooled by blocks.
@@ -32,8 +32,8 @@ class Windows:
         anchors = _whole_blocks(np.clip(3 * greatest, 32, np.maximum(greatest, 64)), sizes)
         places = np.stack([index.cols[cells], index.rows[cells]])
         ends = places // anchors, (places - greatest + 1) // anchors
-        keys = [_unrepeated(cell_keys(across[0], up[1])) for across in ends for up in ends]
-        held = CellIndex(np.unique(np.concatenate(keys)))
+        keys = [unrepeated(cell_keys(across[0], up[1])) for across in ends for up in ends]
+        held = CellIndex(distinct(np.concatenate(keys)))
         return cls(np.stack([held.cols, held.rows]) * anchors, anchors, sizes)
 
     @classmethod
@@ -68,8 +68,3 @@ def _block(sizes: Sizes) -> Ints:
 def _whole_blocks(cells: Ints, sizes: Sizes) -> Ints:
     block = _block(sizes)
     return -(-cells // block) * block
-
-
-def _unrepeated(keys: Ints) -> Ints:
-    """Drops runs of one key, which spares most of a sort: neighbouring cells share a window."""
-    return keys[np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))]

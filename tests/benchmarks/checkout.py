@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # A job is stopped when its process has grown to this many gigabytes.
-MEMORY_LIMIT = 8
+MEMORY_LIMIT = 3
 
 
 class Timing(NamedTuple):

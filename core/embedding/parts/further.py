@@ -46,7 +46,11 @@ class FurtherPart(Part):
         return self.key
 
     def pool(self, cells: RegionCells) -> NDArray[np.float64]:
-        return self.grid.sums(cells.shape)
+        sums = []
+        for shape in cells.shapes:
+            cells.progress.check()
+            sums.append(self.grid.sums(shape))
+        return np.array(sums)
 
     def follow(self, cells: RegionCells, pooled: NDArray[np.float64]) -> NDArray[np.float64]:
         return pooled

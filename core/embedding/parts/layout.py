@@ -17,6 +17,7 @@ from ..distance import batch_gaps, eased
 from ..features import FeatureMap
 from ..grid import Box
 from ..profile import LayerProfile
+from ..runs import reduced
 from ..tables import Doubling, Integral, Vectors, peaks
 from ..tiles import Patch
 from ..vectors import NETWORK, RegionVectors
@@ -43,18 +44,18 @@ class Layout(Part):
         return self.model.n_max
 
     def pool(self, cells: RegionCells) -> NDArray[np.float64]:
-        n_max, pooled = self.n_max, np.zeros(self.hash_width(), dtype=np.int64)
-        for values in cells.cell_features():
+        n_max, pooled = self.n_max, np.zeros((len(cells), self.hash_width()), dtype=np.int64)
+        for owners, values in cells.cell_features():
             if n_max:
-                pooled[:n_max] = np.maximum(pooled[:n_max], values[:, :n_max].max(0, initial=0))
-            pooled[n_max:] += values[:, n_max:].sum(axis=0, dtype=np.int64)
+                reduced(np.maximum, pooled[:, :n_max], owners, values[:, :n_max])
+            reduced(np.add, pooled[:, n_max:], owners, values[:, n_max:])
         return pooled / ONE
 
     def follow(self, cells: RegionCells, pooled: NDArray[np.float64]) -> NDArray[np.float64]:
-        sums = np.zeros(self.model.n_sum)
-        for shares, values in cells.covered_features():
-            sums += shares @ values[:, self.n_max :]
-        return np.concatenate([pooled[: self.n_max], sums / ONE])
+        sums = np.zeros((len(cells), self.model.n_sum))
+        for owner, shares, values in cells.covered_features():
+            sums[owner] += shares @ values[:, self.n_max :]
+        return np.hstack([pooled[:, : self.n_max], sums / ONE])
 
     def curve(self, sums: NDArray[Any]) -> Vectors:
         values = sums.astype(np.float32)

@@ -37,10 +37,13 @@ class Mix(Part):
     name, source = "mix", CATEGORIES
 
     def pool(self, cells: RegionCells) -> NDArray[np.float64]:
-        return _category_sums(cells.features, cells.features.counts.entries(cells.occupied)[0])
+        return cells.features.counts.category_sums(*cells.occupied(), len(cells)) / ONE
 
     def follow(self, cells: RegionCells, pooled: NDArray[np.float64]) -> NDArray[np.float64]:
-        return _category_sums(cells.features, cells.features.counts.entries_inside(cells.shape))
+        counts, width = cells.features.counts, len(cells.features.keys)
+        inside = map(counts.entries_inside, cells.shapes)
+        sums = [np.bincount(counts.categories[own], counts.amounts[own], width) for own in inside]
+        return np.array(sums) / ONE
 
     def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
         counts = emphasis.by_group(queries.keys, queries.sums[CATEGORIES][0])
@@ -68,13 +71,6 @@ class Mix(Part):
 
     def hash_width(self) -> int:
         return SLOTS
-
-
-def _category_sums(features: FeatureMap, entries: Ints) -> NDArray[np.float64]:
-    counts = features.counts
-    return (
-        np.bincount(counts.categories[entries], counts.amounts[entries], len(features.keys)) / ONE
-    )
 
 
 class MixTerm(Term):

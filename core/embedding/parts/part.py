@@ -126,11 +126,11 @@ class Part(ABC):
 
     @abstractmethod
     def pool(self, cells: RegionCells) -> NDArray[np.float64]:
-        """The sums over a region's cells."""
+        """The sums (regions, channels) over the cells of some regions."""
 
     @abstractmethod
     def follow(self, cells: RegionCells, pooled: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The same within the region's very outline, given those of its cells."""
+        """The same within their very outlines, given those of their cells."""
 
     def curve(self, sums: NDArray[Any]) -> NDArray[Any]:
         """Sums as the values whose differences count."""

@@ -17,6 +17,7 @@ from ..distance import batch_gaps
 from ..features import FeatureMap
 from ..grid import Box
 from ..profile import LayerProfile
+from ..runs import reduced
 from ..tables import ROOT_ONE, Integral, Vectors
 from ..tiles import Patch
 from ..vectors import RegionVectors
@@ -40,13 +41,18 @@ class Surroundings(Part):
         return tuple(margin for margin, _ in self.rings)
 
     def pool(self, cells: RegionCells) -> NDArray[np.float64]:
-        rings = (cells.features.group_sums[cells.occupied_within(each)] for each in self.margins)
-        return np.concatenate([ring.sum(axis=0, dtype=np.int64) for ring in rings]) / ONE
+        running = cells.features.running_group_sums
+        sums = np.zeros((len(self.rings), len(cells), GROUPS), np.int64)
+        for ring, margin in zip(sums, self.margins):
+            owners, starts, ends = cells.occupied(margin)
+            reduced(np.add, ring, owners, running.take(ends, 0) - running.take(starts, 0))
+        return np.hstack(list(sums)) / ONE
 
     def follow(self, cells: RegionCells, pooled: NDArray[np.float64]) -> NDArray[np.float64]:
         features = cells.features
-        rings = (features.counts.entries_inside(cells.grown(each)) for each in self.margins)
-        return np.concatenate([features.group_amounts(ring).sum(axis=0) for ring in rings]) / ONE
+        rings = (map(features.counts.entries_inside, cells.grown(each)) for each in self.margins)
+        sums = [[features.group_amounts(own).sum(axis=0) for own in ring] for ring in rings]
+        return np.hstack(sums) / ONE
 
     def curve(self, sums: NDArray[Any]) -> NDArray[Any]:
         return np.log1p(sums)

@@ -49,7 +49,7 @@ def rank_candidates(
     job = across_zones(rankings, progress, count)
     queries = searched.place([zone.frame for zone in near])
     results = each_query(queries, job.answer, progress.part(READING, 1))
-    if not any(len(match.place.points) for each in results for match in each.answer.matches):
+    if not any(match.place.tally.count for each in results for match in each.answer.matches):
         progress.warn(
             tr(
                 "None of the ranked candidates holds a point of “{}”. Check that they lie on "
@@ -84,7 +84,8 @@ class CandidateRanking:
         answer = searched.finder(frame).rank(asked, self._shapes, self._count, progress)
         chosen = [match.candidate or 0 for match in answer.matches]
         matches = [
-            replace(match, candidate=self._rows[at]) for match, at in zip(answer.matches, chosen)
+            match if self._rows[at] == at else replace(match, candidate=self._rows[at])
+            for match, at in zip(answer.matches, chosen)
         ]
         self._places.update({at: self._place(at) for at in chosen if at not in self._places})
         return replace(

@@ -29,6 +29,7 @@ _SHORT_NAME = 10
 _DIGITS = 18
 # GeoPackage and SQLite take these as a row's key or shape, and drop rows that repeat a key.
 _RESERVED = ("fid", "ogc_fid", "geom", "geometry")
+_PLAIN = frozenset({int, float, str, type(None)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,10 @@ def make_feature(
 ) -> QgsFeature:
     """A feature, from values that may be NumPy's scalars or, for a text field, JSON."""
     feature = QgsFeature(fields)
-    feature.setAttributes([_storable(value, fields, at) for at, value in enumerate(values)])
+    if _PLAIN.issuperset(map(type, values)):
+        feature.setAttributes(list(values))
+    else:
+        feature.setAttributes([_storable(value, fields, at) for at, value in enumerate(values)])
     if geometry is not None:
         feature.setGeometry(geometry)
     return feature

@@ -192,12 +192,14 @@ def _later_fields(results: Sequence[MappedAnswer]) -> dict[str, type]:
 
 
 def _later_values(result: MappedAnswer, row: int, fields: dict[str, type]) -> list[Any]:
+    if not fields:
+        return []
     match = result.answer.matches[row]
     values = {
         "score": round(match.score, 1),
         "distinct": short_text(match.distinct),
         "like": match.example,
-        "name": short_text(result.names[row]) or None,
+        "name": short_text(result.names[row]) if result.names[row] else None,
         "note": result.notes[row] or None,
     }
     return [values[name] for name in fields]
@@ -222,7 +224,7 @@ def _match_values(match: Match) -> list[Any]:
         match.similarity,
         match.distance,
         match.quality,
-        len(match.place.points),
+        match.place.tally.count,
         short_text(match.shared),
         short_text(match.differs),
         match.mix_share,
@@ -242,6 +244,8 @@ def _layer_values(reasons: Sequence[LayerReason]) -> list[Any]:
 
 def short_text(text: str) -> str:
     """A text cut to what a shapefile holds."""
+    if 4 * len(text) <= _MAX_TEXT:
+        return text
     stored = text.encode()
     if len(stored) <= _MAX_TEXT:
         return text
@@ -253,8 +257,8 @@ def _polygon_output(
 ) -> Output:
     """Plain polygons, unless one has parts, heights or curves: then all take that type."""
     kind = QgsWkbTypes.Type.Polygon
-    shaped = [feature for feature in features if feature.hasGeometry()]
-    found = {feature.geometry().wkbType() for feature in shaped}
+    shaped = [(each, each.geometry().wkbType()) for each in features if each.hasGeometry()]
+    found = {own for _, own in shaped}
     for has, add in (
         (QgsWkbTypes.isMultiType, QgsWkbTypes.multiType),
         (QgsWkbTypes.isCurvedType, QgsWkbTypes.curveType),
@@ -263,7 +267,7 @@ def _polygon_output(
     ):
         if any(map(has, found)):
             kind = add(kind)
-    for feature in shaped:
-        if feature.geometry().wkbType() != kind:
+    for feature, own in shaped:
+        if own != kind:
             feature.setGeometry(feature.geometry().coerceToType(kind)[0])
     return Output(fields, kind, crs, features)

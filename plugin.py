@@ -79,6 +79,7 @@ class SimilarRegionsPlugin:
         self.dock = Panel(
             QgsProject.instance(), iface.mapCanvas(), iface.messageBar(), iface.activeLayer
         )
+        self.dock.layout_made.connect(iface.openLayoutDesigner)
         iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
         # QGIS shows it again at start-up if it was open at the end of the last session.
         self.dock.hide()

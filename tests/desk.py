@@ -158,8 +158,11 @@ class Desk:
 
     def settle(self):
         """Wait until the dock has nothing left to do."""
+        controller = self.controller
         QApplication.processEvents()
-        wait_until(lambda: not (self.controller.busy or self.controller.builder.title))
+        wait_until(
+            lambda: not (controller.busy or controller.builder.title or controller.exporter.title)
+        )
 
     def widget(self, name):
         widget = self.panel.findChild(QWidget, name)

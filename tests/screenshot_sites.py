@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import desktop
-from screenshots import IMAGES, open_layers
+from screenshots import IMAGES, environment, open_layers
 
 STORES = 30
 
@@ -67,11 +67,9 @@ def scenario(hands):
 
 
 def main(data):
-    import workloads
-
-    layer, image = str(workloads.geopackage(data, "osm_singapore")), str(IMAGES / "sites.png")
+    image = str(IMAGES / "sites.png")
     with tempfile.TemporaryDirectory() as folder:
-        code, log = desktop.run(__file__, Path(folder), SINGAPORE=layer, PICTURE=image)
+        code, log = desktop.run(__file__, Path(folder), PICTURE=image, **environment(data, folder))
     print(log)
     subprocess.run(["convert", image, "+dither", "-colors", "255", f"PNG8:{image}"], check=True)
     return code

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,8 @@ from .tiles import Patch, Tiles
 _CELLS_AT_ONCE = 2**14
 
 
-class GroupBlocks(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class GroupBlocks:
     """The `sums` (blocks, groups) of some blocks of cells, and the `totals` of their rows."""
 
     index: CellIndex  # type: ignore[assignment]

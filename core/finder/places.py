@@ -150,3 +150,9 @@ def _steady(totals: NDArray[np.float64]) -> NDArray[np.float64]:
     if broken.any():
         totals[broken] = [float(f"{total:.12g}") for total in totals[broken].tolist()]
     return totals
+
+
+def span(places: Sequence[Place]) -> float:
+    """The side, in metres, of a square that can hold any of the places."""
+    bounds = np.array([place.shape.bounds for place in places])
+    return float((bounds[:, 2:] - bounds[:, :2]).max())

@@ -13,8 +13,8 @@ from .vocabulary import Vocabulary
 
 _NAMED = 3
 _REMEDY = (
-    "To correct the matches, use “How labels are matched…” in the dock. Or run the algorithm "
-    "Match categories, edit its table, and give that as CROSSWALK."
+    "To correct the matches, use “How labels are matched…” in the dock, or the algorithm "
+    "Match categories."
 )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -25,7 +26,9 @@ td.number { white-space: nowrap }
 .wide { overflow-x: auto }
 figure { margin: 10px 0; break-inside: avoid }
 figcaption { color: #52606d; font-size: 13px; width: 0; min-width: 100% }
-svg { max-width: 100%; height: auto }
+svg, img { max-width: 100%; height: auto }
+img { display: block; outline: 1px solid #dde3ea }
+section { break-inside: avoid }
 .row { display: flex; flex-wrap: wrap; gap: 0 20px; align-items: flex-start }
 .callout { padding: 8px 16px; margin: 14px 0; border-left: 5px solid #0072b2; background: #eef6fb }
 .good { border-color: #00875a; background: #eaf7f1 }
@@ -78,6 +81,17 @@ def table(
 def figure(plot: Markup, caption: object = "") -> Markup:
     """A plot or a map above its caption."""
     return tag("figure", plot, tag("figcaption", caption))
+
+
+def picture(png: bytes, width: int, text: str) -> Markup:
+    """An image that is part of the page. `text` stands in for it."""
+    source = "data:image/png;base64," + base64.b64encode(png).decode()
+    return tag("img", src=source, width=width, alt=text)
+
+
+def section(*blocks: object) -> Markup:
+    """Blocks that stay on one printed page if they fit."""
+    return tag("section", *blocks)
 
 
 def side_by_side(*blocks: object) -> Markup:

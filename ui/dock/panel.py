@@ -7,7 +7,7 @@ from typing import Any
 
 from qgis.core import QgsProject
 from qgis.gui import QgsDockWidget, QgsMapCanvas, QgsMessageBar
-from qgis.PyQt.QtCore import QEvent, QTimer
+from qgis.PyQt.QtCore import QEvent, QTimer, pyqtSignal
 from qgis.PyQt.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
 from ...core.gis.jobs.sample import sample_layers
@@ -36,6 +36,8 @@ from .widgets.where import WhereTab
 
 class Panel(QgsDockWidget):
     """The Similar Regions dock. Call `remove` before deleting it."""
+
+    layout_made = pyqtSignal(object)
 
     def __init__(
         self,
@@ -87,6 +89,7 @@ class Panel(QgsDockWidget):
         project.layersAdded.connect(self._propose_soon)
         project.layersRemoved.connect(self._propose_soon)
         self.results.sample_wanted.connect(self._add_sample)
+        self._actions.layout_made.connect(self.layout_made)
         store.changed.connect(self._follow)
         controller.layer_edited.connect(form.list_fields)
         controller.status_changed.connect(self.refine.further.refresh)

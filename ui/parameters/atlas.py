@@ -9,7 +9,7 @@ from .further import ATLAS_REFERENCE_LAYERS, LAYER_RULES, LAYERS
 from .kinds import Control, FileOutput, FileParameter, NumberParameter
 from .naming import NAMING
 from .queries import QUERIES
-from .search import GAPS, MATCHES, RESULTS
+from .search import GAPS, MATCHES, REPORT, RESULTS
 from .similarity import CROSSWALK, EMBEDDINGS, LAYOUT, MATCH_LABELS, MEASURE, MODEL
 from .where import WHERE
 
@@ -75,4 +75,5 @@ SEARCH_ATLAS = (
     *NAMING,
     MATCHES,
     GAPS,
+    REPORT,
 )

@@ -276,11 +276,12 @@ class LayerOutput(Parameter):
 @dataclass(frozen=True, eq=False)
 class FileOutput(Parameter):
     patterns: str = HTML
+    by_default: bool = True  # whether the dialog asks for it at first
     OUTPUT = True
 
     def _define(self, label: str) -> Any:
         return QgsProcessingParameterFileDestination(
-            self.name, label, tr(self.patterns), optional=not self.required
+            self.name, label, tr(self.patterns), None, not self.required, self.by_default
         )
 
 

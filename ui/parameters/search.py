@@ -13,6 +13,7 @@ from .kinds import (
     TABLE,
     ChoiceParameter,
     Control,
+    FileOutput,
     FlagParameter,
     LayerOutput,
     LayerParameter,
@@ -101,10 +102,17 @@ GAPS = LayerOutput(
     "This table gets a row for each result and each category that it or the query has.",
     geometry=TABLE,
 )
+REPORT = FileOutput(
+    "REPORT",
+    "Report",
+    "This web page gets the question, the warnings, and a map and an explanation of each place.",
+    details="The maps show the project's visible layers. See [reports](guide/reports.md).",
+    by_default=False,
+)
 
 _COMPARISON = (*ATTRIBUTES, *LEARNED_TOPICS, *QUERIES, *SIMILARITY, *FURTHER)
 
-FIND = (*_COMPARISON, *WHERE, *SEARCH, *NAMING, MATCHES, GAPS)
+FIND = (*_COMPARISON, *WHERE, *SEARCH, *NAMING, MATCHES, GAPS, REPORT)
 RANK = (
     *_COMPARISON,
     LayerParameter(
@@ -127,6 +135,7 @@ RANK = (
         help="This layer gets the candidates in their input order, once for each query.",
     ),
     GAPS,
+    REPORT,
 )
 HEATMAP = (
     *_COMPARISON,

@@ -87,10 +87,15 @@ class Algorithm(QgsProcessingAlgorithm):
         feedback: QgsProcessingFeedback | None,
     ) -> dict[str, Any]:
         feedback = feedback or QgsProcessingFeedback()
+
+        def warn(text: str) -> None:
+            self._values.warned.append(text)
+            feedback.pushWarning(text)
+
         progress = Progress(
             report=lambda share: feedback.setProgress(100 * share),
             info=feedback.pushInfo,
-            warn=feedback.pushWarning,
+            warn=warn,
             cancelled=feedback.isCanceled,
         )
         try:

@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ...core.gis.jobs.search import find_places
-from ...core.gis.outputs.results import gaps_output, matches_output
-from ...core.gis.outputs.styles import style_gaps, style_matches
-from ...core.progress import Progress
-from ..parameters.request import read_request
 from ..parameters.search import FIND
-from .algorithm import Algorithm
-from .values import Values
+from .searches import SearchAlgorithm
 
 
-class Find(Algorithm):
+class Find(SearchAlgorithm):
     ID = "find"
     TITLE = "Find similar regions"
     GROUP = "Search"
@@ -28,13 +20,7 @@ class Find(Algorithm):
         "The output has a rectangle for each result. <b>score</b> is 0 for a typical place "
         "and 100 for a second survey of the query. <b>match</b> is close, fair or weak: if "
         "all are weak, nothing here is really like the query. <b>distinct</b> and <b>differs</b> "
-        "say why. The optional table sets each result's counts beside the query's."
+        "say why. The optional table sets each result's counts beside the query's. "
+        "The optional report is a web page with maps, for a reader who has no QGIS."
     )
     PARAMETERS = FIND
-
-    def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
-        results = find_places(read_request(values.arguments(), progress), progress)
-        return {
-            "OUTPUT": values.write("OUTPUT", matches_output(results), style_matches),
-            "GAPS": values.write("GAPS", gaps_output(results), style_gaps),
-        }

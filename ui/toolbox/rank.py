@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 from ...core.gis.jobs.rank import rank_candidates
-from ...core.gis.outputs.results import gaps_output, ranking_output
-from ...core.gis.outputs.styles import style_gaps, style_ranking
+from ...core.gis.outputs.results import MappedAnswer, ranking_output
+from ...core.gis.outputs.styles import style_ranking
 from ...core.progress import Progress
 from ..parameters.request import read_request
 from ..parameters.search import RANK
-from .algorithm import Algorithm
+from .searches import SearchAlgorithm
 from .values import Values
 
 
-class Rank(Algorithm):
+class Rank(SearchAlgorithm):
     ID = "rank"
     TITLE = "Rank candidate regions"
     GROUP = "Search"
@@ -32,12 +32,11 @@ class Rank(Algorithm):
     )
     PARAMETERS = RANK
 
-    def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
+    def search(self, values: Values, progress: Progress) -> Sequence[MappedAnswer]:
         arguments, candidates = values.arguments(), values.source("CANDIDATES")
         count = arguments.pop("COUNT")  # of candidates, not of places to find
-        results = rank_candidates(read_request(arguments, progress), candidates, count, progress)
-        ranking = ranking_output(results, candidates.fields)
-        return {
-            "OUTPUT": values.write("OUTPUT", ranking, style_ranking),
-            "GAPS": values.write("GAPS", gaps_output(results), style_gaps),
-        }
+        return rank_candidates(read_request(arguments, progress), candidates, count, progress)
+
+    def write_places(self, values: Values, results: Sequence[MappedAnswer]) -> None:
+        ranking = ranking_output(results, values.source("CANDIDATES").fields)
+        values.write("OUTPUT", ranking, style_ranking)

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
 from ...core.gis.jobs.atlas import atlas_file
 from ...core.gis.jobs.search import find_places
-from ...core.gis.outputs.results import gaps_output, matches_output
-from ...core.gis.outputs.styles import style_gaps, style_matches
+from ...core.gis.outputs.results import MappedAnswer
 from ...core.progress import Progress
 from ..parameters.atlas import SEARCH_ATLAS
 from ..parameters.request import read_request
-from .algorithm import Algorithm
+from .searches import SearchAlgorithm
 from .values import Values
 
 
-class SearchAtlas(Algorithm):
+class SearchAtlas(SearchAlgorithm):
     ID = "searchatlas"
     TITLE = "Search an atlas"
     GROUP = "Atlas"
@@ -43,10 +43,6 @@ class SearchAtlas(Algorithm):
         self._atlas = atlas_file(self.parameterAsFile(parameters, "ATLAS", context))
         return super().prepareAlgorithm(parameters, context, feedback)
 
-    def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
+    def search(self, values: Values, progress: Progress) -> Sequence[MappedAnswer]:
         request = read_request({**values.arguments(), "ATLAS": self._atlas}, progress)
-        results = find_places(request, progress)
-        return {
-            "OUTPUT": values.write("OUTPUT", matches_output(results), style_matches),
-            "GAPS": values.write("GAPS", gaps_output(results), style_gaps),
-        }
+        return find_places(request, progress)

@@ -45,6 +45,9 @@ class Values:
         self._definitions = {each.name(): each for each in algorithm.parameterDefinitions()}
         self._rows = {row.name: row for row in algorithm.PARAMETERS}
         self._warnings: list[str] = []
+        # Every warning of the run so far, for a report.
+        self.warned: list[str] = []
+        self._opened: list[tuple[str, Any]] = []
         self._title = algorithm.displayName()
         self._id = algorithm.id()
         self._parameters = parameters
@@ -76,6 +79,7 @@ class Values:
             with self._outputs.drafting(definitions, self._parameters, context, progress):
                 yield
         finally:
+            self._opened.clear()
             self._layers.clear()
             self._lists.clear()
             self._rasters.clear()
@@ -116,6 +120,11 @@ class Values:
     def layer(self, name: str) -> Snapshot | None:
         """A layer, or an extent as a layer of one rectangle."""
         return self._layers.get(name)
+
+    def map_layers(self, *names: str) -> list[Any]:
+        """On the main thread: the layers of these parameters, or else of all."""
+        layers = (layer for name, layer in self._opened if not names or name in names)
+        return list(dict.fromkeys(layers))
 
     def source(self, name: str = "INPUT") -> Snapshot:
         """A layer that the job cannot do without."""
@@ -193,6 +202,10 @@ class Values:
             self._outputs.protect_file(self.file(name))
         self._record[name] = self._definitions[name].valueAsPythonString(value, self._context)
 
+    def _open(self, name: str, layer: Any) -> None:
+        self._outputs.protect(layer)
+        self._opened.append((name, layer))
+
     def _snapshot(self, name: str, value: Any) -> Snapshot:
         part = value if isinstance(value, QgsProcessingFeatureSourceDefinition) else None
         layer = QgsProcessingParameters.parameterAsVectorLayer(
@@ -200,7 +213,7 @@ class Values:
         )
         if not isinstance(layer, QgsVectorLayer):
             raise InputError(QgsProcessingAlgorithm.invalidSourceError(self._parameters, name))
-        self._outputs.protect(layer)
+        self._open(name, layer)
         context = self._context.transformContext()
         filters = [row for row in self._rows.values() if isinstance(row, kinds.FilterParameter)]
         rules = [self.text(row.name).strip() for row in filters if row.parent == name]
@@ -230,14 +243,14 @@ class Values:
                     tr("A layer of {} cannot be opened. Check its path or its name.").format(name)
                 )
             for layer in layers:
-                self._outputs.protect(layer)
+                self._open(name, layer)
                 yield further_snapshot(layer, self._context.transformContext())
 
     def _take_raster(self, name: str) -> None:
         layer = self._read(QgsProcessingParameters.parameterAsRasterLayer, name, None)
         if layer is None:
             raise InputError(QgsProcessingAlgorithm.invalidRasterError(self._parameters, name))
-        self._outputs.protect(layer)
+        self._open(name, layer)
         self._rasters[name] = RasterSnapshot.of(layer, self._context.transformContext())
 
     def _take_extent(self, name: str, value: Any) -> None:

@@ -91,10 +91,14 @@ class MappedAnswer:
         return self.names[row] or tr("Place {}").format(self.answer.matches[row].rank)
 
     def kept(self) -> MappedAnswer:
-        """Without the places that are struck out. The others keep their ranks."""
+        """Without the places that are struck out."""
+        return self.only([row for row in range(len(self.places)) if row not in self.struck])
+
+    def only(self, chosen: Sequence[int]) -> MappedAnswer:
+        """Some rows of the places, which keep their ranks."""
 
         def rows(items: Sequence[Any]) -> list[Any]:
-            return [item for row, item in enumerate(items) if row not in self.struck]
+            return [items[row] for row in chosen] if items else []
 
         return replace(
             self,
@@ -119,7 +123,7 @@ def matches_output(results: Sequence[MappedAnswer]) -> Output:
         for name, result in zip(names, results)
         for row, (match, place) in enumerate(zip(result.answer.matches, result.places))
     ]
-    return _polygon_output(fields, results[0].crs, features)
+    return polygon_output(fields, results[0].crs, features)
 
 
 def ranking_output(results: Sequence[MappedAnswer], candidate_fields: QgsFields) -> Output:
@@ -147,7 +151,7 @@ def ranking_output(results: Sequence[MappedAnswer], candidate_fields: QgsFields)
             ]
             values += [*candidate.attributes(), *_later_values(result, row, later)]
             features.append(make_feature(fields, values, result.places[row]))
-    return _polygon_output(fields, results[0].crs, features)
+    return polygon_output(fields, results[0].crs, features)
 
 
 def gaps_output(results: Sequence[MappedAnswer]) -> Output:
@@ -252,7 +256,7 @@ def short_text(text: str) -> str:
     return stored[: _MAX_TEXT - len("…".encode())].decode(errors="ignore") + "…"
 
 
-def _polygon_output(
+def polygon_output(
     fields: QgsFields, crs: QgsCoordinateReferenceSystem, features: list[QgsFeature]
 ) -> Output:
     """Plain polygons, unless one has parts, heights or curves: then all take that type."""

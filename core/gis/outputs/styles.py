@@ -66,9 +66,9 @@ _GAP_ALIASES = {
 }
 
 
-def style_matches(layer: QgsVectorLayer) -> None:
+def style_matches(layer: QgsVectorLayer, opacity: int = 60) -> None:
     """Outlines coloured and labelled by rank, through which the points still show."""
-    _style_by_rank(layer, (1, 3, 10), opacity=60, width=0.8)
+    _style_by_rank(layer, (1, 3, 10), opacity, width=0.8)
     label_ranks(layer)
     layer.setDisplayExpression(f"""concat({_NAMED}, ': ', round("score"), ', ', "match")""")
 

@@ -1,7 +1,6 @@
 """What outlasts a search: exports, the project's settings and the Processing history."""
 
 import json
-import re
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -18,6 +17,7 @@ FIXTURE = Path(__file__).parents[2] / "fixtures" / "dock_settings_v1.json"
 def export(desk, entry, path):
     desk.answer_dialog(path)
     desk.widget("export").menu().actions()[entry].trigger()
+    desk.settle()
 
 
 def from_file(desk, tmp_path):
@@ -38,7 +38,7 @@ def test_a_geopackage_gets_the_styled_matches_the_query_and_the_gaps(searched, t
         [match.similarity for match in searched.matches], abs=1e-3
     )
     assert places.labelsEnabled() and "COUNT: 10" in places.metadata().history()
-    assert query.featureCount() == 1
+    assert query.featureCount() == 1 and query.renderer().classAttribute() == "role"
     assert gaps.featureCount() == sum(len(match.gaps) for match in searched.matches)
     assert "sites.gpkg" in searched.message
 
@@ -57,23 +57,6 @@ def test_exporting_over_a_file_of_another_kind_leaves_it_whole(searched, tmp_pat
     export(searched, 0, tmp_path / "notes.gpkg")
     assert "Cannot write" in searched.message
     assert (tmp_path / "notes.gpkg").read_text() == "my notes"
-
-
-def test_the_report_is_one_file_in_which_labels_stay_text(empty_desk, tmp_path):
-    desk, label = empty_desk, "<script>alert(1)</script>"
-    rows = [(f"Point({10 + i % 20 / 500} {50 + i // 20 / 500})", [label]) for i in range(200)]
-    layer = make_layer("Point?crs=EPSG:4326&field=category:string", rows, "<i>Shops</i>")
-    metadata = layer.metadata()
-    metadata.setRights(["© The Surveyors"])
-    layer.setMetadata(metadata)
-    desk.add(layer)
-    desk.drag(10.001, 50.001, 10.007, 50.007)
-    export(desk, 1, tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "<script" not in page and "<i>" not in page and "&lt;script&gt;" in page
-    assert not re.search(r'(src|href)="(?!data:)', page)
-    assert page.count("this place lacks") == len(desk.matches) > 0
-    assert "© The Surveyors" in page
 
 
 @pytest.mark.parametrize(("rotation", "saved"), [(0, True), (30, False)])
@@ -116,7 +99,7 @@ def test_a_reopened_project_has_the_settings_the_query_and_its_results_once(desk
     desk.settle()
     assert desk.store.settings == settings and desk.widget("count").value() == 5
     assert [place.asWkt() for place in desk.places] == places
-    assert len(desk.project.mapLayers()) == 3
+    assert len(desk.project.mapLayers()) == 4, "the points, the places, the query and the heat map"
 
 
 def test_files_beside_the_project_move_with_it(empty_desk, tmp_path):

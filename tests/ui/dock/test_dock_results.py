@@ -2,7 +2,6 @@
 
 from collections import Counter
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from qgis.PyQt.QtCore import QEvent, Qt
@@ -11,8 +10,7 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication
 
 from desk import send
-from similar_regions.core.finder import Gap, Measure
-from similar_regions.ui.dock import wording
+from similar_regions.core.finder import Measure
 from similar_regions.ui.dock.widgets.pictures import COLOURS
 
 
@@ -70,11 +68,11 @@ def test_searching_again_replaces_the_layer_unless_it_was_kept(searched):
 
     searched.widget("count").setValue(4)
     searched.settle()
-    assert counts() == {"Similar places": 4}
+    assert counts() == {"Similar places": 4, "Query": 1}
     searched.press("keep")
     searched.widget("count").setValue(3)
     searched.settle()
-    assert counts() == {"Similar places 1": 4, "Similar places": 3}
+    assert counts() == {"Similar places 1": 4, "Similar places": 3, "Query 1": 1, "Query": 1}
 
 
 def test_a_duplicate_of_the_layer_is_not_replaced(searched):
@@ -82,7 +80,7 @@ def test_a_duplicate_of_the_layer_is_not_replaced(searched):
     searched.project.removeMapLayer(searched.panel.layers.scratch().id())
     copy_id = copy.id()
     searched.press("search")
-    assert searched.project.mapLayer(copy_id) and len(searched.project.mapLayers()) == 3
+    assert searched.project.mapLayer(copy_id) and len(searched.project.mapLayers()) == 4
 
 
 def test_one_switch_shows_the_heat_map_which_peaks_at_the_query(searched):
@@ -118,10 +116,3 @@ def test_why_counts_the_categories_of_the_query_and_the_chosen_place(searched):
     for gap in why.bars.gaps:
         assert (gap.query, gap.count) == pytest.approx((query[gap.label], place[gap.label]), abs=1)
     assert why.text.text() == "\n".join(searched.matches[4].explanation.sentences)
-
-
-def test_what_a_place_lacks_leads_with_the_largest_shortfall():
-    gaps = [Gap("shop", 40, 35), Gap("bank", 9, 4), Gap("cafe", 4, 0), Gap("bar", 0, 7)]
-    lacks = wording.lacks(SimpleNamespace(gaps=gaps))
-    assert " ".join(lacks.split()) == "cafe (0 of 4), bank (4 of 9)"
-    assert wording.lacks(SimpleNamespace(gaps=gaps[:1])).startswith("Nothing")

@@ -76,7 +76,8 @@ def test_every_option_of_find_has_a_control(desk):
     find.initAlgorithm()
     names = {p.name().lower() for p in find.parameterDefinitions() if not p.isDestination()}
     elsewhere = {"input": "layer", "query": "rectangle", "category_weights": "categories"}
-    elsewhere |= {"extent": "area", "inside": "area"}
+    elsewhere |= {"extent": "area", "inside": "area", "crosswalk": "labels"}
+    elsewhere |= dict.fromkeys(("layers", "layer_rules", "reference_layers"), "add_layer")
     # The dock asks one question at a time, so a query needs no id. QGIS's time control filters.
     for name in names - {"query_id_field", "filter", "reference_filter"}:
         assert desk.widget(elsewhere.get(name, name)) is not None

@@ -1,23 +1,22 @@
-"""The dock's scratch layers in the project: the matches and the heat map."""
+"""The dock's scratch layers in the project: the matches, the query and the heat map."""
 
 from __future__ import annotations
 
+from itertools import count
 from typing import Any
 
 from qgis.core import QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import QFile, QObject, QTimer, pyqtSignal
 
+from ....core.gis.outputs.examples import examples_layer
 from ....core.gis.outputs.heatmap_style import style_heatmap
 from ....core.gis.outputs.results import matches_output
 from ....core.gis.outputs.styles import describe, style_matches
+from ...scratch import give_role, has_role, take_role
 from ..state.controller import Controller
 from ..state.request import DockAnswer
 from ..state.settings import LAYERS
 
-# A layer that has this property is replaced by the next search, after the project is reopened too.
-_ROLE = "similarregions/scratch"
-# QGIS warns that temporary layers will be lost, unless they have this one.
-_NO_WARNING = "skipMemoryLayersCheck"
 # Milliseconds without a key, after which the layer takes the names and notes.
 _TYPING = 300
 _BLANK_RASTER = (
@@ -32,17 +31,6 @@ def matches_layer(found: DockAnswer, name: str) -> QgsVectorLayer:
     style_matches(layer)
     describe(layer, name, found.described)
     return layer
-
-
-def is_scratch(layer: Any) -> bool:
-    """Whether the next search replaces a layer."""
-    return _has_role(layer, "matches") or _has_role(layer, "heatmap")
-
-
-def _has_role(layer: Any, role: str) -> bool:
-    """Not so for a duplicate of our layer, nor for one that the user has made permanent."""
-    ours = layer.customProperty(_ROLE) == f"{role} {layer.id()}"
-    return bool(ours and layer.providerType() != "ogr")
 
 
 class ScratchLayers(QObject):
@@ -70,27 +58,25 @@ class ScratchLayers(QObject):
     def scratch(self, role: str = "matches") -> Any:
         """The layer that the next search replaces, or None."""
         layers = self._project.mapLayers().values()
-        return next((layer for layer in layers if _has_role(layer, role)), None)
+        return next((layer for layer in layers if has_role(layer, role)), None)
 
     def keep(self) -> None:
-        """Leave the matches in the project as a layer of their own."""
+        """Leave the matches and their query in the project, as layers of their own."""
         if self._marked.isActive():
             self._show_marks()
-        layer = self.scratch()
-        if layer:
-            names = {other.name() for other in self._project.mapLayers().values()}
-            numbered = (f"{layer.name()} {number}" for number in range(1, len(names) + 2))
-            layer.setName(next(name for name in numbered if name not in names))
-            layer.removeCustomProperty(_ROLE)
-            layer.removeCustomProperty(_NO_WARNING)
-            self.changed.emit()
+        layers = self._results()
+        names = {other.name() for other in self._project.mapLayers().values()}
+        number = next(n for n in count(1) if not names & {f"{each.name()} {n}" for each in layers})
+        for layer in layers:
+            layer.setName(f"{layer.name()} {number}")
+            take_role(layer)
+        self.changed.emit()
 
     def show_sites(self, layer: QgsVectorLayer) -> None:
         """Put a study's places in the project, in place of the last ones unless they are in use."""
         old = self.scratch("sites")
         if old and (old.isEditable() or old in map(self._controller.store.layer, LAYERS)):
-            old.removeCustomProperty(_ROLE)
-            old.removeCustomProperty(_NO_WARNING)
+            take_role(old)
         self._replace("sites", layer)
 
     def remove_heatmap(self) -> None:
@@ -110,16 +96,20 @@ class ScratchLayers(QObject):
 
     def _show_marks(self) -> None:
         self._marked.stop()
-        found, old = self._controller.found, self.scratch()
-        if old and old.isEditable():
+        found = self._controller.found
+        if any(old.isEditable() for old in self._results()):
             self.keep()
         least = found and found.least_similar
         name = self.tr("Least similar places") if least else self.tr("Similar places")
         self._replace("matches", matches_layer(found, name) if found else None)
+        self._replace("query", examples_layer(found.result, self.tr("Query")) if found else None)
+
+    def _results(self) -> list[Any]:
+        return list(filter(None, map(self.scratch, ("matches", "query"))))
 
     def _save_blank(self, layer: Any, element: Any, _document: Any) -> None:
         """The heat map's file is temporary, and a project that named it would open broken."""
-        if _has_role(layer, "heatmap"):
+        if has_role(layer, "heatmap"):
             centre = layer.extent().center()
             source = element.firstChildElement("datasource").firstChild()
             source.setNodeValue(_BLANK_RASTER.format(x=centre.x(), y=centre.y()))
@@ -132,7 +122,7 @@ class ScratchLayers(QObject):
 
     def _follow(self, names: frozenset[str]) -> None:
         # Results that the next search reads, to keep away from them say, must outlast it.
-        if self.scratch() in filter(None, map(self._controller.store.layer, LAYERS)):
+        if any(each in self._results() for each in map(self._controller.store.layer, LAYERS)):
             self.keep()
         if (
             "heatmap" in names
@@ -154,8 +144,7 @@ class ScratchLayers(QObject):
         if role == "heatmap":
             self._heatmap_id = ""
         if layer:
-            layer.setCustomProperty(_ROLE, f"{role} {layer.id()}")
-            layer.setCustomProperty(_NO_WARNING, 1)
+            give_role(layer, role)
             self._project.addMapLayer(layer, False)
             # The heat map goes under the points, and the matches where the user put the last ones.
             above = self._controller.store.layer() if role == "heatmap" else old

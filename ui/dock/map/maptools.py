@@ -10,7 +10,8 @@ from qgis.PyQt.QtCore import QPoint, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QKeyEvent
 from qgis.PyQt.QtWidgets import QApplication
 
-from .overlay import QUERY_COLOUR, Band
+from ....core.gis.outputs.examples import QUERY_COLOUR
+from .overlay import Band
 
 
 class QueryTool(QgsMapTool):

@@ -10,12 +10,11 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, Qt
 from qgis.PyQt.QtGui import QColor
 
+from ....core.gis.outputs.examples import QUERY_COLOUR, UNLIKE_COLOUR
 from ..state.query import QueryEditor
 from ..state.settings import Shape, Store
 
-QUERY_COLOUR = "#e8336d"
 LIKE_COLOUR = "#2e9e4f"
-UNLIKE_COLOUR = "#777777"
 _HIGHLIGHT_COLOUR = "#ffc400"
 
 

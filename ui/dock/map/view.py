@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry, QgsPointXY
+from qgis.core import QgsCoordinateReferenceSystem, QgsDateTimeRange, QgsGeometry, QgsPointXY
 from qgis.gui import QgsMapCanvas
 
 from ....core.gis.sources.timerange import time_filter
@@ -42,6 +42,11 @@ class View:
         shown = self.canvas.mapSettings()
         filters = {name: time_filter(layer, shown) for name, layer in layers.items()}
         return {name: expression for name, expression in filters.items() if expression}
+
+    def period(self) -> QgsDateTimeRange | None:
+        """The map's time range, if it has one."""
+        shown = self.canvas.mapSettings()
+        return QgsDateTimeRange(shown.temporalRange()) if shown.isTemporal() else None
 
     def to_search(self) -> Shape:
         """The view for a new query. A visit to a result must not shrink the searched area."""

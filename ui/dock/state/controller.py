@@ -56,6 +56,8 @@ class Controller(QObject):
         self.marks = Marks(project, self)
         self.runner = Runner(self)
         self.builder = Runner(self)  # of an atlas, which no change of settings should stop
+        self.exporter = Runner(self)  # of a report, likewise
+        self._read_warnings: list[str] = []
         self.source: Source | None = None
         self.found: DockAnswer | None = None
         self._unmarked: DockAnswer | None = None
@@ -67,6 +69,7 @@ class Controller(QObject):
         self._timer.timeout.connect(self._advance)
         self.runner.busy_changed.connect(self.status_changed)
         self.builder.busy_changed.connect(self.status_changed)
+        self.exporter.busy_changed.connect(self.status_changed)
         self.store.changed.connect(self._outdate)
         self.watcher = Watcher(self.store, self.view, self)
         self.watcher.changed.connect(self._layer_changed)
@@ -87,6 +90,7 @@ class Controller(QObject):
     def load(self) -> None:
         """Start afresh from what the project holds."""
         self.builder.cancel()
+        self.exporter.cancel()
         self._show(None)
         warning = " ".join(filter(None, (self.marks.load(), self.store.load())))
         if warning:
@@ -141,6 +145,7 @@ class Controller(QObject):
         self.cancel()
         self.runner.close()
         self.builder.close()
+        self.exporter.close()
         if self._folder is not None:
             self._folder.remove()
         self.messages.clear()
@@ -216,11 +221,12 @@ class Controller(QObject):
             self._folder = QTemporaryDir(str(profile_folder("heatmaps") / "XXXXXX"))
         return str(self._folder.filePath(f"{uuid.uuid4().hex}.tif"))
 
-    def _read(self, source: Source, _warnings: list[str]) -> None:
-        self.source = source
+    def _read(self, source: Source, warnings: list[str]) -> None:
+        self.source, self._read_warnings = source, warnings
         if source.changed:
             text = self.tr("“{}” has changed since the atlas was built. Build it again.")
-            self.messages.warn(text.format(self.store.layer().name()))
+            warnings.append(text.format(self.store.layer().name()))
+            self.messages.warn(warnings[-1])
         self.source_changed.emit()
         self._advance()
 
@@ -228,7 +234,7 @@ class Controller(QObject):
         self._searched = True
         self.messages.clear(Qgis.MessageLevel.Critical)
         self.messages.warn_once(warnings)
-        self._show(found)
+        self._show(replace(found, story=found.story.warned([*self._read_warnings, *warnings])))
         self.history.record(found.algorithm, found.parameters)
         self._advance()
 

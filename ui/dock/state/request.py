@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from qgis.core import QgsVectorLayer
+from qgis.core import QgsDateTimeRange, QgsVectorLayer
 from qgis.PyQt.QtCore import QCoreApplication
 
 from ....core.gis.jobs.atlas import atlas_file
@@ -17,12 +17,15 @@ from ....core.gis.jobs.search import find_places
 from ....core.gis.outputs.results import MappedAnswer
 from ....core.gis.sources.snapshot import drawn, snapshot
 from ....core.progress import Progress
+from ...parameters.atlas import SEARCH_ATLAS
 from ...parameters.request import read_request
+from ...parameters.search import FIND
+from ...report.story import Story
 from ..map.view import View
 from .corrections import Corrections
 from .counts import matched_counts, own_counts
 from .drawing import Drawing
-from .further import further_arguments, named_layers
+from .further import further_arguments
 from .parameters import described, to_parameters
 from .query import QueryEditor
 from .settings import Settings, Shape, Store
@@ -40,7 +43,8 @@ class DockAnswer:
     settings: Settings
     parameters: dict[str, Any]
     described: dict[str, Any]
-    credits: tuple[str, ...]
+    story: Story
+    period: QgsDateTimeRange | None
     query_counts: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
@@ -74,7 +78,7 @@ class DockJob:
     def __init__(self, store: Store, view: View, editor: QueryEditor, source: Source) -> None:
         self._settings = settings = store.settings
         self._source, self._context = source, store.project.transformContext()
-        self._warning, self._credits = "", _credits(store)
+        self._warning, self._period = "", view.period()
         extent = self._searched_view(store, view)
         self._parameters = self._chosen(store, editor, extent)
         filters = view.time_filters()
@@ -98,7 +102,8 @@ class DockJob:
             self._settings,
             self._parameters,
             self._described,
-            self._credits,
+            Story.of(SEARCH_ATLAS if self._settings.atlas else FIND, self._arguments),
+            self._period,
             self._counts(result),
         )
 
@@ -141,13 +146,3 @@ class DockJob:
             self._warning = text.format(self._source.name)
             return None
         return Drawing.of([shape], store.project)
-
-
-def _credits(store: Store) -> tuple[str, ...]:
-    """The rights and licences in the layers' metadata, which a report must pass on."""
-    layers = [store.layer(), store.layer("reference")]
-    layers += map(store.project.mapLayer, named_layers(store.settings.further))
-    records = [layer.metadata() for layer in layers if layer]
-    return tuple(
-        dict.fromkeys(text for each in records for text in each.rights() + each.licenses())
-    )

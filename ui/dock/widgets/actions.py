@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 
+from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QHBoxLayout, QMenu, QToolButton, QWidget
 
 from ....core.errors import SimilarRegionsError
+from ..export.documents import add_layout, report_work
 from ..export.geopackage import export_geopackage
-from ..export.report import write_report
 from ..map.layers import ScratchLayers
 from ..state.controller import Controller
-from ..state.request import DockAnswer
 from .buttons import button, icon
 from .form import Form
 from .parts import save_dialog
 
 
 class Actions(QWidget):
+    layout_made = pyqtSignal(object)
+
     def __init__(self, controller: Controller, form: Form, layers: ScratchLayers) -> None:
         super().__init__()
         self._controller, self._layers = controller, layers
@@ -28,13 +29,14 @@ class Actions(QWidget):
         form.bind(heat, "heatmap", tip, heat.toggled, heat.isChecked, heat.setChecked)
         tip = self.tr("Zoom to all the results.")
         show = button("show_all", "/mActionZoomToLayer", self.tr("All"), tip, self.show_all)
-        tip = self.tr("Keep this layer of results. Otherwise the next search replaces it.")
+        tip = self.tr("Keep these results as layers. Otherwise the next search replaces them.")
         self._keep = button("keep", "/mActionDuplicateLayer", self.tr("Keep"), tip, layers.keep)
-        tip = self.tr("Save the results as a GeoPackage or a report.")
+        tip = self.tr("Save the results as a GeoPackage, a web page or a print layout.")
         export = button("export", "/mActionFileSave", self.tr("Export"), tip)
         menu = QMenu(export)
         menu.addAction(icon("/mGeoPackage"), self.tr("GeoPackage…"), self._export_geopackage)
         menu.addAction(icon("/mActionNewReport"), self.tr("HTML Report…"), self._export_report)
+        menu.addAction(icon("/mActionNewLayout"), self.tr("Print Layout"), self._export_layout)
         export.setMenu(menu)
         export.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         row = QHBoxLayout(self)
@@ -59,31 +61,43 @@ class Actions(QWidget):
         self._keep.setEnabled(self._layers.scratch() is not None)
 
     def _export_geopackage(self) -> None:
-        def write(found: DockAnswer, path: Path) -> str:
-            table = export_geopackage(found, path, self._controller.store.project)
-            return self.tr("Saved as the layer “{}” in").format(table)
-
-        # An existing GeoPackage only gains layers, so there is nothing to confirm.
-        self._export(self.tr("GeoPackage (*.gpkg)"), ".gpkg", write, confirm=False)
-
-    def _export_report(self) -> None:
-        def write(found: DockAnswer, path: Path) -> str:
-            write_report(found, path, self._controller.store.project)
-            return self.tr("Saved the report as")
-
-        self._export(self.tr("Web page (*.html)"), ".html", write, confirm=True)
-
-    def _export(
-        self, kind: str, suffix: str, write: Callable[[DockAnswer, Path], str], confirm: bool
-    ) -> None:
         found, messages = self._controller.found, self._controller.messages
-        path = save_dialog(
-            self, self.tr("Export the Results"), kind, f"similar_places{suffix}", confirm
-        )
+        # An existing GeoPackage only gains layers, so there is nothing to confirm.
+        path = self._ask(self.tr("GeoPackage (*.gpkg)"), ".gpkg", confirm=False)
         if found and path:
-            if suffix == ".gpkg" and path.suffix.lower() != suffix:
-                path = path.with_name(path.name + suffix)
+            if path.suffix.lower() != ".gpkg":
+                path = path.with_name(f"{path.name}.gpkg")
             try:
-                messages.saved(write(found, path), path)
+                table = export_geopackage(found, path, self._controller.store.project)
+                messages.saved(self.tr("Saved as the layer “{}” in").format(table), path)
             except SimilarRegionsError as error:
                 messages.error(str(error))
+
+    def _export_report(self) -> None:
+        controller, found = self._controller, self._controller.found
+        path = self._ask(self.tr("Web page (*.html)"), ".html", confirm=True)
+        if found and path:
+
+            def saved(_: None, warnings: list[str]) -> None:
+                text = " ".join([*warnings, self.tr("Saved the report as")])
+                controller.messages.saved(text, path)
+
+            work = report_work(found, path, controller.store.project)
+            title = self.tr("Drawing the report")
+            controller.exporter.start(title, work, saved, controller.messages.error)
+
+    def _export_layout(self) -> None:
+        found, messages = self._controller.found, self._controller.messages
+        if found:
+            try:
+                layout = add_layout(found, self._controller.store.project)
+            except SimilarRegionsError as error:
+                messages.error(str(error))
+                return
+            text = self.tr("The layout “{}” is in the Project menu, under Layouts.")
+            messages.inform(text.format(layout.name()))
+            self.layout_made.emit(layout)
+
+    def _ask(self, kind: str, suffix: str, confirm: bool) -> Path | None:
+        title = self.tr("Export the Results")
+        return save_dialog(self, title, kind, f"similar_places{suffix}", confirm)

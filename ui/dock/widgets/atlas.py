@@ -16,9 +16,9 @@ from ....core.errors import SimilarRegionsError
 from ....core.gis.jobs.atlas import LARGE_LAYER, AtlasInfo, build_atlas
 from ....core.gis.sources.snapshot import snapshot
 from ....core.progress import Progress
+from ... import wording
 from ...parameters.atlas import BUILD_ATLAS
 from ...parameters.request import read_attributes, read_further, read_similarity
-from .. import wording
 from ..state.controller import Controller
 from ..state.further import further_arguments, further_parameters
 from .buttons import button

@@ -24,10 +24,10 @@ from qgis.PyQt.QtWidgets import (
 from ....core.further import LayerReading
 from ....core.gis.further.proposal import choices, propose_field, propose_reading
 from ....core.limits import MAX_FURTHER_LAYERS, MAX_LAYER_WEIGHT
+from ... import wording
 from ...parameters.further import LAYERS
 from ...parameters.kinds import tr
-from .. import wording
-from ..map.layers import is_scratch
+from ...scratch import is_scratch
 from ..state.further import LayerChoice
 from ..state.settings import Store
 from .buttons import button

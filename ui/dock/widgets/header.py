@@ -12,9 +12,9 @@ from qgis.PyQt.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QToolButton, Q
 
 from ....core.errors import SimilarRegionsError
 from ....core.gis.sources.remarks import Report
+from ... import wording
 from ...parameters.attributes import CATEGORY_FIELDS
 from ...parameters.queries import RADIUS
-from .. import wording
 from ..map.maptools import CircleTool, PolygonTool, QueryTool, RectangleTool
 from ..map.overlay import Overlay
 from ..state.controller import Controller

@@ -10,7 +10,7 @@ from qgis.PyQt.QtWidgets import QCompleter, QLineEdit, QStyledItemDelegate, QWid
 
 from ....core.attributes.labels import label_key
 from ....core.gis.jobs.labels import LabelRow, LabelTable
-from .. import wording
+from ... import wording
 from ..state.corrections import corrected
 from ..state.settings import Store
 

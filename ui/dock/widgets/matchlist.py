@@ -27,9 +27,10 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ....core.finder import Match, Place
+from ....core.finder.places import span
 from ....core.gis.outputs.results import MappedAnswer
-from .. import wording
-from .pictures import Colours, Picture, span
+from ... import wording
+from .pictures import Colours, Picture
 
 # Dark enough for white text.
 _BADGES = {"close": "#23803f", "fair": "#a96500", "weak": "#6e6e6e"}

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 from qgis.PyQt.QtCore import QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPainterPath, QPalette, QPen, QPolygonF, QTransform
@@ -54,12 +52,6 @@ class Colours:
         if label not in self._by_label:
             self._by_label[label] = self._by_key.get(label_key(label), 0)
         return self._by_label[label]
-
-
-def span(places: Sequence[Place]) -> float:
-    """The side, in metres, of a square that can hold any of the places."""
-    bounds = np.array([place.shape.bounds for place in places])
-    return float((bounds[:, 2:] - bounds[:, :2]).max())
 
 
 class Picture:

@@ -25,10 +25,10 @@ from qgis.PyQt.QtWidgets import (
 
 from ....core.attributes.labels import label_key
 from ....core.regions.points import Points
+from ... import wording
 from ...parameters.kinds import tr
 from ...parameters.search import LEAST_SIMILAR
 from ...parameters.similarity import LAYOUT, MEASURE, MEASURE_USES
-from .. import wording
 from ..state.settings import Store
 from .form import Form
 from .further import FurtherLayers

@@ -17,7 +17,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ....core.atlas.search import MAX_SHORTLIST
-from .. import wording
+from ... import wording
 from ..map.overlay import Overlay
 from ..state.controller import Controller
 from ..state.settings import Shape

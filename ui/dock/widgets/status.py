@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from qgis.PyQt.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QSizePolicy, QWidget
 
-from .. import wording
+from ... import wording
 from ..state.controller import Controller
 from ..state.request import DockAnswer
 from ..state.tasks import Runner
@@ -30,8 +30,9 @@ class StatusRow(QWidget):
         row.addWidget(self._cancel)
         self._search.clicked.connect(controller.search)
         self._cancel.clicked.connect(self._stop)
-        controller.runner.progressed.connect(self._progress)
-        controller.builder.progressed.connect(self._progress)
+        self._runners = (controller.runner, controller.exporter, controller.builder)
+        for runner in self._runners:
+            runner.progressed.connect(self._progress)
         controller.status_changed.connect(self._follow)
         controller.found_changed.connect(self._follow)
         self._follow()
@@ -41,15 +42,14 @@ class StatusRow(QWidget):
             self._bar.setValue(round(percent))
 
     def _shown(self) -> Runner:
-        """A search goes before an atlas that is being built."""
-        controller = self._controller
-        return controller.runner if controller.runner.title else controller.builder
+        """A search goes before a report, and that before an atlas that is being built."""
+        return next((each for each in self._runners if each.title), self._runners[-1])
 
     def _stop(self) -> None:
         if self._shown() is self._controller.runner:
             self._controller.cancel()
         else:
-            self._controller.builder.cancel()
+            self._shown().cancel()
 
     def _follow(self) -> None:
         controller, title = self._controller, self._shown().title

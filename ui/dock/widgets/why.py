@@ -7,10 +7,11 @@ from qgis.PyQt.QtGui import QColor, QPainter, QPaintEvent, QPalette
 from qgis.PyQt.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
 from ....core.finder import Gap
-from .. import wording
+from ....core.finder.places import span
+from ... import wording
 from .matchlist import MatchModel
 from .parts import note
-from .pictures import Colours, Picture, span
+from .pictures import Colours, Picture
 
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -136,11 +137,10 @@ class WhyPanel(QWidget):
             self.tr("Both at one scale, {} across").format(wording.length(self.places.metres))
         )
         self.bars.heading = query
-        sentences = [wording.sought(result, match), *match.explanation.sentences]
         if match.example is None and len(examples) > 1:
             self.bars.heading = self.tr("Mean of {}").format(len(examples))
         self.bars.set_gaps(match.explanation.gaps, model.colours)
-        self.text.setText("\n".join(filter(None, sentences)))
+        self.text.setText("\n".join(wording.reasons(result, match)))
         self.layers.setText("\n".join(layer.sentence for layer in match.layers))
         self.layers.setVisible(bool(match.layers))
         self.update()

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import html
-import math
 from collections.abc import Iterable
 
 from qgis.PyQt.QtCore import QCoreApplication, QLocale
 
-from ...core.finder import Gap, Match
-from ...core.gis.outputs.results import MappedAnswer
+from ..core.finder import Match
+from ..core.gis.outputs.results import MappedAnswer
 
 translate = QCoreApplication.translate
 
@@ -38,7 +37,12 @@ def like(result: MappedAnswer, match: Match) -> str:
     return str(translate("Wording", "Like {}").format(example(result, match.example)))
 
 
-def sought(result: MappedAnswer, match: Match) -> str:
+def reasons(result: MappedAnswer, match: Match) -> list[str]:
+    """Why a place matches, and how it differs."""
+    return list(filter(None, [_sought(result, match), *match.explanation.sentences]))
+
+
+def _sought(result: MappedAnswer, match: Match) -> str:
     """What "the query" stands for in a match's explanation, if there are several examples."""
     if match.example is not None:
         text = translate("Wording", "It is most like {}, which is the query here.")
@@ -74,33 +78,3 @@ def quality(match: Match) -> str:
         "weak": translate("Wording", "weak"),
     }
     return str(words[match.quality])
-
-
-def _lacking(match: Match, limit: int = 5) -> list[Gap]:
-    """What the query has and the place is well short of, by what that adds to the distance."""
-    short = [gap for gap in match.gaps if gap.count <= gap.query / 2 and gap.query >= 0.5]
-    return sorted(short, key=lambda gap: math.sqrt(gap.count) - math.sqrt(gap.query))[:limit]
-
-
-def lacks(match: Match) -> str:
-    """The answer to "what does the query have that this place lacks?"."""
-    entry = translate("Wording", "{count} of {query}")
-    entries = [
-        (category(gap.label), entry.format(count=amount(gap.count), query=amount(gap.query)))
-        for gap in _lacking(match)
-    ]
-    # A topic's name has commas of its own, and a line should not break within the numbers.
-    separator = "; " if any("," in label for label, _ in entries) else ", "
-    texts = (f"{label} ({numbers.replace(' ', _NO_BREAK)})" for label, numbers in entries)
-    return separator.join(texts) or translate("Wording", "Nothing: it has most of every category.")
-
-
-def leading_gaps(match: Match, limit: int = 12) -> tuple[list[Gap], str]:
-    """The commonest categories of the two places, and a sentence on the rest."""
-    gaps = sorted(match.gaps, key=lambda gap: -max(gap.query, gap.count))
-    if len(gaps) <= limit + 4:
-        return gaps, ""
-    rest = gaps[limit:]
-    totals = (len(rest), sum(gap.query for gap in rest), sum(gap.count for gap in rest))
-    text = translate("Wording", "In {} other categories the query has {}, and this place {}.")
-    return gaps[:limit], text.format(*map(amount, totals))

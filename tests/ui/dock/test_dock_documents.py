@@ -1,0 +1,109 @@
+"""What the dock makes for a client: the web page, the print layout and the query's layer."""
+
+import pytest
+from qgis.core import (
+    QgsLayoutExporter,
+    QgsLayoutItemLabel,
+    QgsLayoutItemMap,
+    QgsLayoutItemScaleBar,
+)
+
+from desk import make_layer, town
+from reports import Page, painted, pixels
+from similar_regions.core.gis.outputs.examples import QUERY_COLOUR
+from similar_regions.ui.report import layout as layouts
+
+AWKWARD = "<b>[% 1 + 1 %]</b> $CURRENT_DATE"
+
+
+def export(desk, entry):
+    desk.widget("export").menu().actions()[entry].trigger()
+
+
+def items(layout, kind, page):
+    found = (item for item in layout.pageCollection().itemsOnPage(page) if isinstance(item, kind))
+    return sorted(found, key=lambda item: (item.pos().y(), item.pos().x()))
+
+
+@pytest.fixture
+def marked(desk):
+    """Three results: the first renamed and with a note, and the second struck out."""
+    desk.store.edit(count=3)
+    desk.drag(*town().query)
+    desk.controller.mark([0], name=AWKWARD, note="Rents are high.\nAsk the agent.")
+    desk.controller.mark([1], struck=True)
+    return desk
+
+
+def test_the_page_has_the_names_and_notes_and_not_what_is_struck_out(marked, tmp_path):
+    marked.answer_dialog(tmp_path / "report.html")
+    export(marked, 1)
+    marked.settle()
+    page = Page(tmp_path / "report.html")
+    assert page.headings[2:4] == [f"1. {AWKWARD}", "Place 3"] and "b" not in page.tags
+    assert "Ask the agent." in page.text and "report.html" in marked.message
+    assert len(page.maps) == 4 and painted(page.maps[1], QUERY_COLOUR).any()
+    assert marked.matches[2].explanation.sentences[0] in page.text
+
+
+def test_the_page_repeats_a_warning_that_the_bar_has_shown_before(empty_desk, tmp_path):
+    desk = empty_desk
+    rows = [(f"Point({10 + i % 20 / 500} {50 + i // 20 / 500})", ["shop"]) for i in range(200)]
+    layer = make_layer("Point?crs=EPSG:4326&field=category:string", [*rows, ("", ["shop"])])
+    desk.add(layer)
+    desk.store.edit(count=1)
+    desk.drag(10.001, 50.001, 10.007, 50.007)
+    desk.press("search")
+    desk.answer_dialog(tmp_path / "report.html")
+    export(desk, 1)
+    desk.settle()
+    assert "skipped" in Page(tmp_path / "report.html").text
+
+
+def test_removing_the_layers_while_the_page_is_drawn_does_no_harm(marked, tmp_path):
+    marked.answer_dialog(tmp_path / "report.html")
+    export(marked, 1)
+    marked.project.removeMapLayer(marked.points)
+    marked.settle()
+    assert len(Page(tmp_path / "report.html").maps) == 4
+
+
+def test_the_layout_has_a_page_for_each_place_and_outlasts_the_next_search(marked, tmp_path):
+    export(marked, 2)
+    marked.store.edit(count=1)
+    marked.settle()
+    (layout,) = marked.project.layoutManager().printLayouts()
+    assert layout.pageCollection().pageCount() == 4
+    texts = [label.currentText() for label in items(layout, QgsLayoutItemLabel, 1)]
+    assert texts[0] == f"1. {AWKWARD}" and "Note: Rents are high.\nAsk the agent." in texts
+    assert items(layout, QgsLayoutItemLabel, 2)[0].currentText() == "Place 3"
+    maps, bars = (items(layout, kind, 1) for kind in (QgsLayoutItemMap, QgsLayoutItemScaleBar))
+    assert [bar.linkedMap() for bar in bars] == maps and len(maps) == 2
+    assert maps[0].scale() == pytest.approx(maps[1].scale(), rel=0.01)
+    assert marked.points in maps[0].layers()
+    picture = QgsLayoutExporter(layout).renderPageToImage(0, dpi=100)
+    assert painted(pixels(picture), QUERY_COLOUR).any()
+    first = marked.panel.layers.scratch().renderer().rootRule().children()[0].symbol()
+    outline = first.symbolLayer(0).strokeColor().name()
+    pages = (QgsLayoutExporter(layout).renderPageToImage(page, dpi=100) for page in (1, 2))
+    assert [painted(pixels(page), outline).sum() > 300 for page in pages] == [True, False]
+
+
+def test_a_layout_of_too_many_pages_is_refused(marked, monkeypatch):
+    monkeypatch.setattr(layouts, "MAX_PAGES", 1)
+    layers = set(marked.project.mapLayers())
+    export(marked, 2)
+    assert "fewer places" in marked.message and set(marked.project.mapLayers()) == layers
+
+
+def test_the_query_and_its_examples_are_a_layer_that_is_kept_with_the_results(searched):
+    for row, button in ((0, "like"), (3, "unlike")):
+        searched.choose(row)
+        searched.press(button)
+    outlines = searched.panel.layers.scratch("query")
+    assert [each["role"] for each in outlines.getFeatures()] == ["query", "liked", "disliked"]
+    searched.press("keep")
+    searched.press("search")
+    names = {layer.name() for layer in searched.project.mapLayers().values()}
+    assert names == {"Town", "Query", "Query 1", "Similar places", "Similar places 1"}
+    assert not searched.store.settings.names

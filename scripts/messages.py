@@ -50,7 +50,9 @@ def messages() -> list[Message]:
     ]
     rows = [value for name in tables for value in vars(importlib.import_module(name)).values()]
     rows = [row for row in rows if isinstance(row, (tuple, Parameter))]
-    rows += [(each.TITLE, each.GROUP, each.HELP, each.TAGS, each.PARAMETERS) for each in ALGORITHMS]
+    for name, kind in ALGORITHMS.items():
+        each = getattr(importlib.import_module(f"similar_regions.ui.toolbox.{name}"), kind)
+        rows.append((each.TITLE, each.GROUP, each.HELP, each.TAGS, each.PARAMETERS))
     return sorted(found | {(CONTEXT, text) for text in _texts(tuple(rows)) if text})
 
 

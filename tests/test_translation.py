@@ -63,7 +63,8 @@ def test_the_plugin_gives_the_engines_errors_in_the_language_of_qgis(german, mon
 
 def test_every_error_and_warning_can_be_translated_and_filled_in(script):
     faults = []
-    for path in script["sources"]():
+    # The command line stays in English.
+    for path in (each for each in script["sources"]() if each.stem not in ("__main__", "command")):
         for call in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(call, ast.Call) and call.args and _is_faulty(call):
                 faults.append(f"{path.relative_to(SCRIPT.parents[1])}:{call.lineno}")

@@ -98,11 +98,15 @@ class Setting:
             unknown = np.isnan(LayerSurvey(layer, grid, self.radius).values(xy)).all(axis=1).sum()
             if unknown:
                 progress.warn(
-                    f"“{layer.name}” has no data round {unknown:,} of the {len(xy):,} sites. A "
-                    "place without data counts as usual."
+                    tr(
+                        "“{}” has no data round {:,} of the {:,} sites. A place without data "
+                        "counts as usual."
+                    ).format(layer.name, unknown, len(xy))
                 )
             if grid.scale.mark:
                 progress.warn(
-                    f"“{layer.name}” holds {grid.scale.mark:.0f}, which counts as a value. If it "
-                    "stands for no data, make it NULL, or the raster's no-data value."
+                    tr(
+                        "“{}” holds {:.0f}, which counts as a value. If it stands for no data, "
+                        "make it NULL, or the raster's no-data value."
+                    ).format(layer.name, grid.scale.mark)
                 )

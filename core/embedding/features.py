@@ -24,7 +24,7 @@ _CELLS_AT_ONCE = 2**14
 class GroupBlocks:
     """The `sums` (blocks, groups) of some blocks of cells, and the `totals` of their rows."""
 
-    index: CellIndex  # type: ignore[assignment]
+    index: CellIndex
     sums: NDArray[Any]
     totals: Ints
 

@@ -28,9 +28,9 @@ test: ## Run the tests in a real QGIS (ARGS go to pytest)
 oldest: ## Test the engine on Python 3.9, NumPy 1.20 and shapely 1.7, without QGIS
 	python=$$(scripts/engine-python oldest) && "$$python" -E -m pytest $(ARGS)
 
-newest: ## Test the Python API with GeoPandas and the newest shapely, without QGIS
+newest: ## Test the Python API and the command with the newest libraries, without QGIS
 	python=$$(scripts/engine-python newest) && "$$python" -E -m pytest -W error::DeprecationWarning \
-	    tests/release tests/core/regions tests/core/test_geodata.py $(ARGS)
+	    tests/release tests/core/regions tests/core/test_geodata.py tests/cluster $(ARGS)
 
 lint: style types imports qt6 ## Check style, types, the order of imports and Qt6 names
 

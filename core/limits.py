@@ -1,6 +1,8 @@
 """The stated limits. Past one, a job is refused at once."""
 
 MAX_POINTS = 20_000_000
+# In an atlas that the command builds.
+MAX_ATLAS_POINTS = 250_000_000
 MAX_CATEGORIES = 200_000
 MAX_QUERIES = 10_000
 MAX_COUNT = 1_000

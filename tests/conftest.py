@@ -15,6 +15,9 @@ HAS_QGIS = importlib.util.find_spec("qgis") is not None
 # Without QGIS, the engine's tests still run.
 collect_ignore = [] if HAS_QGIS else ["ui", "core/gis", "test_package.py"]
 
+if not (importlib.util.find_spec("distributed") and importlib.util.find_spec("pyarrow")):
+    collect_ignore.append("cluster")
+
 _spec = importlib.util.spec_from_file_location("similar_regions", ROOT / "__init__.py")
 sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(sys.modules[_spec.name])

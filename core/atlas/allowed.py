@@ -9,6 +9,8 @@ from ..arrays import NDArray
 from ..embedding.grid import Box, CellIndex, Ints, cell_keys
 from ..embedding.shapes import Cover
 from ..finder import Where
+from ..regions.points import Bounds
+from .shards import grown, meeting
 
 # Blocks along the side of the squares on which shapes are drawn.
 _DRAWN = 64
@@ -36,7 +38,12 @@ class Allowed:
             self._exclude = Cover(where.exclude, cell_size, where.exclude_distance)
             self._covers.append((Cover(where.exclude, block_size, where.exclude_distance), False))
         self._footprint = None if footprint is None else Cover([footprint], cell_size)
-        self._max_overlap = max_overlap
+        self._max_overlap, self._block_size = max_overlap, block_size
+        self._bounds = [[shape.bounds for shape in part] for part in (extent, where.within) if part]
+
+    def reaches(self, bounds: Bounds) -> bool:
+        """Whether a result may have its centre in a rectangle."""
+        return all(meeting(part, grown(bounds, self._block_size)).any() for part in self._bounds)
 
     def centres(self, blocks: Ints) -> NDArray[np.bool_]:
         """Whether a result may have its centre in each of some blocks (2, n)."""

@@ -1,49 +1,34 @@
-"""Index a layer: hash its inhabited windows on a few grids, and write the atlas."""
+"""Index a layer that is in memory, one shard after another, and write the atlas."""
 
 from __future__ import annotations
 
+import math
+import tempfile
 from collections.abc import Mapping
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..arrays import NDArray
-from ..embedding.blocks import Blocks, summarise
-from ..embedding.features import FeatureMap
-from ..embedding.grid import Ints
-from ..embedding.tables import Vectors
-from ..embedding.windows import chunks
-from ..errors import InputError
+from ..embedding.blocks import block_side
 from ..finder import Similarity
 from ..finder.further import layer_parts
-from ..finder.layers import LayerSummary, PreparedLayers
+from ..finder.layers import PreparedLayers
 from ..language import tr
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from ..storage import atomic_path
-from .file import AtlasWriter
-from .hashing import (
-    MAX_BITS,
-    HashHead,
-    hash_inputs,
-    head_of,
-    input_size,
-    popularity,
-    random_head,
-    with_head,
-)
+from . import shards
+from .indexing import SETTINGS, Indexing, finished
 from .layer_blocks import write_blocks
 from .layer_tiles import describe_layer, write_tiles
 from .pages import PageWriter
-from .sizes import DEFAULT_REGION_SIZE, cell_sizes, searched_cell_sizes
+from .settings import for_atlas, summary_of, write_settings
+from .sizes import DEFAULT_REGION_SIZE, check_region_size, searched_cell_sizes
+from .zones import WorldFrame
 
 _ALIKE = Similarity()
-_HASHED_AT_ONCE = 2048
-_AVERAGED = 20_000
-# The grids of the queries that an atlas takes lie this many steps from that of its region size.
-_SERVED_STEPS = 3
 
 
 def write_atlas(
@@ -53,54 +38,64 @@ def write_atlas(
     region_size: float = DEFAULT_REGION_SIZE,
     source: Mapping[str, Any] | None = None,
     progress: Progress = SILENT,
+    world: WorldFrame | None = None,
 ) -> None:
     """Write the atlas of a layer. A file at `path` stays whole until the new one is.
 
     Of `similarity` it keeps the measure, the weight of layout, the model, the embeddings, how
     labels are matched, and the further layers. `source` is any JSON that describes the layer.
+    With a `world`, the points lie on its plane.
     """
-    layers = PreparedLayers(points, replace(similarity, category_weights={}))
-    model, sizes = layers.model, cell_sizes(region_size, layers.model)
-    if not head_of(model):
-        progress.warn(
-            tr(
-                "The model has no hash head, so random projections stand in, and searches will "
-                "miss more places. A model from “Train a model” has one."
-            )
-        )
-        model = with_head(model, random_head(input_size(model), MAX_BITS, np.random.default_rng(0)))
-    head, seen = head_of(model), layers.seen(points)
-    if not head or not len(seen.attributes.values):
-        raise InputError(tr("The layer's attribute vectors are all zero. Choose other fields."))
-    profile, served = layers.profile, cell_sizes(region_size, model, _SERVED_STEPS)
-    summary = LayerSummary(
-        profile, layers.labels, {size: layers.crowding(points, size) for size in served}
-    )
+    check_region_size(region_size)
+    similarity = for_atlas(similarity, progress)
+    layers, count = PreparedLayers(points, similarity), len(points)
+    summary = summary_of(layers, region_size)
+    if world:
+        points = world.with_margins(points, region_size)
+    further = any(layer.weight for layer in similarity.layers)
+    plots = shards.Plots.of(points.xy, region_size)
+    # The blocks of further layers follow the windows of one shard.
+    bounds = plots.shards(math.inf if further else shards.SHARD_WORK)
+    layout = region_size, plots, bounds, world
 
-    with atomic_path(path) as draft, draft.open("wb") as stream:
-        pages = PageWriter(stream)
-        writer = AtlasWriter(pages, region_size)
-        further = [layer for layer in similarity.layers if layer.weight]
+    with atomic_path(path) as draft, ExitStack() as stack:
+        stream = stack.enter_context(draft.open("wb"))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=draft.parent)))
+        with finished(folder / SETTINGS) as part:
+            write_settings(
+                part, similarity, summary, points.attributes, *layout, count, source or {}
+            )
+        indexing, pages, more = Indexing(folder), PageWriter(stream), {}
+        share = 0.5 if further else 0.98
+        _index(indexing, points, progress.part(0, share))
         if further:
-            writer.describe_layers(_tiled(pages, layers, region_size, progress.part(0, 0.5)))
-            progress = progress.part(0.5, 1)
-        writer.add_points(points, progress.part(0, 0.04))
-        for number, size in enumerate(sizes):
-            part = progress.part(0.04, 1).part(number / len(sizes), (number + 1) / len(sizes))
-            # The features go as soon as they are pooled, and never enter the shared cache.
-            features = FeatureMap(seen, size, model, profile, tiled=False)
-            blocks = summarise(features, layers.parts, part.part(0, 0.8))
-            del features
-            corners = blocks.windows()
-            codes, centre = _hashed(blocks, corners, head, part.part(0.8, 0.95))
-            writer.add_grid(size, blocks, corners, codes, centre, part.part(0.95, 1))
-            if further:
-                grids = [each.grid for each in layer_parts(layers, size, progress)]
-                write_blocks(pages, number, grids, blocks, corners, part.part(1, 1))
-            progress.info(tr("Hashed {:,} windows on cells of {:g} m.").format(len(codes), size))
-            del blocks, corners, codes
-        writer.finish(replace(similarity, model=model), summary, source or {})
+            more["layers"] = _tiled(pages, layers, region_size, progress.part(share, 0.9))
+            _blocked(pages, layers, indexing, progress.part(0.9, 0.98))
+        indexing.join(pages, more, progress.part(0.98, 1))
         progress.check()
+
+
+def _index(indexing: Indexing, points: Points, progress: Progress) -> None:
+    count = len(indexing.settings.shards)
+    for shard in range(count):
+        indexing.pool(shard, points, progress.part(0, 0.7).part(shard / count, (shard + 1) / count))
+    centres, hashing = indexing.centres(), progress.part(0.7, 1)
+    for shard in range(count):
+        indexing.hash(shard, centres, hashing.part(shard / count, (shard + 1) / count))
+    for number, size in enumerate(indexing.settings.cell_sizes):
+        windows = sum(indexing.windows(shard, number).shape[1] for shard in range(count))
+        progress.info(tr("Hashed {:,} windows on cells of {:g} m.").format(windows, size))
+
+
+def _blocked(
+    pages: PageWriter, layers: PreparedLayers, indexing: Indexing, progress: Progress
+) -> None:
+    """Write the further layers' blocks on each grid."""
+    sizes, side = indexing.settings.cell_sizes, block_side(layers.model)
+    for number, size in enumerate(sizes):
+        part = progress.part(number / len(sizes), (number + 1) / len(sizes))
+        grids = [each.grid for each in layer_parts(layers, size, part.part(0, 0))]
+        write_blocks(pages, number, grids, side, layers.profile, indexing.windows(0, number), part)
 
 
 def _tiled(
@@ -112,24 +107,8 @@ def _tiled(
     ends = np.cumsum([0, *(size**-2 for size in sizes)])
     scales = []
     for size, start, end in zip(sizes, ends / ends[-1], ends[1:] / ends[-1]):
-        grids = [part.grid for part in layer_parts(layers, size, progress)]
+        grids = [part.grid for part in layer_parts(layers, size, progress.part(start, start))]
         write_tiles(pages, grids, layers.points, progress.part(start, end))
         scales.append([grid.scale for grid in grids])
     further = [layer for layer in layers.similarity.layers if layer.weight]
     return [describe_layer(each, dict(zip(sizes, own))) for each, own in zip(further, zip(*scales))]
-
-
-def _hashed(
-    blocks: Blocks, corners: Ints, head: HashHead, progress: Progress
-) -> tuple[NDArray[np.uint8], Vectors]:
-    """The windows' codes, and the mean input that they are centred on."""
-    count = corners.shape[1]
-    sample = blocks.sums(corners[:, :: -(-count // _AVERAGED)])
-    inputs = hash_inputs(blocks.parts, sample, blocks.profile)
-    centre = (popularity(sample) @ inputs).astype(np.float32)
-    codes = np.empty((count, head.bits // 8), np.uint8)
-    for rows in chunks(count, _HASHED_AT_ONCE):
-        progress.step(rows[0] / count)
-        inputs = hash_inputs(blocks.parts, blocks.sums(corners[:, rows]), blocks.profile)
-        codes[rows] = head.codes(inputs - centre)
-    return codes, centre

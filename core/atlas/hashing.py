@@ -51,10 +51,15 @@ def hash_inputs(parts: Parts, sums: WindowSums, profile: LayerProfile) -> Vector
     return np.hstack([*directions, level]).astype(np.float32, copy=False)
 
 
-def popularity(sums: WindowSums) -> NDArray[np.float64]:
+def odds(sums: WindowSums) -> NDArray[np.float64]:
     """How likely each window is to be asked for: near-empty ones seldom are."""
-    odds: NDArray[np.float64] = np.minimum(sums[CATEGORIES].sum(axis=1, dtype=np.float64), 100)
-    return odds / odds.sum()
+    return np.asarray(np.minimum(sums[CATEGORIES].sum(axis=1, dtype=np.float64), 100))
+
+
+def popularity(sums: WindowSums) -> NDArray[np.float64]:
+    """Those odds as shares."""
+    each = odds(sums)
+    return each / each.sum()
 
 
 @dataclass(frozen=True, eq=False)

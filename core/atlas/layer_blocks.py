@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.blocks import SPAN, Blocks
+from ..embedding.blocks import SPAN
 from ..embedding.counts import ONE
 from ..embedding.further.grid import SIDE, LayerGrid
 from ..embedding.grid import Box, CellIndex, Ints, cell_keys
@@ -21,6 +21,7 @@ from ..embedding.tiles import CELL
 from ..embedding.windows import BlockRectangles, Rows, chunks, from_levels, to_levels
 from ..progress import Progress
 from .pages import Column, PageReader, PageWriter
+from .stored_blocks import StoredBlocks
 
 # Rectangles are tried round a window's neighbours too, and reach this many blocks from its middle.
 _REACH = 4
@@ -38,7 +39,9 @@ class LayerBlocks:
     windows: Column | None = None
 
     @classmethod
-    def read(cls, pages: PageReader, number: int, blocks: Blocks, parts: Parts) -> LayerBlocks:
+    def read(
+        cls, pages: PageReader, number: int, blocks: StoredBlocks, parts: Parts
+    ) -> LayerBlocks:
         """Those of the grid of this `number`, for the further ones among some `parts`."""
         columns, width = {}, 0
         for part in parts:
@@ -67,7 +70,8 @@ def write_blocks(
     pages: PageWriter,
     number: int,
     grids: Sequence[LayerGrid],
-    blocks: Blocks,
+    side: int,
+    profile: LayerProfile,
     corners: Ints,
     progress: Progress,
 ) -> None:
@@ -75,7 +79,7 @@ def write_blocks(
     keys = cell_keys(*corners + SPAN // 2)
     for step in (cell_keys(*np.eye(2, dtype=np.int64))).tolist():
         keys = np.unique(keys[:, None] + np.arange(-_REACH, _REACH + 1, dtype=np.int64) * step)
-    index, side = CellIndex(keys), blocks.side
+    index = CellIndex(keys)
     boxes = index.inhabited(index.hull(np.arange(len(index))), max(SIDE // side, 1), 0)
     levels = np.empty((len(index), sum(grid.scale.width for grid in grids)), np.uint8)
     for done, box in enumerate(boxes):
@@ -83,7 +87,7 @@ def write_blocks(
         sums, held = np.dstack([_block_sums(grid, box, side) for grid in grids]), index.in_box(box)
         sums = sums[index.cols[held] - box.col, index.rows[held] - box.row]
         levels[held] = to_levels(sums / (ONE * INDEXED_UNIT))
-    every = LayerBlocks(side, blocks.profile, {"": slice(None)}, index, levels)
+    every = LayerBlocks(side, profile, {"": slice(None)}, index, levels)
     ends, windows = np.array([[-0.5, 0.5]]) * SPAN * side, []
     for rows in chunks(corners.shape[1], 2**14):
         squares = BlockRectangles(every, corners[:, rows] + SPAN // 2, (ends, ends))

@@ -2,20 +2,25 @@
 
 The file is its signature, the pages, a directory in JSON, and last the directory's offset and the
 signature again. Pages and directory are zlib streams, whose checksums reveal damage when read.
+A file may hold other such files as its parts.
 """
 
 from __future__ import annotations
 
 import json
 import math
+import shutil
 import struct
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from ..arrays import NDArray
+from ..attributes.vectors import offsets, spans
 from ..progress import SILENT, Progress
 
 _SIGNATURE = b"\x89ATLAS\r\n"
@@ -24,6 +29,8 @@ _SMALL_PAGE, _LARGE_PAGE = 2**13, 2**20
 _MAX_DIRECTORY = 2**27
 # No zlib stream unpacks to more than this many times its length.
 _MAX_RATIO = 1032
+
+Keys = NDArray[np.int64]
 
 
 class PageWriter:
@@ -41,8 +48,12 @@ class PageWriter:
         progress: Progress = SILENT,
         whole: bool = False,
         compress: bool = True,
+        ordered: bool = False,
     ) -> None:
-        """Store an array: in small pages, or in large ones if it is always read `whole`."""
+        """Store an array: in small pages, or in large ones if it is always read `whole`.
+
+        The directory has the first value of each page of an `ordered` one.
+        """
         array = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
         row_bytes = array.itemsize * math.prod(array.shape[1:])
         step = max((_LARGE_PAGE if whole else _SMALL_PAGE) // row_bytes, 1)
@@ -59,7 +70,15 @@ class PageWriter:
             "step": step,
             "start": start,
             "lengths": lengths,
+            **({"firsts": array[::step].tolist()} if ordered else {}),
         }
+
+    def add_part(self, path: Path) -> tuple[int, int]:
+        """Store a whole file of pages, and say where it starts and ends."""
+        start = self._stream.tell()
+        with path.open("rb") as part:
+            shutil.copyfileobj(part, self._stream, _LARGE_PAGE)
+        return start, self._stream.tell()
 
     def finish(self, header: Mapping[str, Any]) -> None:
         """Write the directory, with whatever else describes the file."""
@@ -71,21 +90,33 @@ class PageWriter:
 class PageReader:
     """Reads the directory at once, and pages on demand. Damage raises `ValueError`."""
 
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
+    def __init__(self, stream: BinaryIO, start: int = 0, end: int | None = None) -> None:
+        self._stream, self._start = stream, stream.seek(start)
         if stream.read(len(_SIGNATURE)) != _SIGNATURE:
             raise ValueError("it does not begin like one")
-        self._end = stream.seek(0, 2) - _TRAILER.size
+        self._end = (stream.seek(0, 2) if end is None else end) - _TRAILER.size
         stream.seek(max(self._end, 0))
-        trailer = stream.read()
-        if self._end < len(_SIGNATURE) or not trailer.endswith(_SIGNATURE):
+        trailer = stream.read(_TRAILER.size)
+        if self._end < start + len(_SIGNATURE) or not trailer.endswith(_SIGNATURE):
             raise ValueError("its end is missing, as after an interrupted copy")
-        offset = stream.seek(min(_TRAILER.unpack(trailer)[0], self._end))
+        offset = stream.seek(min(start + _TRAILER.unpack(trailer)[0], self._end))
         self.header = json.loads(_unpacked(stream.read(self._end - offset), _MAX_DIRECTORY))
+
+    def part(self, start: int, end: int) -> PageReader:
+        """A file that `add_part` has stored in this one."""
+        if not 0 < start < end <= self._end:
+            raise ValueError("a part of it is not where it declares")
+        return PageReader(self._stream, start, end)
+
+    def copy_arrays(self, writer: PageWriter) -> None:
+        """Store every array in another file, each to be read whole."""
+        for name, entry in self.header["columns"].items():
+            array = Column(self._stream, entry, self._start, self._end).read()
+            writer.add(name, array, whole=True)
 
     def column(self, name: str, kinds: str, *row_shape: int) -> Column:
         """An array whose type is of one of NumPy's `kinds`, and whose rows have this shape."""
-        column = Column(self._stream, self.header["columns"][name], self._end)
+        column = Column(self._stream, self.header["columns"][name], self._start, self._end)
         if column.dtype.kind not in kinds or column.shape[1:] != row_shape:
             raise ValueError(f"{name} has the wrong type or shape")
         return column
@@ -94,11 +125,11 @@ class PageReader:
 class Column:
     """An array in the file."""
 
-    def __init__(self, stream: BinaryIO, entry: Mapping[str, Any], end: int) -> None:
-        self._stream, self._step = stream, int(entry["step"])
+    def __init__(self, stream: BinaryIO, entry: Mapping[str, Any], start: int, end: int) -> None:
+        self._stream, self._step, self._firsts = stream, int(entry["step"]), entry.get("firsts")
         self.dtype, self.shape = np.dtype(entry["type"]), tuple(map(int, entry["shape"]))
         self._row_bytes = self.dtype.itemsize * math.prod(self.shape[1:])
-        self._offsets = np.cumsum([entry["start"], *entry["lengths"]], dtype=np.int64)
+        self._offsets = np.cumsum([start + entry["start"], *entry["lengths"]], dtype=np.int64)
         stored = int(self._offsets[-1] - self._offsets[0])
         if not (
             0 < self._step * self._row_bytes <= _LARGE_PAGE
@@ -120,6 +151,22 @@ class Column:
         wanted = np.bincount(pages) > 0
         skipped = np.cumsum(~wanted, dtype=np.int64) * self._step
         return self._joined(np.flatnonzero(wanted).tolist()).take(rows - skipped[pages], axis=0)
+
+    def between(self, lows: Keys, highs: Keys) -> tuple[Keys, Keys]:
+        """In an ordered array, the rows and the values that lie in any of some half-open ranges."""
+        if self._firsts is None:
+            rows = _in_ranges(self._whole, lows, highs)
+            return rows, self._whole[rows]
+        firsts = np.array(self._firsts, np.int64).reshape(len(self._offsets) - 1)
+        starts = np.maximum(firsts.searchsorted(lows, "right") - 1, 0)
+        pages = np.flatnonzero(np.bincount(spans(starts, firsts.searchsorted(highs))))
+        values = self._joined(pages.tolist())
+        found = _in_ranges(values, lows, highs)
+        return pages[found // self._step] * self._step + found % self._step, values[found]
+
+    @cached_property
+    def _whole(self) -> NDArray[Any]:
+        return self.read()
 
     def read(self) -> NDArray[Any]:
         """All rows."""
@@ -143,6 +190,33 @@ class Column:
         if self.dtype.kind == "f" and not np.isfinite(array).all():
             raise ValueError("it holds numbers that are not finite")
         return array
+
+
+class JoinedColumns:
+    """Arrays of numbers, each in its own file, as if they stood end to end."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self._starts = offsets(np.array(list(map(len, columns)), np.int64))
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def __getitem__(self, rows: NDArray[np.integer]) -> Keys:
+        owners = self._starts.searchsorted(rows, "right") - 1
+        found = np.empty(len(rows), np.int64)
+        for owner in np.flatnonzero(np.bincount(owners)).tolist():
+            own = owners == owner
+            found[own] = self._columns[owner][rows[own] - self._starts[owner]]
+        return found
+
+
+def _in_ranges(ordered: Keys, lows: Keys, highs: Keys) -> Keys:
+    starts, ends = (
+        np.bincount(ordered.searchsorted(each), minlength=len(ordered) + 1)
+        for each in (lows, highs)
+    )
+    return np.flatnonzero(np.cumsum(starts - ends, dtype=np.int64)).astype(np.int64)
 
 
 def _unpacked(data: bytes, most: int) -> bytes:

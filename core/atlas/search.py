@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
 from ..embedding.grid import Ints, cell_size_for
@@ -22,6 +23,7 @@ from ..progress import SILENT, Progress
 from ..regions.points import Bounds
 from .allowed import Allowed
 from .file import Atlas
+from .shards import meeting
 from .shortlist import IndexedQuery, likely_rectangles, nearest_windows, places, typical_distance
 from .sizes import check_query
 
@@ -36,6 +38,8 @@ _WINDOWS_PER_PLACE = 32
 # A place is a square in which a result has its south-west corner. Its side is this many cells,
 # and more where results may differ more in size.
 _PLACE = 8
+# The share by which places in two zones may overlap, since their grids do not agree.
+_SLIVER = 1e-3
 _ANYWHERE, _TOP_TEN = Where(), Search()
 
 
@@ -98,7 +102,7 @@ class _Search:
             for each in alternatives
         ]
         self._sides = np.max([each.sides for each in alternatives], axis=0) * indexed
-        self._typical = typical_distance(self._grid.blocks, self._indexed_queries)
+        self._typical = typical_distance(self._grid, self._indexed_queries)
         footprint = query.ground if where.leaves_out(query.reference is None) else None
         self._allowed = Allowed(
             where, footprint, search.max_overlap, self._cell_size, indexed * self._grid.blocks.side
@@ -124,8 +128,41 @@ class _Search:
         areas = np.hstack([corners.T, corners.T + self._place + longest]) * self._cell_size
         comparison = self._compare(list(areas), self._cell_size)
         comparison.warn(progress)
-        shortlist = Shortlist(corners, self._place, self._typical)
-        return best_rectangles(comparison, self._where, self._search, progress, shortlist)
+        kept = np.ones(len(areas), bool)
+        while True:
+            warnings: list[str] = []
+            shortlist = Shortlist(corners[:, kept], self._place, self._typical)
+            quiet = replace(progress, warn=warnings.append)
+            answer = best_rectangles(comparison, self._where, self._search, quiet, shortlist)
+            repeated = np.zeros(len(areas), bool)
+            for double in self._repeated(answer):
+                repeated |= meeting(areas, double.bounds) & kept
+            if not repeated.any():
+                for warning in warnings:
+                    progress.warn(warning)
+                return answer
+            kept &= ~repeated
+            progress = progress.part(1, 1)
+
+    def _repeated(self, answer: Answer) -> list[BaseGeometry]:
+        """Ground that is taken in one zone, where a result across the seam holds it again."""
+        world, query = self._atlas.world, self._query
+        if not world:
+            return []
+        taken = list(query.unlike)
+        if self._where.leaves_out(query.reference is None):
+            taken += [query.ground, *query.like]
+        doubles = [world.double(shape, self._atlas.region_size) for shape in taken]
+        found = []
+        for shape in (match.place.shape for match in answer.matches):
+            for double in filter(None, doubles):
+                allowed = (self._search.max_overlap + _SLIVER) * min(double.area, shape.area)
+                if double.intersection(shape).area > allowed:
+                    found.append(double)
+                    break
+            else:
+                doubles.append(world.double(shape, self._atlas.region_size))
+        return found
 
     def _compare(
         self, areas: Sequence[Bounds | NDArray[np.float64]], cell_size: float

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from .allowed import Allowed
 from .file import Atlas, Grid
 from .hashing import hamming, hash_inputs
 from .layer_blocks import LayerBlocks
+from .pages import JoinedColumns
+from .stored_blocks import StoredBlocks
 
 _READ_AT_ONCE = 2**14
 # One window in this many has its neighbours tried.
@@ -57,26 +59,37 @@ def nearest_windows(
     # A window holds more of a place, or less, than a query of another area does.
     inputs[:, -1] += math.log(SPAN * grid.blocks.side / math.sqrt(indexed_query.sides.prod()))
     code = atlas.head.codes(inputs - grid.centre)[0]
-    distances = np.concatenate([hamming(page, code) for page in grid.codes.pages()])
+    shards = [number for number, bounds in enumerate(atlas.shards) if allowed.reaches(bounds)]
+    windows = JoinedColumns([grid.windows[shard] for shard in shards])
+    if not len(windows):
+        return np.empty((2, 0), np.int64)
+    pages = (page for shard in shards for page in grid.codes[shard].pages())
+    distances = np.concatenate([hamming(page, code) for page in pages])
     if indexed_query.layers:
         share = sum(term.cost.share for term in indexed_query.terms(False))
         distances = share * (1 - np.cos(distances * np.float32(np.pi / atlas.head.bits)))
         distances += indexed_query.layers.window_costs(
             indexed_query.terms(True), indexed_query.sides.prod()
         )
-    order = np.argsort(distances, kind="stable")
     found: list[Ints] = []
     start, step = 0, count
-    while start < len(order) and sum(part.shape[1] for part in found) < count:
-        index = CellIndex(grid.windows[order[start : start + step]])
+    while start < len(distances) and sum(part.shape[1] for part in found) < count:
+        index = CellIndex(windows[_least(distances, start + step)[start:]])
         corners = np.stack([index.cols, index.rows])
         found.append(corners[:, allowed.centres(corners + SPAN // 2)])
         start, step = start + step, 4 * step
     return np.hstack(found)[:, :count]
 
 
+def _least(values: NDArray[Any], count: int) -> Ints:
+    """The first rows of a stable sort, without sorting the rest."""
+    last = min(count, len(values)) - 1
+    rows = np.flatnonzero(values <= np.partition(values, last)[last])
+    return rows[np.argsort(values[rows], kind="stable")[:count]]
+
+
 def likely_rectangles(
-    blocks: Blocks,
+    blocks: StoredBlocks,
     corners: Ints,
     indexed_query: IndexedQuery,
     size_ratio: float,
@@ -98,7 +111,11 @@ def likely_rectangles(
 
 
 def _best_round(
-    blocks: Blocks, keys: Ints, indexed_query: IndexedQuery, size_ratio: float, progress: Progress
+    blocks: StoredBlocks,
+    keys: Ints,
+    indexed_query: IndexedQuery,
+    size_ratio: float,
+    progress: Progress,
 ) -> tuple[Vectors, NDArray[np.float64]]:
     """The score and the edges of the best rectangle centred in each of some blocks."""
     across, up = (_intervals(side, size_ratio, blocks.side) for side in indexed_query.sides)
@@ -106,20 +123,24 @@ def _best_round(
     index = CellIndex(keys)
     middles = np.stack([index.cols, index.rows])
     scores = np.empty((len(keys), len(edges)), np.float32)
+    margin = margin_of(indexed_query.target.parts)
     for rows in chunks(len(keys), _READ_AT_ONCE):
         progress.step(rows[0] / len(keys))
-        scores[rows] = _estimates(blocks, middles[:, rows], indexed_query, (across, up))
+        near = blocks.round(middles[:, rows], across.max() + margin, up.max() + margin)
+        scores[rows] = _estimates(near, middles[:, rows], indexed_query, (across, up))
     centres = np.tile((middles.T + 0.5) * blocks.side, 2)
     return scores.min(axis=1), centres + edges[scores.argmin(axis=1)]
 
 
-def typical_distance(blocks: Blocks, queries: Sequence[IndexedQuery]) -> float:
+def typical_distance(grid: Grid, queries: Sequence[IndexedQuery]) -> float:
     """The median distance of the inhabited windows from the nearest query, by an even sample."""
-    squares = np.unique(cell_keys(blocks.index.cols // SPAN, blocks.index.rows // SPAN))
+    squares, margin = grid.squares, margin_of(queries[0].target.parts)
     chosen = CellIndex(
         squares[np.linspace(0, len(squares) - 1, min(len(squares), _SAMPLED)).astype(np.int64)]
     )
     middles, squared = np.stack([chosen.cols, chosen.rows]) * SPAN + SPAN // 2, []
+    sides = np.max([query.sides for query in queries], axis=0).clip(SPAN * grid.blocks.side)
+    blocks = grid.blocks.round(middles, *(sides / 2 + margin))
     for query in queries:
         ends = [np.array([[-side / 2, side / 2]]) for side in query.sides]
         squared.append(_estimates(blocks, middles, query, ends)[:, 0])

@@ -41,17 +41,13 @@ class LayerProfile:
 
     @classmethod
     def of(cls, points: Points, model: Network) -> LayerProfile:
-        # Slots follow frequency, so that no vocabulary matters.
         sums, unit = points.sums(), Unit.of(points)
-        ranks = np.argsort(np.argsort(-sums, kind="stable"))
-        own = SLOTS - _SHARED_SLOTS
-        slots = np.where(ranks < own, ranks, own + (ranks - own) % _SHARED_SLOTS)
         attributes, scale = points.attributes, unit.weight * unit.vector
         groups = np.zeros((len(attributes.keys), 0))
         if isinstance(model, Fabric):
             xy, amounts = points.xy[attributes.owners()], points.amounts() / scale
             groups = layer_groups(xy, attributes.categories, amounts, attributes.keys)
-        return cls(unit, attributes.keys, sums / scale, slots, groups)
+        return cls(unit, attributes.keys, sums / scale, slots_by(sums), groups)
 
     @property
     def nbytes(self) -> int:
@@ -77,3 +73,10 @@ class LayerProfile:
     @property
     def slot_count(self) -> int:
         return min(len(self.keys), SLOTS)
+
+
+def slots_by(totals: NDArray[np.float64]) -> Ints:
+    """Each category's slot in an index. Slots follow frequency, so that no vocabulary matters."""
+    ranks = np.argsort(np.argsort(-totals, kind="stable"))
+    own = SLOTS - _SHARED_SLOTS
+    return np.where(ranks < own, ranks, own + (ranks - own) % _SHARED_SLOTS)

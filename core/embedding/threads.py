@@ -14,6 +14,12 @@ Outcome = TypeVar("Outcome")
 _WORKERS = min(os.cpu_count() or 1, 2)
 
 
+def use_one_thread() -> None:
+    """For a process that shares the cores with others like it."""
+    global _WORKERS
+    _WORKERS = 1
+
+
 def in_parallel(
     work: Callable[[Item], Outcome], items: Sequence[Item], worthwhile: bool = True
 ) -> list[Outcome]:

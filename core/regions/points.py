@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..arrays import NDArray
-from ..attributes.vectors import Attributes
+from ..attributes.vectors import Attributes, offsets
 
 # West, south, east and north, in metres.
 Bounds = tuple[float, float, float, float]
@@ -23,6 +24,19 @@ class Points:
     xy: NDArray[np.float64]
     attributes: Attributes
     weights: NDArray[np.float64]
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Points]) -> Points:
+        """Some pieces of one layer, which have the same categories, end to end."""
+        parts = [piece.attributes for piece in pieces]
+        attributes = replace(
+            parts[0],
+            starts=offsets(np.concatenate([np.diff(part.starts) for part in parts])),
+            categories=np.concatenate([part.categories for part in parts]),
+            values=np.concatenate([part.values for part in parts]),
+        )
+        xy, weights = zip(*((piece.xy, piece.weights) for piece in pieces))
+        return cls(np.concatenate(xy), attributes, np.concatenate(weights))
 
     def __len__(self) -> int:
         return len(self.xy)

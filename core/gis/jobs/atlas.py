@@ -6,30 +6,37 @@ All but `atlas_file` are safe on a worker.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from qgis.core import QgsCoordinateReferenceSystem
+import numpy as np
+from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry
+from shapely.geometry.base import BaseGeometry
 
 from ...atlas.build import write_atlas
 from ...atlas.file import Atlas, open_atlas
 from ...atlas.search import search_atlas
 from ...atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, query_sizes
+from ...atlas.zones import WorldFrame, needs_zones
 from ...errors import InputError, SimilarRegionsError
 from ...finder import Answer, Measure, Query, Similarity, Where
 from ...language import tr
 from ...progress import SILENT, Progress
 from ..further.layers import ChosenLayers
+from ..outputs.results import MappedAnswer
 from ..projection.frame import Frame, wgs84
+from ..projection.shapes import to_geometry
 from ..sources.fields import AttributeFields
 from ..sources.reading import load_layer, read_layer
 from ..sources.snapshot import Snapshot
 from .queries import PlacedQuery, place_queries
 from .request import AreaInDegrees, AtlasFile, SearchRequest
 from .searched import READING, Searched
-from .zones import Zone
+from .world import WorldMap
+from .zones import AreaInZone, Zone
 
 # From this many points on, an atlas saves a noticeable wait.
 LARGE_LAYER = 200_000
@@ -73,9 +80,9 @@ def build_atlas(
     progress: Progress = SILENT,
     further: ChosenLayers = _NO_LAYERS,
 ) -> AtlasInfo:
-    """Index a layer. Of `similarity`, the atlas keeps the layout, the model and the embeddings."""
+    """Index a layer, in zones if it is too wide for one frame. Further layers have only one."""
     check_region_size(region_size)
-    reading = read_layer(layer, fields, progress.part(0, 0.1))
+    reading = (read_layer if further.layers else load_layer)(layer, fields, progress.part(0, 0.1))
     source = {
         "name": layer.name,
         "crs": _definition(layer.crs),
@@ -88,7 +95,11 @@ def build_atlas(
         "further": further.saved(),
     }
     similarity = further.added_to(similarity, reading.frame, progress.part(0.1, 0.1))
-    write_atlas(path, reading.points, similarity, region_size, source, progress.part(0.1, 1))
+    longitude, lonlat = reading.frame.longitude, reading.lonlat
+    wide = not further.layers and needs_zones(longitude, lonlat)
+    world = WorldFrame(longitude) if wide else None
+    points = reading.at(np.round(world.to_metres(*lonlat.T), 3)) if world else reading.points
+    write_atlas(path, points, similarity, region_size, source, progress.part(0.1, 1), world)
     return describe_atlas(path)
 
 
@@ -121,7 +132,7 @@ def source_changed(path: str | Path, layer: Snapshot, progress: Progress = SILEN
 
 
 class SearchedAtlas(Searched):
-    """An open atlas, which has one frame. Queries are read from it unless their layer differs."""
+    """An open atlas in one frame. Queries are read from it unless their layer differs."""
 
     def __init__(
         self,
@@ -173,13 +184,56 @@ class SearchedAtlas(Searched):
         return search_atlas(self._atlas, query, where, search, shortlist, progress)
 
 
+class SearchedWorld(SearchedAtlas):
+    """An atlas in zones. They lie on one plane, so one search covers them all."""
+
+    @cached_property
+    def _map(self) -> WorldMap:
+        return WorldMap(self._atlas)
+
+    @cached_property
+    def _marked(self) -> list[list[BaseGeometry]]:
+        """The liked and the disliked shapes."""
+        queries = self.request.queries
+        return [
+            [
+                self._map.placed(each, queries.radius)
+                for each in queries.outlines_of(layer, self.progress)
+            ]
+            if layer
+            else []
+            for layer in (queries.like, queries.unlike)
+        ]
+
+    def where(self, area: AreaInDegrees | AreaInZone, frame: Frame) -> Where:
+        return self._map.where(lambda zone: area.where(zone, self.progress))
+
+    def mapped(self, query: PlacedQuery, answer: Answer, frame: Frame) -> MappedAnswer:
+        def drawn(shapes: Iterable[BaseGeometry]) -> list[QgsGeometry]:
+            return [to_geometry(*self._map.lifted(each), self.crs, self.context) for each in shapes]
+
+        shape = answer.query.shape
+        framed = (shape, query.frame) if query.source else self._map.lifted(shape)
+        own = to_geometry(*framed, self.crs, self.context)
+        places = drawn(match.place.shape for match in answer.matches)
+        examples = [own, *drawn(each.shape for each in answer.examples[1:])]
+        unliked = drawn(answer.unliked)
+        return MappedAnswer(query.name, answer, self.crs, own, places, (), examples, unliked)
+
+    def _seen(self, query: PlacedQuery, frame: Frame) -> Query:
+        ground, (like, unlike) = self._map.placed(query.outline, query.radius), self._marked
+        if not query.source:
+            return Query(ground, None, like, unlike)
+        return replace(query.seen_from(query.frame, (like, unlike)), footprint=ground)
+
+
 @contextmanager
 def searched_atlas(
     file: AtlasFile, request: SearchRequest, progress: Progress
 ) -> Iterator[SearchedAtlas]:
     """An atlas, open for the length of a search."""
     with open_atlas(file.path) as atlas:
-        yield SearchedAtlas(atlas, file.crs, request, progress)
+        yield (SearchedWorld if atlas.world else SearchedAtlas)(atlas, file.crs, request, progress)
     progress.info(
         tr(
             "The result is approximate: its scores are exact, but a better place may have "

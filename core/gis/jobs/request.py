@@ -104,14 +104,18 @@ class Queries:
             self.unlike, frame, progress
         )
 
+    def outlines_of(self, examples: Snapshot, progress: Progress) -> list[BaseGeometry]:
+        """The shapes of `like` or of `unlike` in degrees."""
+        outlines = read_outlines(examples, progress, small=True)
+        check_radius(outlines, self.radius, examples)
+        return [outline.shape for outline in outlines]
+
     def _examples(
         self, layer: Snapshot | None, frame: Frame, progress: Progress
     ) -> tuple[BaseGeometry, ...]:
         if layer is None:
             return ()
-        outlines = read_outlines(layer, progress, small=True)
-        check_radius(outlines, self.radius, layer)
-        shapes = tuple(project_all([outline.shape for outline in outlines], frame, self.radius))
+        shapes = tuple(project_all(self.outlines_of(layer, progress), frame, self.radius))
         if any(shape.is_empty for shape in shapes):
             raise InputError(
                 tr(

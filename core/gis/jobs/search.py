@@ -54,9 +54,7 @@ class PlaceSearch:
     def _rules(self) -> Where:
         """Made on first use, where an area that misses this frame fails only this search."""
         if self._where is None:
-            where = self._area.where(self.frame, self._searched.progress)
-            extent = where.extent and self._searched.trimmed(where.extent, self.frame)
-            self._where = replace(where, extent=extent)
+            self._where = self._searched.where(self._area, self.frame)
         return self._where
 
 

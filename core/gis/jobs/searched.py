@@ -22,7 +22,7 @@ from ..projection.shapes import eastward
 from ..sources.reading import Reading, load_layer
 from .queries import Examples, PlacedQuery, place_queries
 from .request import AreaInDegrees, SearchRequest
-from .zones import Zone, positions_in, zones
+from .zones import AreaInZone, Zone, positions_in, zones
 
 # The share of a job's progress that reading takes.
 READING = 0.3
@@ -57,6 +57,11 @@ class Searched:
         """The engine's answer in one frame."""
         raise NotImplementedError
 
+    def where(self, area: AreaInDegrees | AreaInZone, frame: Frame) -> Where:
+        """The rules for a search in one frame."""
+        where = area.where(frame, self.progress)
+        return replace(where, extent=where.extent and self.trimmed(where.extent, frame))
+
     def trimmed(self, extent: BaseGeometry, frame: Frame) -> BaseGeometry:
         """An extent, less any part that is not worth drawing."""
         return extent
@@ -70,10 +75,8 @@ class Searched:
 
     def asked(self, query: PlacedQuery, frame: Frame) -> Query:
         """The engine's query, with the examples, for a search in `frame`."""
-        if frame not in self._examples:
-            self._examples[frame] = self.request.queries.examples(frame, self.progress)
         asked = replace(
-            query.seen_from(frame, self._examples[frame]),
+            self._seen(query, frame),
             same_layer=self.own_layer,
             like_any=self.request.queries.like_any,
         )
@@ -98,6 +101,11 @@ class Searched:
         """With the names that the request asks for."""
         naming = self.request.naming
         return naming.named(results, self.progress) if naming else results
+
+    def _seen(self, query: PlacedQuery, frame: Frame) -> Query:
+        if frame not in self._examples:
+            self._examples[frame] = self.request.queries.examples(frame, self.progress)
+        return query.seen_from(frame, self._examples[frame])
 
     @property
     def _quiet(self) -> Progress:

@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
-from ...attributes.labels import label_key, label_text
-from ...errors import InputError, LimitError
+from ...attributes.crosswalk import crosswalk_of
+from ...attributes.labels import label_key
+from ...errors import InputError
 from ...language import tr
-from ...limits import MAX_CATEGORIES
 from .snapshot import Snapshot
 from .table import plain
-
-# The labels of two layers.
-MAX_ROWS = 2 * MAX_CATEGORIES
-# A CSV output has this mark before a text that a spreadsheet would run as a formula.
-_GUARD = re.compile(r"^'(?=[-+=@])")
 
 
 def read_crosswalk(table: Snapshot) -> dict[str, str]:
@@ -29,25 +22,5 @@ def read_crosswalk(table: Snapshot) -> dict[str, str]:
             ).format(table.name, ", ".join(table.fields.names()) or "none")
         )
     columns = names.index("label"), names.index("group")
-    rows: dict[str, tuple[str, str]] = {}
-    for number, feature in enumerate(table.features()):
-        if number >= MAX_ROWS:
-            raise LimitError(
-                tr(
-                    "The crosswalk “{}” has more than {:,} rows, which is the limit. Choose a "
-                    "table with one row for each label."
-                ).format(table.name, MAX_ROWS)
-            )
-        label, group = (_GUARD.sub("", label_text(plain(feature[column]))) for column in columns)
-        if not (label and group):
-            continue
-        first = rows.setdefault(label_key(label), (label, group))
-        if label_key(first[1]) != label_key(group):
-            raise InputError(
-                tr(
-                    "The crosswalk “{}” puts “{}” in two groups, “{}” and “{}”. Remove one of "
-                    "those rows."
-                ).format(table.name, label, first[1], group)
-            )
-        rows[label_key(label)] = min(first, (label, group))
-    return dict(sorted(rows.values()))
+    pairs = ([plain(feature[column]) for column in columns] for feature in table.features())
+    return crosswalk_of(table.name, pairs)

@@ -87,6 +87,10 @@ class Reading:
                 points = self._views.setdefault(frame, points)
         return points
 
+    def at(self, xy: Coordinates) -> Points:
+        """All the points, at these positions."""
+        return Points(xy, self._attributes, self._weights)
+
     def _reached(self, frame: Frame) -> NDArray[np.int64]:
         return np.flatnonzero(frame.offset(self.lonlat) <= REACH)
 

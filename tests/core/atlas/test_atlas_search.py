@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from shapely.geometry import Point, box
 
-from similar_regions.core.atlas import file
+from similar_regions.core.atlas import settings
 from similar_regions.core.atlas.build import write_atlas
 from similar_regions.core.atlas.file import Atlas, open_atlas
 from similar_regions.core.atlas.pages import PageReader
@@ -216,7 +216,7 @@ def test_a_missing_file_and_a_later_format_say_so(tmp_path, monkeypatch):
     with pytest.raises(FileError, match="Cannot read"):
         searched(tmp_path / "new.atlas")
     with monkeypatch.context() as future:
-        future.setattr(file, "_VERSION", 3)
+        future.setattr(settings, "VERSION", 3)
         write_atlas(tmp_path / "new.atlas", make_points([(0, 0)]))
     with pytest.raises(FileError, match=r"format 3.*Update the plugin"):
         searched(tmp_path / "new.atlas")

@@ -1,0 +1,200 @@
+"""An atlas from files, stage by stage. The tasks of a stage run side by side."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..core.atlas import shards
+from ..core.atlas.indexing import SETTINGS, Indexing
+from ..core.atlas.pages import PageWriter
+from ..core.atlas.settings import for_atlas
+from ..core.atlas.sizes import DEFAULT_REGION_SIZE, check_region_size
+from ..core.atlas.zones import margin_for
+from ..core.attributes.columns import LabelRules
+from ..core.attributes.kinds import mostly_unique
+from ..core.attributes.labels import UNLABELLED
+from ..core.drafts import FileDraft
+from ..core.errors import InputError
+from ..core.finder import Similarity
+from ..core.progress import Progress
+from ..core.storage import atomic_path
+from . import tasks
+from .files import ColumnNames, category_paths, pieces
+from .survey import Survey, check_size
+
+_DIGEST = re.compile(r"[0-9a-f]{16}")
+_NO_LABELS = "No point has a label, so only their pattern counts."
+_UNIQUE = (
+    "Nearly every label is unique, like a name or an id, so places have little in common. Choose "
+    "a column of kinds, such as a shop type."
+)
+
+
+class Runner(Protocol):
+    """Calls `work` for each of a stage's `jobs` whose file is missing. A job is its arguments."""
+
+    def __call__(
+        self, title: str, work: Callable[..., None], jobs: Mapping[Path, Sequence[Any]]
+    ) -> None: ...
+
+
+@dataclass(frozen=True)
+class AtlasOrder:
+    """What to build. `name` is what the plugin calls the layer."""
+
+    files: Sequence[str]
+    output: Path
+    names: ColumnNames
+    name: str
+    rules: LabelRules = field(default_factory=LabelRules)
+    similarity: Similarity = field(default_factory=Similarity)
+    region_size: float = DEFAULT_REGION_SIZE
+
+
+class FileBuild:
+    """A build that has passed every check that needs no worker."""
+
+    def __init__(self, order: AtlasOrder, progress: Progress) -> None:
+        check_region_size(order.region_size)
+        self._output = FileDraft(order.output)
+        if order.output.suffix.lower() != ".atlas":
+            raise InputError(
+                f"The last name is the atlas to write, and must end in .atlas: {order.output}."
+            )
+        self._output.check()
+        self._pieces = [piece for path in order.files for piece in pieces(path, order.names)]
+        check_size(sum(piece.rows for piece in self._pieces))
+        self._order = replace(order, similarity=for_atlas(order.similarity, progress))
+        self._progress, target = progress, self._output.target
+        self.folder = target.with_name(f"{target.name}.parts") / _digest(self._order)
+
+    def start(self) -> None:
+        """Make the folder, unless an interrupted build of the same atlas has left it."""
+        if self.folder.exists():
+            self._progress.info("Going on from where an earlier build stopped.")
+        with self._output.writing():
+            self.folder.mkdir(parents=True, exist_ok=True)
+
+    def run(self, run: Runner) -> None:
+        """Do all that is left to do, put the atlas in place, and remove the folder."""
+        folder = self.folder
+        with self._output.writing():
+            try:
+                placed = self._settled(run)
+            except InputError:  # nothing that was read is of use for other input
+                self._clear()
+                raise
+            indexing = Indexing(folder)
+            numbers = range(len(indexing.settings.shards))
+            jobs = {indexing.path("blocks", n): (folder, n, placed) for n in numbers}
+            run("Pooling", tasks.pool, jobs)
+            centres = indexing.centres()
+            run(
+                "Hashing",
+                tasks.encode,
+                {indexing.path("codes", n): (folder, n, centres) for n in numbers},
+            )
+        with atomic_path(self._order.output) as draft, draft.open("wb") as stream:
+            indexing.join(PageWriter(stream), {}, self._progress)
+        self._clear()
+
+    def _settled(self, run: Runner) -> dict[str, Any]:
+        """Read and place the points, and write the settings. Gives each batch's bounds."""
+        folder, order = self.folder, self._order
+        jobs = {
+            folder / f"read_{number}": (folder, number, piece, order.names)
+            for number, piece in enumerate(self._pieces)
+        }
+        run("Reading", tasks.read, jobs)
+        batches, survey = _surveyed(folder, list(jobs))
+        source = self._described(survey)
+        placing = tasks.Placing(*survey.frame(), order.region_size)
+        if placing.wide:
+            margin_for(order.region_size)
+        run("Placing", tasks.place, {folder / f"points_{b}": (folder, b, placing) for b in batches})
+        each, bounds = zip(*(tasks.plots_of(folder, b, order.region_size) for b in batches))
+        plots = shards.Plots.joined(each)
+        source["longitude"] = placing.longitude
+        layout = plots, plots.shards(shards.SHARD_WORK), placing
+        job = folder, batches, *layout, order.similarity, source
+        run("Sampling", tasks.settle, {folder / SETTINGS: job})
+        return dict(zip(batches, bounds))
+
+    def _described(self, survey: Survey) -> dict[str, Any]:
+        """Tell the user and the workers of the labels, and describe the layer for the plugin."""
+        order, progress = self._order, self._progress
+        vectors, members = survey.vectors(order.rules)
+        points, weights = (list(each.values()) for each in (survey.points, survey.weights))
+        totals = {"points": points, "weights": weights}
+        tasks.write_vectors(self.folder, vectors, list(survey.points), totals)
+        count = len(set(vectors.keys) - {UNLABELLED})
+        progress.info(f"Read {len(survey):,} points in {count:,} categories.")
+        if members:
+            progress.info(f"The labels come from the members {', '.join(members)}.")
+        if survey.remark():
+            progress.warn(survey.remark())
+        if not count:
+            progress.warn(_NO_LABELS)
+        elif mostly_unique(count, len(survey)):
+            progress.warn(_UNIQUE)
+        paths = category_paths(order.files[0], order.names)
+        fields = {
+            "categories": [path[0] for path in paths],
+            "members": [*(".".join(path[1:]) for path in paths if path[1:]), *members],
+            "separator": order.rules.separator,
+            "raw": order.rules.raw,
+            "topics": [],
+            "weight": order.names.weight,
+        }
+        unknown = {"digest": "", "identity": "", "stamp": None}
+        return {
+            "name": order.name,
+            "crs": "EPSG:4326",
+            "fields": fields,
+            "categories": count,
+            **unknown,
+        }
+
+    def _clear(self) -> None:
+        """Remove this build's folder, and any that other builds of this output have left."""
+        for folder in self.folder.parent.iterdir():
+            if _DIGEST.fullmatch(folder.name):
+                shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            self.folder.parent.rmdir()
+
+
+def _surveyed(folder: Path, lists: Sequence[Path]) -> tuple[list[str], Survey]:
+    batches, survey = [], Survey()
+    for path in lists:
+        with tasks.opened(path) as pages:
+            batches += pages.header["batches"]
+            survey.skipped.update(pages.header["skipped"])
+    for batch in batches:
+        with tasks.opened(folder / f"rows_{batch}") as pages:
+            survey.add(pages.header)
+    survey.check()
+    return batches, survey
+
+
+def _digest(order: AtlasOrder) -> str:
+    """Changes with the files, the options, the model and the code."""
+    similarity = order.similarity
+    files = [(path, os.stat(path).st_size, os.stat(path).st_mtime_ns) for path in order.files]
+    stated = replace(order, similarity=replace(similarity, model=None, embeddings=None))
+    models = [part and part.fingerprint for part in (similarity.model, similarity.embeddings)]
+    digest = hashlib.sha256(repr((files, replace(stated, output=Path()), models)).encode())
+    for _, array in sorted(similarity.network.extras.items()):
+        digest.update(np.ascontiguousarray(array).tobytes())
+    digest.update(tasks.code_digest().encode())
+    return digest.hexdigest()[:16]

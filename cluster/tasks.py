@@ -1,0 +1,208 @@
+"""What the workers do. A task reads and writes files in the build's folder, and returns nothing.
+
+So a task can be done twice or on any worker, and one whose file exists need not be done again.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.atlas.indexing import SETTINGS, Indexing, finished
+from ..core.atlas.pages import PageReader, PageWriter
+from ..core.atlas.settings import summary_of, write_settings
+from ..core.atlas.shards import Plots, meeting, plot_side
+from ..core.atlas.squares import StoredPoints, by_square, write_points
+from ..core.atlas.zones import WorldFrame, within_zone
+from ..core.attributes.vectors import Attributes
+from ..core.embedding.grid import CellIndex, Ints, cell_keys
+from ..core.embedding.profile import slots_by
+from ..core.embedding.tables import Vectors
+from ..core.embedding.threads import use_one_thread
+from ..core.finder import Similarity
+from ..core.finder.categories import LabelCounts
+from ..core.finder.layers import PreparedLayers
+from ..core.regions.metric import MetricFrame
+from ..core.regions.points import Bounds, Points
+from .files import ColumnNames, Piece, batches
+from .survey import tally, usable
+
+# What the measure learns from a layer as a whole, it learns from about so many of its points.
+SAMPLE = 1_000_000
+
+# The sample is made of whole squares, so many plots wide, so that it keeps their densities.
+_SAMPLED_PLOTS = 4
+
+
+@dataclass(frozen=True)
+class Placing:
+    """Where the points go: into the frame on `longitude`, or into zones round it if `wide`."""
+
+    longitude: int
+    wide: bool
+    region_size: float
+
+    @property
+    def world(self) -> WorldFrame | None:
+        return WorldFrame(self.longitude) if self.wide else None
+
+
+def code_digest() -> str:
+    """Identifies this installation's code, since files from two versions may not fit together."""
+    root, digest = Path(__file__).parents[1], hashlib.sha256()
+    for path in sorted([*root.glob("core/**/*.py"), *root.glob("cluster/*.py")], key=Path.as_posix):
+        digest.update(path.read_text("utf-8").encode())
+    return digest.hexdigest()
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[PageReader]:
+    """A file that a task has left."""
+    with path.open("rb") as stream:
+        yield PageReader(stream)
+
+
+def read(folder: Path, number: int, piece: Piece, names: ColumnNames) -> None:
+    """Write a piece's usable rows as `rows_NUMBER_BATCH`, and list those in `read_NUMBER`."""
+    skipped: Counter[str] = Counter()
+    written = []
+    for count, (batch, faults) in enumerate(map(usable, batches(piece, names))):
+        skipped.update(faults)
+        if len(batch.codes):
+            written.append(f"{number}_{count}")
+            with finished(folder / f"rows_{written[-1]}") as stream:
+                pages = PageWriter(stream)
+                pages.add("lonlat", batch.lonlat, whole=True, compress=False)
+                pages.add("weights", batch.weights, whole=True)
+                pages.add("codes", batch.codes, whole=True)
+                pages.finish(tally(batch))
+    with finished(folder / f"read_{number}") as stream:
+        PageWriter(stream).finish({"batches": written, "skipped": skipped})
+
+
+def write_vectors(folder: Path, vectors: Attributes, cells: Sequence[str], more: Any) -> None:
+    """Leave the vector of each distinct cell for the workers, with `more` entries of JSON."""
+    with finished(folder / "vectors") as stream:
+        pages = PageWriter(stream)
+        for name in ("starts", "categories", "values"):
+            pages.add(name, getattr(vectors, name), whole=True)
+        pages.finish({"keys": vectors.keys, "labels": vectors.labels, "cells": cells, **more})
+
+
+def place(folder: Path, batch: str, placing: Placing) -> None:
+    """Write a batch's rows as points in metres, sorted into plots, as `points_BATCH`."""
+    vectors, rows_of, _ = _vectors(folder)
+    with opened(folder / f"rows_{batch}") as pages:
+        rows = np.array([rows_of[cell] for cell in pages.header["cells"]], np.int64)
+        attributes = vectors.take(rows[pages.column("codes", "i").read()])
+        lonlat, weights = pages.column("lonlat", "f", 2).read(), pages.column("weights", "f").read()
+    world, side = placing.world, plot_side(placing.region_size)
+    # To the millimetre, as the plugin places them.
+    xy = np.round((world or MetricFrame(placing.longitude)).to_metres(*lonlat.T), 3)
+    points = Points(xy, attributes, weights)
+    points = world.with_margins(points, placing.region_size) if world else points
+    with finished(folder / f"points_{batch}") as stream:
+        writer = PageWriter(stream)
+        write_points(writer, by_square(points, side), side)
+        writer.finish(
+            {"bounds": [*points.xy.min(axis=0).tolist(), *points.xy.max(axis=0).tolist()]}
+        )
+
+
+def plots_of(folder: Path, batch: str, region_size: float) -> tuple[Plots, Bounds]:
+    """The plots of a placed batch, and the bounds of its points."""
+    side = plot_side(region_size)
+    with opened(folder / f"points_{batch}") as pages:
+        stored = StoredPoints(pages, side, (), ())
+        return Plots(side, stored.squares.keys, stored.counts()), tuple(pages.header["bounds"])
+
+
+def settle(
+    folder: Path,
+    placed: Sequence[str],
+    plots: Plots,
+    shards: list[Bounds],
+    placing: Placing,
+    similarity: Similarity,
+    source: Mapping[str, Any],
+) -> None:
+    """Write the atlas's settings. Totals are those of all points, and the rest is the sample's."""
+    use_one_thread()
+    (vectors, _, header), chosen, pieces = _vectors(folder), _sampled(plots), []
+    for batch in placed:
+        with opened(folder / f"points_{batch}") as pages:
+            stored = StoredPoints(pages, plots.side, vectors.keys, vectors.labels)
+            pieces.append(stored.read(np.flatnonzero(np.isin(stored.squares.keys, chosen))))
+    sample = Points.joined(pieces)
+    if placing.wide:
+        sample = sample.take(np.flatnonzero(within_zone(sample.xy)))
+    # All the layer's points of one kind count as one point here.
+    kinds = Points(np.zeros((len(vectors), 2)), vectors, np.array(header["weights"]))
+    counts = replace(kinds, weights=np.array(header["points"], np.float64)).sums().tolist()
+    labels = LabelCounts({each: n for each, n in zip(vectors.labels, counts) if n}, worded=True)
+    layers = PreparedLayers(sample, similarity)
+    layers.labels = labels
+    summary, totals = summary_of(layers, placing.region_size), layers.seen(kinds).sums()
+    unit = summary.profile.unit
+    profile = replace(
+        summary.profile, totals=totals / (unit.weight * unit.vector), slots=slots_by(totals)
+    )
+    with finished(folder / SETTINGS) as stream:
+        layout = placing.region_size, plots, shards, placing.world, sum(header["points"])
+        write_settings(
+            stream, similarity, replace(summary, profile=profile), vectors, *layout, source
+        )
+
+
+def pool(folder: Path, shard: int, placed: Mapping[str, Bounds]) -> None:
+    """Gather a shard's points from the placed batches, and pool them."""
+    indexing = _indexing(folder)
+    settings, needed, pieces = indexing.settings, indexing.needed(shard), []
+    side = plot_side(settings.region_size)
+    for batch, near in zip(placed, meeting(list(placed.values()), needed)):
+        if near:
+            with opened(folder / f"points_{batch}") as pages:
+                stored = StoredPoints(pages, side, settings.keys, settings.labels)
+                pieces.append(stored.read(stored.touched([needed])))
+    indexing.pool(shard, Points.joined(pieces))
+
+
+def encode(folder: Path, shard: int, centres: Vectors) -> None:
+    """Hash a shard's windows."""
+    _indexing(folder).hash(shard, centres)
+
+
+def _sampled(plots: Plots) -> Ints:
+    """The keys of the sample's plots."""
+    index = CellIndex(plots.keys)
+    keys = cell_keys(index.cols // _SAMPLED_PLOTS, index.rows // _SAMPLED_PLOTS)
+    squares, owners = np.unique(keys, return_inverse=True)
+    order = np.random.default_rng(0).permutation(len(squares))
+    sizes = np.bincount(owners, plots.counts)[order]
+    return plots.keys[np.isin(owners, order[np.cumsum(sizes) - sizes < SAMPLE])]
+
+
+# A folder's name stands for all that went into it, so what is read from it never grows stale.
+@lru_cache(maxsize=1)
+def _indexing(folder: Path) -> Indexing:
+    use_one_thread()
+    _vectors.cache_clear()
+    return Indexing(folder)
+
+
+@lru_cache(maxsize=1)
+def _vectors(folder: Path) -> tuple[Attributes, dict[str, int], Mapping[str, Any]]:
+    pages = PageReader(io.BytesIO((folder / "vectors").read_bytes()))
+    header = pages.header
+    arrays = (pages.column(name, "if").read() for name in ("starts", "categories", "values"))
+    vectors = Attributes(tuple(header["keys"]), tuple(header["labels"]), *arrays)
+    return vectors, {cell: row for row, cell in enumerate(header.pop("cells"))}, header

@@ -1,0 +1,227 @@
+"""What holds for a whole atlas: its model, its categories, its frame and its shards' bounds."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import numpy as np
+
+from .. import limits
+from ..attributes.space2vec.embeddings import load_embeddings
+from ..attributes.vectors import Attributes
+from ..embedding.counts import Unit
+from ..embedding.profile import SLOTS, LayerProfile
+from ..errors import FileError, InputError
+from ..finder import Measure, Similarity
+from ..finder.categories import LabelCounts
+from ..finder.layers import LayerSummary, PreparedLayers
+from ..language import tr
+from ..model.network import Network, load_model
+from ..progress import Progress
+from ..regions.points import Bounds, Points
+from ..storage import MAX_BYTES
+from .hashing import MAX_BITS, HashHead, head_of, input_size, random_head, with_head
+from .layer_tiles import read_layers
+from .pages import PageReader, PageWriter
+from .shards import Plots
+from .sizes import MAX_REGION_SIZE, MIN_REGION_SIZE, cell_sizes
+from .zones import WorldFrame
+
+KIND, VERSION = "atlas", 2
+# The grids of the queries that an atlas takes lie this many steps from that of its region size.
+_SERVED_STEPS = 3
+
+Loaded = TypeVar("Loaded")
+
+
+def for_atlas(similarity: Similarity, progress: Progress) -> Similarity:
+    """What an atlas keeps of a similarity, with a model that has a hash head."""
+    model = similarity.network
+    if not head_of(model):
+        progress.warn(
+            tr(
+                "The model has no hash head, so random projections stand in, and searches will "
+                "miss more places. A model from “Train a model” has one."
+            )
+        )
+        model = with_head(model, random_head(input_size(model), MAX_BITS, np.random.default_rng(0)))
+    return replace(similarity, model=model, category_weights={})
+
+
+def summary_of(layers: PreparedLayers, region_size: float) -> LayerSummary:
+    """What a search needs to know of a whole layer."""
+    points: Points = layers.points
+    if not len(layers.seen(points).attributes.values):
+        raise InputError(tr("The layer's attribute vectors are all zero. Choose other fields."))
+    served = cell_sizes(region_size, layers.model, _SERVED_STEPS)
+    crowding = {size: layers.crowding(points, size) for size in served}
+    return LayerSummary(layers.profile, layers.labels, crowding)
+
+
+def write_settings(
+    stream: BinaryIO,
+    similarity: Similarity,
+    summary: LayerSummary,
+    names: Attributes,
+    region_size: float,
+    plots: Plots,
+    shards: list[Bounds],
+    world: WorldFrame | None,
+    points: int,
+    source: Mapping[str, Any],
+) -> None:
+    """The file that a build starts from: an atlas whose shards are yet to come."""
+    pages, profile = PageWriter(stream), summary.profile
+    header: dict[str, Any] = {"kind": KIND, "version": VERSION}
+    for name in ("model", "embeddings"):
+        part = getattr(similarity, name)
+        header[name] = part and part.fingerprint
+        if part:
+            with tempfile.TemporaryDirectory() as folder:
+                part.save(path := Path(folder, "part.npz"))
+                pages.add(name, np.fromfile(path, np.uint8), whole=True, compress=False)
+    pages.add("profile", np.column_stack([profile.totals, profile.groups]), whole=True)
+    pages.finish(
+        {
+            **header,
+            "region_size": region_size,
+            "cell_sizes": cell_sizes(region_size, similarity.network),
+            "measure": int(similarity.measure),
+            "layout": similarity.layout,
+            "match_labels": similarity.match_labels,
+            "crosswalk": dict(similarity.crosswalk),
+            "keys": names.keys,
+            "labels": names.labels,
+            "unit": profile.unit,
+            "slots": list(zip(profile.keys, profile.slots.tolist())),
+            "label_counts": dict(summary.labels.points),
+            "groups": profile.groups.shape[1],
+            "worded": summary.labels.worded,
+            "crowding": sorted(summary.crowding.items()),
+            "points": points,
+            "shards": shards,
+            "world": world and {"longitude": world.longitude, "zones": plots.zone_hulls()},
+            "source": source,
+        }
+    )
+
+
+class AtlasSettings:
+    """Only the directory has been read; the rest is read as it is needed.
+
+    `source` is what the atlas's maker recorded of the layer, and `fingerprint` names its model. If
+    it has a `world`, its points lie on that plane, within the `zone_hulls`.
+    """
+
+    def __init__(self, pages: PageReader) -> None:
+        self.pages, header = pages, pages.header
+        self.source: Mapping[str, Any] = dict(header["source"])
+        self.fingerprint, self.layout = str(header["model"]), float(header["layout"])
+        self.measure = Measure(header.get("measure", Measure.PATTERN))
+        self.region_size = float(header["region_size"])
+        self.cell_sizes = [float(size) for size in header["cell_sizes"]]
+        self._unit = Unit(*map(float, header["unit"]))
+        self.keys, self.labels = (tuple(map(str, header[name])) for name in ("keys", "labels"))
+        # The categories as the search sees them: embeddings may add some.
+        self._slots = {str(key): int(slot) for key, slot in dict(header["slots"]).items()}
+        # A file of the first format is its own only shard.
+        self.is_first_format = header["version"] == 1
+        first = self.is_first_format
+        self._count = len(pages.column("xy", "f", 2)) if first else int(header["points"])
+        self.shards = _rectangles([(-1e12, -1e12, 1e12, 1e12)] if first else header["shards"])
+        world = header.get("world")
+        self.world = WorldFrame(int(world["longitude"])) if world else None
+        self.zone_hulls = _rectangles(world["zones"] if world else [])
+        if not (
+            MIN_REGION_SIZE <= self.region_size <= MAX_REGION_SIZE
+            and all(0 < value < np.inf for value in (*self._unit, min(self.cell_sizes)))
+            and 0 <= self.layout <= 1
+            and len(self.keys) == len(self.labels)
+            and 0 <= min(self._slots.values()) <= max(self._slots.values()) < SLOTS
+            and 0 < len(self) <= limits.MAX_ATLAS_POINTS
+            and self.shards
+        ):
+            raise ValueError("its settings are out of range")
+        self.layers = read_layers(pages)
+
+    def __len__(self) -> int:
+        return self._count
+
+    @cached_property
+    def model(self) -> Network:
+        """The model that the atlas was built with."""
+        model = self._part("model", load_model)
+        if model.fingerprint != self.fingerprint:
+            raise ValueError("the model in it does not match the one that made its codes")
+        return model
+
+    @cached_property
+    def similarity(self) -> Similarity:
+        """The settings with which `find` gives the same scores."""
+        blended = self.pages.header["embeddings"]
+        embeddings = self._part("embeddings", load_embeddings) if blended else None
+        header = self.pages.header
+        return Similarity(
+            self.layout,
+            model=self.model,
+            embeddings=embeddings,
+            layers=self.layers,
+            match_labels=bool(header.get("match_labels")),
+            crosswalk={
+                str(label): str(group) for label, group in header.get("crosswalk", {}).items()
+            },
+        )
+
+    @cached_property
+    def summary(self) -> LayerSummary:
+        """That of the whole indexed layer."""
+        header, keys = self.pages.header, tuple(self._slots)
+        slots = np.array([self._slots[key] for key in keys], np.int64)
+        if self.is_first_format:
+            # Same pattern, the only measure of that format, needs no more than the labels.
+            labels = LabelCounts(dict.fromkeys(self.labels, 1.0), worded=False)
+            return LayerSummary(
+                LayerProfile(self._unit, keys, np.ones(len(keys)), slots, np.zeros((len(keys), 0))),
+                labels,
+                {},
+            )
+        table = self.pages.column("profile", "f", 1 + int(header["groups"])).read()
+        if len(table) != len(keys) or (table < 0).any():
+            raise ValueError("its categories' totals are out of range")
+        counts = {str(label): float(count) for label, count in header["label_counts"].items()}
+        return LayerSummary(
+            LayerProfile(self._unit, keys, table[:, 0], slots, table[:, 1:]),
+            LabelCounts(counts, bool(header["worded"])),
+            {float(size): float(weight) for size, weight in header["crowding"]},
+        )
+
+    @cached_property
+    def head(self) -> HashHead:
+        """The head that made the codes."""
+        head = head_of(self.model)
+        if not head:
+            raise ValueError("its model has no hash head")
+        return head
+
+    def _part(self, name: str, load: Callable[[Path], Loaded]) -> Loaded:
+        column = self.pages.column(name, "u")
+        if len(column) > MAX_BYTES:
+            raise ValueError(f"the {name} in it is too large")
+        with tempfile.TemporaryDirectory() as folder:
+            column.read().tofile(path := Path(folder, "part.npz"))
+            try:
+                return load(path)
+            except FileError as error:
+                raise ValueError(f"this version cannot use the {name} in it") from error
+
+
+def _rectangles(saved: Any) -> list[Bounds]:
+    edges = np.array(saved, np.float64).reshape(-1, 4)
+    if not (np.isfinite(edges).all() and (edges[:, :2] < edges[:, 2:]).all()):
+        raise ValueError("its bounds are out of range")
+    return [(west, south, east, north) for west, south, east, north in edges.tolist()]

@@ -111,16 +111,17 @@ class MapRenderer(QObject):
         settings.setOutputDpi(96 * _SHARPNESS)
         settings.setExtent(order.view.extent(width / height))
         backdrop.keep_time(settings)
-        scopes, project = [QgsExpressionContextUtils.globalScope()], backdrop.project
+        context, project = QgsExpressionContext(), backdrop.project
+        context.appendScope(QgsExpressionContextUtils.globalScope())
         if project is not None and not sip.isdeleted(project):
             settings.setBackgroundColor(project.backgroundColor())
             settings.setPathResolver(project.pathResolver())
             settings.setLabelingEngineSettings(project.labelingEngineSettings())
-            scopes.append(QgsExpressionContextUtils.projectScope(project))
-        scopes.append(QgsExpressionContextUtils.mapSettingsScope(settings))
+            context.appendScope(QgsExpressionContextUtils.projectScope(project))
+        context.appendScope(QgsExpressionContextUtils.mapSettingsScope(settings))
         if order.view.rank is not None:
-            scopes[-1].setVariable(SHOWN_RANK, order.view.rank)
-        settings.setExpressionContext(QgsExpressionContext(scopes))
+            context.lastScope().setVariable(SHOWN_RANK, order.view.rank)
+        settings.setExpressionContext(context)
         return settings
 
     def _finish(self) -> None:

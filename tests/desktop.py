@@ -132,6 +132,16 @@ class Hands:
             *("mousemove", *end, "sleep", 0.1, "mouseup", 1),
         )
 
+    def carry(self, route, seconds):
+        """Press at the first position, move through the others, and keep the button down."""
+        first, *others = (
+            self._screen(self.canvas.viewport(), self._pixel(*spot)) for spot in route
+        )
+        moves = [
+            word for spot in others for word in ("sleep", seconds / len(others), "mousemove", *spot)
+        ]
+        return self.xdotool("mousemove", *first, "mousedown", 1, *moves)
+
     def press_plugin_button(self):
         from qgis.PyQt.QtWidgets import QToolButton
 

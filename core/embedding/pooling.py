@@ -24,20 +24,24 @@ def embed(
     features: FeatureMap, parts: Parts, shapes: Sequence[BaseGeometry], progress: Progress = SILENT
 ) -> RegionVectors:
     """The vectors of one or more polygons, each from the cells whose centres it holds."""
-    readers, rows = one_for_each_source(parts), []
-    step = _batch_size(features)
+    return RegionVectors.stack(list(embed_batches(features, parts, shapes, progress)))
+
+
+def embed_batches(
+    features: FeatureMap, parts: Parts, shapes: Sequence[BaseGeometry], progress: Progress = SILENT
+) -> Iterator[RegionVectors]:
+    """The same in batches of bounded size."""
+    readers, step = one_for_each_source(parts), _batch_size(features)
     for start in range(0, len(shapes), step):
         progress.step(start / len(shapes))
         cells = RegionCells(features, shapes[start : start + step], progress)
-        rows.append([part.pool(cells) for part in readers])
-    sums = {part.source: np.vstack(column) for part, column in zip(readers, zip(*rows))}
-    return RegionVectors(features.keys, sums)
+        yield RegionVectors(features.keys, {part.source: part.pool(cells) for part in readers})
 
 
 def embed_cached(
     features: FeatureMap, parts: Parts, shapes: Sequence[BaseGeometry], progress: Progress = SILENT
 ) -> Iterator[RegionVectors]:
-    """The same in batches of bounded size, which the next query on these very shapes reuses."""
+    """Those batches, which the next query on these very shapes reuses."""
     step = _batch_size(features)
     for start in range(0, len(shapes), step):
         batch, end = tuple(shapes[start : start + step]), min(start + step, len(shapes))

@@ -13,7 +13,7 @@ from ..arrays import NDArray
 from ..embedding.examples import steered, turned
 from ..embedding.features import FeatureMap
 from ..embedding.grid import Box, cell_size_for
-from ..embedding.pooling import embed_cached, embed_query, resized
+from ..embedding.pooling import embed_batches, embed_cached, embed_query, resized
 from ..embedding.target import Target
 from ..embedding.vectors import RegionVectors
 from ..errors import InputError, LimitError
@@ -158,11 +158,12 @@ class Comparison:
 
         Of candidates, Similar character compares what they hold for their area.
         """
-        sides, costs, done = None, [], 0
-        if isinstance(shapes, Candidates):
-            sides = self._sides(shapes) if self._similarity.measure == Measure.CHARACTER else None
-            shapes = shapes.shapes
-        for vectors in embed_cached(self.features, self.parts, shapes, progress):
+        if not isinstance(shapes, Candidates):
+            batches = embed_batches(self.features, self.parts, shapes, progress)
+            return np.hstack([self.target.costs(vectors) for vectors in batches])
+        sides = self._sides(shapes) if self._similarity.measure == Measure.CHARACTER else None
+        costs, done = [], 0
+        for vectors in embed_cached(self.features, self.parts, shapes.shapes, progress):
             if sides is not None:
                 vectors = resized(self.parts, vectors, *sides[:, done : done + len(vectors)])
             costs.append(self.target.costs(vectors))

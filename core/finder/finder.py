@@ -31,6 +31,7 @@ from .further import layer_parts
 from .layers import PreparedLayers
 from .matches import Answer, Surface
 from .options import Query, Search, Similarity, Where
+from .preview import Preview
 from .rectangles import best_rectangles
 from .scale import Scale
 
@@ -55,6 +56,12 @@ class Finder:
     ) -> Answer:
         """The rectangles most like the query, among all positions and sizes."""
         return best_rectangles(self._compare(query, progress), where, search, progress)
+
+    def preview(
+        self, query: Query, where: Where, search: Search, progress: Progress = SILENT
+    ) -> Preview:
+        """What gives provisional answers while the query is moved."""
+        return Preview(self._layers, query, where, search, progress)
 
     def rank(
         self,

@@ -56,7 +56,7 @@ def best_rectangles(
     ]
     _refuse_too_large([sizes for _, sizes in orientations], where.extent, comparison.cell_size)
     comparison.warn_of_sizes(search.size_ratio, progress)
-    rules = _rules(comparison, where, search, progress)
+    rules = rules_of(comparison, where, search, footprints(comparison, where), progress)
     index, scans = features.counts.index, []
     for target, sizes in orientations:
         if shortlist is None:
@@ -96,22 +96,34 @@ def best_rectangles(
     return answer(comparison, shapes, distances, costs, scale, progress.part(0.98, 1))
 
 
-def _rules(comparison: Comparison, where: Where, search: Search, progress: Progress) -> Rules:
+def footprints(comparison: Comparison, where: Where) -> list[BaseGeometry]:
+    """The query and those of its examples that results keep off."""
     query = comparison.query
-    footprints = list(query.unlike)
+    shapes = list(query.unlike)
     if where.leaves_out(comparison.on_own_layer):
-        footprints.append(query.ground)
+        shapes.append(query.ground)
         # Same pattern returns liked examples unless it is told not to, as it always has.
         by_character = comparison.layers.similarity.measure == Measure.CHARACTER
         if by_character or where.exclude_query or query.like_any:
-            footprints += query.like
+            shapes += query.like
+    return shapes
+
+
+def rules_of(
+    comparison: Comparison,
+    where: Where,
+    search: Search,
+    kept_off: list[BaseGeometry],
+    progress: Progress,
+) -> Rules:
+    """`where` on the comparison's grid."""
     return Rules(
         comparison.cell_size,
         where.extent,
         where.within,
         where.exclude,
         where.exclude_distance,
-        footprints,
+        kept_off,
         search.max_overlap,
         progress,
     )

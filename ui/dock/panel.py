@@ -14,7 +14,9 @@ from ...core.gis.jobs.sample import sample_layers
 from ..parameters.queries import LIKE_ANY
 from .map.layers import ScratchLayers
 from .map.overlay import Overlay
+from .map.provisional import ProvisionalMap
 from .state.controller import Controller
+from .state.live import LiveResults
 from .state.naming import with_names
 from .state.parameters import enabled
 from .state.settings import Shape
@@ -58,8 +60,16 @@ class Panel(QgsDockWidget):
         self.layers = ScratchLayers(controller)
         builder = AtlasBuilder(controller, self)
         self.header = Header(controller, form, self.overlay, active_layer)
+        self.live = live = LiveResults(controller)
+        self.provisional = ProvisionalMap(controller, live, self.layers)
+        for tool in self.header.tools.values():
+            tool.dragged.connect(live.move)
+            tool.dropped.connect(live.stop)
+        live.changed.connect(self._show_provisional)
         self._actions = Actions(controller, form, self.layers)
-        self.results = ResultsTab(controller, self.overlay, self._actions, form.widget(LIKE_ANY))
+        self.results = ResultsTab(
+            controller, live, self.overlay, self._actions, form.widget(LIKE_ANY)
+        )
         self.refine = RefineTab(store, form)
         self.labels = LabelsDialog(controller, form, self)
         self.refine.show_labels.clicked.connect(self.labels.present)
@@ -78,7 +88,7 @@ class Panel(QgsDockWidget):
         layout.addWidget(self.header)
         layout.addWidget(AtlasOffer(controller, builder))
         layout.addWidget(self.tabs, 1)
-        layout.addWidget(StatusRow(controller))
+        layout.addWidget(StatusRow(controller, live))
         self.setWidget(body)
 
         # Deferred, so that a layer is in the layer tree and a project has finished loading.
@@ -106,6 +116,9 @@ class Panel(QgsDockWidget):
 
     def remove(self) -> None:
         """Stop all work, and leave nothing on the canvas. The matches stay in the project."""
+        self.live.stop()
+        self.live.runner.close()
+        self.provisional.remove()
         self.layers.remove_heatmap()
         self.sites.runner.close()
         self.controller.close()
@@ -164,6 +177,12 @@ class Panel(QgsDockWidget):
         if "layer" in names:
             self._propose_names.start()
         self._enable()
+
+    def _show_provisional(self) -> None:
+        self.overlay.query.fade(self.live.dragging)
+        if self.live.dragging:
+            self.tabs.setCurrentWidget(self.results)
+            self.overlay.point_at(None)
 
     def _enable(self) -> None:
         """Grey out the controls that would have no effect."""

@@ -111,7 +111,9 @@ class LayoutTerm(Term):
     ) -> tuple[Integral, Doubling | None]:
         n_max, (across, up) = self.part.n_max, frames.block[:, 0].tolist()
         sums = frames.integral(features.model.n_sum, self.ceilings(features, frames).max())
-        maxima = Doubling(frames.corners, frames.shape, n_max) if n_max else None
+        maxima = (
+            Doubling(frames.corners, frames.shape, n_max) if n_max and across * up == 1 else None
+        )
         for slot, (cols, rows, values) in features.tiles.patches(
             frames.needed, (across, up), progress
         ):

@@ -80,6 +80,8 @@ class MixTerm(Term):
     gives that of any other.
     """
 
+    query_free = False
+
     def __init__(
         self,
         part: Part,

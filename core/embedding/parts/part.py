@@ -210,6 +210,8 @@ class Term(ABC):
     costly = False
     # Whether its squared length is the sum of its tables' channels, apart from maxima.
     rooted = True
+    # Whether its tables are the same for every query.
+    query_free = True
     easing = False
     queries: Vectors
     cost: Cost

@@ -5,7 +5,7 @@ from __future__ import annotations
 import cmath
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -106,6 +106,23 @@ class Naming:
         spots = [[_Spot(in_degrees(place, transform)) for place in group] for group in groups]
         gazetteer = _Gazetteer(self, [spot for group in spots for spot in group], progress)
         return [_told_apart([gazetteer.name(spot) for spot in group], group) for group in spots]
+
+    def namer(
+        self,
+        ground: QgsGeometry,
+        crs: QgsCoordinateReferenceSystem,
+        context: QgsCoordinateTransformContext,
+        progress: Progress,
+    ) -> Callable[[Sequence[QgsGeometry]], list[str]]:
+        """Names one group of places after another on some ground, whose names are read once."""
+        transform = to_degrees(crs, context, tr("the results"))
+        gazetteer = _Gazetteer(self, [_Spot(in_degrees(ground, transform))], progress)
+
+        def names(places: Sequence[QgsGeometry]) -> list[str]:
+            spots = [_Spot(in_degrees(place, transform)) for place in places]
+            return _told_apart(list(map(gazetteer.name, spots)), spots)
+
+        return names
 
 
 class _Spot:

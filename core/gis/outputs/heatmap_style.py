@@ -20,9 +20,8 @@ from .styles import RANK_COLOURS
 _EMPTY_LAND = 0.5
 
 
-def style_heatmap(layer: QgsRasterLayer) -> None:
-    """Classes of the score, whether the band holds scores or similarities. Empty land is clear."""
-    scale = stored_scale(layer.source())
+def score_classes() -> list[tuple[float, str, QColor]]:
+    """The highest score of each class, its label and its colour."""
     halfway = 20
     classes = (
         (0, tr("Below a typical place"), "#8c8c8c", 70),
@@ -31,10 +30,16 @@ def style_heatmap(layer: QgsRasterLayer) -> None:
         (CLOSE, tr("{} to {}: alike").format(FAIR, CLOSE), RANK_COLOURS[1], 180),
         (100, tr("{} to {}: most alike").format(CLOSE, 100), RANK_COLOURS[0], 210),
     )
-    items = []
-    for score, label, name, opacity in classes:
-        colour = QColor(name)
-        colour.setAlpha(opacity)
+    return [
+        (score, label, QColor(*QColor(name).getRgb()[:3], opacity))
+        for score, label, name, opacity in classes
+    ]
+
+
+def style_heatmap(layer: QgsRasterLayer) -> None:
+    """Classes of the score, whether the band holds scores or similarities. Empty land is clear."""
+    scale, items = stored_scale(layer.source()), []
+    for score, label, colour in score_classes():
         end = score if scale is None else 1.0 if score == 100 else scale.similarity(score)
         items.append(QgsColorRampShader.ColorRampItem(end, colour, label))
     least, most = (-100, 100) if scale is None else (0, 1)

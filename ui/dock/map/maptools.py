@@ -21,7 +21,10 @@ class QueryTool(QgsMapTool):
     """
 
     drawn = pyqtSignal(QgsGeometry)
+    # How far the query has been dragged: so far, and when it is let go. `dropped` follows any end.
+    dragged = pyqtSignal(float, float)
     moved = pyqtSignal(float, float)
+    dropped = pyqtSignal()
 
     def __init__(self, canvas: QgsMapCanvas, outline: Callable[[], QgsGeometry]) -> None:
         super().__init__(canvas)
@@ -52,6 +55,8 @@ class QueryTool(QgsMapTool):
             outline = QgsGeometry(self._outline())
             outline.translate(shift.x(), shift.y())
             self._sketch.draw(outline)
+            if self._is_drag(event):
+                self.dragged.emit(shift.x(), shift.y())
             return
         over = self._pressed is None and self._can_move(event)
         self.setCursor(Qt.CursorShape.SizeAllCursor if over else Qt.CursorShape.CrossCursor)
@@ -63,11 +68,12 @@ class QueryTool(QgsMapTool):
         elif event.button() == Qt.MouseButton.LeftButton and self._pressed is not None:
             if self._moving and self._is_drag(event):
                 shift = event.mapPoint() - self._pressed
-                self._reset()
                 self.moved.emit(shift.x(), shift.y())
+                self._reset()
             else:
                 self._release(event)
             self._pressed = None
+            self.dropped.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
@@ -91,6 +97,7 @@ class QueryTool(QgsMapTool):
     def _reset(self) -> None:
         self._pressed = None
         self._sketch.draw(QgsGeometry())
+        self.dropped.emit()
 
     def _finish(self) -> None:
         """A right click."""

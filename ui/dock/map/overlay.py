@@ -47,6 +47,9 @@ class Band:
         if not geometry.isEmpty():
             self._band.setToGeometry(geometry, None)
 
+    def fade(self, faded: bool) -> None:
+        self._band.setOpacity(0.25 if faded else 1)
+
     def remove(self) -> None:
         sip.delete(self._band)
 

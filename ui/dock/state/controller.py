@@ -140,6 +140,11 @@ class Controller(QObject):
         self.runner.cancel()
         self.status_changed.emit()
 
+    def resume(self) -> None:
+        """Go on with what `cancel` stopped."""
+        self._stopped = False
+        self._timer.start(0)
+
     def close(self) -> None:
         self._active = False
         self.cancel()

@@ -20,10 +20,12 @@ from ....core.atlas.search import MAX_SHORTLIST
 from ... import wording
 from ..map.overlay import Overlay
 from ..state.controller import Controller
+from ..state.live import LiveResults
 from ..state.settings import Shape
 from .buttons import button
 from .marking import Marking
 from .parts import note, scrolling
+from .provisional import ProvisionalList
 from .why import WhyPanel
 
 # A visit shows this many times the place's width.
@@ -36,7 +38,12 @@ class ResultsTab(QWidget):
     sample_wanted = pyqtSignal()
 
     def __init__(
-        self, controller: Controller, overlay: Overlay, actions: QWidget, like_any: QCheckBox
+        self,
+        controller: Controller,
+        live: LiveResults,
+        overlay: Overlay,
+        actions: QWidget,
+        like_any: QCheckBox,
     ) -> None:
         super().__init__()
         self._like_any, self._marking = like_any, Marking(controller)
@@ -52,6 +59,8 @@ class ResultsTab(QWidget):
         self._pages = QStackedWidget()
         self._pages.addWidget(self._placeholder())
         self._pages.addWidget(self._splitter)
+        self._live, self.provisional = live, ProvisionalList(live)
+        self._pages.addWidget(self.provisional)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(2, 2, 2, 2)
         layout.setSpacing(2)
@@ -70,6 +79,7 @@ class ResultsTab(QWidget):
         self.list.selectionModel().currentChanged.connect(self._explain)
         controller.found_changed.connect(self._fill)
         controller.status_changed.connect(self._follow)
+        live.changed.connect(self._follow)
         self._fill()
 
     def _placeholder(self) -> QWidget:
@@ -136,11 +146,11 @@ class ResultsTab(QWidget):
 
     def _follow(self) -> None:
         settings = self._controller.store.settings
-        self._pages.setCurrentIndex(1 if self._places else 0)
+        self._pages.setCurrentIndex(2 if self._live.listing else 1 if self._places else 0)
         self._actions.setVisible(bool(self._places))
         self._sample.setVisible(not settings.has_source)
         self._hint.setText(self._advice())
-        self._widen.setVisible(self._cramped())
+        self._widen.setVisible(self._cramped() and not self._live.listing)
         self._longer.setVisible(bool(self._places and settings.atlas and not self._cramped()))
         self._longer.setEnabled(settings.shortlist < MAX_SHORTLIST)
         self._examples.setVisible(bool(settings.like or settings.unlike))

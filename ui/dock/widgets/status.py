@@ -6,15 +6,16 @@ from qgis.PyQt.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QSizePol
 
 from ... import wording
 from ..state.controller import Controller
+from ..state.live import LiveResults
 from ..state.request import DockAnswer
 from ..state.tasks import Runner
 from .parts import note
 
 
 class StatusRow(QWidget):
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, live: LiveResults) -> None:
         super().__init__()
-        self._controller = controller
+        self._controller, self._live = controller, live
         self._text = note()
         self._text.setObjectName("status")
         self._bar = QProgressBar(objectName="progress")
@@ -35,6 +36,7 @@ class StatusRow(QWidget):
             runner.progressed.connect(self._progress)
         controller.status_changed.connect(self._follow)
         controller.found_changed.connect(self._follow)
+        live.changed.connect(self._follow)
         self._follow()
 
     def _progress(self, percent: float) -> None:
@@ -64,7 +66,9 @@ class StatusRow(QWidget):
             widget.show()
         self._search.setEnabled(controller.store.settings.has_source)
         found = controller.found
-        if found and not (controller.current or controller.busy):
+        if self._live.dragging:
+            self._text.setText(self.tr("Following the query"))
+        elif found and not (controller.current or controller.busy):
             self._text.setText(self.tr("Stopped. These are earlier results."))
         else:
             self._text.setText(self._verdict(found) if found else "")

@@ -1,0 +1,71 @@
+"""Provisional places for a query that is being moved. For a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry
+from shapely.geometry import box
+
+from ...arrays import NDArray
+from ...errors import LimitError
+from ...finder import Answer, Query, Where
+from ...finder.preview import Glimpse, Preview
+from ...language import tr
+from ...progress import Progress
+from ..outputs.results import MappedAnswer
+from ..projection.frame import Coordinates, Frame, to_degrees
+from ..projection.shapes import in_degrees, to_geometry
+from .request import SearchRequest
+from .search import PlaceSearch
+from .searched import SearchedLayer
+
+
+class MappedGlimpse(NamedTuple):
+    """Provisional places, and rough `scores` [column, row] with NaN for empty land.
+
+    `corners` are those of the scores in degrees, anticlockwise from the south-west.
+    """
+
+    result: MappedAnswer
+    corners: Coordinates
+    scores: NDArray[np.float32]
+
+
+class LiveSearch(SearchedLayer):
+    """A request's layers, read once for all the positions that its query passes through."""
+
+    def __init__(self, request: SearchRequest, progress: Progress) -> None:
+        super().__init__(request, progress)
+        area = request.area.read(progress)
+        zones = self.zones(area)
+        if len(zones) > 1:
+            raise LimitError(tr("Let go of the query to search this area."))
+        self._frame = zones[0].frame
+        self._search = PlaceSearch(self, self._frame, area)
+        self._query = self.place([self._frame])[0]
+        self._preview: Preview | None = None
+        self._glimpse: Glimpse
+        self._namer: Callable[[Sequence[QgsGeometry]], list[str]] | None = None
+
+    def at(self, geometry: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> MappedGlimpse:
+        """The places for the query with this geometry."""
+        outline = in_degrees(geometry, to_degrees(crs, self.context, "map"), small=True)
+        result = self._search.answer(replace(self._query, outline=outline), self.progress)
+        (west, south, east, north), naming = self._glimpse.bounds, self.request.naming
+        if naming and not self._namer:
+            ground = to_geometry(box(*self._glimpse.bounds), self._frame, self.crs, self.context)
+            self._namer = naming.namer(ground, self.crs, self.context, self.progress)
+        if self._namer:
+            result = replace(result, names=self._namer(result.places))
+        corners = np.array([[west, south], [east, south], [east, north], [west, north]])
+        return MappedGlimpse(result, self._frame.unproject(corners), self._glimpse.scores)
+
+    def find(self, frame: Frame, query: Query, where: Where, progress: Progress) -> Answer:
+        if self._preview is None:
+            self._preview = self.finder(frame).preview(query, where, self.request.search, progress)
+        self._glimpse = self._preview.at(query, where, progress)
+        return self._glimpse.answer

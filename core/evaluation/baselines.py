@@ -43,13 +43,13 @@ class Counting(Contender):
         starts = pool.boxes[np.argsort(probe.to_pool(), kind="stable")]
         return climb(lambda boxes: probe.to_boxes(pool.layer, boxes), query, starts)
 
-    def _index(self, pool: Pool) -> _Index:
+    def _index(self, pool: Pool) -> _Postings:
         if self not in pool.memo:
-            pool.memo[self] = _Index(self, pool)
+            pool.memo[self] = _Postings(self, pool)
         return pool.memo[self]
 
 
-class _Index:
+class _Postings:
     """The pool's vectors by column, so that a query visits only the columns that it has."""
 
     def __init__(self, measure: Counting, pool: Pool) -> None:
@@ -92,7 +92,7 @@ class _Index:
 
 
 class _CountingProbe(Probe):
-    def __init__(self, index: _Index, layer: Layer, query: Boxes) -> None:
+    def __init__(self, index: _Postings, layer: Layer, query: Boxes) -> None:
         self.frame = query
         self._index = index
         (own,) = index.of_boxes(layer, query[None])

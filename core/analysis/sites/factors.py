@@ -40,7 +40,7 @@ class Factor:
     family: str = ""
 
 
-class Survey(ABC):
+class FactorSurvey(ABC):
     """Measures some factors at any places (n, 2)."""
 
     factors: Sequence[Factor]

@@ -9,7 +9,7 @@ from ...embedding.further.grid import SIDE, LayerGrid, overlaid
 from ...embedding.grid import Box
 from ...further import FurtherLayer, LayerReading
 from ...regions.points import Bounds
-from .factors import Factor, Role, Survey
+from .factors import Factor, FactorSurvey, Role
 from .nearby import Floats, sums_near
 from .themes import quoted
 
@@ -24,7 +24,7 @@ _RANK_SPREAD = 12**0.5
 _UNITS = ("", "m", "m²")
 
 
-class LayerSurvey(Survey):
+class LayerSurvey(FactorSurvey):
     """A factor for each band or class at each reach. Ground without data does not count."""
 
     def __init__(self, layer: FurtherLayer, grid: LayerGrid, radius: float) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .factors import Factor, Role, Survey
+from .factors import Factor, FactorSurvey, Role
 from .nearby import Floats, distances_between
 
 _MOST_CENTRES = 24
@@ -12,7 +12,7 @@ _MOST_CENTRES = 24
 _RADII, _SPREAD = 6, 0.5
 
 
-class LocationSurvey(Survey):
+class LocationSurvey(FactorSurvey):
     """Smooth bumps over the network. Equal, independent effects of them make a Gaussian process."""
 
     def __init__(self, sites: Floats, radius: float) -> None:

@@ -14,13 +14,13 @@ from ...finder.layers import PreparedLayers
 from ...language import tr
 from ...progress import Progress
 from ...regions.points import Points
-from .factors import Role, Survey
+from .factors import FactorSurvey, Role
 from .further import LAYER_CELL, LayerSurvey
 from .identity import NOBODY, SAME_SPOT
 from .location import LocationSurvey
 from .nearby import Scatter
 from .network import Sites
-from .surroundings import Neighbours, PointSurvey, RivalSurvey, Surroundings
+from .surroundings import JointSurvey, Neighbours, PointSurvey, RivalSurvey
 from .themes import Themes, quoted
 
 
@@ -79,10 +79,10 @@ class Setting:
         for note in self.notes:
             progress.info(note)
 
-    def surroundings(self, scale: float) -> Surroundings:
+    def surroundings(self, scale: float) -> JointSurvey:
         """All factors, when the radius is multiplied by `scale`."""
         radius, sites = scale * self.radius, self.sites
-        surveys: list[Survey] = [PointSurvey(self.neighbours, radius)]
+        surveys: list[FactorSurvey] = [PointSurvey(self.neighbours, radius)]
         if len(self._competitors):
             surveys.append(RivalSurvey(self._competitors, self._rivalry, Role.COMPETITORS, radius))
         surveys += [LayerSurvey(layer, grid, radius) for layer, grid in self._further]
@@ -90,7 +90,7 @@ class Setting:
         if sites.performance is not None:
             surveys.append(RivalSurvey(sites.xy, "own sites", Role.OWN_SITES, radius))
             surveys.append(LocationSurvey(sites.xy[self.rows], radius))
-        return Surroundings(surveys)
+        return JointSurvey(surveys)
 
     def _check_further(self, progress: Progress) -> None:
         xy = self.sites.xy[self.rows]

@@ -10,7 +10,7 @@ from ...embedding.counts import Counts
 from ...errors import InputError
 from ...language import tr
 from ...regions.points import Points
-from .factors import Factor, Role, Survey
+from .factors import Factor, FactorSurvey, Role
 from .identity import NOBODY, SAME_SPOT, Identity
 from .nearby import Floats, Scatter, closeness, point_contents, sums_near, theme_values
 from .themes import Themes
@@ -48,7 +48,7 @@ class Neighbours:
         self.everything = Scatter(points.xy, 2 * radius)
 
 
-class PointSurvey(Survey):
+class PointSurvey(FactorSurvey):
     """The number of points within the radius, then all points and each theme at each reach."""
 
     def __init__(self, neighbours: Neighbours, radius: float) -> None:
@@ -93,7 +93,7 @@ class PointSurvey(Survey):
         return found
 
 
-class RivalSurvey(Survey):
+class RivalSurvey(FactorSurvey):
     """The network's own sites, or its competitors. One on the very spot is the place itself."""
 
     def __init__(self, xy: Floats, subject: str, role: Role, radius: float) -> None:
@@ -114,10 +114,10 @@ class RivalSurvey(Survey):
         return np.maximum(counts, 0)
 
 
-class Surroundings(Survey):
+class JointSurvey(FactorSurvey):
     """Several surveys as one. Its first factor is the baseline."""
 
-    def __init__(self, surveys: Sequence[Survey]) -> None:
+    def __init__(self, surveys: Sequence[FactorSurvey]) -> None:
         self._surveys = surveys
         self.factors = [factor for survey in surveys for factor in survey.factors]
 

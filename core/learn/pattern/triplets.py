@@ -17,7 +17,7 @@ from . import alterations
 from .recipe import Recipe
 from .regions import TrainingRegions
 from .sampling import Sampler, SmallMaps
-from .vocabulary import Floats, Vocabulary, hidden_roots, hide
+from .vocabulary import DrawnVocabulary, Floats, hidden_roots, hide
 
 # The kinds of positive.
 _NOISY, _REFRAMED, _SURVEY = range(3)
@@ -69,7 +69,7 @@ def draw_batch(sampler: Sampler, recipe: Recipe, rng: np.random.Generator) -> Tr
     hard = queries.take(np.arange(round(recipe.hard_share * recipe.batch_size)))
     planted, frames = _planted(originals, hard, margin, recipe, rng)
 
-    vocabulary = Vocabulary(sampler, blocks, recipe.any_vocabulary, rng)
+    vocabulary = DrawnVocabulary(sampler, blocks, recipe.any_vocabulary, rng)
     width, height = frames.high.max(axis=0, initial=1)
     maps = (
         (originals, windows, shape),

@@ -20,7 +20,7 @@ _HIDDEN_SHARE = 0.25
 _HIDDEN_GROUPS = 24
 
 
-class Vocabulary:
+class DrawnVocabulary:
     """Codes and channels of mix for `views`, in a layer's own words or in `fresh` ones."""
 
     def __init__(

@@ -11,7 +11,7 @@ from similar_regions.core.learn.pattern.recipe import RECIPES, Recipe
 from similar_regions.core.learn.pattern.regions import TrainingRegions
 from similar_regions.core.learn.pattern.sampling import Sampler
 from similar_regions.core.learn.pattern.triplets import draw_batch
-from similar_regions.core.learn.pattern.vocabulary import Vocabulary
+from similar_regions.core.learn.pattern.vocabulary import DrawnVocabulary
 from towns import clustered, make_points
 
 TOWN = clustered(0, 6000, 14_000, 20)
@@ -64,7 +64,7 @@ def test_a_windows_mix_is_the_roots_of_its_category_sums():
     corner = sampler.corners(1, 4000, rng)
     views = sampler.views(corner, 40, 3, 100, rng)
     window = TrainingRegions(np.array([0]), np.array([[3, 5]]), np.array([[30, 40]]))
-    mix = Vocabulary(sampler, views, False, rng).mix(views, window, (1, 40, 40))[0]
+    mix = DrawnVocabulary(sampler, views, False, rng).mix(views, window, (1, 40, 40))[0]
     sums = TOWN.inside(tuple(np.add(np.tile(corner[0], 2), (300, 500, 3000, 4000)))).sums()
     assert sums.sum() > 50
     np.testing.assert_allclose(np.sort(mix[mix > 0]) ** 2, np.sort(sums[sums > 0]), rtol=1e-5)
@@ -92,7 +92,7 @@ def test_batches_come_in_small_and_large_vocabularies():
     sampler, rng = Sampler(TOWN, 1000), np.random.default_rng(0)
     views = sampler.views(sampler.corners(4, 4000, rng), 40, 0, 100, rng)
     window = TrainingRegions(np.array([0]), np.array([[0, 0]]), np.array([[40, 40]]))
-    vocabularies = [Vocabulary(sampler, views, True, rng) for _ in range(100)]
+    vocabularies = [DrawnVocabulary(sampler, views, True, rng) for _ in range(100)]
     sizes = {each.mix(views, window, (4, 40, 40)).shape[1] for each in vocabularies}
     assert min(sizes) <= 3 and 20 in sizes and max(sizes) >= 80
 

@@ -12,7 +12,7 @@ from ....core.gis.sources.timerange import time_filter
 from ..state.settings import Shape, Store
 
 
-class View:
+class CanvasView:
     """Tells the views that the user chose from those that the dock went to."""
 
     def __init__(self, canvas: QgsMapCanvas, store: Store) -> None:

@@ -14,7 +14,7 @@ from qgis.PyQt.QtCore import QObject, QTemporaryDir, QTimer, pyqtSignal
 
 from ....core.errors import SimilarRegionsError
 from ..export.files import profile_folder
-from ..map.view import View
+from ..map.view import CanvasView
 from .further import without_layers
 from .history import History
 from .marks import Marks
@@ -49,7 +49,7 @@ class Controller(QObject):
     ) -> None:
         super().__init__(parent)
         self.store = Store(project, self)
-        self.view = View(canvas, self.store)
+        self.view = CanvasView(canvas, self.store)
         self.editor = QueryEditor(self.store, self.view, self)
         self.messages = Messages(bar, self)
         self.history = History(project, self.messages)

@@ -8,7 +8,7 @@ from typing import Any
 from qgis.core import QgsGeometry, QgsVectorLayer, QgsWkbTypes
 
 from ....core.gis.jobs.names import likely_name_field
-from ..map.view import View
+from ..map.view import CanvasView
 from .settings import Settings, Shape, Store
 
 _DISTRICTS = re.compile(
@@ -20,7 +20,7 @@ _DISTRICTS = re.compile(
 _MOST_DISTRICTS = 5000
 
 
-def with_names(store: Store, view: View) -> Settings:
+def with_names(store: Store, view: CanvasView) -> Settings:
     """The settings with the likeliest layer of names. One that the user took out stays out."""
     settings, searched = store.settings, store.layer()
     if searched is None or settings.names != settings.proposed_names:
@@ -35,7 +35,7 @@ def with_names(store: Store, view: View) -> Settings:
     return settings.having(names=chosen, proposed_names=chosen, name_field="")
 
 
-def _holds_names(layer: Any, searched: Any, view: View) -> bool:
+def _holds_names(layer: Any, searched: Any, view: CanvasView) -> bool:
     if not (isinstance(layer, QgsVectorLayer) and layer.isValid() and layer.isSpatial()):
         return False
     # Our own results have names too.

@@ -10,7 +10,7 @@ from qgis.PyQt.QtCore import QObject
 
 from ....core.errors import InputError
 from ....core.gis.projection.shapes import circle, repaired
-from ..map.view import View
+from ..map.view import CanvasView
 from .settings import Shape, Store
 
 MAX_EXAMPLES = 50
@@ -20,7 +20,7 @@ _POLYGON = QgsWkbTypes.GeometryType.PolygonGeometry
 class QueryEditor(QObject):
     """Edits the query and its examples."""
 
-    def __init__(self, store: Store, view: View, parent: QObject) -> None:
+    def __init__(self, store: Store, view: CanvasView, parent: QObject) -> None:
         super().__init__(parent)
         self._store, self._view = store, view
 

@@ -21,7 +21,7 @@ from ...parameters.atlas import SEARCH_ATLAS
 from ...parameters.request import read_request
 from ...parameters.search import FIND
 from ...report.story import Story
-from ..map.view import View
+from ..map.view import CanvasView
 from .corrections import Corrections
 from .counts import matched_counts, own_counts
 from .drawing import Drawing
@@ -75,7 +75,7 @@ class DockAnswer:
 class DockJob:
     """One job's inputs. Made on the main thread; `find` or `heatmap` then runs in a worker."""
 
-    def __init__(self, store: Store, view: View, editor: QueryEditor, source: Source) -> None:
+    def __init__(self, store: Store, view: CanvasView, editor: QueryEditor, source: Source) -> None:
         self._settings = settings = store.settings
         self._source, self._context = source, store.project.transformContext()
         self._warning, self._period = "", view.period()
@@ -135,7 +135,7 @@ class DockJob:
     def _chosen(self, store: Store, editor: QueryEditor, view: Drawing | None) -> dict[str, Any]:
         return to_parameters(store, editor, self._source, view)
 
-    def _searched_view(self, store: Store, view: View) -> Drawing | None:
+    def _searched_view(self, store: Store, view: CanvasView) -> Drawing | None:
         shape = self._settings.view
         if self._settings.area != "view" or shape is None:
             return None

@@ -12,7 +12,7 @@ from ....core.gis.jobs.sites import SitesAnswer, study_sites
 from ....core.progress import Progress
 from ...parameters.request import read_sites_request
 from ...parameters.sites import SITE_SELECTION
-from ..map.view import View
+from ..map.view import CanvasView
 from .controller import Controller
 from .drawing import Drawing
 from .query import QueryEditor
@@ -52,7 +52,7 @@ class SitesJob(DockJob):
                 parameters[row.name] = value
         return parameters
 
-    def _searched_view(self, store: Store, view: View) -> Drawing | None:
+    def _searched_view(self, store: Store, view: CanvasView) -> Drawing | None:
         wanted = self._settings.sites_in_view and not self._settings.candidates
         return Drawing.of([view.visible()], store.project) if wanted else None
 

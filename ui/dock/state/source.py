@@ -19,7 +19,7 @@ from ....core.regions.points import Points
 from ...parameters.attributes import ATTRIBUTES, INPUT, LEARNED_TOPICS
 from ...parameters.request import read_attributes, read_fields
 from ...parameters.similarity import CATEGORY_WEIGHTS
-from ..map.view import View
+from ..map.view import CanvasView
 from .further import named_layers
 from .settings import LAYERS, Settings, Store, setting_of
 from .tasks import Work
@@ -76,7 +76,7 @@ def with_layer(settings: Settings, layer: Any) -> Settings:
     return settings.having(category_fields=proposal.fields, separator=proposal.separator)
 
 
-def reading_work(store: Store, view: View) -> Work:
+def reading_work(store: Store, view: CanvasView) -> Work:
     """The job that gives the `Source`."""
     settings, layer = store.settings, store.layer()
     time_range = view.time_filters().get("FILTER", "")
@@ -110,7 +110,7 @@ class Watcher(QObject):
 
     changed = pyqtSignal(frozenset)  # the settings that name the layer
 
-    def __init__(self, store: Store, view: View, parent: QObject) -> None:
+    def __init__(self, store: Store, view: CanvasView, parent: QObject) -> None:
         super().__init__(parent)
         self._store, self._view = store, view
         self._time_filters: dict[str, str] = {}

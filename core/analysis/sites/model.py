@@ -20,7 +20,7 @@ COVERAGE = 0.8
 _LEAST_SPREAD, _LEAST_LAYER_SPREAD = 1.3, 0.3
 
 
-class PerformanceScale(Protocol):
+class ScoreScale(Protocol):
     relative: bool
 
     def restore(self, scores: Floats) -> Floats:
@@ -80,7 +80,7 @@ class SiteModel:
 
     standard: Standard
     posterior: Posterior
-    scale: PerformanceScale
+    scale: ScoreScale
     intercept: float
     doubt: float
     width: float

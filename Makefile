@@ -8,7 +8,7 @@ RUN := scripts/in-qgis
 HEADLESS := QT_QPA_PLATFORM=offscreen $(RUN)
 LINT := $(HEADLESS) --with lint
 BENCHMARKS ?= $(wildcard tests/benchmarks/speed.py tests/benchmarks/atlas.py)
-STUDIES ?= yelp suggestions synonyms airbnb vocabularies other_words sites
+STUDIES ?= yelp suggestions synonyms airbnb vocabularies other_words sites typology change embed
 
 .PHONY: help demo test oldest newest lint style types imports qt6 format package install audit
 .PHONY: reference model lexicon quality bench study data
@@ -77,7 +77,7 @@ bench: data ## Measure speed on the folder DATA
 
 study: data ## Measure category embeddings and topics on the folder DATA
 	for name in $(STUDIES); do \
-	    $(RUN) --with torch python tests/benchmarks/$$name.py "$(DATA)" $(ARGS) || exit; done
+	    $(RUN) --with torch --with study python tests/benchmarks/$$name.py "$(DATA)" $(ARGS) || exit; done
 
 data:
 	@test -d "$(DATA)" || { echo "There is no folder $(DATA). Name one with DATA=folder." >&2; exit 1; }

@@ -27,3 +27,6 @@ MAX_TOTAL_WEIGHT = 1e11
 MAX_SITES = 10_000
 MAX_SITE_CANDIDATES = 100_000
 MIN_SITE_RADIUS = 10
+# Polygons or squares in one run of typology, change or embed.
+MAX_AREAS = 250_000
+MAX_TYPES = 50

@@ -6,6 +6,7 @@ import base64
 import math
 import struct
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from .markup import Markup, tag
 
 # From pale to dark blue, for shades from 0 to 1.
 _RAMP = np.array([[247, 251, 255], [158, 202, 225], [49, 130, 189], [8, 48, 107]])
+# An area of fewer pixels across is drawn as a dot.
+_DOT = 3
 
 
 class Outline(NamedTuple):
@@ -35,6 +38,7 @@ def map_plot(
     outlines: Sequence[Outline] = (),
     *,
     shades: NDArray[np.floating] | None = None,
+    patches: Mapping[str, Sequence[BaseGeometry]] | None = None,
     key: Sequence[tuple[str, str]] = (),
     dot_size: float = 4,
     size: int = 300,
@@ -43,6 +47,7 @@ def map_plot(
 
     `dots` gives the positions (n, 2) to draw in each colour, the last on top. `shades` fills
     `bounds` with values from 0 to 1, as [column, row] with row 0 southmost; NaN is left blank.
+    `patches` gives the polygons to fill with each colour.
     `key` lists (name, colour) pairs for a legend. Maps of equal spans share one scale.
     """
     west, south, east, north = bounds
@@ -52,7 +57,17 @@ def map_plot(
     def pixels(xy: NDArray[np.float64]) -> NDArray[np.float64]:
         return (np.reshape(xy, (-1, 2)) - (west, north)) * (scale, -scale)
 
+    def traced(shape: BaseGeometry) -> str:
+        rings = ("L".join(f"{x:.1f} {y:.1f}" for x, y in pixels(ring)) for ring in _rings(shape))
+        return "".join(f"M{ring}Z" for ring in rings)
+
     parts = [] if shades is None else [_raster(shades, width, height)]
+    for fill, shapes in (patches or {}).items():
+        paths = (traced(shape.simplify(0.4 / scale)) for shape in shapes)
+        areas = (tag("path", d=path) for path in paths)
+        parts.append(
+            tag("g", *areas, fill=fill, stroke="#fff", stroke_width=0.3, fill_rule="evenodd")
+        )
     for fill, xy in (dots or {}).items():
         spots = pixels(xy)
         spots = spots[((spots >= 0) & (spots <= (width, height))).all(axis=1)]
@@ -62,11 +77,7 @@ def map_plot(
             tag("path", d=path, stroke=fill, stroke_width=dot_size, stroke_linecap="round")
         )
     for shape, text, stroke in outlines:
-        path = "".join(
-            "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in pixels(ring)) + "Z"
-            for ring in _rings(shape)
-        )
-        parts.append(tag("path", d=path, fill="none", stroke=stroke, stroke_width=1.5))
+        parts.append(tag("path", d=traced(shape), fill="none", stroke=stroke, stroke_width=1.5))
         if text and not shape.is_empty:
             x, y = pixels(np.array(shape.representative_point().coords)[:, :2])[0]
             for style in ({"stroke": "#fff", "stroke_width": 3}, {"fill": stroke}):
@@ -84,6 +95,30 @@ def map_plot(
             *swatches,
         ],
     )
+
+
+def area_map(
+    areas: Sequence[BaseGeometry],
+    fills: Sequence[str],
+    outlines: Sequence[Outline] = (),
+    key: Sequence[tuple[str, str]] = (),
+    size: int = 760,
+) -> Markup:
+    """Polygons, each in its colour. Those too small to see are dots, with rare colours on top."""
+    boxes = np.array([shape.bounds for shape in areas if shape.area > 0])
+    (west, south), (east, north) = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
+    pixel = max(east - west, north - south) / size
+    order = [fill for fill, _ in Counter(fills).most_common()]
+    patches: dict[str, list[BaseGeometry]] = {fill: [] for fill in order}
+    dots: dict[str, list[tuple[float, ...]]] = {fill: [] for fill in order}
+    for shape, fill in zip(areas, fills):
+        if shape.area > (_DOT * pixel) ** 2:
+            patches[fill].append(shape)
+        elif shape.area > 0:
+            dots[fill].append(shape.centroid.coords[0][:2])
+    spots = {fill: np.array(xy) for fill, xy in dots.items() if xy}
+    bounds = west - pixel, south - pixel, east + pixel, north + pixel
+    return map_plot(bounds, spots, outlines, patches=patches, key=key, dot_size=_DOT, size=size)
 
 
 def _rings(shape: BaseGeometry) -> list[NDArray[np.float64]]:

@@ -19,6 +19,7 @@ from ...core.errors import InputError
 from ...core.finder import Method, Search, Similarity
 from ...core.gis.further.layers import ChosenLayers
 from ...core.gis.further.rules import read_rules
+from ...core.gis.jobs.areas import AreasRequest
 from ...core.gis.jobs.names import Naming
 from ...core.gis.jobs.request import Queries, SearchArea, SearchRequest
 from ...core.gis.jobs.sites import SitesRequest
@@ -87,6 +88,17 @@ def read_sites_request(arguments: Arguments, progress: Progress = SILENT) -> Sit
         given["SEED"],
         read_further(given),
         _naming(given),
+    )
+
+
+def read_areas_request(arguments: Arguments, progress: Progress = SILENT) -> AreasRequest:
+    """What `typology`, `change` and `embed` are all asked."""
+    given = {**_DEFAULTS, "AREAS": None, **arguments}
+    layer, further, naming = _layer(given, "INPUT"), read_further(given), _naming(given)
+    similarity, fields = read_similarity(given), read_fields(given, progress)
+    similarity, earlier = _by_name(similarity, fields, given), given["REFERENCE"]
+    return AreasRequest(
+        layer, fields, given["AREAS"], given["RADIUS"], similarity, further, naming, earlier
     )
 
 

@@ -18,6 +18,7 @@ from qgis.core import (
     QgsGeometry,
     QgsMemoryProviderUtils,
     QgsVectorLayer,
+    QgsWkbTypes,
 )
 from qgis.PyQt.QtCore import QMetaType, QVariant
 
@@ -97,6 +98,21 @@ def joined_fields(own: Iterable[QgsField], users: Iterable[QgsField] = ()) -> Qg
         copy.setSubType(field.subType())
         fields.append(copy)
     return fields
+
+
+def common_type(geometries: Iterable[QgsGeometry]) -> Any:
+    """The WKB type that holds all of some geometries, once each is `typed_as` it."""
+    types = {each.wkbType() for each in geometries if not each.isNull()}
+    if len(types) > 1:
+        types = set(map(QgsWkbTypes.multiType, types))
+    return types.pop() if len(types) == 1 else QgsWkbTypes.Type.Unknown
+
+
+def typed_as(geometry: QgsGeometry, kind: Any) -> QgsGeometry:
+    """The geometry, made one of several parts if the WKB type is."""
+    if QgsWkbTypes.isMultiType(kind):
+        geometry.convertToMultiType()
+    return geometry
 
 
 def _type(kind: type) -> Any:

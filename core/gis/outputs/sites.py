@@ -10,7 +10,7 @@ import numpy as np
 from qgis.core import QgsWkbTypes
 
 from ...analysis.sites import Prospect
-from .features import Output, joined_fields, make_feature, make_field
+from .features import Output, common_type, joined_fields, make_feature, make_field, typed_as
 from .results import short_text
 
 if TYPE_CHECKING:
@@ -75,15 +75,9 @@ def _values(place: Prospect, names: Sequence[str]) -> list[Any]:
 def _copied(spots: Spots, kinds: Mapping[str, type], rows: Mapping[int, list[Any]]) -> Output:
     """A layer's features with their id, the values of their row or else NULLs, and their fields."""
     fields = joined_fields([make_field(*each) for each in kinds.items()], spots.layer.fields)
-    types = {each.geometry().wkbType() for each in spots.features if each.hasGeometry()}
-    if len(types) > 1:
-        types = set(map(QgsWkbTypes.multiType, types))
-    kind = types.pop() if len(types) == 1 else QgsWkbTypes.Type.Unknown
+    kind = common_type(each.geometry() for each in spots.features)
     features, empty = [], [None] * (len(kinds) - 1)
     for row, feature in enumerate(spots.features):
-        geometry = feature.geometry()
-        if QgsWkbTypes.isMultiType(kind):
-            geometry.convertToMultiType()
         values = [feature.id(), *rows.get(row, empty), *feature.attributes()]
-        features.append(make_feature(fields, values, geometry))
+        features.append(make_feature(fields, values, typed_as(feature.geometry(), kind)))
     return Output(fields, kind, spots.layer.crs, features)

@@ -1,0 +1,1 @@
+"""What typology, change and embed share: a layer's squares, and what some areas hold."""

@@ -1,0 +1,140 @@
+"""What some areas hold: their points by category, and the other parts of the measure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from shapely.geometry import box
+from shapely.geometry.base import BaseGeometry
+
+from ... import limits
+from ...arrays import NDArray
+from ...attributes.vectors import spans
+from ...embedding.features import FeatureMap
+from ...embedding.grid import cell_size_for
+from ...embedding.parts.part import Part, one_for_each_source
+from ...embedding.pooling import embed
+from ...embedding.vectors import CATEGORIES
+from ...errors import LimitError
+from ...finder.further import layer_parts
+from ...finder.layers import PreparedLayers
+from ...language import tr
+from ...progress import Progress
+from .squares import check_overlap, square_size
+from .themes import NO_FAMILY, CategoryTree
+
+Floats = NDArray[np.float64]
+
+# Rarer groups of categories count only for their families and for the total.
+_MOST_GROUPS = 200
+# Areas within this factor of the layer's own squares are seen on the grid of those.
+_ORDINARY = 3
+# Points are together if they share a square of this many cells.
+_NEAR = 1
+
+
+@dataclass(frozen=True, eq=False)
+class AreaContents:
+    """Each array has a row for each area. Amounts are in typical points.
+
+    `groups` has the amount of each of the tree's commonest groups, and `families` that of each
+    family. `sums` has those of the measure's other parts, as if all areas had one size at their
+    own density. `scale` is that size over each area's own. `pools` are the groups of the
+    surroundings, as the positions of each one's categories in the tree, the commonest first.
+    """
+
+    tree: CategoryTree
+    cell_size: float
+    points: NDArray[np.int64]
+    totals: Floats
+    groups: NDArray[np.float32]
+    families: NDArray[np.float32]
+    crowding: Floats
+    scale: Floats
+    sums: dict[Part, Floats]
+    pools: list[list[int]]
+
+    @classmethod
+    def of(
+        cls, layers: PreparedLayers, shapes: Sequence[BaseGeometry], progress: Progress
+    ) -> AreaContents:
+        """Those of polygons that have an area."""
+        cell_size = cell_size_of(layers, shapes)
+        features = layers.feature_map(layers.points, cell_size)
+        counts, tree = features.counts, CategoryTree.of(layers, [features.counts.points])
+        width = min(len(tree.names), _MOST_GROUPS)
+        groups = np.zeros((len(shapes), width), np.float32)
+        families = np.zeros((len(shapes), len(tree.families)), np.float32)
+        points, totals, crowding = (np.zeros(len(shapes)) for _ in range(3))
+        amounts = counts.points.amounts() / (counts.unit.weight * counts.unit.vector)
+        starts = counts.points.attributes.starts
+        for at, shape in enumerate(shapes):
+            progress.step(0.2 * at / len(shapes))
+            rows = counts.rows_inside(shape)
+            entries = spans(starts[rows], starts[rows + 1])
+            held, values = tree.group_of[0][counts.categories[entries]], amounts[entries]
+            groups[at] = np.bincount(held.clip(max=width), values, width + 1)[:width]
+            family = tree.family_of[held] - NO_FAMILY
+            families[at] = np.bincount(family, values, families.shape[1] + 1)[1:]
+            points[at], totals[at] = len(rows), values.sum()
+            crowding[at] = _crowding(counts.points.xy[rows], _NEAR * cell_size, shape.area)
+        check_overlap(points)
+
+        parts = [part for part in layers.parts if part.share and part.source != CATEGORIES]
+        parts = [*one_for_each_source(parts), *layer_parts(layers, cell_size, progress)]
+        pooled = embed(features, parts, shapes, progress.part(0.2, 1)).sums
+        sides = np.sqrt([shape.area for shape in shapes]) / cell_size
+        usual = np.full(len(shapes), float(layers.model.cells_across))
+        sums = {part: part.resized(pooled[part.source], sides, usual) for part in parts}
+        amounts_held = points.astype(np.int64), totals, groups, families
+        scale, pools = (usual / sides) ** 2, _pools(features, tree)
+        return cls(tree, cell_size, *amounts_held, crowding, scale, sums, pools)
+
+
+def cell_size_of(layers: PreparedLayers, shapes: Sequence[BaseGeometry]) -> float:
+    """The grid on which some areas are seen.
+
+    Unless they are unusually small or large, it depends on the layer alone. An area then has the
+    same vector whichever others come with it.
+    """
+    side = float(np.sqrt(np.median([shape.area for shape in shapes if shape.area > 0])))
+    chosen = layers.similarity.cell_size
+    if chosen and side / chosen > limits.MAX_SIDE_CELLS:
+        raise LimitError(
+            tr(
+                "A typical area would be {:,.0f} cells of {:g} m long, and the limit is {}. Raise "
+                "CELL_SIZE, or set it to 0 for automatic."
+            ).format(side / chosen, chosen, limits.MAX_SIDE_CELLS)
+        )
+    own = square_size(layers.points.xy)
+    side = own if own / _ORDINARY <= side <= own * _ORDINARY else side
+    return chosen or cell_size_for(box(0, 0, side, side), layers.model.cells_across)
+
+
+def root_shares(amounts: NDArray[np.floating], totals: Floats, prior: float) -> Floats:
+    """Each row's roots of its shares, once it has `prior` more points of the rows' usual mix."""
+    usual = (amounts / totals.clip(1e-9)[:, None]).mean(axis=0)
+    return np.asarray(np.sqrt((amounts + prior * usual) / (totals + prior)[:, None]), np.float64)
+
+
+def _pools(features: FeatureMap, tree: CategoryTree) -> list[list[int]]:
+    amounts = features.groups * features.counts.points.sums()[:, None]
+    pools = (np.bincount(tree.group_of[0], column) for column in amounts.T)
+    return [
+        np.argsort(-each, kind="stable")[: np.count_nonzero(each)][:3].tolist() for each in pools
+    ]
+
+
+def _crowding(xy: Floats, side: float, area: float) -> float:
+    """How many times denser the ground round a point is than the whole area, as a logarithm."""
+    if len(xy) < 2:
+        return 0.0
+    pairs = 0.0
+    for shift in (0, 0.5):
+        cells = np.floor(xy / side + shift)
+        counts = np.unique(cells[:, 0] + 1j * cells[:, 1], return_counts=True)[1].astype(float)
+        pairs += counts @ (counts - 1) / 2
+    even = len(xy) * (len(xy) - 1) * min(side**2 / area, 1)
+    return float(np.log((pairs + 4) / (even + 4)))

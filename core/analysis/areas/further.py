@@ -1,0 +1,81 @@
+"""What a further layer holds in some areas, in the user's own units."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from shapely.geometry.base import BaseGeometry
+
+from ...arrays import NDArray
+from ...embedding.further.binning import CHANNELS, KNOWN, TOTAL, known_area
+from ...embedding.further.grid import LayerGrid
+from ...embedding.grid import Box
+from ...finder.places import short_label
+from ...further import FurtherLayer, LayerReading
+from ...progress import Progress
+
+Floats = NDArray[np.float64]
+
+# With data for less of an area than this, its figure is unknown.
+_ENOUGH_DATA = 0.5
+# An area over more cells than this is read on a coarser mesh of its own.
+_LARGE_BOX = 2**18
+_UNITS = ("", " m", " m²")
+
+
+@dataclass(frozen=True, eq=False)
+class LayerFigures:
+    """`values` (areas, subjects) are totals, or else means if the layer is a `level`.
+
+    They are NaN where an area lacks data. `sizes` are the areas' square metres.
+    """
+
+    subjects: list[str]
+    unit: str
+    level: bool
+    weight: float
+    values: Floats
+    sizes: Floats
+
+    @classmethod
+    def of(
+        cls,
+        layer: FurtherLayer,
+        grid: LayerGrid,
+        shapes: Sequence[BaseGeometry],
+        progress: Progress,
+    ) -> LayerFigures:
+        reading, subjects = layer.source.reading, subjects_of(layer, grid)
+        values = np.full((len(shapes), len(subjects)), np.nan)
+        for at, shape in enumerate(shapes):
+            progress.step(at / len(shapes))
+            box = Box.around(shape.bounds, grid.cell_size)
+            large = box.width * box.height > _LARGE_BOX
+            planes = grid.measure(shape) if large else grid.measure_by_cells(shape)
+            found = planes[:, TOTAL]
+            if reading is LayerReading.CATEGORY:
+                found = planes[0, CHANNELS][: len(subjects)]
+            elif reading is LayerReading.LEVEL:
+                found = found / np.where(planes[:, KNOWN] > 0, planes[:, KNOWN], np.nan)
+            known = known_area(planes, shape.area) >= _ENOUGH_DATA * shape.area
+            values[at] = np.where(known, found, np.nan)
+        unit = _UNITS[layer.source.dimension] if reading is LayerReading.CATEGORY else ""
+        sizes = np.array([shape.area for shape in shapes])
+        return cls(subjects, unit, reading is LayerReading.LEVEL, layer.weight, values, sizes)
+
+    @property
+    def comparable(self) -> Floats:
+        """The values as levels, or for each square kilometre."""
+        return self.values if self.level else self.values / self.sizes[:, None] * 1e6
+
+
+def subjects_of(layer: FurtherLayer, grid: LayerGrid) -> list[str]:
+    """What to call each class of a layer, or else each band."""
+    labels, name = layer.source.labels, short_label(layer.name)
+    if layer.source.reading is LayerReading.CATEGORY and labels[0]:
+        return [f"{short_label(each)} ({name})" for each in grid.scale.binning.classes]
+    if len(labels) > 1:
+        return [f"{short_label(each)} ({name})" for each in labels]
+    return [short_label(labels[0].replace("_", " ") or name)]

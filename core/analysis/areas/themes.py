@@ -1,0 +1,67 @@
+"""A layer's categories as an analysis counts them: in groups of one meaning, and in families."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import NDArray
+from ...attributes.labels import label_key
+from ...attributes.lexicon import bundled_lexicon
+from ...finder.layers import PreparedLayers
+from ...finder.places import short_label
+from ...regions.points import Points
+
+NO_FAMILY = -1
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryTree:
+    """The groups of one layer's categories or two, the commonest first.
+
+    `group_of` has, for each layer, the group of each category. For each group, `family_of` is its
+    place in `families` or `NO_FAMILY`, and `emphasis` is the user's weight.
+    """
+
+    names: tuple[str, ...]
+    group_of: tuple[NDArray[np.int64], ...]
+    families: tuple[str, ...]
+    family_of: NDArray[np.int64]
+    emphasis: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, prepared: PreparedLayers, layers: Sequence[Points]) -> CategoryTree:
+        """`layers` are the prepared ones, as the measure sees them."""
+        vocabulary, similarity = prepared.vocabulary, prepared.similarity
+        totals: dict[str, float] = {}
+        names: dict[str, str] = {}
+        for points in layers:
+            attributes, sums = points.attributes, points.sums()
+            for key, label, share in zip(attributes.keys, attributes.labels, sums / sums.sum()):
+                group = vocabulary.group_of(key)
+                totals[group] = totals.get(group, 0) + share
+                names.setdefault(group, vocabulary.names.get(key, label))
+        # Rounded, so that the order in which a layer's rows add up cannot settle a tie.
+        groups = sorted(totals, key=lambda group: (-round(totals[group], 12), group))
+        place = {group: number for number, group in enumerate(groups)}
+        group_of = tuple(
+            np.array([place[vocabulary.group_of(key)] for key in each.attributes.keys], np.int64)
+            for each in layers
+        )
+        labels = [names[group] for group in groups]
+        families: tuple[str, ...] = ()
+        family_of = np.full(len(groups), NO_FAMILY, np.int64)
+        if similarity.match_labels and prepared.labels.worded:
+            lexicon = bundled_lexicon()
+            shares = lexicon.read(labels, [totals[group] for group in groups]).family_shares
+            families = tuple(lexicon.families)
+            family_of = np.where(shares.max(axis=1) > 0.5, shares.argmax(axis=1), family_of)
+        weights = vocabulary.weights(similarity.category_weights)
+        emphasis = np.array([weights.get(label_key(group), 1.0) for group in groups])
+        return cls(tuple(map(_spoken, labels)), group_of, families, family_of, emphasis)
+
+
+def _spoken(label: str) -> str:
+    return short_label(label.replace("_", " "))

@@ -1,0 +1,142 @@
+"""How likely the difference between two dates is if nothing happened in an area.
+
+Each point of a category is at the later date with the chance that the whole layer has. That alone
+suits two separate surveys. Where most points stay from one date to the next, counts vary much
+less, and where mapping is patchy, more. The `dispersion` is that variance over a separate survey's.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .dates import FAMILY, GROUP, Dates, Floats, Tallies, Tally
+
+# An area has changed if chance gives such a difference less often than this.
+LEVEL = 0.004
+# An area's change is a share of its points and of so many more, which keeps tiny areas quiet.
+_STEADY = 5
+_erfc = np.vectorize(math.erfc, otypes=[np.float64])
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """For each row of a `tally`: its `later` share if nothing happened, and the `gap` from that.
+
+    `gap` and `size` are counted in lumps. `variance` is the gap's between two separate surveys.
+    """
+
+    tally: Tally
+    later: Floats
+    size: Floats
+    gap: Floats
+    variance: Floats
+
+    @classmethod
+    def of(cls, dates: Dates, tallies: Tallies, later: Floats) -> list[Gaps]:
+        """Those of each level, given the share of each group that is `later` in the whole layer."""
+        groups, found = tallies.levels[GROUP], []
+        expected, width = later[groups.subject] * (groups.before + groups.after), dates.width
+        for level, tally in enumerate(tallies.levels):
+            keys = groups.area * width + dates.subjects_at(level, groups.subject)
+            rows = (tally.area * width + tally.subject).searchsorted(keys)
+            both = (tally.before + tally.after).clip(1e-150)
+            share = (np.bincount(rows, expected, len(both)) / both).clip(1e-4, 1 - 1e-4)
+            size = both / tally.lump
+            gap = tally.after / tally.lump - share * size
+            found.append(cls(tally, share, size, gap, size * share * (1 - share)))
+        return found
+
+    @property
+    def step(self) -> Floats:
+        """The most by which one point moves the gap."""
+        return np.maximum(self.later, 1 - self.later)
+
+    @property
+    def damping(self) -> Floats:
+        """Divides a squared gap, so that a category of a point or two counts for less."""
+        return np.asarray(self.variance + np.square(self.step) * 2)
+
+    def by_area(self, values: Floats, count: int) -> Floats:
+        return np.bincount(self.tally.area, values, count).astype(np.float64)
+
+    def most(self, values: Floats, count: int) -> Floats:
+        """The largest of each area's values, and at least 0."""
+        found = np.zeros(count)
+        np.maximum.at(found, self.tally.area, values)
+        return found
+
+    def surprise(self, dispersion: float) -> Floats:
+        """Half the deviance of each gap, which is about minus the logarithm of its chance."""
+        gap = np.sign(self.gap) * (np.abs(self.gap) - 0.25 * self.step).clip(0)
+        binomial = np.zeros(len(gap))
+        for expected, side in ((self.later * self.size, 1), ((1 - self.later) * self.size, -1)):
+            seen = (expected + side * gap).clip(1e-300)
+            binomial += seen * np.log(seen / expected.clip(1e-300))
+        if dispersion >= 1:
+            return np.asarray(binomial / dispersion)
+        # Few points come and go, so the gap is the difference of two small Poisson counts.
+        moves, usual = np.abs(gap) / self.step, dispersion * self.variance / np.square(self.step)
+        skellam = moves * np.arcsinh(moves / usual.clip(1e-9)) - np.hypot(moves, usual) + usual
+        return np.asarray(np.maximum(binomial, skellam))
+
+
+def chances(levels: Sequence[Gaps], dispersions: Sequence[float], count: int) -> Floats:
+    """Each area's chance, from three tests: its total, its oddest category, and its whole mix."""
+    surprises = [gaps.surprise(each) for gaps, each in zip(levels, dispersions)]
+    group, family, total = (gaps.most(each, count) for gaps, each in zip(levels, surprises))
+    # A category with very few points cannot be surprising, so it is not counted as a try.
+    fewest = 3 + 5 * min(dispersions[GROUP], 1)
+    tried = [(levels[at], levels[at].size >= fewest) for at in (GROUP, FAMILY)]
+    tries = np.sum([gaps.by_area(rows.astype(np.float64), count) for gaps, rows in tried], axis=0)
+    oddest = _erfc(np.sqrt(np.maximum(family, group))) * np.maximum(tries, 1)
+    mix = _chance_of_mix(levels[GROUP], dispersions[GROUP], count)
+    return np.asarray(np.minimum(3 * np.min([_erfc(np.sqrt(total)), oddest, mix], axis=0), 1))
+
+
+def shares_changed(
+    levels: Sequence[Gaps], dispersions: Sequence[float], emphasis: Floats, count: int
+) -> Floats:
+    """The share of each area's points that came, went or changed kind, less what chance gives."""
+    groups, found = levels[GROUP], []
+    tally, weights = groups.tally, emphasis[groups.tally.subject]
+    dated = tally.before * groups.later, tally.after * (1 - groups.later)
+    size = np.max([groups.by_area(weights * each, count) for each in dated], axis=0)
+    lump = groups.by_area(weights * (tally.before + tally.after), count)
+    lump /= groups.by_area(groups.size, count).clip(1e-9)
+    size += _STEADY * lump * groups.most(1 - groups.step, count)
+    # The user's weights are those of categories, so the coarser levels cannot follow them.
+    for gaps, dispersion in list(zip(levels, dispersions))[: 3 if (emphasis == 1).all() else 1]:
+        unit = gaps.tally.lump * (weights if gaps is groups else 1)
+        variance, gap = dispersion * gaps.variance, gaps.gap * unit
+        noise = np.minimum(variance / gaps.step, 0.8 * np.sqrt(variance)) * unit / 2
+        spread = np.sqrt(variance) * unit
+        moved = np.max([gaps.by_area((side * gap).clip(0), count) for side in (1, -1)], axis=0)
+        doubt = gaps.by_area(noise, count) + np.sqrt(gaps.by_area(np.square(spread), count))
+        single = np.abs(gap) - 4 * np.square(spread) / np.abs(gap).clip(1e-9)
+        found += [moved - doubt, gaps.most(single, count)]
+    return np.asarray((np.max(found, axis=0) / size.clip(1e-300)).clip(0, 1))
+
+
+def belief(chance: Floats) -> Floats:
+    """How much of a difference counts: all of it beyond chance, and none if it is ordinary."""
+    return np.asarray(np.square(np.log(chance.clip(LEVEL, 1)) / np.log(LEVEL)))
+
+
+def _chance_of_mix(gaps: Gaps, dispersion: float, count: int) -> Floats:
+    """That of the sum of squared gaps, by the gamma distribution of its mean and variance."""
+    variance, binomial = dispersion * gaps.variance, 1 - 6 * gaps.later * (1 - gaps.later)
+    staying = max(1 - dispersion, 0)
+    cumulant = variance * (staying * np.square(gaps.step) + dispersion * binomial)
+    mean = gaps.by_area(variance / gaps.damping, count).clip(1e-9)
+    squares = (2 * np.square(variance) + cumulant).clip(0) / np.square(gaps.damping)
+    ninth = (gaps.by_area(squares, count) / (9 * np.square(mean))).clip(1e-6)
+    ratio = gaps.by_area(np.square(gaps.gap) / gaps.damping, count) / mean
+    # Wilson and Hilferty's cube root makes it nearly normal.
+    scores = (np.cbrt(ratio) - 1 + ninth) / np.sqrt(ninth)
+    # One or two points that come or go are never a change, however still the rest of the layer is.
+    moved = gaps.by_area(np.abs(gaps.gap) / gaps.step, count)
+    return np.where(moved > 3.5, _erfc(scores / math.sqrt(2)) / 2, 1)

@@ -1,0 +1,107 @@
+"""k-means: rows of numbers sorted into a given number of clusters, or into the best number."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...arrays import NDArray
+from ...progress import SILENT, Progress
+
+Floats = NDArray[np.float64]
+Labels = NDArray[np.int64]
+
+# The centres are fitted to at most this many rows, and silhouettes use the second number.
+_FITTED, _COMPARED = 10_000, 1500
+_STARTS, _ROUNDS, _TRIES = 24, 60, 4
+MOST_CHOSEN = 12
+# Numbers of clusters whose silhouette is this share of the best one are as good.
+_AS_GOOD = 0.9
+
+
+def fit_centres(
+    rows: Floats, weights: Floats, count: int, seed: int, progress: Progress = SILENT
+) -> Floats:
+    """The best of several starts. With too few distinct rows there are fewer centres."""
+    rng = np.random.default_rng(seed)
+    taken = _sample(len(rows), _FITTED, rng)
+    rows, weights = rows[taken], weights[taken]
+    fits = []
+    for start in range(_STARTS):
+        progress.step(start / _STARTS)
+        fits.append(_settled(rows, weights, _spread_out(rows, weights, count, rng)))
+    return min(fits, key=lambda centres: weights @ squared_gaps(rows, centres).min(axis=1))
+
+
+def best_centres(rows: Floats, weights: Floats, seed: int, progress: Progress = SILENT) -> Floats:
+    """The most clusters that are about as well apart as any number of them is."""
+    counts = range(2, max(min(MOST_CHOSEN, len(rows) // 3), 2) + 1)
+    fits = [
+        fit_centres(
+            rows, weights, count, seed, progress.part(at / len(counts), (at + 1) / len(counts))
+        )
+        for at, count in enumerate(counts)
+    ]
+    sample = rows[_sample(len(rows), _COMPARED, np.random.default_rng(seed))]
+    scores = np.array([silhouette(sample, nearest(sample, centres)) for centres in fits])
+    # A city always splits well into its centre and the rest, which tells nobody anything.
+    bar = _AS_GOOD * scores[2 * (len(scores) > 2) :].max()
+    if scores.argmax() < 2 and scores.max() > 0.5:
+        return fits[int(scores.argmax())]
+    return fits[int(np.flatnonzero(scores >= min(bar, scores.max()))[-1])]
+
+
+def nearest(rows: Floats, centres: Floats) -> Labels:
+    return np.asarray(squared_gaps(rows, centres).argmin(axis=1), np.int64)
+
+
+def squared_gaps(rows: Floats, others: Floats) -> Floats:
+    """The squared distances (rows, others)."""
+    lengths = np.einsum("ij,ij->i", rows, rows)[:, None] + np.einsum("ij,ij->i", others, others)
+    return np.asarray(np.maximum(lengths - 2 * rows @ others.T, 0))
+
+
+def silhouette(rows: Floats, labels: Labels) -> float:
+    """Rousseeuw's mean silhouette: 0 if the clusters run into each other, and at most 1."""
+    labels = np.unique(labels, return_inverse=True)[1]
+    members, at = np.eye(labels.max() + 1)[labels], np.arange(len(rows))
+    sizes = members.sum(axis=0)
+    if len(sizes) < 2:
+        return 0.0
+    sums = np.sqrt(squared_gaps(rows, rows)) @ members
+    own = sums[at, labels] / np.maximum(sizes[labels] - 1, 1)
+    sums[at, labels] = np.inf
+    other = (sums / sizes).min(axis=1)
+    return float(np.mean((other - own) / np.maximum(own, other).clip(1e-12) * (sizes[labels] > 1)))
+
+
+def _sample(count: int, most: int, rng: np.random.Generator) -> Labels:
+    return np.arange(count) if count <= most else rng.choice(count, most, replace=False)
+
+
+def _spread_out(rows: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Greedy k-means++: each new centre is the best of a few rows far from the others."""
+    chosen = [int(rng.integers(len(rows)))]
+    gaps = squared_gaps(rows, rows[chosen])[:, 0]
+    while len(chosen) < count and gaps.max() > 1e-9:
+        tried = rng.choice(len(rows), _TRIES, p=weights * gaps / (weights @ gaps))
+        left = np.minimum(squared_gaps(rows, rows[tried]), gaps[:, None])
+        best = (weights @ left).argmin()
+        chosen.append(int(tried[best]))
+        gaps = left[:, best]
+    return rows[chosen]
+
+
+def _settled(rows: Floats, weights: Floats, centres: Floats) -> Floats:
+    """Lloyd's rounds. A centre that loses all its rows moves to the row that is served worst."""
+    labels = np.full(len(rows), -1)
+    for _ in range(_ROUNDS):
+        gaps = squared_gaps(rows, centres)
+        labels, before = gaps.argmin(axis=1), labels
+        if (labels == before).all():
+            break
+        members = np.eye(len(centres))[labels] * weights[:, None]
+        sizes = members.sum(axis=0)
+        centres = members.T @ rows / sizes.clip(1e-12)[:, None]
+        if not sizes.all():
+            centres[sizes.argmin()] = rows[gaps.min(axis=1).argmax()]
+    return centres

@@ -1,0 +1,81 @@
+"""A name for each type, from what sets it apart. No two types get the same one."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...language import tr
+from ..areas.wording import listed
+from .profiles import AreaType
+
+# A category is named if it is this strong, and this share as strong as the first.
+_WEAKEST, _BESIDE_FIRST = 0.004, 0.2
+# A further layer is named if it is this strong.
+_CLEAR = 0.55
+# Two types differ in a median if it is so many times as large in one.
+_APART = 1.4
+
+
+def named(types: Sequence[AreaType]) -> tuple[AreaType, ...]:
+    """The same types with their names."""
+    names = [[_subjects(each), _further(each), _density(each), _form(each)] for each in types]
+    # "Bars and cafés" is no other name than "Cafés and bars".
+    alike = defaultdict(list)
+    for at, each in enumerate(types):
+        alike[(frozenset(_leading(each)), *names[at][1:])].append(at)
+    for group in alike.values():
+        if len(group) > 1:
+            for at, word in zip(group, _told_apart([types[at] for at in group])):
+                names[at].append("" if word in names[at] else word)
+    texts = [", ".join(filter(None, name)) for name in names]
+    texts = [text[0].upper() + text[1:] for text in texts]
+    return tuple(
+        replace(each, name=f"{text} ({each.number})" if texts.count(text) > 1 else text)
+        for each, text in zip(types, texts)
+    )
+
+
+def _leading(kind: AreaType) -> list[str]:
+    bar = max(_WEAKEST, _BESIDE_FIRST * kind.more[0].strength) if kind.more else 0
+    return [trait.subject for trait in kind.more[:2] if trait.strength >= bar]
+
+
+def _subjects(kind: AreaType) -> str:
+    return listed(_leading(kind)) or tr("the usual mix")
+
+
+def _further(kind: AreaType) -> str:
+    if not kind.further or abs(kind.further[0].strength) < _CLEAR:
+        return ""
+    # What a type has says more than what it lacks.
+    trait = next((each for each in kind.further if each.strength >= _CLEAR), kind.further[0])
+    return (tr("high {}") if trait.strength > 0 else tr("low {}")).format(trait.subject)
+
+
+def _density(kind: AreaType) -> str:
+    value, usual = kind.density.value, kind.density.usual
+    if value > 1.8 * usual:
+        return tr("very dense") if value > 5 * usual else tr("dense")
+    return tr("sparse") if value < 0.6 * usual else ""
+
+
+def _form(kind: AreaType) -> str:
+    trait = kind.clustering
+    return tr("clustered") if trait.strength > 0.6 and trait.value > 2 * trait.usual else ""
+
+
+def _told_apart(types: Sequence[AreaType]) -> list[str]:
+    """Words for the two ends of whatever differs most, and a further category for the others."""
+    scales = [
+        ([each.clustering.value for each in types], tr("spread out"), tr("clustered")),
+        ([each.surroundings.value for each in types], tr("quiet area"), tr("busy area")),
+        ([each.density.value for each in types], tr("fewer points"), tr("more points")),
+    ]
+    values, low, high = max(scales, key=lambda scale: max(scale[0]) / max(min(scale[0]), 1e-9))
+    thirds = [each.more[len(_leading(each)) :] for each in types]
+    words = [tr("with {}").format(rest[0].subject) if rest else "" for rest in thirds]
+    if max(values) > _APART * min(values):
+        words[values.index(min(values))], words[values.index(max(values))] = low, high
+    return words

@@ -1,0 +1,128 @@
+"""What sets a type apart from the other areas."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import NDArray
+from ...embedding.vectors import NETWORK
+from ..areas.contents import AreaContents, Floats
+from ..areas.further import LayerFigures
+from ..areas.themes import NO_FAMILY
+
+Members = NDArray[np.bool_]
+
+# A category sets a type apart only if its share is so many times the usual one.
+_LEAST_RATIO = 1.2
+# A category stands for its family if it makes up this much of what the family has too much of.
+_DOMINANT = 0.7
+_TRAITS = 8
+
+
+class Trait(NamedTuple):
+    """A `subject`'s `value` in a type and in the `usual` area. `strength` orders traits."""
+
+    subject: str
+    value: float
+    usual: float
+    strength: float
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class AreaType:
+    """One type. `typical` is the position of its most typical area, and `count` their number.
+
+    `more` and `less` compare shares of the points, the clearest first. `further` compares the
+    medians of the further layers, with the strength from -1 to 1. The others are medians too: the
+    points in a square kilometre, the points round about, and the clustering.
+    """
+
+    number: int
+    name: str
+    typical: int
+    count: int
+    more: tuple[Trait, ...]
+    less: tuple[Trait, ...]
+    further: tuple[Trait, ...]
+    density: Trait
+    surroundings: Trait
+    clustering: Trait
+
+
+class Profiler:
+    """Compares some of the `rows` with all of them. Each counts by its `says`."""
+
+    def __init__(
+        self,
+        contents: AreaContents,
+        rows: NDArray[np.int64],
+        says: Floats,
+        sizes: Floats,
+        figures: Sequence[LayerFigures],
+    ) -> None:
+        self._tree, self._says, self._figures = contents.tree, says, figures
+        self._width = contents.groups.shape[1]
+        amounts = np.hstack([contents.groups[rows], contents.families[rows]])
+        self._shares = amounts / contents.totals[rows, None].clip(1e-9).astype(np.float32)
+        self._usual = says @ self._shares / says.sum()
+        self._density = contents.points[rows] / sizes * 1e6
+        self._clustering = np.exp(contents.crowding[rows])
+        self._around = np.ones(len(rows))
+        for part, sums in contents.sums.items():
+            if not part.further and part.source != NETWORK:
+                self._around = np.split(sums[rows], len(part.margins), axis=1)[-1].sum(axis=1)
+
+    def profile(self, number: int, members: Members, typical: int) -> AreaType:
+        """The type of some areas, as yet without a name."""
+        says, shares = self._says[members], self._shares[members]
+        mean, usual = says @ shares / says.sum(), self._usual
+        keyness = mean * np.log(mean.clip(1e-12) / usual.clip(1e-12)) - mean + usual
+        # What a few of the areas have a lot of does not describe the type.
+        spread = says @ (shares > usual) / says.sum()
+        more = self._traits(mean, keyness * spread * (mean > _LEAST_RATIO * usual))
+        less = self._traits(mean, keyness * (mean < usual / _LEAST_RATIO))
+        further = sorted(self._further(members), key=lambda trait: -abs(trait.strength))
+        medians = [
+            _compared("", each, members) for each in (self._density, self._around, self._clustering)
+        ]
+        count = int(members.sum())
+        return AreaType(number, "", typical, count, more, less, tuple(further[:_TRAITS]), *medians)
+
+    def _traits(self, mean: Floats, strength: Floats) -> tuple[Trait, ...]:
+        """Each family once, as itself or as its leading category, and categories without one."""
+        tree, width, gaps = self._tree, self._width, mean - self._usual
+        family_of, columns = tree.family_of[:width], []
+        for family in range(len(tree.families)):
+            own, column = np.flatnonzero(family_of == family), width + family
+            lead = int(own[strength[own].argmax()]) if len(own) else column
+            leads = abs(gaps[lead]) >= _DOMINANT * abs(gaps[column]) and strength[lead] > 0
+            columns.append(lead if leads or not strength[column] else column)
+        columns += np.flatnonzero(family_of == NO_FAMILY).tolist()
+        subjects = [*tree.names[:width], *tree.families]
+        best = sorted(columns, key=lambda column: -strength[column])[:_TRAITS]
+        return tuple(
+            Trait(subjects[at], float(mean[at]), float(self._usual[at]), float(strength[at]))
+            for at in best
+            if strength[at] > 0
+        )
+
+    def _further(self, members: Members) -> Iterator[Trait]:
+        for figures in self._figures:
+            unit = "" if figures.level else f"{figures.unit}/km²"
+            for subject, values in zip(figures.subjects, figures.comparable.T):
+                known = ~np.isnan(values)
+                if 2 * known[members].sum() >= members.sum():
+                    yield _compared(subject, values[known], members[known], unit)
+
+
+def _compared(subject: str, values: Floats, members: Members, unit: str = "") -> Trait:
+    """The strength is the chance that a member has more than another area, less that of less."""
+    own, others = values[members], np.sort(values[~members])
+    ranks = others.searchsorted(own, "left") + others.searchsorted(own, "right")
+    strength = float(ranks.mean() / len(others) - 1) if len(others) else 0.0
+    return Trait(subject, float(np.median(own)), float(np.median(values)), strength, unit)

@@ -1,0 +1,140 @@
+"""The layers of a question about areas: their types, change or vectors. For a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from qgis.core import QgsFeature, QgsFeatureRequest, QgsGeometry
+from shapely.geometry.base import BaseGeometry
+
+from ...analysis.areas.squares import check_area_count
+from ...attributes.labels import label_text
+from ...errors import InputError
+from ...finder import Similarity
+from ...language import tr
+from ...progress import Progress
+from ...regions.points import Points
+from ..further.layers import ChosenLayers
+from ..projection.frame import Frame, to_degrees
+from ..projection.shapes import eastward, in_degrees, middles, project_all, to_geometry
+from ..sources.fields import FieldEncoder
+from ..sources.reading import load_layer, warn_of_distortion
+from ..sources.snapshot import Snapshot
+from ..sources.table import plain
+from .names import Naming, likely_name_field
+from .queries import HALF_WIDTH
+from .request import DEFAULT_RADIUS, OutlinedFeature, check_radius
+
+
+@dataclass(frozen=True)
+class AreasRequest:
+    """No `areas` is to use squares. `earlier` is the same layer at another date."""
+
+    layer: Snapshot
+    fields: FieldEncoder
+    areas: Snapshot | None = None
+    radius: float = DEFAULT_RADIUS
+    similarity: Similarity = field(default_factory=Similarity)
+    further: ChosenLayers = field(default_factory=ChosenLayers)
+    naming: Naming | None = None
+    earlier: Snapshot | None = None
+
+
+class OpenedAreas:
+    """A request's layers in one `frame`. Each of the user's `features` has one of the `shapes`."""
+
+    def __init__(self, request: AreasRequest, progress: Progress) -> None:
+        self.request, self._progress = request, progress
+        self.features: list[QgsFeature] = []
+        outlines = self._outlines(request.areas) if request.areas else []
+        reading = load_layer(request.layer, request.fields, progress.part(0, 0.5))
+        self.frame, self._eastward, lonlat = reading.frame, reading.eastward, reading.lonlat
+        if outlines:
+            lonlat = middles([shape for shape in outlines if not shape.is_empty])
+            # The layer's own frame gives an area the same grid, whichever others come with it.
+            if np.median(self.frame.offset(lonlat)) > HALF_WIDTH:
+                self.frame = Frame.around(lonlat)
+        self.points = reading.view(self.frame)
+        if not len(self.points):
+            raise InputError(
+                tr("AREAS lie far from all points of “{}”. Check the CRS of both layers.").format(
+                    request.layer.name
+                )
+            )
+        warn_of_distortion(self.frame, lonlat, progress)
+        self.shapes = project_all(outlines, self.frame, request.radius, progress) or None
+        self.similarity = request.further.added_to(
+            request.similarity, self.frame, progress.part(0.5, 1)
+        )
+        for line in request.further.describe():
+            progress.info(tr("Further layer {}.").format(line))
+
+    def read(self, layer: Snapshot, progress: Progress) -> Points:
+        """Another layer with the same fields."""
+        points = load_layer(layer, self.request.fields, progress).view(self.frame)
+        if not len(points):
+            raise InputError(
+                tr("“{}” lies far from “{}”. Check the CRS of both layers.").format(
+                    layer.name, self.request.layer.name
+                )
+            )
+        return points
+
+    def geometries(self, shapes: Sequence[BaseGeometry]) -> Iterator[QgsGeometry]:
+        """Some of the frame's polygons in the CRS of the points."""
+        layer = self.request.layer
+        for shape in shapes:
+            self._progress.check()
+            geometry = to_geometry(shape, self.frame, layer.crs, layer.context)
+            yield eastward(geometry) if self._eastward else geometry
+
+    def names(self, shapes: Sequence[BaseGeometry], rows: Sequence[int]) -> list[str]:
+        """What to call some rows of the `shapes`: by NAMES, their own name or their position."""
+        request, names = self.request, [""] * len(rows)
+        if request.naming and len(rows):
+            places = list(self.geometries([shapes[row] for row in rows]))
+            layer = request.layer
+            (names,) = request.naming.of([places], layer.crs, layer.context, self._progress)
+        elif request.areas and (own := likely_name_field(request.areas.fields)):
+            names = [label_text(plain(self.features[row][own])) for row in rows]
+        centres = np.reshape([shapes[row].centroid.coords[0][:2] for row in rows], (-1, 2))
+        return [
+            name or f"{lat:.4f}, {(lon + 180) % 360 - 180:.4f}"
+            for name, (lon, lat) in zip(names, self.frame.unproject(centres).tolist())
+        ]
+
+    def settings(self, shapes: Sequence[BaseGeometry]) -> dict[str, str]:
+        """For a report on these `shapes`."""
+        request = self.request
+        squares = tr("squares of {:,.0f} m").format(shapes[0].area ** 0.5)
+        settings = {
+            tr("Points"): request.layer.name,
+            tr("Earlier points"): request.earlier.name if request.earlier else "",
+            tr("Fields"): ", ".join(request.fields.names),
+            tr("Areas"): request.areas.name if request.areas else squares,
+            tr("Further layers"): "; ".join(request.further.describe()),
+        }
+        return {name: value for name, value in settings.items() if value}
+
+    def _outlines(self, layer: Snapshot) -> list[BaseGeometry]:
+        check_area_count(layer.count)
+        transform, shapes = to_degrees(layer.crs, layer.context, layer.name), []
+        for feature in layer.features(QgsFeatureRequest()):
+            self._progress.check()
+            self.features.append(feature)
+            shapes.append(in_degrees(feature.geometry(), transform, small=True))
+            check_area_count(len(shapes))
+        drawn = [OutlinedFeature(*it) for it in zip(self.features, shapes) if not it[1].is_empty]
+        if not drawn:
+            text = tr("“{}” has no areas. Choose a layer that has polygons or points.")
+            raise InputError(text.format(layer.name))
+        check_radius(drawn, self.request.radius, layer)
+        if len(drawn) < len(shapes):
+            text = tr("“{}”: {:,} features have no geometry, and get no values.")
+            self._progress.warn(text.format(layer.name, len(shapes) - len(drawn)))
+        for reason, count in layer.hidden_rows().items():
+            text = tr("“{}”: {:,} rows with {} were skipped.")
+            self._progress.warn(text.format(layer.name, count, reason))
+        return shapes

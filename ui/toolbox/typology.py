@@ -1,0 +1,54 @@
+"""`similarregions:typology`: what types of district exist."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from ...core.analysis.typology import find_types, write_typology_report
+from ...core.gis.jobs.areas import OpenedAreas
+from ...core.gis.outputs.area_styles import style_types
+from ...core.gis.outputs.areas import types_output
+from ...core.progress import Progress
+from ..parameters.areas import TYPOLOGY
+from ..parameters.request import read_areas_request
+from .algorithm import Algorithm
+from .values import Values
+
+
+class SortIntoTypes(Algorithm):
+    ID = "typology"
+    TITLE = "Sort areas into types"
+    GROUP = "Analysis"
+    TAGS = ("typology", "clusters", "classification", "segmentation", "districts", "zones")
+    HELP = (
+        "Sorts the squares of a city, or your own areas, into a few types. It compares what kinds "
+        "of points each has, how they are arranged and what surrounds them.\n"
+        "<b>type</b> counts from the densest, and is 0 for an area with too few points. "
+        "<b>name</b> says what sets the type apart, and <b>typical</b> marks its most typical "
+        "area. The report has a profile of each type."
+    )
+    PARAMETERS = TYPOLOGY
+
+    def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
+        given, report = values.arguments(), values.destination("REPORT")
+        reading = progress.part(0, 0.2)
+        opened = OpenedAreas(read_areas_request(given, reading), reading)
+        typology = find_types(
+            opened.points,
+            opened.shapes,
+            given["TYPES"],
+            given["REGION_SIZE"],
+            opened.similarity,
+            given["SEED"],
+            given["MIN_POINTS"],
+            progress.part(0.2, 0.95),
+        )
+        for each in typology.types:
+            progress.info(f"{each.number}. {each.name}: {each.count:,}")
+        style = partial(style_types, names=[each.name for each in typology.types])
+        values.write("OUTPUT", types_output(opened, typology), style)
+        if report:
+            names = opened.names(typology.areas, [each.typical for each in typology.types])
+            write_typology_report(report, typology, names, opened.settings(typology.areas))
+        return {}

@@ -28,7 +28,7 @@ from .views import MapView, MapViews
 # Past these, queries and places are only listed, and past the last not even that.
 _MAPPED_QUERIES, _CLOSE_UPS, _LISTED = 20, 100, 100
 _EXAMPLES = 12
-_OVERVIEW, _CLOSE_UP, _SMALL = (932, 540), (456, 380), (296, 250)
+_OVERVIEW, _CLOSE_UP, _SMALL = (980, 560), (478, 390), (312, 260)
 
 
 def write_report(

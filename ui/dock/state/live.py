@@ -12,7 +12,7 @@ from qgis.PyQt.QtCore import QObject, pyqtBoundSignal, pyqtSignal
 from ....core.errors import InputError, SimilarRegionsError
 from ....core.gis.jobs.live import LiveSearch, MappedGlimpse
 from ....core.progress import Progress
-from ..map.view import View
+from ..map.view import CanvasView
 from .controller import Controller
 from .drawing import Drawing
 from .request import DockJob
@@ -49,7 +49,7 @@ class _Drag(DockJob):
                 except InputError as error:
                     self._tell.emit(self, str(error))
 
-    def _searched_view(self, store: Store, view: View) -> Drawing | None:
+    def _searched_view(self, store: Store, view: CanvasView) -> Drawing | None:
         self._settings = self._settings.having(view=view.to_search())
         return super()._searched_view(store, view)
 

@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from osgeo import gdal
 from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsFeatureRequest, QgsCoordinateTransformContext, QgsVectorLayer
 from shapely import wkb
 from shapely.affinity import translate
@@ -213,6 +214,7 @@ def main():
     parser.add_argument("--pairs", type=int, default=7, help="cold and warm searches of a city")
     parser.add_argument("--job", type=int, help=argparse.SUPPRESS)
     options, _ = parser.parse_known_args()
+    gdal.SetConfigOption("GDAL_PAM_ENABLED", "NO")  # no statistics beside the data
     application = QgsApplication([], False)
     application.initQgis()
     if options.job is not None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,7 @@ Ints = NDArray[np.int64]
 _HEAD, _COUNT = struct.Struct("<BI"), struct.Struct("<I")
 # Less of a cell than this is rounding.
 _DUST = 1e-9
+_MOST_PIECES = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,19 @@ class Outlines:
         """Each feature's number of points, length or area."""
         sizes = np.abs(self._signed_sizes) * np.where(self.holes, -1, 1)
         return np.asarray(np.bincount(self.owners, sizes, features), np.float64)
+
+    def densified(self, step: float) -> Outlines:
+        """The same, with edges cut into pieces of at most `step`, or else into `_MOST_PIECES`."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            moves = np.nan_to_num(np.diff(self.xy, axis=0, append=self.xy[-1:]), posinf=0, neginf=0)
+            moves[self.starts[1:] - 1] = 0
+            counts = np.ceil(np.hypot(*moves.T) / step).clip(1, _MOST_PIECES).astype(np.int64)
+        if counts.max(initial=1) == 1:
+            return self
+        edges = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+        along = spans(np.zeros_like(counts), counts) / counts[edges]
+        starts = np.append(0, np.cumsum(counts, dtype=np.int64))[self.starts]
+        return replace(self, xy=self.xy[edges] + along[:, None] * moves[edges], starts=starts)
 
     def near(self, mesh: Mesh) -> Ints:
         """The paths whose bounds meet a mesh."""

@@ -132,7 +132,7 @@ def forms(options):
 def agreement(options):
     for name, choices, tasks in (
         (SINGAPORE, further_data.singapore(options.data), ("land_use", "population", "price")),
-        (NEW_YORK, further_data.new_york(options.data)[:1], ("price", "land_use")),
+        (NEW_YORK, further_data.new_york(options.data)[:3], ("price",)),
     ):
         path = options.data / "test" / f"{name}.csv.gz"
         points = read_csv(path)
@@ -155,7 +155,7 @@ def agreement(options):
 
 def _gains(title, outcomes):
     gains = [each.scores[title] - each.scores[ALONE] for each in outcomes]
-    cells = [f"{each.scores[title].value:.3f} ({g:+.2f})" for each, g in zip(outcomes, gains)]
+    cells = [f"{each.scores[title].value:.3f}" for each in outcomes]
     return title, *cells, f"{Score.mean(gains):+.3f}"
 
 

@@ -37,18 +37,20 @@ def singapore(data):
 
 
 def new_york(data):
-    """Its tracts, with two readings and with three."""
+    """Its tracts: two readings, each of those alone, and three."""
     tracts = [f"{data}/truth/new_york_tracts.gpkg"]
     rules = [(1, "population", "amount", 1), (1, "median_income", "level", 1)]
     return (
         Choice("Population and income", tracts, rules),
+        Choice("Population", tracts, rules[:1]),
+        Choice("Income", tracts, rules[1:]),
         Choice("Population, income and age", tracts, [*rules, (1, "median_age", "level", 1)]),
     )
 
 
 def other_forms(data, folder):
     """New York's population and income again: in other units and feet, and as 20 m pixels."""
-    (own, _), feet = new_york(data), str(folder / "feet.gpkg")
+    own, feet = new_york(data)[0], str(folder / "feet.gpkg")
     columns = "population / 1000.0 AS population, median_income * 0.92 / 12 AS median_income"
     query = f"SELECT geom, {columns} FROM new_york_tracts_acs"
     gdal.VectorTranslate(feet, own.sources[0], SQLStatement=query, dstSRS="EPSG:2263")

@@ -34,7 +34,7 @@ _CLOSE, _CLOSE_SURFACE = 64, 24
 Place = tuple[int, int]
 
 # Each kind of tile has its own room, so that a country's cells do not push out its few blocks.
-_planes, _cells, _blocks = Cache(96 * 2**20), Cache(320 * 2**20), Cache(96 * 2**20)
+_planes, _cells, _blocks = Cache(192 * 2**20), Cache(256 * 2**20), Cache(96 * 2**20)
 
 
 class Tile(NamedTuple):
@@ -165,7 +165,13 @@ class LayerGrid:
         return Mesh(*box.bounds(self.cell_size)[:2], self.cell_size, box.width, box.height)
 
     def _shares(self, shape: BaseGeometry, box: Box) -> Floats:
-        shares = covered_shares(Outlines.read([flat_wkb(shape)], 2), self._mesh(box))
+        mesh, (west, south, east, north) = self._mesh(box), shape.bounds
+        if shape.area > (1 - 1e-9) * (east - west) * (north - south):  # as every result is
+            ends = mesh.in_cells(np.reshape(shape.bounds, (2, 2))).T
+            sides = (np.arange(n + 1.0).clip(*each) for n, each in zip(mesh[3:], ends))
+            shares = np.outer(*map(np.diff, sides))
+        else:
+            shares = covered_shares(Outlines.read([flat_wkb(shape)], 2), mesh)
         # A result that comes back as a query is its own cells, though it is a millimetre off.
         snapped = np.where(np.abs(shares - np.rint(shares)) < 1e-4, np.rint(shares), shares)
         return np.asarray((snapped if snapped.any() else shares).reshape(box.width, box.height))

@@ -69,9 +69,7 @@ class FurtherPart(Part):
 
 
 class FurtherTerm(Term):
-    """A layer has few channels, so near misses are common. Easing keeps them apart."""
-
-    easing = True
+    """Not eased: with so few channels, an almost exact match is mostly chance."""
 
     def __init__(self, part: FurtherPart, queries: RegionVectors) -> None:
         super().__init__(part)

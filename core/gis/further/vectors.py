@@ -45,6 +45,8 @@ _STRAIGHT = 5_000
 _TYPES = QgsWkbTypes.Type
 _FLAT = {_TYPES.Point, _TYPES.LineString, _TYPES.Polygon, _TYPES.GeometryCollection}
 _FLAT |= {_TYPES.MultiPoint, _TYPES.MultiLineString, _TYPES.MultiPolygon}
+# How the WKB of flat points and lines begins. These need no repair.
+_READY = {bytes([1, kind, 0, 0, 0]) for kind in (1, 2, 4, 5)}
 _KINDS = QgsWkbTypes.GeometryType
 _DIMENSIONS = {_KINDS.PointGeometry: 0, _KINDS.LineGeometry: 1, _KINDS.PolygonGeometry: 2}
 
@@ -208,11 +210,14 @@ class _Reader:
         counts: Counter[str] | None = None,
     ) -> ShapeSource:
         """Some rows in the frame. A layer of mixed geometries is those of its commonest kind."""
-        step, flat, kinds = _STRAIGHT / metres_per_unit(self.placement.crs), [], Counter[Any]()
+        flat, kinds = [], Counter[Any]()
         for number, (data, _) in enumerate(rows):
             if not number % 1000:
                 progress.step(0.5 + 0.4 * number / len(rows))
-            geometry, repaired = _flat(data, step)
+            if self.layer.dimension is not None and data[:5] in _READY:
+                flat.append(data)
+                continue
+            geometry, repaired = _flat(data)
             flat.append(bytes(geometry.asWkb()))
             if self.layer.dimension is None and not geometry.isEmpty():
                 kinds[geometry.constGet().dimension()] += 1
@@ -223,7 +228,8 @@ class _Reader:
         if self.field and self.reading is LayerReading.CATEGORY:
             legend = self.layer.features.legend(self.field)
             cells = [legend.get(label_key(cell), cell) for cell in cells] if legend else cells
-        outlines = self.placement.outlines(Outlines.read(flat, dimension))
+        step = _STRAIGHT / metres_per_unit(self.placement.crs)
+        outlines = self.placement.outlines(Outlines.read(flat, dimension).densified(step))
         return RasterisedSource(column, outlines, column.values(cells))
 
 
@@ -262,8 +268,8 @@ class IndexedSource(LayerSource):
             return self._reader.source(rows, self._index.column).anchors()
 
 
-def _flat(data: bytes, step: float) -> tuple[QgsGeometry, bool]:
-    """A valid geometry without curves, heights or long edges, and whether it was repaired."""
+def _flat(data: bytes) -> tuple[QgsGeometry, bool]:
+    """A valid geometry without curves or heights, and whether it was repaired."""
     geometry = QgsGeometry()
     geometry.fromWkb(data)
     if geometry.isEmpty():
@@ -275,11 +281,7 @@ def _flat(data: bytes, step: float) -> tuple[QgsGeometry, bool]:
         if geometry.wkbType() not in _FLAT:  # triangles and other surfaces
             geometry = QgsGeometry.collectGeometry(geometry.coerceToType(_TYPES.Polygon))
     dimension, bounds = geometry.constGet().dimension(), geometry.boundingBox()
-    size = max(bounds.width(), bounds.height())
-    if not size < np.inf:
+    if not bounds.width() + bounds.height() < np.inf:
         return QgsGeometry(), False
     invalid = dimension == 2 and not geometry.isGeosValid()
-    geometry = geometry.makeValid() if invalid else geometry
-    if dimension and size > step:
-        geometry = geometry.densifyByDistance(max(step, size / 2000))
-    return geometry, invalid
+    return geometry.makeValid() if invalid else geometry, invalid

@@ -311,3 +311,13 @@ def test_an_atlas_is_searched_without_its_layers_or_with_counterparts(tmp_path):
         run("searchatlas", **away)
     found = run("searchatlas", REFERENCE_LAYERS=[abroad(tracts()), abroad(streets())], **away)
     assert found.middles()[0] == pytest.approx(HOME, abs=100)
+
+
+def test_a_long_edge_keeps_its_course_in_its_own_crs():
+    lon, lat = moved(HOME + ORIGIN, UTM, "EPSG:4326")
+    # As a chord in metres, this parallel would miss the query by kilometres.
+    lines = [f"LINESTRING({lon - 5} {lat}, {lon + 5} {lat})", "LINESTRING EMPTY", None]
+    layer = make_layer(lines, crs="EPSG:4326", kind="LineString", name="border")
+    done = pair(LAYERS=[layer])
+    assert figures(done, "border", "in_query")[0] == pytest.approx(800, rel=0.005)
+    assert "2 features without a usable geometry" in " ".join(done.log.warnings)

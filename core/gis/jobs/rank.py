@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from qgis.core import QgsCoordinateTransform, QgsFeatureRequest, QgsGeometry, QgsWkbTypes
+from qgis.core import QgsCoordinateTransform, QgsGeometry, QgsWkbTypes
 
 from ...errors import InputError
 from ...language import tr
@@ -23,7 +23,7 @@ def rank_candidates(
 ) -> list[MappedAnswer]:
     """The `count` features of `candidates` most like each query, or all of them for 0."""
     searched = SearchedLayer(request, progress)
-    outlines = read_outlines(candidates, progress, QgsFeatureRequest(), small=True)
+    outlines = read_outlines(candidates, progress, candidates.copying(progress), small=True)
     if not outlines:
         raise InputError(
             tr("“{}” has no candidates. Choose polygons or points.").format(candidates.name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from qgis.core import QgsFeature, QgsFeatureRequest
+from qgis.core import QgsFeature
 
 from ...attributes.labels import label_text
 from ...language import tr
@@ -30,7 +30,7 @@ class Spots:
     def read(cls, layer: Snapshot, progress: Progress) -> Spots:
         """A line or a polygon stands for its centroid."""
         transform = to_degrees(layer.crs, layer.context, layer.name)
-        features, rows, lonlat = list(layer.features(QgsFeatureRequest())), [], []
+        features, rows, lonlat = list(layer.features(layer.copying(progress))), [], []
         for row, feature in enumerate(features):
             progress.check()
             shape = in_degrees(feature.geometry(), transform, small=True)

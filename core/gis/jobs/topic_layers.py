@@ -35,7 +35,7 @@ _GOLDEN = 0.618
 def read_features(layer: Snapshot, progress: Progress) -> list[QgsFeature]:
     """Every feature, in the layer's order."""
     features: list[QgsFeature] = []
-    for feature in layer.features():
+    for feature in layer.features(layer.copying(progress)):
         if not len(features) % _CHECK_EVERY:
             progress.step(min(len(features) / layer.count, 1) if layer.count > 0 else 0)
         features.append(feature)

@@ -23,10 +23,12 @@ from qgis.core import (
 
 from ...errors import InputError
 from ...language import tr
+from ...progress import Progress
 from ..projection.frame import keep_reference_systems
 from .arrow import PlainFile
 from .files import file_state, follow_file
 from .legends import Legend, legends
+from .parquet import garbled_fields
 from .textfiles import hidden_rows
 
 _Fetch = Callable[[QgsFeatureRequest], Iterable[QgsFeature]]
@@ -58,13 +60,24 @@ class Snapshot:
     legends: Mapping[int, Legend] = field(default_factory=dict, repr=False)
     # The file, if reading it without QGIS gives just these features.
     file: PlainFile | None = None
+    # Names the fields that GDAL cannot read. They are left NULL, and refused if asked for.
+    garbled: Callable[[], frozenset[str]] = frozenset
 
     def __post_init__(self) -> None:
         keep_reference_systems()
 
     def features(self, request: QgsFeatureRequest | None = None) -> Iterator[QgsFeature]:
         """The features, in the layer's order. A request may choose attributes, but not filter."""
-        return iter(self._fetch(QgsFeatureRequest() if request is None else request))
+        request = QgsFeatureRequest(request or QgsFeatureRequest())
+        if self.garbled() and not request.flags() & QgsFeatureRequest.Flag.SubsetOfAttributes:
+            request.setSubsetOfAttributes([*{*self.fields.names()} - self.garbled()], self.fields)
+        return iter(self._fetch(request))
+
+    def copying(self, progress: Progress) -> QgsFeatureRequest:
+        """The request for features that go into an output with all their fields."""
+        for name in sorted(self.garbled()):
+            progress.warn(f"{tr('The copied field “{}” is left empty.').format(name)} {_why()}")
+        return QgsFeatureRequest()
 
     def index(self, name: str) -> int:
         """The position of a field, whatever its letter case."""
@@ -75,6 +88,9 @@ class Snapshot:
                     self.name, name, ", ".join(self.fields.names()) or tr("it has none")
                 )
             )
+        if self.fields.at(index).name() in self.garbled():
+            text = tr("The field “{}” of “{}” cannot be used.").format(name, self.name)
+            raise InputError(f"{text} {_why()}")
         return index
 
     def legend(self, name: str) -> Mapping[str, str]:
@@ -119,6 +135,7 @@ def snapshot(
         (state, layer.dataProvider().encoding()) if settled else None,
         legends=legends(layer),
         file=PlainFile.of(layer) if settled else None,
+        garbled=garbled_fields(layer, state),
     )
     if state and layer.providerType() == "delimitedtext":
         count = -1 if layer.subsetString() else whole.count
@@ -162,6 +179,13 @@ def drawn(
         QgsCoordinateTransformContext(context or QgsCoordinateTransformContext()),
         lambda _: features,
         len(features),
+    )
+
+
+def _why() -> str:
+    return tr(
+        "This version of GDAL reads it wrongly from a Parquet file. Convert the file with "
+        "“ogr2ogr places.gpkg places.parquet”, or download the data as GeoJSON."
     )
 
 

@@ -103,3 +103,16 @@ def test_the_shared_file_of_two_years_gives_one(empty_desk, shared_data):
     added(empty_desk, timed(opened(shared_data / "awkward" / "small" / "two_years.csv")))
     show_year(empty_desk, 2020)
     assert empty_desk.controller.source.reading.report.points == 100
+
+
+def test_an_atlas_says_that_the_time_range_does_not_limit_it(empty_desk, tmp_path):
+    desk, path = empty_desk, str(tmp_path / "years.atlas")
+    layer = added(desk, timed(made(tmp_path, "two_years.csv")))
+    fields = desk.store.settings.category_fields
+    run("buildatlas", INPUT=layer, CATEGORY_FIELDS=[*fields], OUTPUT=path)
+    layer.setName("Only a backdrop")
+    desk.store.edit(atlas=path)
+    desk.drag(*QUERY)
+    assert desk.matches and "time range" not in desk.message
+    show_year(desk, 2020)
+    assert "time range does not limit a search in an atlas" in desk.message

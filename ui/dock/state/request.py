@@ -79,6 +79,12 @@ class DockJob:
         self._settings = settings = store.settings
         self._source, self._context = source, store.project.transformContext()
         self._warning, self._period = "", view.period()
+        if settings.atlas and view.canvas.mapSettings().isTemporal():
+            self._warning = translate(
+                "Request",
+                "The map's time range does not limit a search in an atlas, so points of all times "
+                "count. To search only this range, remove the atlas on the Where tab.",
+            )
         extent = self._searched_view(store, view)
         self._parameters = self._chosen(store, editor, extent)
         filters = view.time_filters()

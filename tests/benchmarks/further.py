@@ -15,7 +15,13 @@ from pathlib import Path
 
 import numpy as np
 from osgeo import gdal
-from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsFeatureRequest, QgsCoordinateTransformContext, QgsVectorLayer
+from qgis.core import (
+    QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
+    QgsFeatureRequest,
+    QgsVectorLayer,
+)
 from shapely import wkb
 from shapely.affinity import translate
 
@@ -55,7 +61,9 @@ class City:
 
     def find(self, shapes, **parameters):
         query = workloads.query_layer(shapes, self.crs)
-        return run("find", INPUT=self.layer, CATEGORY_FIELDS=["category"], QUERY=query, **parameters)
+        return run(
+            "find", INPUT=self.layer, CATEGORY_FIELDS=["category"], QUERY=query, **parameters
+        )
 
     def seconds(self, shape, parameters, cold=False):
         if cold:

@@ -73,7 +73,9 @@ def kanto(data):
     """Made-up buildings, streets and people round Kanto's real points, in its UTM zone."""
     paths = [SCRATCH / f"kanto_{name}" for name in ("buildings.gpkg", "streets.gpkg", "people.tif")]
     if not all(path.exists() for path in paths):
-        lon, lat = np.array(read_columns(data / "large" / "osm_kanto.csv.gz", ["lon", "lat"]), float)
+        lon, lat = np.array(
+            read_columns(data / "large" / "osm_kanto.csv.gz", ["lon", "lat"]), float
+        )
         move = osr.CoordinateTransformation(_crs(4326), _crs(32654))
         xy = np.array(move.TransformPoints(np.column_stack([lat, lon]).tolist()))[:, :2]
         rng = np.random.default_rng(0)

@@ -29,6 +29,8 @@ MAX_CLASSES = 31
 _PLACES, _ENOUGH_PLACES, _QUANTILES = 96, 12, 33
 # Even where all known places are equal, an unknown one is not one of them.
 _LEAST_DOUBT = 0.25
+# The gap between two places drawn at random that the points usually give.
+_USUAL_GAP, _LEAST_CONTRAST = 0.3, 0.1
 # Polygons are zones if the cells that they touch are this full. Classes must also fill this much
 # of the layer's outline, since the land between large parks is known to be no park.
 _FULL_CELLS, _FULL_OUTLINE = 0.75, 0.7
@@ -58,6 +60,18 @@ class LayerScale:
     def width(self) -> int:
         """The number of channels, with the doubt."""
         return self.filler.size + 1
+
+    @property
+    def contrast(self) -> float:
+        """The share of a place's squared length that counts as a gap of 1.
+
+        Other layers are judged against empty land, but a surface of levels is never empty. Fine
+        pixels and many bands average out over a place, and would leave it almost no say.
+        """
+        if not (self.binning.surface and self.binning.reading is LayerReading.LEVEL):
+            return 1
+        variance = 1 - self.filler.sum(axis=1).mean()
+        return float(np.clip(2 * variance / _USUAL_GAP, _LEAST_CONTRAST, 1))
 
     def channels(self, planes: Floats) -> Floats:
         """The channels (n, width) of some planes. Typical ground gives its area in all."""
@@ -181,5 +195,6 @@ def _typical(binning: Binning, planes: Floats, area: float) -> LayerScale:
     # The mean over the places of the root of each one's density.
     roots = np.sqrt(planes[..., CHANNELS] * known[..., None] / typical[:, None]).sum(axis=0)
     filler = np.square(roots / whole[:, None])
-    doubt = np.maximum(1 - filler.sum(axis=1), _LEAST_DOUBT)
-    return LayerScale(binning, typical, np.where(usual_size > 0, usual_size, 1), filler, doubt)
+    variance = 1 - filler.sum(axis=1)
+    scale = LayerScale(binning, typical, np.where(usual_size > 0, usual_size, 1), filler, variance)
+    return replace(scale, doubt=np.maximum(variance, _LEAST_DOUBT * scale.contrast))

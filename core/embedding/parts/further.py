@@ -80,7 +80,7 @@ class FurtherTerm(Term):
 
     @property
     def norm(self) -> float:
-        return max(super().norm, _LEAST_NORM * self._typical)
+        return max(super().norm, _LEAST_NORM * self._typical) * self._grid.scale.contrast
 
     def project(self, vectors: RegionVectors) -> Vectors:
         return np.sqrt(vectors.sums[self.part.source][:, :-1].astype(np.float32))

@@ -38,6 +38,8 @@ def _garbled(path: str, _state: Hashable) -> frozenset[str]:
 
     gdal.PushErrorHandler("CPLQuietErrorHandler")
     try:
-        return frozenset(n for n in names if lists and n not in lists and "." not in n and differs(n))
+        return frozenset(
+            n for n in names if lists and n not in lists and "." not in n and differs(n)
+        )
     finally:
         gdal.PopErrorHandler()

@@ -129,6 +129,15 @@ def test_people_and_shops_have_an_equal_say_whatever_their_unit_and_number(count
     assert scores(0) == pytest.approx([1, 0.5, 1], abs=0.005)
 
 
+def test_a_level_keeps_its_say_where_fine_pixels_average_out():
+    image = np.random.default_rng(0).normal(np.kron([[0, 1, 2, 3, 4]], np.ones((60, 60))), 3)
+    search = finder(raster_layer("height", image, (-900, -900, 14_100, 2100)), points=SHOPS)
+    vectors = search.vectors(SITES, 100)
+    costs = [search.target(Query(site)).costs(vectors)[-1] for site in SITES]
+    # Half the say, and the gap that the points of two random places have.
+    assert np.mean(costs) == pytest.approx(0.5 * 0.3, rel=0.25)
+
+
 @pytest.mark.parametrize("reading", ["amount", "level", "category"])
 def test_polygons_a_raster_and_other_units_give_the_same_places(reading):
     image, bounds = np.random.default_rng(0).integers(1, 9, (16, 16)), (-4000, -4000, 4000, 4000)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from qgis.core import QgsFeature, QgsFeatureRequest, QgsGeometry
+from qgis.core import QgsFeature, QgsGeometry
 from shapely.geometry.base import BaseGeometry
 
 from ...analysis.areas.squares import check_area_count
@@ -121,7 +121,7 @@ class OpenedAreas:
     def _outlines(self, layer: Snapshot) -> list[BaseGeometry]:
         check_area_count(layer.count)
         transform, shapes = to_degrees(layer.crs, layer.context, layer.name), []
-        for feature in layer.features(QgsFeatureRequest()):
+        for feature in layer.features(layer.copying(self._progress)):
             self._progress.check()
             self.features.append(feature)
             shapes.append(in_degrees(feature.geometry(), transform, small=True))

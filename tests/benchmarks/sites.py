@@ -1,6 +1,6 @@
 """How well `sites` predicts: the figures of docs/methods/sites.md.
 
-Usage: sites.py DATA [simulated] [chicago] [shuffled] [brands] [--seed N]
+Usage: sites.py DATA [simulated] [chicago] [few] [rentals] [shuffled] [brands] [--seed N]
 """
 
 import argparse
@@ -17,7 +17,9 @@ from similar_regions.core.dataset import read_columns, read_csv
 from similar_regions.core.regions.metric import MetricFrame
 
 SIZES = (20, 40, 100, 500)
-SPLITS, SHUFFLES, BRANDS = 5, 25, 8
+SPLITS, SHUFFLES, BRANDS, DRAWS = 5, 25, 8, 10
+RENTALS = {"airbnb_new_york": "foursquare_new_york", "airbnb_singapore": "osm_singapore"}
+DRAWN = "| Network | Sites | Model | Counting | In range | Skill | Only counting | Beats counting |"
 
 
 def simulated(data, seed):
@@ -48,9 +50,10 @@ def simulated(data, seed):
     for key in (*CAUSES, "nothing", *(f"{size} sites" for size in SIZES), "all"):
         model, counting, coverage = np.mean(rows[key], axis=0)
         count, said = len(rows[key]), verdicts[key]
+        skilled = count - said[Skill.NONE] - said[Skill.ONLY_COUNTING] - said[Skill.UNTESTED]
         print(
             f"| {key} | {count} | {model:.2f} | {counting:.2f} | {coverage:.0%} | "
-            f"{1 - said[Skill.NONE] / count:.0%} | {said[Skill.ABOVE_COUNTING] / count:.0%} |"
+            f"{skilled / count:.0%} | {said[Skill.ABOVE_COUNTING] / count:.0%} |"
         )
 
 
@@ -89,13 +92,61 @@ def _as_candidates(points, study):
     return spearman(actual, predicted)
 
 
+def few(data, seed):
+    """Small networks that are drawn from Chicago's, and scored on all their other sites."""
+    (points, networks), rng = chicago_networks(data), np.random.default_rng(seed)
+    print(DRAWN)
+    for size in (20, 30):
+        rows = [
+            _drawn(points, sites.xy, sites.performance, size, rng)
+            for _, sites in sorted(networks.items())
+            for _ in range(DRAWS // 2)
+        ]
+        print(f"| Chicago's four | {size} | {_cells(np.mean(rows, axis=0))} |")
+
+
+def rentals(data, seed):
+    """Whole homes on Airbnb as sites, with their price, among the city's other points."""
+    rng = np.random.default_rng(seed)
+    print(DRAWN)
+    for name, layer in RENTALS.items():
+        columns = read_columns(
+            data / "test" / f"{name}.csv.gz", ["lon", "lat", "price", "category"]
+        )
+        whole = np.array(columns[3]) == "Entire home/apt"
+        lon, lat, price = np.array(columns[:3], dtype=float)[:, whole]
+        frame = MetricFrame.around(lon, lat)
+        points = read_csv(data / "test" / f"{layer}.csv.gz", frame=frame)
+        for size in (30, 200):
+            xy = frame.to_metres(lon, lat)
+            rows = [_drawn(points, xy, price, size, rng) for _ in range(DRAWS)]
+            print(f"| {name} | {size} | {_cells(np.mean(rows, axis=0))} |")
+
+
+def _drawn(points, xy, actual, size, rng):
+    """Learns from `size` random sites. All but the verdict is measured on up to 300 others."""
+    known, others = np.split(rng.permutation(len(xy))[: size + 300], [size])
+    study = SiteStudy(points, Sites(xy[known], actual[known]))
+    places = study.score(xy[others])
+    predicted, low, high = np.array([(each.predicted, each.low, each.high) for each in places]).T
+    counts = Scatter(points.xy, 500).count_near(xy[others], 500, soft=False)
+    truth, verdict = actual[others], study.verdict
+    held = np.mean((low <= truth) & (truth <= high))
+    said = (
+        verdict.has_skill,
+        *(verdict.skill is it for it in (Skill.ONLY_COUNTING, Skill.ABOVE_COUNTING)),
+    )
+    return spearman(truth, predicted), spearman(truth, counts), held, *said
+
+
 def shuffled(data, seed):
     (points, networks), rng, claims = chicago_networks(data), np.random.default_rng(seed), []
     for _, sites in sorted(networks.items()):
         for trial in range(SHUFFLES):
             mixed = Sites(sites.xy, rng.permutation(sites.performance))
-            claims.append(SiteStudy(points, mixed, seed=trial).verdict.has_skill)
-    print(f"Shuffled: skill is claimed in {sum(claims)} of {len(claims)} trials.")
+            claims.append(SiteStudy(points, mixed, seed=trial).verdict)
+    skilled, said = sum(it.has_skill for it in claims), Counter(it.skill.name for it in claims)
+    print(f"Shuffled: skill is claimed in {skilled} of {len(claims)} trials. {dict(said)}")
 
 
 def brands(data, seed):
@@ -114,7 +165,7 @@ def _cells(values):
 
 
 if __name__ == "__main__":
-    tests = {test.__name__: test for test in (simulated, chicago, shuffled, brands)}
+    tests = {test.__name__: test for test in (simulated, chicago, few, rentals, shuffled, brands)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("tests", nargs="*", help=f"any of {', '.join(tests)}; all by default")

@@ -34,6 +34,7 @@ _LISTED, _DRIVERS, _SURPRISES = 25, 6, 5
 _TONES: dict[Skill, Literal["good", "fair", "bad"]] = {
     Skill.ABOVE_COUNTING: "good",
     Skill.LIKE_COUNTING: "fair",
+    Skill.ONLY_COUNTING: "fair",
 }
 _PLACES, _SITES, _POINTS = COLOURS[5], COLOURS[0], "#c9d0d8"
 
@@ -60,11 +61,11 @@ def write_site_report(
         *_places(study, best, len(prospects), performance),
         *_drivers(study, performance),
         *(_test(study, performance) + _surprises(study, performance) if tested else []),
-        heading("Data and settings"),
+        heading(tr("Data and settings")),
         table([], list((settings or {}).items())),
         bullets([*study.setting.notes, tr("The model knows nothing of rents, sizes or managers.")]),
     ]
-    write_page(path, "Where to open next", blocks)
+    write_page(path, tr("Where to open next"), blocks)
 
 
 def _places(
@@ -74,26 +75,38 @@ def _places(
     meaning = (
         tr("Each value says how many times as likely as a usual place this one is to have a site.")
         if sites.performance is None
-        else tr("Four sites in five have a {} within the range.").format(performance)
+        else tr("For four sites in five, {} lies within the range.").format(performance)
     )
     rows = [
         [
             place.rank,
             name,
             number_text(place.predicted),
-            f"{number_text(place.low)} to {number_text(place.high)}",
-            ("Yes" if place.stable else "No") + f" (rank {place.worst_rank})",
+            _between(number_text(place.low), number_text(place.high)),
+            (tr("Yes (rank {})") if place.stable else tr("No (rank {})")).format(place.worst_rank),
             ", ".join(sites.names[row] for row in place.like),
             bullets(
-                [*place.drivers.split("; "), *["Breaks a rule on where"] * (not place.allowed)]
+                [*place.drivers.split("; "), *[tr("Breaks a rule on where")] * (not place.allowed)]
             ),
         ]
         for place, name in best
     ]
-    header = ["Rank", "Place", "Predicted", "80% range", "Stays near the top", "Most like", "Why"]
+    header = [
+        tr("Rank"),
+        tr("Place"),
+        tr("Predicted"),
+        tr("80% range"),
+        tr("Stays near the top"),
+        tr("Most like"),
+        tr("Why"),
+    ]
     shown = [column for column in range(len(header)) if column != 1 or any(row[1] for row in rows)]
     return [
-        heading("The best places" if count == len(best) else f"The best {len(best)} of {count:,}"),
+        heading(
+            tr("The best places")
+            if count == len(best)
+            else tr("The best {} of {:,}").format(len(best), count)
+        ),
         _map(study, [place for place, _ in best]),
         table(
             [header[column] for column in shown],
@@ -118,7 +131,11 @@ def _map(study: SiteStudy, places: Sequence[Prospect]) -> Markup:
     size = max(study.radius, span / 60)
     outlines = [Outline(each.circle(size), str(each.rank), _PLACES) for each in places]
     dots = [Outline(Point(each).buffer(span / 300, 3), "", _SITES) for each in sites.tolist()]
-    key = [("Ranked places", _PLACES), ("Existing sites", _SITES), ("The layer's points", _POINTS)]
+    key = [
+        (tr("Ranked places"), _PLACES),
+        (tr("Existing sites"), _SITES),
+        (tr("The layer's points"), _POINTS),
+    ]
     bounds = (west, south, east, north)
     return figure(
         map_plot(bounds, {_POINTS: points}, dots + outlines[::-1], key=key, dot_size=2, size=640)
@@ -130,14 +147,14 @@ def _drivers(study: SiteStudy, performance: str) -> list[Markup]:
     if not drivers:
         return []
     relative = drivers[0].relative
-    scale, unit = (100, ", in %") if relative else (1, "")
-    what = "the chance of a site" if study.sites.performance is None else performance
+    scale, axis = (100, tr("Effect on {}, in %")) if relative else (1, tr("Effect on {}"))
+    what = tr("the chance of a site") if study.sites.performance is None else performance
     plot = bar_plot(
         [each.subject for each in drivers],
         {what: [scale * each.effect for each in drivers]},
         intervals=[(scale * each.low, scale * each.high) for each in drivers],
         highlight=[each.subject for each in drivers if each.clear],
-        x_label=f"Effect on {what}{unit}",
+        x_label=axis.format(what),
         number_format="+,.0f" if relative else "+,.4g",
         width=560,
     )
@@ -147,33 +164,47 @@ def _drivers(study: SiteStudy, performance: str) -> list[Markup]:
             distance_text(each.reach),
             f"{each.little} → {each.much}",
             change_text(each.effect, relative),
-            f"{change_text(each.low, relative)} to {change_text(each.high, relative)}",
-            "Yes" if each.clear else "No",
+            _between(change_text(each.low, relative), change_text(each.high, relative)),
+            tr("Yes") if each.clear else tr("No"),
         ]
         for each in drivers
     ]
     doubt = tr(" The back-test did not confirm them.") * (not study.verdict.has_skill)
     return [
-        heading("What matters"),
+        heading(tr("What matters")),
         paragraph(
-            "Each row compares a place that has little of something with one that has much, when "
-            f"all else is equal. These are links in your data, and not proven causes.{doubt}"
+            tr(
+                "Each row compares a place that has little of something with one that has much, "
+                "when all else is equal. These are links in your data, and not proven causes."
+            ),
+            doubt,
         ),
         figure(plot, tr("The lines are 80% ranges. A grey bar may as well have the other sign.")),
         table(
-            ["What", "Mostly within", "Little → much", "Effect", "80% range", "Clear"], rows, (3, 4)
+            [
+                tr("What"),
+                tr("Mostly within"),
+                tr("Little → much"),
+                tr("Effect"),
+                tr("80% range"),
+                tr("Clear"),
+            ],
+            rows,
+            (3, 4),
         ),
     ]
 
 
 def _test(study: SiteStudy, performance: str) -> list[Markup]:
     test, radius = study.backtest, distance_text(study.radius)
-    scores = {"The model": test.model, f"Points within {radius}": test.counting}
+    scores = {tr("The model"): test.model, tr("Points within {}").format(radius): test.counting}
     bars = bar_plot(
         list(scores),
         {"score": [score.value for score in scores.values()]},
         intervals=[score.interval for score in scores.values()],
-        x_label="Chance to outscore another place" if test.actual is None else "Rank correlation",
+        x_label=tr("Chance to outscore another place")
+        if test.actual is None
+        else tr("Rank correlation"),
         number_format=".2f",
     )
     figures = [figure(bars, tr("The lines are 95% confidence intervals."))]
@@ -181,16 +212,16 @@ def _test(study: SiteStudy, performance: str) -> list[Markup]:
         inside = (test.low <= test.actual) & (test.actual <= test.high)
         pairs = np.column_stack([test.predicted, test.actual])
         plot = scatter_plot(
-            {"In its range": pairs[inside], "Outside its range": pairs[~inside]},
-            x_label="Predicted",
-            y_label=f"Actual {performance}",
+            {tr("In its range"): pairs[inside], tr("Outside its range"): pairs[~inside]},
+            x_label=tr("Predicted"),
+            y_label=tr("Actual {}").format(performance),
             log=bool(pairs.min() > 0 and pairs.max() > 20 * pairs.min()),
         )
         figures.insert(
             0, figure(plot, tr("Each dot is a site. On the line, the prediction is right."))
         )
     return [
-        heading("How well it predicts"),
+        heading(tr("How well it predicts")),
         paragraph(
             tr(
                 "The map was cut into squares of {}, and the squares were dealt into {} groups. "
@@ -209,24 +240,28 @@ def _surprises(study: SiteStudy, performance: str) -> list[Markup]:
             [names[row], number_text(test.predicted[row]), f"{test.baseline[row]:,.0f}"]
             for row in np.argsort(test.predicted, kind="stable")[:_SURPRISES]
         ]
-        header = ["Site", "Times as likely as a usual place", "Points nearby"]
-        return [heading("The least typical sites"), table(header, rows, (1, 2))]
-    blocks, surprise = [heading("Sites that differ from their surroundings")], test.surprise
-    for title, side in (("Much better than expected", 1), ("Much worse than expected", -1)):
+        header = [tr("Site"), tr("Times as likely as a usual place"), tr("Points nearby")]
+        return [heading(tr("The least typical sites")), table(header, rows, (1, 2))]
+    blocks, surprise = [heading(tr("Sites that differ from their surroundings"))], test.surprise
+    for title, side in ((tr("Much better than expected"), 1), (tr("Much worse than expected"), -1)):
         order = np.argsort(-side * surprise, kind="stable")[:_SURPRISES]
         rows = [
             [
                 names[row],
                 number_text(test.actual[row]),
                 number_text(test.predicted[row]),
-                f"{number_text(test.low[row])} to {number_text(test.high[row])}",
+                _between(number_text(test.low[row]), number_text(test.high[row])),
             ]
             for row in order[side * surprise[order] > 1]
         ]
-        header = ["Site", f"Actual {performance}", "Expected", "80% range"]
+        header = [tr("Site"), tr("Actual {}").format(performance), tr("Expected"), tr("80% range")]
         found = table(header, rows, (1, 2, 3)) if rows else paragraph(tr("There are none."))
         blocks += [heading(title, 3), found]
     return [
         *blocks,
         paragraph(tr("By chance alone, one site in ten lies on each side of its range.")),
     ]
+
+
+def _between(low: str, high: str) -> str:
+    return tr("{} to {}").format(low, high)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...embedding.grid import Ints
+from ...language import tr
 from .factors import Factor, Role
 from .model import SiteModel
 from .nearby import Floats
@@ -104,7 +105,7 @@ class Explainer:
                 break
             change = change_text(float(scale.change(np.array([total]))[0]), scale.relative)
             if self._factors[columns[0]].role is Role.LOCATION:
-                phrases.append(f"this part of town ({change})")
+                phrases.append(tr("this part of town ({})").format(change))
                 continue
             # Only an unusual figure that points the same way as the effect can stand for it.
             gaps, usual = (figures - self._usual)[columns], np.abs(self._usual[columns])
@@ -114,8 +115,8 @@ class Explainer:
                 main = columns[telling][np.argmax(parts[columns[telling]] * total)]
                 factor = self._factors[main]
                 held, amount = _holding(figures[main], factor), _amount(self._usual[main], factor)
-                phrases.append(f"{held}, usually {amount} ({change})")
-        return "; ".join(phrases) or "much like a usual site"
+                phrases.append(tr("{}, usually {} ({})").format(held, amount, change))
+        return "; ".join(phrases) or tr("much like a usual site")
 
 
 def change_text(change: float, relative: bool) -> str:
@@ -143,8 +144,8 @@ def _quantiles(values: Floats, shares: Sequence[float]) -> Floats:
 
 
 def _holding(figure: float, factor: Factor) -> str:
-    about, reach = "about " * (factor.role is Role.LAYER), distance_text(factor.reach)
-    return f"{factor.subject}: {about}{_amount(figure, factor)} within {reach}"
+    text = tr("{}: about {} within {}") if factor.role is Role.LAYER else tr("{}: {} within {}")
+    return text.format(factor.subject, _amount(figure, factor), distance_text(factor.reach))
 
 
 def _amount(figure: float, factor: Factor) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...language import tr
 from .factors import Factor, FactorSurvey, Role
 from .nearby import Floats, distances_between
 
@@ -27,7 +28,7 @@ class LocationSurvey(FactorSurvey):
         self._centres = sites[chosen]
         sizes, axes = np.linalg.eigh(self._bumps(self._centres))
         self._whitening = (axes / np.sqrt(np.maximum(sizes, 1e-3))) @ axes.T
-        self.factors = [Factor("the part of town", Role.LOCATION, self._width)] * len(chosen)
+        self.factors = [Factor(tr("the part of town"), Role.LOCATION, self._width)] * len(chosen)
 
     def values(self, xy: Floats) -> Floats:
         return np.asarray(self._bumps(xy) @ self._whitening)

@@ -72,7 +72,11 @@ class Sites:
                     "Check the CRS of both layers, or set a larger RADIUS."
                 ).format((~near).sum(), len(self), reach)
             )
-        self._warn(~near, f"lie outside the layer, with no point within {reach}", progress)
+        text = tr(
+            "{0:,} of the {1:,} sites lie outside the layer, with no point within {3}, so nothing "
+            "is learned from them: {2}"
+        )
+        self._warn(~near, text, reach, progress)
         if self.performance is None:
             return np.flatnonzero(near)
         known = np.isfinite(self.performance)
@@ -91,7 +95,8 @@ class Sites:
                     "differs between the sites, or leave PERFORMANCE_FIELD empty."
                 ).format(values[0])
             )
-        self._warn(near & ~known, "have no performance", progress)
+        text = tr("{:,} of the {:,} sites have no performance, so nothing is learned from them: {}")
+        self._warn(near & ~known, text, reach, progress)
         zeros = int((values == 0).sum())
         if 0 < zeros <= len(values) / 4 and values.min() == 0:
             progress.warn(
@@ -102,15 +107,11 @@ class Sites:
             )
         return np.flatnonzero(near & known)
 
-    def _warn(self, left_out: NDArray[np.bool_], why: str, progress: Progress) -> None:
+    def _warn(self, left_out: NDArray[np.bool_], text: str, reach: str, progress: Progress) -> None:
         rows = np.flatnonzero(left_out)
         if len(rows):
             names = ", ".join(self.names[row] for row in rows[:5]) + "…" * (len(rows) > 5)
-            progress.warn(
-                tr("{:,} of the {:,} sites {}, so nothing is learned from them: {}").format(
-                    len(rows), len(self), why, names
-                )
-            )
+            progress.warn(text.format(len(rows), len(self), names, reach))
 
 
 @dataclass(frozen=True, eq=False)

@@ -58,7 +58,7 @@ class Setting:
                     "surroundings."
                 ).format(neighbours.is_own.sum())
             )
-        self._competitors, self._rivalry = neighbours.rivals, "competitors"
+        self._competitors, self._rivalry = neighbours.rivals, tr("competitors")
         if sites.competitors is not None:
             # A layer of all shops of one kind often holds the user's own too.
             own = Scatter(sites.xy, 4 * SAME_SPOT).pairs(sites.competitors, SAME_SPOT)[0]
@@ -88,7 +88,7 @@ class Setting:
         surveys += [LayerSurvey(layer, grid, radius) for layer, grid in self._further]
         # Without performance, these would only give away where the sites are.
         if sites.performance is not None:
-            surveys.append(RivalSurvey(sites.xy, "own sites", Role.OWN_SITES, radius))
+            surveys.append(RivalSurvey(sites.xy, tr("own sites"), Role.OWN_SITES, radius))
             surveys.append(LocationSurvey(sites.xy[self.rows], radius))
         return JointSurvey(surveys)
 

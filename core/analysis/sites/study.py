@@ -103,12 +103,19 @@ class SiteStudy:
         _check(count, spacing)
         check_candidates(len(xy))
         outside = int((~covered(xy, self.setting.neighbours.everything, self.radius)).sum())
-        lack = f"lie outside the layer, with no point within {OUTSIDE * self.radius:,.0f} m"
         if outside == len(xy):
-            raise InputError(tr("All candidates {}. Check the CRS of both layers.").format(lack))
+            raise InputError(
+                tr(
+                    "All candidates lie outside the layer, with no point within {:,.0f} m. Check "
+                    "the CRS of both layers."
+                ).format(OUTSIDE * self.radius)
+            )
         if outside:
             progress.warn(
-                tr("{:,} candidates {}. They are scored as empty land.").format(outside, lack)
+                tr(
+                    "{:,} candidates lie outside the layer, with no point within {:,.0f} m. They "
+                    "are scored as empty land."
+                ).format(outside, OUTSIDE * self.radius)
             )
         ranks = [
             np.argsort(np.argsort(-scores, kind="stable")) + 1

@@ -54,9 +54,9 @@ class PointSurvey(FactorSurvey):
     def __init__(self, neighbours: Neighbours, radius: float) -> None:
         self._neighbours, self._radius, themes = neighbours, radius, neighbours.themes
         self._unit = neighbours.grids[1].unit
-        self.factors = [Factor("all points", Role.BASELINE, radius)]
+        self.factors = [Factor(tr("all points"), Role.BASELINE, radius)]
         for reach in REACHES:
-            self.factors.append(Factor("all points", Role.DENSITY, reach * radius))
+            self.factors.append(Factor(tr("all points"), Role.DENSITY, reach * radius))
             self.factors += [
                 Factor(name, _ROLES[broad], reach * radius, emphasis=emphasis, family=family)
                 for name, broad, emphasis, family in themes.each

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...attributes.lexicon import bundled_lexicon
 from ...finder.places import short_label
+from ...language import tr
 from ...model.groups import layer_groups
 from ...regions.points import Points
 from .nearby import Floats
@@ -80,7 +81,7 @@ def _groups(points: Points, totals: Floats, worded: bool) -> list[tuple[str, Flo
         for shares in layer_groups(xy, attributes.categories, amounts, attributes.keys).T:
             first, *others = np.argsort(-shares * totals, kind="stable")[:2]
             named = ", ".join(quoted(attributes.labels[row]) for row in (first, *others))
-            groups.append((f"{named} and the like", shares))
+            groups.append((tr("{} and the like").format(named), shares))
     return groups
 
 

@@ -8,7 +8,7 @@ from enum import Enum
 import numpy as np
 
 from ...evaluation.scores import Score
-from ...language import tr
+from ...language import tr, tr_later
 from .backtest import Backtest
 
 ENOUGH_SITES = 15
@@ -24,11 +24,12 @@ _MANY_SITES = 60
 class Skill(Enum):
     """How the model did on the sites that it had not seen. Each value is a headline."""
 
-    UNTESTED = "Too few sites to test the predictions."
-    NONE = "No skill: the surroundings explain nothing that the back-test can detect."
-    BELOW_COUNTING = "The model has some skill, but counting points does better."
-    LIKE_COUNTING = "The model has skill, but does not clearly beat counting points."
-    ABOVE_COUNTING = "The model has skill, and beats counting points."
+    UNTESTED = tr_later("Too few sites to test the predictions.")
+    NONE = tr_later("No skill: the surroundings explain nothing that the back-test can detect.")
+    ONLY_COUNTING = tr_later("Busy places do better, but the back-test cannot confirm the model.")
+    BELOW_COUNTING = tr_later("The model has some skill, but counting points does better.")
+    LIKE_COUNTING = tr_later("The model has skill, but does not clearly beat counting points.")
+    ABOVE_COUNTING = tr_later("The model has skill, and beats counting points.")
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,12 @@ class SiteVerdict:
 
     @property
     def headline(self) -> str:
-        return str(self.skill.value)
+        return tr(self.skill.value)
 
     @property
     def has_skill(self) -> bool:
         """Whether the model did better than chance."""
-        return self.skill not in (Skill.UNTESTED, Skill.NONE)
+        return self.skill not in (Skill.UNTESTED, Skill.NONE, Skill.ONLY_COUNTING)
 
     def __str__(self) -> str:
         return f"{self.headline} {self.evidence} {self.advice}"
@@ -82,6 +83,10 @@ def judge(test: Backtest, radius: float) -> SiteVerdict:
         Skill.NONE: tr(
             "Do not rely on the ranking.{} Try another radius, or further layers."
         ).format(few),
+        Skill.ONLY_COUNTING: tr(
+            "The ranking leans on counting points, so use it as a rough shortlist. Do not rely on "
+            "the other drivers."
+        ),
         Skill.BELOW_COUNTING: tr("Prefer the places that have the most points around them."),
         Skill.LIKE_COUNTING: tr("Use the ranking as a shortlist, and the drivers as hints."),
         Skill.ABOVE_COUNTING: tr("Use the ranking as a shortlist, and visit the places."),
@@ -93,13 +98,10 @@ def _skill(test: Backtest) -> Skill:
     count = len(test.fold)
     if count < ENOUGH_SITES or not test.fold.any():
         return Skill.UNTESTED
-    if test.actual is None:
-        chance, strength = 0.5, (test.model.value - 0.5) * np.sqrt(12 * count)
-    else:
-        chance = 0.0
-        strength = np.arctanh(min(max(test.model.value, 0), 0.999)) * np.sqrt((count - 3) / 1.06)
-    if strength < _BEYOND_CHANCE or _at_least(test.model) <= chance:
-        return Skill.NONE
+    if not _beyond_chance(test.model, test):
+        # On few sites the back-test is harsh on the model, while counting has nothing to learn.
+        counts = test.actual is not None and _beyond_chance(test.counting, test)
+        return Skill.ONLY_COUNTING if counts else Skill.NONE
     if _leads(test.counting - test.model):
         return Skill.BELOW_COUNTING
     # Any sample of the layer's points lies where points are. To see that is no more than counting.
@@ -107,6 +109,16 @@ def _skill(test: Backtest) -> Skill:
     trivial = (model - min(counting, 0.5)) * np.sqrt(12 * count) < _BEYOND_CHANCE
     better = _leads(test.model - test.counting) and not trivial
     return Skill.ABOVE_COUNTING if better else Skill.LIKE_COUNTING
+
+
+def _beyond_chance(score: Score, test: Backtest) -> bool:
+    count = len(test.fold)
+    if test.actual is None:
+        chance, strength = 0.5, (score.value - 0.5) * np.sqrt(12 * count)
+    else:
+        chance = 0.0
+        strength = np.arctanh(min(max(score.value, 0), 0.999)) * np.sqrt((count - 3) / 1.06)
+    return bool(strength >= _BEYOND_CHANCE and _at_least(score) > chance)
 
 
 def _leads(lead: Score) -> bool:

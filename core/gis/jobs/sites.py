@@ -85,15 +85,15 @@ class SitesAnswer:
     def write_report(self, path: str | Path) -> None:
         request, study = self.request, self.study
         settings = {
-            "Points": request.layer.name,
-            "Fields": ", ".join(request.fields.names),
-            "Sites": f"{request.sites.name}: {len(study.rows):,} used",
-            "Performance": request.performance_field,
-            "Candidates": request.candidates.name if request.candidates else "",
-            "Competitors": request.competitors.name if request.competitors else "",
-            "Further layers": "; ".join(request.further.describe()),
-            "Radius": f"{request.radius:,.0f} m",
-            "Spacing": f"{request.spacing:,.0f} m",
+            tr("Points"): request.layer.name,
+            tr("Fields"): ", ".join(request.fields.names),
+            tr("Sites"): tr("{}: {:,} used").format(request.sites.name, len(study.rows)),
+            tr("Performance"): request.performance_field,
+            tr("Candidates"): request.candidates.name if request.candidates else "",
+            tr("Competitors"): request.competitors.name if request.competitors else "",
+            tr("Further layers"): "; ".join(request.further.describe()),
+            tr("Radius"): f"{request.radius:,.0f} m",
+            tr("Spacing"): f"{request.spacing:,.0f} m",
         }
         filled = {name: value for name, value in settings.items() if value}
         performance = f"“{request.performance_field}”"
@@ -106,7 +106,7 @@ class SitesAnswer:
         if self.where.extent is not None and self.where.extent.intersects(area):
             area = box(*self.where.extent.intersection(area).bounds)
         surface = prediction_surface(self.study, area.bounds, progress=progress.part(0, 0.9))
-        bands, layer = [("Predicted", surface)], self.request.layer
+        bands, layer = [(tr("Predicted"), surface)], self.request.layer
         write_surfaces(bands, self.frame, area, layer, path, progress.part(0.9, 1))
 
 

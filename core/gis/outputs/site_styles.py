@@ -9,24 +9,25 @@ from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QColor
 
 from ...analysis.sites.drivers import number_text
+from ...language import tr_later
 from .styles import LABELLED_RANKS, RANK_COLOURS, label_ranks, set_aliases, shade_between
 
 _ALIASES = {
-    "candidate": "Candidate id",
-    "site": "Site id",
-    "rank": "Rank",
-    "predicted": "Predicted",
-    "low": "Low end of the 80% range",
-    "high": "High end of the 80% range",
-    "like": "Most like these sites",
-    "drivers": "Why",
-    "stable": "Stays near the top",
-    "worst_rank": "Worst rank with another radius",
-    "allowed": "Keeps the rules on where",
-    "fold": "Fold",
-    "actual": "Actual",
-    "baseline": "Points within the radius",
-    "surprise": "Surprise",
+    "candidate": tr_later("Candidate id"),
+    "site": tr_later("Site id"),
+    "rank": tr_later("Rank"),
+    "predicted": tr_later("Predicted"),
+    "low": tr_later("Low end of the 80% range"),
+    "high": tr_later("High end of the 80% range"),
+    "like": tr_later("Most like these sites"),
+    "drivers": tr_later("Why"),
+    "stable": tr_later("Stays near the top"),
+    "worst_rank": tr_later("Worst rank with another radius"),
+    "allowed": tr_later("Keeps the rules on where"),
+    "fold": tr_later("Fold"),
+    "actual": tr_later("Actual"),
+    "baseline": tr_later("Points within the radius"),
+    "surprise": tr_later("Surprise"),
 }
 # A rule's label, its expression, its colour and the size of its marker in millimetres.
 Class = tuple[str, str, str, float]

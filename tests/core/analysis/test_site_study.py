@@ -1,6 +1,7 @@
 """Learning from sites: what is found, what is never seen, and what is refused."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from itertools import product
 
@@ -12,7 +13,9 @@ from similar_regions.core.analysis.sites import Sites, SiteStudy, Skill
 from similar_regions.core.analysis.sites.backtest import concordance, spearman
 from similar_regions.core.analysis.sites.document import write_site_report
 from similar_regions.core.analysis.sites.regression import Prior, regress
+from similar_regions.core.analysis.sites.verdict import judge
 from similar_regions.core.errors import InputError, LimitError
+from similar_regions.core.evaluation.scores import Score
 from similar_regions.core.finder import Similarity, Where
 from similar_regions.core.progress import Progress
 from stores import chain, gaps
@@ -126,6 +129,14 @@ def test_chance_is_not_called_skill_and_ranges_hold_four_in_five():
     assert {each.verdict.skill for each in studies} == {Skill.NONE}
     assert "explain nothing" in studies[0].verdict.headline
     assert 0.72 <= np.mean([each.backtest.coverage for each in studies]) <= 0.88
+
+
+def test_where_only_counting_is_confirmed_the_verdict_does_not_say_nothing_is_explained():
+    test = usual().backtest
+    unsure, sure = (Score(value, np.full(9, value)) for value in (0.2, 0.6))
+    verdict = judge(replace(test, model=unsure, counting=sure), 500)
+    assert verdict.skill is Skill.ONLY_COUNTING and not verdict.has_skill
+    assert judge(replace(test, model=unsure, counting=unsure), 500).skill is Skill.NONE
 
 
 @pytest.mark.parametrize("count", [2, 8])

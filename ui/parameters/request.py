@@ -97,9 +97,8 @@ def read_areas_request(arguments: Arguments, progress: Progress = SILENT) -> Are
     layer, further, naming = _layer(given, "INPUT"), read_further(given), _naming(given)
     similarity, fields = read_similarity(given), read_fields(given, progress)
     similarity, earlier = _by_name(similarity, fields, given), given["REFERENCE"]
-    return AreasRequest(
-        layer, fields, given["AREAS"], given["RADIUS"], similarity, further, naming, earlier
-    )
+    areas, filters = (given["AREAS"], given["RADIUS"]), (given["FILTER"], given["REFERENCE_FILTER"])
+    return AreasRequest(layer, fields, *areas, similarity, further, naming, earlier, filters)
 
 
 def read_attributes(arguments: Arguments) -> AttributeFields:

@@ -58,7 +58,10 @@ class AreaChanges:
             tr("{:,} of {:,} areas changed by more than chance explains.").format(
                 self.changed.sum(), held
             ),
-            tr("Chance alone marks fewer than 1 area in {:,.0f}.").format(1 / LEVEL),
+            tr("Chance alone marks about 1 area in {:,.0f} at most.").format(1 / LEVEL),
+            tr("The areas held {:,} points, and now hold {:,}.").format(
+                self.before.sum(), self.after.sum()
+            ),
         ]
         if abs(np.log(self.growth)) > 0.03:
             sentences.append(
@@ -110,7 +113,7 @@ def compare_dates(
         figures[:, batch] = share, chances(levels, dispersions, count), _net(levels[GROUP], count)
         held[:, batch] = tallies.points
         for side, lists in zip((1, -1), shifts):
-            found = shifts_of(levels[GROUP], dispersions[GROUP], tree.names, count, side)
+            found = shifts_of(levels[GROUP], dispersions[GROUP], tree.labels, count, side)
             for row, each in zip(batch, found):
                 lists[row] = each
     check_overlap(held)
@@ -142,7 +145,7 @@ def _same(earlier: Points, later: Points) -> bool:
 
 
 def _trends(dates: Dates, background: Background) -> list[Shift]:
-    names = dates.tree.names
+    names = dates.tree.labels
     before, after = (
         np.bincount(groups, points.sums(), len(names)).tolist()
         for groups, points in zip(dates.tree.group_of, (dates.earlier, dates.later))

@@ -51,7 +51,7 @@ def _further(kind: AreaType) -> str:
         return ""
     # What a type has says more than what it lacks.
     trait = next((each for each in kind.further if each.strength >= _CLEAR), kind.further[0])
-    return (tr("high {}") if trait.strength > 0 else tr("low {}")).format(trait.subject)
+    return (tr("high in {}") if trait.strength > 0 else tr("low in {}")).format(trait.subject)
 
 
 def _density(kind: AreaType) -> str:

@@ -21,6 +21,8 @@ _LEAST_RATIO = 1.2
 # A category stands for its family if it makes up this much of what the family has too much of.
 _DOMINANT = 0.7
 _TRAITS = 8
+# Street furniture, and labels such as "yes" among known ones, say little of a district.
+_MINOR, _FURNITURE = 0.25, "street furniture"
 
 
 class Trait(NamedTuple):
@@ -70,6 +72,11 @@ class Profiler:
         amounts = np.hstack([contents.groups[rows], contents.families[rows]])
         self._shares = amounts / contents.totals[rows, None].clip(1e-9).astype(np.float32)
         self._usual = says @ self._shares / says.sum()
+        tree, known = contents.tree, self._usual[self._width :].sum() > 0.7
+        of_family = [_MINOR if family == _FURNITURE else 1.0 for family in tree.families]
+        # The last entry is that of `NO_FAMILY`.
+        of_group = np.array([*of_family, _MINOR if known else 1.0])[tree.family_of] * tree.emphasis
+        self._worth = np.append(of_group[: self._width], of_family)
         self._density = contents.points[rows] / sizes * 1e6
         self._clustering = np.exp(contents.crowding[rows])
         self._around = np.ones(len(rows))
@@ -82,6 +89,7 @@ class Profiler:
         says, shares = self._says[members], self._shares[members]
         mean, usual = says @ shares / says.sum(), self._usual
         keyness = mean * np.log(mean.clip(1e-12) / usual.clip(1e-12)) - mean + usual
+        keyness *= self._worth
         # What a few of the areas have a lot of does not describe the type.
         spread = says @ (shares > usual) / says.sum()
         more = self._traits(mean, keyness * spread * (mean > _LEAST_RATIO * usual))

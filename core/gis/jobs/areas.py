@@ -40,6 +40,8 @@ class AreasRequest:
     further: ChosenLayers = field(default_factory=ChosenLayers)
     naming: Naming | None = None
     earlier: Snapshot | None = None
+    # What chose the features of those two snapshots.
+    filters: tuple[str, str] = ("", "")
 
 
 class OpenedAreas:
@@ -111,7 +113,9 @@ class OpenedAreas:
         squares = tr("squares of {:,.0f} m").format(shapes[0].area ** 0.5)
         settings = {
             tr("Points"): request.layer.name,
+            tr("Filter"): request.filters[0],
             tr("Earlier points"): request.earlier.name if request.earlier else "",
+            tr("Earlier filter"): request.filters[1],
             tr("Fields"): ", ".join(request.fields.names),
             tr("Areas"): request.areas.name if request.areas else squares,
             tr("Further layers"): "; ".join(request.further.describe()),

@@ -37,7 +37,7 @@ def land_use(vectors, shares, seed):
         torch.nn.Linear(HIDDEN, y.shape[1]),
         torch.nn.LogSoftmax(dim=1),
     )
-    optimiser = torch.optim.Adam(network.parameters(), 0.01)
+    optimiser = torch.optim.Adam(network.parameters(), 0.01, fused=True)
     schedule, epochs = torch.optim.lr_scheduler.StepLR(optimiser, 10, 0.8), []
 
     def divergence(rows):
@@ -98,10 +98,11 @@ def main(data, sources):
     print("| Vectors | Columns | Land use L1 | KL divergence | Population R² |")
     for source in sources:
         for name, vectors in source(data, subzones):
-            x = vectors[rows]
+            # As in RegionDCL's code, a subzone for which a method has no vector is left out.
+            known = ~np.isnan(vectors[rows]).any(axis=1)
+            x, y = vectors[rows][known], truth[known]
             scores = [
-                [*land_use(x, truth[:, 1:], seed), population(x, truth[:, 0], seed)]
-                for seed in SEEDS
+                [*land_use(x, y[:, 1:], seed), population(x, y[:, 0], seed)] for seed in SEEDS
             ]
             pairs = zip(np.mean(scores, axis=0), np.std(scores, axis=0))
             cells = " | ".join(f"{mean:.3f} ± {spread:.3f}" for mean, spread in pairs)

@@ -14,6 +14,8 @@ from .backtest import Backtest
 ENOUGH_SITES = 15
 # Chance alone gives so strong a correlation, in standard errors, about once in 50 times.
 _BEYOND_CHANCE = 2.05
+# Counting gets a second try at that, so its bar is higher: about once in 200 times.
+_SECOND_TRY = 2.58
 _DOUBT = 0.05
 # A smaller difference between two scores is of no use, however sure it is.
 _WORTH_TELLING = 0.01
@@ -98,9 +100,9 @@ def _skill(test: Backtest) -> Skill:
     count = len(test.fold)
     if count < ENOUGH_SITES or not test.fold.any():
         return Skill.UNTESTED
-    if not _beyond_chance(test.model, test):
+    if not _beyond_chance(test.model, test, _BEYOND_CHANCE):
         # On few sites the back-test is harsh on the model, while counting has nothing to learn.
-        counts = test.actual is not None and _beyond_chance(test.counting, test)
+        counts = test.actual is not None and _beyond_chance(test.counting, test, _SECOND_TRY)
         return Skill.ONLY_COUNTING if counts else Skill.NONE
     if _leads(test.counting - test.model):
         return Skill.BELOW_COUNTING
@@ -111,14 +113,14 @@ def _skill(test: Backtest) -> Skill:
     return Skill.ABOVE_COUNTING if better else Skill.LIKE_COUNTING
 
 
-def _beyond_chance(score: Score, test: Backtest) -> bool:
+def _beyond_chance(score: Score, test: Backtest, bar: float) -> bool:
     count = len(test.fold)
     if test.actual is None:
         chance, strength = 0.5, (score.value - 0.5) * np.sqrt(12 * count)
     else:
         chance = 0.0
         strength = np.arctanh(min(max(score.value, 0), 0.999)) * np.sqrt((count - 3) / 1.06)
-    return bool(strength >= _BEYOND_CHANCE and _at_least(score) > chance)
+    return bool(strength >= bar and _at_least(score) > chance)
 
 
 def _leads(lead: Score) -> bool:

@@ -21,6 +21,11 @@ _APART = 1.4
 def named(types: Sequence[AreaType]) -> tuple[AreaType, ...]:
     """The same types with their names."""
     names = [[_subjects(each), _further(each), _density(each), _form(each)] for each in types]
+    if not any(map(_leading, types)):
+        # Where the mix tells no types apart, as with one category, it is not worth a word.
+        names = [
+            ["", further, dense or tr("usual density"), form] for _, further, dense, form in names
+        ]
     # "Bars and cafés" is no other name than "Cafés and bars".
     alike = defaultdict(list)
     for at, each in enumerate(types):

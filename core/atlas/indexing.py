@@ -17,13 +17,12 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.blocks import SPAN, Blocks, block_side, summarise
+from ..embedding.blocks import SPAN, Blocks, block_side, by_district, summarise
 from ..embedding.features import FeatureMap
-from ..embedding.grid import CellIndex, Ints, cell_keys
+from ..embedding.grid import CellIndex, Ints, cell_keys, distinct
 from ..embedding.measures import parts_of
 from ..embedding.parts.part import margin_of
 from ..embedding.tables import Vectors
-from ..embedding.windows import chunks
 from ..finder.layers import PreparedLayers
 from ..progress import SILENT, Progress
 from ..regions.points import Bounds, Points
@@ -39,7 +38,7 @@ SETTINGS = "settings"
 
 _HASHED_AT_ONCE = 2048
 # About so many windows give the mean input, and at least so many in each shard.
-_AVERAGED, _LEAST_AVERAGED = 20_000, 200
+_AVERAGED, _LEAST_AVERAGED = 20_000, 100
 
 
 @contextmanager
@@ -110,8 +109,10 @@ class Indexing:
                 blocks = self._blocks_round(shard, number)
                 corners = self._windows(shard, blocks, size)
                 codes = np.empty((corners.shape[1], head.bits // 8), np.uint8)
-                for rows in chunks(len(codes), _HASHED_AT_ONCE):
-                    part.step(rows[0] / len(codes))
+                order = np.concatenate([np.empty(0, np.int64), *by_district(corners)])
+                for start in range(0, len(codes), _HASHED_AT_ONCE):
+                    part.step(start / len(codes))
+                    rows = order[start : start + _HASHED_AT_ONCE]
                     inputs = hash_inputs(self._parts, blocks.sums(corners[:, rows]), blocks.profile)
                     codes[rows] = head.codes(inputs - centres[number])
                 pages.add(f"windows_{number}", cell_keys(*corners))
@@ -160,7 +161,7 @@ class Indexing:
 
     def _squares(self, shard: int, blocks: Blocks, cell_size: float) -> Ints:
         index = blocks.index
-        squares = CellIndex(np.unique(cell_keys(index.cols // SPAN, index.rows // SPAN)))
+        squares = CellIndex(distinct(cell_keys(index.cols // SPAN, index.rows // SPAN)))
         middles = np.column_stack([squares.cols, squares.rows]) + 0.5
         return squares.keys[self._owns(shard, middles * SPAN * blocks.side * cell_size)]
 

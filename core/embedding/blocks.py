@@ -5,9 +5,10 @@ An index hashes the windows, and puts a shortlist in order by rectangles of the 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -15,18 +16,20 @@ from ..arrays import NDArray
 from ..model.network import Network
 from ..progress import SILENT, Progress
 from .features import FeatureMap
-from .grid import Box, CellIndex, Ints, cell_keys
+from .grid import Box, CellIndex, Ints, cell_keys, distinct
 from .parts.part import Parts, margin_of, one_for_each_source
 from .profile import LayerProfile
 from .tables import Vectors
 from .vectors import CATEGORIES
-from .windows import BlockRectangles, Rows, chunks, level_totals, to_levels
+from .windows import Rows, chunks, from_levels, level_totals, to_levels
 
 # Blocks along a window's side. A window starts at every block, so neighbours overlap.
 SPAN = 3
 # Blocks along the side of a tile that the CNN runs on.
 _TILE = 9
-_TILES_AT_ONCE = 96
+_TILES_AT_ONCE = 256
+# Blocks along the side of a square whose windows are summed together.
+_DISTRICT = 40
 # A block without points is dropped if less than this spills into it.
 _SPILL = 0.1
 # Of the windows with fewer points than this, only those centred on a point are kept.
@@ -70,7 +73,7 @@ class Blocks:
         )
         keys, amounts = self.index.keys[amounts > 0], amounts[amounts > 0]
         steps = cell_keys(*Box(0, 0, SPAN, SPAN).cells()).ravel()
-        corners = np.unique(keys[:, None] - steps)
+        corners = distinct(keys[:, None] - steps)
         totals = np.zeros(len(corners))
         for step in steps:
             centred = step == steps[len(steps) // 2]
@@ -80,14 +83,58 @@ class Blocks:
 
     def sums(self, corners: Ints) -> WindowSums:
         """What some windows hold, as `embed` would give it but for the slots and the rounding."""
-        ends = np.array([[-0.5, 0.5]]) * SPAN * self.side
-        windows = BlockRectangles(self, corners + SPAN // 2, (ends, ends), margin_of(self.parts))
+        readers, count = one_for_each_source(self.parts), corners.shape[1]
         sums = {}
-        for part in one_for_each_source(self.parts):
-            values, n_max = windows.values(part.source), part.n_max
-            rings = [windows.sums(values[:, n_max:], margin)[:, 0] for margin in part.margins]
-            sums[part.source] = np.hstack([windows.maxima(values[:, :n_max]), *rings])
+        for part in readers:
+            width = part.block_width(self.profile)
+            sums[part.source] = np.zeros((count, width * len(part.margins)), np.float32)
+        rings = _rings(margin_of(readers), self.side)
+        for rows in by_district(corners):
+            west, south = corners[:, rows].min(axis=1).tolist()
+            cols, ups = corners[:, rows] - np.array([[west], [south]])
+            box = Box(west, south, int(cols.max()) + SPAN, int(ups.max()) + SPAN).grown(rings)
+            held = self.index.in_box(box)
+            # Row 0 is empty land.
+            values = np.zeros((len(held) + 1, self.columns[readers[-1].source].stop), np.float32)
+            values[1:] = from_levels(self.levels[held])
+            places = np.zeros((box.width, box.height), np.int64)
+            spots = self.index.cols[held] - box.col, self.index.rows[held] - box.row
+            places[spots] = np.arange(1, len(values))
+            steps = np.stack(Box(rings, rings, SPAN, SPAN).cells()).reshape(2, -1, 1)
+            inside = places[steps[0] + cols, steps[1] + ups]
+            for part in readers:
+                own, found = np.ascontiguousarray(values[:, self.columns[part.source]]), []
+                for margin in part.margins:
+                    if margin:
+                        across, up = (_shares(n, rings, margin / self.side) for n in places.shape)
+                        strips = across @ own.take(places, axis=0).reshape(box.width, -1)
+                        found.append((up @ strips.reshape(len(across), box.height, -1))[cols, ups])
+                    else:
+                        under = own.take(inside, axis=0)
+                        found.append(under.sum(axis=0))
+                        found[-1][:, : part.n_max] = under[..., : part.n_max].max(axis=0)
+                sums[part.source][rows] = np.hstack(found)
         return sums
+
+
+def by_district(corners: Ints) -> list[Ints]:
+    """The numbers of some windows, in groups that lie close together."""
+    keys = cell_keys(*corners // _DISTRICT)
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
+def _rings(margin: int, side: int) -> int:
+    # As for rectangles, the last fifth of a block is not worth another ring of them.
+    return max(math.ceil(margin / side - 0.2), 0)
+
+
+@lru_cache(maxsize=512)
+def _shares(length: int, rings: int, margin: float) -> Vectors:
+    """Along one axis, each block's share in each window that is grown by `margin` blocks."""
+    starts = np.arange(rings, length - rings - SPAN + 1)[:, None]
+    lines = np.clip(np.arange(length + 1), starts - margin, starts + SPAN + margin)
+    return np.diff(lines, axis=1).astype(np.float32)
 
 
 def summarise(features: FeatureMap, parts: Parts, progress: Progress = SILENT) -> Blocks:
@@ -113,8 +160,8 @@ def _pooled(
     columns = block_columns(parts, features.profile)
     patches = [part.pool_blocks(features, tiles, side) for part in one_for_each_source(parts)]
     keys = [cell_keys(patch.cols, patch.rows) for patch in patches]
-    blocks = np.unique(np.concatenate(keys))
-    sums = np.zeros((len(blocks), max(span.stop for span in columns.values())))
+    blocks = distinct(np.concatenate(keys))
+    sums = np.zeros((len(blocks), max(span.stop for span in columns.values())), np.float32)
     for span, own, patch in zip(columns.values(), keys, patches):
         sums[np.searchsorted(blocks, own), span] = patch.values
     kept = sums[:, columns[CATEGORIES]].any(axis=1) | (sums.sum(axis=1) > _SPILL)

@@ -21,8 +21,11 @@ _SCORED_AT_ONCE = 128
 
 def to_levels(sums: NDArray[np.floating]) -> NDArray[np.uint8]:
     """The nearest bytes."""
-    levels = np.rint(_STEPS * np.arcsinh(np.sqrt(sums, dtype=np.float32) / _KNEE))
-    return np.asarray(np.minimum(levels, 255), np.uint8)
+    # Most blocks lack most categories.
+    levels, held = np.zeros(sums.shape, np.uint8), np.flatnonzero(sums != 0)
+    roots = np.sqrt(sums.take(held), dtype=np.float32)
+    levels.put(held, np.minimum(np.rint(_STEPS * np.arcsinh(roots / _KNEE)), 255).astype(np.uint8))
+    return levels
 
 
 def from_levels(levels: NDArray[np.uint8]) -> Vectors:

@@ -19,7 +19,7 @@ import numpy as np
 from ..arrays import NDArray
 from ..attributes.lexicon import bundled_lexicon
 from ..storage import load_arrays, save_arrays
-from .fabric_inputs import filter_radius, filtered, input_size, rasterise
+from .fabric_inputs import filter_radius, filtered, input_size, log_of_more, rasterise
 from .inputs import SPREAD, cell_mass
 from .mixing import Mixing, check_range
 
@@ -148,7 +148,7 @@ class Fabric:
         density, codes = filtered(raster.planes, self.scales, border, index)
 
         # Channels come first: NumPy reduces over a short last axis slowly.
-        values = np.concatenate([density, *np.log1p(codes)])
+        values = np.concatenate([density, *log_of_more(codes)])
         for depth, (weight, bias) in enumerate(self.layers):
             if depth:
                 np.maximum(values, 0, out=values)

@@ -85,21 +85,33 @@ def filtered(
     vectors = np.empty((len(scales), len(planes) - _DENSITIES, len(cells)), np.float32)
     for number, scale in enumerate(scales):
         radius = filter_radius(scale)
-        near = planes[:, :, border - radius : radius - border or None]
-        across, up = _filters(near.shape[2], radius, scale), _filters(near.shape[3], border, scale)
-        along = near @ up[0].T
-        sums = (across[0] @ along).reshape(len(planes), -1).take(cells, axis=1)
+        band = slice(border - radius, radius - border or None)
+        near = planes[:, :, band, band]
+        across, up = (_filters(length, radius, scale) for length in near.shape[2:])
+        along = across[0] @ near
+        sums = _along_rows(along, up[0]).reshape(len(planes), -1).take(cells, axis=1)
         # Derivatives of the root density, whose magnitudes turning does not change.
-        roots = along[1], near[1] @ up[1].T, near[1] @ up[2].T
+        roots = along[1], across[1] @ near[1], across[2] @ near[1]
         x, y, xx, yy, xy = (
-            (across[first] @ roots[second]).take(cells)
+            _along_rows(roots[first], up[second]).take(cells)
             for first, second in ((1, 0), (0, 1), (2, 0), (0, 2), (1, 1))
         )
         shapes = np.sqrt([x * x + y * y, (xx - yy) ** 2 + 4 * xy * xy])
-        density[number, :_DENSITIES] = np.log1p(sums[:_DENSITIES])
+        density[number, :_DENSITIES] = log_of_more(sums[:_DENSITIES])
         density[number, _DENSITIES:] = 4 * shapes / (sums[1] + 1)
         vectors[number] = sums[_DENSITIES:]
     return density.reshape(len(scales) * (_DENSITIES + _SHAPES), len(cells)), vectors
+
+
+def _along_rows(planes: NDArray[np.float32], band: NDArray[np.float32]) -> NDArray[np.float32]:
+    """As one large product, which is far quicker than one for each plane and view."""
+    return np.asarray(planes.reshape(-1, planes.shape[-1]) @ band.T)
+
+
+def log_of_more(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The logarithm of one more. NumPy's `log1p` takes several times as long on most processors."""
+    more = values + np.float32(1)
+    return np.asarray(np.log(more, out=more))
 
 
 @lru_cache(maxsize=256)

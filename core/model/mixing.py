@@ -141,8 +141,10 @@ class Mixing:
 def keyness(counts: Floats, usual: Floats) -> Floats:
     """How surprising each count c is where e was expected: c ln(c / e) - c + e, or 0 if c <= e."""
     expected = _expected(counts, usual)
-    more = np.maximum(counts, expected)
-    return np.maximum(more * np.log(more / expected) - more + expected, 0)
+    keys, above = np.zeros(expected.shape), np.flatnonzero(counts > expected)
+    more, expected = counts.take(above), expected.take(above)
+    keys.put(above, np.maximum(more * np.log(more / expected) - more + expected, 0))
+    return keys
 
 
 def check_range(name: str, value: Any, least: float, greatest: float) -> None:

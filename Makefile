@@ -11,7 +11,7 @@ BENCHMARKS ?= $(wildcard tests/benchmarks/speed.py tests/benchmarks/atlas.py)
 STUDIES ?= yelp suggestions synonyms airbnb vocabularies other_words sites typology change embed
 
 .PHONY: help demo test oldest newest lint style types imports qt6 format package install audit
-.PHONY: reference model lexicon quality bench study data
+.PHONY: reference model lexicon quality bench world study data
 # Targets install into one environment, so they must take turns.
 .NOTPARALLEL:
 
@@ -74,6 +74,11 @@ quality: data ## Measure the similarity's quality on the folder DATA
 
 bench: data ## Measure speed on the folder DATA
 	for script in $(BENCHMARKS); do $(HEADLESS) python $$script "$(DATA)" $(ARGS) || exit; done
+
+world: data ## Measure the command similar-regions on the folder DATA
+	python=$$(scripts/engine-python newest) && links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && \
+	    ln -s "$$PWD" "$$links/similar_regions" && \
+	    PYTHONPATH=$$links "$$python" tests/benchmarks/world_atlas.py "$(DATA)" $(ARGS)
 
 study: data ## Measure category embeddings and topics on the folder DATA
 	for name in $(STUDIES); do \

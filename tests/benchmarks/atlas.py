@@ -3,7 +3,8 @@
     make bench BENCHMARKS=tests/benchmarks/atlas.py
     make study STUDIES=atlas ARGS="--parts hashes"
 
-Prints Markdown tables. `hashes` needs torch, and is run only when it is named.
+Prints Markdown tables. `hashes` and `world` are run only when they are named. The first needs
+torch, and the second the atlas that `make world` leaves.
 """
 
 import argparse
@@ -23,24 +24,25 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import workloads
 from checkout import peak_gigabytes
 from layers import provider, run
+from sampled import STRATA, mixed_queries, same_places
 from similar_regions.core.atlas.file import open_atlas
 from similar_regions.core.atlas.hashing import KINDS, hamming, hash_inputs
 from similar_regions.core.atlas.search import DEFAULT_SHORTLIST, search_atlas
 from similar_regions.core.dataset import read_csv
 from similar_regions.core.embedding.measures import parts_of
-from similar_regions.core.finder import Finder, Query
+from similar_regions.core.finder import Finder, Query, Similarity
 from similar_regions.core.gis.projection.frame import Frame
 from similar_regions.core.learn import require_torch
 from similar_regions.core.learn.__main__ import training_files
 from similar_regions.core.learn.hashing.batches import sample_layers, squared_distances
 from similar_regions.core.learn.hashing.recipe import HashRecipe
-from similar_regions.core.model.network import bundled_model
-from speed import COUNTRIES, ratio, table
-from workloads import TEN_KANTOS, timed
+from similar_regions.core.regions.metric import MetricFrame
+from speed import COUNTRIES
+from workloads import TEN_KANTOS, ratio, table, timed
 
-# The least and most points in a query.
-STRATA = {"centres": (251, np.inf), "suburbs": (51, 250), "country": (3, 50)}
 SHORTLISTS = (DEFAULT_SHORTLIST // 2, DEFAULT_SHORTLIST, 2 * DEFAULT_SHORTLIST)
+# The centres of Singapore, Milan, Santiago, Nairobi and Sacramento, which the world has only once.
+SPOTS = ((103.834, 1.303), (9.19, 45.464), (-70.65, -33.44), (36.824, -1.285), (-121.49, 38.578))
 BITS = (32, 64, 128, 256)
 
 
@@ -49,7 +51,7 @@ def atlas_of(options, name):
     path = workloads.SCRATCH / f"{name}.atlas"
     if path.exists():
         with open_atlas(path) as atlas:
-            if atlas.fingerprint == bundled_model().fingerprint:
+            if atlas.fingerprint == Similarity().network.fingerprint:
                 return path
     in_fresh_qgis(options, "buildatlas", name)
     return path
@@ -58,16 +60,6 @@ def atlas_of(options, name):
 def points_of(path):
     with open_atlas(path) as atlas:
         return atlas.points([(-1e8, -1e8, 1e8, 1e8)])
-
-
-def mixed_queries(points, count, seed):
-    """Queries from each stratum in turn, with its name."""
-    each = -(-count // len(STRATA))
-    drawn = [
-        [(name, shape) for shape in workloads.queries(points, each, *limits, seed=seed)]
-        for name, limits in STRATA.items()
-    ]
-    return [query for turn in zip(*drawn) for query in turn][:count]
 
 
 def build(options):
@@ -91,7 +83,9 @@ def first(options):
     def row(name):
         path = atlas_of(options, name)
         count = len(STRATA) if name == TEN_KANTOS else options.fresh
-        shapes = [shape.bounds for _, shape in mixed_queries(points_of(path), count, options.seed)]
+        shapes = [
+            shape.bounds for _, shape in mixed_queries(points_of(path).xy, count, options.seed)
+        ]
         with open_atlas(path) as atlas:
             longitude = atlas.source["longitude"]
         cold, ours = np.transpose(
@@ -110,11 +104,25 @@ def first(options):
     table(header, map(row, options.layers))
 
 
+def world(options):
+    name = f"world_{options.points}"
+    with open_atlas(workloads.SCRATCH / f"{name}.atlas") as atlas:
+        zones = [atlas.world.meridian(int(atlas.world.zones_of(lon)[0])) for lon, _ in SPOTS]
+    times = []
+    for longitude, spot in zip(zones, SPOTS):
+        ((x, y),) = MetricFrame(longitude).to_metres(*spot).tolist()
+        bounds = x - 500, y - 500, x + 500, y + 500
+        times.append(in_fresh_qgis(options, "searchatlas", name, longitude, bounds))
+    wall, cpu, peak = np.median(times, axis=0)
+    header = "Atlas", "First `searchatlas`", "CPU time", "Peak memory with QGIS's own"
+    table(header, [(name, f"{wall:.1f} s", f"{cpu:.1f} s", f"{peak:.2f} GB")])
+
+
 def recall(options):
     def rows(name):
         path = atlas_of(options, name)
         finder = Finder(points_of(path))
-        queries = mixed_queries(finder.points, options.queries, options.seed)
+        queries = mixed_queries(finder.points.xy, options.queries, options.seed)
         exact = [finder.find(Query(shape)).matches for _, shape in queries]
         strata = np.array([stratum for stratum, _ in queries])
         for length in SHORTLISTS:
@@ -123,7 +131,7 @@ def recall(options):
                 for _, s in queries
             ]
             seconds, found = zip(*runs)
-            shares = np.array(list(map(same_places, exact, found)))
+            shares = np.array(list(map(same_places, map(shapes_of, exact), map(shapes_of, found))))
             error = shares.std(ddof=1) / len(shares) ** 0.5
             excess = [
                 a.distance / b.distance - 1 for e, f in zip(exact, found) for a, b in zip(f, e)
@@ -146,22 +154,15 @@ def asked(path, shape, shortlist):
         return search_atlas(atlas, Query(shape), shortlist=shortlist).matches
 
 
-def same_places(exact, found):
-    """The share of the exact matches that one of those found overlaps with an IoU of 0.5."""
-    shapes = [match.place.shape for match in found]
-    return np.mean(
-        [
-            any(place.intersection(shape).area >= place.union(shape).area / 2 for shape in shapes)
-            for place in (match.place.shape for match in exact)
-        ]
-    )
+def shapes_of(matches):
+    return [match.place.shape for match in matches]
 
 
 def hashes(options):
     require_torch()
     from similar_regions.core.learn.hashing.trainer import fit_head
 
-    model, rng = bundled_model(), np.random.default_rng(options.seed)
+    model, rng = Similarity().network, np.random.default_rng(options.seed)
     cities = [read_csv(path) for path in training_files(options.data)]
     samples, tests = sample_layers(model, cities, HashRecipe()), []
     countries = [read_csv(options.data / "large" / f"{name}.csv.gz") for name in COUNTRIES]
@@ -194,7 +195,8 @@ def redundancy(bits):
 
 def in_fresh_qgis(options, *job):
     """The time, CPU time and peak memory of one algorithm, in a process that has run no other."""
-    workloads.geopackage(options.data, job[1])
+    if job[0] != "searchatlas":
+        workloads.geopackage(options.data, job[1])
     command = [sys.executable, __file__, str(options.data), "--job", json.dumps(job)]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return json.loads(output.splitlines()[-1])
@@ -214,7 +216,7 @@ def fresh_job(options, algorithm, name, longitude=None, bounds=None):
     print(json.dumps([wall, cpu, peak_gigabytes()]))
 
 
-PARTS = {part.__name__: part for part in (build, first, recall, hashes)}
+PARTS = {part.__name__: part for part in (build, first, recall, world, hashes)}
 
 
 def main():
@@ -224,6 +226,7 @@ def main():
     parser.add_argument("--layers", nargs="+", default=[*COUNTRIES, TEN_KANTOS])
     parser.add_argument("--queries", type=int, default=50, help="for recall, on each layer")
     parser.add_argument("--fresh", type=int, default=6, help="first searches on each country")
+    parser.add_argument("--points", type=int, default=25_000_000, help="in the world")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--job", help=argparse.SUPPRESS)
     options, _ = parser.parse_known_args()

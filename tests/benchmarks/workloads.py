@@ -7,8 +7,8 @@ import numpy as np
 from osgeo import ogr, osr
 from qgis.core import QgsCoordinateReferenceSystem, QgsFeature, QgsGeometry, QgsVectorLayer
 from shapely.affinity import translate
-from shapely.geometry import box
 
+from sampled import queries_round
 from similar_regions.core.dataset import read_columns
 from similar_regions.core.gis.sources.reading import AttributeFields, read_layer
 from similar_regions.core.gis.sources.snapshot import snapshot
@@ -62,21 +62,9 @@ def _write(path, lonlat, labels):
     draft.replace(path)
 
 
-def queries(points, count, least=51, most=np.inf, sides=(600, 1600), seed=0):
-    """Rectangles in metres, each centred on a random point, that hold `least` to `most` points.
-
-    The defaults give centres and suburbs; `least=3, most=15` gives near-empty country.
-    """
-    rng, found = np.random.default_rng(seed), []
-    order = np.lexsort(points.xy.T[::-1])
-    x, y = points.xy[order].T
-    while len(found) < count:
-        centre, half = points.xy[order[rng.integers(len(x))]], rng.uniform(*sides, 2) / 2
-        west, south, east, north = *(centre - half), *(centre + half)
-        strip = y[np.searchsorted(x, west) : np.searchsorted(x, east)]
-        if least <= np.count_nonzero((strip >= south) & (strip < north)) <= most:
-            found.append(box(west, south, east, north))
-    return found
+def queries(points, *limits, **more):
+    """`queries_round` a layer's points."""
+    return queries_round(points.xy, *limits, **more)
 
 
 def moved_to(shape, other):

@@ -61,7 +61,8 @@ def places(options, count):
     draft.mkdir(exist_ok=True)
     layers = {
         path.name.split(".")[0]: pyarrow.csv.read_csv(path)
-        for path in sorted(options.data.glob("*/osm_*.csv.gz"))
+        for part in ("train", "test", "large")
+        for path in sorted(options.data.glob(f"{part}/osm_*.csv.gz"))
     }
     tables = [layers.pop(name) for name in ONLY_ONCE]
     pieces = [(np.column_stack([each["lon"], each["lat"]]), each["category"]) for each in tables]

@@ -30,7 +30,7 @@ from ..core.progress import Progress
 from ..core.storage import atomic_path
 from . import tasks
 from .files import ColumnNames, category_paths, pieces
-from .survey import Survey, check_size
+from .survey import FileSurvey, check_size
 
 _DIGEST = re.compile(r"[0-9a-f]{16}")
 _NO_LABELS = "No point has a label, so only their pattern counts."
@@ -40,7 +40,7 @@ _UNIQUE = (
 )
 
 
-class Runner(Protocol):
+class StageRunner(Protocol):
     """Calls `work` for each of a stage's `jobs` whose file is missing. A job is its arguments."""
 
     def __call__(
@@ -85,7 +85,7 @@ class FileBuild:
         with self._output.writing():
             self.folder.mkdir(parents=True, exist_ok=True)
 
-    def run(self, run: Runner) -> None:
+    def run(self, run: StageRunner) -> None:
         """Do all that is left to do, put the atlas in place, and remove the folder."""
         folder = self.folder
         with self._output.writing():
@@ -108,7 +108,7 @@ class FileBuild:
             indexing.join(PageWriter(stream), {}, self._progress)
         self._clear()
 
-    def _settled(self, run: Runner) -> dict[str, Any]:
+    def _settled(self, run: StageRunner) -> dict[str, Any]:
         """Read and place the points, and write the settings. Gives each batch's bounds."""
         folder, order = self.folder, self._order
         jobs = {
@@ -130,7 +130,7 @@ class FileBuild:
         run("Sampling", tasks.settle, {folder / SETTINGS: job})
         return dict(zip(batches, bounds))
 
-    def _described(self, survey: Survey) -> dict[str, Any]:
+    def _described(self, survey: FileSurvey) -> dict[str, Any]:
         """Tell the user and the workers of the labels, and describe the layer for the plugin."""
         order, progress = self._order, self._progress
         vectors, members = survey.vectors(order.rules)
@@ -174,8 +174,8 @@ class FileBuild:
             self.folder.parent.rmdir()
 
 
-def _surveyed(folder: Path, lists: Sequence[Path]) -> tuple[list[str], Survey]:
-    batches, survey = [], Survey()
+def _surveyed(folder: Path, lists: Sequence[Path]) -> tuple[list[str], FileSurvey]:
+    batches, survey = [], FileSurvey()
     for path in lists:
         with tasks.opened(path) as pages:
             batches += pages.header["batches"]

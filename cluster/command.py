@@ -126,8 +126,8 @@ def _check(options: argparse.Namespace) -> None:
         value = getattr(options, name)
         if value is not None and options.scheduler:
             raise InputError(f"--{name} is for a cluster on this computer. Drop it or --scheduler.")
-        if value is not None and not 0 < value < 10_000:
-            raise InputError(f"--{name} must be above 0 and below 10,000, not {value:g}.")
+        if value is not None and not 1 <= value <= 10_000:
+            raise InputError(f"--{name} must be from 1 to 10,000, not {value:g}.")
 
 
 def _similarity(options: argparse.Namespace) -> Similarity:

@@ -48,7 +48,7 @@ def usable(batch: Batch) -> tuple[Batch, dict[str, int]]:
 
 
 def tally(batch: Batch) -> dict[str, Any]:
-    """What `Survey.add` needs of some usable points, as JSON."""
+    """What `FileSurvey.add` needs of some usable points, as JSON."""
     lon, lat = np.rint(batch.lonlat.T + np.array([[180], [90]])).astype(np.int64)
     degrees, counts = np.unique(lon * 181 + lat, return_counts=True)
     return {
@@ -60,7 +60,7 @@ def tally(batch: Batch) -> dict[str, Any]:
 
 
 @dataclass
-class Survey:
+class FileSurvey:
     """The points and the weight of each distinct cell, and the points at each whole degree."""
 
     points: Counter[str] = field(default_factory=Counter)

@@ -8,6 +8,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
@@ -23,8 +24,10 @@ from .tasks import code_digest
 
 # Anyone who can reach a Dask port can run code there.
 _LOOPBACK = "127.0.0.1"
-# By default, Dask has Linux take back every freed array at once, and the next must fault in again.
-_ALLOCATOR = {
+_LOCAL_SETTINGS = {
+    # A worker holds no results that it could shed, so a pause for lack of memory would never end.
+    "distributed.worker.memory.pause": False,
+    # By default Linux would take back every freed array at once, and the next must fault in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
 }
@@ -39,7 +42,7 @@ def connected(scheduler: str, workers: int, memory: int) -> Iterator[Client]:
     With 0 `workers` there is one for each core, as far as each can have its `memory` in bytes.
     """
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(_ALLOCATOR))
+        stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
         cluster = scheduler or stack.enter_context(
             LocalCluster(
                 n_workers=workers or max(min(CPU_COUNT, MEMORY_LIMIT // memory), 1),
@@ -98,9 +101,14 @@ class Stages:
                 "One task has ended several workers, most likely for lack of memory. Give each "
                 "more with --memory, and run the command again: it goes on from here."
             ) from error
+        except CancelledError as error:
+            raise SimilarRegionsError(
+                "The cluster has stopped. Run the command again: it goes on from here."
+            ) from error
         finally:
             meter.close()
-            self._client.cancel(futures)
+            for future in futures:
+                future.release()
 
 
 def _attempt(

@@ -8,7 +8,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def test_no_two_classes_share_a_name():
-    sources = [*ROOT.glob("core/**/*.py"), *ROOT.glob("ui/**/*.py")]
+    sources = [path for top in ("core", "ui", "cluster") for path in ROOT.glob(f"{top}/**/*.py")]
     texts = (path.read_text(encoding="utf-8") for path in sources)
     names = Counter(name for text in texts for name in re.findall(r"^class (\w+)", text, re.M))
     assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []

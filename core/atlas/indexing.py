@@ -153,7 +153,7 @@ class Indexing:
 
             stored = StoredBlocks(self.settings, number, part)
             margin = (SPAN + 1 + margin_of(self._parts) / stored.side) * stored.size
-            return stored.read(stored.covering(grown(self.settings.shards[shard], margin))[None])
+            return stored.within(grown(self.settings.shards[shard], margin))
 
     def _windows(self, shard: int, blocks: Blocks, cell_size: float) -> Ints:
         corners = blocks.windows() if len(blocks.index) else np.empty((2, 0), np.int64)

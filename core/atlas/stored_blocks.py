@@ -7,14 +7,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..arrays import NDArray
 from ..attributes.vectors import spans
 from ..embedding.blocks import Blocks, block_columns, block_side
-from ..embedding.grid import CellIndex, Ints, cell_keys
+from ..embedding.grid import Box, CellIndex, Ints, cell_keys
 from ..embedding.measures import parts_of
 from ..regions.points import Bounds
 from .pages import Column, PageReader
 from .settings import AtlasSettings
-from .shards import meeting
+from .shards import grown, meeting
 
 
 class StoredBlocks:
@@ -27,39 +28,40 @@ class StoredBlocks:
         self.size = self.side * settings.cell_sizes[number]
         self._parts = parts_of(settings.model, settings.layout)
         self._width = max(span.stop for span in block_columns(self._parts, self.profile).values())
-        self._shards = np.array([self.covering(bounds) for bounds in settings.shards], np.int64)
+        # In blocks. One on an edge belongs to either side.
+        self._shards = np.divide([grown(each, self.size) for each in settings.shards], self.size)
         self._number, self._open = number, part
         self._columns: dict[int, tuple[Column, Column]] = {}
 
-    def covering(self, bounds: Bounds) -> Ints:
-        """The first and last column and row of the blocks that reach into a rectangle in metres."""
-        return np.floor(np.clip(np.divide(bounds, self.size), -(2**30), 2**30)).astype(np.int64)
+    def within(self, bounds: Bounds) -> Blocks:
+        """Those that reach into a rectangle in metres."""
+        box, pieces = Box.around(bounds, self.size), []
+        for shard in np.flatnonzero(meeting(self._shards, np.divide(bounds, self.size))).tolist():
+            keys, levels = self._stored(shard)
+            index = CellIndex(keys.read())
+            rows = index.in_box(box)
+            pieces.append((index.keys[rows], levels[rows]))
+        return self._joined(pieces)
 
     def round(self, middles: Ints, across: float, up: float) -> Blocks:
         """Those that reach within so many cells of the centres of some blocks (2, n)."""
         radii = np.array([max(math.ceil(cells / self.side - 0.5), 0) for cells in (across, up)])
-        return self.read(np.hstack([middles.T - radii, middles.T + radii]))
-
-    def read(self, boxes: Ints) -> Blocks:
-        """Those in some boxes (n, 4), each given by its first and last column and row."""
-        keys, levels = [np.empty(0, np.int64)], [np.empty((0, self._width), np.uint8)]
+        boxes, pieces = np.hstack([middles.T - radii, middles.T + radii + 1]), []
         for shard, edges in enumerate(self._shards):
             west, south, east, north = boxes[meeting(boxes, edges)].T
-            if not len(west):
-                continue
-            west, east = np.maximum(west, edges[0]), np.minimum(east, edges[2]) + 1
-            cols = spans(west, east)
-            lows, highs = (
-                cell_keys(cols, np.repeat(row, east - west)) for row in (south, north + 1)
-            )
-            stored_keys, stored_levels = self._stored(shard)
-            rows, found = stored_keys.between(lows, highs)
-            keys.append(found)
-            levels.append(stored_levels[rows])
-        joined = np.concatenate(keys)
-        order = np.argsort(joined, kind="stable")
-        table = np.concatenate(levels).take(order, axis=0)
-        return Blocks(self.side, self._parts, self.profile, CellIndex(joined[order]), table)
+            if len(west):
+                cols, (keys, levels) = spans(west, east), self._stored(shard)
+                ends = (cell_keys(cols, np.repeat(row, east - west)) for row in (south, north))
+                rows, found = keys.between(*ends)
+                pieces.append((found, levels[rows]))
+        return self._joined(pieces)
+
+    def _joined(self, pieces: list[tuple[Ints, NDArray[np.uint8]]]) -> Blocks:
+        nothing = np.empty(0, np.int64), np.empty((0, self._width), np.uint8)
+        keys, levels = map(np.concatenate, zip(nothing, *pieces))
+        order = np.argsort(keys, kind="stable")
+        index = CellIndex(keys[order])
+        return Blocks(self.side, self._parts, self.profile, index, levels.take(order, axis=0))
 
     def _stored(self, shard: int) -> tuple[Column, Column]:
         if shard not in self._columns:

@@ -49,7 +49,7 @@ CONTINENTS = (
 )
 # These stay where they are and have no copy, so a query in them cannot simply find itself again.
 ONLY_ONCE = ("osm_singapore", "osm_milan", "osm_santiago", "osm_nairobi", "osm_sacramento")
-SHRUNK, THINNED, JITTER = (0.5, 1), 0.9, 30
+SHRUNK, THINNED, JITTER = (0.4, 0.7), 0.9, 20
 
 
 def places(options, count):

@@ -128,6 +128,16 @@ def test_structs_and_lists_are_read_as_in_the_plugin_and_skipped_rows_are_told(t
     assert totals(tmp_path / "a.atlas") == {"": 1, "Bar": 2, "cafe": 1}
 
 
+def test_the_smallest_region_size_spans_the_world_too(tmp_path):
+    spots = [(lon + step * 1e-5, 50) for lon in (-120, 10, 140) for step in range(5)]
+    path = geoparquet(tmp_path / "a.parquet", spots, kind=["shop"] * 15)
+    built([path], tmp_path / "a.atlas", region_size=10)
+    with open_atlas(tmp_path / "a.atlas") as atlas:
+        ((x, y),) = atlas.frame.to_metres(*spots[2])
+        answer = search_atlas(atlas, Query(box(x - 5, y - 5, x + 5, y + 5)), search=Search(2))
+    assert [match.place.size for match in answer.matches] == [5, 5]
+
+
 def test_metres_are_refused_and_the_old_atlas_stays(tmp_path):
     (tmp_path / "a.atlas").write_text("old")
     (tmp_path / "a.csv").write_text("x,y,kind\n500000,5300000,shop\n")
@@ -149,7 +159,7 @@ def test_metres_are_refused_and_the_old_atlas_stays(tmp_path):
         ("c.parquet a.atlas", "Cannot read"),
         ("d.csv a.atlas", "with --lon and --lat: east, north, kind"),
         ("a.parquet a.atlas --region-size 0", "REGION_SIZE must be"),
-        ("a.parquet a.atlas --workers 0", "--workers must be above 0"),
+        ("a.parquet a.atlas --workers 0", "--workers must be from 1"),
         ("a.parquet e.parquet a.atlas", "more than 2 points"),
     ],
 )

@@ -126,7 +126,8 @@ def source_changed(path: str | Path, layer: Snapshot, progress: Progress = SILEN
     """Whether a layer differs from the one indexed. It is read only if its files changed."""
     with open_atlas(path) as atlas:
         try:
-            return not _same_content(atlas, layer, progress)
+            # An atlas that the command has built from files knows no layer.
+            return bool(atlas.source["digest"]) and not _same_content(atlas, layer, progress)
         except InputError:  # such as a field that has gone
             return True
 

@@ -64,7 +64,7 @@ def test_many_shards_hold_the_index_of_one(tmp_path, monkeypatch):
         write_atlas(tmp_path / "a.atlas", points)
         with open_atlas(tmp_path / "a.atlas") as atlas:
             grid = atlas.grid(atlas.cell_sizes[-1])
-            blocks = grid.blocks.read(np.array([[-999, -999, 999, 999]]))
+            blocks = grid.blocks.within((-1e6, -1e6, 1e6, 1e6))
             windows, codes = (
                 np.concatenate([each.read() for each in part])
                 for part in (grid.windows, grid.codes)

@@ -67,20 +67,20 @@ def grown(shape: BaseGeometry, distance: float, detail: float) -> BaseGeometry:
 
 
 def _vertices(shapes: Sequence[BaseGeometry]) -> tuple[NDArray[np.float64], Ints, Ints]:
-    if not hasattr(shapely, "get_rings"):
-        found = [
-            (number, np.asarray(ring.coords)[:, :2])
-            for number, shape in enumerate(shapes)
-            for polygon in polygons(shape)
-            for ring in (polygon.exterior, *polygon.interiors)
-        ]
-        owners = np.array([number for number, _ in found], np.int64)
-        rings = np.repeat(np.arange(len(found)), [len(xy) for _, xy in found] or 0)
-        return np.concatenate([np.empty((0, 2)), *(xy for _, xy in found)]), rings, owners[rings]
-    parts, owners = np.array(shapes, dtype=object), np.arange(len(shapes), dtype=np.int64)
-    while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
-        parts, wholes = shapely.get_parts(parts, return_index=True)
-        owners = owners[wholes]
-    outlines, wholes = shapely.get_rings(parts, return_index=True)
-    xy, rings = shapely.get_coordinates(outlines, return_index=True)
-    return xy, rings, owners[wholes][rings]
+    if hasattr(shapely, "get_rings"):  # from shapely 2
+        parts, owners = np.array(shapes, dtype=object), np.arange(len(shapes), dtype=np.int64)
+        while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
+            parts, wholes = shapely.get_parts(parts, return_index=True)
+            owners = owners[wholes]
+        outlines, wholes = shapely.get_rings(parts, return_index=True)
+        xy, rings = shapely.get_coordinates(outlines, return_index=True)
+        return xy, rings, owners[wholes][rings]
+    found = [
+        (number, np.asarray(ring.coords)[:, :2])
+        for number, shape in enumerate(shapes)
+        for polygon in polygons(shape)
+        for ring in (polygon.exterior, *polygon.interiors)
+    ]
+    owners = np.array([number for number, _ in found], np.int64)
+    rings = np.repeat(np.arange(len(found)), [len(xy) for _, xy in found] or 0)
+    return np.concatenate([np.empty((0, 2)), *(xy for _, xy in found)]), rings, owners[rings]

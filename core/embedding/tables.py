@@ -7,6 +7,7 @@ east and north edge in cells, and a slot says which window holds it.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ class CellTable:
     def _edges(self, rectangles: Ints, slots: Ints) -> Ints:
         """Offsets of the four edges, such that a west or east plus a south or north is a row."""
         edges = rectangles * self._steps
-        edges[::2] += self._origins[slots]
+        edges[::2] += self._origins.take(slots)
         return edges
 
 
@@ -83,9 +84,19 @@ class Integral(CellTable):
 
     def corners(self, rectangles: Ints, slots: Ints) -> Ints:
         """The rows (4, n) that `read` needs for some rectangles."""
-        edges = self._edges(rectangles, slots)
-        corners: Ints = edges[[0, 2, 0, 2]] + edges[[1, 3, 3, 1]]
+        edges, corners = self._edges(rectangles, slots), np.empty((4, len(slots)), np.int64)
+        np.add(edges[::2], edges[1::2], out=corners[:2])
+        np.add(edges[::2], edges[3::-2], out=corners[2:])
         return corners
+
+    def rings(self, rectangles: Ints, slots: Ints, margins: Sequence[int]) -> Ints:
+        """Those rows (4, n, margins) for the rectangles grown by each margin on every side."""
+        own, (across, up) = self.corners(rectangles, slots), self._steps[:2, 0].tolist()
+        growth = np.array([[-across - up], [across + up], [up - across], [across - up]], np.int64)
+        rings = np.empty((*own.shape, len(margins)), np.int64)
+        for number, margin in enumerate(margins):
+            np.add(own, margin * growth, out=rings[:, :, number])
+        return rings
 
     def read(self, corners: Ints) -> NDArray[Any]:
         """Sums (n, channels)."""

@@ -19,6 +19,8 @@ from .threads import in_parallel
 
 TILE = 36
 CELL = (1, 1)
+# A tile's column and row.
+TilePlace = tuple[int, int]
 
 # Tiles are kept apart, or a large search would push out the very map that they belong to.
 _cache = Cache(384 * 2**20)
@@ -80,48 +82,51 @@ class Tiles:
         """The features of some of the `inhabited` tiles."""
         inhabited, chosen = self.inhabited, list(numbers)
         places = list(zip(inhabited.cols[chosen].tolist(), inhabited.rows[chosen].tolist()))
-        return list(self._tiles(places, CELL, progress).values())
+        return list(self._tiles(places, progress).values())
 
     def patches(
-        self, boxes: Sequence[Box], block: tuple[int, int] = CELL, progress: Progress = SILENT
+        self, boxes: Sequence[Box], progress: Progress = SILENT
     ) -> Iterator[tuple[int, Patch]]:
-        """The features in some boxes, in pieces, each with the number of its box.
-
-        With a `block` that divides a tile, cached features are summed over blocks of cells, and
-        the boxes count in blocks.
-        """
+        """The features in some boxes, in pieces, each with the number of its box."""
         if not self.cached:
             computed = enumerate(self._convolve(boxes, progress))
             yield from ((number, patch) for number, patch in computed if len(patch.cols))
             return
-        across, up = TILE // block[0], TILE // block[1]
-        for start in range(0, len(boxes), _BOXES_AT_ONCE):
-            wanted = [
-                (number, (col, row))
-                for number, box in enumerate(boxes[start : start + _BOXES_AT_ONCE], start)
-                for col in range(box.col // across, (box.col + box.width - 1) // across + 1)
-                for row in range(box.row // up, (box.row + box.height - 1) // up + 1)
-            ]
-            tiles = self._tiles([place for _, place in wanted], block, progress)
+        for wanted in _tiles_under(boxes, TILE, TILE):
+            tiles = self._tiles([place for _, place in wanted], progress)
             for number, place in wanted:
                 patch = tiles[place].clipped(boxes[number])
                 if len(patch.cols):
                     yield number, patch
 
-    def _tiles(
-        self, places: list[tuple[int, int]], block: tuple[int, int], progress: Progress
-    ) -> dict[tuple[int, int], Patch]:
-        tiles = {place: _cache.find((place, block), self) for place in places}
+    def blocks(
+        self, boxes: Sequence[Box], block: tuple[int, int], progress: Progress = SILENT
+    ) -> Iterator[tuple[int, Box, NDArray[Any]]]:
+        """The same summed over a `block` that divides a tile, with the boxes counted in blocks.
+
+        Each piece is a box's number, a part of it, and the sums [column, row] there.
+        """
+        across, up = TILE // block[0], TILE // block[1]
+        for wanted in _tiles_under(boxes, across, up):
+            sums = {place: _cache.find((place, block), self) for _, place in wanted}
+            missing = [place for place, each in sums.items() if each is None]
+            for place, patch in self._tiles(missing, progress).items():
+                cols, rows, values = patch.pooled(block)
+                dense = np.zeros((across, up, values.shape[1]), values.dtype)
+                dense[cols % across, rows % up] = values
+                sums[place] = _cache.add((place, block), dense, self)
+            for number, (col, row) in wanted:
+                if sums[col, row].size:
+                    tile = Box(col * across, row * up, across, up)
+                    part = tile.clipped(boxes[number])
+                    yield number, part, sums[col, row][part.within(tile)]
+
+    def _tiles(self, places: list[TilePlace], progress: Progress) -> dict[TilePlace, Patch]:
+        tiles = {place: _cache.find(place, self) for place in places}
         missing = [place for place, patch in tiles.items() if patch is None]
-        if not missing:
-            return tiles
-        if block == CELL:
-            boxes = [Box(col * TILE, row * TILE, TILE, TILE) for col, row in missing]
-            made = self._convolve(boxes, progress)
-        else:
-            made = [patch.pooled(block) for patch in self._tiles(missing, CELL, progress).values()]
-        for place, patch in zip(missing, made):
-            tiles[place] = _cache.add((place, block), patch, self)
+        boxes = [Box(col * TILE, row * TILE, TILE, TILE) for col, row in missing]
+        for place, patch in zip(missing, self._convolve(boxes, progress) if boxes else ()):
+            tiles[place] = _cache.add(place, patch, self)
         return tiles
 
     def _convolve(self, boxes: Sequence[Box], progress: Progress) -> list[Patch]:
@@ -200,3 +205,14 @@ class Tiles:
         vectors = np.zeros((len(points), codes.shape[1]), dtype=np.float32)
         vectors[filled] = np.add.reduceat(entries, attributes.starts[:-1][filled])
         return vectors
+
+
+def _tiles_under(boxes: Sequence[Box], across: int, up: int) -> Iterator[list[tuple[int, TilePlace]]]:
+    """Each box's number with each tile of this size that it meets, for a few boxes at a time."""
+    for start in range(0, len(boxes), _BOXES_AT_ONCE):
+        yield [
+            (number, (col, row))
+            for number, box in enumerate(boxes[start : start + _BOXES_AT_ONCE], start)
+            for col in range(box.col // across, (box.col + box.width - 1) // across + 1)
+            for row in range(box.row // up, (box.row + box.height - 1) // up + 1)
+        ]

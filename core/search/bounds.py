@@ -5,7 +5,8 @@ and union (Liu, Zhao and Cong, KDD 2018). A score is the squared distance, negat
 least similar places are sought, so that less is always better.
 
 Each step below is monotone in float32 too, and adds a row's terms in one order wherever the row
-stands. So a bound never exceeds a member's score, and all methods agree to the last bit.
+stands. Where a step is not, the bound gives way by more than its rounding. So a bound never exceeds
+a member's score, and all methods agree to the last bit.
 """
 
 from __future__ import annotations
@@ -21,6 +22,9 @@ from ..embedding.counts import ONE
 from ..embedding.parts.part import Term
 from ..embedding.tables import ROOT_ONE, Vectors
 from .ranking import Scores
+
+# Far more than the relative error of a vector in single precision.
+_ROUNDING = 2e-5
 
 
 def lower_bound(inner: Vectors, outer: Vectors, query: Vectors) -> Scores:
@@ -56,11 +60,17 @@ class Scorer:
         self._cost = cost._replace(share=self._share, norm=cost.norm * ONE, slack=cost.slack * ONE)
         self._bound = upper_bound if least_similar else lower_bound
         self._repeated = self.queries[:, None]
+        self._leeway = _ROUNDING * float(np.linalg.norm(self.queries[0]) + ROOT_ONE)
+        self._aims: dict[Any, NDArray[Any]] = {}
+        aim = None if least_similar else term.aim
+        self._aim = None if aim is None or aim.max() >= 2**31 - 1 else np.rint(aim)[None]
+        if self._aim is not None:
+            self._leeway += 1.001 * float(np.linalg.norm(term.curve(self._aim) - self.queries))
 
     @property
     def expense(self) -> float:
-        """The channels that screening tabulates for it, for each unit of its share."""
-        return (1 if self.term.costly else self.queries.shape[1]) / abs(self._share)
+        """Its channels for each unit of its share."""
+        return float(self.queries.shape[1] / abs(self._share))
 
     def score(self, vectors: Vectors) -> Scores:
         """The term for each of some vectors (n, channels)."""
@@ -68,7 +78,20 @@ class Scorer:
 
     def bound(self, inner: Vectors, outer: Vectors) -> Scores:
         """The least that the term can be for a vector between `inner` and `outer`."""
-        return self._nearest([self._bound(inner, outer, q) for q in self._rows(len(inner))])
+        squared = [self._bound(inner, outer, q) for q in self._rows(len(inner))]
+        return self._nearest(squared if self.term.monotone else list(map(self._eased, squared)))
+
+    def bound_by_sums(self, inner: NDArray[Any], outer: NDArray[Any]) -> Scores:
+        """The same from the tables' sums, which it overwrites. Only the nearest are curved."""
+        if self._aim is None:
+            return self.bound(self.term.curve(inner), self.term.curve(outer))
+        aims = self._aims.get(inner.dtype)
+        if aims is None or len(aims) < len(inner):
+            aims = self._aims[inner.dtype] = self._aim.astype(inner.dtype).repeat(len(inner), 0)
+        np.maximum(inner, aims[: len(inner)], out=inner)
+        gaps = self.term.curve(np.minimum(inner, outer, out=inner))
+        gaps -= self._rows(len(gaps))[0]
+        return self._nearest([self._eased(_squared_norms(gaps))])
 
     def bound_by_totals(self, least: NDArray[Any], most: NDArray[Any]) -> Scores:
         """The same, knowing only that the sum-pooled channels add up to `least` to `most`."""
@@ -86,6 +109,13 @@ class Scorer:
         else:
             squared = (most + norms.min() ** 2) * 1.001
         return self._nearest([squared.astype(np.float32)])
+
+    def _eased(self, squared: Scores) -> Scores:
+        """A bound on squared differences, moved to the safe side of any rounding."""
+        sign = 1 if self._share < 0 else -1
+        lengths = np.sqrt(squared) * np.float32(1 + sign * _ROUNDING)
+        eased: Scores = np.square(np.maximum(lengths + np.float32(sign * self._leeway), 0))
+        return eased
 
     def _rows(self, count: int) -> Vectors:
         """The queries, repeated: NumPy is slow to broadcast short rows."""

@@ -15,10 +15,12 @@ from .spaces import SLOT, hulls, is_single, middles, split, union
 
 # Spaces split at a time. Batches are taken depth first, which bounds the open spaces.
 _BATCH = 4096
+# Fewer spaces than this are split further, since each round has a cost of its own.
+_FEW = 300
 # Spaces set aside before they are dropped under a proviso.
 _MAX_ASIDE = 2**20
 # Members of the best spaces are scored at every step, so that good results come early.
-_PROBES = 512
+_PROBES = 256
 
 
 class Branching:
@@ -48,7 +50,7 @@ class Branching:
         ranking, provisos = self._ranking, []
         if len(ranking.results) < ranking.count:
             self._probe(self._first)
-        self._sift(self._first, self._group.bounds(self._first))
+        self._sift(self._first)
         while True:
             self._progress.check()
             crowded = sum(len(bounds) for _, bounds, _ in self._aside) > _MAX_ASIDE
@@ -60,25 +62,26 @@ class Branching:
             if not self._open:
                 return provisos
             spaces = split(split(self._next_batch(), self._sizes), self._sizes)
+            while 0 < spaces.shape[1] < _FEW and not is_single(spaces).all():
+                spaces = split(spaces, self._sizes)
             if spaces.size:
-                self._sift(spaces, self._bounds(spaces))
+                self._sift(spaces)
 
-    def _bounds(self, spaces: Ints) -> Scores:
-        single = is_single(spaces)
+    def _bounds(self, spaces: Ints, single: NDArray[np.bool_], caps: Scores) -> Scores:
         if not single.any():
-            return self._group.bounds(spaces)
+            return self._group.bounds(spaces, caps)
         # A single rectangle's bound is its score, which costs half as much.
         bounds = np.empty(len(single), dtype=np.float32)
-        bounds[single] = self._group.scores(spaces.compress(single, axis=1))
+        bounds[single] = self._group.scores(spaces.compress(single, axis=1), caps[single])
         if not single.all():
-            bounds[~single] = self._group.bounds(spaces.compress(~single, axis=1))
+            bounds[~single] = self._group.bounds(spaces.compress(~single, axis=1), caps[~single])
         return bounds
 
     def _next_batch(self) -> Ints:
         spaces, bounds = self._open.pop()
         if self._queue_size and len(bounds) > self._queue_size:
             self.capped = True
-            promise = bounds + self._probe(spaces)
+            promise = bounds + self._probe(spaces, whole=True)
             kept = np.argpartition(promise, self._queue_size)[: self._queue_size]
             spaces, bounds = spaces.take(kept, axis=1), bounds[kept]
         elif len(bounds) > _PROBES:
@@ -88,45 +91,54 @@ class Branching:
             now, later = np.sort(order[:_BATCH]), np.sort(order[_BATCH:])
             self._open.append((spaces.take(later, axis=1), bounds[later]))
             spaces, bounds = spaces.take(now, axis=1), bounds[now]
-        hopeful = bounds <= self._ranking.limit
+        hopeful = bounds <= self._ranking.caps(spaces, self._sizes)
         if hopeful.all():
             return spaces
         self._aside.append((spaces, bounds, ~hopeful))
         return spaces.compress(hopeful, axis=1)
 
-    def _probe(self, spaces: Ints) -> Scores:
+    def _probe(self, spaces: Ints, whole: bool = False) -> Scores:
+        """Offer a member of each space. Its score is `whole` if asked, even where it is no good."""
         singles = middles(spaces, self._sizes)
-        scores = self._group.scores(singles)
-        hopeful = np.flatnonzero(scores < self._ranking.limit)
+        caps = self._ranking.caps(singles, self._sizes)
+        scores = self._group.scores(singles, None if whole else caps)
+        hopeful = np.flatnonzero(scores < caps)
         hopeful = hopeful[self._rules.allow(singles.take(hopeful, axis=1))]
-        self._ranking.offer(self._rules.entrants(singles.take(hopeful, axis=1)), scores[hopeful])
+        self._offer(singles.take(hopeful, axis=1), scores[hopeful])
         return scores
 
-    def _sift(self, spaces: Ints, bounds: Scores) -> None:
+    def _offer(self, singles: Ints, scores: Scores) -> None:
+        if len(scores):
+            self._ranking.offer(self._rules.entrants(singles), scores)
+
+    def _sift(self, spaces: Ints) -> None:
         """Offer single rectangles, open the spaces that may matter, and set the rest aside."""
-        ranking = self._ranking
-        aside = bounds > ranking.limit
-        self._aside.append((spaces, bounds, aside))
+        caps, single = self._ranking.caps(spaces, self._sizes), is_single(spaces)
+        bounds = self._bounds(spaces, single, caps)
+        aside = bounds > caps
         hopeful = np.flatnonzero(~aside)
         hopeful = hopeful[self._rules.allow(spaces.take(hopeful, axis=1))]
-        aside[hopeful] = True
-        single = is_single(spaces.take(hopeful, axis=1))
-        singles, wide = hopeful[single], hopeful[~single]
-        ranking.offer(self._rules.entrants(spaces.take(singles, axis=1)), bounds[singles])
-        wide = wide[~ranking.blocks(spaces.take(wide, axis=1), bounds[wide], self._sizes)]
-        aside[wide] = False
+        singles, wide = hopeful[single[hopeful]], hopeful[~single[hopeful]]
+        aside[singles] = True
+        self._aside.append((spaces, bounds, aside))
+        self._offer(spaces.take(singles, axis=1), bounds[singles])
         if len(wide):
             self._open.append((spaces.take(wide, axis=1), bounds[wide]))
 
     def _revive(self) -> None:
         """Look again at what was set aside, since the results that ruled it out may have gone."""
-        limit = np.float32(-np.inf)
-        while self._aside and self._ranking.limit > limit:
-            limit, spaces, bounds = self._ranking.limit, [], []
-            for batch, batch_bounds, aside in self._aside:
-                back = np.flatnonzero(aside & (batch_bounds <= limit))
-                aside[back] = False
-                spaces.append(batch.take(back, axis=1))
-                bounds.append(batch_bounds[back])
-            self._aside = [entry for entry in self._aside if entry[2].any()]
-            self._sift(np.hstack(spaces), np.concatenate(bounds))
+        ranking, results = self._ranking, None
+        while self._aside and ranking.results is not results:
+            results, limit = ranking.results, ranking.limit
+            far, near = [], []
+            for batch, bounds, aside in self._aside:
+                (rows,) = (aside & (bounds <= limit)).nonzero()
+                aside[rows] = False
+                near.append((batch.take(rows, axis=1), bounds[rows]))
+                far += [(batch, bounds, aside)] * bool(aside.any())
+            spaces, bounds = (np.concatenate(each, axis=-1) for each in zip(*near))
+            aside = bounds > ranking.caps(spaces, self._sizes)
+            aside[~aside] = ranking.holds(spaces.compress(~aside, axis=1))
+            self._aside = [*far, (spaces, bounds, aside)]
+            if not aside.all():
+                self._sift(spaces.compress(~aside, axis=1))

@@ -28,12 +28,12 @@ class Group:
         needed: Sequence[Box],
         progress: Progress,
     ) -> None:
-        self._anchors = pair(scan.windows.anchors)
+        self._anchors, self._negative = pair(scan.windows.anchors), scan.least_similar
 
         def tables(scorer: Scorer) -> TermTables:
             return TermTables(scan, scorer, padded(scorer, corners, shape, CELL, needed), progress)
 
-        self._terms = in_parallel(tables, scan.scorers, worthwhile=len(needed) > 1)
+        self._terms = list(map(tables, scan.scorers))
 
     @classmethod
     def of_one(cls, scan: Scan, window: int, progress: Progress) -> Group:
@@ -41,19 +41,35 @@ class Group:
         corner, shape = scan.windows.corners[:, [window]], scan.windows.shape
         return cls(scan, corner, shape, [Box(*pair(corner), *shape)], progress)
 
-    def scores(self, singles: Ints) -> Scores:
-        """The score of spaces that are one rectangle each."""
-        return self._total(lambda term: term.scores(singles[LOW], singles[SLOT]), singles.shape[1])
+    def scores(self, singles: Ints, caps: Scores | None = None) -> Scores:
+        """The score of spaces that are one rectangle each, or a bound where that passes its cap."""
+        return self._capped(lambda term, own: term.scores(own[LOW], own[SLOT]), singles, caps)
 
-    def bounds(self, spaces: Ints) -> Scores:
-        """A lower bound on the scores in each space."""
-        inner, outer, slots = innermost(spaces), union(spaces), spaces[SLOT]
-        return self._total(lambda term: term.bounds(inner, outer, slots), len(slots))
+    def bounds(self, spaces: Ints, caps: Scores | None = None) -> Scores:
+        """A lower bound on the scores in each space. One that passes its cap may be left at that."""
+        return self._capped(
+            lambda term, own: term.bounds(innermost(own), union(own), own[SLOT]), spaces, caps
+        )
 
     def slide(self, width: int, heights: Sequence[int]) -> Scores:
         """Scores (heights, anchors across, anchors up) of all rectangles in a lone window."""
         count = len(heights) * self._anchors[0] * self._anchors[1]
-        return self._total(lambda term: term.slide(width, heights, self._anchors), count)
+        planes = in_parallel(
+            lambda term: term.slide(width, heights, self._anchors), self._terms, count > _THREADED
+        )
+        return total(planes)
 
-    def _total(self, read: Callable[[TermTables], Scores], count: int) -> Scores:
-        return total(in_parallel(read, self._terms, worthwhile=count > _THREADED))
+    def _capped(
+        self, read: Callable[[TermTables, Ints], Scores], spaces: Ints, caps: Scores | None
+    ) -> Scores:
+        """The terms added one after another, each only where the cap is not passed yet."""
+        if caps is None or self._negative:
+            return total(read(term, spaces) for term in self._terms)
+        totals = read(self._terms[0], spaces)
+        for term in self._terms[1:]:
+            (left,) = (totals <= caps).nonzero()
+            if len(left) == len(totals):
+                totals += read(term, spaces)
+            elif len(left):
+                totals[left] += read(term, spaces.take(left, axis=1))
+        return totals

@@ -21,15 +21,14 @@ from ..progress import Progress
 from .bounds import Scorer, total
 from .ranking import Scores
 from .rules import Rules, RuleTables
-from .spaces import Sizes, grown, singletons
+from .scan import nearest_span, rough_sums
+from .spaces import Sizes, singletons
 
 # Sides of a block in cells. Each divides a tile.
 _BLOCKS = (2, 3, 4, 6, 9, 12, 18)
 # Rectangles along the side of a window, and the most that all windows may have room for.
 _ANCHORS, _ROOM = 12, 40_000
 _WINDOWS_AT_ONCE = 32
-# The least share, for each channel, of a term that has to be summed anew for each query.
-_WORTH = 0.002
 # The longest side of a picture of the scores.
 _PICTURE = 1500
 
@@ -47,7 +46,7 @@ class Lattice:
         index = features.counts.index
         cells = rules.cells_in_reach(index)
         for self.block in _BLOCKS:
-            self._span = np.maximum(np.rint(self._sides / self.block), 1).astype(np.int64)
+            self._span = nearest_span(self._sides, self.block)
             anchors = _anchors(index, cells, self.block, self._span)
             windows = distinct(cell_keys(*anchors // _ANCHORS))
             if len(windows) * _ANCHORS**2 <= _ROOM:
@@ -64,11 +63,10 @@ class Lattice:
         self._kept: dict[str, NDArray[np.float32]] = {}
 
     def scores(self, target: Target, least_similar: bool, progress: Progress) -> Scores:
-        """Each rectangle's rough score, as in `Scorer`, without terms that are dear and slight."""
+        """Each rectangle's rough score, as in `Scorer`, without the slight terms."""
         scores = []
         for term in target.terms:
-            worth = 0 if term.query_free else _WORTH * term.queries.shape[1]
-            if term.cost.share <= worth:
+            if term.slight or not term.cost.share:
                 continue
             sums = self._kept.get(term.part.source)
             if sums is None:
@@ -98,10 +96,9 @@ class Lattice:
 
     def _sums(self, term: Term, progress: Progress) -> NDArray[np.float32]:
         block, margins = self.block, term.part.margins
-        rings = [round(margin / block) for margin in margins]
-        pad = max(*rings, 0)
+        pad, column = max(round(max(margins) / block), 0), np.full((2, 1), block, np.int64)
         width, height = (_ANCHORS - 1 + self._span[:, 0] + 2 * pad).tolist()
-        whole, pieces = np.concatenate([self._anchors, self._anchors + self._span]), []
+        pieces = []
         step = _WINDOWS_AT_ONCE * (1 if term.query_free else 4)
         for first, rows in self._batches(step):
             if term.costly:
@@ -110,15 +107,10 @@ class Lattice:
             corners = self._corners[:, first : first + step] - pad
             boxes = [Box(col, row, width, height) for col, row in corners.T.tolist()]
             shape = width * block, height * block
-            frames = Frames(corners * block, shape, np.full((2, 1), block, np.int64), boxes)
+            frames = Frames(corners * block, shape, column, boxes)
             table, slots = term.tables(self._features, frames, progress)[0], self._slots[rows]
-            sums = [
-                table.read(table.corners(grown(whole[:, rows], k), slots - first)) for k in rings
-            ]
-            true = [np.maximum(self._sides + 2 * margin, 0).prod() for margin in margins]
-            read = [np.maximum((self._span + 2 * k) * block, 1).prod() for k in rings]
-            scaled = [s.astype(np.float32) * np.float32(a / b) for s, a, b in zip(sums, true, read)]
-            pieces.append(np.hstack(scaled))
+            anchors = self._anchors[:, rows]
+            pieces.append(rough_sums(table, margins, column, anchors, self._sides, slots - first))
         return np.concatenate(pieces)
 
     def _allowed(self, rules: Rules, progress: Progress) -> NDArray[np.bool_]:

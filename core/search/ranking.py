@@ -34,6 +34,8 @@ class ScoredRectangle(NamedTuple):
 
 # Bounds on the pairs compared at a time, which keep a large COUNT within memory.
 _PAIRS, _RIVALS = 2**22, 128
+# Up to so many results are chosen one at a time.
+_ONE_BY_ONE = 128
 _UNFILLED = ScoredRectangle(math.inf, 0, 0, 0, 0, 0)
 
 
@@ -85,6 +87,8 @@ class Ranking:
         """The rectangles, given the best first, that follow the `standing` results."""
         chosen: list[int] = []
         room, start, step = self.count - standing.shape[1], 0, 64
+        if room <= _ONE_BY_ONE and not self.max_overlap:
+            return self._apart(rectangles, standing, room)
         while start < rectangles.shape[1] and len(chosen) < room:
             self._progress.check()
             first, batch = start, rectangles[:, start : start + step]
@@ -97,6 +101,16 @@ class Ranking:
             taken = self._greedy(batch[:, left])[: room - len(chosen)]
             standing = np.hstack([standing, batch[:, left[taken]]])
             chosen += (left[taken] + first).tolist()
+        return chosen
+
+    def _apart(self, rectangles: Ints, standing: Ints, room: int) -> list[int]:
+        """The same for a few results that may not overlap at all."""
+        free, chosen = np.ones(rectangles.shape[1], dtype=bool), []
+        free[meeting(standing[:4], rectangles[:4])[1]] = False
+        west, south, east, north = rectangles[:4]
+        while len(chosen) < room and free[at := int(free.argmax())]:
+            chosen.append(at)
+            free &= (west >= east[at]) | (east <= west[at]) | (south >= north[at]) | (north <= south[at])
         return chosen
 
     def _greedy(self, rectangles: Ints) -> list[int]:
@@ -128,17 +142,23 @@ class Ranking:
         depth = np.minimum(self.max_overlap * least - 1e-9, least - 1).clip(0).astype(np.int64)
         return meeting(results[:4] + np.concatenate([depth, -depth])[:, None], inner[:4])
 
-    def blocks(self, spaces: Ints, bounds: Scores, sizes: Sizes) -> NDArray[np.bool_]:
-        """Whether every member of each space overlaps a better result too much."""
-        blocked, least = np.zeros(len(bounds), dtype=bool), sizes.columns()[0]
+    def holds(self, spaces: Ints) -> NDArray[np.bool_]:
+        """Whether each space is just one of the results."""
+        held, edges = np.zeros(spaces.shape[1], dtype=bool), self._rectangles[:4]
+        result, space = meeting(edges, spaces[:4])
+        same = (np.tile(edges[:, result], (2, 1)) == spaces[:8, space]).all(axis=0)
+        held[space[same]] = True
+        return held
+
+    def caps(self, spaces: Ints, sizes: Sizes) -> Scores:
+        """The score to beat or tie with in each space: that of any result all its members overlap."""
+        caps, least = np.full(spaces.shape[1], self.limit), sizes.columns()[0]
         step = _PAIRS // max(len(self.results), 1)
-        for start in range(0, len(bounds), step):
+        for start in range(0, len(caps) if self.results else 0, step):
             self._progress.check()
             batch = spaces[:, start : start + step]
             result, space = self._deep(self._rectangles, innermost(batch), least[:, 0])
-            sure = self._scores[result] < bounds[start + space]
             if self.max_overlap:
-                result, space = result[sure], space[sure]
                 others, own = self._rectangles[:4, result], batch[:, space]
                 sides = others[2:] - others[:2]
                 shared = np.minimum(own[2:4] - others[:2], others[2:] - own[4:6])
@@ -147,8 +167,9 @@ class Ranking:
                 )
                 smaller = np.minimum(largest_area(own, sizes), sides[0] * sides[1])
                 sure = shared[0] * shared[1] > self.max_overlap * smaller
-            blocked[start + space[sure]] = True
-        return blocked
+                result, space = result[sure], space[sure]
+            np.minimum.at(caps, start + space, self._scores[result])
+        return caps
 
 
 class Proviso(NamedTuple):

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from ..arrays import NDArray
 from ..embedding.features import FeatureMap
 from ..embedding.grid import Box, Ints
 from ..embedding.parts.part import Frames
-from ..embedding.tables import Vectors, running_maxima
+from ..embedding.tables import Integral, Vectors, running_maxima
 from ..embedding.target import Target
 from ..progress import Progress
 from .bounds import Scorer
@@ -36,7 +38,12 @@ class Scan:
         self.windows, self.sizes, self.features = windows, windows.sizes, features
         self.least_similar = least_similar
         terms = [term for term in target.terms if term.cost.share]
-        self.scorers = [Scorer(term, least_similar) for term in terms]
+        # Those that tell most for their cost come first. Scores add up in this order.
+        scorers = (Scorer(term, least_similar) for term in terms)
+        self.scorers = sorted(scorers, key=lambda scorer: scorer.expense)
+        # A term of the least similar is negative, so none can be left out of a bound.
+        self.main = [each for each in self.scorers if least_similar or not each.term.slight]
+        self.main = self.main or self.scorers
         # A doubling table has about six levels.
         widths = [term.queries.shape[1] + 5 * term.part.n_max for term in target.terms]
         self.bytes_per_cell = 4 * sum(widths)
@@ -58,7 +65,7 @@ class TermTables:
     def __init__(self, scan: Scan, scorer: Scorer, frames: Frames, progress: Progress) -> None:
         self._scorer, self._margins = scorer, scorer.term.part.margins
         self._curve, self._least = scorer.term.curve, scan.sizes.columns()[0]
-        self._block = None if frames.block is CELL else frames.block
+        self._block, self._usual = None if frames.block is CELL else frames.block, scan.sizes.usual
         self._sums, self._maxima = scorer.term.tables(scan.features, frames, progress)
 
     def scores(self, rectangles: Ints, slots: Ints) -> Scores:
@@ -67,8 +74,18 @@ class TermTables:
 
     def bounds(self, inner: Ints, outer: Ints, slots: Ints) -> Scores:
         """Its bound for the rectangles whose edges lie between `inner` and `outer`, both (4, n)."""
-        ends = self._vectors(inner, slots, True), self._vectors(outer, slots, False)
-        return np.concatenate([*map(self._scorer.bound, *ends)])
+        read, bound = (
+            (self._vectors, self._scorer.bound)
+            if self._maxima
+            else (self._read, self._scorer.bound_by_sums)
+        )
+        return np.concatenate([*map(bound, read(inner, slots, True), read(outer, slots, False))])
+
+    def estimates(self, anchors: Ints, slots: Ints) -> Scores:
+        """Roughly the term for rectangles of the usual size that start at blocks' corners (2, n)."""
+        block = CELL if self._block is None else self._block
+        sums = rough_sums(self._sums, self._margins, block, anchors // block, self._usual, slots)
+        return self._scorer.score(self._curve(sums))
 
     def bounds_by_step(self, inner: Ints, outer: Ints, steps: tuple[int, int]) -> Scores:
         """The bounds (*steps, boxes) of one such space (4, 1), moved block by block in each box.
@@ -80,11 +97,12 @@ class TermTables:
             rings = (grown(edges, margin, self._block, inward) for margin in self._margins)
             return [self._sums.slide(pair(ring[:2]), pair(ring[2:]), steps) for ring in rings]
 
-        lines = [
-            self._scorer.bound(self._joined(low), self._joined(high))
-            for low, high in zip(zip(*slid(inner, True)), zip(*slid(outer, False)))
+        low, high = (_joined(slid(*each)) for each in ((inner, True), (outer, False)))
+        starts = range(0, len(low), _CHUNK)
+        bounds = [
+            self._scorer.bound_by_sums(low[at : at + _CHUNK], high[at : at + _CHUNK]) for at in starts
         ]
-        return np.reshape(lines, (*steps, -1))
+        return np.concatenate(bounds).reshape(*steps, -1)
 
     def slide(self, width: int, heights: Sequence[int], anchors: tuple[int, int]) -> Scores:
         """The term (heights, *anchors) for all rectangles of some sizes in a lone box."""
@@ -107,24 +125,61 @@ class TermTables:
                 sums = [
                     between(strip[:, lines], height, m, up).swapaxes(0, 1) for strip, m in rings
                 ]
-                vectors = self._joined(sums)
+                vectors = self._curve(_joined(sums))
                 if wide is not None:
                     highest = running_maxima(wide[lines], height, 1)[:, :up]
                     vectors = np.hstack([highest.reshape(len(vectors), -1), vectors])
                 plane[lines] = self._scorer.score(vectors).reshape(-1, up)
         return scores
 
-    def _joined(self, rings: Sequence[np.ndarray]) -> Vectors:
-        sums = rings[0] if len(rings) == 1 else np.concatenate(rings, axis=-1)
-        return self._curve(sums.reshape(math.prod(sums.shape[:-1]), sums.shape[-1]))
-
     def _vectors(self, rectangles: Ints, slots: Ints, inward: bool) -> Iterator[Vectors]:
-        rings = [grown(rectangles, margin, self._block, inward) for margin in self._margins]
-        corners = [self._sums.corners(ring, slots) for ring in rings]
-        for start in range(0, len(slots), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            vectors = self._joined([self._sums.read(each[:, rows]) for each in corners])
+        for number, sums in enumerate(self._read(rectangles, slots, inward)):
+            vectors = self._curve(sums)
             if self._maxima:
-                maxima = self._maxima.maxima(rings[0][:, rows], slots[rows], self._least)
-                vectors = np.hstack([maxima, vectors])
+                rows = slice(number * _CHUNK, (number + 1) * _CHUNK)
+                own = grown(rectangles[:, rows], self._margins[0])
+                vectors = np.hstack([self._maxima.maxima(own, slots[rows], self._least), vectors])
             yield vectors
+
+    def _read(self, rectangles: Ints, slots: Ints, inward: bool) -> Iterator[NDArray[Any]]:
+        """The sums of all rings side by side, a chunk at a time."""
+        table, margins = self._sums, self._margins
+        if self._block is None and min(margins) >= 0 and (rectangles[2:] >= rectangles[:2]).all():
+            plain = margins == (0,)
+            corners = (
+                table.corners(rectangles, slots) if plain else table.rings(rectangles, slots, margins)
+            )
+        else:
+            grew = (grown(rectangles, margin, self._block, inward) for margin in margins)
+            corners = np.stack([table.corners(ring, slots) for ring in grew], axis=2)
+        for start in range(0, len(slots), _CHUNK):
+            sums = table.read(corners[:, start : start + _CHUNK])
+            yield sums.reshape(len(sums), -1)
+
+
+def rough_sums(
+    table: Integral, margins: Sequence[int], block: Ints, anchors: Ints, sides: Ints, slots: Ints
+) -> Vectors:
+    """What the rings of rectangles of `sides` (2, 1) cells hold, from the nearest whole blocks.
+
+    The table and the `anchors` (2, n) count in blocks.
+    """
+    span, rings = nearest_span(sides, block), []
+    for margin in margins:
+        more = np.rint(margin / block).astype(np.int64)
+        blocks = np.maximum(span + 2 * more, 0)
+        sums = table.read(table.corners(np.vstack([anchors - more, anchors - more + blocks]), slots))
+        scale = np.maximum(sides + 2 * margin, 0).prod() / max((blocks * block).prod(), 1)
+        rings.append(sums.astype(np.float32) * np.float32(scale))
+    return _joined(rings)
+
+
+def nearest_span(sides: Ints, block: Ints | int) -> Ints:
+    """The whole blocks (2, 1) that stand for some sides."""
+    span: Ints = np.maximum(np.rint(sides / block), 1).astype(np.int64)
+    return span
+
+
+def _joined(rings: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    sums = rings[0] if len(rings) == 1 else np.concatenate(rings, axis=-1)
+    return sums.reshape(math.prod(sums.shape[:-1]), sums.shape[-1])

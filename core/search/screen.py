@@ -18,11 +18,33 @@ from .scan import CELL, Scan, TermTables, padded
 from .spaces import SLOT, anchored, grown, hulls, innermost, union
 from .windows import pair
 
+# Windows that get their first look together.
+_AT_ONCE = 512
+# The least share of a term that screens on behalf of all.
+_LEADING = 0.25
 
-def by_totals(scan: Scan) -> Scores:
-    """A bound for each window, from how much it holds in all."""
-    windows = scan.windows
-    return total(_by_ceilings(scan, scorer, windows.corners) for scorer in scan.scorers)
+
+def by_totals(scan: Scan, progress: Progress = SILENT) -> tuple[Scores, Scores | None]:
+    """A bound for each window, from what it holds in all or in a few large blocks.
+
+    Also a guess at its best score, if a term is ready to give one.
+    """
+    windows, ready = scan.windows, _ready(scan)
+    if ready is None or not len(windows):
+        floors = total(_by_ceilings(scan, scorer, windows.corners) for scorer in scan.main)
+        return floors, None
+    block, bounds, guesses = windows.coarse, [], []
+    steps = pair(windows.anchors // block)
+    offsets = np.indices(steps, np.int64).reshape(2, -1) * block
+    for start in range(0, len(windows), _AT_ONCE):
+        progress.check()
+        corners = windows.corners[:, start : start + _AT_ONCE]
+        tables, own = _stepped(scan, ready, corners, block, progress)
+        bounds.append(own.min(axis=(0, 1)))
+        anchors = (corners[:, None] + offsets[:, :, None]).reshape(2, -1)
+        slots = np.tile(np.arange(corners.shape[1]), offsets.shape[1])
+        guesses.append(tables.estimates(anchors, slots).reshape(offsets.shape[1], -1).min(axis=0))
+    return np.concatenate(bounds), np.concatenate(guesses)
 
 
 def by_counts(
@@ -30,13 +52,15 @@ def by_counts(
 ) -> Scores:
     """Each term's bound (terms, windows, across, up) for each block of anchors.
 
-    The terms that rule out most for their cost go first. In a window that they put over the
-    `limit`, the others are left at 0.
+    Those are the main terms. In a window that the first put over the `limit`, the others are left
+    at 0.
     """
-    windows, scorers = scan.windows, scan.scorers
+    windows, scorers, ready = scan.windows, scan.main, _ready(scan)
     blocks, hopeful = pair(windows.anchors // windows.block), np.arange(len(chosen))
     bounds = np.zeros((len(scorers), len(chosen), *blocks), dtype=np.float32)
-    for number in sorted(range(len(scorers)), key=lambda each: scorers[each].expense):
+    # Counts alone bound a costly term, which is quick, but adds little to a term that is ready.
+    numbers = [at for at, each in enumerate(scorers) if not (ready and each.term.costly)]
+    for number in sorted(numbers, key=lambda at: (scorers[at] is not ready, not scorers[at].term.costly)):
         corners = windows.corners[:, chosen[hopeful]]
         bounds[number, hopeful] = _by_blocks(scan, scorers[number], corners, progress).transpose(
             2, 0, 1
@@ -52,10 +76,7 @@ def _by_blocks(scan: Scan, scorer: Scorer, corners: Ints, progress: Progress) ->
     """One term's bounds (across, up, windows), without the CNN."""
     windows, block = scan.windows, scan.windows.block
     if not scorer.term.costly:
-        frames = padded(scorer, corners, windows.shape, block)
-        first = anchored(corners[:, :1] - frames.corners[:, :1], block, scan.sizes, corners[0, :1])
-        tables, steps = TermTables(scan, scorer, frames, progress), pair(windows.anchors // block)
-        return tables.bounds_by_step(innermost(first), union(first), steps)
+        return _stepped(scan, scorer, corners, block, progress)[1]
     masses = scorer.term.masses(scan.features)
     if not masses:
         return _by_ceilings(scan, scorer, corners)[None, None]
@@ -63,12 +84,29 @@ def _by_blocks(scan: Scan, scorer: Scorer, corners: Ints, progress: Progress) ->
     return scorer.bound_by_totals(*_mass_ranges(scan, corners, *masses, channels))
 
 
+def _stepped(
+    scan: Scan, scorer: Scorer, corners: Ints, block: Ints, progress: Progress
+) -> tuple[TermTables, Scores]:
+    """A term's tables of some windows by blocks, and its bound for each block of anchors."""
+    anchors, greatest = scan.windows.anchors, scan.sizes.columns()[1]
+    frames = padded(scorer, corners, pair(anchors - (1 - greatest) // block * block), block)
+    first = anchored(corners[:, :1] - frames.corners[:, :1], block, scan.sizes, corners[0, :1])
+    tables = TermTables(scan, scorer, frames, progress)
+    return tables, tables.bounds_by_step(innermost(first), union(first), pair(anchors // block))
+
+
+def _ready(scan: Scan) -> Scorer | None:
+    """A leading term whose sums by blocks the layer keeps for all queries."""
+    leading = max(scan.main, key=lambda scorer: scorer.term.cost.share * scorer.term.ready)
+    return leading if leading.term.ready and leading.term.cost.share > _LEADING and not scan.least_similar else None
+
+
 def by_pooled_tiles(scan: Scan, spaces: Ints, bounds: Scores, progress: Progress) -> Scores:
     """The `bounds` (terms, n) of first spaces, with the costly terms' from tables of blocks."""
     block, bounds = scan.windows.block, bounds.copy()
     corners, shape, needed, slots = hulls(grown(union(spaces), 0, block), spaces[SLOT])
     cells = pair(np.array(shape)[:, None] * block)
-    for bound, scorer in zip(bounds, scan.scorers):
+    for bound, scorer in zip(bounds, scan.main):
         if scorer.term.costly and not scorer.term.part.n_max:
             frames = padded(scorer, corners * block, cells, block, needed)
             tables = TermTables(scan, scorer, frames, progress)

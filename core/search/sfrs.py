@@ -25,6 +25,8 @@ from .spaces import SLOT, anchored, hulls, union
 _GROUP_BYTES = 48 * 2**20
 # Screening is that much lighter than searching, so it takes this many groups at a time.
 _SCREENED_AT_ONCE = 6
+# The windows of the first group, with one more for every other result.
+_FIRST = 12
 
 
 def sfrs(
@@ -52,7 +54,7 @@ class _Agenda:
     ) -> None:
         self._scan, self._rules, self._ranking = scan, rules, ranking
         self._queue_size, self._progress = queue_size, progress
-        self._floors = screen.by_totals(scan)
+        self._floors, self._guesses = screen.by_totals(scan, progress)
         self._done = np.zeros(len(scan.windows), dtype=bool)
         self._screened = np.zeros(len(scan.windows), dtype=bool)
         self._block_bounds: dict[int, Scores] = {}
@@ -71,12 +73,15 @@ class _Agenda:
         if not len(pending):
             return False
         # Until there is a score to beat, nothing can be ruled out, so few windows are opened.
-        chosen = self._best(pending, many if self._ranking.limit < np.inf else self._group_size)
+        few = min(self._group_size, _FIRST + self._ranking.count // 2)
+        chosen = self._best(pending, many if self._ranking.limit < np.inf else few)
         if self._screened[chosen].all():
             self._done[chosen] = True
             self._search(chosen)
             return True
-        chosen = self._best(pending[~self._screened[pending]], many)
+        if self._guesses is None:  # Screening then tells which windows to search first.
+            chosen = self._best(pending[~self._screened[pending]], many)
+        chosen = chosen[~self._screened[chosen]]
         bounds = screen.by_counts(self._scan, chosen, float(self._ranking.limit), self._progress)
         self._block_bounds.update(zip(chosen.tolist(), bounds.swapaxes(0, 1)))
         self._floors[chosen] = np.maximum(self._floors[chosen], total(bounds).min(axis=(1, 2)))
@@ -123,7 +128,7 @@ class _Agenda:
             corners, index = windows.corners[:, chosen], features.counts.index
             kept = RuleTables(self._rules, index, scan.sizes, corners, windows.shape).allow(spaces)
             spaces, bounds = spaces[:, kept], bounds[:, kept]
-        if spaces.size and features.tiles.cached:
+        if spaces.size and features.tiles.cached and self._ranking.limit < np.inf:
             bounds = screen.by_pooled_tiles(scan, spaces, bounds, self._progress)
         spaces[SLOT] = chosen[spaces[SLOT]]
         return spaces, total(bounds)
@@ -143,4 +148,5 @@ class _Agenda:
     def _best(self, windows: Ints, count: int) -> Ints:
         if len(windows) <= count:
             return windows
-        return np.sort(windows[np.argpartition(self._floors[windows], count)[:count]])
+        keys = (self._floors if self._guesses is None else self._guesses)[windows]
+        return np.sort(windows[np.argpartition(keys, count)[:count]])

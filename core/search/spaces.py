@@ -44,6 +44,12 @@ class Sizes(NamedTuple):
         """The sizes of the query turned by a quarter."""
         return Sizes(self.least[::-1], self.greatest[::-1], self.own[::-1], self.off_centre[::-1])
 
+    @property
+    def usual(self) -> Ints:
+        """The allowed size (2, 1) that is nearest to the query's own."""
+        usual: Ints = np.clip(np.array(self.own, np.int64)[:, None], *self.columns())
+        return usual
+
     def columns(self) -> tuple[Ints, Ints]:
         """Both limits as (2, 1) arrays, to set against a batch."""
         return np.array(self.least)[:, None], np.array(self.greatest)[:, None]
@@ -63,7 +69,7 @@ def singletons(rectangles: Ints, slots: Ints) -> Ints:
 
 def union(spaces: Ints) -> Ints:
     """The rectangle (4, n) that holds every member."""
-    return spaces[[0, 1, 6, 7]]
+    return np.concatenate([spaces[0:2], spaces[6:8]])
 
 
 def intersection(spaces: Ints) -> Ints:
@@ -73,7 +79,7 @@ def intersection(spaces: Ints) -> Ints:
 
 def innermost(spaces: Ints) -> Ints:
     """The innermost position (4, n) of each edge. They may cross."""
-    return spaces[[4, 5, 2, 3]]
+    return np.concatenate([spaces[4:6], spaces[2:4]])
 
 
 def grown(rectangles: Ints, margin: int, block: Ints | None = None, inward: bool = False) -> Ints:
@@ -125,12 +131,14 @@ def middles(spaces: Ints, sizes: Sizes) -> Ints:
 
 
 def split(spaces: Ints, sizes: Sizes) -> Ints:
-    """Halve each space's widest interval. A space of one rectangle stays as it is."""
-    count = spaces.shape[1]
-    # The widest interval and its side in one number, as argmax is slow across rows.
-    ranked = ((spaces[HIGH] - spaces[LOW]) * 4 + np.arange(4)[:, None]).max(axis=0)
+    """Halve the interval of each space that leaves most ground in doubt. A single stays as it is."""
+    count, widths = spaces.shape[1], spaces[HIGH] - spaces[LOW]
+    lengths = 4 * (spaces[7:5:-1] - spaces[1::-1])
+    # That ground and its side in one number, as argmax is slow across rows.
+    ranked = (widths * np.concatenate([lengths, lengths]) + np.arange(4)[:, None]).max(axis=0)
     parents = np.flatnonzero(ranked >= 4)
-    side, width = ranked[parents] & 3, ranked[parents] >> 2
+    side = ranked[parents] & 3
+    width = widths.take(side * count + parents)
     halves = np.concatenate([spaces, spaces.take(parents, axis=1)], axis=1)
     flat, stride = halves.reshape(-1), halves.shape[1]
     place = side * stride

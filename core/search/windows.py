@@ -7,6 +7,7 @@ wide enough to hold them whole. So each rectangle has one window, and windows ar
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from .spaces import Sizes
 
 # Sides of a block of anchors. Each divides a tile, so that tiles can be pooled by blocks.
 _BLOCKS = np.array([1, 2, 3, 4, 6, 9, 12, 18, 36])
+# So many blocks each way make one of the first, coarse look at all windows.
+_COARSE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,8 @@ class Windows:
     def over(cls, index: CellIndex, cells: Ints, sizes: Sizes) -> Windows:
         """The windows of every rectangle that holds one of some cells."""
         greatest = sizes.columns()[1]
-        anchors = _whole_blocks(np.clip(3 * greatest, 32, np.maximum(greatest, 64)), sizes)
+        coarse = _COARSE * _block(sizes)
+        anchors = -(-np.clip(3 * greatest, 32, np.maximum(greatest, 64)) // coarse) * coarse
         places = np.stack([index.cols[cells], index.rows[cells]])
         ends = places // anchors, (places - greatest + 1) // anchors
         keys = [unrepeated(cell_keys(across[0], up[1])) for across in ends for up in ends]
@@ -44,10 +48,15 @@ class Windows:
     def __len__(self) -> int:
         return int(self.corners.shape[1])
 
-    @property
+    @cached_property
     def block(self) -> Ints:
         """The anchors (2, 1) that one first search space spans."""
         return _block(self.sizes)
+
+    @property
+    def coarse(self) -> Ints:
+        """Some blocks together, if those divide a window's anchors."""
+        return self.block if (self.anchors % (_COARSE * self.block)).any() else _COARSE * self.block
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -61,7 +70,8 @@ def pair(column: Ints) -> tuple[int, int]:
 
 
 def _block(sizes: Sizes) -> Ints:
-    block: Ints = _BLOCKS[np.abs(_BLOCKS - sizes.columns()[0] / 3).argmin(axis=1)][:, None]
+    side = np.maximum(sizes.columns()[0], 0.8 * sizes.usual)
+    block: Ints = _BLOCKS[np.abs(_BLOCKS - side / 3).argmin(axis=1)][:, None]
     return block
 
 

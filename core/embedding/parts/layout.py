@@ -111,12 +111,14 @@ class LayoutTerm(Term):
     ) -> tuple[Integral, Doubling | None]:
         n_max, (across, up) = self.part.n_max, frames.block[:, 0].tolist()
         sums = frames.integral(features.model.n_sum, self.ceilings(features, frames).max())
-        maxima = (
-            Doubling(frames.corners, frames.shape, n_max) if n_max and across * up == 1 else None
-        )
-        for slot, (cols, rows, values) in features.tiles.patches(
-            frames.needed, (across, up), progress
-        ):
+        if across * up > 1:
+            corners = (frames.corners // frames.block).T.tolist()
+            for slot, part, values in features.tiles.blocks(frames.needed, (across, up), progress):
+                box = Box(*corners[slot], 0, 0)
+                sums.cells[(*part.within(box), slot)] = values[..., n_max:]
+            return sums.seal(), None
+        maxima = Doubling(frames.corners, frames.shape, n_max) if n_max else None
+        for slot, (cols, rows, values) in features.tiles.patches(frames.needed, progress):
             sums.put(cols, rows, slot, values[:, n_max:])
             if maxima:
                 maxima.put(cols, rows, slot, peaks(values[:, :n_max]))

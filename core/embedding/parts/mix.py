@@ -134,14 +134,11 @@ class MixTerm(Term):
         slots, cells, places = counts.index.in_boxes(frames.corners, *frames.shape)
         entries, lengths = counts.entries(cells)
         categories = counts.categories[entries]
-        slots, places = (
-            np.repeat(slots, lengths),
-            np.repeat(places // frames.block, lengths, axis=1),
-        )
+        owners = np.repeat(np.arange(len(cells)), lengths)
         if not weights.all():
-            kept = np.flatnonzero(weights[categories])
-            entries, categories, slots = entries[kept], categories[kept], slots[kept]
-            places = places.take(kept, axis=1)
+            (kept,) = (weights > 0).take(categories).nonzero()
+            entries, categories, owners = entries[kept], categories[kept], owners[kept]
+        slots, places = slots[owners], places.take(owners, axis=1) // frames.block
         amounts = np.rint(counts.amounts[entries] * weights[categories]).astype(np.int64)
         table = frames.integral(self._size, np.bincount(slots, amounts).max(initial=0))
         table.add(places[0], places[1], slots, channels[categories], amounts)

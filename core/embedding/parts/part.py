@@ -18,10 +18,13 @@ from ..distance import Cost, batch_gaps
 from ..features import FeatureMap
 from ..grid import Box, Ints
 from ..profile import LayerProfile
-from ..tables import Doubling, Integral, Vectors, roots
+from ..tables import ROOT_ONE, Doubling, Integral, Vectors, roots
 from ..tiles import Patch
 from ..vectors import CATEGORIES, RegionVectors
 from ..windows import BlockRectangles
+
+# The share that each channel of a term should have, if its tables serve only one query.
+_WORTH = 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +45,10 @@ class Emphasis:
     def by_group(self, keys: Sequence[str], sums: NDArray[np.float64]) -> dict[str, float]:
         """The total of each group that has any, from the `sums` of some categories."""
         totals: dict[str, float] = {}
-        for index in np.flatnonzero(sums).tolist():
+        (held,) = sums.nonzero()
+        for index, amount in zip(held.tolist(), sums[held].tolist()):
             group = self.groups.get(keys[index], keys[index])
-            totals[group] = totals.get(group, 0.0) + float(sums[index])
+            totals[group] = totals.get(group, 0.0) + amount
         return dict(sorted(totals.items()))
 
     def compares(self, group: str) -> bool:
@@ -212,6 +216,10 @@ class Term(ABC):
     rooted = True
     # Whether its tables are the same for every query.
     query_free = True
+    # Whether the layer keeps its sums by blocks of any size, which makes those tables cheap.
+    ready = False
+    # Whether `curve` is monotone after rounding too. If not, bounds allow for its error.
+    monotone = True
     easing = False
     queries: Vectors
     cost: Cost
@@ -236,9 +244,21 @@ class Term(ABC):
     def curve(self, sums: NDArray[Any]) -> Vectors:
         """The tables' fixed-point sums as vectors, in `ROOT_ONE` times the scale of `project`.
 
-        It must be monotone after rounding too.
+        Each channel rises with its own sum.
         """
         return roots(sums)
+
+    @property
+    def aim(self) -> NDArray[np.float64] | None:
+        """The sums that `curve` turns into the query, if that is one vector of sums."""
+        if not self.rooted or len(self.queries) > 1 or self.part.n_max:
+            return None
+        return np.square(self.queries[0] * ROOT_ONE, dtype=np.float64)
+
+    @property
+    def slight(self) -> bool:
+        """Whether its share is too small to pay for summing its channels anew for each query."""
+        return not self.query_free and self.cost.share < _WORTH * self.queries.shape[1]
 
     @abstractmethod
     def tables(

@@ -97,7 +97,8 @@ class Surroundings(Part):
 class SurroundingsTerm(Term):
     """Rings beyond `known_margin` are left out: land without data need not be empty."""
 
-    rooted = False
+    rooted = monotone = False
+    ready = True
 
     def __init__(self, part: Surroundings, queries: RegionVectors, known_margin: float) -> None:
         super().__init__(part)
@@ -106,6 +107,7 @@ class SurroundingsTerm(Term):
         self._known_share = float(shares[known].sum() / shares.sum())
         weights = part.weights(part.curve(queries.sums[part.source][:1]))[0]
         self._scales = np.sqrt(weights * np.repeat(known, GROUPS)).astype(np.float32)
+        self._sums = queries.sums[part.source][0].astype(np.float64)
         self.queries = self.project(queries.take(slice(1)))
 
     @property
@@ -116,12 +118,16 @@ class SurroundingsTerm(Term):
         return self.curve(vectors.sums[self.part.source] * ONE) / ROOT_ONE
 
     def curve(self, sums: NDArray[Any]) -> Vectors:
-        # In single precision the logarithm need not be monotone.
-        values = sums * (1 / ONE)
-        values += 1
-        vectors: Vectors = np.log(values, out=values).astype(np.float32)
+        vectors: Vectors = sums.astype(np.float32)
+        vectors *= np.float32(1 / ONE)
+        vectors += 1
+        np.log(vectors, out=vectors)
         vectors *= self._scales * ROOT_ONE
         return vectors
+
+    @property
+    def aim(self) -> NDArray[np.float64]:
+        return self._sums * ONE
 
     def tables(
         self, features: FeatureMap, frames: Frames, progress: Progress

@@ -14,10 +14,10 @@ from similar_regions.core.embedding.tiles import TILE
 from towns import clustered, pooled_by_max
 
 
-def assembled(features, whole, block=(1, 1)):
+def assembled(features, whole):
     model = features.model
     values = np.zeros((whole.width, whole.height, model.n_max + model.n_sum), dtype=np.int64)
-    for _, (cols, rows, patch) in features.tiles.patches([whole], block):
+    for _, (cols, rows, patch) in features.tiles.patches([whole]):
         values[cols - whole.col, rows - whole.row] = patch
     return values
 
@@ -39,9 +39,10 @@ def test_pooled_tiles_are_sums_over_blocks(block):
     across, up = TILE // block[0], TILE // block[1]
     cells = assembled(features, Box(-TILE, -TILE, 2 * TILE, 2 * TILE))
     expected = cells.reshape(2 * across, block[0], 2 * up, block[1], -1).sum(axis=(1, 3))
-    assert np.array_equal(
-        assembled(features, Box(-across, -up, 2 * across, 2 * up), block), expected
-    )
+    whole, pooled = Box(-across, -up, 2 * across, 2 * up), np.zeros_like(expected)
+    for _, part, sums in features.tiles.blocks([whole], block):
+        pooled[part.within(whole)] = sums
+    assert np.array_equal(pooled, expected)
 
 
 def test_the_cell_size_follows_the_query_on_a_ladder():

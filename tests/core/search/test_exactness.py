@@ -247,7 +247,7 @@ def test_no_bound_exceeds_the_score_of_a_member(seed, measure):
     cells = np.arange(len(features.counts.index))
     windows = Windows.over(features.counts.index, cells, sizes)
     scan = Scan(windows, features, target, least_similar=search.least_similar)
-    floors = screen.by_totals(scan)
+    floors = screen.by_totals(scan)[0]
     terms = screen.by_counts(scan, np.arange(len(windows)))
     screened = sum(terms)
     whole = [Box(*corner, *windows.shape) for corner in windows.corners.T.tolist()]

@@ -64,7 +64,7 @@ def best_rectangles(
         else:
             windows = Windows.at(shortlist.corners, shortlist.side, sizes)
         scans.append(Scan(windows, features, target, search.least_similar))
-    searching = progress.part(0.05, 0.9)
+    searching = progress.part(0, 0.9)
     ranking = Ranking(search.count, search.max_overlap, searching)
     if search.method == Method.BRUTE_FORCE:
         results = sweep(scans, rules, ranking, searching)

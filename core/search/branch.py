@@ -41,18 +41,23 @@ class Branching:
         self._first = np.vstack([spaces[:SLOT], slots])
         self._rules = RuleTables(rules, scan.features.counts.index, scan.sizes, corners, shape)
         self._group = Group(scan, corners, shape, needed, progress)
-        self._open: list[tuple[Ints, Scores]] = []
+        # Each batch has its share of the work, which it hands down to the batches split from it.
+        self._open: list[tuple[Ints, Scores, float]] = []
         self._aside: list[tuple[Ints, Scores, NDArray[np.bool_]]] = []
         self.capped = False
+
+    def scout(self) -> None:
+        """Only offer a rectangle of each first space, so that there is something to beat."""
+        self._probe(middles(self._first, self._sizes, usual=True))
 
     def run(self) -> list[Proviso]:
         """Search to the end, and say what was assumed."""
         ranking, provisos = self._ranking, []
         if len(ranking.results) < ranking.count:
-            self._probe(self._first)
-        self._sift(self._first)
+            self.scout()
+        self._sift(self._first, 1)
         while True:
-            self._progress.check()
+            self._progress.step(1 - sum(share for _, _, share in self._open))
             crowded = sum(len(bounds) for _, bounds, _ in self._aside) > _MAX_ASIDE
             if crowded or not self._open:
                 self._revive()
@@ -61,11 +66,12 @@ class Branching:
                 self._aside.clear()
             if not self._open:
                 return provisos
-            spaces = split(split(self._next_batch(), self._sizes), self._sizes)
+            spaces, share = self._next_batch()
+            spaces = split(split(spaces, self._sizes), self._sizes)
             while 0 < spaces.shape[1] < _FEW and not is_single(spaces).all():
                 spaces = split(spaces, self._sizes)
             if spaces.size:
-                self._sift(spaces)
+                self._sift(spaces, share)
 
     def _bounds(self, spaces: Ints, single: NDArray[np.bool_], caps: Scores) -> Scores:
         if not single.any():
@@ -77,8 +83,8 @@ class Branching:
             bounds[~single] = self._group.bounds(spaces.compress(~single, axis=1), caps[~single])
         return bounds
 
-    def _next_batch(self) -> Ints:
-        spaces, bounds = self._open.pop()
+    def _next_batch(self) -> tuple[Ints, float]:
+        spaces, bounds, share = self._open.pop()
         if self._queue_size and len(bounds) > self._queue_size:
             self.capped = True
             promise = bounds + self._probe(spaces, whole=True)
@@ -89,13 +95,17 @@ class Branching:
         if len(bounds) > _BATCH:
             order = np.argpartition(bounds, _BATCH)
             now, later = np.sort(order[:_BATCH]), np.sort(order[_BATCH:])
-            self._open.append((spaces.take(later, axis=1), bounds[later]))
+            # The further a bound lies below the others, the more splitting is to come.
+            work = np.square(bounds.max() - bounds, dtype=np.float64) + 1e-12
+            rest = share * float(work[later].sum() / work.sum())
+            self._open.append((spaces.take(later, axis=1), bounds[later], rest))
+            share -= rest
             spaces, bounds = spaces.take(now, axis=1), bounds[now]
         hopeful = bounds <= self._ranking.caps(spaces, self._sizes)
         if hopeful.all():
-            return spaces
+            return spaces, share
         self._aside.append((spaces, bounds, ~hopeful))
-        return spaces.compress(hopeful, axis=1)
+        return spaces.compress(hopeful, axis=1), share
 
     def _probe(self, spaces: Ints, whole: bool = False) -> Scores:
         """Offer a member of each space. Its score is `whole` if asked, even where it is no good."""
@@ -111,7 +121,7 @@ class Branching:
         if len(scores):
             self._ranking.offer(self._rules.entrants(singles), scores)
 
-    def _sift(self, spaces: Ints) -> None:
+    def _sift(self, spaces: Ints, share: float = 0) -> None:
         """Offer single rectangles, open the spaces that may matter, and set the rest aside."""
         caps, single = self._ranking.caps(spaces, self._sizes), is_single(spaces)
         bounds = self._bounds(spaces, single, caps)
@@ -123,7 +133,7 @@ class Branching:
         self._aside.append((spaces, bounds, aside))
         self._offer(spaces.take(singles, axis=1), bounds[singles])
         if len(wide):
-            self._open.append((spaces.take(wide, axis=1), bounds[wide]))
+            self._open.append((spaces.take(wide, axis=1), bounds[wide], share))
 
     def _revive(self) -> None:
         """Look again at what was set aside, since the results that ruled it out may have gone."""

@@ -7,6 +7,7 @@ layer's size. The search ends when no window can hold a rectangle that would cha
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,23 +28,44 @@ _GROUP_BYTES = 48 * 2**20
 _SCREENED_AT_ONCE = 6
 # The windows of the first group, with one more for every other result.
 _FIRST = 12
+# Windows may have to be searched again, so only this share of the work counts as known.
+_FORESEEN = 0.85
+# A window that is searched now takes about so many times as long as a less promising one.
+_HEAD_START = 3
 
 
 def sfrs(
     scans: list[Scan], rules: Rules, ranking: Ranking, queue_size: int | None, progress: Progress
 ) -> list[ScoredRectangle]:
     """The results of a search, exact unless `queue_size` caps the open search spaces."""
+    meter = _Meter(progress)
     while True:
         agendas = [_Agenda(scan, rules, ranking, queue_size, progress) for scan in scans]
-        shown = 0.0
-        while sum(each.advance() for each in agendas) or sum(each.reopen() for each in agendas):
-            done, left = np.sum([agenda.tally() for agenda in agendas], axis=0)
-            shown = max(shown, float(done / max(done + left, 1)))
-            progress.step(shown)
+        while sum(each.advance(meter, len(scans)) for each in agendas) or sum(
+            each.reopen() for each in agendas
+        ):
+            progress.check()
         if len(ranking.results) == ranking.count or not any(each.capped for each in agendas):
             return ranking.results
         # The queue ran dry before there were enough results, so start again with a longer one.
         queue_size = 4 * (queue_size or 1)
+
+
+class _Meter:
+    """Hands out shares of what is left of a progress bar, which never runs back or runs out."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._given, self._shown = progress, 0.0, 0.0
+
+    def take(self, share: float) -> Progress:
+        """The progress of some work that is this share of all that is known to be left."""
+        start = self._given
+        self._given += (1 - start) * share * _FORESEEN
+        return replace(self._progress, report=self._show).part(start, self._given)
+
+    def _show(self, share: float) -> None:
+        self._shown = max(self._shown, share)
+        self._progress.report(self._shown)
 
 
 class _Agenda:
@@ -63,25 +85,22 @@ class _Agenda:
         self._group_size = max(self._group_cells // math.prod(scan.windows.shape), 1)
         self.capped = False
 
-    def tally(self) -> tuple[int, int]:
-        """How many windows are done, and how many may still need a search."""
-        return int(self._done.sum()), len(self._pending())
-
-    def advance(self) -> bool:
+    def advance(self, meter: _Meter, scans: int) -> bool:
         """Screen or search the most promising windows, and say whether there were any."""
         pending, many = self._pending(), self._group_size * _SCREENED_AT_ONCE
         if not len(pending):
             return False
         # Until there is a score to beat, nothing can be ruled out, so few windows are opened.
-        few = min(self._group_size, _FIRST + self._ranking.count // 2)
+        few = max(min(_FIRST + self._ranking.count // 2, self._group_size), self._ranking.count // 2)
         chosen = self._best(pending, many if self._ranking.limit < np.inf else few)
         if self._screened[chosen].all():
             self._done[chosen] = True
-            self._search(chosen)
+            share = len(chosen) / (len(chosen) + (len(pending) - len(chosen)) / _HEAD_START)
+            self._search(chosen, meter.take(share / scans))
             return True
-        if self._guesses is None:  # Screening then tells which windows to search first.
-            chosen = self._best(pending[~self._screened[pending]], many)
-        chosen = chosen[~self._screened[chosen]]
+        # Without guesses, it is screening that tells which windows to search first.
+        guessed = self._guesses is not None and self._ranking.limit == np.inf
+        chosen = self._best(pending[~self._screened[pending]], few if guessed else many)
         bounds = screen.by_counts(self._scan, chosen, float(self._ranking.limit), self._progress)
         self._block_bounds.update(zip(chosen.tolist(), bounds.swapaxes(0, 1)))
         self._floors[chosen] = np.maximum(self._floors[chosen], total(bounds).min(axis=(1, 2)))
@@ -98,10 +117,15 @@ class _Agenda:
         ]
         return len(self._pending()) > 0
 
-    def _search(self, chosen: Ints) -> None:
+    def _search(self, chosen: Ints, progress: Progress) -> None:
         ranking = self._ranking
         self._provisos.append(Proviso(chosen, ranking.last, []))
-        spaces, bounds = self._first_spaces(chosen)
+        (spaces, bounds), done = self._first_spaces(chosen), 0.0
+        if ranking.limit == np.inf and len(chosen) > self._group_size:
+            # One group may not hold enough good places, and would then be searched to the last.
+            groups = chosen.searchsorted(spaces[SLOT]) // self._group_size
+            for group in np.unique(groups).tolist():
+                self._branching(spaces[:, groups == group], self._progress).scout()
         while True:
             beaten = bounds > ranking.limit
             self._provisos.append(Proviso(np.unique(spaces[SLOT, beaten]), ranking.last, []))
@@ -109,12 +133,14 @@ class _Agenda:
             if not len(bounds):
                 return
             now = self._next_group(spaces)
-            branching = Branching(
-                self._scan, spaces[:, now], self._rules, ranking, self._queue_size, self._progress
-            )
+            start, done = done, done + (1 - done) * float(now.mean())
+            branching = self._branching(spaces[:, now], progress.part(start, done))
             self._provisos += branching.run()
             self.capped |= branching.capped
             spaces, bounds = spaces[:, ~now], bounds[~now]
+
+    def _branching(self, spaces: Ints, progress: Progress) -> Branching:
+        return Branching(self._scan, spaces, self._rules, self._ranking, self._queue_size, progress)
 
     def _first_spaces(self, chosen: Ints) -> tuple[Ints, Scores]:
         """The blocks of some windows that may matter, with their windows as slots."""

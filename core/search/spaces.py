@@ -122,10 +122,12 @@ def largest_area(spaces: Ints, sizes: Sizes) -> Ints:
     return area
 
 
-def middles(spaces: Ints, sizes: Sizes) -> Ints:
-    """A typical member of each space, as a space."""
+def middles(spaces: Ints, sizes: Sizes, usual: bool = False) -> Ints:
+    """A typical member of each space, as a space. With `usual`, one of about the query's size."""
     least, greatest = sizes.columns()
     edges = (spaces[LOW] + spaces[HIGH]) // 2
+    if usual:
+        edges[2:] = np.clip(edges[:2] + sizes.usual, spaces[2:4], spaces[6:8])
     edges[2:] = np.clip(edges[2:], edges[:2] + least, edges[:2] + greatest)
     return singletons(edges, spaces[SLOT])
 

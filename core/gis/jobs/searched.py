@@ -24,8 +24,8 @@ from .queries import Examples, PlacedQuery, place_queries
 from .request import AreaInDegrees, SearchRequest
 from .zones import AreaInZone, Zone, positions_in, zones
 
-# The share of a job's progress that reading takes.
-READING = 0.3
+# The share of a job's progress that reading takes. In a job long enough to watch, that is little.
+READING = 0.1
 _LONG_OUTLINE = 1_000_000
 _DEGREE = 111_320
 

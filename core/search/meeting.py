@@ -12,6 +12,9 @@ from ..embedding.grid import Ints, cell_keys
 
 # Up to this many rectangles, trying every pair is quicker than looking them up.
 _FEW = 64
+_WORD = 62
+# With these signs, all four edges must be less than the opposite edge of what they meet.
+_SIGNS = np.array([[1], [1], [-1], [-1]], np.int64)
 
 
 def meeting(ones: Ints, others: Ints) -> tuple[Ints, Ints]:
@@ -40,3 +43,34 @@ def _nearby(ones: Ints, others: Ints) -> tuple[Ints, Ints]:
     ends = np.maximum(keys[order].searchsorted(cell_keys(strips, others[3])), starts)
     other = np.repeat(np.tile(np.arange(others.shape[1]), 3), (ends - starts).ravel())
     return order[spans(starts.ravel(), ends.ravel())], other
+
+
+class FirstMet:
+    """Finds the first of some fixed rectangles that each of many others meets.
+
+    For each edge, a table gives the set of the rectangles that lie beyond it, as bits.
+    """
+
+    def __init__(self, rectangles: Ints) -> None:
+        self._count = count = rectangles.shape[1]
+        bits = np.zeros((-(-count // _WORD), count), np.int64)
+        numbers = np.arange(count, dtype=np.int64)
+        bits[numbers // _WORD, numbers] = 1 << numbers % _WORD
+        edges = rectangles * _SIGNS
+        orders = edges.argsort(axis=1)
+        self._edges = np.take_along_axis(edges, orders, axis=1)
+        self._sets = np.zeros((len(bits), 4, count + 1), np.int64)
+        np.cumsum(bits[:, orders], axis=2, out=self._sets[:, :, 1:])
+
+    def of(self, others: Ints) -> Ints:
+        """Its index for each of `others`, as in `meeting`, or else the number of rectangles."""
+        opposite = np.concatenate([others[2:4], -others[:2]])
+        places = [edges.searchsorted(own) for edges, own in zip(self._edges, opposite)]
+        first = np.full(others.shape[1], self._count, np.int64)
+        for word in reversed(range(len(self._sets))):
+            west, south, east, north = map(np.take, self._sets[word], places)
+            met = west & south & east & north
+            (found,) = met.nonzero()
+            lowest = met[found] & -met[found]
+            first[found] = np.frexp(lowest)[1] + (word * _WORD - 1)
+        return first

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import NDArray
 from ..embedding.grid import Ints
 from ..progress import SILENT, Progress
-from .meeting import meeting
+from .meeting import FirstMet, meeting
 from .spaces import Sizes, innermost, largest_area
 from .windows import Windows
 
@@ -52,6 +52,7 @@ class Ranking:
         self.results: list[ScoredRectangle] = []
         self._rectangles = np.empty((5, 0), dtype=np.int64)
         self._scores = np.empty(0, dtype=np.float32)
+        self._first_met: FirstMet | None = None
 
     @property
     def last(self) -> ScoredRectangle:
@@ -79,7 +80,7 @@ class Ranking:
         tail = list(map(ScoredRectangle, scores[chosen].tolist(), *edges))
         if tail == self.results[kept:]:
             return
-        self.results = self.results[:kept] + tail
+        self.results, self._first_met = self.results[:kept] + tail, None
         self._rectangles = np.hstack([self._rectangles[:, :kept], rectangles[:, chosen]])
         self._scores = np.concatenate([self._scores[:kept], scores[chosen]])
 
@@ -152,22 +153,24 @@ class Ranking:
 
     def caps(self, spaces: Ints, sizes: Sizes) -> Scores:
         """The score to beat or tie with in each space: that of any result all its members overlap."""
+        if not self.max_overlap:
+            self._first_met = self._first_met or FirstMet(self._rectangles[:4])
+            return np.append(self._scores, self.limit).take(self._first_met.of(innermost(spaces)))
         caps, least = np.full(spaces.shape[1], self.limit), sizes.columns()[0]
         step = _PAIRS // max(len(self.results), 1)
         for start in range(0, len(caps) if self.results else 0, step):
             self._progress.check()
             batch = spaces[:, start : start + step]
             result, space = self._deep(self._rectangles, innermost(batch), least[:, 0])
-            if self.max_overlap:
-                others, own = self._rectangles[:4, result], batch[:, space]
-                sides = others[2:] - others[:2]
-                shared = np.minimum(own[2:4] - others[:2], others[2:] - own[4:6])
-                shared = np.minimum(
-                    shared, np.minimum(np.maximum(own[2:4] - own[4:6], least), sides)
-                )
-                smaller = np.minimum(largest_area(own, sizes), sides[0] * sides[1])
-                sure = shared[0] * shared[1] > self.max_overlap * smaller
-                result, space = result[sure], space[sure]
+            others, own = self._rectangles[:4, result], batch[:, space]
+            sides = others[2:] - others[:2]
+            shared = np.minimum(own[2:4] - others[:2], others[2:] - own[4:6])
+            shared = np.minimum(
+                shared, np.minimum(np.maximum(own[2:4] - own[4:6], least), sides)
+            )
+            smaller = np.minimum(largest_area(own, sizes), sides[0] * sides[1])
+            sure = shared[0] * shared[1] > self.max_overlap * smaller
+            result, space = result[sure], space[sure]
             np.minimum.at(caps, start + space, self._scores[result])
         return caps
 

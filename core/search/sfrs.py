@@ -29,7 +29,7 @@ _SCREENED_AT_ONCE = 6
 # The windows of the first group, with one more for every other result.
 _FIRST = 12
 # Windows may have to be searched again, so only this share of the work counts as known.
-_FORESEEN = 0.85
+_FORESEEN = 0.75
 # A window that is searched now takes about so many times as long as a less promising one.
 _HEAD_START = 3
 

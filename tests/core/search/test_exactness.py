@@ -14,7 +14,7 @@ from similar_regions.core.finder import Finder, Measure, Method, Query, Search, 
 from similar_regions.core.progress import SILENT
 from similar_regions.core.search import branch, screen, sfrs
 from similar_regions.core.search.group import Group
-from similar_regions.core.search.meeting import meeting
+from similar_regions.core.search.meeting import FirstMet, meeting
 from similar_regions.core.search.scan import Scan
 from similar_regions.core.search.spaces import Sizes, anchored, singletons, split
 from similar_regions.core.search.windows import Windows
@@ -228,6 +228,8 @@ def test_pairs_looked_up_in_strips_are_those_that_meet(least):
     }
     assert expected
     assert sorted(zip(*meeting(ones, others))) == sorted(expected)
+    firsts = [min((i for i, j in expected if j == other), default=300) for other in range(300)]
+    assert FirstMet(ones).of(others).tolist() == firsts
 
 
 def members(space, sizes):

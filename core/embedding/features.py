@@ -92,7 +92,8 @@ class FeatureMap:
 
         def build() -> GroupBlocks:
             index, by_cell = self.counts.index, np.diff(self.running_group_sums, axis=0)
-            cols, rows, sums = Patch(index.cols, index.rows, by_cell).pooled((across, up))
+            cells = Patch(index.cols, index.rows, by_cell)
+            cols, rows, sums = cells if across * up == 1 else cells.pooled((across, up))
             totals = sums.sum(axis=1)
             narrow = sums.astype(np.int32) if totals.max(initial=0) < 2**31 else sums
             return GroupBlocks(CellIndex(cell_keys(cols, rows)), narrow, totals)

@@ -110,10 +110,12 @@ class Tiles:
         for wanted in _tiles_under(boxes, across, up):
             sums = {place: _cache.find((place, block), self) for _, place in wanted}
             missing = [place for place, each in sums.items() if each is None]
-            for place, patch in self._tiles(missing, progress).items():
-                cols, rows, values = patch.pooled(block)
-                dense = np.zeros((across, up, values.shape[1]), values.dtype)
-                dense[cols % across, rows % up] = values
+            for place, (cols, rows, values) in self._tiles(missing, progress).items():
+                channels, kind = values.shape[1], values.dtype
+                cells = np.zeros((TILE * TILE, channels), kind)
+                cells[cols % TILE * TILE + rows % TILE] = values
+                strips = cells.reshape(across, block[0], TILE * channels).sum(axis=1, dtype=kind)
+                dense = strips.reshape(across, up, block[1], channels).sum(axis=2, dtype=kind)
                 sums[place] = _cache.add((place, block), dense, self)
             for number, (col, row) in wanted:
                 if sums[col, row].size:
@@ -207,7 +209,9 @@ class Tiles:
         return vectors
 
 
-def _tiles_under(boxes: Sequence[Box], across: int, up: int) -> Iterator[list[tuple[int, TilePlace]]]:
+def _tiles_under(
+    boxes: Sequence[Box], across: int, up: int
+) -> Iterator[list[tuple[int, TilePlace]]]:
     """Each box's number with each tile of this size that it meets, for a few boxes at a time."""
     for start in range(0, len(boxes), _BOXES_AT_ONCE):
         yield [

@@ -23,7 +23,7 @@ from .contrast import Background
 from .layers import PreparedLayers
 from .matches import Answer, Match
 from .options import Measure
-from .places import CountedPlace, Place, Tally
+from .places import CountedPlace, Place, PlaceTally
 from .scale import Scale, grade, sampled_distances, survey_distance
 
 Floats = NDArray[np.float64]
@@ -39,7 +39,7 @@ class Ranked(NamedTuple):
 
     candidates: Sequence[int]
     areas: Sequence[float]
-    tallies: Sequence[Tally]
+    tallies: Sequence[PlaceTally]
 
 
 def answer(

@@ -36,7 +36,7 @@ class Gap(NamedTuple):
     count: float  # type: ignore[assignment]
 
 
-class Tally(NamedTuple):
+class PlaceTally(NamedTuple):
     """A place's `count` of points, and the `categories` that it holds among a layer's `keys`.
 
     `sums` (2, categories) are their amounts and their variances, as in `Total`.
@@ -49,7 +49,7 @@ class Tally(NamedTuple):
     sums: NDArray[np.float64]
 
     @classmethod
-    def of(cls, points: Points) -> Tally:
+    def of(cls, points: Points) -> PlaceTally:
         attributes, amounts = points.attributes, points.amounts()
         (held,) = np.bincount(attributes.categories).nonzero()
         sums = [np.bincount(attributes.categories, each)[held] for each in (amounts, amounts**2)]
@@ -94,8 +94,8 @@ class Place:
         return float(np.mean([each.shape.area for each in self.members or [self]]))
 
     @cached_property
-    def tally(self) -> Tally:
-        return _mean_tally(self.members) if self.members else Tally.of(self.points)
+    def tally(self) -> PlaceTally:
+        return _mean_tally(self.members) if self.members else PlaceTally.of(self.points)
 
     @cached_property
     def totals(self) -> dict[str, Total]:
@@ -110,7 +110,7 @@ class CountedPlace(Place):
         self,
         shape: BaseGeometry,
         area: float,
-        tally: Tally,
+        tally: PlaceTally,
         inside: Callable[[BaseGeometry], Points],
         around: Callable[[BaseGeometry], Place],
     ) -> None:
@@ -132,7 +132,7 @@ def short_amount(value: float) -> str:
     return f"{value:.0f}" if 100 <= value < 1e9 else f"{value:.3g}"
 
 
-def _mean_tally(places: Sequence[Place]) -> Tally:
+def _mean_tally(places: Sequence[Place]) -> PlaceTally:
     totals: dict[str, Total] = {}
     for place in places:
         for key, (label, amount, variance) in place.totals.items():
@@ -141,7 +141,7 @@ def _mean_tally(places: Sequence[Place]) -> Tally:
     sums = np.reshape([total[1:] for total in totals.values()], (-1, 2)).T / len(places)
     sums = np.stack([_steady(sums[0]), sums[1] / len(places)])
     names = tuple(totals), tuple(total.label for total in totals.values())
-    return Tally(places[0].tally.count, *names, np.arange(len(totals), dtype=np.int32), sums)
+    return PlaceTally(places[0].tally.count, *names, np.arange(len(totals), dtype=np.int32), sums)
 
 
 def _steady(totals: NDArray[np.float64]) -> NDArray[np.float64]:

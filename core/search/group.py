@@ -46,7 +46,7 @@ class Group:
         return self._capped(lambda term, own: term.scores(own[LOW], own[SLOT]), singles, caps)
 
     def bounds(self, spaces: Ints, caps: Scores | None = None) -> Scores:
-        """A lower bound on the scores in each space. One that passes its cap may be left at that."""
+        """A lower bound on the scores in each space. Past its cap, it may be left loose."""
         return self._capped(
             lambda term, own: term.bounds(innermost(own), union(own), own[SLOT]), spaces, caps
         )

@@ -106,12 +106,18 @@ class Ranking:
 
     def _apart(self, rectangles: Ints, standing: Ints, room: int) -> list[int]:
         """The same for a few results that may not overlap at all."""
-        free, chosen = np.ones(rectangles.shape[1], dtype=bool), []
+        chosen: list[int] = []
+        free = np.ones(rectangles.shape[1], dtype=bool)
         free[meeting(standing[:4], rectangles[:4])[1]] = False
         west, south, east, north = rectangles[:4]
         while len(chosen) < room and free[at := int(free.argmax())]:
             chosen.append(at)
-            free &= (west >= east[at]) | (east <= west[at]) | (south >= north[at]) | (north <= south[at])
+            free &= (
+                (west >= east[at])
+                | (east <= west[at])
+                | (south >= north[at])
+                | (north <= south[at])
+            )
         return chosen
 
     def _greedy(self, rectangles: Ints) -> list[int]:
@@ -152,7 +158,7 @@ class Ranking:
         return held
 
     def caps(self, spaces: Ints, sizes: Sizes) -> Scores:
-        """The score to beat or tie with in each space: that of any result all its members overlap."""
+        """The score to beat or tie with in each space: the limit, or that of a result in its way."""
         if not self.max_overlap:
             self._first_met = self._first_met or FirstMet(self._rectangles[:4])
             return np.append(self._scores, self.limit).take(self._first_met.of(innermost(spaces)))
@@ -165,9 +171,7 @@ class Ranking:
             others, own = self._rectangles[:4, result], batch[:, space]
             sides = others[2:] - others[:2]
             shared = np.minimum(own[2:4] - others[:2], others[2:] - own[4:6])
-            shared = np.minimum(
-                shared, np.minimum(np.maximum(own[2:4] - own[4:6], least), sides)
-            )
+            shared = np.minimum(shared, np.minimum(np.maximum(own[2:4] - own[4:6], least), sides))
             smaller = np.minimum(largest_area(own, sizes), sides[0] * sides[1])
             sure = shared[0] * shared[1] > self.max_overlap * smaller
             result, space = result[sure], space[sure]

@@ -82,7 +82,7 @@ class TermTables:
         return np.concatenate([*map(bound, read(inner, slots, True), read(outer, slots, False))])
 
     def estimates(self, anchors: Ints, slots: Ints) -> Scores:
-        """Roughly the term for rectangles of the usual size that start at blocks' corners (2, n)."""
+        """Roughly the term for rectangles of the usual size at blocks' corners (2, n)."""
         block = CELL if self._block is None else self._block
         sums = rough_sums(self._sums, self._margins, block, anchors // block, self._usual, slots)
         return self._scorer.score(self._curve(sums))
@@ -100,7 +100,8 @@ class TermTables:
         low, high = (_joined(slid(*each)) for each in ((inner, True), (outer, False)))
         starts = range(0, len(low), _CHUNK)
         bounds = [
-            self._scorer.bound_by_sums(low[at : at + _CHUNK], high[at : at + _CHUNK]) for at in starts
+            self._scorer.bound_by_sums(low[at : at + _CHUNK], high[at : at + _CHUNK])
+            for at in starts
         ]
         return np.concatenate(bounds).reshape(*steps, -1)
 
@@ -147,7 +148,9 @@ class TermTables:
         if self._block is None and min(margins) >= 0 and (rectangles[2:] >= rectangles[:2]).all():
             plain = margins == (0,)
             corners = (
-                table.corners(rectangles, slots) if plain else table.rings(rectangles, slots, margins)
+                table.corners(rectangles, slots)
+                if plain
+                else table.rings(rectangles, slots, margins)
             )
         else:
             grew = (grown(rectangles, margin, self._block, inward) for margin in margins)
@@ -168,7 +171,9 @@ def rough_sums(
     for margin in margins:
         more = np.rint(margin / block).astype(np.int64)
         blocks = np.maximum(span + 2 * more, 0)
-        sums = table.read(table.corners(np.vstack([anchors - more, anchors - more + blocks]), slots))
+        sums = table.read(
+            table.corners(np.vstack([anchors - more, anchors - more + blocks]), slots)
+        )
         scale = np.maximum(sides + 2 * margin, 0).prod() / max((blocks * block).prod(), 1)
         rings.append(sums.astype(np.float32) * np.float32(scale))
     return _joined(rings)

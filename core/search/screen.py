@@ -60,7 +60,9 @@ def by_counts(
     bounds = np.zeros((len(scorers), len(chosen), *blocks), dtype=np.float32)
     # Counts alone bound a costly term, which is quick, but adds little to a term that is ready.
     numbers = [at for at, each in enumerate(scorers) if not (ready and each.term.costly)]
-    for number in sorted(numbers, key=lambda at: (scorers[at] is not ready, not scorers[at].term.costly)):
+    for number in sorted(
+        numbers, key=lambda at: (scorers[at] is not ready, not scorers[at].term.costly)
+    ):
         corners = windows.corners[:, chosen[hopeful]]
         bounds[number, hopeful] = _by_blocks(scan, scorers[number], corners, progress).transpose(
             2, 0, 1
@@ -74,9 +76,8 @@ def by_counts(
 
 def _by_blocks(scan: Scan, scorer: Scorer, corners: Ints, progress: Progress) -> Scores:
     """One term's bounds (across, up, windows), without the CNN."""
-    windows, block = scan.windows, scan.windows.block
     if not scorer.term.costly:
-        return _stepped(scan, scorer, corners, block, progress)[1]
+        return _stepped(scan, scorer, corners, scan.windows.block, progress)[1]
     masses = scorer.term.masses(scan.features)
     if not masses:
         return _by_ceilings(scan, scorer, corners)[None, None]
@@ -98,7 +99,11 @@ def _stepped(
 def _ready(scan: Scan) -> Scorer | None:
     """A leading term whose sums by blocks the layer keeps for all queries."""
     leading = max(scan.main, key=lambda scorer: scorer.term.cost.share * scorer.term.ready)
-    return leading if leading.term.ready and leading.term.cost.share > _LEADING and not scan.least_similar else None
+    return (
+        leading
+        if leading.term.ready and leading.term.cost.share > _LEADING and not scan.least_similar
+        else None
+    )
 
 
 def by_pooled_tiles(scan: Scan, spaces: Ints, bounds: Scores, progress: Progress) -> Scores:

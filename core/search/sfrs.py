@@ -38,10 +38,10 @@ def sfrs(
     scans: list[Scan], rules: Rules, ranking: Ranking, queue_size: int | None, progress: Progress
 ) -> list[ScoredRectangle]:
     """The results of a search, exact unless `queue_size` caps the open search spaces."""
-    meter = _Meter(progress)
+    shares = _Shares(progress)
     while True:
         agendas = [_Agenda(scan, rules, ranking, queue_size, progress) for scan in scans]
-        while sum(each.advance(meter, len(scans)) for each in agendas) or sum(
+        while sum(each.advance(shares, len(scans)) for each in agendas) or sum(
             each.reopen() for each in agendas
         ):
             progress.check()
@@ -51,7 +51,7 @@ def sfrs(
         queue_size = 4 * (queue_size or 1)
 
 
-class _Meter:
+class _Shares:
     """Hands out shares of what is left of a progress bar, which never runs back or runs out."""
 
     def __init__(self, progress: Progress) -> None:
@@ -85,18 +85,20 @@ class _Agenda:
         self._group_size = max(self._group_cells // math.prod(scan.windows.shape), 1)
         self.capped = False
 
-    def advance(self, meter: _Meter, scans: int) -> bool:
+    def advance(self, shares: _Shares, scans: int) -> bool:
         """Screen or search the most promising windows, and say whether there were any."""
         pending, many = self._pending(), self._group_size * _SCREENED_AT_ONCE
         if not len(pending):
             return False
         # Until there is a score to beat, nothing can be ruled out, so few windows are opened.
-        few = max(min(_FIRST + self._ranking.count // 2, self._group_size), self._ranking.count // 2)
+        few = max(
+            min(_FIRST + self._ranking.count // 2, self._group_size), self._ranking.count // 2
+        )
         chosen = self._best(pending, many if self._ranking.limit < np.inf else few)
         if self._screened[chosen].all():
             self._done[chosen] = True
             share = len(chosen) / (len(chosen) + (len(pending) - len(chosen)) / _HEAD_START)
-            self._search(chosen, meter.take(share / scans))
+            self._search(chosen, shares.take(share / scans))
             return True
         # Without guesses, it is screening that tells which windows to search first.
         guessed = self._guesses is not None and self._ranking.limit == np.inf

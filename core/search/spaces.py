@@ -133,7 +133,7 @@ def middles(spaces: Ints, sizes: Sizes, usual: bool = False) -> Ints:
 
 
 def split(spaces: Ints, sizes: Sizes) -> Ints:
-    """Halve the interval of each space that leaves most ground in doubt. A single stays as it is."""
+    """Halve the interval of each space that leaves most ground in doubt, if it has any."""
     count, widths = spaces.shape[1], spaces[HIGH] - spaces[LOW]
     lengths = 4 * (spaces[7:5:-1] - spaces[1::-1])
     # That ground and its side in one number, as argmax is slow across rows.

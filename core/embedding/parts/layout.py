@@ -114,7 +114,7 @@ class LayoutTerm(Term):
         if across * up > 1:
             corners = (frames.corners // frames.block).T.tolist()
             for slot, part, values in features.tiles.blocks(frames.needed, (across, up), progress):
-                box = Box(*corners[slot], 0, 0)
+                box = Box(corners[slot][0], corners[slot][1], 0, 0)
                 sums.cells[(*part.within(box), slot)] = values[..., n_max:]
             return sums.seal(), None
         maxima = Doubling(frames.corners, frames.shape, n_max) if n_max else None

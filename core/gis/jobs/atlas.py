@@ -156,7 +156,9 @@ class SearchedAtlas(Searched):
         self._atlas, self.crs, self.context = atlas, crs, request.queries.source.context
         self.further = request.further.ruled_by(atlas.source.get("further", {}))
         if reference and not _same_content(atlas, reference, progress.part(0, READING / 2)):
-            self.query_reading = load_layer(reference, info.fields, progress.part(READING / 2, READING))
+            self.query_reading = load_layer(
+                reference, info.fields, progress.part(READING / 2, READING)
+            )
             self.own_layer = _hidden(reference.identity) == atlas.source["identity"]
             if self.own_layer:
                 progress.warn(

@@ -158,7 +158,7 @@ class Ranking:
         return held
 
     def caps(self, spaces: Ints, sizes: Sizes) -> Scores:
-        """The score to beat or tie with in each space: the limit, or that of a result in its way."""
+        """The score to beat or tie with in each space: the limit, or a blocking result's."""
         if not self.max_overlap:
             self._first_met = self._first_met or FirstMet(self._rectangles[:4])
             return np.append(self._scores, self.limit).take(self._first_met.of(innermost(spaces)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...core.atlas.hashing import KINDS, MAX_BITS, MIN_BITS
+from ...core.learn.fabric.recipe import FabricRecipe
 from ...core.learn.hashing.recipe import HashRecipe
 from ...core.learn.pattern.recipe import (
     FINE_TUNING,
@@ -14,16 +15,18 @@ from ...core.learn.pattern.recipe import (
 from .attributes import ATTRIBUTES
 from .kinds import NPZ, ChoiceParameter, FileOutput, FileParameter, FlagParameter, NumberParameter
 from .sampling import REGION_SIZE, SEED
+from .similarity import MEASURE
 
 _START = FileParameter(
     "MODEL",
     "Model to start from, if not the bundled one",
-    "Training starts from this model.",
+    "Training starts from this model, and keeps its measure.",
     unset="bundled",
 )
 
 TRAIN = (
     *ATTRIBUTES,
+    MEASURE,
     _START,
     REGION_SIZE,
     NumberParameter(
@@ -44,8 +47,9 @@ TRAIN = (
     NumberParameter(
         "LEARNING_RATE",
         "Learning rate (0 for automatic)",
-        f"At 0 the learning rate is {FINE_TUNING.learning_rate:g}, or {Recipe.learning_rate:g} "
-        "when training starts from random weights.",
+        f"At 0 the learning rate is {FINE_TUNING.learning_rate:g}. From random weights, it is "
+        f"{FabricRecipe.learning_rate:g} for Similar character and {Recipe.learning_rate:g} for "
+        "Same pattern.",
         0.0,
         unset="automatic",
         advanced=True,
@@ -78,7 +82,7 @@ TRAIN = (
     FlagParameter(
         "LARGE_FILTERS",
         "Use large filters (when starting at random)",
-        "If this is off, the network has 3×3 filters.",
+        "If this is off, the network has only filters of 3×3 cells.",
         True,
         details="It can be off only with `FROM_SCRATCH`.",
         advanced=True,

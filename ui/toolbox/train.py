@@ -11,16 +11,15 @@ from qgis.core import (
 )
 
 from ...core.errors import InputError
+from ...core.finder import Measure, Similarity
 from ...core.gis.sources.reading import read_layer
 from ...core.learn import require_torch
+from ...core.learn.fabric.recipe import FABRIC_TUNING, FabricRecipe
 from ...core.learn.hashing.recipe import KINDS, HashRecipe
-from ...core.learn.pattern.recipe import (
-    FINE_TUNING,
-    Recipe,
-)
+from ...core.learn.pattern.recipe import FINE_TUNING, Recipe
 from ...core.learn.tuning import tune
 from ...core.learn.tuning_report import write_report
-from ...core.model.network import Model, bundled_model, load_model
+from ...core.model.network import Network, load_model
 from ...core.progress import Progress
 from ..parameters.request import read_attributes
 from ..parameters.training import TRAIN
@@ -34,8 +33,9 @@ class Train(Algorithm):
     GROUP = "Model"
     TAGS = ("learn", "fine-tune", "neural", "network", "cnn", "torch")
     HELP = (
-        "Fits the network that compares layouts to your own points. It needs no labelled "
-        "examples: it learns to recognise a place in thinned, shifted and re-drawn copies of it. "
+        "Fits a measure's network to your own points. It needs no labelled examples. For Similar "
+        "character, it learns which places are alike in categories that are hidden from it. For "
+        "Same pattern, it learns to recognise a place in thinned and shifted copies of it. "
         "Give the resulting file to any algorithm, or to the panel, as its model.\n"
         "A third of the layer is held out. The trained and the bundled model take the same tests "
         "there, and the report says which to use. The bundled model suits most layers, so "
@@ -51,8 +51,12 @@ class Train(Algorithm):
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         require_torch()
-        layer, start = values.source(), _start(values)
-        recipe = _recipe(values)
+        path = values.file("MODEL")
+        similarity = Similarity(
+            model=load_model(path) if path else None, measure=Measure(values.choice("MEASURE"))
+        )
+        layer, start = values.source(), _start(values, similarity)
+        recipe = _recipe(values, similarity.measure)
         head = HashRecipe(KINDS[values.choice("HASH_KIND")], values.integer("HASH_BITS"))
         fields = read_attributes(values.arguments())
         points = read_layer(layer, fields, progress.part(0, 0.02)).points
@@ -71,21 +75,21 @@ class Train(Algorithm):
         return {"VERDICT": tuning.verdict(), "BEATS_BUNDLED": tuning.beats_bundled()}
 
 
-def _start(values: Values) -> Model | None:
-    path = values.file("MODEL")
+def _start(values: Values, similarity: Similarity) -> Network | None:
     if values.flag("FROM_SCRATCH"):
         return None
     if not values.flag("LARGE_FILTERS"):
         raise InputError(
             tr("A model keeps its filters. To use small ones, switch FROM_SCRATCH on.")
         )
-    return load_model(path) if path else bundled_model()  # type: ignore[return-value]
+    return similarity.network
 
 
-def _recipe(values: Values) -> Recipe:
-    usual = Recipe() if values.flag("FROM_SCRATCH") else FINE_TUNING
+def _recipe(values: Values, measure: Measure) -> Recipe | FabricRecipe:
+    tuning: Recipe | FabricRecipe = FABRIC_TUNING if measure == Measure.CHARACTER else FINE_TUNING
+    usual = type(tuning)() if values.flag("FROM_SCRATCH") else tuning
     recipe = replace(
-        FINE_TUNING,
+        tuning,
         steps=values.integer("STEPS"),
         batch_size=values.integer("BATCH_SIZE"),
         learning_rate=values.number("LEARNING_RATE") or usual.learning_rate,

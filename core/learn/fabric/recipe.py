@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..pattern.recipe import check_schedule
+from ..pattern.recipe import FINE_TUNING, check_schedule
 
 
 @dataclass(frozen=True)
@@ -63,5 +63,12 @@ class FabricRecipe:
 
 # For a user's layer, starting from a trained model.
 FABRIC_TUNING = FabricRecipe(
-    odd_sizes=0, uneven=0.2, misread=0, unread=0, own_codes=True, steps=500, learning_rate=0.002
+    odd_sizes=0,
+    uneven=0.2,
+    misread=0,
+    unread=0,
+    own_codes=True,
+    steps=FINE_TUNING.steps,
+    batch_size=FINE_TUNING.batch_size,
+    learning_rate=FINE_TUNING.learning_rate,
 )

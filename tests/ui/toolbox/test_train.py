@@ -12,9 +12,10 @@ from layers import ORIGIN, TWIN, Log, make_layer, run, search, town_layer
 from similar_regions.core.atlas.hashing import KINDS
 from similar_regions.core.errors import MissingPackageError
 from similar_regions.core.evaluation.protocol import Protocol, Trial
+from similar_regions.core.finder import Measure, Similarity
 from similar_regions.core.learn import require_torch, tuning
 from similar_regions.core.learn.pattern.recipe import Recipe
-from similar_regions.core.model.network import bundled_model, load_model
+from similar_regions.core.model.network import BUNDLED_PATH, bundled_model, load_model
 from towns import clustered
 
 pytestmark = pytest.mark.usefixtures("qgis_app")
@@ -44,24 +45,37 @@ def train(tmp_path, monkeypatch):
     return call
 
 
-def test_the_trained_model_is_reported_on_and_find_accepts_it(train, tmp_path):
+@pytest.mark.parametrize(
+    ("start", "measure", "test"),
+    [
+        (None, Measure.CHARACTER, "Hidden categories"),
+        (str(BUNDLED_PATH), Measure.PATTERN, "Reframed"),
+    ],
+)
+def test_the_trained_model_is_reported_on_and_find_accepts_it(
+    train, tmp_path, start, measure, test
+):
     layer, log, shares = town_layer(), Log(), []
     layer.setName("<i>shops</i>")
     log.progressChanged.connect(shares.append)
-    outputs = train(log, INPUT=layer)
+    outputs = train(log, INPUT=layer, MODEL=start)
 
     assert {path.name for path in tmp_path.iterdir()} == {"model.npz", "report.html"}
     model, page = load_model(outputs["OUTPUT"]), (tmp_path / "report.html").read_text("utf-8")
-    assert model.fingerprint != bundled_model().fingerprint and model.extras
-    assert outputs["VERDICT"] in page and "&lt;i&gt;shops" in page and "Reframed" in page
+    assert Similarity(model=model).measure == measure
+    assert model.fingerprint != Similarity(measure=measure).network.fingerprint and model.extras
+    assert outputs["VERDICT"] in page and "&lt;i&gt;shops" in page and test in page
     assert any("Step 4 of 4: loss" in note for note in log.notes)
     assert shares == sorted(shares) and shares[-1] == pytest.approx(100, abs=0.2)
     assert np.abs(search(MODEL=outputs["OUTPUT"]).middles()[0] - TWIN).max() < 200
 
 
 def test_a_model_from_scratch_may_have_small_filters_and_no_fields(train):
-    outputs = train(FROM_SCRATCH=True, LARGE_FILTERS=False, CATEGORY_FIELDS=[], REPORT=None)
-    assert load_model(outputs["OUTPUT"]).filter_size == 3
+    given = {"FROM_SCRATCH": True, "LARGE_FILTERS": False, "CATEGORY_FIELDS": [], "REPORT": None}
+    assert load_model(train(MEASURE=1, **given)["OUTPUT"]).filter_size == 3
+    log = Log()
+    assert load_model(train(log, **given)["OUTPUT"]).scales == (0.4,)
+    assert any(note.startswith("Second survey: trained") for note in log.notes)
 
 
 def test_cancelling_keeps_an_earlier_model(train, tmp_path):

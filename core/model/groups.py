@@ -1,26 +1,46 @@
 """Groups of a layer's categories that are found in the same places. Surroundings count these.
 
 The groups are the factors of a projective non-negative factorisation of the root counts in squares
-of the layer. It starts from the principal axes and has no random step, so the same points give the
-same groups in any order.
+of the layer. It starts from the labels' meanings, and has no random step. So the same points give
+the same groups in any order, and a small edit or another vocabulary gives nearly the same ones.
 """
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ..arrays import NDArray
+from ..attributes.lexicon import bundled_lexicon
 
-GROUPS = 12
+# The lexicon's families with which each group starts.
+_STARTS = (
+    ("dining", "cafes"),
+    ("fast food", "groceries", "food shops"),
+    ("nightlife", "culture", "entertainment"),
+    ("clothing", "home goods", "electronics", "specialist shops", "general shops"),
+    ("personal care", "services"),
+    ("finance", "offices", "government"),
+    ("industry", "vehicles"),
+    ("transport", "street furniture"),
+    ("lodging", "sights"),
+    ("housing", "sports", "parks"),
+    ("schools", "community", "worship"),
+    ("higher education", "health"),
+)
+GROUPS = len(_STARTS)
 
 # Only so many of the commonest categories shape the groups. The others join those around them.
 _MOST_CATEGORIES = 300
 _MOST_PLACES = 4000
 # The squares are as small as they can be while the typical point has so much company in its own.
 _COMPANY = 100
-_ROUNDS = 120
+# A group with this share of the layer at the start counts as filled by meanings.
+_FILLED = 0.005
+_ROUNDS = 40
 _TINY = 1e-12
 # Shifts and masks that put a zero between the bits of a number.
 _INTERLEAVE = (
@@ -51,7 +71,7 @@ def layer_groups(
     else:
         common, places = common[:_MOST_CATEGORIES], _places(xy)
         counts = _place_counts(places, categories, amounts, common, size)
-        groups[common] = _factors(np.sqrt(counts), GROUPS)
+        groups[common] = _factors(np.sqrt(counts), _start(keys, totals)[common])
         _join_neighbours(groups, places, categories, amounts)
     groups[groups.sum(axis=1) == 0] = totals @ groups + _TINY
     return groups / groups.sum(axis=1, keepdims=True)
@@ -97,16 +117,28 @@ def _place_counts(
     return counts.reshape(len(fullest), len(common)).astype(np.float64)
 
 
-def _factors(roots: Floats, count: int) -> Floats:
+def _start(keys: Sequence[str], totals: NDArray[Any]) -> Floats:
+    """Each label's shares of the groups at first: by its meaning, or else by a hash of its name.
+
+    A start from the data, such as its principal axes, would jump at the least edit.
+    """
+    lexicon = bundled_lexicon()
+    members = [[family in start for start in _STARTS] for family in lexicon.families]
+    shares: Floats = lexicon.family_shares(keys).astype(np.float64) @ np.array(members, np.float64)
+    # Labels of one family, such as cuisines, would all start alike and could never part.
+    shares *= np.minimum(totals @ shares / (_FILLED * totals.sum()), 1).mean()
+    hashed = [zlib.crc32(key.encode("utf-8", "replace")) % GROUPS for key in keys]
+    shares[np.arange(len(keys)), hashed] += (1 - shares.sum(axis=1)).clip(0)
+    return shares
+
+
+def _factors(roots: Floats, start: Floats) -> Floats:
     """Each category's shares of the factors H in roots ≈ roots W Hᵀ."""
     gram = roots.T @ roots
     # Without this, the commonest categories would each take a group of their own.
     scale = (np.diag(gram) + 20) ** -0.25
     gram *= scale * scale[:, None]
-    values, axes = np.linalg.eigh(gram)
-    axes = axes[:, : -count - 1 : -1] * np.sqrt(np.maximum(values[: -count - 1 : -1], 0))
-    axes *= np.where((axes * np.abs(axes)).sum(axis=0) < 0, -1, 1)
-    factors = np.maximum(axes, 0) + 0.05 * np.abs(axes).mean() + _TINY
+    factors = (start + 0.05) * np.sqrt(np.diag(gram))[:, None] + _TINY
     weights = factors / (factors**2).sum(axis=0)
     for _ in range(_ROUNDS):
         scores = gram @ weights

@@ -118,7 +118,8 @@ class DenseMap:
         cells = model.features(points.xy / self.cell_size, weights, vectors, box)
         return Sheet(term, np.floor(cells.astype(float) * ONE) / ONE, n_max=model.n_max)
 
-    _fabric = _layout
+    def _fabric(self, term):
+        return Sheet(term, self._layout(term).cells, lambda sums: np.log1p(8 * sums))
 
     def _layer(self, term):
         """A further layer, read in one piece. A typical cell holds 1,024 units."""

@@ -7,11 +7,12 @@ import numpy as np
 from ..model.fabric import Fabric
 from ..model.network import Model, Network
 from .parts.keyed_mix import KeyedMix
-from .parts.layout import Layout, UrbanFabric
+from .parts.layout import Layout
 from .parts.mix import Mix
 from .parts.part import Parts
 from .parts.shortfall import Shortfall
 from .parts.surroundings import Surroundings
+from .parts.urban_fabric import UrbanFabric
 
 _SURPLUS_DISCOUNT = 0.75
 _HASHED_MIX = 0.15

@@ -27,6 +27,8 @@ FABRIC_PATH = Path(__file__).parents[2] / "resources" / "model" / "character.npz
 FABRIC_VERSION = 2
 # The lexicon has this many families of labels.
 FAMILIES = 32
+# A region's vector is log(1 + this * sum) of each channel.
+POOLING_GAIN = 8.0
 
 _KIND = "model"
 _EXTRA = "extra_"

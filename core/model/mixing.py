@@ -22,11 +22,14 @@ _LIMITS = {
     "half_ratio": (1, 1000),
     "sharpness": (1, 16),
     "lead": (0, 16),
+    "keyness_per_point": (0, 1),
     "enough": (0.1, 1),
     "too_few": (0, 1),
 }
 # A weaker demand would cost the search a channel, and change next to nothing.
 _WEAKEST = 0.02
+# The most that a demand grows with its keyness.
+_MOST_GROWTH = 10
 # The most demands, with those that the user's weights make.
 _MAX_ASKED = 32
 
@@ -60,24 +63,27 @@ class Mixing:
 
     # Keyed mix. A category weighs 1 + key_slope * min(keyness, key_cap), or `surplus` if the query
     # lacks it.
-    mix: float = 0.03
-    key_slope: float = 0.25
-    key_cap: float = 30.0
+    mix: float = 0.18
+    key_slope: float = 0.12
+    key_cap: float = 60.0
     surplus: float = 0.5
 
     # Surroundings: the margin in cells by which the region is grown, and the weight.
-    rings: tuple[tuple[int, float], ...] = ((0, 0.25), (6, 0.3), (16, 0.42))
+    rings: tuple[tuple[int, float], ...] = ((0, 0.25), (6, 0.22), (16, 0.35))
 
     # Demands. One has half of the weight `shortfall` at this keyness, or at this ratio to the
-    # expected amount. `lead` weakens all but the most unusual category. A look-alike pays nothing
-    # from the share `enough` of the query's amount, and in full below the share `too_few`.
-    shortfall: float = 0.08
-    half_keyness: float = 6.0
-    half_ratio: float = 4.0
-    sharpness: float = 4.0
+    # expected amount. It also grows with the keyness, in units of `half_keyness` plus
+    # `keyness_per_point` for each point, since a large query has large keynesses anyway. `lead`
+    # weakens all but the most unusual category. A look-alike pays nothing from the share `enough`
+    # of the query's amount, and in full below the share `too_few`.
+    shortfall: float = 0.075
+    half_keyness: float = 6.5
+    half_ratio: float = 4.5
+    sharpness: float = 8.0
     lead: float = 3.0
-    enough: float = 0.6
-    too_few: float = 0.25
+    keyness_per_point: float = 0.03
+    enough: float = 0.55
+    too_few: float = 0.15
 
     def __post_init__(self) -> None:
         for name, limits in _LIMITS.items():
@@ -110,6 +116,8 @@ class Mixing:
         top = np.argsort(-keys, kind="stable")[: min(MAX_DEMANDS, np.count_nonzero(keys))]
         keys, expected = keys[top], _expected(counts, usual)[top]
         strength = (keys / keys[:1]) ** self.lead
+        usual_keyness = self.half_keyness + self.keyness_per_point * counts.sum()
+        strength *= np.minimum(keys / usual_keyness, _MOST_GROWTH)
         for doubt in (self.half_keyness / keys, self.half_ratio * expected / counts[top]):
             strength /= 1 + doubt**self.sharpness
         if weights is not None:

@@ -87,9 +87,11 @@ def test_a_noisy_copy_comes_first_beside_a_scattered_one(town, measure):
 def test_turn_finds_a_turned_or_mirrored_twin_as_a_copy(town, turn, measure):
     twin = town.inside(SHAPE.buffer(2500).bounds)
     layer = joined(town, replace(twin, xy=twin.xy @ turn + AWAY))
+    # For Similar character, a square that is free to grow would hold the turned twin whole too.
+    search = Search(size_ratio=1) if measure == Measure.CHARACTER else Search()
     plain, turned = (
         Finder(layer, Similarity(turn=each, cell_size=100, measure=measure))
-        .find(Query(SHAPE))
+        .find(Query(SHAPE), search=search)
         .matches[0]
         for each in (False, True)
     )

@@ -11,7 +11,7 @@ from ...embedding.vectors import NETWORK
 from ..areas.contents import AreaContents, Floats, root_shares
 
 # Each view's part of the variance. They were chosen on the training cities and the sample town.
-AMOUNTS, MIX, AROUND, MIX_AROUND, FABRIC, CLUSTERING = 1.5, 1.0, 0.8, 0.8, 2.0, 0.3
+AMOUNTS, MIX, AROUND, MIX_AROUND, FABRIC, CLUSTERING = 1.5, 1.0, 0.8, 0.8, 2.0, 1.0
 # With so many points an area's own mix and layout are half believed.
 _HALF_BELIEVED = 15
 # A view that varies less than this is nearly constant, and is not magnified any further.

@@ -87,13 +87,6 @@ class Layout(Part):
         return self.model.n_max + self.model.n_sum
 
 
-@dataclass(frozen=True, eq=False)
-class UrbanFabric(Layout):
-    """The same for Similar character's network, which sees kinds of neighbourhood."""
-
-    name, directional, easing = "fabric", False, False
-
-
 class LayoutTerm(Term):
     """A region is compared with the nearest of the query's turns."""
 

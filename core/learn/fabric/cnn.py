@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...model.fabric import FAMILIES, Fabric
+from ...model.fabric import FAMILIES, POOLING_GAIN, Fabric
 from .scenes import Scene
 
 # Codes are learned as logarithms, which may move this much faster than a weight.
@@ -42,7 +42,7 @@ class FabricCnn(nn.Module):
         sums = tensor(scene.members).float() @ (shares * tensor(scene.cell_mass)[:, None])
         # The cells are a sample, but each region's mass is known.
         sums = sums * (tensor(scene.mass) / sums.sum(dim=1).detach().clamp(min=1e-6))[:, None]
-        return (sums + 1e-4).sqrt()
+        return (POOLING_GAIN * sums).log1p()
 
     def export(self) -> Fabric:
         """The model with the present weights. Extras fitted to the old weights are left out."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from ...embedding.distance import batch_gaps
 from .recipe import FabricRecipe
 from .scenes import Scene
 
@@ -19,20 +20,21 @@ _HINGE_MARGIN = 0.02
 def scene_loss(
     fabrics: Tensor, scene: Scene, share: float, recipe: FabricRecipe, generator: torch.Generator
 ) -> Tensor:
-    """The loss on the whole measure, in which the CNN has this `share`, and on the CNN alone."""
+    """The loss on the whole measure, in which the CNN has this `share`."""
     tensor = partial(torch.as_tensor, device=fabrics.device)
-    norms = fabrics.square().sum(dim=1, keepdim=True)
-    alone = (norms + norms.T - 2 * fabrics @ fabrics.T).clamp(min=0) / norms.clamp(min=1)
-    whole = (1 - share) * tensor(scene.counted) + share * alone
+    whole = (1 - share) * tensor(scene.counted) + share * batch_gaps(fabrics, fabrics)
     truth, far = tensor(scene.truth), tensor(scene.far)
     unlike = torch.cdist(truth, truth).square()
+    faced = _faced(whole.detach(), far, recipe, generator)
+    distances = (whole.gather(1, faced) + _TINY).sqrt()
+    return _triplet_loss(distances, unlike.gather(1, faced), far.gather(1, faced), recipe)
 
-    def loss(squared: Tensor) -> Tensor:
-        faced = _faced(squared.detach(), far, recipe, generator)
-        distances = (squared.gather(1, faced) + _TINY).sqrt()
-        return _triplet_loss(distances, unlike.gather(1, faced), far.gather(1, faced), recipe)
 
-    return loss(whole).lerp(loss(alone), recipe.alone_share)
+def readout_loss(fabrics: Tensor, scene: Scene, readout: Tensor) -> Tensor:
+    """The error of a linear prediction of the built form, whose gradient is the less noisy."""
+    built = torch.as_tensor(scene.built, device=fabrics.device)
+    predicted = (fabrics - fabrics.mean(dim=0).detach()) @ readout[:, : built.shape[1]]
+    return (predicted - built).square().sum(dim=1).mean()
 
 
 def _faced(

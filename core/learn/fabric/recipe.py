@@ -18,7 +18,7 @@ class FabricRecipe:
     n_sum: int = 16
     mass_power: float = 0.1
     cells_across: float = 12.0
-    layout_weight: float = 0.35
+    layout_weight: float = 0.55
 
     # The scenes.
     region_size: float = 1000.0  # about the middle of the range of sides, in metres
@@ -28,21 +28,21 @@ class FabricRecipe:
     misread: float = 0.06  # share of the categories that get a wrong family, and that get none
     unread: float = 0.12  # share of the scenes in which no label is understood
     planted: float = 0.5  # share of the scenes that get offices, homes and works from the form
-    reuse: int = 5  # how many steps learn from each scene
+    reuse: int = 8  # how many steps learn from each scene
     own_codes: bool = False  # whether the commonest categories of the one layer get codes
 
     # The loss.
     form_weight: float = 0.6  # of built form in the truth; hidden categories have the rest
-    faced: int = 24  # how many places a query's triplets are made from
+    faced: int = 40  # how many places a query's triplets are made from
     mining: bool = True  # most of them are its nearest, else all are random
     ratio_loss: bool = True  # else the hinge
-    softness: float = 0.03  # rounds the ratio loss's corner
-    alone_share: float = 0.05  # of the loss on the CNN alone; the rest is on the whole measure
+    softness: float = 0.08  # rounds the ratio loss's corner
+    readout: float = 1.0  # weight of the error of a linear prediction of the built form
 
     # The optimiser.
-    steps: int = 1200
+    steps: int = 10_000
     batch_size: int = 448
-    learning_rate: float = 0.006
+    learning_rate: float = 0.004
     weight_decay: float = 0.05
     seed: int = 0
 

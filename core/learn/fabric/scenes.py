@@ -43,6 +43,7 @@ class Scene(NamedTuple):
     mass: Floats  # of each region
     counted: Floats  # (regions, regions), the squared distance without the CNN
     truth: Floats  # (regions, columns); the squared distance between rows is the true unlikeness
+    built: Floats  # (regions, bands), the truth's columns of built form, if any
     far: NDArray[np.bool_]  # (regions, regions), whether they are different places
 
 
@@ -81,6 +82,7 @@ def make_scene(
     density, sums = filtered(raster.planes, model.scales, border, cells[used])
 
     counts = _counts(shown, len(survey.meanings), boxes, side)
+    truth = _truth(survey, form, counts, boxes, recipe.form_weight)
     return Scene(
         np.ascontiguousarray(density.T),
         np.ascontiguousarray(sums.transpose(2, 0, 1)),
@@ -88,7 +90,8 @@ def make_scene(
         np.ascontiguousarray(members[:, used]),
         _box_sums(_table(raster.mass[0]), boxes),
         _counted(survey, counts, boxes, model),
-        _truth(survey, form, counts, boxes, recipe.form_weight),
+        truth,
+        truth[:, truth.shape[1] - len(form.bands if form else ()) :],
         far,
     )
 

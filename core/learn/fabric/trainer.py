@@ -21,7 +21,7 @@ from ...progress import SILENT, Progress
 from ..soap import Soap
 from .cities import City
 from .cnn import FabricCnn
-from .losses import scene_loss
+from .losses import readout_loss, scene_loss
 from .recipe import FabricRecipe
 from .scenes import Scene, make_scene, scene_side
 from .surveys import draw_survey
@@ -54,6 +54,7 @@ def train_fabric(
         start,
         _replayed(draw_scenes(cities, start, recipe, rng), recipe, rng),
         recipe,
+        max(len(city.form.bands) if city.form else 0 for city in cities),
         progress,
         checkpoint,
     )
@@ -63,10 +64,11 @@ def fit(
     start: Fabric,
     scenes: Iterator[Scene],
     recipe: FabricRecipe,
+    bands: int = 0,
     progress: Progress = SILENT,
     checkpoint: Callable[[Fabric], object] | None = None,
 ) -> tuple[Fabric, list[float]]:
-    """Take one step on each scene."""
+    """Take one step on each scene. Their built form has so many `bands`."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     progress.info(
         tr("Training for {} steps on the {}.").format(
@@ -74,16 +76,20 @@ def fit(
         )
     )
     network, generator = FabricCnn(start).to(device), torch.Generator().manual_seed(recipe.seed)
+    readout = torch.zeros((start.n_sum, max(bands, 1)), device=device, requires_grad=True)
+    parameters = [*network.parameters(), readout]
     optimisers = [
-        Soap(each, recipe.weight_decay * (each is not network.log_codes))
-        for each in network.parameters()
+        Soap(each, recipe.weight_decay * (each is not network.log_codes)) for each in parameters
     ]
     losses, period = [], math.ceil(recipe.steps / _REPORTS)
     for step, scene in zip(range(1, recipe.steps + 1), scenes):
-        loss = scene_loss(network.fabrics(scene), scene, start.layout_weight, recipe, generator)
-        network.zero_grad()
+        fabrics = network.fabrics(scene)
+        loss = scene_loss(fabrics, scene, start.layout_weight, recipe, generator)
+        loss = loss + recipe.readout * readout_loss(fabrics, scene, readout)
+        for each in parameters:
+            each.grad = None
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
+        torch.nn.utils.clip_grad_norm_(parameters, 1)
         done = step / recipe.steps
         for optimiser in optimisers:
             optimiser.step(recipe.learning_rate * min(done / 0.03, 1.01 - done))

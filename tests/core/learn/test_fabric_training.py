@@ -39,9 +39,9 @@ def test_torch_gives_the_same_vector_as_the_search():
     mass = raster.mass[0, border:-border, border:-border].ravel().astype(np.float32)
     density, sums = filtered(raster.planes, model.scales, border, np.arange(400))
     cells = density.T.copy(), sums.transpose(2, 0, 1).copy(), mass
-    scene = Scene(*cells, np.ones((1, 400), bool), mass.sum(keepdims=True), None, None, None)
+    scene = Scene(*cells, np.ones((1, 400), bool), mass.sum(keepdims=True), *[None] * 4)
     found = FabricCnn(model).fabrics(scene).detach().numpy()[0]
-    np.testing.assert_allclose(found, expected, atol=0.011)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_training_lowers_the_loss_on_the_same_scene():

@@ -1,14 +1,19 @@
 """Fabric's forward pass and file, the constants of its measure, and a layer's groups."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from similar_regions.core.errors import FileError
 from similar_regions.core.model.fabric import bundled_fabric
 from similar_regions.core.model.groups import GROUPS, layer_groups
 from similar_regions.core.model.mixing import Mixing, keyness
+from similar_regions.core.model.network import load_model
+from similar_regions.core.storage import load_arrays, save_arrays
 
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "model_v2.npz"
 KEYS = ("cafe", "clothes", "school", "park", "xq7")
 BOX = (0, 0, 60, 60)
 
@@ -80,6 +85,37 @@ def test_codes_follow_meanings_and_a_tuned_model_keeps_its_own():
     np.testing.assert_array_equal(tuned.codes(["school", "cafe"]), [school, school + 1])
 
 
+def test_a_file_of_format_2_still_gives_the_same_features(tmp_path):
+    load_model(FIXTURE).save(tmp_path / "again.npz")
+    xy = np.array([[0.2, 0.7], [1.4, 0.1], [-0.5, 1.5]])
+    for model in map(load_model, (FIXTURE, tmp_path / "again.npz")):
+        found = model.features(xy, np.ones(3), model.codes(["cafe", "xq7", "cafe"]), (0, 0, 1, 1))
+        np.testing.assert_allclose(found.ravel(), [0.23255, 0.063968, 0.12725], rtol=1e-3)
+        assert model.fingerprint == "7a6f1a27592991ce"
+
+
+@pytest.mark.parametrize(
+    ("header", "arrays"),
+    [
+        ({"scales": [0.5]}, {}),
+        ({"scales": [0.5, 1e6]}, {}),
+        ({"vocabulary": []}, {}),
+        ({"vocabulary": [3]}, {}),
+        ({"mixing": {"rings": [[0, -1]]}}, {}),
+        ({"mixing": {"colour": 1}}, {}),
+        ({}, {"family_codes": np.ones((5, 2), np.float32)}),
+        ({}, {"own_codes": -np.ones((1, 2), np.float32)}),
+        ({}, {"bias_1": np.full(3, 1e30, np.float32)}),
+    ],
+)
+def test_a_file_of_format_2_that_does_not_add_up_is_refused(tmp_path, header, arrays):
+    path = tmp_path / "model.npz"
+    with load_arrays(FIXTURE, "model", 2) as (settings, weights):
+        save_arrays(path, "model", 2, {**settings, **header}, {**weights, **arrays})
+    with pytest.raises(FileError, match=r"damaged.*Choose another model file"):
+        load_model(path)
+
+
 def test_a_campus_demands_colleges_and_an_ordinary_place_nothing():
     mixing, usual = Mixing(), np.array([0.6, 0.3, 0.09, 0.01])
     campus = np.array([30.0, 10, 0, 40])
@@ -120,6 +156,28 @@ def test_categories_that_are_found_together_share_groups(size):
     overlap = np.minimum(groups[:size, None], groups[:size]).sum(axis=2)
     together = np.equal.outer(np.arange(size) % 4, np.arange(size) % 4)
     assert overlap[together].mean() > 3 * overlap[~together].mean()
+
+
+def test_labels_of_one_family_still_part_into_groups():
+    cuisines = "thai greek italian french indian korean mexican chinese turkish spanish german"
+    keys = [f"{each} restaurant" for each in f"{cuisines} polish cuban sushi vegan fish".split()]
+    groups = layer_groups(*districts(16)[:3], keys)
+    overlap = np.minimum(groups[:, None], groups).sum(axis=2)
+    assert overlap[~np.equal.outer(np.arange(16) % 4, np.arange(16) % 4)].mean() < 0.2
+
+
+def test_groups_barely_change_when_a_few_points_go():
+    rng = np.random.default_rng(0)
+    district = rng.integers(150, size=12_000)
+    xy = rng.uniform(0, 30_000, (150, 2))[district] + rng.normal(0, 300, (12_000, 2))
+    # Tastes without structure, so that many factorisations are nearly as good.
+    tastes = rng.dirichlet(30 / np.arange(1, 61) / 4, 150).cumsum(axis=1)
+    categories = (tastes[district] < rng.random((12_000, 1))).sum(axis=1)
+    keys, amounts = [str(key) for key in range(60)], np.ones(12_000)
+    whole = layer_groups(xy, categories, amounts, keys)
+    for lost in (1, 5, 20):
+        edited = layer_groups(xy[lost:], categories[lost:], amounts[lost:], keys)
+        assert np.abs(edited - whole)[categories].sum(axis=1).mean() / 2 < 0.03
 
 
 def test_groups_ignore_order_position_and_unit_and_few_categories_stay_apart():

@@ -142,6 +142,11 @@ class Hands:
         ]
         return self.xdotool("mousemove", *first, "mousedown", 1, *moves)
 
+    def point_at(self, lon, lat):
+        return self.xdotool(
+            "mousemove", *self._screen(self.canvas.viewport(), self._pixel(lon, lat))
+        )
+
     def press_plugin_button(self):
         from qgis.PyQt.QtWidgets import QToolButton
 

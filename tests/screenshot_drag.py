@@ -1,4 +1,4 @@
-"""Drags the query across Singapore in the real desktop: takes its picture, and counts the updates.
+"""Drags the query across Singapore in the real desktop: takes its picture, and times the updates.
 
 scripts/in-qgis python tests/screenshot_drag.py DATA
 """
@@ -27,16 +27,21 @@ def scenario(hands):
     yield hands.click("heatmap")
     yield hands.idle
     hands.iface.messageBar().clearWidgets()
-    clocks = []
-    live.changed.connect(
-        lambda: live.glimpse and clocks.append((time.perf_counter(), time.process_time()))
-    )
-    middle, start = np.reshape(KATONG, (2, 2)).mean(axis=0), time.perf_counter()
-    yield hands.carry(np.linspace(middle, ORCHARD_ROAD, 300).tolist(), 6)
-    yield hands.pause(0.5)
-    gap, work = np.median(np.diff(clocks, axis=0), axis=0)
-    hands.note(f"The first of {len(clocks)} updates came after {clocks[0][0] - start:.2f} s.")
-    hands.note(f"{1 / gap:.1f} updates a second, each with {1000 * work:.0f} ms of CPU time.")
+    route = np.linspace(np.reshape(KATONG, (2, 2)).mean(axis=0), ORCHARD_ROAD, 31).tolist()
+    start, clocks = time.process_time(), []
+    yield hands.carry(route[:3], 0.1)
+    yield lambda: live.glimpse
+    hands.note(f"The first update took {time.process_time() - start:.2f} s of CPU time.")
+    # One step at a time, so that the figure holds on a busy computer too.
+    for spot in route[3:]:
+        yield hands.pause(0.3)
+        before, start = live.glimpse, time.process_time()
+        yield hands.point_at(*spot)
+        yield lambda before=before: live.glimpse is not before
+        yield hands.pause(0.1)
+        clocks.append(time.process_time() - start)
+    usual, worst = 1000 * np.median(clocks), 1000 * max(clocks)
+    hands.note(f"An update took {usual:.0f} ms with its painting, and the slowest {worst:.0f} ms.")
     window.grab().save(str(IMAGES / "dragging.png"))
     yield hands.xdotool("mouseup", 1)
     yield hands.idle

@@ -33,7 +33,7 @@ class Group:
         def tables(scorer: Scorer) -> TermTables:
             return TermTables(scan, scorer, padded(scorer, corners, shape, CELL, needed), progress)
 
-        self._terms = list(map(tables, scan.scorers))
+        self._terms = in_parallel(tables, scan.scorers, worthwhile=len(needed) > 1)
 
     @classmethod
     def of_one(cls, scan: Scan, window: int, progress: Progress) -> Group:

@@ -76,9 +76,9 @@ def cold(options):
     def row(name):
         # The first run of a process also loads the models, which a session does once.
         first, *jobs = finds(options, name, 1 + options.colds, cold=True)
-        return name, *in_turns(options, name, jobs, rehearsals=[first])
+        return name, *in_turns(options, name, jobs, rehearsals=[first], pattern=False)
 
-    table(("Cold `find`", *_RATIOS), map(row, options.layers or (*CITIES, KANTO, UK)))
+    table(("Cold `find`", _RATIOS[0]), map(row, options.layers or (*CITIES, KANTO, UK)))
 
 
 def wide(options):
@@ -86,7 +86,7 @@ def wide(options):
         jobs = rehearsed(options, name, options.sweeps, SIZE_RATIO=4, COUNT=count)
         return name, count, *in_turns(options, name, **jobs, pattern=False)
 
-    rows = (row(name, count) for name in options.layers or CITIES for count in (10, 100))
+    rows = (row(name, count) for name in options.layers or CITIES for count in options.counts)
     table(("`SIZE_RATIO` 4", "`COUNT`", _RATIOS[0]), rows)
 
 

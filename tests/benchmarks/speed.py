@@ -248,6 +248,7 @@ def main():
     parser.add_argument("--queries", type=int, default=15, help="queries for warm searches")
     parser.add_argument("--sweeps", type=int, default=5, help="queries for the slow searches")
     parser.add_argument("--colds", type=int, default=7, help="queries for cold searches")
+    parser.add_argument("--counts", type=int, nargs="+", default=[10, 100], help="for `wide`")
     parser.add_argument("--patience", type=float, default=60, help="the most seconds for one run")
     parser.add_argument("--plots", type=Path, help="a folder for the curves, as SVG")
     parser.add_argument("--job", help=argparse.SUPPRESS)

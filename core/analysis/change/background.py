@@ -19,6 +19,8 @@ from .dates import GROUP, Dates, Floats, Tallies, Tally
 Mask = NDArray[np.bool_]
 
 _MOST_SQUARES, _MOST_POINTS, _ROUNDS = 3000, 400_000, 6
+# So many metres beyond its points, a date still covers the ground.
+_MARGIN = 250
 # Even between equal layers, one point in so many may come or go by chance.
 _LEAST_DISPERSION = 0.02
 # A category has a trend of its own if it is this many standard errors off the layer's.
@@ -79,8 +81,8 @@ class Background:
 def _shared_squares(dates: Dates, size: float, progress: Progress) -> NDArray[np.complex128]:
     """A sample of the squares that hold points, in the extent that both dates cover."""
     layers = dates.earlier.xy, dates.later.xy
-    low = np.max([xy.min(axis=0) for xy in layers], axis=0) - size
-    high = np.min([xy.max(axis=0) for xy in layers], axis=0) + size
+    low = np.max([xy.min(axis=0) for xy in layers], axis=0) - max(size, _MARGIN)
+    high = np.min([xy.max(axis=0) for xy in layers], axis=0) + max(size, _MARGIN)
     inside = [xy[((xy >= low) & (xy <= high)).all(axis=1)] for xy in layers]
     if not all(map(len, inside)):
         raise InputError(

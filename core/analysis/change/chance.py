@@ -13,10 +13,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .dates import FAMILY, GROUP, Dates, Floats, Tallies, Tally
+from .dates import FAMILY, GROUP, TOTAL, Dates, Floats, Tallies, Tally
 
 # An area has changed if chance gives such a difference less often than this.
-LEVEL = 0.004
+LEVEL = 0.002
 # An area's change is a share of its points and of so many more, which keeps tiny areas quiet.
 _STEADY = 5
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
@@ -93,7 +93,9 @@ def chances(levels: Sequence[Gaps], dispersions: Sequence[float], count: int) ->
     tried = [(levels[at], levels[at].size >= fewest) for at in (GROUP, FAMILY)]
     tries = np.sum([gaps.by_area(rows.astype(np.float64), count) for gaps, rows in tried], axis=0)
     oddest = _erfc(np.sqrt(np.maximum(family, group))) * np.maximum(tries, 1)
-    mix = _chance_of_mix(levels[GROUP], dispersions[GROUP], count)
+    # The labels of one point come and go together, so their gaps are not independent.
+    labels, points = (levels[at].by_area(levels[at].size, count) for at in (GROUP, TOTAL))
+    mix = _chance_of_mix(levels[GROUP], dispersions[GROUP], (labels / points.clip(1e-9)).clip(1))
     return np.asarray(np.minimum(3 * np.min([_erfc(np.sqrt(total)), oddest, mix], axis=0), 1))
 
 
@@ -126,14 +128,15 @@ def belief(chance: Floats) -> Floats:
     return np.asarray(np.square(np.log(chance.clip(LEVEL, 1)) / np.log(LEVEL)))
 
 
-def _chance_of_mix(gaps: Gaps, dispersion: float, count: int) -> Floats:
-    """That of the sum of squared gaps, by the gamma distribution of its mean and variance."""
+def _chance_of_mix(gaps: Gaps, dispersion: float, labels: Floats) -> Floats:
+    """That of the sum of squared gaps, by its gamma distribution. A point has so many `labels`."""
+    count = len(labels)
     variance, binomial = dispersion * gaps.variance, 1 - 6 * gaps.later * (1 - gaps.later)
     staying = max(1 - dispersion, 0)
     cumulant = variance * (staying * np.square(gaps.step) + dispersion * binomial)
     mean = gaps.by_area(variance / gaps.damping, count).clip(1e-9)
     squares = (2 * np.square(variance) + cumulant).clip(0) / np.square(gaps.damping)
-    ninth = (gaps.by_area(squares, count) / (9 * np.square(mean))).clip(1e-6)
+    ninth = (labels * gaps.by_area(squares, count) / (9 * np.square(mean))).clip(1e-6)
     ratio = gaps.by_area(np.square(gaps.gap) / gaps.damping, count) / mean
     # Wilson and Hilferty's cube root makes it nearly normal.
     scores = (np.cbrt(ratio) - 1 + ninth) / np.sqrt(ninth)

@@ -16,6 +16,8 @@ _STARTS, _ROUNDS, _TRIES = 24, 60, 4
 MOST_CHOSEN = 12
 # Numbers of clusters whose silhouette is this share of the best one are as good.
 _AS_GOOD = 0.9
+# Clusters with a larger silhouette are plain to see. Others need so many rows each, on average.
+_DISTINCT, _ROWS_EACH = 0.5, 15
 
 
 def fit_centres(
@@ -43,11 +45,11 @@ def best_centres(rows: Floats, weights: Floats, seed: int, progress: Progress = 
     ]
     sample = rows[_sample(len(rows), _COMPARED, np.random.default_rng(seed))]
     scores = np.array([silhouette(sample, nearest(sample, centres)) for centres in fits])
-    # A city always splits well into its centre and the rest, which tells nobody anything.
-    bar = _AS_GOOD * scores[2 * (len(scores) > 2) :].max()
-    if scores.argmax() < 2 and scores.max() > 0.5:
-        return fits[int(scores.argmax())]
-    return fits[int(np.flatnonzero(scores >= min(bar, scores.max()))[-1])]
+    if scores.max() <= _DISTINCT and len(scores) > 2:
+        # A city always splits well into its centre and the rest, which tells nobody anything.
+        fits, scores = fits[2:], scores[2 : max(len(rows) // _ROWS_EACH - 1, 3)]
+    bar = scores.max() - (1 - _AS_GOOD) * abs(scores.max())
+    return fits[int(np.flatnonzero(scores >= bar)[-1])]
 
 
 def nearest(rows: Floats, centres: Floats) -> Labels:

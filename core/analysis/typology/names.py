@@ -16,6 +16,7 @@ _WEAKEST, _BESIDE_FIRST = 0.004, 0.2
 _CLEAR = 0.55
 # Two types differ in a median if it is so many times as large in one.
 _APART = 1.4
+_ROUNDS = 2
 
 
 def named(types: Sequence[AreaType]) -> tuple[AreaType, ...]:
@@ -23,18 +24,18 @@ def named(types: Sequence[AreaType]) -> tuple[AreaType, ...]:
     names = [[_subjects(each), _further(each), _density(each), _form(each)] for each in types]
     if not any(map(_leading, types)):
         # Where the mix tells no types apart, as with one category, it is not worth a word.
-        names = [
-            ["", further, dense or tr("usual density"), form] for _, further, dense, form in names
-        ]
-    # "Bars and cafés" is no other name than "Cafés and bars".
-    alike = defaultdict(list)
-    for at, each in enumerate(types):
-        alike[(frozenset(_leading(each)), *names[at][1:])].append(at)
-    for group in alike.values():
-        if len(group) > 1:
-            for at, word in zip(group, _told_apart([types[at] for at in group])):
-                names[at].append("" if word in names[at] else word)
-    texts = [", ".join(filter(None, name)) for name in names]
+        names = [["", *name[1:]] for name in names]
+    for _ in range(_ROUNDS):
+        # "Bars and cafés" is no other name than "Cafés and bars".
+        alike = defaultdict(list)
+        for at, each in enumerate(types):
+            alike[(frozenset(_leading(each)), *filter(None, names[at][1:]))].append(at)
+        for group in (group for group in alike.values() if len(group) > 1):
+            for at, word in zip(
+                group, _told_apart([types[at] for at in group], names[group[0]][:])
+            ):
+                names[at].append(word)
+    texts = [", ".join(filter(None, name)) or tr("usual density") for name in names]
     texts = [text[0].upper() + text[1:] for text in texts]
     return tuple(
         replace(each, name=f"{text} ({each.number})" if texts.count(text) > 1 else text)
@@ -71,16 +72,22 @@ def _form(kind: AreaType) -> str:
     return tr("clustered") if trait.strength > 0.6 and trait.value > 2 * trait.usual else ""
 
 
-def _told_apart(types: Sequence[AreaType]) -> list[str]:
-    """Words for the two ends of whatever differs most, and a further category for the others."""
+def _told_apart(types: Sequence[AreaType], said: Sequence[str]) -> list[str]:
+    """Words for the two ends of whatever differs most, or else a further category for each."""
     scales = [
-        ([each.clustering.value for each in types], tr("spread out"), tr("clustered")),
         ([each.surroundings.value for each in types], tr("quiet area"), tr("busy area")),
         ([each.density.value for each in types], tr("fewer points"), tr("more points")),
+        ([each.clustering.value for each in types], tr("spread out"), tr("clustered")),
     ]
-    values, low, high = max(scales, key=lambda scale: max(scale[0]) / max(min(scale[0]), 1e-9))
+    scales = [scale for scale in scales if not set(scale[1:]) & set(said)]
+    values, low, high = max(scales, key=_span, default=([1.0], "", ""))
+    if _span((values, low, high)) > _APART:
+        ends = {min(values): low, max(values): high}
+        return [ends.get(value, "") for value in values]
     thirds = [each.more[len(_leading(each)) :] for each in types]
     words = [tr("with {}").format(rest[0].subject) if rest else "" for rest in thirds]
-    if max(values) > _APART * min(values):
-        words[values.index(min(values))], words[values.index(max(values))] = low, high
-    return words
+    return [word if words.count(word) == 1 else "" for word in words]
+
+
+def _span(scale: tuple[list[float], str, str]) -> float:
+    return max(scale[0]) / max(min(scale[0]), 1e-9)

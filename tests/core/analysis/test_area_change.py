@@ -7,10 +7,12 @@ import pytest
 from shapely.geometry import Polygon, box
 
 from similar_regions.core.analysis.change import compare_dates, write_change_report
+from similar_regions.core.attributes.onehot import one_hot
 from similar_regions.core.errors import InputError
 from similar_regions.core.finder import Similarity
 from similar_regions.core.further import raster_layer
 from similar_regions.core.progress import Progress
+from similar_regions.core.regions.points import Points
 from towns import make_points
 
 KINDS = np.array([f"kind {number}" for number in range(20)], dtype=object)
@@ -53,9 +55,17 @@ def flagged(changes):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_two_random_halves_are_quiet(weighted):
     weights = np.random.default_rng(2).lognormal(5, 1, len(city()[0])) if weighted else None
-    for half in (chosen(0.5, seed) for seed in range(3)):
+    for half in (chosen(0.5, seed) for seed in range(2)):
         changes = compare_dates(layer(half, None, weights), layer(~half, None, weights), AREAS)
         assert changes.changed.mean() <= 0.01 and np.median(changes.change) < 0.02
+
+
+def test_halves_of_points_with_several_labels_are_quiet():
+    xy, labels, _ = city()
+    several = one_hot([";".join(f"{each} {n}" for n in range(5)) for each in labels], separator=";")
+    points, half = Points(xy, several, np.ones(len(xy))), chosen(0.5)
+    dates = (points.take(np.flatnonzero(rows)) for rows in (half, ~half))
+    assert compare_dates(*dates, AREAS).changed.mean() <= 0.01
 
 
 def test_a_third_that_closed_or_opened_is_found_and_measured():

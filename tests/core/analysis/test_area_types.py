@@ -84,7 +84,13 @@ def test_a_further_layer_splits_areas_that_the_points_cannot_and_names_them():
     found = find_types(points, shapes, 2, similarity=Similarity(layers=[income]))
     assert same_classes(found.type, rich)
     high = found.types[found.type[1] - 1]
-    assert "high in income" in high.name and high.further[0].value == pytest.approx(80_000)
+    assert high.name == "High in income" and high.further[0].value == pytest.approx(80_000)
+
+
+def test_the_types_of_one_category_get_names_of_their_own():
+    points, shapes, _ = town()
+    names = [each.name for each in find_types(make_points(points.xy), shapes, 3).types]
+    assert len(set(names)) == 3 and not any("mix" in name or "(" in name for name in names)
 
 
 def test_empty_areas_get_type_0_and_labels_stay_text_in_the_report(tmp_path):

@@ -15,11 +15,11 @@ from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.points import Points
 from ..areas.squares import check_overlap, chosen_areas
-from .background import Background
 from .chance import LEVEL, Gaps, belief, chances, shares_changed
 from .dates import GROUP, Dates, Floats, Ints
 from .further import layer_changes
 from .shifts import Shift, shifts_of
+from .trend import LayerTrend
 
 _ALIKE = Similarity()
 
@@ -100,14 +100,14 @@ def compare_dates(
     shapes = chosen_areas(
         areas, np.vstack([dates.earlier.xy, dates.later.xy]), region_size, progress
     )
-    background = Background.of(dates, adjust, progress.part(0, 0.2))
+    whole = LayerTrend.of(dates, adjust, progress.part(0, 0.2))
     rows = np.flatnonzero([shape.area > 0 for shape in shapes])
     chosen, split = [shapes[row] for row in rows], 0.5 if earlier_layers else 1
     figures, held = np.full((3, len(shapes)), np.nan), np.zeros((2, len(shapes)), np.int64)
     shifts: list[list[list[Shift]]] = [[[] for _ in shapes] for _ in range(2)]
-    done, dispersions, tree = 0, background.dispersions, dates.tree
-    for tallies in dates.tallies(chosen, background.size / 8, progress.part(0.2, split)):
-        levels, count = Gaps.of(dates, tallies, background.later), tallies.count
+    done, dispersions, tree = 0, whole.dispersions, dates.tree
+    for tallies in dates.tallies(chosen, whole.size / 8, progress.part(0.2, split)):
+        levels, count = Gaps.of(dates, tallies, whole.later), tallies.count
         batch, done = rows[done : done + count], done + count
         share = shares_changed(levels, dispersions, tree.emphasis, count)
         figures[:, batch] = share, chances(levels, dispersions, count), _net(levels[GROUP], count)
@@ -119,7 +119,7 @@ def compare_dates(
     check_overlap(held)
 
     reading = progress.part(split, 1)
-    layers = list(layer_changes(dates, earlier_layers, chosen, background, adjust, reading))
+    layers = list(layer_changes(dates, earlier_layers, chosen, whole, adjust, reading))
     for layer in layers:
         figures[0, rows] = np.maximum(figures[0, rows], layer.shares)
         figures[1, rows] = np.minimum(figures[1, rows], layer.chances * 2 * len(layers))
@@ -129,9 +129,9 @@ def compare_dates(
     figures[0] *= belief(figures[1])
     if not layers and _same(dates.earlier, dates.later):
         progress.warn(tr("The two dates have the same points. Check INPUT, REFERENCE and filters."))
-    growth = background.usual / (1 - background.usual)
+    growth = whole.usual / (1 - whole.usual)
     (change, chance, net), (before, after), (gained, lost) = figures, held, shifts
-    trends = _trends(dates, background)
+    trends = _trends(dates, whole)
     return AreaChanges(shapes, change, chance, net, before, after, gained, lost, growth, trends)
 
 
@@ -144,12 +144,12 @@ def _same(earlier: Points, later: Points) -> bool:
     return all(map(np.array_equal, (earlier.xy, earlier.sums()), (later.xy, later.sums())))
 
 
-def _trends(dates: Dates, background: Background) -> list[Shift]:
+def _trends(dates: Dates, whole: LayerTrend) -> list[Shift]:
     names = dates.tree.labels
     before, after = (
         np.bincount(groups, points.sums(), len(names)).tolist()
         for groups, points in zip(dates.tree.group_of, (dates.earlier, dates.later))
     )
-    own = np.flatnonzero(background.own)
+    own = np.flatnonzero(whole.own)
     trends = [Shift(names[at], before[at], after[at], before[at]) for at in own]
     return sorted(trends, key=lambda trend: -abs(trend.after - trend.before))

@@ -15,9 +15,9 @@ from ...language import tr
 from ...progress import Progress
 from ..areas.contents import cell_size_of
 from ..areas.further import LayerFigures
-from .background import Background
 from .dates import Dates, Floats
 from .shifts import Shift
+from .trend import LayerTrend
 
 _MOST_SQUARES = 200
 # Chance is taken to move at least this share of a layer.
@@ -67,7 +67,7 @@ def layer_changes(
     dates: Dates,
     earlier: Sequence[FurtherLayer],
     shapes: Sequence[BaseGeometry],
-    background: Background,
+    whole: LayerTrend,
     adjust: bool,
     progress: Progress,
 ) -> Iterator[LayerChange]:
@@ -82,7 +82,7 @@ def layer_changes(
         )
     if not layers or not earlier:
         return
-    sample = background.squares[:: -(-len(background.squares) // _MOST_SQUARES)]
+    sample = whole.squares[:: -(-len(whole.squares) // _MOST_SQUARES)]
     cell_size = cell_size_of(dates.layers, shapes)
     parts = [layer_parts(dates.layers, cell_size, progress, others) for others in (earlier, ())]
     for at, (layer, *pair) in enumerate(zip(layers, *parts)):

@@ -32,7 +32,7 @@ _MOST_LATER = 0.995
 
 
 @dataclass(frozen=True, eq=False)
-class Background:
+class LayerTrend:
     """`later` is the share of each group's points that is expected at the later date.
 
     Most groups have the share `usual`, and some a trend of their `own`. There is one of the
@@ -47,7 +47,7 @@ class Background:
     size: float
 
     @classmethod
-    def of(cls, dates: Dates, adjust: bool, progress: Progress) -> Background:
+    def of(cls, dates: Dates, adjust: bool, progress: Progress) -> LayerTrend:
         """Unless it is to `adjust`, the layer as a whole is taken not to have grown."""
         size = square_size(np.vstack([dates.earlier.xy, dates.later.xy]))
         squares = squares_at(_shared_squares(dates, size, progress), size)

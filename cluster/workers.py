@@ -27,6 +27,13 @@ _LOOPBACK = "127.0.0.1"
 _LOCAL_SETTINGS = {
     # A worker holds no results that it could shed, so a pause for lack of memory would never end.
     "distributed.worker.memory.pause": False,
+    # There is no dashboard to show what these would watch many times a second.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.worker.memory.monitor-interval": "2s",
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.admin.system-monitor.interval": "5s",
     # By default Linux would take back every freed array at once, and the next must fault in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,

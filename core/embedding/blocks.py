@@ -28,6 +28,8 @@ SPAN = 3
 # Blocks along the side of a tile that the CNN runs on.
 _TILE = 9
 _TILES_AT_ONCE = 256
+# With more points to a tile, larger tiles pay: fewer points are read again as a margin.
+_CROWDED = 150
 # Blocks along the side of a square whose windows are summed together.
 _DISTRICT = 40
 # A block without points is dropped if less than this spills into it.
@@ -141,11 +143,13 @@ def summarise(features: FeatureMap, parts: Parts, progress: Progress = SILENT) -
     """Run the CNN over a whole layer, a tile at a time, and keep only the blocks."""
     model, index, side = features.model, features.counts.index, block_side(features.model)
     everywhere = index.hull(np.arange(len(index))).grown(_TILE * side + model.spread)
-    tiles = index.inhabited(everywhere, _TILE * side, model.spread)
+    tiles, step = index.inhabited(everywhere, _TILE * side, model.spread), _TILES_AT_ONCE
+    if len(features.counts.points) > _CROWDED * len(tiles):
+        tiles, step = index.inhabited(everywhere, 2 * _TILE * side, model.spread), step // 4
     pieces = []
-    for start in range(0, len(tiles), _TILES_AT_ONCE):
+    for start in range(0, len(tiles), step):
         progress.step(start / len(tiles))
-        pieces.append(_pooled(features, parts, tiles[start : start + _TILES_AT_ONCE], side))
+        pieces.append(_pooled(features, parts, tiles[start : start + step], side))
     ordered = np.sort(np.concatenate([keys for keys, _ in pieces]))
     table = np.empty((len(ordered), pieces[0][1].shape[1]), np.uint8)
     for keys, levels in pieces:

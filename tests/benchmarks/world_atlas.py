@@ -116,10 +116,13 @@ def command(folder, workers, output=None):
     process = psutil.Popen(
         [sys.executable, "-m", "similar_regions.cluster", *arguments],
     )
-    peaks = {}
+    peaks, family = {}, []
     while process.poll() is None:
         with suppress(psutil.Error, OSError, KeyError):
-            for each in (process, *process.children(recursive=True)):
+            # Looking for children is slow. They are the workers, and one process that cleans up.
+            if len(family) <= workers or not all(each.is_running() for each in family):
+                family = process.children(recursive=True)
+            for each in (process, *family):
                 lines = Path(f"/proc/{each.pid}/status").read_text().splitlines()
                 peak = dict(line.split(":", 1) for line in lines)["VmHWM"]
                 peaks[each.pid] = int(peak.split()[0]) * 1024 / 1e9

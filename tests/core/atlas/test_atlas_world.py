@@ -1,6 +1,7 @@
 """Shards change no answer, and zones lose no place and give none twice."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from similar_regions.core.regions.metric import MetricFrame
 from towns import clustered, make_points
 from world import TOWNS, quarter_in, towns_of, world
 
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "world_v2.atlas"
 FRAME = WorldFrame(10)
 
 
@@ -116,3 +118,11 @@ def test_a_search_of_one_area_reads_no_codes_of_the_others(path):
 def test_zones_refuse_a_region_size_that_their_margins_cannot_hold(tmp_path):
     with pytest.raises(LimitError, match="at most 25,000"):
         write_atlas(tmp_path / "a.atlas", world_points(), region_size=30_000, world=FRAME)
+
+
+def test_a_file_of_format_2_still_finds_its_twins():
+    """The command built the fixture from `world()`, in several shards, with codes of 64 bits."""
+    with open_atlas(FIXTURE) as atlas:
+        answer = search_atlas(atlas, Query(quarter_in("home", atlas.frame)), search=Search(4))
+        assert sorted(towns_of(answer, atlas.frame)) == sorted(TOWNS.keys() - {"home"})
+    assert min(match.similarity for match in answer.matches) > 0.85

@@ -1,11 +1,16 @@
 """An atlas in zones, built and searched through Processing."""
 
+from pathlib import Path
+
 import pytest
 from qgis.core import QgsProcessingException
 
 from layers import make_layer, run
+from similar_regions.core.gis.jobs.atlas import describe_atlas, source_changed
+from similar_regions.core.gis.sources.snapshot import snapshot
 from world import TOWNS, town_at, world
 
+FROM_COMMAND = str(Path(__file__).parents[2] / "fixtures" / "world_v2.atlas")
 DEGREES = "EPSG:4326"
 
 
@@ -26,7 +31,7 @@ def built(qgis_app, tmp_path_factory):
 
 
 def towns(built, home, count, **more):
-    atlas = built.outputs["OUTPUT"]
+    atlas = built.outputs["OUTPUT"] if built else FROM_COMMAND
     done = run("searchatlas", ATLAS=atlas, QUERY=spots(home), COUNT=count, **more)
     inside = (row.geometry().pointOnSurface().asPoint() for row in done.rows())
     return [town_at(point.x(), point.y()) for point in inside]
@@ -53,3 +58,9 @@ def test_a_query_may_come_from_another_layer_and_examples_from_any_zone(built):
     own = make_layer(lonlat[:90], labels[:90], "kind:string", DEGREES)
     assert set(towns(built, "home", 5, REFERENCE=own)) == set(TOWNS)
     assert set(towns(built, "home", 3, LIKE=spots("lima"))) == {"south", "seam", "dateline"}
+
+
+def test_the_plugin_searches_what_the_command_has_built(qgis_app):
+    assert set(towns(None, "dateline", 4)) == TOWNS.keys() - {"dateline"}
+    assert "1,186 points by kind" in describe_atlas(FROM_COMMAND).summary()
+    assert not source_changed(FROM_COMMAND, snapshot(spots("home")))

@@ -103,8 +103,10 @@ class LayerReason:
         for gap in self.gaps[:_NAMED_BANDS]:
             value, query = (_figure(each) for each in (gap.value, gap.query))
             label = _words(gap.label)
-            said = f"{label} {value}" if self.reading is LayerReading.LEVEL else f"{value} {label}"
-            texts.append(f"{said} against {query}")
+            # "12,400 residents", but "population 12,400".
+            plural = self.reading is LayerReading.AMOUNT and label.lower().endswith(("s", "people"))
+            said = f"{value} {label}" if plural else f"{label} {value}"
+            texts.append(tr("{} against {}").format(said, query))
         return ("" if self.field else f"{self.name}: ") + ", ".join(texts) + lack
 
     @property
@@ -130,7 +132,7 @@ class LayerReason:
             return _sized(whole, self.unit)
         if self.surface:
             return f"{self.name}: {_sized(first, self.unit)}"
-        return f"{_sized(whole, self.unit)}, with {_sized(first, self.unit)}"
+        return tr("{}, with {}").format(_sized(whole, self.unit), _sized(first, self.unit))
 
 
 def _figures(holding: Holding, count: int) -> list[float | None]:
@@ -157,13 +159,14 @@ def _sized(gap: LayerGap, unit: str) -> str:
         if max(gap.query or 0, gap.value or 0) >= least:
             unit, size = larger, factor
     value, query = (_figure(each and each / size) for each in (gap.value, gap.query))
-    return f"{value} {unit and unit + ' of '}{gap.label} against {query}"
+    said = tr("{} {} of {}").format(value, unit, gap.label) if unit else f"{value} {gap.label}"
+    return tr("{} against {}").format(said, query)
 
 
 def _figure(value: float | None) -> str:
     """Three digits, but all of a number such as a year."""
     if value is None:
-        return "unknown"
+        return tr("unknown")
     rounded = value if 1000 <= abs(value) < 10_000 else float(f"{value:.3g}")
     return f"{rounded:,.0f}" if 100 <= abs(rounded) < 1e15 else f"{rounded + 0:g}"
 

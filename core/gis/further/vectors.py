@@ -193,14 +193,12 @@ class _Reader:
                     "its filter."
                 ).format(self.layer.name)
             )
-        counts[tr("features without a usable geometry were skipped")] = int(
-            (source.sizes <= 0).sum()
-        )
+        counts[tr("Features skipped for lack of a usable geometry")] = int((source.sizes <= 0).sum())
         counts |= {
-            tr("rows with {} were skipped").format(why): n
+            tr("Rows skipped with {}").format(why): n
             for why, n in self.layer.features.hidden_rows().items()
         }
-        return _Whole(source, [f"{count:,} {what}." for what, count in counts.items() if count])
+        return _Whole(source, [f"{what}: {count:,}." for what, count in counts.items() if count])
 
     def source(
         self,
@@ -222,7 +220,7 @@ class _Reader:
             if self.layer.dimension is None and not geometry.isEmpty():
                 kinds[geometry.constGet().dimension()] += 1
             if repaired and counts is not None:
-                counts[tr("invalid polygons were repaired")] += 1
+                counts[tr("Invalid polygons repaired")] += 1
         dimension = max(kinds, key=kinds.__getitem__, default=self.layer.dimension or 0)
         cells = [cell for _, cell in rows]
         if self.field and self.reading is LayerReading.CATEGORY:

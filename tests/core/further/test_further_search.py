@@ -110,6 +110,8 @@ def test_explanations_speak_in_the_users_units():
         "8 km of roads against 3, with 7 km of lane against 0",
     ]
     assert "8 km of streets against 3" in match.differs
+    singular = ranked(at_sites([900] * 5, "amount"))[1].layers[0]
+    assert singular.text == "value 144 against 144"
 
 
 @pytest.mark.parametrize(("count", "each"), [(100, 1), (100, 250_000), (5000, 0.001)])

@@ -203,7 +203,7 @@ def test_awkward_geometries_count_as_clean_ones_and_the_smaller_zone_lies_on_top
         assert rows_of["lake"]["in_query"] == pytest.approx(np.pi * 100**2, rel=0.02)
         assert rows_of["park"]["in_result"] == pytest.approx(np.pi * 200**2, rel=0.02)
         assert figures(done, "tracts") == pytest.approx([640_000] * 2, rel=0.002)
-        assert "1 invalid polygons were repaired" in " ".join(done.log.warnings)
+        assert "Invalid polygons repaired: 1." in " ".join(done.log.warnings)
 
 
 def test_a_large_layer_is_read_only_where_the_search_looks(tmp_path, monkeypatch):
@@ -320,4 +320,4 @@ def test_a_long_edge_keeps_its_course_in_its_own_crs():
     layer = make_layer(lines, crs="EPSG:4326", kind="LineString", name="border")
     done = pair(LAYERS=[layer])
     assert figures(done, "border", "in_query")[0] == pytest.approx(800, rel=0.005)
-    assert "2 features without a usable geometry" in " ".join(done.log.warnings)
+    assert "lack of a usable geometry: 2." in " ".join(done.log.warnings)

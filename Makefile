@@ -7,7 +7,7 @@ PROFILE ?=
 RUN := scripts/in-qgis
 HEADLESS := QT_QPA_PLATFORM=offscreen $(RUN)
 LINT := $(HEADLESS) --with lint
-BENCHMARKS ?= $(wildcard tests/benchmarks/speed.py tests/benchmarks/atlas.py)
+BENCHMARKS ?= $(wildcard tests/benchmarks/speed.py tests/benchmarks/atlas.py tests/benchmarks/further.py)
 STUDIES ?= yelp suggestions synonyms airbnb vocabularies other_words sites typology change embed
 
 .PHONY: help demo test oldest newest lint style types imports qt6 format package install audit

@@ -44,7 +44,9 @@ def add_layers(hands, box, *names):
 def singapore(hands, project):
     yield from open_layers(hands)
     for table, name in (("roads", "Roads"), ("land_use", "Land use")):
-        layer = project.addMapLayer(layer_of(f"{os.environ['STREETS']}|layername={table}", name, {}))
+        layer = project.addMapLayer(
+            layer_of(f"{os.environ['STREETS']}|layername={table}", name, {})
+        )
         project.layerTreeRoot().findLayer(layer).setItemVisibilityChecked(False)
     yield from add_layers(hands, KATONG, "Roads", "Land use")
     hands.dock.tabs.setCurrentIndex(1)
@@ -103,7 +105,8 @@ def toolbox(hands, algorithm, given, folder):
     from processing.gui.AlgorithmDialog import AlgorithmDialog
 
     dialog, path = AlgorithmDialog(algorithm.create()), f"{folder}/dialog.gpkg"
-    dialog.resize(620, 330)
+    dialog.hideShortHelp()
+    dialog.resize(640, 330)
     dialog.show()
     dialog.setParameters({**given, "OUTPUT": path})
     yield hands.pause(1)
@@ -140,7 +143,10 @@ def model(hands, algorithm, given, folder):
     from processing.modeler.ModelerParametersDialog import ModelerParametersDialog
     from qgis import core
 
-    source, made = core.QgsProcessingModelChildParameterSource, core.QgsProcessingModelAlgorithm("a")
+    source, made = (
+        core.QgsProcessingModelChildParameterSource,
+        core.QgsProcessingModelAlgorithm("a"),
+    )
     tracts = core.QgsProcessingParameterVectorLayer("tracts", "Tracts")
     made.addModelParameter(tracts, core.QgsProcessingModelParameter("tracts"))
     fix = core.QgsProcessingModelChildAlgorithm("native:fixgeometries")
@@ -150,7 +156,9 @@ def model(hands, algorithm, given, folder):
     dialog.show()
     wrappers = dialog.widget.widget.wrappers
     for name, value in {**given, "LAYER_RULES": CELLS}.items():
-        wrappers[name].setWidgetValue([fixed] if name == "LAYERS" else source.fromStaticValue(value))
+        wrappers[name].setWidgetValue(
+            [fixed] if name == "LAYERS" else source.fromStaticValue(value)
+        )
     wrappers["OUTPUT"].setToModelOutput("twins")
     yield hands.pause(1)
     made.addChildAlgorithm(dialog.createAlgorithm())
@@ -181,6 +189,7 @@ def scenario(hands):
     given["LAYERS"] = [tracts.id()]
     paths.append((yield from model(hands, find, given, folder)))
     paths += yield from batch(hands, find, given, folder)
+    yield lambda: not QgsApplication.taskManager().countActiveTasks()
     found = [[round(f["distance"], 4) for f in QgsVectorLayer(p).getFeatures()] for p in paths]
     hands.note(f"The dock: {expected}\nThe dialog, the model and two rows of a batch: {found}")
     assert found[:3] == [expected] * 3 and found[3] != expected

@@ -30,6 +30,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import census
 import further_data
 import workloads
+from checkout import peak_gigabytes
 from layers import run
 from outside_truth import CityTruth
 from similar_regions.core.dataset import read_csv
@@ -42,7 +43,7 @@ from similar_regions.core.gis.further.layers import ChosenLayers
 from similar_regions.core.gis.further.rules import further_snapshot, read_rules
 from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers, read_layer
 from similar_regions.core.gis.sources.snapshot import snapshot
-from speed import ratio, table
+from workloads import ratio, table
 
 SINGAPORE, NEW_YORK = "osm_singapore", "foursquare_new_york"
 ALONE = "Points alone"
@@ -200,14 +201,14 @@ def kanto(options):
 
 
 def kanto_job(options):
-    city, own = City(options, "osm_kanto"), workloads.peak_gigabytes()
+    city, own = City(options, "osm_kanto"), peak_gigabytes()
     first, *others = city.queries(6)
     given = further_data.kanto(options.data).parameters() if options.job else {}
     times = [city.seconds(first, given, cold=True)]
     for other in others:
         step = np.subtract(other.centroid.coords[0], first.centroid.coords[0])
         times.append(city.seconds(translate(first, *step), given))
-    print(json.dumps([times, own, workloads.peak_gigabytes()]))
+    print(json.dumps([times, own, peak_gigabytes()]))
 
 
 SECTIONS = {section.__name__: section for section in (oracle, forms, agreement, warm, kanto)}
@@ -223,15 +224,14 @@ def main():
     parser.add_argument("--job", type=int, help=argparse.SUPPRESS)
     options, _ = parser.parse_known_args()
     gdal.SetConfigOption("GDAL_PAM_ENABLED", "NO")  # no statistics beside the data
-    application = QgsApplication([], False)
-    application.initQgis()
     if options.job is not None:
         kanto_job(options)
     else:
         for name in options.only:
             SECTIONS[name](options)
-    application.exitQgis()
 
 
 if __name__ == "__main__":
+    application = QgsApplication([], False)
+    application.initQgis()
     main()

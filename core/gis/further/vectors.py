@@ -193,7 +193,9 @@ class _Reader:
                     "its filter."
                 ).format(self.layer.name)
             )
-        counts[tr("Features skipped for lack of a usable geometry")] = int((source.sizes <= 0).sum())
+        counts[tr("Features skipped for lack of a usable geometry")] = int(
+            (source.sizes <= 0).sum()
+        )
         counts |= {
             tr("Rows skipped with {}").format(why): n
             for why, n in self.layer.features.hidden_rows().items()

@@ -1,5 +1,8 @@
 """Further layers in the engine: their figures, their say, their units and their gaps."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from shapely import affinity
@@ -279,3 +282,10 @@ def test_a_layer_elsewhere_or_without_values_is_refused():
             finder(layer).find(Query(QUERY))
     with pytest.raises(InputError, match="not a reading"):
         shape_layer("people", [QUERY], [1], "total")
+
+
+def test_the_manuals_example_of_further_layers_runs(capsys):
+    page = (Path(__file__).parents[3] / "docs" / "python.md").read_text(encoding="utf-8")
+    first, *others = re.findall("```python(.*?)```", page, re.S)
+    exec(first + next(code for code in others if "shape_layer" in code), {})
+    assert re.search(r"\d residents against .* km of streets against ", capsys.readouterr().out)

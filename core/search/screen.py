@@ -20,7 +20,7 @@ from .windows import pair
 
 # Windows that get their first look together.
 _AT_ONCE = 512
-# The least share of a term that screens on behalf of all.
+# The least share, among the points' terms, of one that screens on behalf of all.
 _LEADING = 0.25
 
 
@@ -60,9 +60,9 @@ def by_counts(
     bounds = np.zeros((len(scorers), len(chosen), *blocks), dtype=np.float32)
     # Counts alone bound a costly term, which is quick, but adds little to a term that is ready.
     numbers = [at for at, each in enumerate(scorers) if not (ready and each.term.costly)]
-    for number in sorted(
-        numbers, key=lambda at: (scorers[at] is not ready, not scorers[at].term.costly)
-    ):
+    numbers.sort(key=lambda at: (scorers[at] is not ready, not scorers[at].term.costly))
+    # A further layer is read from its file, so only where the points have left some hope.
+    for number in sorted(numbers, key=lambda at: scorers[at].term.part.further):
         corners = windows.corners[:, chosen[hopeful]]
         bounds[number, hopeful] = _by_blocks(scan, scorers[number], corners, progress).transpose(
             2, 0, 1
@@ -99,11 +99,9 @@ def _stepped(
 def _ready(scan: Scan) -> Scorer | None:
     """A leading term whose sums by blocks the layer keeps for all queries."""
     leading = max(scan.main, key=lambda scorer: scorer.term.cost.share * scorer.term.ready)
-    return (
-        leading
-        if leading.term.ready and leading.term.cost.share > _LEADING and not scan.least_similar
-        else None
-    )
+    own = sum(each.term.cost.share for each in scan.scorers if not each.term.part.further)
+    leads = leading.term.ready and leading.term.cost.share > _LEADING * own
+    return leading if leads and not scan.least_similar else None
 
 
 def by_pooled_tiles(scan: Scan, spaces: Ints, bounds: Scores, progress: Progress) -> Scores:

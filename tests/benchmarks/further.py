@@ -218,9 +218,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--queries", type=int, default=20, help="for oracle and forms")
+    parser.add_argument("--queries", type=int, default=10, help="for oracle and forms")
     parser.add_argument("--finds", type=int, default=0, help="queries of Agreement through find")
-    parser.add_argument("--pairs", type=int, default=7, help="cold and warm searches of a city")
+    parser.add_argument("--pairs", type=int, default=5, help="cold and warm searches of a city")
     parser.add_argument("--job", type=int, help=argparse.SUPPRESS)
     options, _ = parser.parse_known_args()
     gdal.SetConfigOption("GDAL_PAM_ENABLED", "NO")  # no statistics beside the data

@@ -84,3 +84,22 @@ def test_outside_data_of_another_area_is_refused_before_the_other_tests():
     with pytest.raises(QgsProcessingException, match="covers too few of the places"):
         run("evaluate", log, **given)
     assert sum(note.startswith("Testing") for note in log.notes) == 1
+
+
+def test_a_further_layer_is_scored_beside_the_points_alone(tmp_path, monkeypatch):
+    trials = Trial.AGREEMENT, Trial.SCATTERED
+    monkeypatch.setattr(algorithm, "Protocol", partial(Protocol, trials, regions=100))
+    points, centres, _ = districts()
+    # The points know nothing of these rents.
+    rents = np.random.default_rng(0).integers(1, 4, len(centres)).astype(float).tolist()
+    zones = squares(*centres, side=3900, rows=rents, fields="rent:double")
+    given = {"LAYERS": [zones], "LAYER_RULES": [1, "rent", "level", 5], "SAMPLE_SIZE": 10}
+    given |= {"TRUTH": zones, "TRUTH_FIELDS": ["rent"], "OUTPUT": str(tmp_path / "report.html")}
+    run("evaluate", INPUT=make_layer(points.xy + ORIGIN), **given)
+    text = re.sub("<[^>]*>", " ", (tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert "“areas”: “rent” as level, weight 5" in text
+    both, alone = (
+        float(re.search(rf"{name} +(-?\d\.\d+)", text)[1])
+        for name in ("Similar Regions", r"Points alone \(no LAYERS\)")
+    )
+    assert both > 0.9 and alone < 0.3

@@ -21,6 +21,8 @@ _FEW = 300
 _MAX_ASIDE = 2**20
 # Members of the best spaces are scored at every step, so that good results come early.
 _PROBES = 256
+# Spaces looked at again at a time. A few good ones often bring back the limit that barred the rest.
+_REVIVED = 2048
 
 
 class Branching:
@@ -60,7 +62,7 @@ class Branching:
             self._progress.step(1 - sum(share for _, _, share in self._open))
             crowded = sum(len(bounds) for _, bounds, _ in self._aside) > _MAX_ASIDE
             if crowded or not self._open:
-                self._revive()
+                self._revive(at_once=crowded)
             if crowded or not self._open:
                 provisos.append(Proviso(self._windows, ranking.last, ranking.results))
                 self._aside.clear()
@@ -135,8 +137,11 @@ class Branching:
         if len(wide):
             self._open.append((spaces.take(wide, axis=1), bounds[wide], share))
 
-    def _revive(self) -> None:
-        """Look again at what was set aside, since the results that ruled it out may have gone."""
+    def _revive(self, at_once: bool) -> None:
+        """Look again at what was set aside, since the results that ruled it out may have gone.
+
+        Unless `at_once`, the best go first, and the others wait for what is opened to be searched.
+        """
         ranking, results = self._ranking, None
         while self._aside and ranking.results is not results:
             results, limit = ranking.results, ranking.limit
@@ -149,6 +154,15 @@ class Branching:
             spaces, bounds = (np.concatenate(each, axis=-1) for each in zip(*near))
             aside = bounds > ranking.caps(spaces, self._sizes)
             aside[~aside] = ranking.holds(spaces.compress(~aside, axis=1))
+            (back,) = (~aside).nonzero()
+            waiting = not at_once and len(back) > _REVIVED
+            if waiting:
+                order = bounds[back].argpartition(_REVIVED)
+                aside[back[order[_REVIVED:]]], back = True, back[order[:_REVIVED]]
             self._aside = [*far, (spaces, bounds, aside)]
-            if not aside.all():
-                self._sift(spaces.compress(~aside, axis=1))
+            if len(back):
+                self._sift(spaces.take(back, axis=1))
+            if waiting and self._open:
+                return
+            at_once |= waiting and ranking.results is results
+            results = None if waiting else results

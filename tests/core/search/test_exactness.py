@@ -75,6 +75,7 @@ def memory(request, monkeypatch):
         monkeypatch.setattr(sfrs, "_GROUP_BYTES", 1)
         monkeypatch.setattr(branch, "_BATCH", 200)
         monkeypatch.setattr(branch, "_MAX_ASIDE", 500)
+        monkeypatch.setattr(branch, "_REVIVED", 20)
 
 
 @pytest.mark.parametrize("seed", range(21))

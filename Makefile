@@ -8,7 +8,7 @@ RUN := scripts/in-qgis
 HEADLESS := QT_QPA_PLATFORM=offscreen $(RUN)
 LINT := $(HEADLESS) --with lint
 BENCHMARKS ?= $(wildcard tests/benchmarks/speed.py tests/benchmarks/atlas.py tests/benchmarks/further.py)
-STUDIES ?= yelp suggestions synonyms airbnb vocabularies other_words sites typology change embed
+STUDIES ?= yelp suggestions synonyms airbnb vocabularies other_words sites typology change embed grades
 
 .PHONY: help demo test oldest newest lint style types imports qt6 format package install audit
 .PHONY: reference model lexicon quality bench world study data

@@ -23,7 +23,7 @@ from ..embedding.vectors import RegionVectors
 from ..progress import Progress
 
 # The scores from which a match of Similar character is close, and fair.
-CLOSE, FAIR = 65, 45
+CLOSE, FAIR = 70, 50
 # The most that the counts of categories may differ in such a match, where empty land has 1.
 _MIX_GAP = 0.95
 _SAMPLED, _SAMPLED_BY_CNN = 64, 16

@@ -75,7 +75,7 @@ def test_each_search_has_names_scores_and_distinct(name, tmp_path):
     else:
         done = search(name, **given, **({"CANDIDATES": squares(TWIN)} if name == "rank" else {}))
     (row,) = done.rows()
-    assert (row["name"], row["match"]) == ("Twin", "close") and 65 <= row["score"] <= 100
+    assert (row["name"], row["match"]) == ("Twin", "close") and 70 <= row["score"] <= 100
     assert "distinct" in row.fields().names()
 
 

@@ -3,7 +3,6 @@
 scripts/in-qgis python tests/screenshot_drag.py DATA
 """
 
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import desktop
-from screenshots import IMAGES, KATONG, open_layers
+from screenshots import IMAGES, KATONG, environment, open_layers
 
 ORCHARD_ROAD = 103.833, 1.3035
 
@@ -49,11 +48,8 @@ def scenario(hands):
 
 
 def main(data):
-    import workloads
-
     with tempfile.TemporaryDirectory() as folder:
-        layer = shutil.copy(workloads.geopackage(data, "osm_singapore"), folder)
-        code, log = desktop.run(__file__, Path(folder), "1400x900", SINGAPORE=layer)
+        code, log = desktop.run(__file__, Path(folder), timeout=600, **environment(data, folder))
     print(log)
     image = IMAGES / "dragging.png"
     subprocess.run(["convert", image, "+dither", "-colors", "255", f"PNG8:{image}"], check=True)

@@ -24,6 +24,7 @@ TilePlace = tuple[int, int]
 
 # Tiles are kept apart, or a large search would push out the very map that they belong to.
 _cache = Cache(384 * 2**20)
+_block_cache = Cache(96 * 2**20)
 # Sparse tiles go through the CNN together, up to this many cells and occupied cells at a time.
 _BATCH_CELLS, _BATCH_OCCUPIED = 24_000, 1_200
 _BOXES_AT_ONCE = 48
@@ -108,7 +109,7 @@ class Tiles:
         """
         across, up = TILE // block[0], TILE // block[1]
         for wanted in _tiles_under(boxes, across, up):
-            sums = {place: _cache.find((place, block), self) for _, place in wanted}
+            sums = {place: _block_cache.find((place, block), self) for _, place in wanted}
             missing = [place for place, each in sums.items() if each is None]
             for place, (cols, rows, values) in self._tiles(missing, progress).items():
                 channels, kind = values.shape[1], values.dtype
@@ -116,7 +117,7 @@ class Tiles:
                 cells[cols % TILE * TILE + rows % TILE] = values
                 strips = cells.reshape(across, block[0], TILE * channels).sum(axis=1, dtype=kind)
                 dense = strips.reshape(across, up, block[1], channels).sum(axis=2, dtype=kind)
-                sums[place] = _cache.add((place, block), dense, self)
+                sums[place] = _block_cache.add((place, block), dense, self)
             for number, (col, row) in wanted:
                 if sums[col, row].size:
                     tile = Box(col * across, row * up, across, up)

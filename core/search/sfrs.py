@@ -26,7 +26,7 @@ from .spaces import SLOT, anchored, hulls, union
 _GROUP_BYTES = 48 * 2**20
 # Screening is that much lighter than searching, so it takes this many groups at a time.
 _SCREENED_AT_ONCE = 6
-# The windows of the first group, with one more for every other result.
+# The windows of the first group if guesses choose them, with one more for every other result.
 _FIRST = 12
 # Windows may have to be searched again, so only this share of the work counts as known.
 _FORESEEN = 0.75
@@ -91,9 +91,9 @@ class _Agenda:
         if not len(pending):
             return False
         # Until there is a score to beat, nothing can be ruled out, so few windows are opened.
-        few = max(
-            min(_FIRST + self._ranking.count // 2, self._group_size), self._ranking.count // 2
-        )
+        half = self._ranking.count // 2
+        few = self._group_size if self._guesses is None else min(_FIRST + half, self._group_size)
+        few = max(few, half)
         chosen = self._best(pending, many if self._ranking.limit < np.inf else few)
         if self._screened[chosen].all():
             self._done[chosen] = True

@@ -23,7 +23,7 @@ from similar_regions.core.sample import sample_town
 
 CITIES = {"singapore": "osm_singapore", "new_york": "foursquare_new_york"}
 # The side of the squares, where 0 is the product's choice, and the fewest points in one.
-SQUARES = ((0, 5), (1000, 5), (1000, 30))
+SQUARES = ((0, 5), (0, 30))
 SEEDS, FEWEST_SAMPLES, COMMON_USE, CENTRE_RADIUS = 3, 10, 0.02, 500
 
 

@@ -20,32 +20,36 @@ _AS_GOOD = 0.9
 _DISTINCT, _ROWS_EACH = 0.5, 15
 
 
-def fit_centres(
-    rows: Floats, weights: Floats, count: int, seed: int, progress: Progress = SILENT
-) -> Floats:
+def fit_centres(rows: Floats, count: int, seed: int, progress: Progress = SILENT) -> Floats:
     """The best of several starts. With too few distinct rows there are fewer centres."""
     rng = np.random.default_rng(seed)
     taken = _sample(len(rows), _FITTED, rng)
-    rows, weights = rows[taken], weights[taken]
+    rows = rows[taken]
     fits = []
     for start in range(_STARTS):
         progress.step(start / _STARTS)
-        fits.append(_settled(rows, weights, _spread_out(rows, weights, count, rng)))
-    return min(fits, key=lambda centres: weights @ squared_gaps(rows, centres).min(axis=1))
+        fits.append(_settled(rows, _spread_out(rows, count, rng)))
+    return min(fits, key=lambda centres: squared_gaps(rows, centres).min(axis=1).sum())
 
 
-def best_centres(rows: Floats, weights: Floats, seed: int, progress: Progress = SILENT) -> Floats:
+def best_centres(rows: Floats, seed: int, progress: Progress = SILENT) -> Floats:
     """The most clusters that are about as well apart as any number of them is."""
     counts = range(2, max(min(MOST_CHOSEN, len(rows) // 3), 2) + 1)
     fits = [
-        fit_centres(
-            rows, weights, count, seed, progress.part(at / len(counts), (at + 1) / len(counts))
-        )
+        fit_centres(rows, count, seed, progress.part(at / len(counts), (at + 1) / len(counts)))
         for at, count in enumerate(counts)
     ]
     sample = rows[_sample(len(rows), _COMPARED, np.random.default_rng(seed))]
-    scores = np.array([silhouette(sample, nearest(sample, centres)) for centres in fits])
-    if scores.max() <= _DISTINCT and len(scores) > 2:
+    labels = [nearest(sample, centres) for centres in fits]
+    each = [silhouettes(sample, found) for found in labels]
+    scores = np.array([values.mean() for values in each])
+    weakest = [
+        min(it[own == at].mean() for at in set(own.tolist())) for it, own in zip(each, labels)
+    ]
+    distinct = (scores > _DISTINCT) & (np.array(weakest) > _DISTINCT / 2)
+    if distinct.any():
+        return fits[int(np.flatnonzero(distinct)[-1])]
+    if len(scores) > 2:
         # A city always splits well into its centre and the rest, which tells nobody anything.
         fits, scores = fits[2:], scores[2 : max(len(rows) // _ROWS_EACH - 1, 3)]
     bar = scores.max() - (1 - _AS_GOOD) * abs(scores.max())
@@ -62,38 +66,38 @@ def squared_gaps(rows: Floats, others: Floats) -> Floats:
     return np.asarray(np.maximum(lengths - 2 * rows @ others.T, 0))
 
 
-def silhouette(rows: Floats, labels: Labels) -> float:
-    """Rousseeuw's mean silhouette: 0 if the clusters run into each other, and at most 1."""
+def silhouettes(rows: Floats, labels: Labels) -> Floats:
+    """Rousseeuw's silhouette of each row: 0 between two clusters, and at most 1."""
     labels = np.unique(labels, return_inverse=True)[1]
     members, at = np.eye(labels.max() + 1)[labels], np.arange(len(rows))
     sizes = members.sum(axis=0)
     if len(sizes) < 2:
-        return 0.0
+        return np.zeros(len(rows))
     sums = np.sqrt(squared_gaps(rows, rows)) @ members
     own = sums[at, labels] / np.maximum(sizes[labels] - 1, 1)
     sums[at, labels] = np.inf
     other = (sums / sizes).min(axis=1)
-    return float(np.mean((other - own) / np.maximum(own, other).clip(1e-12) * (sizes[labels] > 1)))
+    return np.asarray((other - own) / np.maximum(own, other).clip(1e-12) * (sizes[labels] > 1))
 
 
 def _sample(count: int, most: int, rng: np.random.Generator) -> Labels:
     return np.arange(count) if count <= most else rng.choice(count, most, replace=False)
 
 
-def _spread_out(rows: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
+def _spread_out(rows: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Greedy k-means++: each new centre is the best of a few rows far from the others."""
     chosen = [int(rng.integers(len(rows)))]
     gaps = squared_gaps(rows, rows[chosen])[:, 0]
     while len(chosen) < count and gaps.max() > 1e-9:
-        tried = rng.choice(len(rows), _TRIES, p=weights * gaps / (weights @ gaps))
+        tried = rng.choice(len(rows), _TRIES, p=gaps / gaps.sum())
         left = np.minimum(squared_gaps(rows, rows[tried]), gaps[:, None])
-        best = (weights @ left).argmin()
+        best = left.sum(axis=0).argmin()
         chosen.append(int(tried[best]))
         gaps = left[:, best]
     return rows[chosen]
 
 
-def _settled(rows: Floats, weights: Floats, centres: Floats) -> Floats:
+def _settled(rows: Floats, centres: Floats) -> Floats:
     """Lloyd's rounds. A centre that loses all its rows moves to the row that is served worst."""
     labels = np.full(len(rows), -1)
     for _ in range(_ROUNDS):
@@ -101,7 +105,7 @@ def _settled(rows: Floats, weights: Floats, centres: Floats) -> Floats:
         labels, before = gaps.argmin(axis=1), labels
         if (labels == before).all():
             break
-        members = np.eye(len(centres))[labels] * weights[:, None]
+        members = np.eye(len(centres))[labels]
         sizes = members.sum(axis=0)
         centres = members.T @ rows / sizes.clip(1e-12)[:, None]
         if not sizes.all():

@@ -26,7 +26,7 @@ from .profiles import AreaType, Profiler
 from .space import positions
 
 DEFAULT_TYPES, DEFAULT_MIN_POINTS = 8, 5
-# An area with so many points has half the say of a full one in where the types lie.
+# An area with so many points has half the say of a full one in the profile of its type.
 HALF_SAY = 10
 _ALIKE = Similarity()
 
@@ -77,7 +77,7 @@ def find_types(
 
     space = positions(contents, typed, similarity.layout)
     says = (contents.points[typed] + 1) / (contents.points[typed] + 1 + HALF_SAY)
-    centres = _centres(space, says, types, seed, progress.part(0.7, 0.85))
+    centres = _centres(space, types, seed, progress.part(0.7, 0.85))
     density = (contents.totals * contents.scale)[typed]
     centres = _densest_first(centres, nearest(space, centres), density)
     gaps = np.sqrt(squared_gaps(space, centres))
@@ -95,8 +95,8 @@ def find_types(
     clarity = np.full(len(shapes), np.nan)
     kinds[:, rows[typed]] = own + 1, (second + 1) * (len(centres) > 1)
     clarity[rows[typed]], held[rows] = 1 - (near + 1e-9) / (far + 1e-9), contents.points
-    spread = says @ np.square(space - np.average(space, 0, says)).sum(axis=1)
-    explained = float(1 - says @ np.square(near) / spread) if len(centres) > 1 else 0.0
+    spread = np.square(space).sum()
+    explained = float(1 - np.square(near).sum() / spread) if len(centres) > 1 else 0.0
     return Typology(shapes, named(profiles), kinds[0], kinds[1], clarity, held, explained)
 
 
@@ -110,11 +110,11 @@ def _check_enough(count: int, types: int, min_points: int) -> None:
         )
 
 
-def _centres(space: Floats, says: Floats, types: int, seed: int, progress: Progress) -> Floats:
+def _centres(space: Floats, types: int, seed: int, progress: Progress) -> Floats:
     if types:
-        centres = fit_centres(space, says, types, seed, progress)
+        centres = fit_centres(space, types, seed, progress)
     else:
-        centres = best_centres(space, says, seed, progress)
+        centres = best_centres(space, seed, progress)
     centres = centres[np.unique(nearest(space, centres))]
     if len(centres) < max(types, 2):
         text = tr("The areas are so alike that the number of types is only {}.")
@@ -128,7 +128,7 @@ def _densest_first(centres: Floats, labels: Labels, density: Floats) -> Floats:
 
 
 def _typical(members: NDArray[np.bool_], gaps: Floats, says: Floats) -> int:
-    """The one nearest the centre, among the fuller half. An empty area is near by default."""
+    """The one nearest the centre, among the fuller half. A nearly empty area shows little."""
     full = members & (says >= np.median(says[members]))
     return int(np.where(full, gaps, np.inf).argmin())
 

@@ -10,10 +10,8 @@ from ...arrays import NDArray
 from ...embedding.vectors import NETWORK
 from ..areas.contents import AreaContents, Floats, root_shares
 
-# Each view's part of the variance. They were chosen on the training cities and the sample town.
-AMOUNTS, MIX, AROUND, MIX_AROUND, FABRIC, CLUSTERING = 1.5, 1.0, 0.8, 0.8, 2.0, 1.0
-# With so many points an area's own mix and layout are half believed.
-_HALF_BELIEVED = 15
+# Each view's part of the variance. They were chosen on cities that the network did not learn.
+AMOUNTS, MIX, AROUND, MIX_AROUND, FABRIC, CLUSTERING = 0.7, 0.7, 1.0, 1.5, 3.0, 0.5
 # A view that varies less than this is nearly constant, and is not magnified any further.
 _LEAST_SPREAD = 0.05
 _AXES = 48
@@ -37,33 +35,27 @@ def positions(contents: AreaContents, rows: NDArray[np.int64], layout: float) ->
 
 def _views(contents: AreaContents, rows: NDArray[np.int64]) -> Iterator[tuple[Floats, float, bool]]:
     """Some columns, their weight, and whether they are about the layout."""
-    groups, totals, points = contents.groups[rows], contents.totals[rows], contents.points[rows]
+    groups, totals = contents.groups[rows], contents.totals[rows]
     emphasis = np.sqrt(contents.tree.emphasis[: groups.shape[1]])
     yield np.sqrt(groups * contents.scale[rows, None]) * emphasis, AMOUNTS, False
     # The families serve if most points have one, and the user has not weighted categories.
     families = contents.families[rows]
     if families.sum() > 0.5 * totals.sum() and (emphasis == 1).all():
-        yield _believed(root_shares(families, totals, 10), points), MIX, False
+        yield root_shares(families, totals, 10), MIX, False
     else:
-        yield _believed(root_shares(groups, totals, 10) * emphasis, points), MIX, False
-    yield _believed(contents.crowding[rows, None], points), CLUSTERING, True
+        yield root_shares(groups, totals, 10) * emphasis, MIX, False
+    yield contents.crowding[rows, None], CLUSTERING, True
     for part, pooled in contents.sums.items():
         sums = pooled[rows]
         if part.source == NETWORK:
             shares = sums / sums.sum(axis=1, keepdims=True).clip(1e-9)
-            yield _believed(np.sqrt(shares), points), FABRIC, True
+            yield np.sqrt(shares), FABRIC, True
         elif not part.further:
             yield part.curve(sums), AROUND, False
             rings = zip(part.margins, np.split(sums, len(part.margins), axis=1))
             mixes = [root_shares(ring, ring.sum(axis=1), 5) for margin, ring in rings if margin > 0]
             if mixes:
                 yield np.hstack(mixes), MIX_AROUND, False
-
-
-def _believed(values: Floats, points: NDArray[np.int64]) -> Floats:
-    """Drawn towards the mean of the emptier areas, or chance would sort those into types."""
-    trust = (points / (points + _HALF_BELIEVED))[:, None]
-    return np.asarray((values - np.average(values, 0, 1 - trust[:, 0])) * trust)
 
 
 def _scaled(values: Floats, variance: float) -> Floats:

@@ -8,7 +8,7 @@ import pytest
 from shapely.geometry import Point, Polygon, box
 
 from similar_regions.core.analysis.typology import find_types, write_typology_report
-from similar_regions.core.analysis.typology.clusters import silhouette
+from similar_regions.core.analysis.typology.clusters import silhouettes
 from similar_regions.core.analysis.vectors import embed_areas
 from similar_regions.core.errors import InputError
 from similar_regions.core.finder import Similarity
@@ -122,8 +122,8 @@ def test_bad_input_is_refused(given, message):
 
 def test_the_silhouette_is_the_textbooks():
     rows = np.array([[0.0], [2], [10], [14]])
-    wanted = np.mean([1 - 2 / 12, 1 - 2 / 10, 1 - 4 / 9, 1 - 4 / 13])
-    assert silhouette(rows, np.array([0, 0, 1, 1])) == pytest.approx(wanted)
+    wanted = [1 - 2 / 12, 1 - 2 / 10, 1 - 4 / 9, 1 - 4 / 13]
+    assert silhouettes(rows, np.array([0, 0, 1, 1])) == pytest.approx(wanted)
 
 
 def test_a_districts_nearest_vector_is_of_its_kind_whichever_others_come_with_it():

@@ -28,6 +28,8 @@ _HELD_OUT = 1 / 3
 # The tests that tell good models apart; every usable one is near 1 on the others.
 _PATTERN_TRIALS = (Trial.SURVEY, Trial.REFRAMED, Trial.HIDDEN)
 _CHARACTER_TRIALS = (Trial.HIDDEN, Trial.SIGNATURE)
+# Fewer queries of Signature lie in one or two places, and its interval would be falsely narrow.
+_SIGNATURES = 20
 _VALIDATION = Protocol(_PATTERN_TRIALS, regions=1000, queries=200, surveys=150, predictions=600)
 
 
@@ -44,6 +46,8 @@ class Tuning:
     def scores(self) -> dict[Trial, tuple[Score, Score]]:
         """The trained and the bundled model's score in each test that could run."""
         found = {trial: self.evaluation.scores(trial) for trial in self.evaluation.protocol.trials}
+        if sum(len(each.queries) for each in self.evaluation.of(Trial.SIGNATURE)) < _SIGNATURES:
+            found.pop(Trial.SIGNATURE, None)
         return {trial: (s[TRAINED], s[BUNDLED]) for trial, s in found.items() if s}
 
     def gain(self) -> Score:

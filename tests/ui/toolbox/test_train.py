@@ -12,6 +12,8 @@ from layers import ORIGIN, TWIN, Log, make_layer, run, search, town_layer
 from similar_regions.core.atlas.hashing import KINDS
 from similar_regions.core.errors import MissingPackageError
 from similar_regions.core.evaluation.protocol import Protocol, Trial
+from similar_regions.core.evaluation.scores import Outcome, Score
+from similar_regions.core.evaluation.suite import Evaluation
 from similar_regions.core.finder import Measure, Similarity
 from similar_regions.core.learn import require_torch, tuning
 from similar_regions.core.learn.pattern.recipe import Recipe
@@ -112,6 +114,14 @@ def test_a_torch_whose_libraries_do_not_load_gets_the_same_advice(tmp_path, monk
     monkeypatch.delitem(sys.modules, "torch", raising=False)
     with pytest.raises(MissingPackageError, match=r"c10\.dll.*Install torch as follows"):
         require_torch()
+
+
+@pytest.mark.parametrize(("queries", "counts"), [(2, False), (20, True)])
+def test_a_few_signatures_cannot_decide_the_verdict(queries, counts):
+    scores = {tuning.TRAINED: Score(0.6, np.full(9, 0.6)), tuning.BUNDLED: Score(0.4, np.full(9, 0.4))}
+    outcome = Outcome(Trial.SIGNATURE, "share", np.zeros((queries, 4)), scores)
+    evaluation = Evaluation(None, Protocol((Trial.SIGNATURE,)), 0, (), (), [outcome])
+    assert tuning.Tuning(None, None, [], None, evaluation).beats_bundled() == counts
 
 
 def test_a_blind_model_loses_on_points_that_training_never_saw(monkeypatch):

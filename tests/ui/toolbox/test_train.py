@@ -118,7 +118,10 @@ def test_a_torch_whose_libraries_do_not_load_gets_the_same_advice(tmp_path, monk
 
 @pytest.mark.parametrize(("queries", "counts"), [(2, False), (20, True)])
 def test_a_few_signatures_cannot_decide_the_verdict(queries, counts):
-    scores = {tuning.TRAINED: Score(0.6, np.full(9, 0.6)), tuning.BUNDLED: Score(0.4, np.full(9, 0.4))}
+    scores = {
+        tuning.TRAINED: Score(0.6, np.full(9, 0.6)),
+        tuning.BUNDLED: Score(0.4, np.full(9, 0.4)),
+    }
     outcome = Outcome(Trial.SIGNATURE, "share", np.zeros((queries, 4)), scores)
     evaluation = Evaluation(None, Protocol((Trial.SIGNATURE,)), 0, (), (), [outcome])
     assert tuning.Tuning(None, None, [], None, evaluation).beats_bundled() == counts

@@ -79,7 +79,6 @@ def ours(data, subzones):
         ("points", [], []),
         ("points, buildings", [form], buildings),
         ("points, buildings, roads", [form, roads], [*buildings, 2, "class", "category", 1]),
-        ("points, all bands", [form], []),
     ):
         given = {"INPUT": points, "AREAS": subzones, "LAYERS": layers, "LAYER_RULES": rules}
         done = run("embed", CATEGORY_FIELDS=["category"], **given)

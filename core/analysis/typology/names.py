@@ -10,8 +10,8 @@ from ...language import tr
 from ..areas.wording import listed
 from .profiles import AreaType
 
-# A category is named if it is this strong, and this share as strong as the first.
-_WEAKEST, _BESIDE_FIRST = 0.004, 0.2
+# The first category is named if it is this strong, and the second if it is this share of that.
+_WEAKEST, _BESIDE_FIRST = 0.002, 0.2
 # A further layer is named if it is this strong.
 _CLEAR = 0.55
 # Two types differ in a median if it is so many times as large in one.
@@ -44,7 +44,9 @@ def named(types: Sequence[AreaType]) -> tuple[AreaType, ...]:
 
 
 def _leading(kind: AreaType) -> list[str]:
-    bar = max(_WEAKEST, _BESIDE_FIRST * kind.more[0].strength) if kind.more else 0
+    if not kind.more or kind.more[0].strength < _WEAKEST:
+        return []
+    bar = _BESIDE_FIRST * kind.more[0].strength
     return [trait.subject for trait in kind.more[:2] if trait.strength >= bar]
 
 

@@ -59,7 +59,7 @@ def test_squares_cover_the_points_and_tell_the_towns_trades_apart():
     assert ((found.type == 0) == (found.points < 5)).all()
     usual = {}
     for kind in ("campus", "industrial estate", "office quarter", "old town", "high street"):
-        centres = [shape.centroid for shape in np.array(shapes, object)[kinds == kind]]
+        centres = [shape.centroid for shape, own in zip(shapes, kinds) if own == kind]
         held = [at for spot in centres for at, it in enumerate(found.areas) if it.contains(spot)]
         usual[kind] = Counter(found.type[held]).most_common(1)[0][0]
     assert len(set(usual.values())) == 5

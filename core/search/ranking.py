@@ -110,7 +110,7 @@ class Ranking:
         free = np.ones(rectangles.shape[1], dtype=bool)
         free[meeting(standing[:4], rectangles[:4])[1]] = False
         west, south, east, north = rectangles[:4]
-        while len(chosen) < room and free[at := int(free.argmax())]:
+        while len(chosen) < room and free[(at := int(free.argmax()))]:
             chosen.append(at)
             free &= (
                 (west >= east[at])

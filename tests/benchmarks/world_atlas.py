@@ -10,12 +10,15 @@ continents. Each copy is turned, shrunk, thinned and jittered. Needs the extra [
 
 import argparse
 import json
+import multiprocessing
 import resource
 import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +33,7 @@ from similar_regions.core.atlas.file import open_atlas
 from similar_regions.core.atlas.search import DEFAULT_SHORTLIST, search_atlas
 from similar_regions.core.atlas.shards import grown
 from similar_regions.core.embedding.cache import shared_cache
+from similar_regions.core.embedding.threads import use_one_thread
 from similar_regions.core.finder import Query, Search, Where
 from similar_regions.core.finder.comparison import Comparison
 from similar_regions.core.finder.layers import PreparedLayers
@@ -174,7 +178,6 @@ def recall(options):
     folder = places(options, options.points)
     first = pyarrow.parquet.read_table(next(folder.glob("part_000.*")))
     lonlat = shapely.get_coordinates(shapely.from_wkb(first["geometry"]))
-    shared_cache.capacity = 2**31
     with open_atlas(folder.with_suffix(".atlas")) as atlas:
         xy = atlas.frame.to_metres(*lonlat.T)
         strata, shapes = zip(*mixed_queries(xy, options.queries, options.seed))
@@ -186,19 +189,13 @@ def recall(options):
             seconds[length] = (time.process_time() - start) / len(shapes)
         # The good places that are known join each zone. They only let its search prune sooner.
         known = [*shapes, *(shape for each in found[4 * DEFAULT_SHORTLIST] for shape in each)]
-        near = [grown(shape.bounds, 4 * atlas.region_size) for shape in known]
         best = [{} for _ in shapes]
-        for number, hull in enumerate(atlas.zone_hulls, 1):
-            layers = PreparedLayers(atlas.points([hull, *near]), atlas.similarity)
-            layers.profile, layers.labels = atlas.summary.profile, atlas.summary.labels
-            for shape, own in zip(shapes, best):
-                # The edge of a known place's excerpt is no true edge of the points.
-                ground = [hull, *(grown(each.bounds, atlas.region_size / 4) for each in known)]
-                where = Where(within=[shapely.box(*bounds) for bounds in ground])
-                comparison = Comparison(layers, Query(shape))
-                for match in best_rectangles(comparison, where, Search(), SILENT).matches:
-                    own[match.place.shape] = match.distance
-            print(f"Searched zone {number} of {len(atlas.zone_hulls)}.", file=sys.stderr)
+        search = partial(exact_in_zone, folder.with_suffix(".atlas"), shapes, known)
+        with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+            for number, each in enumerate(pool.map(search, atlas.zone_hulls), 1):
+                for own, distances in zip(best, each):
+                    own |= distances
+                print(f"Searched zone {number} of {len(atlas.zone_hulls)}.", file=sys.stderr)
         exact = [distinct(own, atlas) for own in best]
     for length, each in found.items():
         shares = np.array(list(map(same_places, exact, each)))
@@ -208,6 +205,24 @@ def recall(options):
             f"SHORTLIST {length}: recall@10 {shares.mean():.3f} ± {error:.3f} of {len(shares)} "
             f"queries ({', '.join(by_stratum)}), {seconds[length]:.1f} s of CPU time each."
         )
+
+
+def exact_in_zone(path, shapes, known, hull):
+    """For each query, the distances of the ten best places in a zone or beside the known ones."""
+    shared_cache.capacity = 2**30
+    use_one_thread()
+    with open_atlas(path) as atlas:
+        near = [grown(shape.bounds, 4 * atlas.region_size) for shape in known]
+        layers = PreparedLayers(atlas.points([hull, *near]), atlas.similarity)
+        layers.profile, layers.labels = atlas.summary.profile, atlas.summary.labels
+    # The edge of a known place's excerpt is no true edge of the points.
+    ground = [hull, *(grown(each.bounds, atlas.region_size / 4) for each in known)]
+    where, found = Where(within=[shapely.box(*bounds) for bounds in ground]), {}
+    # Queries of one size share a grid, so they go together.
+    for shape in sorted(shapes, key=lambda each: each.area):
+        answer = best_rectangles(Comparison(layers, Query(shape)), where, Search(), SILENT)
+        found[shape] = {match.place.shape: match.distance for match in answer.matches}
+    return [found[shape] for shape in shapes]
 
 
 def distinct(distances, atlas):

@@ -127,6 +127,8 @@ def map_key(result: MappedAnswer, story: Story) -> str:
     sentences = [tr("The places have blue outlines, and the best are the darkest.")]
     if not story.reference:
         sentences.append(tr("The query has a red outline."))
+    if len(result.examples) > 1:
+        sentences.append(tr("A further example has a dashed green outline."))
     if result.unliked:
         sentences.append(tr("A dotted outline is an example of what is not wanted."))
     return " ".join(sentences)

@@ -190,9 +190,12 @@ class _Gazetteer:
             return ""
         near = [self._named[at] for at in self._index.intersects(spot.reach)]
         met = [each for each in near if each.shape.intersects(spot.shape)]
-        districts = [each for each in met if each.shape.area]
+        districts = defaultdict(list)
+        for each in met:
+            if each.shape.area:
+                districts[each.name].append(each.shape)
         if districts:
-            return min(districts, key=lambda each: _fit(each, spot)).name
+            return min(districts, key=lambda name: (*_fit(districts[name], spot), name))
         offsets = [
             (spot.offset_from(ops.nearest_points(each.shape, spot.middle)[0]), each.name)
             for each in met or near
@@ -218,10 +221,11 @@ def _in_layer(degrees: QgsRectangle, transform: QgsCoordinateTransform) -> QgsRe
         return QgsRectangle()
 
 
-def _fit(district: _Named, spot: _Spot) -> tuple[float, float, str]:
+def _fit(pieces: Sequence[BaseGeometry], spot: _Spot) -> tuple[float, float]:
+    """Features of one name, such as the tracts of a neighbourhood, are one district."""
     area = spot.shape.area
-    share = district.shape.intersection(spot.shape).area / area if area else 1
-    return -min(round(share, 6), 0.500001), district.shape.area, district.name
+    held = ops.unary_union([piece.intersection(spot.shape) for piece in pieces]).area
+    return -min(round(held / area if area else 1, 6), 0.500001), sum(each.area for each in pieces)
 
 
 def _told_apart(names: list[str], spots: Sequence[_Spot]) -> list[str]:

@@ -15,6 +15,7 @@ from .results import MappedAnswer, polygon_output, short_text
 from .styles import set_aliases
 
 QUERY_COLOUR = "#e8336d"
+LIKE_COLOUR = "#2e9e4f"
 UNLIKE_COLOUR = "#777777"
 
 
@@ -39,7 +40,7 @@ def style_examples(layer: QgsVectorLayer) -> None:
     """Bare outlines, with a class for each role that the layer has."""
     looks = (
         ("query", tr("Query"), QUERY_COLOUR, "solid"),
-        ("liked", tr("Further example"), QUERY_COLOUR, "dash"),
+        ("liked", tr("Further example"), LIKE_COLOUR, "dash"),
         ("disliked", tr("Disliked example"), UNLIKE_COLOUR, "dot"),
     )
     roles, classes = layer.uniqueValues(layer.fields().lookupField("role")), []

@@ -47,6 +47,13 @@ def test_a_place_takes_the_smallest_district_that_holds_most_of_it():
     ]
 
 
+def test_small_features_of_one_name_count_together_against_a_large_neighbour():
+    tracts = [square(ORIGIN + np.array([x, y]), 300) for x in (-50, 250) for y in (-300, 0, 300)]
+    shapes = [square(ORIGIN + np.array([-1200, 0]), 2000), *tracts]
+    layer = make_layer(shapes, ["Park", *["Yorkville"] * 6], "name:string", kind="Polygon")
+    assert named(layer, (0, 0)) == ["Yorkville"]
+
+
 def test_places_in_one_district_are_told_apart():
     layer = districts(City=(0, 0, 20_000))
     assert named(layer, (0, 900), (100, -900)) == ["City (north)", "City (south)"]

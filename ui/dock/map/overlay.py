@@ -10,11 +10,10 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, Qt
 from qgis.PyQt.QtGui import QColor
 
-from ....core.gis.outputs.examples import QUERY_COLOUR, UNLIKE_COLOUR
+from ....core.gis.outputs.examples import LIKE_COLOUR, QUERY_COLOUR, UNLIKE_COLOUR
 from ..state.query import QueryEditor
 from ..state.settings import Shape, Store
 
-LIKE_COLOUR = "#2e9e4f"
 _HIGHLIGHT_COLOUR = "#ffc400"
 
 

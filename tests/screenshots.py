@@ -113,7 +113,8 @@ def shoot(hands, widget, name):
     yield hands.pause(0.5)
     yield hands.idle
     hands.iface.messageBar().clearWidgets()
-    yield hands.pause(0.2)
+    yield hands.pause(2)
+    yield hands.idle
     widget.grab().save(str(IMAGES / f"{name}.png"))
 
 

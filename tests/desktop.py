@@ -134,18 +134,14 @@ class Hands:
 
     def carry(self, route, seconds):
         """Press at the first position, move through the others, and keep the button down."""
-        first, *others = (
-            self._screen(self.canvas.viewport(), self._pixel(*spot)) for spot in route
-        )
+        first, *others = (self.on_screen(*spot) for spot in route)
         moves = [
             word for spot in others for word in ("sleep", seconds / len(others), "mousemove", *spot)
         ]
         return self.xdotool("mousemove", *first, "mousedown", 1, *moves)
 
-    def point_at(self, lon, lat):
-        return self.xdotool(
-            "mousemove", *self._screen(self.canvas.viewport(), self._pixel(lon, lat))
-        )
+    def on_screen(self, lon, lat):
+        return self._screen(self.canvas.viewport(), self._pixel(lon, lat))
 
     def press_plugin_button(self):
         from qgis.PyQt.QtWidgets import QToolButton

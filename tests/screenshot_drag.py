@@ -19,6 +19,8 @@ ORCHARD_ROAD = 103.833, 1.3035
 
 def scenario(hands):
     """Runs inside QGIS."""
+    from qgis.PyQt.QtGui import QCursor
+
     yield from open_layers(hands)
     window, controller, live = hands.iface.mainWindow(), hands.dock.controller, hands.dock.live
     yield hands.drag(*KATONG)
@@ -26,21 +28,25 @@ def scenario(hands):
     yield hands.click("heatmap")
     yield hands.idle
     hands.iface.messageBar().clearWidgets()
-    route = np.linspace(np.reshape(KATONG, (2, 2)).mean(axis=0), ORCHARD_ROAD, 31).tolist()
+    route = np.linspace(np.reshape(KATONG, (2, 2)).mean(axis=0), ORCHARD_ROAD, 61).tolist()
     start, clocks = time.process_time(), []
-    yield hands.carry(route[:3], 0.1)
+    yield hands.carry(route[:6:5], 0.1)
     yield lambda: live.glimpse
     hands.note(f"The first update took {time.process_time() - start:.2f} s of CPU time.")
-    # One step at a time, so that the figure holds on a busy computer too.
-    for spot in route[3:]:
-        yield hands.pause(0.3)
-        before, start = live.glimpse, time.process_time()
-        yield hands.point_at(*spot)
-        yield lambda before=before: live.glimpse is not before
-        yield hands.pause(0.1)
-        clocks.append(time.process_time() - start)
-    usual, worst = 1000 * np.median(clocks), 1000 * max(clocks)
-    hands.note(f"An update took {usual:.0f} ms with its painting, and the slowest {worst:.0f} ms.")
+
+    def step():
+        """Each update moves the pointer on, so that CPU times hold on a busy computer too."""
+        clocks.append((time.process_time(), time.thread_time(), time.perf_counter()))
+        if len(clocks) + 5 < len(route):
+            QCursor.setPos(*hands.on_screen(*route[len(clocks) + 5]))
+
+    live.changed.connect(step)
+    step()
+    yield lambda: len(clocks) + 5 >= len(route)
+    work, painting, gap = 1000 * np.diff(clocks, axis=0).mean(axis=0)
+    hands.note(f"An update took {work:.0f} ms of CPU time, and {gap:.0f} ms by the clock.")
+    hands.note(f"The window's own thread had {painting:.0f} ms of that.")
+    yield hands.pause(0.5)
     window.grab().save(str(IMAGES / "dragging.png"))
     yield hands.xdotool("mouseup", 1)
     yield hands.idle

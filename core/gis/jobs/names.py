@@ -117,10 +117,14 @@ class Naming:
         """Names one group of places after another on some ground, whose names are read once."""
         transform = to_degrees(crs, context, tr("the results"))
         gazetteer = _Gazetteer(self, [_Spot(in_degrees(ground, transform))], progress)
+        known: dict[bytes, str] = {}
 
         def names(places: Sequence[QgsGeometry]) -> list[str]:
             spots = [_Spot(in_degrees(place, transform)) for place in places]
-            return _told_apart(list(map(gazetteer.name, spots)), spots)
+            keys = [bytes(place.asWkb()) for place in places]
+            new = ((key, spot) for key, spot in zip(keys, spots) if key not in known)
+            known.update({key: gazetteer.name(spot) for key, spot in new})
+            return _told_apart([known[key] for key in keys], spots)
 
         return names
 

@@ -30,7 +30,7 @@ from ....core.finder import Match, Place
 from ....core.finder.places import span
 from ....core.gis.outputs.results import MappedAnswer
 from ... import wording
-from .pictures import Colours, Picture
+from .pictures import MAX_DOTS, Colours, Picture
 
 # Dark enough for white text.
 _BADGES = {"close": "#23803f", "fair": "#a96500", "weak": "#6e6e6e"}
@@ -45,13 +45,17 @@ class MatchModel(QAbstractListModel):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.matches: list[Match] = []
+        self.max_dots = MAX_DOTS
 
     def set_result(self, result: MappedAnswer | None) -> None:
         self.beginResetModel()
         self.matches = result.answer.matches if result else []
         self._pictures: dict[Place, Picture] = {}
         if result:
-            self.result, self.colours = result, Colours(Place.mean(result.answer.examples))
+            self.result, self.colours = (
+                result,
+                Colours(Place.mean(result.answer.examples), self.max_dots),
+            )
         self.endResetModel()
 
     def set_marks(self, result: MappedAnswer) -> None:

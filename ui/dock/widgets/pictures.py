@@ -14,14 +14,14 @@ from ....core.finder import Place
 COLOURS = ("#3d8bd4", "#f28e2b", "#43a555", "#e1484d", "#a873cf", "#1fb8b0", "#d4b106", "#ee7fb4")
 OTHER_COLOUR = "#949494"
 _PALETTE = (OTHER_COLOUR, *COLOURS)
-_MAX_DOTS = 3000
+MAX_DOTS = 3000
 
 
 class Colours:
     """A colour for each of the query's commonest categories, and grey for the others."""
 
-    def __init__(self, query: Place) -> None:
-        self.query_points = query.size
+    def __init__(self, query: Place, max_dots: int = MAX_DOTS) -> None:
+        self.query_points, self.max_dots = query.size, max_dots
         commonest = sorted(query.totals.values(), key=lambda total: -total.amount)[: len(COLOURS)]
         # A colour is a position in `_PALETTE`.
         self._by_key = {label_key(total.label): n for n, total in enumerate(commonest, 1)}
@@ -37,7 +37,7 @@ class Colours:
         A crowded place gives an even sample.
         """
         count = len(place.points)
-        points = place.points.take(np.arange(0, count, count // _MAX_DOTS + 1))
+        points = place.points.take(np.arange(0, count, count // self.max_dots + 1))
         attributes = points.attributes
         present, position = np.unique(attributes.categories, return_inverse=True)
         numbers = np.array([self._number(attributes.labels[i]) for i in present], int)[position]
@@ -70,7 +70,7 @@ class Picture:
                 self._outline.addPolygon(centred(np.array(ring.coords)[:, :2]))
         self._dots = {colour: centred(xy) for colour, xy in colours.dots(place).items()}
         # Dots are sized partly for the query, so that a place with fewer points looks emptier.
-        self._crowd = min(np.sqrt(colours.query_points * len(place.points)), _MAX_DOTS)
+        self._crowd = min(np.sqrt(colours.query_points * len(place.points)), colours.max_dots)
 
     def paint(self, painter: QPainter, square: QRectF, metres: float, palette: QPalette) -> None:
         """Draw the place in the middle of `square`, whose side stands for `metres`."""

@@ -9,6 +9,9 @@ from ..state.live import LiveResults
 from .matchlist import MatchList
 from .parts import note
 
+# In each thumbnail. They are all drawn again many times a second.
+_DOTS = 200
+
 
 class ProvisionalList(QWidget):
     """Its rows cannot be chosen or marked, since they are about to go."""
@@ -21,6 +24,7 @@ class ProvisionalList(QWidget):
         self.banner.setStyleSheet("background: #ffe9a8; color: black; padding: 4px")
         self.list.setObjectName("provisional_matches")
         self.list.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.list.model().max_dots = _DOTS
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)

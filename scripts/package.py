@@ -24,11 +24,14 @@ CONTENTS = (
     "ui/**/*.py",
     "resources/**/[!.]*.*",
 )
+# Only `make lexicon` uses this. It downloads a model, and the plugin never uses the network.
+LEFT_OUT = ROOT / "core" / "learn" / "lexicon"
 
 
 def plugin_files() -> list[Path]:
     """The files of the working tree that make up the plugin."""
-    return sorted(file for pattern in CONTENTS for file in ROOT.glob(pattern))
+    files = (file for pattern in CONTENTS for file in ROOT.glob(pattern))
+    return sorted(file for file in files if LEFT_OUT not in file.parents)
 
 
 def write_zip(folder: Path) -> Path:

@@ -43,6 +43,7 @@ def test_the_zip_is_fit_for_the_plugin_repository(plugin_zip):
     assert {"LICENSE", "__init__.py", "plugin.py", general["icon"]} <= inside
     assert not {path.suffix for path in paths} & {".pyc", ".so", ".dll", ".pt", ".pkl"}
     assert not any(part.startswith((".", "test")) for path in paths for part in path.parts)
+    assert not any(name.startswith("core/learn/lexicon") for name in inside)
     for key in ("name", "description", "about", "author", "email", "repository", "tracker"):
         assert general[key]
     assert general.getboolean("hasProcessingProvider")

@@ -14,6 +14,7 @@ from ...arrays import NDArray
 from ...storage import load_arrays, save_arrays
 
 TEACHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 _CACHE_KIND = "teacher vectors"
 _BATCH = 128
 _WORD_START = "\u2581"
@@ -24,7 +25,7 @@ class Teacher:
 
     def __init__(self, cache: Path) -> None:
         self._cache = cache
-        self._tokenizer = AutoTokenizer.from_pretrained(TEACHER)
+        self._tokenizer = AutoTokenizer.from_pretrained(TEACHER, revision=_REVISION)
         self._known: dict[str, NDArray[np.float16]] = {}
         if cache.exists():
             with load_arrays(cache, _CACHE_KIND, 1) as (_, saved):
@@ -53,7 +54,7 @@ class Teacher:
         return np.stack([self._known[text] for text in texts]).astype(np.float32)
 
     def _encode(self, texts: list[str]) -> None:
-        encoder = AutoModel.from_pretrained(TEACHER).eval()
+        encoder = AutoModel.from_pretrained(TEACHER, revision=_REVISION).eval()
         by_length: dict[int, list[tuple[str, list[int]]]] = {}
         for text, pieces in zip(texts, self._tokenizer(texts)["input_ids"]):
             by_length.setdefault(len(pieces), []).append((text, pieces))

@@ -53,19 +53,41 @@ def test_a_category_found_by_name_can_be_ignored_and_weighted(searched):
     assert similarities(searched) == before
 
 
+def like_two_late_results(desk):
+    before, liked = similarities(desk), desk.places[7:9]
+    desk.choose(7)
+    desk.choose(8, Qt.KeyboardModifier.ControlModifier)
+    desk.press("like")
+    assert desk.widget("examples").text() == "Examples: 2 liked, 0 disliked"
+    return before, liked
+
+
 def test_more_like_several_results_draws_the_search_towards_them(searched):
-    before, liked = similarities(searched), searched.places[7:9]
-    searched.choose(7)
-    searched.choose(8, Qt.KeyboardModifier.ControlModifier)
-    searched.press("like")
-    assert searched.widget("examples").text() == "Examples: 2 liked, 0 disliked"
-    overlaps = [
-        place.intersection(each).area() / each.area() for place in searched.places for each in liked
-    ]
-    assert max(overlaps) < 1e-3, "examples are left out with the query's own place"
+    searched.widget("measure").setCurrentIndex(1)
+    searched.settle()
+    before, liked = like_two_late_results(searched)
     searched.store.edit(exclude_query=False)
     searched.settle()
+    # The query's own place comes too now.
     assert any(place.intersects(example) for place in searched.places[:4] for example in liked)
+    searched.store.edit(exclude_query=True)
+    searched.press("forget")
+    assert similarities(searched) == before
+
+
+def test_by_character_liked_results_are_left_out_and_else_gain_more_than_others(searched):
+    def rows_of(place):
+        shares = [each.intersection(place).area() / place.area() for each in searched.places]
+        return [row for row, share in enumerate(shares) if share > 0.5]
+
+    first = searched.places
+    before, liked = like_two_late_results(searched)
+    assert not any(map(rows_of, liked))
+    searched.store.edit(exclude_query=False)
+    searched.settle()
+    after = similarities(searched)
+    gains = {old: after[new] - before[old] for old in range(9) for new in rows_of(first[old])}
+    assert min(gains[7], gains[8]) > np.median([gains[old] for old in range(7)]) > 0
     searched.store.edit(exclude_query=True)
     searched.press("forget")
     assert similarities(searched) == before

@@ -24,7 +24,7 @@ from ..regions.points import Bounds
 from .allowed import Allowed
 from .file import Atlas
 from .shards import meeting
-from .shortlist import IndexedQuery, likely_rectangles, nearest_windows, places, typical_distance
+from .shortlist import IndexedQuery, likely_rectangles, nearest_windows, places, typical_places
 from .sizes import check_query
 
 # Places searched exactly, for up to ten results.
@@ -102,7 +102,7 @@ class _Search:
             for each in alternatives
         ]
         self._sides = np.max([each.sides for each in alternatives], axis=0) * indexed
-        self._typical = typical_distance(self._grid, self._indexed_queries)
+        self._typical = typical_places(self._grid, self._indexed_queries)
         footprint = query.ground if where.leaves_out(query.reference is None) else None
         self._allowed = Allowed(
             where, footprint, search.max_overlap, self._cell_size, indexed * self._grid.blocks.side
@@ -126,7 +126,9 @@ class _Search:
         # The engine may widen a place by up to a third of a result's side.
         longest = self._sides * (self._search.size_ratio + 1 / 3) / self._cell_size + 2
         areas = np.hstack([corners.T, corners.T + self._place + longest]) * self._cell_size
-        comparison = self._compare(list(areas), self._cell_size)
+        half = self._sides / 2 + self._cell_size
+        sampled = np.hstack([self._typical - half, self._typical + half])
+        comparison = self._compare([*areas, *sampled], self._cell_size)
         comparison.warn(progress)
         kept = np.ones(len(areas), bool)
         while True:

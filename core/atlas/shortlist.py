@@ -31,7 +31,7 @@ from .stored_blocks import StoredBlocks
 _READ_AT_ONCE = 2**14
 # One window in this many has its neighbours tried.
 _FOLLOWED = 10
-_SAMPLED = 400
+_SAMPLED, _TYPICAL = 400, 11
 
 
 class IndexedQuery(NamedTuple):
@@ -132,8 +132,12 @@ def _best_round(
     return scores.min(axis=1), centres + edges[scores.argmin(axis=1)]
 
 
-def typical_distance(grid: Grid, queries: Sequence[IndexedQuery]) -> float:
-    """The median distance of the inhabited windows from the nearest query, by an even sample."""
+def typical_places(grid: Grid, queries: Sequence[IndexedQuery]) -> NDArray[np.float64]:
+    """The middles (n, 2) in metres of a few inhabited windows at about the median distance.
+
+    The blocks put an even sample in order. Their own distances are too short, since rare
+    categories share a slot there.
+    """
     squares, margin = grid.squares, margin_of(queries[0].target.parts)
     chosen = CellIndex(
         squares[np.linspace(0, len(squares) - 1, min(len(squares), _SAMPLED)).astype(np.int64)]
@@ -148,7 +152,10 @@ def typical_distance(grid: Grid, queries: Sequence[IndexedQuery]) -> float:
     whole = np.array([[-0.5, 0.5]]) * SPAN * blocks.side
     windows = BlockRectangles(blocks, middles, (whole, whole))
     held = windows.totals(windows.values(CATEGORIES).sum(axis=1))[:, 0] > 0
-    return float(np.median(np.sqrt(np.min(squared, axis=0)[held]))) if held.any() else 1.0
+    rows = np.flatnonzero(held | ~held.any())
+    rows = rows[np.argsort(np.min(squared, axis=0)[rows], kind="stable")]
+    rows = rows[max((len(rows) - _TYPICAL) // 2, 0) :][:_TYPICAL]
+    return np.asarray((middles.T[rows] + 0.5) * blocks.side * grid.cell_size)
 
 
 def _estimates(

@@ -7,6 +7,7 @@ from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+from shapely.geometry import box
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
@@ -98,17 +99,32 @@ def answer(
     return Answer(examples[0], matches, comparison.cell_size, tuple(examples), unliked, groups)
 
 
-def scale_of(comparison: Comparison, progress: Progress, typical: float | None = None) -> Scale:
-    """One scale for all alternatives, so that scores fall with rank. An atlas gives `typical`."""
+def scale_of(
+    comparison: Comparison, progress: Progress, middles: NDArray[np.float64] | None = None
+) -> Scale:
+    """One scale for all alternatives, so that scores fall with rank.
+
+    An atlas gives the `middles` of typical places, since its excerpt is no fair sample.
+    """
     alternatives = comparison.alternatives
-    if typical is None:
+    if middles is None:
         sampled = [
             sampled_distances(each.features, each.target, comparison.side, each.side, progress)
             for each in alternatives
         ]
-        typical = float(np.median(np.min(sampled, axis=0)))
+    else:
+        sampled = [_distances_round(middles, each, progress) for each in alternatives]
+    typical = float(np.median(np.min(sampled, axis=0)))
     surveys = [_Judge(each).survey() for each in alternatives[:_SURVEYED]]
     return Scale.between(typical, float(np.mean(surveys)))
+
+
+def _distances_round(
+    middles: NDArray[np.float64], comparison: Comparison, progress: Progress
+) -> NDArray[np.float64]:
+    half = comparison.sides * comparison.cell_size / 2
+    shapes = [box(*(middle - half), *(middle + half)) for middle in middles]
+    return np.asarray(np.sqrt(comparison.costs(shapes, progress).sum(axis=0)))
 
 
 class _Judge:

@@ -8,6 +8,7 @@ import numpy as np
 from shapely.geometry import box as rectangle
 from shapely.geometry.base import BaseGeometry
 
+from ..arrays import NDArray
 from ..embedding.grid import Ints
 from ..errors import InputError
 from ..language import tr
@@ -28,12 +29,12 @@ from .options import Measure, Method, Search, Where
 class Shortlist(NamedTuple):
     """Squares of `side` cells, at `corners` (2, n), that hold every result's south-west corner.
 
-    `typical` is the distance of a typical place of the whole layer.
+    `typical` has the middles (n, 2) in metres of some places that are typical of the whole layer.
     """
 
     corners: Ints
     side: int
-    typical: float
+    typical: NDArray[np.float64]
 
 
 def best_rectangles(

@@ -70,7 +70,9 @@ def test_the_heat_map_has_the_same_scale_and_is_blank_only_without_points():
             if held:
                 (match,) = finder.rank(Query(HOME), [window]).matches
                 assert scores[at] == pytest.approx(match.score, abs=0.3)
-                assert plain.scale.scores(1 / similarities[at] - 1) == pytest.approx(scores[at])
+                # The blocks hold single precision, and a score is a difference of distances.
+                score = plain.scale.scores(1 / float(similarities[at]) - 1)
+                assert score == pytest.approx(scores[at], abs=1e-3)
     assert checked == {True, False}
 
 

@@ -239,7 +239,7 @@ def searched_atlas(
         yield (SearchedWorld if atlas.world else SearchedAtlas)(atlas, file.crs, request, progress)
     progress.info(
         tr(
-            "The result is approximate: its scores are exact, but a better place may have "
+            "The result is approximate: its distances are exact, but a better place may have "
             "missed the shortlist of {:,}. A longer shortlist (SHORTLIST) is slower and misses "
             "less."
         ).format(request.shortlist)

@@ -16,7 +16,8 @@ from similar_regions.core.atlas.search import MAX_SHORTLIST, search_atlas
 from similar_regions.core.attributes.space2vec.embeddings import Embeddings
 from similar_regions.core.attributes.topic import topic_vectors
 from similar_regions.core.errors import Cancelled, FileError, InputError, LimitError
-from similar_regions.core.finder import Finder, Query, Search, Similarity, Where
+from similar_regions.core.finder import Finder, Measure, Query, Search, Similarity, Where
+from similar_regions.core.finder.scale import CLOSE, FAIR
 from similar_regions.core.progress import Progress
 from towns import clustered, make_points, pooled_by_max
 
@@ -39,13 +40,20 @@ def searched(path, query=HOME, *options, **more):
         return search_atlas(atlas, query, *options, **more)
 
 
-def assert_same(found, exact):
+def assert_same(found, exact, measure=Measure.CHARACTER):
     assert [each.place.shape.bounds for each in found.matches] == [
         each.place.shape.bounds for each in exact.matches
     ]
     for ours, theirs in zip(found.matches, exact.matches):
         assert ours.distance == pytest.approx(theirs.distance, abs=1e-4)
-        assert (ours.quality, ours.shared) == (theirs.quality, theirs.shared)
+        assert ours.shared == theirs.shared
+        astride = False
+        if measure == Measure.CHARACTER:
+            # Each has its own sample for the score's zero, so a grade's limit may lie between them.
+            assert ours.score == pytest.approx(theirs.score, abs=6.5)
+            low, high = sorted(round(each.score) for each in (ours, theirs))
+            astride = low < FAIR <= high or low < CLOSE <= high
+        assert ours.quality == theirs.quality or astride
         assert len(ours.place.points) == len(theirs.place.points)
 
 
@@ -122,11 +130,12 @@ def _blended():
     ],
     ids=["weights", "topics", "embeddings", "mix of many", "layout with maxima"],
 )
-def test_the_file_alone_holds_all_that_the_scores_depend_on(case, tmp_path):
+def test_the_file_alone_holds_all_that_the_scores_depend_on(case, measure, tmp_path):
     points, similarity = case()
+    similarity = replace(similarity, measure=Measure(measure))
     write_atlas(tmp_path / "town.atlas", points, similarity)
     found = searched(tmp_path / "town.atlas", HOME, Where(), THREE, 200)
-    assert_same(found, Finder(points, similarity).find(HOME, search=THREE))
+    assert_same(found, Finder(points, similarity).find(HOME, search=THREE), measure)
 
 
 def test_a_shortlist_too_short_for_the_results_grows(path):

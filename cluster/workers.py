@@ -112,6 +112,10 @@ class Stages:
             raise SimilarRegionsError(
                 "The cluster has stopped. Run the command again: it goes on from here."
             ) from error
+        except KeyboardInterrupt:
+            # Dask's loop may still be fetching a result, and would log a traceback on losing it.
+            logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+            raise
         finally:
             meter.close()
             for future in futures:

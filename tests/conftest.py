@@ -13,7 +13,8 @@ ROOT = Path(__file__).resolve().parents[1]
 HAS_QGIS = importlib.util.find_spec("qgis") is not None
 
 # Without QGIS, the engine's tests still run.
-collect_ignore = [] if HAS_QGIS else ["ui", "core/gis", "test_package.py", "test_translation.py"]
+_NEED_QGIS = ["ui", "core/gis", "test_package.py", "test_quality_command.py", "test_translation.py"]
+collect_ignore = [] if HAS_QGIS else _NEED_QGIS
 
 if not (importlib.util.find_spec("distributed") and importlib.util.find_spec("pyarrow")):
     collect_ignore.append("cluster")

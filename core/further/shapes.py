@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from shapely import ops
+from shapely.geometry import LineString
 from shapely.geometry.base import BaseGeometry
 
 from ..attributes.columns import factorise
@@ -125,7 +126,10 @@ def _repaired(shape: BaseGeometry) -> BaseGeometry:
         return shape
 
     def enclosed(*rings: BaseGeometry) -> BaseGeometry:
-        return ops.unary_union(list(ops.polygonize(ops.unary_union(rings))))
+        # Old versions of GEOS find no crossings within one ring, but they do between its edges.
+        paths = [list(ring.coords) for ring in rings]
+        edges = [LineString(ends) for xy in paths for ends in zip(xy, xy[1:]) if len(set(ends)) > 1]
+        return ops.unary_union(list(ops.polygonize(ops.unary_union(edges))))
 
     parts = getattr(shape, "geoms", [shape])
     return ops.unary_union([enclosed(p.exterior).difference(enclosed(*p.interiors)) for p in parts])

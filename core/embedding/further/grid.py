@@ -29,7 +29,7 @@ _MOST = 2**40
 # A shape over more cells than this is read on a coarser mesh of its own.
 _LARGE_BOX = 2**18
 # Cells along the longer side of a shape's own mesh. A surface is sampled several times in each.
-_CLOSE, _CLOSE_SURFACE = 64, 24
+_CLOSE, _CLOSE_SURFACE = 64, 40
 
 Place = tuple[int, int]
 

@@ -269,7 +269,8 @@ def test_the_query_finds_itself_and_the_heat_map_agrees_with_the_search(measure)
     search = finder(shape_layer("people", zones, residents, "amount"), measure=measure, turn=True)
     assert search.find(Query(QUERY), Where(exclude_query=False)).matches[0].distance == 0
     best = search.find(Query(QUERY), search=Search(1, size_ratio=1)).matches[0]
-    surface = search.surface(Query(QUERY), best.place.shape.centroid.buffer(60))
+    # Only at the place itself: a window beside it may overlap the query, which a result may not.
+    surface = search.surface(Query(QUERY), best.place.shape.centroid.buffer(1))
     assert max(values.max() for *_, values in surface.blocks) == pytest.approx(best.similarity)
 
 

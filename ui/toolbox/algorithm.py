@@ -86,10 +86,10 @@ class Algorithm(QgsProcessingAlgorithm):
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback | None,
     ) -> dict[str, Any]:
-        feedback = feedback or QgsProcessingFeedback()
+        feedback, warned = feedback or QgsProcessingFeedback(), self._values.warned
 
         def warn(text: str) -> None:
-            self._values.warned.append(text)
+            warned.append(text)
             feedback.pushWarning(text)
 
         progress = Progress(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from qgis.core import QgsProcessingProvider
+from qgis.core import QgsProcessingProvider, QgsProject
 from qgis.PyQt.QtGui import QIcon
 
 from ...core.errors import MissingPackageError
@@ -58,6 +58,9 @@ class Provider(QgsProcessingProvider):
 
     def loadAlgorithms(self) -> None:
         keep_reference_systems()
+        # If Python collected the project's wrapper with a finished run, PyQt would drop every
+        # connection to the project's signals, those of other plugins too.
+        self._project = QgsProject.instance()
         missing = missing_packages()
         for name, kind in ALGORITHMS.items():
             if missing:

@@ -283,3 +283,19 @@ def test_labels_with_markup_quotes_and_formulas_stay_text(tmp_path):
     with open(tmp_path / "a.csv", encoding="utf-8-sig") as table:
         cells = {row["category"] for row in csv.DictReader(table)}
     assert cells == {"'=1+1", "'@home", *odd[1:4], odd[5]}
+
+
+def test_runs_leave_the_connections_of_other_plugins_to_the_project_alone():
+    heard = []
+
+    def hear():
+        heard.append("saved")
+
+    QgsProject.instance().projectSaved.connect(hear)
+    search()
+    with pytest.raises(QgsProcessingException):
+        search(EXTENT="1,1,2,2")
+    gc.collect()
+    QgsProject.instance().projectSaved.emit()
+    QgsProject.instance().projectSaved.disconnect(hear)
+    assert heard == ["saved"]

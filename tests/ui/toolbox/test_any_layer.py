@@ -169,16 +169,23 @@ def test_longitudes_from_0_to_360_get_results_that_lie_on_their_points():
     assert inside == best["points"] > 60
 
 
-def test_a_query_drawn_across_the_antimeridian_is_small():
+def test_a_query_drawn_across_the_antimeridian_is_small(measure):
     place = (180 - 1700 / 106_600, -16.8)
     (west, south), (east, north) = moved([TWIN - 400, TWIN + 400], local(*place), DEGREES)
     assert east < 0 < west
     ring = f"{west} {south}, {east} {south}, {east} {north}, {west} {north}, {west} {south}"
     query = make_layer([f"Polygon(({ring}))"], crs=DEGREES, kind="Polygon")
     layer = towns(place)
-    found = search(INPUT=layer, QUERY=query, COUNT=1)
-    assert np.hypot(*(found.middles(local(*place))[0] - HOME)) < 300
-    raster = QgsRasterLayer(search("heatmap", INPUT=layer, QUERY=query).outputs["OUTPUT"])
+    options = {"INPUT": layer, "QUERY": query, "MEASURE": measure}
+    found = search(**options, COUNT=1)
+    best = found.rows()[0]
+    twin = list(layer.getFeatures())[:70]
+    assert sum(best.geometry().contains(shop.geometry()) for shop in twin) > 66
+    assert ground_area(best, layer.crs()) < 1.3e6
+    # Similar character may leave a lone cluster off centre, to match the query's surroundings.
+    if measure:
+        assert np.hypot(*(found.middles(local(*place))[0] - HOME)) < 300
+    raster = QgsRasterLayer(search("heatmap", **options).outputs["OUTPUT"])
     assert raster.width() < 300
 
 

@@ -97,7 +97,7 @@ def survey_distance(features: FeatureMap, shape: BaseGeometry, own: Target) -> f
         copies = [shifted(points.take(each), features.cell_size, rng) for each in rows]
         # Side by side on one map, whole cells apart and out of each other's sight.
         cells = Box.around(shape.bounds, features.cell_size).width + 2 * reach_of(own.parts) + 8
-        offsets = (np.arange(len(copies)) * cells * features.cell_size).tolist()
+        offsets = [at * cells * features.cell_size for at in range(len(copies))]
         row = [replace(each, xy=each.xy + np.array([x, 0])) for each, x in zip(copies, offsets)]
         shapes = [translate(shape, x) for x in offsets]
         return embed(features.copy_with(joined(*row)), own.parts, shapes)

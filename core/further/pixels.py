@@ -64,7 +64,7 @@ class ArraySource(LayerSource):
         """A mesh's lines along each axis, in pixels. Those beyond the image fall on its rim."""
         lines = []
         for axis, length in enumerate(self._pixels.shape):
-            metres = mesh[axis] + np.arange(mesh[3 + axis] + 1) * mesh.size - self._origin[axis]
+            metres = mesh[axis] + np.arange(mesh[3 + axis] + 1.0) * mesh.size - self._origin[axis]
             lines.append(np.clip(metres / self._step[axis] + 1, 1e-9, length - 1e-9))
         return lines
 

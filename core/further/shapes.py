@@ -129,7 +129,7 @@ def _repaired(shape: BaseGeometry) -> BaseGeometry:
         # Old versions of GEOS find no crossings within one ring, but they do between its edges.
         paths = [list(ring.coords) for ring in rings]
         edges = [LineString(ends) for xy in paths for ends in zip(xy, xy[1:]) if len(set(ends)) > 1]
-        return ops.unary_union(list(ops.polygonize(ops.unary_union(edges))))
+        return ops.unary_union(list(ops.polygonize([ops.unary_union(edges)])))
 
     parts = getattr(shape, "geoms", [shape])
     return ops.unary_union([enclosed(p.exterior).difference(enclosed(*p.interiors)) for p in parts])

@@ -59,5 +59,5 @@ class Identity:
         """The share of the places that have each category within `reach`."""
         places, rows, _ = self._scatter.pairs(xy, reach)
         near, width = self._points.attributes.take(rows), len(self._points.attributes.keys)
-        pairs = np.unique(places[near.owners()] * width + near.categories)
+        pairs = np.unique(places[near.owners()].astype(np.int64) * width + near.categories)
         return np.bincount(pairs % width, minlength=width) / len(xy)

@@ -116,7 +116,7 @@ class LayerGrid:
         box = Box.around(shape.bounds, self.cell_size)
         if box.width * box.height <= _LARGE_BOX:
             held = holds_centres(shape, *box.cells(), self.cell_size)
-            if 0.7 < held.sum() * self.cell_size**2 / shape.area < 1.4:
+            if 0.7 < np.count_nonzero(held) * self.cell_size**2 / shape.area < 1.4:
                 return self._summed(box, held.astype(np.float64))
         return self.sums(shape)
 

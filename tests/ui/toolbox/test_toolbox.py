@@ -4,6 +4,7 @@ import csv
 import gc
 import sys
 import threading
+import weakref
 
 import pytest
 from qgis.core import (
@@ -286,16 +287,16 @@ def test_labels_with_markup_quotes_and_formulas_stay_text(tmp_path):
 
 
 def test_runs_leave_the_connections_of_other_plugins_to_the_project_alone():
-    heard = []
+    def listener():
+        pass
 
-    def hear():
-        heard.append("saved")
-
-    QgsProject.instance().projectSaved.connect(hear)
+    QgsProject.instance().projectSaved.connect(listener)
+    connected = weakref.ref(listener)
+    del listener
     search()
     with pytest.raises(QgsProcessingException):
         search(EXTENT="1,1,2,2")
     gc.collect()
-    QgsProject.instance().projectSaved.emit()
-    QgsProject.instance().projectSaved.disconnect(hear)
-    assert heard == ["saved"]
+    # Once Python has collected it, the next signal would crash QGIS.
+    assert connected() is not None
+    QgsProject.instance().projectSaved.disconnect(connected())

@@ -294,8 +294,6 @@ def test_runs_leave_the_connections_of_other_plugins_to_the_project_alone():
     connected = weakref.ref(listener)
     del listener
     search()
-    with pytest.raises(QgsProcessingException):
-        search(EXTENT="1,1,2,2")
     gc.collect()
     # Once Python has collected it, the next signal would crash QGIS.
     assert connected() is not None

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrays import product
+
 # Below this gap the easing is linear, and above it a square root.
 _KNEE = 0.01
 
@@ -30,10 +32,11 @@ def batch_gaps(queries: Any, others: Any, weights: Any = 1) -> Any:
     """
     weighted, across = queries * weights, others.swapaxes(-1, -2)
     norms = (weighted * queries).sum(-1)[..., None]
-    lengths = (
-        (others * others).sum(-1)[..., None, :] if np.isscalar(weights) else weights @ across**2
-    )
-    return (norms + lengths - 2 * weighted @ across).clip(0) / norms.clip(1)
+    if np.isscalar(weights):
+        lengths = (others * others).sum(-1)[..., None, :]
+    else:
+        lengths = product(weights, across**2)
+    return (norms + lengths - product(2 * weighted, across)).clip(0) / norms.clip(1)
 
 
 class Cost(NamedTuple):

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import NDArray
+from ...arrays import NDArray, product
 from ...language import tr
 from ..vectors import Attributes
 from .positions import PositionEncoding
@@ -146,8 +146,8 @@ class Space2Vec:
         attention = self.operations.softmax(self.operations.relu(logits, _LEAK).swapaxes(1, 2))
         attention = attention.mean(1)[:, None]
         # Weights that sum to one forget how far off the neighbours are, so that is added back.
-        spacing = self._dense("spacing", (attention @ encoded)[:, 0])
-        return (attention @ features)[:, 0] * self.architecture.dimensions**0.5 + spacing
+        spacing = self._dense("spacing", product(attention, encoded)[:, 0])
+        return product(attention, features)[:, 0] * self.architecture.dimensions**0.5 + spacing
 
     def _encoded(
         self, name: str, encoding: PositionEncoding | None, xy: NDArray[np.float64]

@@ -149,7 +149,11 @@ def _batch_loss(
         offsets = _turned(xy[around] - xy[rows, None], rng.uniform(0, 2 * np.pi, (len(rows), 1)))
         guesses.append(network.from_context(theirs, offsets))
     own = own.reshape(-1, training.group, own.shape[1])
-    scores = [guess.reshape(own.shape) @ own.swapaxes(1, 2) for guess in guesses]
+    # A group at a time, for the reason that `arrays.product` gives.
+    scores = [
+        torch.stack([guessed @ real.T for guessed, real in zip(guess.reshape(own.shape), own)])
+        for guess in guesses
+    ]
     loss = sum(sampling_loss(each, training.loss) for each in scores)
     return loss + training.evenness * own.mean(1).var(0).sum() if training.evenness else loss
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,12 +72,22 @@ class Counts:
     @property
     def nbytes(self) -> int:
         """The memory held, near enough."""
-        return 32 * len(self.points) + 20 * len(self.amounts) + 56 * len(self.index)
+        return 32 * len(self.points) + 24 * len(self.amounts) + 72 * len(self.index)
 
     def entries(self, cells: Ints) -> tuple[Ints, Ints]:
         """The attribute entries of some cells, and how many each cell has."""
         starts, ends = self._entry_starts[cells], self._entry_starts[cells + 1]
         return spans(starts, ends), ends - starts
+
+    def entries_in(self, corners: Ints, shape: tuple[int, int]) -> tuple[Ints, Ints]:
+        """The entries in equal boxes at `corners` (2, n), and their count (n, width) by column."""
+        starts, ends = map(self._entry_starts.take, self.index.columns(corners, *shape))
+        return spans(starts.ravel(), ends.ravel()), ends - starts
+
+    @cached_property
+    def entry_rows(self) -> NDArray[np.int32]:
+        """The row of each entry's cell."""
+        return self.index.rows.astype(np.int32).repeat(np.diff(self._entry_starts))
 
     def category_sums(self, owners: Ints, starts: Ints, ends: Ints, count: int) -> NDArray[Any]:
         """The amounts (count, categories) in ranges of cells, each of which has an owner."""

@@ -22,15 +22,15 @@ _CELLS_AT_ONCE = 2**14
 
 @dataclass(frozen=True, eq=False)
 class GroupBlocks:
-    """The `sums` (blocks, groups) of some blocks of cells, and the `totals` of their rows."""
+    """Running totals, from 0, along some blocks of cells: for each group, and for all of them."""
 
     index: CellIndex
-    sums: NDArray[Any]
+    running: NDArray[Any]
     totals: Ints
 
     @property
     def nbytes(self) -> int:
-        return self.sums.nbytes + 4 * self.totals.nbytes
+        return self.running.nbytes + 4 * self.totals.nbytes
 
 
 class FeatureMap:
@@ -87,18 +87,19 @@ class FeatureMap:
             sums[cells[lengths > 0] + 1] = np.add.reduceat(self.group_amounts(entries), firsts)
         return np.cumsum(sums, axis=0, out=sums)
 
-    def group_blocks(self, across: int, up: int) -> GroupBlocks:
-        """The groups' sums in each occupied block of so many cells."""
+    def group_blocks(self, across: int, up: int, *, dtype: Any = np.int32) -> GroupBlocks:
+        """The same along the occupied blocks of so many cells. They wrap round in `dtype`."""
 
         def build() -> GroupBlocks:
-            index, by_cell = self.counts.index, np.diff(self.running_group_sums, axis=0)
-            cells = Patch(index.cols, index.rows, by_cell)
-            cols, rows, sums = cells if across * up == 1 else cells.pooled((across, up))
-            totals = sums.sum(axis=1)
-            narrow = sums.astype(np.int32) if totals.max(initial=0) < 2**31 else sums
-            return GroupBlocks(CellIndex(cell_keys(cols, rows)), narrow, totals)
+            index, running = self.counts.index, self.running_group_sums
+            if across * up > 1:
+                cells = Patch(index.cols, index.rows, np.diff(running, axis=0))
+                cols, rows, sums = cells.pooled((across, up))
+                index = CellIndex(cell_keys(cols, rows))
+                running = np.concatenate([running[:1], sums.cumsum(axis=0)])
+            return GroupBlocks(index, running.astype(dtype), running.sum(axis=1))
 
-        return shared_cache.get(("groups", across, up), build, self)
+        return shared_cache.get(("groups", across, up, dtype), build, self)
 
     def copy_with(self, points: Points) -> FeatureMap:
         """An altered copy of part of the layer, seen in the same way."""

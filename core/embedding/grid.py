@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,7 +108,7 @@ class CellIndex:
         """The indices of the cells in a box of any size."""
         first, last = self.cols.searchsorted((box.col, box.col + box.width))
         if last - first > 100 * int(box.width):
-            starts, ends = self._columns(np.array([[box.col], [box.row]]), box.width, box.height)
+            starts, ends = self.columns(np.array([[box.col], [box.row]]), box.width, box.height)
             return spans(starts[0], ends[0])
         rows = self.rows[first:last]
         return first + np.flatnonzero((rows >= box.row) & (rows < box.row + box.height))
@@ -143,7 +144,7 @@ class CellIndex:
 
         Gives the box, the index and the place (2, m) within that box of each.
         """
-        starts, ends = self._columns(corners, width, height)
+        starts, ends = self.columns(corners, width, height)
         boxes = np.repeat(np.arange(len(starts)), (ends - starts).sum(axis=1))
         cells = spans(starts.ravel(), ends.ravel())
         places = np.stack([self.cols[cells], self.rows[cells]]) - corners.take(boxes, axis=1)
@@ -153,11 +154,35 @@ class CellIndex:
         """The sum in each such box of values whose `running` total, from 0, follows the cells."""
         totals = np.zeros(corners.shape[1], dtype=running.dtype)
         for first in range(0, len(totals), 4096):
-            starts, ends = self._columns(corners[:, first : first + 4096], width, height)
+            starts, ends = self.columns(corners[:, first : first + 4096], width, height)
             totals[first : first + 4096] = (running[ends] - running[starts]).sum(axis=1)
         return totals
 
-    def _columns(self, corners: Ints, width: int, height: int) -> tuple[Ints, Ints]:
-        """Where the cells of each column (n, width) of some boxes start and end."""
-        foot = cell_keys(corners[0, :, None] + np.arange(width), corners[1, :, None])
-        return np.searchsorted(self.keys, foot), np.searchsorted(self.keys, foot + height)
+    def ranks(self, corners: Ints, width: int, height: int) -> Ints:
+        """How many cells sort before each place (width, height + 1, n) of such boxes."""
+        starts, ends = (each.ravel() for each in self.columns(corners, width, height))
+        steps = np.zeros((len(starts), height + 1), np.int64)
+        steps[:, 0] = starts
+        steps[1:, 0] -= ends[:-1]
+        feet = np.arange(1, steps.size, height + 1, dtype=np.int64) - corners[1].repeat(width)
+        flat = steps.reshape(-1)
+        flat[self.rows.take(spans(starts, ends)) + feet.repeat(ends - starts)] = 1
+        return flat.cumsum(out=flat).reshape(-1, width, height + 1).transpose(1, 2, 0)
+
+    @cached_property
+    def running_places(self) -> NDArray[np.int32]:
+        """Running totals, from 0 and wrapping round, of 1, the column and the row of each cell."""
+        # The fourth channel is spare: NumPy copies rows of 16 bytes faster than rows of 12.
+        running = np.zeros((len(self) + 1, 4), np.int32)
+        running[:, 0] = np.arange(len(running))
+        running[1:, 1], running[1:, 2] = self.cols.cumsum(), self.rows.cumsum()
+        return running
+
+    def columns(self, corners: Ints, width: int, height: int) -> tuple[Ints, Ints]:
+        """Where the cells of each column (n, width) of such boxes start and end."""
+        # Each end is sought right after its start, along much the same path.
+        keys = np.empty((corners.shape[1], width, 2), np.int64)
+        keys[..., 0] = cell_keys(corners[0, :, None] + np.arange(width), corners[1, :, None])
+        keys[..., 1] = keys[..., 0] + height
+        found = self.keys.searchsorted(keys)
+        return found[..., 0], found[..., 1]

@@ -20,6 +20,8 @@ Vectors = NDArray[np.float32]
 
 # Vectors read from tables are in the scale of the roots of fixed-point sums: a power of two.
 ROOT_ONE = np.float32(math.sqrt(ONE))
+# Runs of more values than this are best added where they lie.
+_LONG_RUN, _NO_BUFFER = 256, 128
 
 
 def roots(sums: NDArray[Any]) -> Vectors:
@@ -33,12 +35,19 @@ def peaks(maxima: NDArray[Any]) -> Vectors:
     return maxima.astype(np.float32) / ROOT_ONE
 
 
+def narrowest(total: float) -> Any:
+    """The type of a table whose boxes hold up to this `total`."""
+    return np.int32 if total < 0.99 * 2**31 else np.int64
+
+
 class CellTable:
     """Values on the cells of windows with south-west `corners` (2, n)."""
 
-    def __init__(self, corners: Ints, shape: tuple[int, int], channels: int, dtype: Any) -> None:
+    def __init__(
+        self, corners: Ints, shape: tuple[int, int], channels: int, dtype: Any, make: Any = np.zeros
+    ) -> None:
         count = corners.shape[1]
-        self.array = np.zeros((shape[0] + 1, shape[1] + 1, count, channels), dtype)
+        self.array = make((shape[0] + 1, shape[1] + 1, count, channels), dtype)
         self.cells = self.array[1:, 1:]
         self._rows = self.array.reshape(math.prod(self.array.shape[:3]), channels)
         self._steps = np.array([(shape[1] + 1) * count, count] * 2)[:, None]
@@ -47,7 +56,13 @@ class CellTable:
     def put(self, cols: Ints, rows: Ints, slot: int, values: NDArray[Any]) -> None:
         """Set the values (n, channels) of some cells of the grid in one window."""
         across, up = self._steps[:2, 0].tolist()
-        self._rows[cols * across + rows * up + (self._origins[slot] + across + up)] = values
+        if not values.size:
+            return
+        places = cols * across + rows * up + (self._origins[slot] + across + up)
+        # As single items, rows are copied twice as fast.
+        whole = np.dtype((np.void, self._rows.strides[0]))
+        items = np.ascontiguousarray(values, self._rows.dtype).view(whole)
+        self._rows.view(whole).put(places, items)
 
     def _edges(self, rectangles: Ints, slots: Ints) -> Ints:
         """Offsets of the four edges, such that a west or east plus a south or north is a row."""
@@ -59,27 +74,41 @@ class CellTable:
 class Integral(CellTable):
     """An integral image: fill `cells`, then `seal`. A window's total must fit the type."""
 
+    @classmethod
+    def of_running(
+        cls, corners: Ints, ranks: Ints, running: NDArray[Any], step: int = 1
+    ) -> Integral:
+        """A sealed table from the `running` totals of sorted cells, read at their `ranks`.
+
+        Those are totals up each column already, but for a constant that no rectangle's sum holds.
+        They may wrap round. Each `step` columns make one.
+        """
+        shape = len(ranks) // step, ranks.shape[1] - 1
+        table = cls(corners, shape, running.shape[1], running.dtype, np.empty)
+        lines = table.array
+        lines[0] = 0
+        running.take(ranks[::step], axis=0, out=lines[1:], mode="clip")
+        for column in range(1, step):
+            lines[1:] += running.take(ranks[column::step], axis=0)
+        _accumulate(lines)
+        return table
+
     def add(self, cols: Ints, rows: Ints, slots: Ints, channels: Any, values: Any) -> None:
         """Add values to cells, given by their column and row within their window."""
         row = (cols + 1) * self._steps[0] + (rows + 1) * self._steps[1] + slots
         flat = self.array.reshape(-1)
         np.add.at(flat, row * self.array.shape[3] + channels, np.asarray(values, flat.dtype))
 
-    def add_rows(self, cols: Ints, rows: Ints, slots: Ints, values: Any, repeats: bool) -> None:
-        """The same for whole rows of an empty table. With `repeats`, a cell may come twice."""
-        row = (cols + 1) * self._steps[0] + (rows + 1) * self._steps[1] + slots
-        if repeats and len(row):
-            order = row.argsort(kind="stable")
-            firsts = np.flatnonzero(np.diff(row[order], prepend=-1))
-            row, values = row[order[firsts]], np.add.reduceat(values[order], firsts, dtype=np.int64)
-        self._rows[row] = values
-
     def seal(self) -> Integral:
         """Turn the cells' values into running totals."""
         # One addition for each line of cells is several times faster than cumsum.
-        for lines in (self.array, self.array.swapaxes(0, 1)):
-            for before, line in zip(lines[1:], lines[2:]):
-                line += before
+        _accumulate(self.array)
+        # NumPy would copy each line, which has gaps, through its buffer and back.
+        usual = np.setbufsize(_NO_BUFFER if self.array[0, 0].size > _LONG_RUN else np.getbufsize())
+        try:
+            _accumulate(self.array.swapaxes(0, 1))
+        finally:
+            np.setbufsize(usual)
         return self
 
     def corners(self, rectangles: Ints, slots: Ints) -> Ints:
@@ -126,6 +155,11 @@ class Integral(CellTable):
         strips = self.array[east] - self.array[west]
         sums: NDArray[Any] = strips[:, north] - strips[:, south]
         return sums
+
+
+def _accumulate(lines: NDArray[Any]) -> None:
+    for before, line in zip(lines[1:], lines[2:]):
+        line += before
 
 
 def running_maxima(values: NDArray[Any], length: int, axis: int) -> NDArray[Any]:

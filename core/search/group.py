@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from ..embedding.grid import Box, Ints
 from ..embedding.threads import in_parallel
 from ..progress import Progress
@@ -41,14 +43,30 @@ class Group:
         corner, shape = scan.windows.corners[:, [window]], scan.windows.shape
         return cls(scan, corner, shape, [Box(*pair(corner), *shape)], progress)
 
-    def scores(self, singles: Ints, caps: Scores | None = None) -> Scores:
-        """The score of spaces that are one rectangle each, or a bound where that passes its cap."""
-        return self._capped(lambda term, own: term.scores(own[LOW], own[SLOT]), singles, caps)
+    def unknown(self, count: int) -> Scores:
+        """Floors (terms, count) that hold for any space."""
+        return np.full((len(self._terms), count), -np.inf if self._negative else 0, np.float32)
 
-    def bounds(self, spaces: Ints, caps: Scores | None = None) -> Scores:
+    def scores(
+        self, singles: Ints, caps: Scores | None = None, floors: Scores | None = None
+    ) -> Scores:
+        """The score of spaces that are one rectangle each, or a bound where that passes its cap.
+
+        `floors` (terms, n) are known bounds on each term, and are raised in place.
+        """
+        return self._capped(
+            lambda term, own: term.scores(own[LOW], own[SLOT]), singles, caps, floors
+        )
+
+    def bounds(
+        self, spaces: Ints, caps: Scores | None = None, floors: Scores | None = None
+    ) -> Scores:
         """A lower bound on the scores in each space. Past its cap, it may be left loose."""
         return self._capped(
-            lambda term, own: term.bounds(innermost(own), union(own), own[SLOT]), spaces, caps
+            lambda term, own: term.bounds(innermost(own), union(own), own[SLOT]),
+            spaces,
+            caps,
+            floors,
         )
 
     def slide(self, width: int, heights: Sequence[int]) -> Scores:
@@ -60,16 +78,18 @@ class Group:
         return total(planes)
 
     def _capped(
-        self, read: Callable[[TermTables, Ints], Scores], spaces: Ints, caps: Scores | None
+        self,
+        read: Callable[[TermTables, Ints], Scores],
+        spaces: Ints,
+        caps: Scores | None,
+        floors: Scores | None,
     ) -> Scores:
-        """The terms added one after another, each only where the cap is not passed yet."""
-        if caps is None or self._negative:
-            return total(read(term, spaces) for term in self._terms)
-        totals = read(self._terms[0], spaces)
-        for term in self._terms[1:]:
-            (left,) = (totals <= caps).nonzero()
-            if len(left) == len(totals):
-                totals += read(term, spaces)
+        """Each term takes the place of its floor, only where the cap is not passed yet."""
+        floors = self.unknown(spaces.shape[1]) if floors is None else floors
+        for number, (term, floor) in enumerate(zip(self._terms, floors)):
+            left = None if caps is None or not number else np.flatnonzero(total(floors) <= caps)
+            if left is None or len(left) == len(floor):
+                floor[:] = read(term, spaces)
             elif len(left):
-                totals[left] += read(term, spaces.take(left, axis=1))
-        return totals
+                floor[left] = read(term, spaces.take(left, axis=1))
+        return total(floors)

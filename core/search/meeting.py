@@ -12,7 +12,7 @@ from ..embedding.grid import Ints, cell_keys
 
 # Up to this many rectangles, trying every pair is quicker than looking them up.
 _FEW = 64
-_WORD = 62
+_WORD, _TABULATED = 62, 2**13
 # With these signs, all four edges must be less than the opposite edge of what they meet.
 _SIGNS = np.array([[1], [1], [-1], [-1]], np.int64)
 
@@ -61,11 +61,21 @@ class FirstMet:
         self._edges = np.take_along_axis(edges, orders, axis=1)
         self._sets = np.zeros((len(bits), 4, count + 1), np.int64)
         np.cumsum(bits[:, orders], axis=2, out=self._sets[:, :, 1:])
+        # Where the edges lie close together, a table is far quicker than bisection.
+        self._places = None
+        if count and (self._edges[:, -1] - self._edges[:, 0]).max() < _TABULATED:
+            gaps = np.ones((4, count + 1), np.int64)
+            gaps[:, 1:-1] = self._edges[:, 1:] - self._edges[:, :-1]
+            self._places = list(map(np.arange(count + 1, dtype=np.int64).repeat, gaps))
 
     def of(self, others: Ints) -> Ints:
         """Its index for each of `others`, as in `meeting`, or else the number of rectangles."""
         opposite = np.concatenate([others[2:4], -others[:2]])
-        places = [edges.searchsorted(own) for edges, own in zip(self._edges, opposite)]
+        if self._places is None:
+            places = [edges.searchsorted(own) for edges, own in zip(self._edges, opposite)]
+        else:
+            opposite -= self._edges[:, :1]
+            places = [table.take(own, mode="clip") for table, own in zip(self._places, opposite)]
         first = np.full(others.shape[1], self._count, np.int64)
         for word in reversed(range(len(self._sets))):
             west, south, east, north = map(np.take, self._sets[word], places)

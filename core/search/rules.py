@@ -73,11 +73,9 @@ class RuleTables:
         self, rules: Rules, index: CellIndex, sizes: Sizes, corners: Ints, shape: tuple[int, int]
     ) -> None:
         self._rules, self._sizes = rules, sizes
-        slots, _, (cols, rows) = index.in_boxes(corners, *shape)
-        self._occupied = Integral(corners, shape, 3, np.int32)
-        self._occupied.cells[cols, rows, slots] = np.stack([np.ones_like(cols), cols, rows]).T
+        ranks = index.ranks(corners, *shape)
+        self._occupied = Integral.of_running(corners, ranks, index.running_places)
         self._corners = corners
-        self._occupied.seal()
         self._forbidden = self._centres = None
         if rules.extent or rules.exclude:
             self._forbidden = _drawn(rules.forbidden, corners, shape)
@@ -116,8 +114,11 @@ class RuleTables:
         """
         edges, slots, sizes = singles[LOW], singles[SLOT], self._sizes
         sums = self._occupied.read(self._occupied.corners(edges, slots)).T.astype(np.int64)
-        doubled_centres = edges[:2] + edges[2:] - 2 * self._corners[:, slots]
-        offsets = (2 * sums[1:] + sums[0] * (1 - doubled_centres)) / (2 * sums[0])
+        corners = self._corners.take(slots, axis=1)
+        # The sums have wrapped round, but counted from a window's corner they are small.
+        places = (sums[1:3] - sums[0] * corners).astype(np.int32).astype(np.int64)
+        doubled_centres = edges[:2] + edges[2:] - 2 * corners
+        offsets = (2 * places + sums[0] * (1 - doubled_centres)) / (2 * sums[0])
         shift = np.abs(offsets.T - sizes.off_centre).sum(axis=1)
         resizing = np.abs((edges[2:] - edges[:2]).T - sizes.own).sum(axis=1)
         return np.vstack([edges, resizing * 2**32 + np.rint(shift * 2**12).astype(np.int64)])

@@ -24,6 +24,9 @@ from .spaces import SLOT, anchored, hulls, union
 
 # The tables of the windows searched together. Fewer at a time would mean more, smaller batches.
 _GROUP_BYTES = 48 * 2**20
+# Many results crowd each other out, and each time windows of earlier groups are searched again.
+# So a group has that room for every so many results, up to a limit.
+_RESULTS_PER_GROUP, _MOST_ROOM = 12, 8
 # Screening is that much lighter than searching, so it takes this many groups at a time.
 _SCREENED_AT_ONCE = 6
 # The windows of the first group if guesses choose them, with one more for every other result.
@@ -81,7 +84,8 @@ class _Agenda:
         self._screened = np.zeros(len(scan.windows), dtype=bool)
         self._block_bounds: dict[int, Scores] = {}
         self._provisos: list[Proviso] = []
-        self._group_cells = _GROUP_BYTES // scan.bytes_per_cell
+        room = _GROUP_BYTES * min(max(ranking.count // _RESULTS_PER_GROUP, 1), _MOST_ROOM)
+        self._group_cells = room // scan.bytes_per_cell
         self._group_size = max(self._group_cells // math.prod(scan.windows.shape), 1)
         self.capped = False
 

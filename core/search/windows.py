@@ -18,6 +18,7 @@ from .spaces import Sizes
 _BLOCKS = np.array([1, 2, 3, 4, 6, 9, 12, 18, 36])
 # So many blocks each way make one of the first, coarse look at all windows.
 _COARSE = 3
+_EITHER = (0, 0), (0, 1), (1, 0), (1, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +35,14 @@ class Windows:
         greatest = sizes.columns()[1]
         coarse = _COARSE * _block(sizes)
         anchors = -(-np.clip(3 * greatest, 32, np.maximum(greatest, 64)) // coarse) * coarse
-        places = np.stack([index.cols[cells], index.rows[cells]])
-        ends = places // anchors, (places - greatest + 1) // anchors
-        keys = [unrepeated(cell_keys(across[0], up[1])) for across in ends for up in ends]
+        # A cell lies in one or two windows each way. The sum of their numbers tells both.
+        axes = zip((index.cols, index.rows), anchors[:, 0].tolist(), sizes.greatest)
+        sums = [
+            (own := places.take(cells)) // step + (own - (side - 1)) // step
+            for places, step, side in axes
+        ]
+        pairs = CellIndex(distinct(unrepeated(cell_keys(*sums))))
+        keys = [cell_keys((pairs.cols + a) // 2, (pairs.rows + b) // 2) for a, b in _EITHER]
         held = CellIndex(distinct(np.concatenate(keys)))
         return cls(np.stack([held.cols, held.rows]) * anchors, anchors, sizes)
 

@@ -131,17 +131,19 @@ class MixTerm(Term):
         self, features: FeatureMap, frames: Frames, progress: Progress
     ) -> tuple[Integral, None]:
         counts, (channels, weights) = features.counts, self.channels(features.keys)
-        slots, cells, places = counts.index.in_boxes(frames.corners, *frames.shape)
-        entries, lengths = counts.entries(cells)
-        categories = counts.categories[entries]
-        owners = np.repeat(np.arange(len(cells)), lengths)
+        entries, lengths = counts.entries_in(frames.corners, frames.shape)
+        categories = counts.categories.take(entries).astype(np.int64)
+        slots, cols = np.indices(lengths.shape, np.int64).reshape(2, -1)
+        (across, up), lengths = frames.block[:, 0].tolist(), lengths.ravel()
         if not weights.all():
             (kept,) = (weights > 0).take(categories).nonzero()
-            entries, categories, owners = entries[kept], categories[kept], owners[kept]
-        slots, places = slots[owners], places.take(owners, axis=1) // frames.block
-        amounts = np.rint(counts.amounts[entries] * weights[categories]).astype(np.int64)
+            entries, categories = entries[kept], categories[kept]
+            lengths = np.diff(kept.searchsorted(lengths.cumsum()), prepend=0)
+        rows = counts.entry_rows.take(entries) - frames.corners[1, slots].repeat(lengths)
+        slots, cols = slots.repeat(lengths), (cols // across).repeat(lengths)
+        amounts = np.rint(counts.amounts.take(entries) * weights.take(categories))
         table = frames.integral(self._size, np.bincount(slots, amounts).max(initial=0))
-        table.add(places[0], places[1], slots, channels[categories], amounts)
+        table.add(cols, rows // up if up > 1 else rows, slots, channels.take(categories), amounts)
         return table.seal(), None
 
     def ceilings(self, features: FeatureMap, frames: Frames) -> NDArray[Any]:

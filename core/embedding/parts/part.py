@@ -18,7 +18,7 @@ from ..distance import Cost, batch_gaps
 from ..features import FeatureMap
 from ..grid import Box, Ints
 from ..profile import LayerProfile
-from ..tables import ROOT_ONE, Doubling, Integral, Vectors, roots
+from ..tables import ROOT_ONE, Doubling, Integral, Vectors, narrowest, roots
 from ..tiles import Patch
 from ..vectors import CATEGORIES, RegionVectors
 from ..windows import BlockRectangles
@@ -87,8 +87,7 @@ class Frames(NamedTuple):
     def integral(self, channels: int, total: float) -> Integral:
         """An empty table, in the narrowest integers that hold a box's `total`."""
         across, up = (np.array(self.shape) // self.block[:, 0]).tolist()
-        dtype = np.int32 if total < 0.99 * 2**31 else np.int64
-        return Integral(self.corners // self.block, (across, up), channels, dtype)
+        return Integral(self.corners // self.block, (across, up), channels, narrowest(total))
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from ..features import FeatureMap
 from ..grid import Box
 from ..profile import LayerProfile
 from ..runs import reduced
-from ..tables import ROOT_ONE, Integral, Vectors
+from ..tables import ROOT_ONE, Integral, Vectors, narrowest
 from ..tiles import Patch
 from ..vectors import RegionVectors
 from ..windows import BlockRectangles
@@ -136,15 +136,12 @@ class SurroundingsTerm(Term):
         step = (
             frames.block if not (frames.corners % frames.block).any() else np.ones((2, 1), np.int64)
         )
-        blocks = features.group_blocks(*step[:, 0].tolist())
-        shape = (np.array(frames.shape) // step[:, 0]).tolist()
-        slots, found, places = blocks.index.in_boxes(frames.corners // step, *shape)
-        table = frames.integral(GROUPS, np.bincount(slots, blocks.totals[found]).max(initial=0))
-        cols, rows = places // (frames.block // step)
-        table.add_rows(
-            cols, rows, slots, blocks.sums.take(found, axis=0), (step != frames.block).any()
-        )
-        return table.seal(), None
+        sides, (across, up) = step[:, 0].tolist(), (frames.block // step)[:, 0].tolist()
+        blocks, shape = features.group_blocks(*sides), (frames.shape // step[:, 0]).tolist()
+        ranks = blocks.index.ranks(frames.corners // step, *shape)[:, ::up]
+        totals = (blocks.totals[ranks[:, -1]] - blocks.totals[ranks[:, 0]]).sum(axis=0)
+        running = features.group_blocks(*sides, dtype=narrowest(totals.max(initial=0))).running
+        return Integral.of_running(frames.corners // frames.block, ranks, running, across), None
 
     def ceilings(self, features: FeatureMap, frames: Frames) -> NDArray[Any]:
         # Rounding at most doubles an entry's share of a group.

@@ -68,9 +68,15 @@ def random_case(seed, measure):
     return Finder(points, similarity), search
 
 
-@pytest.fixture(params=["roomy", "cramped"])
+@pytest.fixture(params=["roomy", "staged", "cramped"])
 def memory(request, monkeypatch):
-    """Cramped: one window at a time, small batches, and nothing kept aside."""
+    """Cramped: one window at a time, small batches, and nothing kept aside.
+
+    Staged: so few spaces at a time that a small layer takes many stages.
+    """
+    if request.param == "staged":
+        monkeypatch.setattr(branch, "_BATCH", 300)
+        monkeypatch.setattr(branch, "_REVIVED", 50)
     if request.param == "cramped":
         monkeypatch.setattr(sfrs, "_GROUP_BYTES", 1)
         monkeypatch.setattr(branch, "_BATCH", 200)

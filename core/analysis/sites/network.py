@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -77,6 +78,14 @@ class Sites:
             "is learned from them: {2}"
         )
         self._warn(~near, text, reach, progress)
+        repeated = np.ones(len(self), bool)
+        repeated[np.unique(self.xy, axis=0, return_index=True)[1]] = False
+        text = tr(
+            "{:,} of the {:,} sites lie on the very spot of another: {}. Each counts as a site of "
+            "its own. If they are one site, as in a table with a row for each year, keep one row, "
+            "or the drivers and the verdict will mislead."
+        )
+        self._warn(near & repeated, text, reach, progress)
         if self.performance is None:
             return np.flatnonzero(near)
         known = np.isfinite(self.performance)
@@ -104,6 +113,14 @@ class Sites:
                     "The performance of {:,} of the sites is 0, which counts as a real result. "
                     "If it stands for unknown, make it NULL."
                 ).format(zeros)
+            )
+        # Codes such as -999 and -9999. A real loss is seldom all nines.
+        if re.fullmatch("-9{3,}", f"{values.min():.10g}"):
+            progress.warn(
+                tr(
+                    "The performance holds {:.0f}, which counts as a real result. If it stands "
+                    "for unknown, make it NULL."
+                ).format(values.min())
             )
         return np.flatnonzero(near & known)
 

@@ -19,7 +19,7 @@ from .further import LAYER_CELL, LayerSurvey
 from .identity import NOBODY, SAME_SPOT
 from .location import LocationSurvey
 from .nearby import Scatter
-from .network import Sites
+from .network import Sites, covered
 from .surroundings import JointSurvey, Neighbours, PointSurvey, RivalSurvey
 from .themes import Themes, quoted
 
@@ -46,7 +46,8 @@ class Setting:
             raise InputError(tr("CATEGORY_WEIGHTS removes every point. Raise a weight above 0."))
         if vocabulary.names:
             points = Relabelling(points.attributes, vocabulary.names).apply(points)
-        self.rows = sites.usable(Scatter(points.xy, 4 * radius), radius, progress)
+        scatter = Scatter(points.xy, 4 * radius)
+        self.rows = sites.usable(scatter, radius, progress)
         worded = layers.labels.worded and similarity.match_labels
         themes = partial(Themes.of, worded=worded, weights=vocabulary.weights(weights))
         self.neighbours = neighbours = Neighbours(points, sites.xy, themes, radius)
@@ -63,6 +64,13 @@ class Setting:
             # A layer of all shops of one kind often holds the user's own too.
             own = Scatter(sites.xy, 4 * SAME_SPOT).pairs(sites.competitors, SAME_SPOT)[0]
             self._competitors = np.delete(sites.competitors, own, axis=0)
+            if not covered(self._competitors, scatter, radius).any():
+                progress.warn(
+                    tr(
+                        "No competitor lies among the points of the layer, so nothing is learned "
+                        "about competition. Check the CRS of COMPETITORS, and its X and Y fields."
+                    )
+                )
         elif neighbours.identity.category != NOBODY:
             label = points.attributes.labels[neighbours.identity.category]
             self._rivalry = quoted(label)

@@ -182,6 +182,22 @@ def test_sites_without_performance_or_points_are_named():
 
 
 @pytest.mark.parametrize(
+    ("sites", "message"),
+    [
+        (Sites(CHAIN.stores[[*range(40), 2]], CHAIN.sales[[*range(40), 9]]), "1 of the 41 .*: 41"),
+        (Sites(CHAIN.stores, [-9999, *CHAIN.sales[1:]]), "holds -9999, which counts"),
+        (Sites(CHAIN.stores, CHAIN.sales, competitors=[(9e5, 0)]), "No competitor lies"),
+        (Sites(CHAIN.stores, CHAIN.sales, competitors=[]), "No competitor lies"),
+        (Sites(CHAIN.stores, [-998, *CHAIN.sales[1:]], competitors=CHAIN.stores + 200), "^$"),
+    ],
+)
+def test_rows_that_would_mislead_the_model_get_a_warning(sites, message):
+    warnings = []
+    SiteStudy(POINTS, sites, progress=Progress(warn=warnings.append))
+    assert re.search(message, "".join(warnings))
+
+
+@pytest.mark.parametrize(
     ("job", "message"),
     [
         (lambda: learn(np.full(40, np.nan)), "performance is missing"),

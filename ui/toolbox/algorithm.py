@@ -33,6 +33,8 @@ class Algorithm(QgsProcessingAlgorithm):
     TAGS: tuple[str, ...] = ()
     # The inputs and outputs, in the order of the dialog.
     PARAMETERS: tuple[Parameter, ...] = ()
+    # Whether it reads only the fields of its layers, so that a table serves as well.
+    TAKES_TABLES = False
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         """Do the job, on a worker thread, and return the outputs by name."""

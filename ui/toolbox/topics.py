@@ -38,6 +38,7 @@ class Topics(Algorithm):
         "the same."
     )
     PARAMETERS = TOPICS
+    TAKES_TABLES = True
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         layer, saved = values.source(), values.file("TOPIC_MODEL")

@@ -44,6 +44,7 @@ class Values:
     ) -> None:
         self._definitions = {each.name(): each for each in algorithm.parameterDefinitions()}
         self._rows = {row.name: row for row in algorithm.PARAMETERS}
+        self._tables = algorithm.TAKES_TABLES
         self._warnings: list[str] = []
         # Every warning of the run so far, for a report.
         self.warned: list[str] = []
@@ -213,6 +214,13 @@ class Values:
         )
         if not isinstance(layer, QgsVectorLayer):
             raise InputError(QgsProcessingAlgorithm.invalidSourceError(self._parameters, name))
+        if not (layer.isSpatial() or self._tables or self._rows[name].geometry == kinds.TABLE):
+            raise InputError(
+                tr(
+                    "“{}” is a table without geometries, so it cannot be {}. If it has columns of "
+                    "coordinates, run Create Points Layer from Table, and choose the result."
+                ).format(layer.name(), name)
+            )
         self._open(name, layer)
         context = self._context.transformContext()
         filters = [row for row in self._rows.values() if isinstance(row, kinds.FilterParameter)]

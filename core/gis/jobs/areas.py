@@ -17,15 +17,15 @@ from ...language import tr
 from ...progress import Progress
 from ...regions.points import Points
 from ..further.layers import ChosenLayers
-from ..projection.frame import Frame, to_degrees
-from ..projection.shapes import eastward, in_degrees, middles, project_all, to_geometry
+from ..projection.frame import Frame
+from ..projection.shapes import eastward, middles, project_all, to_geometry
 from ..sources.fields import FieldEncoder
 from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain
 from .names import Naming, likely_name_field
 from .queries import HALF_WIDTH
-from .request import DEFAULT_RADIUS, OutlinedFeature, check_radius
+from .request import DEFAULT_RADIUS, check_radius, outlined
 
 
 @dataclass(frozen=True)
@@ -124,21 +124,17 @@ class OpenedAreas:
 
     def _outlines(self, layer: Snapshot) -> list[BaseGeometry]:
         check_area_count(layer.count)
-        transform, shapes = to_degrees(layer.crs, layer.context, layer.name), []
-        for feature in layer.features(layer.copying(self._progress)):
-            self._progress.check()
-            self.features.append(feature)
-            shapes.append(in_degrees(feature.geometry(), transform, small=True))
-            check_area_count(len(shapes))
-        drawn = [OutlinedFeature(*it) for it in zip(self.features, shapes) if not it[1].is_empty]
+        every, progress = [], self._progress
+        for each in outlined(layer, progress, layer.copying(progress), small=True):
+            every.append(each)
+            check_area_count(len(every))
+        self.features = [each.feature for each in every]
+        drawn = [each for each in every if not each.shape.is_empty]
         if not drawn:
             text = tr("“{}” has no areas. Choose a layer that has polygons or points.")
             raise InputError(text.format(layer.name))
         check_radius(drawn, self.request.radius, layer)
-        if len(drawn) < len(shapes):
+        if len(drawn) < len(every):
             text = tr("“{}”: {:,} features have no geometry, and get no values.")
-            self._progress.warn(text.format(layer.name, len(shapes) - len(drawn)))
-        for reason, count in layer.hidden_rows().items():
-            text = tr("“{}”: {:,} rows with {} were skipped.")
-            self._progress.warn(text.format(layer.name, count, reason))
-        return shapes
+            progress.warn(text.format(layer.name, len(every) - len(drawn)))
+        return [each.shape for each in every]

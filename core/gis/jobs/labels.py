@@ -122,7 +122,7 @@ def _warn_of_strangers(labels: list[str], progress: Progress) -> None:
     if labels:
         progress.warn(
             tr(
-                "No point has {:,} of the crosswalk's labels, such as “{}”. Those rows have no "
-                "effect."
+                "Labels of the crosswalk that no point has: {:,}, such as “{}”. Those rows have "
+                "no effect."
             ).format(len(labels), labels[0])
         )

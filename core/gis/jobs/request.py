@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,22 +43,45 @@ def read_outlines(
     small: bool = False,
 ) -> list[OutlinedFeature]:
     """The features that have a geometry, with a warning for the rest. See `in_degrees`."""
+    every = list(outlined(layer, progress, request or request_for(layer, ()), small))
+    warn_of_missing(layer, sum(each.shape.is_empty for each in every), progress)
+    return [each for each in every if not each.shape.is_empty]
+
+
+def outlined(
+    layer: Snapshot, progress: Progress, request: QgsFeatureRequest, small: bool
+) -> Iterator[OutlinedFeature]:
+    """Every feature. One without a geometry has an empty shape."""
     transform = to_degrees(layer.crs, layer.context, layer.name)
-    outlines, missing = [], 0
-    for feature in layer.features(request or request_for(layer, ())):
+    for feature in layer.features(request):
         progress.check()
-        shape = in_degrees(feature.geometry(), transform, small)
-        if shape.is_empty:
-            missing += 1
-        else:
-            outlines.append(OutlinedFeature(feature, shape))
+        try:
+            shape = in_degrees(feature.geometry(), transform, small)
+        except InputError as error:
+            if layer.identity is None:  # a drawing, which has no row to correct
+                raise
+            raise _misplaced(layer, feature) from error
+        yield OutlinedFeature(feature, shape)
+    for reason, rows in layer.hidden_rows().items():
+        progress.warn(tr("“{}”: {:,} rows with {} were skipped.").format(layer.name, rows, reason))
+
+
+def warn_of_missing(layer: Snapshot, missing: int, progress: Progress) -> None:
+    """Say how many features were skipped for lack of a geometry, if any were."""
     if missing:
         progress.warn(
             tr("“{}”: {:,} features without a geometry were skipped.").format(layer.name, missing)
         )
-    for reason, rows in layer.hidden_rows().items():
-        progress.warn(tr("“{}”: {:,} rows with {} were skipped.").format(layer.name, rows, reason))
-    return outlines
+
+
+def _misplaced(layer: Snapshot, feature: QgsFeature) -> InputError:
+    at = feature.geometry().vertexAt(0)
+    return InputError(
+        tr(
+            "The feature {} of “{}” lies at ({:.10g}, {:.10g}), outside its CRS, {}. Correct its "
+            "coordinates, or check that the layer has the right CRS."
+        ).format(feature.id(), layer.name, at.x(), at.y(), layer.crs.userFriendlyIdentifier())
+    )
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from qgis.core import QgsFeature
 from ...attributes.labels import label_text
 from ...language import tr
 from ...progress import Progress
-from ..projection.frame import REACH, Coordinates, Frame, to_degrees
-from ..projection.shapes import in_degrees
+from ..projection.frame import REACH, Coordinates, Frame
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain, with_legend
 from .names import likely_name_field
+from .request import outlined, warn_of_missing
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,23 +29,11 @@ class Spots:
     @classmethod
     def read(cls, layer: Snapshot, progress: Progress) -> Spots:
         """A line or a polygon stands for its centroid."""
-        transform = to_degrees(layer.crs, layer.context, layer.name)
-        features, rows, lonlat = list(layer.features(layer.copying(progress))), [], []
-        for row, feature in enumerate(features):
-            progress.check()
-            shape = in_degrees(feature.geometry(), transform, small=True)
-            if not shape.is_empty:
-                rows.append(row)
-                lonlat.append(shape.centroid.coords[0][:2])
-        spots = cls(layer, features, rows, np.reshape(lonlat, (-1, 2)))
-        if len(rows) < len(features):
-            lack = len(features) - len(rows)
-            text = tr("“{}”: {:,} features without a geometry were skipped.")
-            progress.warn(text.format(layer.name, lack))
-        for reason, count in layer.hidden_rows().items():
-            text = tr("“{}”: {:,} rows with {} were skipped.")
-            progress.warn(text.format(layer.name, count, reason))
-        return spots
+        every = list(outlined(layer, progress, layer.copying(progress), small=True))
+        rows = [row for row, each in enumerate(every) if not each.shape.is_empty]
+        warn_of_missing(layer, len(every) - len(rows), progress)
+        lonlat = [every[row].shape.centroid.coords[0][:2] for row in rows]
+        return cls(layer, [each.feature for each in every], rows, np.reshape(lonlat, (-1, 2)))
 
     def reached_by(self, frame: Frame, progress: Progress) -> Spots:
         """Without the positions that a frame cannot hold, such as failed geocodes."""

@@ -7,7 +7,6 @@ histogram of kinds of neighbourhood.
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
@@ -22,6 +21,21 @@ from ..storage import load_arrays, save_arrays
 from .fabric_inputs import filter_radius, filtered, input_size, log_of_more, rasterise
 from .inputs import SPREAD, cell_mass
 from .mixing import Mixing, check_range
+from .weights import (
+    FILE_KIND,
+    MAX_LAYERS,
+    MAX_WEIGHT,
+    MAX_WIDTH,
+    Layer,
+    box_features,
+    fingerprint_of,
+    named_extras,
+    named_layers,
+    stored_extras,
+    stored_layers,
+    stored_weights,
+    through,
+)
 
 FABRIC_PATH = Path(__file__).parents[2] / "resources" / "model" / "character.npz"
 FABRIC_VERSION = 2
@@ -30,12 +44,7 @@ FAMILIES = 32
 # A region's vector is log(1 + this * sum) of each channel.
 POOLING_GAIN = 8.0
 
-_KIND = "model"
-_EXTRA = "extra_"
-_MAX_LAYERS = 8
 _MAX_SCALES = 6
-_MAX_WIDTH = 512
-_MAX_WEIGHT = 1e3
 _SETTINGS = {"mass_power": (0.1, 1), "cells_across": (4, 64), "layout_weight": (0.01, 0.99)}
 
 
@@ -51,7 +60,7 @@ class Fabric:
 
     family_codes: NDArray[np.float32]
     scales: tuple[float, ...]
-    layers: tuple[tuple[NDArray[np.float32], NDArray[np.float32]], ...]
+    layers: tuple[Layer, ...]
     mass_power: float
     cells_across: float
     layout_weight: float
@@ -69,15 +78,15 @@ class Fabric:
         check_range("the number of filters", len(self.scales), 1, _MAX_SCALES)
         for scale in self.scales:
             check_range("a filter's width", scale, 0.3, 16)
-        check_range("the number of layers", len(self.layers), 1, _MAX_LAYERS)
+        check_range("the number of layers", len(self.layers), 1, MAX_LAYERS)
         self._check_codes()
         width = input_size(self.family_codes.shape[1], self.scales)
         for weight, bias in self.layers:
             if weight.shape != (width, *bias.shape) or bias.ndim != 1:
                 raise ValueError("the layers do not fit together")
             width = len(bias)
-            check_range("a layer's channels", width, 1, _MAX_WIDTH)
-        if not all(np.abs(part).max(initial=0) <= _MAX_WEIGHT for part in self._arrays().values()):
+            check_range("a layer's channels", width, 1, MAX_WIDTH)
+        if not all(np.abs(part).max(initial=0) <= MAX_WEIGHT for part in self._arrays().values()):
             raise ValueError("the weights are out of range")
 
     @property
@@ -93,10 +102,7 @@ class Fabric:
     @cached_property
     def fingerprint(self) -> str:
         """Identifies the weights and settings, without `extras`."""
-        digest = hashlib.sha256(repr(self._header()).encode())
-        for array in self._arrays().values():
-            digest.update(array.astype("<f4").tobytes())
-        return digest.hexdigest()[:16]
+        return fingerprint_of(self._header(), self._arrays())
 
     def codes(self, keys: Sequence[str]) -> NDArray[np.float32]:
         """The code of each category: a point's attribute vector times these is its input."""
@@ -122,12 +128,7 @@ class Fabric:
         box: tuple[int, int, int, int],
     ) -> NDArray[np.float32]:
         """The non-negative features (width, height, channels) of a box of cells, as in `Model`."""
-        column, row, width, height = box
-        views, wanted = np.zeros(len(xy), np.int64), np.ones((1, width, height), bool)
-        index, values = self.cell_features(xy - (column, row), weights, vectors, views, wanted)
-        features = np.zeros((width * height, self.n_sum), np.float32)
-        features[index] = values
-        return features.reshape(width, height, self.n_sum)
+        return box_features(self.cell_features, xy, weights, vectors, box)
 
     def cell_features(
         self,
@@ -149,13 +150,7 @@ class Fabric:
         index = np.flatnonzero(wanted & (mass > 0))
         density, codes = filtered(raster.planes, self.scales, border, index)
 
-        # Channels come first: NumPy reduces over a short last axis slowly.
-        values = np.concatenate([density, *log_of_more(codes)])
-        for depth, (weight, bias) in enumerate(self.layers):
-            if depth:
-                np.maximum(values, 0, out=values)
-            values = weight.T @ values
-            values += bias[:, None]
+        values = through(self.layers, np.concatenate([density, *log_of_more(codes)]))
         values -= values.max(axis=0)
         np.exp(values, out=values)
         values *= mass.ravel()[index].astype(np.float32) / values.sum(axis=0)
@@ -163,12 +158,12 @@ class Fabric:
 
     def save(self, path: str | Path) -> None:
         """Write the model as an `.npz` file."""
-        extras = {_EXTRA + name: array for name, array in self.extras.items()}
-        save_arrays(path, _KIND, FABRIC_VERSION, self._header(), {**self._arrays(), **extras})
+        arrays = {**self._arrays(), **named_extras(self.extras)}
+        save_arrays(path, FILE_KIND, FABRIC_VERSION, self._header(), arrays)
 
     def _check_codes(self) -> None:
         rows, size = self.family_codes.shape
-        check_range("a code's length", size, 1, _MAX_WIDTH)
+        check_range("a code's length", size, 1, MAX_WIDTH)
         if rows != FAMILIES + 1:
             raise ValueError(f"the codes are not for the lexicon's {FAMILIES} families")
         if not all(isinstance(key, str) for key in self.vocabulary):
@@ -188,10 +183,8 @@ class Fabric:
         }
 
     def _arrays(self) -> dict[str, NDArray[np.float32]]:
-        arrays = {"family_codes": self.family_codes, "own_codes": self.own_codes}
-        for depth, (weight, bias) in enumerate(self.layers):
-            arrays.update({f"weight_{depth}": weight, f"bias_{depth}": bias})
-        return arrays
+        codes = {"family_codes": self.family_codes, "own_codes": self.own_codes}
+        return {**codes, **named_layers(self.layers)}
 
 
 def with_unknown(families: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -201,22 +194,14 @@ def with_unknown(families: NDArray[np.float32]) -> NDArray[np.float32]:
 
 def restore_fabric(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Fabric:
     """The model in what `load_arrays` gives for a model file of format 2."""
-
-    def single(name: str) -> NDArray[np.float32]:
-        return arrays[name].astype(np.float32, casting="equiv")
-
     return Fabric(
-        single("family_codes"),
+        stored_weights(arrays, "family_codes"),
         tuple(header["scales"]),
-        tuple((single(f"weight_{n}"), single(f"bias_{n}")) for n in range(header["layers"])),
+        stored_layers(arrays, header["layers"]),
         mixing=Mixing(**header["mixing"]),
         vocabulary=tuple(header["vocabulary"]),
-        own_codes=single("own_codes"),
-        extras={
-            name.removeprefix(_EXTRA): array
-            for name, array in arrays.items()
-            if name.startswith(_EXTRA)
-        },
+        own_codes=stored_weights(arrays, "own_codes"),
+        extras=stored_extras(arrays),
         **{name: header[name] for name in _SETTINGS},
     )
 
@@ -224,5 +209,5 @@ def restore_fabric(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
 @cache
 def bundled_fabric() -> Fabric:
     """The model of Similar character that comes with the plugin."""
-    with load_arrays(FABRIC_PATH, _KIND, FABRIC_VERSION) as (header, arrays):
+    with load_arrays(FABRIC_PATH, FILE_KIND, FABRIC_VERSION) as (header, arrays):
         return restore_fabric(header, arrays)

@@ -7,7 +7,6 @@ surroundings.
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -20,15 +19,24 @@ from ..arrays import NDArray
 from ..storage import load_arrays, save_arrays
 from .fabric import FABRIC_VERSION, Fabric, restore_fabric
 from .inputs import SPREAD, category_codes, cell_mass, input_size, read_cells
+from .weights import (
+    FILE_KIND,
+    MAX_LAYERS,
+    MAX_WEIGHT,
+    MAX_WIDTH,
+    Layer,
+    box_features,
+    fingerprint_of,
+    named_extras,
+    named_layers,
+    stored_extras,
+    stored_layers,
+    through,
+)
 
 BUNDLED_PATH = Path(__file__).parents[2] / "resources" / "model" / "bundled.npz"
 
-_KIND = "model"
 _VERSION = 1
-_EXTRA = "extra_"
-_MAX_LAYERS = 8
-_MAX_WIDTH = 512
-_MAX_WEIGHT = 1e3
 # Each setting's type, least and greatest value.
 _SETTINGS: dict[str, tuple[type, float, float]] = {
     "filter_size": (int, 3, 21),
@@ -38,8 +46,6 @@ _SETTINGS: dict[str, tuple[type, float, float]] = {
     "cells_across": (float, 4, 64),
     "layout_weight": (float, 0.01, 0.99),
 }
-
-Layer = tuple[NDArray[np.float32], NDArray[np.float32]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,16 +75,16 @@ class Model:
                 raise ValueError(f"{name} must be from {least} to {greatest}, not {value!r}")
         if self.filter_size % 2 == 0:
             raise ValueError("filter_size must be odd")
-        if not 1 <= len(self.layers) <= _MAX_LAYERS:
-            raise ValueError(f"a model has 1 to {_MAX_LAYERS} layers")
+        if not 1 <= len(self.layers) <= MAX_LAYERS:
+            raise ValueError(f"a model has 1 to {MAX_LAYERS} layers")
         width = input_size(self.filter_size)
         for weight, bias in self.layers:
             if weight.shape != (width, *bias.shape) or bias.ndim != 1:
                 raise ValueError("the layers do not fit together")
             width = len(bias)
-            if not 1 <= width <= _MAX_WIDTH:
-                raise ValueError(f"a layer has 1 to {_MAX_WIDTH} channels")
-            if not all(np.abs(part).max() <= _MAX_WEIGHT for part in (weight, bias)):
+            if not 1 <= width <= MAX_WIDTH:
+                raise ValueError(f"a layer has 1 to {MAX_WIDTH} channels")
+            if not all(np.abs(part).max() <= MAX_WEIGHT for part in (weight, bias)):
                 raise ValueError("the weights are out of range")
         if width != self.n_max + self.n_sum:
             raise ValueError("the last layer does not give the declared channels")
@@ -91,10 +97,7 @@ class Model:
     @cached_property
     def fingerprint(self) -> str:
         """Identifies the weights and settings, without `extras`."""
-        digest = hashlib.sha256(repr(self._settings()).encode())
-        for array in self._arrays().values():
-            digest.update(array.astype("<f4").tobytes())
-        return digest.hexdigest()[:16]
+        return fingerprint_of(self._settings(), named_layers(self.layers))
 
     def codes(self, keys: Sequence[str]) -> NDArray[np.float32]:
         """The code of each category: a point's attribute vector times these is its input."""
@@ -119,12 +122,7 @@ class Model:
         `box` is (column, row, width, height) and `xy` is in cells. Give at least the points within
         `reach` of the box, with `vectors` their weighted attribute vectors times the codes.
         """
-        column, row, width, height = box
-        views, wanted = np.zeros(len(xy), np.int64), np.ones((1, width, height), bool)
-        index, values = self.cell_features(xy - (column, row), weights, vectors, views, wanted)
-        features = np.zeros((width * height, self.n_max + self.n_sum), np.float32)
-        features[index] = values
-        return features.reshape(width, height, self.n_max + self.n_sum)
+        return box_features(self.cell_features, xy, weights, vectors, box)
 
     def cell_features(
         self,
@@ -143,20 +141,14 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the model as an `.npz` file."""
-        extras = {_EXTRA + name: array for name, array in self.extras.items()}
         header = {**self._settings(), "layers": len(self.layers)}
-        save_arrays(path, _KIND, _VERSION, header, {**self._arrays(), **extras})
+        arrays = {**named_layers(self.layers), **named_extras(self.extras)}
+        save_arrays(path, FILE_KIND, _VERSION, header, arrays)
 
     def _forward(
         self, inputs: NDArray[np.float32], mass: NDArray[np.float32]
     ) -> NDArray[np.float32]:
-        # Channels come first: NumPy reduces over a short last axis slowly.
-        values = inputs.T
-        for depth, (weight, bias) in enumerate(self.layers):
-            if depth:
-                np.maximum(values, 0, out=values)
-            values = weight.T @ values
-            values += bias[:, None]
+        values = through(self.layers, inputs.T)
         peaks, shares = values[: self.n_max], values[self.n_max :]
         peaks[:] = np.maximum(peaks, 0) * np.log1p(mass)
         if self.n_sum:
@@ -168,13 +160,6 @@ class Model:
     def _settings(self) -> dict[str, Any]:
         return {name: kind(getattr(self, name)) for name, (kind, _, _) in _SETTINGS.items()}
 
-    def _arrays(self) -> dict[str, NDArray[np.float32]]:
-        return {
-            f"{name}_{depth}": array
-            for depth, layer in enumerate(self.layers)
-            for name, array in zip(("weight", "bias"), layer)
-        }
-
 
 # The network of Same pattern, or that of Similar character.
 Network = Union[Model, Fabric]
@@ -183,21 +168,10 @@ SomeNetwork = TypeVar("SomeNetwork", bound=Network)
 
 def load_model(path: str | Path) -> Network:
     """Read a model, or raise a `FileError` that says what is wrong with the file."""
-    with load_arrays(path, _KIND, FABRIC_VERSION) as (header, arrays):
+    with load_arrays(path, FILE_KIND, FABRIC_VERSION) as (header, arrays):
         if header["version"] == FABRIC_VERSION:
             return restore_fabric(header, arrays)
-        layers = tuple(
-            (
-                arrays[f"weight_{depth}"].astype(np.float32, casting="equiv"),
-                arrays[f"bias_{depth}"].astype(np.float32, casting="equiv"),
-            )
-            for depth in range(header["layers"])
-        )
-        extras = {
-            name.removeprefix(_EXTRA): array
-            for name, array in arrays.items()
-            if name.startswith(_EXTRA)
-        }
+        layers, extras = stored_layers(arrays, header["layers"]), stored_extras(arrays)
         return Model(layers, extras=extras, **{name: header[name] for name in _SETTINGS})
 
 

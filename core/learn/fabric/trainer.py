@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -19,6 +18,7 @@ from ...model.fabric_inputs import input_size
 from ...model.mixing import Mixing
 from ...progress import SILENT, Progress
 from ..soap import Soap
+from ..steps import StepLog, best_device, schedule
 from .cities import City
 from .cnn import FabricCnn
 from .losses import readout_loss, scene_loss
@@ -26,7 +26,6 @@ from .recipe import FabricRecipe
 from .scenes import Scene, make_scene, scene_side
 from .surveys import draw_survey
 
-_REPORTS = 20
 # Each step takes one of so many recent scenes.
 _REMEMBERED = 48
 _MOST_FAILURES = 200
@@ -69,19 +68,14 @@ def fit(
     checkpoint: Callable[[Fabric], object] | None = None,
 ) -> tuple[Fabric, list[float]]:
     """Take one step on each scene. Their built form has so many `bands`."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    progress.info(
-        tr("Training for {} steps on the {}.").format(
-            recipe.steps, "CPU" if device.type == "cpu" else "GPU"
-        )
-    )
+    device = best_device()
+    log = StepLog(recipe.steps, device, progress)
     network, generator = FabricCnn(start).to(device), torch.Generator().manual_seed(recipe.seed)
     readout = torch.zeros((start.n_sum, max(bands, 1)), device=device, requires_grad=True)
     parameters = [*network.parameters(), readout]
     optimisers = [
         Soap(each, recipe.weight_decay * (each is not network.log_codes)) for each in parameters
     ]
-    losses, period = [], math.ceil(recipe.steps / _REPORTS)
     for step, scene in zip(range(1, recipe.steps + 1), scenes):
         fabrics = network.fabrics(scene)
         loss = scene_loss(fabrics, scene, start.layout_weight, recipe, generator)
@@ -90,20 +84,11 @@ def fit(
             each.grad = None
         loss.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1)
-        done = step / recipe.steps
         for optimiser in optimisers:
-            optimiser.step(recipe.learning_rate * min(done / 0.03, 1.01 - done))
-        losses.append(loss.item())
-        progress.step(done)
-        if step % period == 0 or step == recipe.steps:
-            progress.info(
-                tr("Step {} of {}: loss {:.4f}").format(
-                    step, recipe.steps, np.mean(losses[-period:])
-                )
-            )
-            if checkpoint:
-                checkpoint(network.export())
-    return network.export(), losses
+            optimiser.step(recipe.learning_rate * schedule(step / recipe.steps))
+        if log.add(loss.item()) and checkpoint:
+            checkpoint(network.export())
+    return network.export(), log.losses
 
 
 def untrained_fabric(recipe: FabricRecipe, rng: np.random.Generator) -> Fabric:

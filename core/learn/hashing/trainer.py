@@ -18,6 +18,7 @@ from ...language import tr
 from ...model.network import Layer, Network, SomeNetwork
 from ...progress import SILENT, Progress
 from ...regions.points import Points
+from ..steps import best_device, schedule
 from .batches import Sample, draw_batch, sample_layers
 from .recipe import HashRecipe
 
@@ -51,7 +52,7 @@ def fit_head(
     rng = np.random.default_rng(recipe.seed)
     if recipe.kind == RANDOM:
         return random_head(input_size(model), recipe.bits, rng)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = best_device()
     tensor = partial(torch.as_tensor, device=device)
     network = HashNetwork(_untrained(input_size(model), recipe, rng)).to(device)
     optimiser = torch.optim.Adam(network.parameters())
@@ -65,7 +66,7 @@ def fit_head(
         loss = triplet_loss(bits, tensor(batch.squared), recipe.margin * recipe.bits) / recipe.bits
         optimiser.zero_grad()
         loss.backward()
-        optimiser.param_groups[0]["lr"] = rate * min(done / 0.03, 1.01 - done)
+        optimiser.param_groups[0]["lr"] = rate * schedule(done)
         optimiser.step()
         losses.append(loss.item())
         progress.step(done)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,19 +11,17 @@ import torch
 
 from ...embedding.measures import parts_of
 from ...embedding.vectors import CATEGORIES, NETWORK
-from ...language import tr
 from ...model.inputs import input_size
 from ...model.network import Model
 from ...progress import SILENT, Progress
 from ...regions.points import Points
 from ..soap import Soap
+from ..steps import StepLog, best_device, schedule
 from .cnn import RegionCnn
 from .losses import batch_loss
 from .recipe import Recipe
 from .sampling import Sampler
 from .triplets import draw_batch
-
-_REPORTS = 20
 
 
 def train_model(
@@ -49,17 +46,12 @@ def train_model(
     )
     samplers = [Sampler(points, recipe.region_size) for points in layers]
     odds = np.sqrt([len(points) for points in layers])
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    progress.info(
-        tr("Training for {} steps on the {}.").format(
-            recipe.steps, "CPU" if device.type == "cpu" else "GPU"
-        )
-    )
+    device = best_device()
+    log = StepLog(recipe.steps, device, progress)
     tensor = partial(torch.as_tensor, device=device)
     network = RegionCnn(start).to(device)
     optimisers = [Soap(each, recipe.weight_decay) for each in network.parameters()]
 
-    losses, period = [], math.ceil(recipe.steps / _REPORTS)
     for step in range(1, recipe.steps + 1):
         batch = draw_batch(samplers[rng.choice(len(layers), p=odds / odds.sum())], recipe, rng)
         vectors = {CATEGORIES: tensor(batch.mix), NETWORK: network.layouts(batch)}
@@ -69,18 +61,10 @@ def train_model(
         network.zero_grad()
         loss.backward()
         for optimiser in optimisers:
-            optimiser.step(recipe.learning_rate * _schedule(step / recipe.steps))
-        losses.append(loss.item())
-        progress.step(step / recipe.steps)
-        if step % period == 0 or step == recipe.steps:
-            progress.info(
-                tr("Step {} of {}: loss {:.4f}").format(
-                    step, recipe.steps, np.mean(losses[-period:])
-                )
-            )
-            if checkpoint:
-                checkpoint(network.export())
-    return network.export(), losses
+            optimiser.step(recipe.learning_rate * schedule(step / recipe.steps))
+        if log.add(loss.item()) and checkpoint:
+            checkpoint(network.export())
+    return network.export(), log.losses
 
 
 def untrained_model(recipe: Recipe, rng: np.random.Generator) -> Model:
@@ -99,8 +83,3 @@ def untrained_model(recipe: Recipe, rng: np.random.Generator) -> Model:
         recipe.cells_across,
         recipe.layout_weight,
     )
-
-
-def _schedule(done: float) -> float:
-    """A short warm-up, then a straight fall."""
-    return min(done / 0.03, 1.01 - done)

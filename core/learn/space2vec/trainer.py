@@ -16,6 +16,7 @@ from ...attributes.space2vec.network import EPSILON, Architecture, Operations, S
 from ...attributes.vectors import Attributes
 from ...language import tr
 from ...progress import SILENT, Progress
+from ..steps import best_device
 from .options import Space2VecTraining
 
 _WARM_UP = 20
@@ -28,7 +29,7 @@ class TorchOperations(Operations):
     """On a GPU where there is one. Dropout draws from `rng`, never from torch's shared state."""
 
     def __init__(self, dropout: float, rng: np.random.Generator) -> None:
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._device = best_device()
         self._dropout, self._rng = dropout, rng
 
     def tensor(self, array: NDArray[Any]) -> Tensor:

@@ -119,9 +119,6 @@ class Hands:
             matches.viewport(), matches.visualRect(matches.model().index(row)).center()
         )
 
-    def click_map(self, lon, lat):
-        return self.click(self.canvas.viewport(), self._pixel(lon, lat))
-
     def drag(self, lon0, lat0, lon1, lat1):
         start, end = (
             self._screen(self.canvas.viewport(), self._pixel(*spot))

@@ -12,8 +12,6 @@ from ..core.gis.outputs.results import MappedAnswer
 
 translate = QCoreApplication.translate
 
-_NO_BREAK = "\N{NO-BREAK SPACE}"
-
 
 def amount(value: float) -> str:
     """A count, or a weighted sum with a decimal where that matters."""

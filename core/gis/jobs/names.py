@@ -26,7 +26,7 @@ from shapely.geometry.base import BaseGeometry
 from ...attributes.labels import label_key, label_text
 from ...errors import InputError
 from ...language import tr
-from ...progress import SILENT, Progress
+from ...progress import Progress
 from ..outputs.results import MappedAnswer
 from ..projection.frame import to_degrees
 from ..projection.shapes import in_degrees
@@ -53,18 +53,6 @@ def likely_name_field(fields: QgsFields) -> str:
         if name.lower().endswith(word) or word == name.lower().split("_")[0]
     ]
     return str(min(ranked)[-1]) if ranked else ""
-
-
-def name_places(
-    names: Snapshot,
-    field: str,
-    places: Sequence[QgsGeometry],
-    crs: QgsCoordinateReferenceSystem,
-    context: QgsCoordinateTransformContext,
-    progress: Progress = SILENT,
-) -> list[str]:
-    """A name of its own for each place, or "" for one that is far from all. `field` may be ""."""
-    return Naming(names, field).of([places], crs, context, progress)[0]
 
 
 @dataclass(frozen=True)

@@ -21,14 +21,16 @@ from layers import (
     squares,
     town_layer,
 )
-from similar_regions.core.gis.jobs.names import name_places
+from similar_regions.core.gis.jobs.names import Naming
 from similar_regions.core.gis.sources.snapshot import snapshot
+from similar_regions.core.progress import SILENT
 
 
 def named(layer, *middles, field="", side=800):
     places = [square(ORIGIN + each, side) for each in middles]
     crs = QgsCoordinateReferenceSystem(UTM)
-    return name_places(snapshot(layer), field, places, crs, QgsCoordinateTransformContext())
+    naming = Naming(snapshot(layer), field)
+    return naming.of([places], crs, QgsCoordinateTransformContext(), SILENT)[0]
 
 
 def districts(**sides):

@@ -63,11 +63,9 @@ def main(folder: Path) -> None:
     if not (picture.save(str(folder / "demo.png")) and project.write(str(folder / "demo.qgz"))):
         sys.exit(f"Cannot write in {folder}. Close what has its files open, and try again.")
 
-    print("\nrank  similarity  match  shared")
+    print("\nrank  score  match  shared")
     for match in matches.getFeatures():
-        print(
-            f"{match['rank']:4}  {match['similarity']:10.2f}  {match['match']:5}  {match['shared']}"
-        )
+        print(f"{match['rank']:4}  {match['score']:5.0f}  {match['match']:5}  {match['shared']}")
     print(f"\nWrote demo.gpkg, demo.qgz and demo.png in {folder}")
     project.clear()
 

@@ -15,6 +15,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRasterShader,
     QgsRuleBasedRenderer,
+    QgsSimpleLineSymbolLayer,
     QgsSingleBandPseudoColorRenderer,
     QgsTextBufferSettings,
     QgsTextFormat,
@@ -30,6 +31,7 @@ from ...limits import MAX_FURTHER_LAYERS
 # From the most alike down. Blues, because the dock draws the query in red.
 RANK_COLOURS = ("#2a1a8f", "#1f5fc4", "#1d9bc9", "#6cc9c0", "#cdebc8")
 LABELLED_RANKS = 20
+_RIM = 0.35
 _NAMED = """concat("rank", '. ' || "name")"""
 
 _MATCH_ALIASES = {
@@ -145,6 +147,8 @@ def _style_by_rank(
         symbol.symbolLayer(0).setStrokeColor(colour.darker(120))
         colour.setAlpha(opacity)
         symbol.setColor(colour)
+        if width > _RIM:
+            symbol.appendSymbolLayer(_rim(width))
         label = _tr("Rank {}").format(first if first == end else f"{first}–{end}")
         rule = f'"rank" >= {first} AND "rank" <= {end}'
         root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
@@ -154,6 +158,14 @@ def _style_by_rank(
     shares = {f"share_{at}": share.format(at) for at in range(1, MAX_FURTHER_LAYERS + 1)}
     set_aliases(layer, _MATCH_ALIASES | shares)
     layer.triggerRepaint()
+
+
+def _rim(width: float) -> QgsSimpleLineSymbolLayer:
+    """A white line just outside an outline, which would else vanish on the heat map's blues."""
+    rim = QgsSimpleLineSymbolLayer(QColor("white"), _RIM)
+    rim.setOffset(-(width + _RIM) / 2)
+    rim.setLocked(True)
+    return rim
 
 
 def label_ranks(layer: QgsVectorLayer, last: int | None = None) -> None:

@@ -12,7 +12,7 @@ from ..arrays import NDArray
 from ..model.network import Network
 from ..regions.points import Points
 from .cache import shared_cache
-from .counts import Counts, check_points
+from .counts import ONE, Counts, check_points
 from .grid import CellIndex, Ints, cell_keys, distinct
 from .profile import LayerProfile
 from .tiles import Patch, Tiles
@@ -104,6 +104,13 @@ class FeatureMap:
     def copy_with(self, points: Points) -> FeatureMap:
         """An altered copy of part of the layer, seen in the same way."""
         return FeatureMap(points, self.cell_size, self.model, self.profile, tiled=False)
+
+    def most_mass(self, corners: Ints, width: int, height: int) -> float:
+        """No less than the greatest of `masses_near`, and as great only if that may need 64 bits."""
+        spread, cols = self.model.spread, self.counts.index.cols
+        strips = self._running_masses[cols.searchsorted(corners[0] + [[-spread], [width + spread]])]
+        most = float((strips[1] - strips[0]).max(initial=0))
+        return most if most * ONE < 2**30 else float(self.masses_near(corners, width, height).max())
 
     def masses_near(self, corners: Ints, width: int, height: int) -> NDArray[np.float64]:
         """The most that the sum-pooled features add up to in boxes with `corners` (2, n)."""

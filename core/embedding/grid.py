@@ -18,6 +18,7 @@ Ints = NDArray[np.int64]
 
 _COLUMN = 2**32
 _FARTHEST = 2**30
+_REMEMBERED = 2**16
 
 
 class Box(NamedTuple):
@@ -100,6 +101,7 @@ class CellIndex:
         self.keys = sorted_keys
         self.cols = (sorted_keys + _COLUMN // 2) // _COLUMN
         self.rows = sorted_keys - self.cols * _COLUMN
+        self._last_columns: tuple[Any, tuple[Ints, Ints]] | None = None
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -180,9 +182,16 @@ class CellIndex:
 
     def columns(self, corners: Ints, width: int, height: int) -> tuple[Ints, Ints]:
         """Where the cells of each column (n, width) of such boxes start and end."""
+        # The tables of one group of windows ask this one after another.
+        asked, known = (corners.tobytes(), width, height), self._last_columns
+        if known is not None and known[0] == asked:
+            return known[1]
         # Each end is sought right after its start, along much the same path.
         keys = np.empty((corners.shape[1], width, 2), np.int64)
         keys[..., 0] = cell_keys(corners[0, :, None] + np.arange(width), corners[1, :, None])
         keys[..., 1] = keys[..., 0] + height
         found = self.keys.searchsorted(keys)
+        found.flags.writeable = False
+        if found.size <= _REMEMBERED:
+            self._last_columns = asked, (found[..., 0], found[..., 1])
         return found[..., 0], found[..., 1]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ Vectors = NDArray[np.float32]
 ROOT_ONE = np.float32(math.sqrt(ONE))
 # Runs of more values than this are best added where they lie.
 _LONG_RUN, _NO_BUFFER = 256, 128
+_MOST_REPEATS = 1024
 
 
 def roots(sums: NDArray[Any]) -> Vectors:
@@ -40,6 +42,22 @@ def narrowest(total: float) -> Any:
     return np.int32 if total < 0.99 * 2**31 else np.int64
 
 
+class Repeated:
+    """Some `values` (..., channels), repeated as rows: NumPy is slow to broadcast short rows."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self._rows = self._one = values[..., None, :]
+
+    def rows(self, count: int) -> NDArray[Any]:
+        """An array that broadcasts as (..., count, channels). Very many rows are not worth it."""
+        rows = self._rows
+        if count > _MOST_REPEATS:
+            return self._one
+        if rows.shape[-2] < count:
+            rows = self._rows = self._one.repeat(min(2 * count, _MOST_REPEATS), axis=-2)
+        return rows[..., :count, :]
+
+
 class CellTable:
     """Values on the cells of windows with south-west `corners` (2, n)."""
 
@@ -53,16 +71,19 @@ class CellTable:
         self._steps = np.array([(shape[1] + 1) * count, count] * 2)[:, None]
         self._origins = np.arange(count) - (corners * self._steps[:2]).sum(axis=0)
 
+    @cached_property
+    def _items(self) -> NDArray[Any]:
+        """Each row as one item, which NumPy copies twice as fast."""
+        return self._rows.view(np.dtype((np.void, self._rows.strides[0])))
+
     def put(self, cols: Ints, rows: Ints, slot: int, values: NDArray[Any]) -> None:
         """Set the values (n, channels) of some cells of the grid in one window."""
         across, up = self._steps[:2, 0].tolist()
         if not values.size:
             return
         places = cols * across + rows * up + (self._origins[slot] + across + up)
-        # As single items, rows are copied twice as fast.
-        whole = np.dtype((np.void, self._rows.strides[0]))
-        items = np.ascontiguousarray(values, self._rows.dtype).view(whole)
-        self._rows.view(whole).put(places, items)
+        items = np.ascontiguousarray(values, self._rows.dtype).view(self._items.dtype)
+        self._items.put(places, items)
 
     def _edges(self, rectangles: Ints, slots: Ints) -> Ints:
         """Offsets of the four edges, such that a west or east plus a south or north is a row."""
@@ -129,7 +150,7 @@ class Integral(CellTable):
 
     def read(self, corners: Ints) -> NDArray[Any]:
         """Sums (n, channels)."""
-        values = self._rows.take(corners, axis=0)
+        values = self._rows.take(corners, axis=0, mode="clip")
         sums: NDArray[Any] = values[0]
         sums += values[1]
         sums -= values[2]

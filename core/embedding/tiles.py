@@ -41,10 +41,14 @@ class Patch(NamedTuple):
     def nbytes(self) -> int:
         return self.cols.nbytes + self.rows.nbytes + self.values.nbytes
 
+    def columns(self, box: Box) -> Patch:
+        """The cells in the columns of a box."""
+        run = slice(*self.cols.searchsorted((box.col, box.col + box.width)).tolist())
+        return Patch(self.cols[run], self.rows[run], self.values[run])
+
     def clipped(self, box: Box) -> Patch:
         """The cells inside a box."""
-        first, last = self.cols.searchsorted((box.col, box.col + box.width))
-        cols, rows, values = self.cols[first:last], self.rows[first:last], self.values[first:last]
+        cols, rows, values = self.columns(box)
         (inside,) = ((rows >= box.row) & (rows < box.row + box.height)).nonzero()
         if len(inside) == len(rows):
             return Patch(cols, rows, values)
@@ -96,7 +100,9 @@ class Tiles:
         for wanted in _tiles_under(boxes, TILE, TILE):
             tiles = self._tiles([place for _, place in wanted], progress)
             for number, place in wanted:
-                patch = tiles[place].clipped(boxes[number])
+                box, patch = boxes[number], tiles[place]
+                spanned = box.row <= place[1] * TILE <= box.row + box.height - TILE
+                patch = patch.columns(box) if spanned else patch.clipped(box)
                 if len(patch.cols):
                     yield number, patch
 

@@ -20,7 +20,7 @@ import numpy as np
 from ..arrays import NDArray
 from ..embedding.counts import ONE
 from ..embedding.parts.part import Term
-from ..embedding.tables import ROOT_ONE, Vectors
+from ..embedding.tables import ROOT_ONE, Repeated, Vectors
 from .ranking import Scores
 
 # Far more than the relative error of a vector in single precision.
@@ -59,9 +59,9 @@ class Scorer:
         self._share = -cost.share if least_similar else cost.share
         self._cost = cost._replace(share=self._share, norm=cost.norm * ONE, slack=cost.slack * ONE)
         self._bound = upper_bound if least_similar else lower_bound
-        self._repeated = self.queries[:, None]
+        self._repeated = Repeated(self.queries)
         self._leeway = _ROUNDING * float(np.linalg.norm(self.queries[0]) + ROOT_ONE)
-        self._aims: dict[Any, NDArray[Any]] = {}
+        self._aims: dict[Any, Repeated] = {}
         aim = None if least_similar else term.aim
         self._aim = None if aim is None or aim.max() >= 2**31 - 1 else np.rint(aim)[None]
         if self._aim is not None:
@@ -74,23 +74,22 @@ class Scorer:
 
     def score(self, vectors: Vectors) -> Scores:
         """The term for each of some vectors (n, channels)."""
-        return self._nearest([_squared_norms(vectors - q) for q in self._rows(len(vectors))])
+        return self._nearest([_squared_norms(vectors - q) for q in self._repeated.rows(len(vectors))])
 
     def bound(self, inner: Vectors, outer: Vectors) -> Scores:
         """The least that the term can be for a vector between `inner` and `outer`."""
-        squared = [self._bound(inner, outer, q) for q in self._rows(len(inner))]
+        squared = [self._bound(inner, outer, q) for q in self._repeated.rows(len(inner))]
         return self._nearest(squared if self.term.monotone else list(map(self._eased, squared)))
 
     def bound_by_sums(self, inner: NDArray[Any], outer: NDArray[Any]) -> Scores:
         """The same from the tables' sums, which it overwrites. Only the nearest are curved."""
         if self._aim is None:
             return self.bound(self.term.curve(inner), self.term.curve(outer))
-        aims = self._aims.get(inner.dtype)
-        if aims is None or len(aims) < len(inner):
-            aims = self._aims[inner.dtype] = self._aim.astype(inner.dtype).repeat(len(inner), 0)
-        np.maximum(inner, aims[: len(inner)], out=inner)
+        if inner.dtype not in self._aims:
+            self._aims[inner.dtype] = Repeated(self._aim[0].astype(inner.dtype))
+        np.maximum(inner, self._aims[inner.dtype].rows(len(inner)), out=inner)
         gaps = self.term.curve(np.minimum(inner, outer, out=inner))
-        gaps -= self._rows(len(gaps))[0]
+        gaps -= self._repeated.rows(len(gaps))[0]
         return self._nearest([self._eased(_squared_norms(gaps))])
 
     def bound_by_totals(self, least: NDArray[Any], most: NDArray[Any]) -> Scores:
@@ -116,12 +115,6 @@ class Scorer:
         lengths = np.sqrt(squared) * np.float32(1 + sign * _ROUNDING)
         eased: Scores = np.square(np.maximum(lengths + np.float32(sign * self._leeway), 0))
         return eased
-
-    def _rows(self, count: int) -> Vectors:
-        """The queries, repeated: NumPy is slow to broadcast short rows."""
-        if self._repeated.shape[1] < count:
-            self._repeated = np.repeat(self.queries[:, None], count, axis=1)
-        return self._repeated[:, :count]
 
     def _nearest(self, squared: list[Scores]) -> Scores:
         nearest = squared[0] if len(squared) == 1 else np.min(squared, axis=0)

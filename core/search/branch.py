@@ -28,6 +28,8 @@ _FEW = 300
 _MAX_ASIDE = 2**20
 # Members of the best spaces are scored at every step, so that good results come early.
 _PROBES = 512
+# Of the first samples, so many for each result are scored in full.
+_SCOUTED = 60
 # Spaces looked at again at a time. A few good ones often bring back the limit that barred the rest.
 _REVIVED = 2048
 # The share of the waiting spaces that the next stage takes.
@@ -88,7 +90,9 @@ class Branching:
 
     def scout(self) -> None:
         """Only offer a rectangle of each first space, so that there is something to beat."""
-        self._probe(middles(self._first, self._sizes, usual=True))
+        singles = middles(self._first, self._sizes, usual=True)
+        singles = singles.compress(self._rules.allow(singles), axis=1)
+        self._offer(*self._group.promising(singles, _SCOUTED * self._ranking.count))
 
     def run(self) -> list[Proviso]:
         """Search to the end, and say what was assumed."""
@@ -183,7 +187,7 @@ class Branching:
             self.capped = True
             promise = bounds + self._probe(batch.spaces, whole=True)
             batch = batch.take(np.argpartition(promise, self._queue_size)[: self._queue_size])
-        elif batch.size > _PROBES:
+        elif batch.size > 2 * _PROBES:
             self._probe(*batch.take(np.argpartition(bounds, _PROBES)[:_PROBES])[:2])
         if batch.size > _BATCH:
             best = np.zeros(batch.size, bool)

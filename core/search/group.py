@@ -58,6 +58,17 @@ class Group:
             lambda term, own: term.scores(own[LOW], own[SLOT]), singles, caps, floors
         )
 
+    def promising(self, singles: Ints, count: int) -> tuple[Ints, Scores]:
+        """About `count` single rectangles and their scores. After each term, the worst drop out."""
+        scores = np.zeros(singles.shape[1], np.float32)
+        for term in self._terms if len(scores) else ():
+            scores += term.scores(singles[LOW], singles[SLOT])
+            kept = max(len(scores) // 2, count)
+            if kept < len(scores):
+                best = np.sort(scores.argpartition(kept)[:kept])
+                singles, scores = singles.take(best, axis=1), scores[best]
+        return singles, scores
+
     def bounds(
         self, spaces: Ints, caps: Scores | None = None, floors: Scores | None = None
     ) -> Scores:

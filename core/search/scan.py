@@ -85,7 +85,8 @@ class TermTables:
         """Roughly the term for rectangles of the usual size at blocks' corners (2, n)."""
         block = CELL if self._block is None else self._block
         sums = rough_sums(self._sums, self._margins, block, anchors // block, self._usual, slots)
-        return self._scorer.score(self._curve(sums))
+        chunks = (sums[at : at + _CHUNK] for at in range(0, len(sums), _CHUNK))
+        return np.concatenate([self._scorer.score(self._curve(each)) for each in chunks])
 
     def bounds_by_step(self, inner: Ints, outer: Ints, steps: tuple[int, int]) -> Scores:
         """The bounds (*steps, boxes) of one such space (4, 1), moved block by block in each box.

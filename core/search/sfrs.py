@@ -21,6 +21,7 @@ from .ranking import Proviso, Ranking, ScoredRectangle, Scores
 from .rules import Rules, RuleTables
 from .scan import Scan
 from .spaces import SLOT, anchored, hulls, union
+from .windows import pair
 
 # The tables of the windows searched together. Fewer at a time would mean more, smaller batches.
 _GROUP_BYTES = 48 * 2**20
@@ -99,13 +100,14 @@ class _Agenda:
         few = self._group_size if self._guesses is None else min(_FIRST + half, self._group_size)
         few = max(few, half)
         chosen = self._best(pending, many if self._ranking.limit < np.inf else few)
-        if self._screened[chosen].all():
+        # Nor is there any use in screening those that a guess has chosen.
+        guessed = self._guesses is not None and self._ranking.limit == np.inf
+        if self._screened[chosen].all() or (guessed and len(chosen) <= self._group_size):
             self._done[chosen] = True
             share = len(chosen) / (len(chosen) + (len(pending) - len(chosen)) / _HEAD_START)
             self._search(chosen, shares.take(share / scans))
             return True
         # Without guesses, it is screening that tells which windows to search first.
-        guessed = self._guesses is not None and self._ranking.limit == np.inf
         chosen = self._best(pending[~self._screened[pending]], few if guessed else many)
         bounds = screen.by_counts(self._scan, chosen, float(self._ranking.limit), self._progress)
         self._block_bounds.update(zip(chosen.tolist(), bounds.swapaxes(0, 1)))
@@ -151,7 +153,8 @@ class _Agenda:
     def _first_spaces(self, chosen: Ints) -> tuple[Ints, Scores]:
         """The blocks of some windows that may matter, with their windows as slots."""
         scan, windows, features = self._scan, self._scan.windows, self._scan.features
-        bounds = np.stack([self._block_bounds[window] for window in chosen.tolist()], axis=1)
+        unknown = np.zeros((len(scan.main), *pair(windows.anchors // windows.block)), np.float32)
+        bounds = np.stack([self._block_bounds.get(each, unknown) for each in chosen.tolist()], 1)
         slots, across, up = np.nonzero(total(bounds) <= self._ranking.limit)
         corners = windows.corners[:, chosen[slots]] + np.stack([across, up]) * windows.block
         spaces = anchored(corners, windows.block, scan.sizes, slots)

@@ -103,7 +103,8 @@ class LayoutTerm(Term):
         self, features: FeatureMap, frames: Frames, progress: Progress
     ) -> tuple[Integral, Doubling | None]:
         n_max, (across, up) = self.part.n_max, frames.block[:, 0].tolist()
-        sums = frames.integral(features.model.n_sum, self.ceilings(features, frames).max())
+        most = features.most_mass(frames.corners, *frames.shape) * ONE
+        sums = frames.integral(features.model.n_sum, most)
         if across * up > 1:
             corners = (frames.corners // frames.block).T.tolist()
             for slot, part, values in features.tiles.blocks(frames.needed, (across, up), progress):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...model.mixing import Demands, Mixing
-from ..tables import ROOT_ONE, Vectors, roots
+from ..tables import ROOT_ONE, Repeated, Vectors, roots
 from ..vectors import RegionVectors
 from ..windows import BlockRectangles
 from .keyed_mix import batch_shares
@@ -58,6 +58,7 @@ class ShortfallTerm(MixTerm):
         # Channel 0 holds nothing, and has no strength.
         self.demands = np.repeat(np.array([[0], [1], [0]], np.float32), len(groups) + 1, axis=1)
         self.demands[:, [self._channels[group] for group in groups]] = demands[1:]
+        self._repeated = Repeated(self.demands)
         self.queries = np.zeros_like(self._roots)
 
     @property
@@ -72,7 +73,8 @@ class ShortfallTerm(MixTerm):
         return self._values(self.root_counts(vectors))
 
     def curve(self, sums: NDArray[Any]) -> Vectors:
-        return self._values(roots(sums) / ROOT_ONE) * ROOT_ONE
+        demands = self._repeated.rows(len(sums))
+        return -np.sqrt(_unmet(roots(sums) / ROOT_ONE, *demands)) * ROOT_ONE
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
         values, used, _, _ = self.by_channel(rectangles)

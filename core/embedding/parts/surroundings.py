@@ -18,7 +18,7 @@ from ..features import FeatureMap
 from ..grid import Box
 from ..profile import LayerProfile
 from ..runs import reduced
-from ..tables import ROOT_ONE, Integral, Vectors, narrowest
+from ..tables import ROOT_ONE, Integral, Repeated, Vectors, narrowest
 from ..tiles import Patch
 from ..vectors import RegionVectors
 from ..windows import BlockRectangles
@@ -107,6 +107,7 @@ class SurroundingsTerm(Term):
         self._known_share = float(shares[known].sum() / shares.sum())
         weights = part.weights(part.curve(queries.sums[part.source][:1]))[0]
         self._scales = np.sqrt(weights * np.repeat(known, GROUPS)).astype(np.float32)
+        self._factors = Repeated(self._scales * ROOT_ONE)
         self._sums = queries.sums[part.source][0].astype(np.float64)
         self.queries = self.project(queries.take(slice(1)))
 
@@ -122,7 +123,7 @@ class SurroundingsTerm(Term):
         vectors *= np.float32(1 / ONE)
         vectors += 1
         np.log(vectors, out=vectors)
-        vectors *= self._scales * ROOT_ONE
+        vectors *= self._factors.rows(len(vectors))
         return vectors
 
     @property

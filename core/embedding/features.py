@@ -106,7 +106,7 @@ class FeatureMap:
         return FeatureMap(points, self.cell_size, self.model, self.profile, tiled=False)
 
     def most_mass(self, corners: Ints, width: int, height: int) -> float:
-        """No less than the greatest of `masses_near`, and as great only if that may need 64 bits."""
+        """A quick ceiling on all `masses_near`, which is tight where sums may need 64 bits."""
         spread, cols = self.model.spread, self.counts.index.cols
         strips = self._running_masses[cols.searchsorted(corners[0] + [[-spread], [width + spread]])]
         most = float((strips[1] - strips[0]).max(initial=0))

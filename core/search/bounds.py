@@ -74,7 +74,9 @@ class Scorer:
 
     def score(self, vectors: Vectors) -> Scores:
         """The term for each of some vectors (n, channels)."""
-        return self._nearest([_squared_norms(vectors - q) for q in self._repeated.rows(len(vectors))])
+        return self._nearest(
+            [_squared_norms(vectors - q) for q in self._repeated.rows(len(vectors))]
+        )
 
     def bound(self, inner: Vectors, outer: Vectors) -> Scores:
         """The least that the term can be for a vector between `inner` and `outer`."""

@@ -23,7 +23,7 @@ from .spaces import SLOT, hulls, is_single, middles, split, union
 # Spaces split at a time. Batches are taken depth first, which bounds the open spaces.
 _BATCH = 4096
 # Fewer spaces than this are split further, since each round has a cost of its own.
-_FEW = 300
+_FEW = 600
 # Spaces set aside before they are dropped under a proviso.
 _MAX_ASIDE = 2**20
 # Members of the best spaces are scored at every step, so that good results come early.
@@ -86,6 +86,8 @@ class Branching:
         # ApproxSFRS has one queue, and so one stage.
         self._horizon = np.inf if queue_size else -np.inf
         self._aside: list[tuple[Ints, Scores, NDArray[np.bool_]]] = []
+        # Shares wait with their spaces, so stages tell their progress by the results behind them.
+        self._settled = 0.0
         self.capped = False
 
     def scout(self) -> None:
@@ -101,7 +103,8 @@ class Branching:
             self.scout()
         self._sift(self._first, 1)
         while True:
-            self._progress.step(1 - sum(each.share for each in (*self._open, *self._waiting)))
+            left = sum(each.share for each in (*self._open, *self._waiting))
+            self._progress.step(max(1 - left, self._settled))
             if sum(len(bounds) for _, bounds, _ in self._aside) > _MAX_ASIDE:
                 self._revive(np.inf, at_once=True)
                 provisos.append(Proviso(self._windows, ranking.last, ranking.results))
@@ -125,9 +128,11 @@ class Branching:
 
     def _settle(self) -> None:
         """Forget what was set aside within the horizon. Here, the results that bar it are final."""
-        kept = [(each[0], each[1], each[2] & (each[1] > self._horizon)) for each in self._aside]
+        horizon, results = self._horizon, self._ranking.results
+        self._settled = sum(each.score <= horizon for each in results) / (len(results) + 1)
+        kept = [(batch, bounds, aside & (bounds > horizon)) for batch, bounds, aside in self._aside]
         if kept:
-            spaces = np.hstack([spaces.compress(aside, axis=1) for spaces, _, aside in kept])
+            spaces = np.hstack([batch.compress(aside, axis=1) for batch, _, aside in kept])
             bounds = np.concatenate([bounds[aside] for _, bounds, aside in kept])
             self._aside = [(spaces, bounds, np.ones(len(bounds), bool))]
 

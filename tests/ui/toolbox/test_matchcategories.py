@@ -3,7 +3,7 @@
 import pytest
 from qgis.core import QgsProcessingException, QgsVectorLayer
 
-from layers import HOME, ORIGIN, TWIN, make_layer, run, search, town, town_layer
+from layers import HOME, ORIGIN, TWIN, make_layer, run, saved, search, town, town_layer
 
 pytestmark = pytest.mark.usefixtures("qgis_app", "qgis_new_project")
 
@@ -59,6 +59,16 @@ def test_the_saved_table_as_a_crosswalk_changes_nothing(suffix, tmp_path):
         row.attributes() for row in match().rows()
     ]
     assert not again.log.warnings
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods", "csv"])
+@pytest.mark.parametrize("above", [[], [("Our groups", None), (None, None)]], ids=["bare", "titled"])
+def test_a_crosswalk_from_a_spreadsheet_has_its_headings_found(suffix, above, tmp_path):
+    rows = [("バー", "drinks"), ("café", "drinks")]
+    sheet = table([*above, ("Label ", "Group"), *rows], "Field1:string Field2:string")
+    found = groups(match(CROSSWALK=saved(sheet, tmp_path / f"fixes.{suffix}")))
+    assert found == groups(match(CROSSWALK=table(rows)))
+    assert found["バー"] == found["café"] == "drinks"
 
 
 def test_a_crosswalk_is_read_as_people_type_it():

@@ -13,8 +13,8 @@ class Find(SearchAlgorithm):
     TAGS = ("similarity", "search", "twin", "look-alike", "site selection", "neighbourhood")
     HELP = (
         "Finds the places most like a query area in a layer of points, such as shops, trees or "
-        "crimes. It tries every position and size, and compares how many points of each kind a "
-        "place has (mix) and how they are arranged (layout).\n"
+        "crimes. It tries every position and size, and compares what kinds of points a place "
+        "has, how they are arranged and what surrounds them.\n"
         "Choose the points, the field that says what kind each is, and the query: polygons, or "
         "points with a radius. Without a field, only the points' pattern counts.\n"
         "The output has a rectangle for each result. <b>score</b> is 0 for a typical place "

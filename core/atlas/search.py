@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from shapely.geometry import box as rectangle
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
 from ..embedding.grid import Ints, cell_size_for
 from ..embedding.measures import parts_of
 from ..embedding.parts.part import reach_of
+from ..embedding.pooling import embed_batches
+from ..embedding.target import difference
 from ..embedding.vectors import CATEGORIES
 from ..errors import InputError, LimitError
 from ..finder import Answer, Query, Search, Where
@@ -24,7 +27,14 @@ from ..regions.points import Bounds
 from .allowed import Allowed
 from .file import Atlas
 from .shards import meeting
-from .shortlist import IndexedQuery, likely_rectangles, nearest_windows, places, typical_places
+from .shortlist import (
+    IndexedQuery,
+    Likely,
+    likely_rectangles,
+    nearest_windows,
+    places,
+    typical_places,
+)
 from .sizes import check_query
 
 # Places searched exactly, for up to ten results.
@@ -35,6 +45,11 @@ DEFAULT_SHORTLIST, MAX_SHORTLIST = 80, 20_480
 _SPARSE, _LONGER = 200, 3
 # Windows taken by Hamming distance for each of those places.
 _WINDOWS_PER_PLACE = 32
+# More windows than a country's hold more rivals. The windows taken then grow in proportion, up to
+# a limit, and the places by this power.
+_A_COUNTRY, _MOST_CROWDING, _MORE_PLACES = 200_000, 20, 0.4
+# Where single categories have this share, they are counted in so many times as many places.
+_NOTABLE, _COUNTED = 0.02, 6
 # A place is a square in which a result has its south-west corner. Its side is this many cells,
 # and more where results may differ more in size.
 _PLACE = 8
@@ -66,7 +81,7 @@ def search_atlas(
         check_query(shape, atlas.region_size)
     job = _Search(atlas, query, where, search)
     stretch = max(search.count / 10, 1) * np.clip((_SPARSE / job.points) ** 0.5, 1, _LONGER)
-    length = min(round(shortlist * stretch), MAX_SHORTLIST)
+    length = min(round(shortlist * stretch * job.crowding**_MORE_PLACES), MAX_SHORTLIST)
     # Rules, and results that overlap, can use up a shortlist. It then grows until there are enough.
     while True:
         corners, complete = job.shortlist(length, progress.part(0, 0.3))
@@ -107,19 +122,43 @@ class _Search:
         self._allowed = Allowed(
             where, footprint, search.max_overlap, self._cell_size, indexed * self._grid.blocks.side
         )
+        shards = zip(self._grid.windows, atlas.shards)
+        windows = sum(len(each) for each, bounds in shards if self._allowed.reaches(bounds))
+        self.crowding = float(np.clip(windows / _A_COUNTRY, 1, _MOST_CROWDING))
+        self._windows_per_place = _WINDOWS_PER_PLACE * self.crowding ** (1 - _MORE_PLACES)
 
     def shortlist(self, length: int, progress: Progress) -> tuple[Ints, bool]:
         """The south-west cells (2, n) of the places to search, and whether those are all."""
-        grid, count, ratio = self._grid, length * _WINDOWS_PER_PLACE, self._search.size_ratio
-        found, complete, share = [], True, 1 / len(self._indexed_queries)
+        grid, ratio, found, complete = self._grid, self._search.size_ratio, [], True
+        count, share = round(length * self._windows_per_place), 1 / len(self._indexed_queries)
         for at, query in enumerate(self._indexed_queries):
             windows = nearest_windows(self._atlas, grid, query, count, self._allowed)
             part = progress.part(at * share, (at + 1) * share)
-            rectangles = likely_rectangles(grid.blocks, windows, query, ratio, part)
-            scale = grid.cell_size / self._cell_size
-            found.append(places(rectangles * scale, self._place, length, self._allowed))
-            complete &= windows.shape[1] < count and found[-1].shape[1] < length
+            likely = likely_rectangles(grid.blocks, windows, query, ratio, part)
+            likely = likely._replace(edges=likely.edges * grid.cell_size / self._cell_size)
+            if sum(term.cost.share for term in query.target.terms if term.particular) > _NOTABLE:
+                likely = self._counted(likely, at, length)
+            edges = likely.edges[places(likely.edges, self._place, length, self._allowed)]
+            found.append(np.rint(edges[:, :2].T).astype(np.int64) - self._place // 2)
+            complete &= windows.shape[1] < count and len(edges) < length
         return np.hstack(found), complete
+
+    def _counted(self, likely: Likely, alternative: int, length: int) -> Likely:
+        """The best of them, in a new order once their particular terms are taken from points."""
+        likely = likely.take(places(likely.edges, self._place, _COUNTED * length, self._allowed))
+        if len(likely.edges) <= length:
+            return likely
+        # The exact search may move a rectangle a little, to take in what it lacks.
+        areas = (likely.edges + np.array([-1, -1, 1, 1])) * self._cell_size
+        comparison = self._compare(list(areas), self._cell_size, 0).alternatives[alternative]
+        terms = [term for term in comparison.target.terms if term.particular]
+        shapes = [rectangle(*area) for area in areas]
+        costs = [
+            sum(term.cost.of(difference(term, vectors)) for term in terms)
+            for vectors in embed_batches(comparison.features, [each.part for each in terms], shapes)
+        ]
+        scores = likely.scores - likely.particular + np.hstack(costs)
+        return likely._replace(scores=scores).in_order()
 
     def find(self, corners: Ints, progress: Progress) -> Answer:
         """The exact search of some places."""
@@ -167,12 +206,16 @@ class _Search:
         return found
 
     def _compare(
-        self, areas: Sequence[Bounds | NDArray[np.float64]], cell_size: float
+        self, areas: Sequence[Bounds | NDArray[np.float64]], cell_size: float, reach: float = 1
     ) -> Comparison:
-        """The query against all the points that the scores in some areas depend on."""
+        """The query against all the points that the scores in some areas depend on.
+
+        With a `reach` of 0, only the query and its examples get their surroundings.
+        """
         atlas, query = self._atlas, self._query
         shapes = [*query.like, *query.unlike, *([query.shape] if query.reference is None else [])]
         margin = (reach_of(parts_of(atlas.model)) + 2) * cell_size * np.array([-1, -1, 1, 1])
-        needed = [tuple(margin + area) for area in (*areas, *(shape.bounds for shape in shapes))]
+        needed = [tuple(reach * margin + area) for area in areas]
+        needed += [tuple(margin + shape.bounds) for shape in shapes]
         similarity = replace(atlas.similarity, cell_size=cell_size)
         return Comparison(PreparedLayers(atlas.points(needed), similarity, atlas.summary), query)

@@ -88,26 +88,41 @@ def _least(values: NDArray[Any], count: int) -> Ints:
     return rows[np.argsort(values[rows], kind="stable")[:count]]
 
 
+class Likely(NamedTuple):
+    """Rectangles with their `edges` (n, 4) in cells, and their estimated squared distances.
+
+    `particular` is the part of those `scores` that depends on single categories.
+    """
+
+    edges: NDArray[np.float64]
+    scores: Vectors
+    particular: Vectors
+
+    def take(self, rows: Ints) -> Likely:
+        return Likely(self.edges[rows], self.scores[rows], self.particular[rows])
+
+    def in_order(self) -> Likely:
+        return self.take(np.argsort(self.scores, kind="stable"))
+
+
 def likely_rectangles(
     blocks: StoredBlocks,
     corners: Ints,
     indexed_query: IndexedQuery,
     size_ratio: float,
     progress: Progress,
-) -> NDArray[np.float64]:
-    """The best rectangle (n, 4) in cells round each of some windows, the best of them first.
+) -> Likely:
+    """The best rectangle round each of some windows, the best of them first.
 
     The neighbours of the best windows are tried too: the codes miss some, and some have no code.
     """
     middles = np.sort(cell_keys(*corners + SPAN // 2))
-    scores, rectangles = _best_round(
-        blocks, middles, indexed_query, size_ratio, progress.part(0, 0.5)
-    )
-    best = middles[np.argsort(scores, kind="stable")[: max(len(middles) // _FOLLOWED, 32)]]
+    first = _best_round(blocks, middles, indexed_query, size_ratio, progress.part(0, 0.5))
+    best = middles[np.argsort(first.scores, kind="stable")[: max(len(middles) // _FOLLOWED, 32)]]
     further = np.setdiff1d(best[:, None] + cell_keys(*Box(-1, -1, 3, 3).cells()).ravel(), middles)
     more = _best_round(blocks, further, indexed_query, size_ratio, progress.part(0.5, 1))
-    order = np.argsort(np.append(scores, more[0]), kind="stable")
-    return np.vstack([rectangles, more[1]])[order]
+    both: list[Any] = [np.concatenate([first[at], more[at]]) for at in range(len(first))]
+    return Likely(*both).in_order()
 
 
 def _best_round(
@@ -116,20 +131,20 @@ def _best_round(
     indexed_query: IndexedQuery,
     size_ratio: float,
     progress: Progress,
-) -> tuple[Vectors, NDArray[np.float64]]:
-    """The score and the edges of the best rectangle centred in each of some blocks."""
+) -> Likely:
+    """The best rectangle centred in each of some blocks."""
     across, up = (_intervals(side, size_ratio, blocks.side) for side in indexed_query.sides)
     edges = np.stack(np.broadcast_arrays(across[:, None], up), axis=3).reshape(-1, 4)
     index = CellIndex(keys)
     middles = np.stack([index.cols, index.rows])
-    scores = np.empty((len(keys), len(edges)), np.float32)
+    scores = np.empty((2, len(keys), len(edges)), np.float32)
     margin = margin_of(indexed_query.target.parts)
     for rows in chunks(len(keys), _READ_AT_ONCE):
         progress.step(rows[0] / len(keys))
         near = blocks.round(middles[:, rows], across.max() + margin, up.max() + margin)
-        scores[rows] = _estimates(near, middles[:, rows], indexed_query, (across, up))
-    centres = np.tile((middles.T + 0.5) * blocks.side, 2)
-    return scores.min(axis=1), centres + edges[scores.argmin(axis=1)]
+        scores[:, rows] = _estimates(near, middles[:, rows], indexed_query, (across, up))
+    centres, best = np.tile((middles.T + 0.5) * blocks.side, 2), scores[0].argmin(axis=1)
+    return Likely(centres + edges[best], *scores[:, np.arange(len(keys)), best])
 
 
 def typical_places(grid: Grid, queries: Sequence[IndexedQuery]) -> NDArray[np.float64]:
@@ -147,7 +162,7 @@ def typical_places(grid: Grid, queries: Sequence[IndexedQuery]) -> NDArray[np.fl
     blocks = grid.blocks.round(middles, *(sides / 2 + margin))
     for query in queries:
         ends = [np.array([[-side / 2, side / 2]]) for side in query.sides]
-        squared.append(_estimates(blocks, middles, query, ends)[:, 0])
+        squared.append(_estimates(blocks, middles, query, ends)[0][:, 0])
     # The CNN's features spill into blocks that hold no points.
     whole = np.array([[-0.5, 0.5]]) * SPAN * blocks.side
     windows = BlockRectangles(blocks, middles, (whole, whole))
@@ -160,15 +175,15 @@ def typical_places(grid: Grid, queries: Sequence[IndexedQuery]) -> NDArray[np.fl
 
 def _estimates(
     blocks: Blocks, middles: Ints, query: IndexedQuery, intervals: Sequence[NDArray[np.float64]]
-) -> Vectors:
-    """The squared distances (middles, rectangles) that the blocks give."""
+) -> tuple[Vectors, Vectors]:
+    """The squared distances (middles, rectangles) by the blocks, and their particular part."""
     rectangles = BlockRectangles(blocks, middles, intervals, margin_of(query.target.parts))
-    costs = [term.cost.of(term.estimate(rectangles).clip(0)) for term in query.terms(False)]
+    costs = {term: term.cost.of(term.estimate(rectangles).clip(0)) for term in query.terms(False)}
     if query.layers:
         rectangles = BlockRectangles(query.layers, middles, intervals)
-        costs += [term.cost.of(term.estimate(rectangles)) for term in query.terms(True)]
-    total: Vectors = np.sum(costs, axis=0)
-    return total
+        costs |= {term: term.cost.of(term.estimate(rectangles)) for term in query.terms(True)}
+    total: Vectors = np.sum(list(costs.values()), axis=0)
+    return total, sum((costs[term] for term in costs if term.particular), np.zeros_like(total))
 
 
 def _intervals(side: float, size_ratio: float, block: int) -> NDArray[np.float64]:
@@ -180,17 +195,19 @@ def _intervals(side: float, size_ratio: float, block: int) -> NDArray[np.float64
 
 
 def places(rectangles: NDArray[np.float64], side: int, count: int, allowed: Allowed) -> Ints:
-    """The corners (2, n) of squares of cells that hold the best rectangles' south-west corners."""
+    """The rows of the first rectangles that lie apart.
+
+    Each stands for those whose south-west corners lie in a square of `side` cells round its own.
+    """
     covered: set[tuple[int, int]] = set()
     found = []
-    steps = [(across, up) for across in range(side) for up in range(side)]
-    for west, south, east, north in np.rint(rectangles).astype(np.int64).tolist():
+    steps = [(across - side // 2, up - side // 2) for across in range(side) for up in range(side)]
+    for row, (west, south, east, north) in enumerate(np.rint(rectangles).astype(np.int64).tolist()):
         if (west, south) in covered:
             continue
         if allowed.rectangle(Box(west, south, east - west, north - south)):
-            col, row = west - side // 2, south - side // 2
-            covered.update((col + across, row + up) for across, up in steps)
-            found.append((col, row))
+            covered.update((west + across, south + up) for across, up in steps)
+            found.append(row)
             if len(found) == count:
                 break
-    return np.array(found, np.int64).reshape(-1, 2).T
+    return np.array(found, np.int64)

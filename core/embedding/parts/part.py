@@ -219,6 +219,8 @@ class Term(ABC):
     ready = False
     # Whether `curve` is monotone after rounding too. If not, bounds allow for its error.
     monotone = True
+    # Whether single categories decide it. An index cannot tell the rare ones apart.
+    particular = False
     easing = False
     queries: Vectors
     cost: Cost

@@ -44,7 +44,7 @@ class Shortfall(Mix):
 class ShortfallTerm(MixTerm):
     """A channel's value rises to 0 as its demand is met, and the query's is 0."""
 
-    rooted = False
+    rooted, particular = False, True
 
     def __init__(
         self,

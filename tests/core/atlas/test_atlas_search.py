@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from shapely.geometry import Point, box
 
+from similar_regions.core.atlas import search as atlas_search
 from similar_regions.core.atlas import settings
 from similar_regions.core.atlas.build import write_atlas
 from similar_regions.core.atlas.file import Atlas, open_atlas
@@ -136,6 +137,30 @@ def test_the_file_alone_holds_all_that_the_scores_depend_on(case, measure, tmp_p
     write_atlas(tmp_path / "town.atlas", points, similarity)
     found = searched(tmp_path / "town.atlas", HOME, Where(), THREE, 200)
     assert_same(found, Finder(points, similarity).find(HOME, search=THREE), measure)
+
+
+def test_a_rare_category_is_told_from_those_that_share_its_slot(tmp_path):
+    rng = np.random.default_rng(0)
+    common = [f"q{number}" for number in range(96)]
+    shops, corner = rng.normal(0, 150, (192, 2)), rng.normal(0, 100, (12, 2))
+    # Every site is a copy of the query but for its rare category. The twin is a worse copy.
+    sites = [(4000.0 * (number % 12), 4000.0 * (number // 12)) for number in range(130)]
+    xy = [np.vstack([shops, corner]) + site for site in sites]
+    xy[-1] += rng.normal(0, 100, xy[-1].shape)
+    rare = [f"z{number}" for number in (0, *(1 + np.arange(128) // 2), 0)]
+    points = make_points(np.vstack(xy), [x for own in rare for x in common * 2 + [own] * 12])
+    write_atlas(tmp_path / "rare.atlas", points)
+    (best,) = searched(tmp_path / "rare.atlas", HOME, Where(), Search(1), 3).matches
+    assert best.place.shape.contains(Point(sites[-1]))
+
+
+def test_more_windows_than_a_countrys_get_a_longer_shortlist(path, monkeypatch):
+    def distances():
+        return [match.distance for match in searched(path, HOME, Where(), THREE, 3).matches]
+
+    short = distances()
+    monkeypatch.setattr(atlas_search, "_A_COUNTRY", 100)
+    assert sum(distances()) < sum(short)
 
 
 def test_a_shortlist_too_short_for_the_results_grows(path):

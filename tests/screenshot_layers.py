@@ -97,6 +97,7 @@ def fill_in(hands, dialog, wrappers, rules):
     table.model().setRowCount(0)
     for row in rules:
         table.model().appendRow(list(map(QStandardItem, row)))
+    table.resizeColumnsToContents()
     yield from shoot(hands, dialog, "layers-rules")
     accept(table)
 
@@ -105,8 +106,7 @@ def toolbox(hands, algorithm, given, folder):
     from processing.gui.AlgorithmDialog import AlgorithmDialog
 
     dialog, path = AlgorithmDialog(algorithm.create()), f"{folder}/dialog.gpkg"
-    dialog.hideShortHelp()
-    dialog.resize(640, 330)
+    dialog.resize(1150, 330)
     dialog.show()
     dialog.setParameters({**given, "OUTPUT": path})
     yield hands.pause(1)

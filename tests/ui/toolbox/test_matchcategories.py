@@ -62,7 +62,9 @@ def test_the_saved_table_as_a_crosswalk_changes_nothing(suffix, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "ods", "csv"])
-@pytest.mark.parametrize("above", [[], [("Our groups", None), (None, None)]], ids=["bare", "titled"])
+@pytest.mark.parametrize(
+    "above", [[], [("Our groups", None), (None, None)]], ids=["bare", "titled"]
+)
 def test_a_crosswalk_from_a_spreadsheet_has_its_headings_found(suffix, above, tmp_path):
     rows = [("バー", "drinks"), ("café", "drinks")]
     sheet = table([*above, ("Label ", "Group"), *rows], "Field1:string Field2:string")

@@ -27,7 +27,15 @@ from checkout import peak_gigabytes
 from layers import run
 from similar_regions.core.dataset import read_csv
 from similar_regions.core.embedding.perturb import joined, noisy, scattered
-from similar_regions.core.finder import DEFAULT_QUEUE_SIZE, Finder, Method, Query, Search
+from similar_regions.core.finder import (
+    DEFAULT_QUEUE_SIZE,
+    Finder,
+    Measure,
+    Method,
+    Query,
+    Search,
+    Similarity,
+)
 from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers, read_layer
 from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.regions.points import Points
@@ -79,7 +87,7 @@ def textbook(options):
 
 
 def planted(options):
-    def firsts(city, noise):
+    def firsts(city, measure, noise):
         rng, points, hits = np.random.default_rng(0), city.points, 0
         for shape in city.shapes[:20]:
             own = points.inside(shape.bounds)
@@ -91,14 +99,20 @@ def planted(options):
                     (scattered(own, shape.bounds, rng), 3000),
                 )
             )
-            first = Finder(joined(points, copy, decoy)).find(Query(shape), search=Search(1))
+            finder = Finder(joined(points, copy, decoy), Similarity(measure=measure))
+            first = finder.find(Query(shape), search=Search(1))
             found, twin = first.matches[0].place.shape, translate(shape, *offset)
             hits += found.intersection(twin).area >= 0.3 * found.union(twin).area
         return f"{hits} of 20"
 
     cities = (City(options, name) for name in CITIES)
-    header = "Layer", "The noisy copy comes first, noise 0.05", "Noise 0.1"
-    table(header, ((each.name, firsts(each, 0.05), firsts(each, 0.1)) for each in cities))
+    header = "Layer", "Measure", "The noisy copy comes first, noise 0.05", "Noise 0.1"
+    rows = (
+        (city.name, measure.name, firsts(city, measure, 0.05), firsts(city, measure, 0.1))
+        for city in cities
+        for measure in Measure
+    )
+    table(header, rows)
 
 
 def approximate(options):

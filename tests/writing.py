@@ -40,6 +40,7 @@ class Writer(Algorithm):
     """Writes `rows` rows to each output. `before` and `after` are called with its values."""
 
     ID = "writer"
+    TAKES_TABLES = True
     PARAMETERS = (
         kinds.LayerParameter("INPUT", "Points", ""),
         kinds.LayerOutput("OUTPUT", "Places", ""),

@@ -7,7 +7,7 @@ PROFILE ?=
 RUN := scripts/in-qgis
 HEADLESS := QT_QPA_PLATFORM=offscreen $(RUN)
 LINT := $(HEADLESS) --with lint
-BENCHMARKS ?= $(wildcard tests/benchmarks/speed.py tests/benchmarks/atlas.py tests/benchmarks/further.py)
+BENCHMARKS ?= $(wildcard tests/benchmarks/speed/speed.py tests/benchmarks/speed/atlas.py tests/benchmarks/speed/further.py)
 STUDIES ?= yelp suggestions synonyms airbnb vocabularies other_words sites typology change embed grades
 
 .PHONY: help demo test oldest newest lint style types imports qt6 format package install audit
@@ -70,7 +70,7 @@ lexicon: data ## Train the lexicon on the folder DATA
 	$(RUN) --with torch --with teacher python -m similar_regions.core.learn.lexicon "$(DATA)" $(ARGS)
 
 quality: data ## Measure the similarity's quality on the folder DATA
-	$(HEADLESS) python tests/benchmarks/quality.py "$(DATA)" $(ARGS)
+	$(HEADLESS) python tests/benchmarks/quality/quality.py "$(DATA)" $(ARGS)
 
 bench: data ## Measure speed on the folder DATA
 	for script in $(BENCHMARKS); do $(HEADLESS) python $$script "$(DATA)" $(ARGS) || exit; done
@@ -78,11 +78,11 @@ bench: data ## Measure speed on the folder DATA
 world: data ## Measure the command similar-regions on the folder DATA
 	python=$$(scripts/engine-python newest) && links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && \
 	    ln -s "$$PWD" "$$links/similar_regions" && \
-	    PYTHONPATH=$$links "$$python" tests/benchmarks/world_atlas.py "$(DATA)" $(ARGS)
+	    PYTHONPATH=$$links:tests/support "$$python" tests/benchmarks/speed/world_atlas.py "$(DATA)" $(ARGS)
 
 study: data ## Measure category embeddings and topics on the folder DATA
 	for name in $(STUDIES); do \
-	    $(RUN) --with torch --with study python tests/benchmarks/$$name.py "$(DATA)" $(ARGS) || exit; done
+	    $(RUN) --with torch --with study python tests/benchmarks/quality/$$name.py "$(DATA)" $(ARGS) || exit; done
 
 data:
 	@test -d "$(DATA)" || { echo "There is no folder $(DATA). Name one with DATA=folder." >&2; exit 1; }

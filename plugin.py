@@ -63,7 +63,7 @@ class SimilarRegionsPlugin:
         if self._provider is not None:
             QgsApplication.processingRegistry().removeProvider(self._provider)
         if not missing_packages():
-            from .core.embedding.cache import shared_cache
+            from .core.cache import shared_cache
             from .core.gis.sources.reading import forget_layers
 
             forget_layers()

@@ -19,8 +19,8 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from ..core.arrays import NDArray
-from ..core.embedding.grid import Ints
 from ..core.errors import FileError, InputError
+from ..core.regions.grid import Ints
 from ..core.regions.metric import Coordinates
 from .geometry import geometry_column, numbers, positions
 

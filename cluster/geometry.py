@@ -11,8 +11,8 @@ import pyarrow as pa
 from shapely import wkb
 from shapely.errors import ShapelyError
 
-from ..core.embedding.grid import Ints
 from ..core.errors import InputError
+from ..core.regions.grid import Ints
 from ..core.regions.metric import Coordinates
 
 _DEGREES = {"OGC:CRS84", "OGC:CRS84h", "EPSG:4326", "EPSG:4979"}

@@ -24,13 +24,13 @@ from ..core.atlas.shards import Plots, meeting, plot_side
 from ..core.atlas.squares import StoredPoints, by_square, write_points
 from ..core.atlas.zones import WorldFrame, within_zone
 from ..core.attributes.vectors import Attributes
-from ..core.embedding.grid import CellIndex, Ints, cell_keys
 from ..core.embedding.profile import slots_by
 from ..core.embedding.tables import Vectors
 from ..core.embedding.threads import use_one_thread
 from ..core.finder import Similarity
 from ..core.finder.categories import LabelCounts
 from ..core.finder.layers import PreparedLayers
+from ..core.regions.grid import CellIndex, Ints, cell_keys
 from ..core.regions.metric import MetricFrame
 from ..core.regions.points import Bounds, Points
 from .files import ColumnNames, Piece, batches

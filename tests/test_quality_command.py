@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("qgis_app")
 
 @pytest.fixture
 def script(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parent / "benchmarks")
+    monkeypatch.syspath_prepend(Path(__file__).parent / "benchmarks" / "quality")
     return importlib.import_module
 
 

@@ -9,14 +9,14 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..embedding.further.scale import MAX_CLASSES
-from ..embedding.parts.further import FurtherPart
-from ..embedding.parts.part import Part
+from ..embedding.part import Part
 from ..embedding.vectors import NETWORK
 from ..finder import Similarity
 from ..finder.layers import PreparedLayers
 from ..further import FurtherLayer, LayerReading
+from ..further.scale import MAX_CLASSES
 from ..language import tr
+from ..measures.further_layer import FurtherPart
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from .areas.contents import AreaContents, Floats

@@ -6,10 +6,10 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..embedding.grid import Box, CellIndex, Ints, cell_keys
-from ..embedding.shapes import Cover
 from ..finder import Where
+from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from ..regions.points import Bounds
+from ..regions.shapes import Cover
 from .shards import grown, meeting
 
 # Blocks along the side of the squares on which shapes are drawn.

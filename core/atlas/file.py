@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from ..embedding.blocks import SPAN
-from ..embedding.grid import CellIndex, Ints, cell_keys
-from ..embedding.parts.part import Parts
+from ..embedding.part import Parts
 from ..embedding.tables import Vectors
 from ..errors import FileError, InputError
 from ..language import tr
+from ..regions.grid import CellIndex, Ints, cell_keys
 from ..regions.metric import MetricFrame
 from ..regions.points import Bounds, Points
 from .hashing import input_size

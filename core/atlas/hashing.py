@@ -15,13 +15,13 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.blocks import WindowSums
-from ..embedding.measures import parts_of
-from ..embedding.parts.part import Parts, one_for_each_source
+from ..embedding.part import Parts, one_for_each_source
 from ..embedding.profile import LayerProfile
 from ..embedding.tables import Vectors
 from ..embedding.vectors import CATEGORIES
 from ..errors import InputError
 from ..language import tr
+from ..measures.measure import parts_of
 from ..model.network import Layer, Network, SomeNetwork
 
 DIVIDE_AND_ENCODE, DENSE, RANDOM = KINDS = ("divide-and-encode", "dense", "random")

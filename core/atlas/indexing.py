@@ -19,12 +19,12 @@ import numpy as np
 from ..arrays import NDArray
 from ..embedding.blocks import SPAN, Blocks, block_side, by_district, summarise
 from ..embedding.features import FeatureMap
-from ..embedding.grid import CellIndex, Ints, cell_keys, distinct
-from ..embedding.measures import parts_of
-from ..embedding.parts.part import margin_of
+from ..embedding.part import margin_of
 from ..embedding.tables import Vectors
 from ..finder.layers import PreparedLayers
+from ..measures.measure import parts_of
 from ..progress import SILENT, Progress
+from ..regions.grid import CellIndex, Ints, cell_keys, distinct
 from ..regions.points import Bounds, Points
 from .hashing import hash_inputs, input_size, odds
 from .pages import PageReader, PageWriter

@@ -11,15 +11,15 @@ import numpy as np
 from ..arrays import NDArray
 from ..embedding.blocks import SPAN
 from ..embedding.counts import ONE
-from ..embedding.further.grid import SIDE, LayerGrid
-from ..embedding.grid import Box, CellIndex, Ints, cell_keys
-from ..embedding.parts.further import INDEXED_UNIT
-from ..embedding.parts.part import Parts, Term
+from ..embedding.further_grid import SIDE, LayerGrid
+from ..embedding.part import Parts, Term
 from ..embedding.profile import LayerProfile
 from ..embedding.tables import Vectors
 from ..embedding.tiles import CELL
 from ..embedding.windows import BlockRectangles, Rows, chunks, from_levels, to_levels
+from ..measures.further_layer import INDEXED_UNIT
 from ..progress import Progress
+from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from .pages import Column, PageReader, PageWriter
 from .stored_blocks import StoredBlocks
 

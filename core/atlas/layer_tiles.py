@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.further.binning import OUTSIDE, Binning
-from ..embedding.further.grid import SIDE, LayerGrid, Place
-from ..embedding.further.scale import LayerScale
-from ..embedding.further.stored import StoredSource
-from ..embedding.grid import CellIndex, cell_keys, cells_of
+from ..embedding.further_grid import SIDE, LayerGrid, Place
+from ..embedding.further_stored import StoredSource
 from ..embedding.windows import chunks
 from ..further import FurtherLayer, LayerReading
+from ..further.binning import OUTSIDE, Binning
+from ..further.scale import LayerScale
 from ..further.source import Content
 from ..progress import Progress
+from ..regions.grid import CellIndex, cell_keys, cells_of
 from ..regions.points import Points
 from .pages import PageReader, PageWriter
 

@@ -10,9 +10,7 @@ from shapely.geometry import box as rectangle
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..embedding.grid import Ints, cell_size_for
-from ..embedding.measures import parts_of
-from ..embedding.parts.part import reach_of
+from ..embedding.part import reach_of
 from ..embedding.pooling import embed_batches
 from ..embedding.target import difference
 from ..embedding.vectors import CATEGORIES
@@ -22,7 +20,9 @@ from ..finder.comparison import Comparison
 from ..finder.layers import PreparedLayers
 from ..finder.rectangles import Shortlist, best_rectangles
 from ..language import tr
+from ..measures.measure import parts_of
 from ..progress import SILENT, Progress
+from ..regions.grid import Ints, cell_size_for
 from ..regions.points import Bounds
 from .allowed import Allowed
 from .file import Atlas

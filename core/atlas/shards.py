@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.grid import CellIndex, Ints, cell_keys, cells_of
+from ..regions.grid import CellIndex, Ints, cell_keys, cells_of
 from ..regions.points import Bounds
 from .zones import zones_at
 

@@ -14,13 +14,13 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.blocks import SPAN, Blocks
-from ..embedding.grid import Box, CellIndex, Ints, cell_keys
-from ..embedding.parts.part import Term, margin_of
+from ..embedding.part import Term, margin_of
 from ..embedding.tables import Vectors
 from ..embedding.target import Target
 from ..embedding.vectors import CATEGORIES
 from ..embedding.windows import BlockRectangles, chunks
 from ..progress import Progress
+from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from .allowed import Allowed
 from .file import Atlas, Grid
 from .hashing import hamming, hash_inputs

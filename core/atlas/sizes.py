@@ -7,10 +7,10 @@ import math
 from shapely.geometry import box as rectangle
 from shapely.geometry.base import BaseGeometry
 
-from ..embedding.grid import cell_size_for
 from ..errors import InputError
 from ..language import tr
 from ..model.network import Network
+from ..regions.grid import cell_size_for
 
 DEFAULT_REGION_SIZE = 1000.0
 MIN_REGION_SIZE, MAX_REGION_SIZE = 10.0, 1_000_000.0

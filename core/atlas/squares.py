@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..attributes.vectors import Attributes, offsets, spans
-from ..embedding.grid import Box, CellIndex, Ints, cell_keys, cells_of
+from ..regions.grid import Box, CellIndex, Ints, cell_keys, cells_of
 from ..regions.points import Bounds, Points
 from .pages import PageReader, PageWriter
 

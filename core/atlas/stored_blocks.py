@@ -10,8 +10,8 @@ import numpy as np
 from ..arrays import NDArray
 from ..attributes.vectors import spans
 from ..embedding.blocks import Blocks, block_columns, block_side
-from ..embedding.grid import Box, CellIndex, Ints, cell_keys
-from ..embedding.measures import parts_of
+from ..measures.measure import parts_of
+from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from ..regions.points import Bounds
 from .pages import Column, PageReader
 from .settings import AtlasSettings

@@ -14,9 +14,9 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..embedding.grid import Ints
 from ..errors import LimitError
 from ..language import tr
+from ..regions.grid import Ints
 from ..regions.metric import Coordinates, MetricFrame, mapped
 from ..regions.points import Points
 

@@ -15,9 +15,9 @@ import numpy as np
 from ..arrays import NDArray
 from ..model.network import Network
 from ..progress import SILENT, Progress
+from ..regions.grid import Box, CellIndex, Ints, cell_keys, distinct
 from .features import FeatureMap
-from .grid import Box, CellIndex, Ints, cell_keys, distinct
-from .parts.part import Parts, margin_of, one_for_each_source
+from .part import Parts, margin_of, one_for_each_source
 from .profile import LayerProfile
 from .tables import Vectors
 from .vectors import CATEGORIES

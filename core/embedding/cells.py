@@ -12,11 +12,11 @@ from shapely.geometry.base import BaseGeometry
 from ..arrays import NDArray
 from ..attributes.vectors import spans
 from ..progress import SILENT, Progress
+from ..regions.grid import Box, CellIndex, Ints, cell_keys, cells_of
+from ..regions.rings import Rings, grown
+from ..regions.runs import Runs
+from ..regions.shapes import holds, holds_centres
 from .features import FeatureMap
-from .grid import Box, CellIndex, Ints, cell_keys, cells_of
-from .rings import Rings, grown
-from .runs import Runs
-from .shapes import holds, holds_centres
 from .tiles import TILE, Patch
 
 # A shape over more cells than this is looked at in the inhabited tiles only.

@@ -14,9 +14,9 @@ from ..attributes.vectors import spans
 from ..errors import InputError, LimitError
 from ..language import tr
 from ..limits import MAX_TOTAL_WEIGHT
+from ..regions.grid import Box, CellIndex, Ints, cell_keys, cells_of
 from ..regions.points import Points
-from .grid import Box, CellIndex, Ints, cell_keys, cells_of
-from .shapes import holds
+from ..regions.shapes import holds
 
 # Sums are whole multiples of 1 / ONE, so they come out the same in any order.
 ONE = 2**14

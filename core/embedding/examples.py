@@ -9,10 +9,10 @@ import numpy as np
 from shapely.affinity import affine_transform
 from shapely.geometry.base import BaseGeometry
 
+from ..regions.grid import Box
 from ..regions.points import Points
 from .features import FeatureMap
-from .grid import Box
-from .parts.part import Parts, one_for_each_source, reach_of
+from .part import Parts, one_for_each_source, reach_of
 from .perturb import shifted, thinned
 from .pooling import embed
 from .target import Target

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NDArray
+from ..cache import shared_cache
 from ..model.network import Network
+from ..regions.grid import CellIndex, Ints, cell_keys, distinct
 from ..regions.points import Points
-from .cache import shared_cache
 from .counts import ONE, Counts, check_points
-from .grid import CellIndex, Ints, cell_keys, distinct
 from .profile import LayerProfile
 from .tiles import Patch, Tiles
 

@@ -9,11 +9,11 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
+from ..cache import Cache
 from ..progress import SILENT, Progress
-from .cache import Cache
 from .cells import RegionCells
 from .features import FeatureMap
-from .parts.part import Parts, one_for_each_source
+from .part import Parts, one_for_each_source
 from .vectors import RegionVectors
 
 _BATCH, _BATCH_VALUES = 512, 2**21

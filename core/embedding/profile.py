@@ -12,9 +12,9 @@ from ..arrays import NDArray
 from ..model.fabric import Fabric
 from ..model.groups import layer_groups
 from ..model.network import Network
+from ..regions.grid import Ints
 from ..regions.points import Points
 from .counts import Unit
-from .grid import Ints
 
 # An index has a slot for each of a layer's commonest categories; the others share the last slots.
 SLOTS = 128

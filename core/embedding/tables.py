@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NDArray
+from ..regions.grid import Ints
 from .counts import ONE
-from .grid import Ints
 
 Vectors = NDArray[np.float32]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from .distance import Cost
-from .parts.part import Emphasis, Parts, Term
+from .part import Emphasis, Parts, Term
 from .vectors import RegionVectors
 
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import NDArray
+from ..cache import Cache, shared_cache
 from ..model.network import Network
 from ..progress import SILENT, Progress
+from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from ..regions.points import Points
-from .cache import Cache, shared_cache
 from .counts import ONE, Counts
-from .grid import Box, CellIndex, Ints, cell_keys
 from .threads import in_parallel
 
 TILE = 36

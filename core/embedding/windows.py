@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..arrays import NDArray
-from .grid import Box, CellIndex, Ints, cell_keys
+from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from .profile import LayerProfile
 from .tables import Vectors
 

@@ -9,12 +9,12 @@ import numpy as np
 from shapely.geometry import box as rectangle
 
 from ..arrays import NDArray
-from ..embedding.grid import cell_size_for
-from ..embedding.measures import parts_of
-from ..embedding.parts.part import reach_of
+from ..embedding.part import reach_of
 from ..embedding.vectors import RegionVectors
 from ..finder import Finder, Query, Search, Similarity
+from ..measures.measure import parts_of
 from ..progress import Progress
+from ..regions.grid import cell_size_for
 from ..regions.points import Points
 from .climb import SIZE_RATIO
 from .contender import Contender, Pool, Probe

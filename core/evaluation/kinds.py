@@ -8,10 +8,10 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..embedding.shapes import holds
 from ..finder import Finder, Query
 from ..progress import SILENT, Progress
 from ..regions.points import Points
+from ..regions.shapes import holds
 from .agreement import Task
 from .contender import Contender, Pool
 from .engine import Engine

@@ -9,9 +9,9 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..embedding.shapes import holds
 from ..progress import SILENT, Progress
 from ..regions.points import Points
+from ..regions.shapes import holds
 from .lattice import lattice_regions
 from .protocol import Protocol
 from .rectangles import Layer, Positions, grown

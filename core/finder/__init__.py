@@ -1,10 +1,10 @@
 """Points and a query in, explained matches out."""
 
+from ..explain.matches import Answer, Match, Surface
+from ..explain.places import Gap, Place
+from ..explain.reasons import LayerGap, LayerReason
 from .finder import Finder
-from .matches import Answer, Match, Surface
 from .options import DEFAULT_QUEUE_SIZE, Measure, Method, Query, Search, Similarity, Where
-from .places import Gap, Place
-from .reasons import LayerGap, LayerReason
 
 __all__ = [
     "DEFAULT_QUEUE_SIZE",

@@ -12,20 +12,20 @@ from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
 from ..embedding.examples import match_thresholds
-from ..embedding.parts.part import reach_of
-from ..embedding.rings import grown
+from ..embedding.part import reach_of
 from ..embedding.target import Target
 from ..embedding.vectors import CATEGORIES
+from ..explain.captions import Captions
+from ..explain.contrast import Background
+from ..explain.matches import Answer, Match
+from ..explain.places import CountedPlace, Place, PlaceTally
+from ..explain.scale import Scale, grade, sampled_distances, survey_distance
 from ..progress import Progress
 from ..regions.points import Points
-from .captions import Captions
+from ..regions.rings import grown
 from .comparison import Comparison
-from .contrast import Background
 from .layers import PreparedLayers
-from .matches import Answer, Match
 from .options import Measure
-from .places import CountedPlace, Place, PlaceTally
-from .scale import Scale, grade, sampled_distances, survey_distance
 
 Floats = NDArray[np.float64]
 

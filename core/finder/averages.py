@@ -11,8 +11,8 @@ import numpy as np
 from ..arrays import NDArray
 from ..attributes.labels import label_key
 from ..attributes.lexicon import bundled_lexicon
-from ..embedding.grid import cell_keys, cells_of
 from ..embedding.profile import LayerProfile
+from ..regions.grid import cell_keys, cells_of
 from ..regions.points import Points
 from .categories import LabelCounts
 from .vocabulary import Vocabulary

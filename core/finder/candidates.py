@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
+from ..explain.places import PlaceTally
 from ..progress import Progress
 from ..regions.spikes import without_spikes
 from .layers import PreparedLayers
-from .places import PlaceTally
 from .vocabulary import Vocabulary
 
 

@@ -12,19 +12,19 @@ from .. import limits
 from ..arrays import NDArray
 from ..embedding.examples import steered, turned
 from ..embedding.features import FeatureMap
-from ..embedding.grid import Box, cell_size_for
 from ..embedding.pooling import embed_batches, embed_cached, embed_query, resized
 from ..embedding.target import Target
 from ..embedding.vectors import RegionVectors
 from ..errors import InputError, LimitError
+from ..explain.places import Place
 from ..language import tr
 from ..progress import SILENT, Progress
+from ..regions.grid import Box, cell_size_for
 from ..search.spaces import Sizes
 from .candidates import Candidates
 from .further import FurtherComparison
 from .layers import PreparedLayers
 from .options import Measure, Query, Search
-from .places import Place
 from .unmatched import label_warnings
 
 

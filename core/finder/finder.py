@@ -12,15 +12,17 @@ from shapely.geometry.base import BaseGeometry
 from .. import limits
 from ..arrays import NDArray
 from ..embedding.features import FeatureMap
-from ..embedding.grid import Box
-from ..embedding.parts.part import Parts
+from ..embedding.part import Parts
 from ..embedding.pooling import embed
 from ..embedding.target import Target
 from ..embedding.vectors import RegionVectors
 from ..errors import InputError, LimitError
+from ..explain.matches import Answer, Surface
+from ..explain.scale import Scale
 from ..further import FurtherLayer
 from ..language import tr
 from ..progress import SILENT, Progress
+from ..regions.grid import Box
 from ..regions.points import Points
 from ..search.spaces import Sizes
 from ..search.surface import inhabited, similarities
@@ -29,11 +31,9 @@ from .candidates import Candidates
 from .comparison import Comparison
 from .further import layer_parts
 from .layers import PreparedLayers
-from .matches import Answer, Surface
 from .options import Query, Search, Similarity, Where
 from .preview import Preview
 from .rectangles import best_rectangles
-from .scale import Scale
 
 _ALIKE, _ANYWHERE, _TOP_TEN = Similarity(), Where(), Search()
 

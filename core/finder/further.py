@@ -9,22 +9,22 @@ from dataclasses import replace
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
-from ..embedding.cache import shared_cache
-from ..embedding.further.grid import LayerGrid
-from ..embedding.further.scale import LayerScale, scale_of
-from ..embedding.further.stored import StoredSource
-from ..embedding.grid import CellIndex, cell_keys, cells_of
-from ..embedding.parts.further import FurtherPart
+from ..cache import shared_cache
+from ..embedding.further_grid import LayerGrid
+from ..embedding.further_stored import StoredSource
 from ..embedding.vectors import RegionVectors
 from ..errors import InputError
+from ..explain.reasons import Holding, LayerReason
 from ..further import FurtherLayer, LayerReading
+from ..further.scale import LayerScale, scale_of
 from ..further.source import Floats
 from ..language import tr
+from ..measures.further_layer import FurtherPart
 from ..progress import Progress
+from ..regions.grid import CellIndex, cell_keys, cells_of
 from ..regions.points import Points
 from .layers import PreparedLayers
 from .options import Query
-from .reasons import Holding, LayerReason
 
 # A layer with data for less of the query than this cannot describe it.
 _ENOUGH_DATA = 0.25

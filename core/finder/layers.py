@@ -11,19 +11,19 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from .. import limits
-from ..embedding.cache import shared_cache
+from ..cache import shared_cache
 from ..embedding.counts import Counts
 from ..embedding.features import FeatureMap
-from ..embedding.measures import parts_of
-from ..embedding.parts.part import Emphasis
+from ..embedding.part import Emphasis
 from ..embedding.profile import LayerProfile
 from ..errors import InputError, LimitError
+from ..explain.places import Place
 from ..language import tr
+from ..measures.measure import parts_of
 from ..regions.points import Points
 from .averages import borrowed_groups, crowding, share_ratios, with_shares_of
 from .categories import CategoryEdits, LabelCounts, Relabelling
 from .options import Measure, Query, Similarity
-from .places import Place
 from .vocabulary import Vocabulary
 
 T = TypeVar("T")

@@ -10,6 +10,7 @@ from shapely.geometry import box
 
 from ..arrays import NDArray
 from ..errors import InputError
+from ..explain.matches import Answer
 from ..language import tr
 from ..progress import SILENT, Progress
 from ..regions.points import Bounds
@@ -18,7 +19,6 @@ from ..search.ranking import Ranking, ScoredRectangle, Scores
 from .answers import answer, scale_of
 from .comparison import Comparison
 from .layers import PreparedLayers
-from .matches import Answer
 from .options import Query, Search, Where
 from .rectangles import footprints, rules_of
 

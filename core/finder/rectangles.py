@@ -9,10 +9,11 @@ from shapely.geometry import box as rectangle
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..embedding.grid import Ints
 from ..errors import InputError
+from ..explain.matches import Answer
 from ..language import tr
 from ..progress import Progress
+from ..regions.grid import Ints
 from ..search.ranking import Ranking
 from ..search.rules import Rules
 from ..search.scan import Scan
@@ -22,7 +23,6 @@ from ..search.sweep import sweep
 from ..search.windows import Windows
 from .answers import answer, scale_of
 from .comparison import Comparison
-from .matches import Answer
 from .options import Measure, Method, Search, Where
 
 

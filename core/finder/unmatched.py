@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from ..attributes.labels import label_key
+from ..explain.places import Place, short_label
 from ..language import tr
 from .categories import LabelCounts
 from .options import Similarity
-from .places import Place, short_label
 from .vocabulary import Vocabulary
 
 _NAMED = 3

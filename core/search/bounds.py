@@ -19,7 +19,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.counts import ONE
-from ..embedding.parts.part import Term
+from ..embedding.part import Term
 from ..embedding.tables import ROOT_ONE, Repeated, Vectors
 from .ranking import Scores
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.grid import Ints
 from ..progress import Progress
+from ..regions.grid import Ints
 from .bounds import total
 from .group import Group
 from .ranking import Proviso, Ranking, Scores

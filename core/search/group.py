@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..embedding.grid import Box, Ints
 from ..embedding.threads import in_parallel
 from ..progress import Progress
+from ..regions.grid import Box, Ints
 from .bounds import Scorer, total
 from .ranking import Scores
 from .scan import CELL, Scan, TermTables, padded

@@ -12,12 +12,12 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.features import FeatureMap
-from ..embedding.grid import Box, CellIndex, Ints, cell_keys, distinct
-from ..embedding.parts.part import Frames, Term
+from ..embedding.part import Frames, Term
 from ..embedding.target import Target
 from ..errors import LimitError
 from ..language import tr
 from ..progress import Progress
+from ..regions.grid import Box, CellIndex, Ints, cell_keys, distinct
 from .bounds import Scorer, total
 from .ranking import Scores
 from .rules import Rules, RuleTables

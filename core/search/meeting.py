@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..attributes.vectors import spans
-from ..embedding.grid import Ints, cell_keys
+from ..regions.grid import Ints, cell_keys
 
 # Up to this many rectangles, trying every pair is quicker than looking them up.
 _FEW = 64

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.grid import Ints
 from ..progress import SILENT, Progress
+from ..regions.grid import Ints
 from .meeting import FirstMet, meeting
 from .spaces import Sizes, innermost, largest_area
 from .windows import Windows

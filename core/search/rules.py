@@ -8,10 +8,10 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..embedding.grid import Box, CellIndex, Ints
-from ..embedding.shapes import Cover
 from ..embedding.tables import Integral
 from ..progress import SILENT, Progress
+from ..regions.grid import Box, CellIndex, Ints
+from ..regions.shapes import Cover
 from .spaces import LOW, SLOT, Sizes, intersection, largest_area, union
 
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.features import FeatureMap
-from ..embedding.grid import Box, Ints
-from ..embedding.parts.part import Frames
+from ..embedding.part import Frames
 from ..embedding.tables import Integral, Vectors, running_maxima
 from ..embedding.target import Target
 from ..progress import Progress
+from ..regions.grid import Box, Ints
 from .bounds import Scorer
 from .ranking import Scores
 from .spaces import grown

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.counts import ONE
-from ..embedding.grid import Ints
 from ..embedding.tables import Integral
 from ..progress import SILENT, Progress
+from ..regions.grid import Ints
 from .bounds import Scorer, total
 from .ranking import Scores
 from .scan import CELL, Scan, TermTables, padded

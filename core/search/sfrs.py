@@ -12,8 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.grid import Ints
 from ..progress import Progress
+from ..regions.grid import Ints
 from . import screen
 from .bounds import total
 from .branch import Branching

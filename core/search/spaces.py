@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.grid import Box, Ints
+from ..regions.grid import Box, Ints
 
 LOW, HIGH, SLOT = slice(0, 4), slice(4, 8), 8
 

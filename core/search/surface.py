@@ -8,12 +8,12 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.features import FeatureMap
-from ..embedding.further.grid import overlaid
-from ..embedding.grid import Box, CellIndex
-from ..embedding.parts.part import margin_of
+from ..embedding.further_grid import overlaid
+from ..embedding.part import margin_of
 from ..embedding.target import Target
 from ..language import tr
 from ..progress import Progress
+from ..regions.grid import Box, CellIndex
 from .group import Group
 from .scan import Scan
 from .spaces import Sizes

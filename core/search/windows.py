@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..embedding.grid import CellIndex, Ints, cell_keys, distinct, unrepeated
+from ..regions.grid import CellIndex, Ints, cell_keys, distinct, unrepeated
 from .spaces import Sizes
 
 # Sides of a block of anchors. Each divides a tile, so that tiles can be pooled by blocks.

@@ -5,8 +5,8 @@ import pytest
 from shapely.geometry import box
 from test_character import city, district
 
+from similar_regions.core.explain.contrast import Background, Contrast
 from similar_regions.core.finder import Finder, Place, Query
-from similar_regions.core.finder.contrast import Background, Contrast
 from towns import make_points
 
 HOME, THERE = box(0, 0, 1000, 1000), box(10_000, 0, 11_000, 1000)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from qgis.core import QgsCoordinateTransformContext, QgsGeometry, QgsRectangle
 
-from ...core.finder.places import span
+from ...core.explain.places import span
 from ...core.gis.outputs.results import MappedAnswer
 from ...core.gis.projection.frame import Frame, to_degrees
 from ...core.gis.projection.shapes import in_degrees, middles, project_all

@@ -13,8 +13,7 @@ from ... import limits
 from ...arrays import NDArray
 from ...attributes.vectors import spans
 from ...embedding.features import FeatureMap
-from ...embedding.grid import cell_size_for
-from ...embedding.parts.part import Part, one_for_each_source
+from ...embedding.part import Part, one_for_each_source
 from ...embedding.pooling import embed
 from ...embedding.vectors import CATEGORIES
 from ...errors import LimitError
@@ -22,6 +21,7 @@ from ...finder.further import layer_parts
 from ...finder.layers import PreparedLayers
 from ...language import tr
 from ...progress import Progress
+from ...regions.grid import cell_size_for
 from .squares import check_overlap, square_size
 from .themes import NO_FAMILY, CategoryTree
 

@@ -11,8 +11,8 @@ import numpy as np
 from ...arrays import NDArray
 from ...attributes.labels import label_key
 from ...attributes.lexicon import bundled_lexicon
+from ...explain.places import short_label
 from ...finder.layers import PreparedLayers
-from ...finder.places import short_label
 from ...regions.points import Points
 
 NO_FAMILY = -1

@@ -13,9 +13,9 @@ from ...arrays import NDArray
 from ...attributes.vectors import spans
 from ...embedding.counts import Counts
 from ...errors import InputError
+from ...explain.places import short_label
 from ...finder import Query, Similarity
 from ...finder.layers import PreparedLayers
-from ...finder.places import short_label
 from ...language import tr
 from ...progress import Progress
 from ...regions.points import Points

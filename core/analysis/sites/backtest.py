@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 
 from ...arrays import NDArray
-from ...embedding.grid import Ints, cell_keys, cells_of
 from ...evaluation.scores import Score
 from ...progress import Progress
+from ...regions.grid import Ints, cell_keys, cells_of
 from .model import Forecast, SiteModel, ranks
 from .nearby import Floats
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...embedding.grid import Ints
 from ...language import tr
+from ...regions.grid import Ints
 from .factors import Factor, Role
 from .model import SiteModel
 from .nearby import Floats

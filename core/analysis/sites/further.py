@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...embedding.further.binning import CHANNELS, KNOWN, TOTAL, known_area
-from ...embedding.further.grid import SIDE, LayerGrid, overlaid
-from ...embedding.grid import Box
+from ...embedding.further_grid import SIDE, LayerGrid, overlaid
 from ...further import FurtherLayer, LayerReading
+from ...further.binning import CHANNELS, KNOWN, TOTAL, known_area
+from ...regions.grid import Box
 from ...regions.points import Bounds
 from .factors import Factor, FactorSurvey, Role
 from .nearby import Floats, sums_near

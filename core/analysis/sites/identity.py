@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...embedding.grid import Ints
+from ...regions.grid import Ints
 from ...regions.points import Points
 from .nearby import Floats, Scatter
 

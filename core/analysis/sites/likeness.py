@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from shapely.geometry import Point
 
-from ...embedding.grid import Ints, cell_size_for
 from ...finder import Finder
 from ...progress import Progress
+from ...regions.grid import Ints, cell_size_for
 from .nearby import Floats
 
 _NAMED, _AT_ONCE = 3, 256

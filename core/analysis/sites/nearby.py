@@ -9,7 +9,7 @@ import numpy as np
 from ...arrays import NDArray
 from ...attributes.vectors import offsets
 from ...embedding.counts import Counts
-from ...embedding.grid import Box, CellIndex, Ints, cell_keys, cells_of
+from ...regions.grid import Box, CellIndex, Ints, cell_keys, cells_of
 from ...regions.points import Bounds, Points
 
 Floats = NDArray[np.float64]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import NDArray
-from ...embedding.grid import cell_keys, cells_of
+from ...regions.grid import cell_keys, cells_of
 from .factors import Factor, Role
 from .model import SiteModel, Standard, range_width
 from .nearby import Floats, Scatter

@@ -8,10 +8,10 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ...arrays import NDArray
-from ...embedding.grid import Ints, cell_keys, cells_of
-from ...embedding.shapes import holds
 from ...finder import Where
 from ...progress import Progress
+from ...regions.grid import Ints, cell_keys, cells_of
+from ...regions.shapes import holds
 from .identity import SAME_PLACE
 from .nearby import Floats, Scatter
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from ... import limits
 from ...arrays import NDArray
-from ...embedding.grid import Ints
 from ...errors import InputError
 from ...finder import Finder, Search, Similarity, Where
 from ...language import tr
 from ...progress import SILENT, Progress
+from ...regions.grid import Ints
 from ...regions.points import Points
 from .backtest import back_test
 from .drivers import Driver, Explainer

@@ -8,11 +8,11 @@ import numpy as np
 
 from ... import limits
 from ...arrays import NDArray
-from ...embedding.grid import Box, CellIndex, cell_keys, cells_of
 from ...errors import LimitError
 from ...finder import Surface
 from ...language import tr
 from ...progress import SILENT, Progress
+from ...regions.grid import Box, CellIndex, cell_keys, cells_of
 from ...regions.points import Bounds
 from .study import SiteStudy
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...attributes.lexicon import bundled_lexicon
-from ...finder.places import short_label
+from ...explain.places import short_label
 from ...language import tr
 from ...model.groups import layer_groups
 from ...regions.points import Points

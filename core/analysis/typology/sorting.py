@@ -10,11 +10,11 @@ from shapely.geometry.base import BaseGeometry
 
 from ... import limits
 from ...arrays import NDArray
-from ...embedding.parts.further import FurtherPart
 from ...errors import InputError
 from ...finder import Similarity
 from ...finder.layers import PreparedLayers
 from ...language import tr
+from ...measures.further_layer import FurtherPart
 from ...progress import SILENT, Progress
 from ...regions.points import Points
 from ..areas.contents import AreaContents, Floats

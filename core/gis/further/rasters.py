@@ -10,7 +10,7 @@ from osgeo import gdal
 
 from ...arrays import NDArray
 from ...attributes.labels import label_key, label_text
-from ...embedding.cache import shared_cache
+from ...cache import shared_cache
 from ...further.source import (
     SAMPLES,
     Content,

@@ -22,7 +22,7 @@ from qgis.core import (
 )
 
 from ...attributes.labels import label_key
-from ...embedding.cache import shared_cache
+from ...cache import shared_cache
 from ...errors import InputError, LimitError
 from ...further.outlines import Outlines
 from ...further.shapes import FieldValues, ShapeSource

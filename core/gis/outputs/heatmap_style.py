@@ -12,7 +12,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from ...finder.scale import CLOSE, FAIR
+from ...explain.scale import CLOSE, FAIR
 from ...language import tr
 from .raster import stored_scale
 from .styles import RANK_COLOURS

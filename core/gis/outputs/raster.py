@@ -15,8 +15,8 @@ from shapely.geometry import box
 from shapely.geometry.base import BaseGeometry
 
 from ...errors import InputError, LimitError
+from ...explain.scale import Scale
 from ...finder import Surface
-from ...finder.scale import Scale
 from ...language import tr
 from ...limits import MAX_SURFACE_CELLS
 from ...progress import Progress

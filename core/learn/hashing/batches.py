@@ -12,15 +12,15 @@ from ...atlas.hashing import hash_inputs, popularity
 from ...atlas.sizes import cell_sizes
 from ...embedding.blocks import WindowSums, summarise
 from ...embedding.features import FeatureMap
-from ...embedding.grid import Ints, cell_keys, cells_of
-from ...embedding.measures import parts_of, parts_sharing
-from ...embedding.parts.part import Parts
+from ...embedding.part import Parts
 from ...embedding.profile import SLOTS, LayerProfile
 from ...embedding.tables import Vectors
 from ...embedding.vectors import CATEGORIES
 from ...embedding.windows import chunks
+from ...measures.measure import parts_of, parts_sharing
 from ...model.network import Network
 from ...progress import SILENT, Progress
+from ...regions.grid import Ints, cell_keys, cells_of
 from ...regions.points import Points
 from .recipe import HashRecipe
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from ...embedding.grid import Ints
 from ...model.network import Model
+from ...regions.grid import Ints
 from .triplets import TripletBatch
 
 

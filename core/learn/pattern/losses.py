@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from ...embedding.distance import batch_gaps
-from ...embedding.parts.part import Parts
+from ...embedding.part import Parts
 from ...embedding.vectors import NETWORK
 from .recipe import Recipe
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...attributes.vectors import spans
-from ...embedding.grid import Ints
+from ...regions.grid import Ints
 from .sampling import SmallMaps
 
 

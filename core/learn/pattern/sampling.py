@@ -8,8 +8,8 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...attributes.vectors import spans
-from ...embedding.grid import cell_keys, cells_of
 from ...model.inputs import category_codes
+from ...regions.grid import cell_keys, cells_of
 from ...regions.points import Points
 
 # A fuller block is sampled down to fewer, heavier points, for speed.

@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from ...embedding.measures import parts_of
 from ...embedding.vectors import CATEGORIES, NETWORK
+from ...measures.measure import parts_of
 from ...model.inputs import input_size
 from ...model.network import Model
 from ...progress import SILENT, Progress

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...arrays import NDArray
-from ...embedding.grid import Ints
 from ...model.inputs import read_cells
+from ...regions.grid import Ints
 from . import alterations
 from .recipe import Recipe
 from .regions import TrainingRegions

@@ -16,11 +16,11 @@ from similar_regions.core.atlas.hashing import (
 )
 from similar_regions.core.embedding.blocks import SPAN, summarise
 from similar_regions.core.embedding.features import FeatureMap
-from similar_regions.core.embedding.measures import parts_of
 from similar_regions.core.embedding.pooling import embed
 from similar_regions.core.embedding.profile import SLOTS, LayerProfile
 from similar_regions.core.embedding.vectors import CATEGORIES, NETWORK
 from similar_regions.core.errors import InputError
+from similar_regions.core.measures.measure import parts_of
 from similar_regions.core.model.network import bundled_model, load_model
 from towns import clustered, make_points, pattern_target, pooled_by_max
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from shapely.geometry import LineString, Point, box
 
-from similar_regions.core.embedding.cache import Cache
+from similar_regions.core.cache import Cache
 from similar_regions.core.embedding.features import FeatureMap
-from similar_regions.core.embedding.grid import Box, cell_size_for
-from similar_regions.core.embedding.shapes import Cover
 from similar_regions.core.embedding.tiles import TILE
+from similar_regions.core.regions.grid import Box, cell_size_for
+from similar_regions.core.regions.shapes import Cover
 from towns import clustered, pooled_by_max
 
 

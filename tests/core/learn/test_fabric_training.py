@@ -6,11 +6,11 @@ from itertools import cycle, islice
 import numpy as np
 import pytest
 
-from similar_regions.core.embedding.measures import parts_of
 from similar_regions.core.errors import InputError
 from similar_regions.core.learn import tuning
 from similar_regions.core.learn.fabric.cities import City
 from similar_regions.core.learn.fabric.recipe import FABRIC_TUNING, FabricRecipe
+from similar_regions.core.measures.measure import parts_of
 from similar_regions.core.model.fabric import bundled_fabric, with_unknown
 from similar_regions.core.model.fabric_inputs import filtered, rasterise
 from similar_regions.core.model.network import bundled_model

@@ -7,12 +7,12 @@ import pytest
 from shapely.geometry import box
 
 from similar_regions.core.embedding.features import FeatureMap
-from similar_regions.core.embedding.measures import parts_of
 from similar_regions.core.embedding.pooling import embed
 from similar_regions.core.embedding.vectors import CATEGORIES, NETWORK, RegionVectors
 from similar_regions.core.errors import Cancelled, InputError
 from similar_regions.core.learn.pattern.recipe import RECIPES, Recipe
 from similar_regions.core.learn.pattern.triplets import TripletBatch
+from similar_regions.core.measures.measure import parts_of
 from similar_regions.core.model.inputs import read_cells
 from similar_regions.core.model.network import bundled_model, load_model
 from similar_regions.core.progress import Progress

@@ -9,9 +9,9 @@ from shapely.geometry import LineString, Point, Polygon, box
 from shapely.prepared import prep
 
 from census import random_layers
-from similar_regions.core.embedding.grid import Box
 from similar_regions.core.finder import Finder, Measure, Method, Query, Search, Similarity, Where
 from similar_regions.core.progress import SILENT
+from similar_regions.core.regions.grid import Box
 from similar_regions.core.search import branch, screen, sfrs
 from similar_regions.core.search.group import Group
 from similar_regions.core.search.meeting import FirstMet, meeting

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 from qgis.core import QgsCoordinateTransformContext
 
-from ....core.embedding.shapes import holds
 from ....core.finder import Place
 from ....core.gis.outputs.results import MappedAnswer
 from ....core.gis.projection.shapes import to_shape
 from ....core.gis.sources.reading import Reading
+from ....core.regions.shapes import holds
 
 
 def own_counts(

@@ -26,8 +26,8 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
+from ....core.explain.places import span
 from ....core.finder import Match, Place
-from ....core.finder.places import span
 from ....core.gis.outputs.results import MappedAnswer
 from ... import wording
 from .pictures import MAX_DOTS, Colours, Picture

@@ -6,8 +6,8 @@ from qgis.PyQt.QtCore import QEvent, QRectF, QSize, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPaintEvent, QPalette
 from qgis.PyQt.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
+from ....core.explain.places import span
 from ....core.finder import Gap
-from ....core.finder.places import span
 from ... import wording
 from .matchlist import MatchModel
 from .parts import note

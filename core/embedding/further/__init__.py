@@ -1,1 +1,0 @@
-"""Further layers on the grid: their scale, their channels and their tiles."""

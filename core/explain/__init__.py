@@ -1,0 +1,1 @@
+"""What a match means: its score, its grade, and the reasons and captions that go with it."""

@@ -1,0 +1,123 @@
+"""The scale of `score`: from a typical inhabited place, at 0, to a second survey, at 100."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from shapely.affinity import translate
+from shapely.geometry import box
+from shapely.geometry.base import BaseGeometry
+
+from ..arrays import NDArray
+from ..cache import shared_cache
+from ..embedding.examples import points_near
+from ..embedding.features import FeatureMap
+from ..embedding.part import Parts, Term, reach_of
+from ..embedding.perturb import joined, shifted
+from ..embedding.pooling import embed, embed_cached, resized
+from ..embedding.target import Target, difference
+from ..embedding.vectors import RegionVectors
+from ..progress import Progress
+from ..regions.grid import Box, CellIndex, Ints, cell_keys
+
+# The scores from which a match of Similar character is close, and fair.
+CLOSE, FAIR = 70, 50
+# The most that the counts of categories may differ in such a match, where empty land has 1.
+_MIX_GAP = 0.95
+_SAMPLED, _SAMPLED_BY_CNN = 64, 16
+# Sampled squares have 12 cells a side, or that times a power of this, so that queries share them.
+_SIDE, _STEP = 12, 1.6
+# Where a typical place is nearly as near as a second survey, the scale is no steeper than this.
+_LEAST_SPAN = 0.1
+
+
+class Scale(NamedTuple):
+    """The distances of a `typical` inhabited place, and of a second `survey` of the query."""
+
+    typical: float
+    survey: float
+
+    @classmethod
+    def between(cls, typical: float, survey: float) -> Scale:
+        typical = max(typical, _LEAST_SPAN)
+        return cls(typical, min(survey, typical - _LEAST_SPAN))
+
+    def scores(self, distances: Any) -> NDArray[np.float64]:
+        """From -100 to 100."""
+        return np.clip(100 * (self.typical - distances) / (self.typical - self.survey), -100, 100)
+
+    def similarity(self, score: float) -> float:
+        """That of a place with this score."""
+        return 1 / (1 + self.typical - score / 100 * (self.typical - self.survey))
+
+
+def grade(score: float, mix_gap: float) -> str:
+    """Close, fair or weak. Like surroundings cannot make up for holding other things."""
+    if mix_gap > _MIX_GAP or round(score) < FAIR:
+        return "weak"
+    return "close" if round(score) >= CLOSE else "fair"
+
+
+def sampled_distances(
+    features: FeatureMap, target: Target, sampled_side: float, side: float, progress: Progress
+) -> NDArray[np.float64]:
+    """Those of a sample of the inhabited squares, scaled to a query's `side` in cells."""
+    own = max(round(_SIDE * _STEP ** round(np.log(sampled_side / _SIDE) / np.log(_STEP))), 1)
+    squares = shared_cache.get(("typical", own), lambda: _squares(features, own), features)
+
+    def costs(terms: list[Term], parts: Parts, shapes: list[BaseGeometry]) -> NDArray[np.float64]:
+        totals = []
+        for vectors in embed_cached(features, parts, shapes, progress):
+            sides = np.full((2, len(vectors)), [[own], [side]], dtype=np.float64)
+            scaled = resized(parts, vectors, *sides)
+            each = (term.cost.of(difference(term, scaled)) for term in terms)
+            totals.append(sum(each, np.zeros(len(vectors))))
+        return np.concatenate(totals)
+
+    cheap, costly = (
+        [term for term in target.terms if term.costly == each] for each in (False, True)
+    )
+    # The CNN's term follows a square's weight closely, so a few squares tell it for all.
+    rows = _evenly(len(squares), _SAMPLED_BY_CNN)
+    known = costs(costly, target.parts, [squares[row] for row in rows])
+    squared = costs(cheap, [term.part for term in cheap], squares)
+    distances: NDArray[np.float64] = np.sqrt(squared + np.interp(range(len(squares)), rows, known))
+    return distances
+
+
+def survey_distance(features: FeatureMap, shape: BaseGeometry, own: Target) -> float:
+    """That of the same ground with its points drawn again, and each moved by up to a cell."""
+
+    def surveys() -> RegionVectors:
+        points, rng = points_near(features, own.parts, shape), np.random.default_rng(0)
+        # Many points vary less from one survey to the next.
+        rows = rng.integers(len(points), size=(2 if len(points) > 1000 else 4, len(points)))
+        copies = [shifted(points.take(each), features.cell_size, rng) for each in rows]
+        # Side by side on one map, whole cells apart and out of each other's sight.
+        cells = Box.around(shape.bounds, features.cell_size).width + 2 * reach_of(own.parts) + 8
+        offsets = [at * cells * features.cell_size for at in range(len(copies))]
+        row = [replace(each, xy=each.xy + np.array([x, 0])) for each, x in zip(copies, offsets)]
+        shapes = [translate(shape, x) for x in offsets]
+        return embed(features.copy_with(joined(*row)), own.parts, shapes)
+
+    key = "surveys", shape.wkb, tuple(part.source for part in own.parts)
+    return float(own.distances(shared_cache.get(key, surveys, features)).mean())
+
+
+def _evenly(count: int, most: int) -> Ints:
+    """The middle one of each of at most so many equal runs of the numbers below `count`."""
+    runs = min(most, count)
+    return (2 * np.arange(runs, dtype=np.int64) + 1) * count // (2 * runs)
+
+
+def _squares(features: FeatureMap, side: int) -> list[BaseGeometry]:
+    """Evenly spaced in the order of their weight, which steadies their median."""
+    index = features.counts.index
+    keys, square = np.unique(cell_keys(index.cols // side, index.rows // side), return_inverse=True)
+    order = np.argsort(np.bincount(square, features.counts.cell_weights).round(6), kind="stable")
+    chosen = CellIndex(keys[order[_evenly(len(keys), _SAMPLED)]])
+    size = side * features.cell_size
+    corners = zip(chosen.cols.tolist(), chosen.rows.tolist())
+    return [box(col * size, row * size, (col + 1) * size, (row + 1) * size) for col, row in corners]

@@ -1,0 +1,1 @@
+"""Similar character: other places of the same kind."""

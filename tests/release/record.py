@@ -7,24 +7,27 @@ Never run it on the working copy to make a test pass: that would pin the break.
 
 import importlib.util
 import json
+import re
 import sys
-import tempfile
 from pathlib import Path
 
 from qgis.core import QgsApplication
-from release_records import FOLDER, plain
+from release_records import APART, FOLDER, observer, part, plain
 
 
-def write(name, entries):
+def write(file, entries):
     """One entry to a line, with no more digits than the tests compare."""
     rounded = json.loads(json.dumps(plain(entries)), parse_float=lambda text: round(float(text), 6))
     lines = (json.dumps({key: value}, ensure_ascii=False)[1:-1] for key, value in rounded.items())
-    (FOLDER / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    file.with_suffix(".json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def answers(observations):
-    with tempfile.TemporaryDirectory() as folder:
-        return {name: observe(Path(folder)) for name, observe in observations.items()}
+def write_answers(folder, side, observations):
+    observe = observer(observations)
+    found = {name: observe(f"{folder.name}: {name}") for name in observations[folder.name]}
+    for kind in ("answers", *APART):
+        parts = {name: part(answer, kind) for name, answer in found.items()}
+        write(folder / f"{side}_{kind}", {name: held for name, held in parts.items() if held})
 
 
 def record(root):
@@ -36,9 +39,12 @@ def record(root):
     import release_engine as engine
     import release_toolbox as toolbox
 
-    write("arguments", {path: engine.arguments(path) for path in engine.CALLABLES.split()})
-    write("make", {"targets": engine.make_targets(root)})
-    write("engine_answers", answers(engine.ANSWERS))
+    version = re.search(r"^version=(.+)", (root / "metadata.txt").read_text(), re.M)[1]
+    folder = FOLDER / version
+    folder.mkdir(exist_ok=True)
+    write(folder / "arguments", {path: engine.arguments(path) for path in engine.CALLABLES.split()})
+    write(folder / "make", {"targets": engine.make_targets(root)})
+    write_answers(folder, "engine", engine.ANSWERS)
     algorithms = {
         algorithm.name(): {
             "id": algorithm.id(),
@@ -49,10 +55,10 @@ def record(root):
                 for parameter in algorithm.parameterDefinitions()
             },
         }
-        for algorithm in toolbox.provider().algorithms()
+        for algorithm in toolbox.algorithms()
     }
-    write("algorithms", algorithms)
-    write("toolbox_answers", answers(toolbox.ANSWERS))
+    write(folder / "algorithms", algorithms)
+    write_answers(folder, "toolbox", toolbox.ANSWERS)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import numpy as np
 from osgeo import gdal
 from qgis.core import NULL, QgsProcessingContext, QgsProcessingParameterEnum
-from release_records import FIXTURES, city
+from release_records import CHARACTER_MODEL, FIXTURES, city
 
 from layers import ORIGIN, make_layer, provider, run, squares
 
@@ -23,6 +23,10 @@ REFUSED_BEYOND = {
     "NEIGHBOURS": (1, 128),
     "TOPICS": (1, 256),
 }
+
+
+def algorithms():
+    return provider().algorithms()
 
 
 def accepted_values(algorithm, parameter):
@@ -104,9 +108,9 @@ def table(done, name="OUTPUT"):
 
 
 def compared(name, **given):
-    """A run with the released measure, which a model or an atlas brings by itself."""
+    """A run with Same pattern, unless a model brings its own measure."""
     parameters = {"INPUT": points(), "CATEGORY_FIELDS": ["kind"], "QUERY": clusters(0), **given}
-    if provider().algorithm(name).parameterDefinition("MEASURE") and "MODEL" not in given:
+    if "MODEL" not in given:
         parameters["MEASURE"] = 1
     return run(name, **parameters)
 
@@ -114,6 +118,40 @@ def compared(name, **given):
 def matches(name="find", **given):
     done = compared(name, **{"COUNT": 2, **given})
     return {output: table(done, output) for output in ("OUTPUT", "GAPS") if output in done.outputs}
+
+
+def alike(name="find", **given):
+    """With the default measure of 0.2.0."""
+    return matches(name, MODEL=str(CHARACTER_MODEL), **given)
+
+
+def tracts():
+    corners = range(-2625, 3000, 750)
+    middles = [(x, y) for x in corners for y in corners]
+    residents = np.random.RandomState(3).randint(50, 4000, len(middles)).tolist()
+    return squares(*middles, side=750, rows=residents, fields="residents:integer")
+
+
+def fields(name, *outputs, **given):
+    """The fields of an analysis. Its figures are estimates, which a later release may improve."""
+    given = {"INPUT": points(), "CATEGORY_FIELDS": ["kind"], **given}
+    done = run(name, **given, **dict.fromkeys(outputs, TABLE))
+    found = {each: table(done, each) for each in outputs}
+    return {
+        each: {key: held for key, held in layer.items() if key != "rows"}
+        for each, layer in found.items()
+    }
+
+
+def stores():
+    columns = city(1)
+    return make_layer(columns["xy"][::17] + ORIGIN, columns["size"][::17].tolist(), "sales:double")
+
+
+def vector_fields(_):
+    """The number of columns follows the model."""
+    held = fields("embed", "OUTPUT", AREAS=clusters(0, 1))["OUTPUT"]["fields"]
+    return {name: held.get(name) for name in ("v_1", "v_2", "points", "colour")}
 
 
 def heatmap(folder, **given):
@@ -157,7 +195,7 @@ def own_place(_):
     return [bool(np.abs(done.middles()[0]).max() < 200) for done in runs]
 
 
-ANSWERS = {
+FIRST = {
     "find": lambda _: matches(GAPS=TABLE),
     "find round points": lambda _: matches(QUERY=sites(0, 3), RADIUS=450, QUERY_ID_FIELD="shop"),
     "find weighted tags": lambda _: matches(
@@ -186,3 +224,25 @@ ANSWERS = {
     "suggestions of embeddings 1": suggestions,
     "topics of topic model 1": topics,
 }
+SECOND = {
+    "find": lambda _: alike(GAPS=TABLE),
+    "find round points": lambda _: alike(QUERY=sites(0, 3), RADIUS=450, QUERY_ID_FIELD="shop"),
+    "find abroad": lambda _: alike(REFERENCE=points(2, 400), TURN=True),
+    "find like any": lambda _: alike(LIKE=clusters(3), LIKE_ANY=True),
+    "find in filtered points": lambda _: alike(FILTER="size > 1", MATCH_LABELS=False),
+    "find with further layers": lambda _: alike(
+        LAYERS=[tracts()], LAYER_RULES=[1, "residents", "amount", 1], GAPS=TABLE
+    ),
+    "rank": lambda _: alike("rank", CANDIDATES=clusters(4, 0, 2), COUNT=0),
+    "heatmap": lambda folder: heatmap(folder, MODEL=str(CHARACTER_MODEL)),
+    "fields of sites": lambda _: fields(
+        "sites", "OUTPUT", "BACKTEST", SITES=stores(), PERFORMANCE_FIELD="sales", SPACING=100
+    ),
+    "fields of typology": lambda _: fields("typology", "OUTPUT", TYPES=3, REGION_SIZE=700),
+    "fields of change": lambda _: fields(
+        "change", "OUTPUT", REFERENCE=points(1, 500), REGION_SIZE=700
+    ),
+    "fields of embed": vector_fields,
+    "fields of matchcategories": lambda _: fields("matchcategories", "OUTPUT"),
+}
+ANSWERS = {"0.1.0": FIRST, "0.2.0": SECOND}

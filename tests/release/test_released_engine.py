@@ -1,16 +1,18 @@
-"""A Python program or a make command that was written against the release keeps working."""
+"""A Python program or a make command that was written against a release keeps working."""
 
 from pathlib import Path
 
 import pytest
 from release_engine import ANSWERS, arguments, make_targets
-from release_records import breaks, plain, recorded
+from release_records import APART, breaks, entry, observer, part, plain, recorded
+
+observe = observer(ANSWERS)
 
 
 @pytest.mark.parametrize("path", recorded("arguments"))
 def test_arguments_keep_their_names_order_and_defaults(path):
     # By position up to the first that takes only a keyword, and by name from there on.
-    released, today = recorded("arguments")[path], plain(arguments(path))
+    released, today = recorded("arguments")[path], plain(arguments(entry(path)))
     by_position = [each for each in released if each[1] != "KEYWORD_ONLY"]
     assert [each[:2] for each in today[: len(by_position)]] == [each[:2] for each in by_position]
     defaults = {name: default for name, _, default in today}
@@ -21,12 +23,27 @@ def test_arguments_keep_their_names_order_and_defaults(path):
 
 
 @pytest.mark.parametrize("name", recorded("engine_answers"))
-def test_the_engine_answers_as_the_release_did(name, tmp_path):
-    assert not breaks(recorded("engine_answers")[name], plain(ANSWERS[name](tmp_path)))
+def test_the_engine_answers_as_the_release_did(name):
+    assert not breaks(recorded("engine_answers")[name], observe(name))
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [(kind, name) for kind in APART for name in recorded(f"engine_{kind}")]
+)
+def test_the_engine_scores_and_explains_as_the_release_did(kind, name):
+    assert not breaks(recorded(f"engine_{kind}")[name], observe(name))
 
 
 def test_every_make_target_remains():
-    assert set(recorded("make")["targets"]) <= set(make_targets(Path(__file__).parents[2]))
+    for targets in recorded("make").values():
+        assert set(targets) <= set(make_targets(Path(__file__).parents[2]))
+
+
+def test_each_value_of_an_answer_goes_into_one_record():
+    answer = {"cell": 70, "rows": [{"rank": 1, "score": 50, "shared": "bar"}]}
+    assert part(answer, "answers") == {"cell": 70, "rows": [{"rank": 1}]}
+    assert part(answer, "scores") == {"rows": [{"score": 50}]}
+    assert part(answer, "captions") == {"rows": [{"shared": "bar"}]}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A script, a model or a command line that was written against the release keeps working."""
+"""A script, a model or a command line that was written against a release keeps working."""
 
 from difflib import get_close_matches
 
@@ -6,7 +6,7 @@ import pytest
 
 pytest.importorskip("qgis")
 
-from release_records import breaks, plain, recorded
+from release_records import APART, breaks, entry, observer, plain, recorded
 from release_toolbox import ANSWERS, accepts, choices, interface
 
 from layers import provider
@@ -14,14 +14,15 @@ from layers import provider
 pytestmark = pytest.mark.usefixtures("qgis_app")
 
 ALGORITHMS = recorded("algorithms")
+observe = observer(ANSWERS)
 
 
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_an_algorithm_keeps_its_id_parameters_and_outputs(name):
-    algorithm, released = provider().algorithm(name), ALGORITHMS[name]
+    algorithm, released = provider().algorithm(entry(name)), ALGORITHMS[name]
     today = plain(interface(algorithm))
     assert algorithm.id() == released["id"]
-    if "EXCLUDE_QUERY" in today["parameters"]:
+    if name.startswith("0.1.0") and "EXCLUDE_QUERY" in today["parameters"]:
         # Its default only ticks the dialog's box. What leaving it out means is among the answers.
         assert today["parameters"]["EXCLUDE_QUERY"]["default"] in (None, True)
         today["parameters"]["EXCLUDE_QUERY"]["default"] = None
@@ -32,7 +33,7 @@ def test_an_algorithm_keeps_its_id_parameters_and_outputs(name):
 
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_a_parameter_takes_every_value_that_it_took(name):
-    algorithm, released = provider().algorithm(name), ALGORITHMS[name]
+    algorithm, released = provider().algorithm(entry(name)), ALGORITHMS[name]
     for parameter, values in released["accepted"].items():
         refused = [v for v in values if not accepts(algorithm.parameterDefinition(parameter), v)]
         assert not refused, parameter
@@ -44,5 +45,12 @@ def test_a_parameter_takes_every_value_that_it_took(name):
 
 
 @pytest.mark.parametrize("name", recorded("toolbox_answers"))
-def test_the_toolbox_answers_as_the_release_did(name, tmp_path):
-    assert not breaks(recorded("toolbox_answers")[name], plain(ANSWERS[name](tmp_path)))
+def test_the_toolbox_answers_as_the_release_did(name):
+    assert not breaks(recorded("toolbox_answers")[name], observe(name))
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [(kind, name) for kind in APART for name in recorded(f"toolbox_{kind}")]
+)
+def test_the_toolbox_scores_and_explains_as_the_release_did(kind, name):
+    assert not breaks(recorded(f"toolbox_{kind}")[name], observe(name))

@@ -1,4 +1,4 @@
-"""`make quality` on the public data, and the sheet of the test By eye."""
+"""`make quality` on the public data and on made-up towns, and the sheet of the test By eye."""
 
 import csv
 import importlib
@@ -7,8 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from shapely.geometry import Point, box
 
-from towns import districts
+from similar_regions.core.attributes.space2vec.embeddings import Embeddings
+from similar_regions.core.evaluation.baselines import TOTALS
+from similar_regions.core.evaluation.protocol import Protocol
+from similar_regions.core.evaluation.suite import OURS, rankers_of
+from similar_regions.core.finder import Similarity
+from similar_regions.core.model.network import BUNDLED_PATH
+from towns import clustered, districts, make_points
 
 pytestmark = pytest.mark.usefixtures("qgis_app")
 
@@ -55,3 +62,74 @@ def test_the_sheet_hides_the_measures_and_its_answers_reach_the_right_one(
     assert [sum(each.values()) for each in by_eye.score(tmp_path).values()] == [5, 0]
     with pytest.raises(SystemExit, match="has a sheet already"):
         by_eye.write_sheet(tmp_path, tmp_path, measures, seed=0)
+
+
+def test_kinds_ranks_polygons_with_enough_points_far_from_each_other(script):
+    town, centres, kind = districts()
+    # A circle's bounds reach the points, but the circle does not. Its twin must not count twice.
+    shapes = [Point(*centre).buffer(500) for centre in [centres[0] + 480, *centres, centres[0] + 1]]
+    groups = np.array(["none", *map(str, kind), "0"])
+    kinds = script("kinds").Kinds(town, shapes, Protocol(region_size=1100, squares=12))
+    assert sorted(kinds.order) == list(range(1, len(shapes)))
+    ours, rivals = rankers_of({OURS: Similarity()}, ["root"])
+    for measure in ours[0], *rivals:
+        lookalikes = kinds.lookalikes(measure)
+        assert kinds.same_group(lookalikes, groups).value == 1
+        assert kinds.same_group(lookalikes, np.arange(len(shapes)).astype(str)).value == 0
+        assert kinds.agreement(lookalikes, (groups == "0")[:, None] * 1.0).value == pytest.approx(1)
+        for query, row in zip(kinds.order, kinds.order[lookalikes]):
+            assert query not in row and not {1, len(shapes) - 1} <= set(row)
+
+
+def test_densities_see_the_kind_of_polygons_whose_totals_differ_only_by_their_size(script):
+    rng = np.random.default_rng(0)
+    sides, dense = rng.uniform(300, 1500, 40), np.arange(40) % 2
+    shapes = [box(5000 * n, 0, 5000 * n + side, side) for n, side in enumerate(sides)]
+    xy = [
+        rng.uniform(s.bounds[:2], s.bounds[2:], (int(s.area * (1 + d) / 5000), 2))
+        for s, d in zip(shapes, dense)
+    ]
+    kinds = script("kinds").Kinds(make_points(np.vstack(xy)), shapes, Protocol(region_size=1100))
+    totals, densities = (
+        kinds.same_group(kinds.lookalikes(measure), dense.astype(str)).value
+        for measure in (TOTALS["z-scores"], script("kinds").DENSITIES[1])
+    )
+    assert totals < 0.7 and densities == 1
+
+
+@pytest.fixture
+def folder(tmp_path):
+    town = clustered(3, count=3000, side=12_000, kinds=24)
+    (tmp_path / "test").mkdir()
+    labels = np.array(town.attributes.labels)[town.attributes.categories]
+    rows = (
+        f"{x / 111e3},{y / 111e3},{label},about {label}" for (x, y), label in zip(town.xy, labels)
+    )
+    (tmp_path / "test" / "town.csv").write_text("\n".join(["lon,lat,category,text", *rows]))
+    return tmp_path
+
+
+def test_the_command_compares_models_layouts_and_embeddings(script, folder, capsys):
+    keys = ("kind 0", "kind 1")
+    related, shares = np.array([[0, 1], [1, 0]], np.int32), np.full((2, 2), 0.5, np.float32)
+    Embeddings(keys, keys, related, shares).save(folder / "kinds.npz")
+    options = (
+        "--layers town --tests reframed --regions 50 --queries 4 --baselines idf --layouts 0 1"
+    )
+    files = ["--models", str(BUNDLED_PATH), "--embeddings", str(folder / "kinds.npz")]
+    script("quality").main([str(folder), *options.split(), *files])
+    lines = capsys.readouterr().out.splitlines()
+    assert "| Measure | Reframed (MRR, n=4) |" in lines
+    names = {line.split(" | ")[0][2:] for line in lines if " to " in line}
+    assert names >= {
+        "bundled, LAYOUT 0",
+        "bundled, LAYOUT 1 with EMBEDDINGS",
+        "Cosine with IDF (SVSM)",
+        "Reframed: MRR",
+    }
+
+
+def test_the_command_can_use_topic_vectors(script, folder, capsys):
+    options = "--layers town --topics text --tests scattered --regions 5 --baselines"
+    script("quality").main([str(folder), *options.split()])
+    assert "3,000 points, 16 categories" in capsys.readouterr().out

@@ -1,8 +1,13 @@
-"""Run Agreement and Signature: among the squares of a lattice, and through `find` itself."""
+"""Are a query's look-alikes places of its kind?
+
+Agreement compares them in outside data, Signature in the category that stands out in the query, and
+Hidden categories in categories that the ranker was not shown.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from shapely.geometry import box as rectangle
@@ -12,14 +17,11 @@ from ..errors import InputError
 from ..finder import Finder, Query, Search, Where
 from ..language import tr
 from ..progress import Progress
-from .agreement import Task
-from .contender import Contender, Pool
-from .engine import Engine
-from .lattice import LOOKALIKES, far_apart, lattice_regions, nearest_distinct, overlaps
-from .protocol import Protocol, Trial
-from .rectangles import Boxes
+from ..regions.points import Points
+from .protocol import Protocol, Trial, lattice_regions
+from .rankers import Engine, Pool, Ranker
+from .rectangles import Boxes, Layer, gaps, iou
 from .scores import Bootstrap, Outcome
-from .signature import Signatures
 from .truth import Truth
 
 _USELESS = (
@@ -27,10 +29,22 @@ _USELESS = (
     "of its categories has over 2% of the whole."
 )
 
+LOOKALIKES = 5
+# Marks a look-alike for which no room was left.
+NONE = -1
+
+_LEAST_COUNT = 8
+_LEAST_RATIO = 5
+
+_COMMONEST = 60
+_REGIONS = 1500
+_NEIGHBOURS = 5
+_GAP = 200
+
 
 def lookalikes(
     pool: Pool,
-    measures: Sequence[Contender],
+    measures: Sequence[Ranker],
     protocol: Protocol,
     progress: Progress,
     truths: Sequence[Truth] = (),
@@ -84,7 +98,7 @@ class _LookalikeTests:
         for _, _, task in self._tasks:
             self._with_truth |= task.asked
 
-    def among_squares(self, measures: Sequence[Contender], progress: Progress) -> Iterator[Outcome]:
+    def among_squares(self, measures: Sequence[Ranker], progress: Progress) -> Iterator[Outcome]:
         asked = np.flatnonzero(self._with_truth | self._signed)
         errors, shares = {}, {}
         for row, measure in enumerate(measures):
@@ -152,3 +166,167 @@ class _LookalikeTests:
             ones = np.ones(len(signed))
             scores = {name: ratio(each, ones, signed) for name, each in shares.items()}
             yield Outcome(Trial.SIGNATURE, "share", self._queries[signed], scores, free=free)
+
+
+def far_apart(queries: Boxes, regions: Boxes, distance: float) -> NDArray[np.bool_]:
+    """Whether at least `distance` lies between each query and each region."""
+    return np.array([gaps(regions, query) >= distance * (1 - 1e-9) for query in queries])
+
+
+def overlaps(boxes: Boxes) -> NDArray[np.bool_]:
+    """Whether each two rectangles share some area."""
+    return np.array([iou(boxes, box) > 0 for box in boxes])
+
+
+def nearest_distinct(
+    distances: NDArray[np.float64], allowed: NDArray[np.bool_], overlapping: NDArray[np.bool_]
+) -> NDArray[np.int64]:
+    """Each query's nearest allowed regions, none of which overlaps a nearer one: (queries, 5)."""
+    # Rounded, so that the last bits of a sum cannot settle a tie.
+    left = np.where(allowed, distances.round(9), np.inf)
+    picked = np.empty((len(left), LOOKALIKES), dtype=np.int64)
+    for place in range(LOOKALIKES):
+        nearest = left.argmin(axis=1)
+        picked[:, place] = np.where(left[np.arange(len(left)), nearest] < np.inf, nearest, NONE)
+        left[overlapping[nearest]] = np.inf
+    return picked
+
+
+class Task:
+    """One table of truth, with each column standardised over the regions that have it.
+
+    `far` (queries, regions) marks the regions far enough from each query. The queries are the
+    first of the regions.
+    """
+
+    def __init__(self, table: NDArray[np.float64], far: NDArray[np.bool_]) -> None:
+        self.known = np.asarray(np.isfinite(table).all(axis=1))
+        held = table[self.known] if self.known.any() else np.zeros((1, table.shape[1]))
+        self._mean, spread = held.mean(axis=0), held.std(axis=0)
+        # The mean of equal values wavers in its last bits, which is no variation.
+        self._varies = spread > 1e-9 * np.abs(self._mean)
+        self._spread = spread[self._varies]
+        self.rows = self.standardised(table)
+        self.allowed = far & self.known
+        others = self.allowed.sum(axis=1)
+        self.asked = self.known[: len(far)] & (others >= LOOKALIKES) & self._varies.any()
+        rows = np.where(self.known[:, None], self.rows, 0)
+        own, squares = rows[: len(far)], (rows**2).sum(axis=1)
+        total = self.allowed @ squares - 2 * (own * (self.allowed @ rows)).sum(axis=1)
+        # Each query's mean squared difference from all far regions: what a random pick would get.
+        self.chance = total / np.maximum(others, 1) + squares[: len(far)]
+
+    def standardised(self, table: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Rows of truth in this task's units."""
+        return (table - self._mean)[..., self._varies] / self._spread
+
+    def errors(self, lookalikes: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Each query's mean squared difference from its look-alikes among the regions."""
+        rows = np.where((lookalikes == NONE)[..., None], np.nan, self.rows[lookalikes])
+        return self.errors_from(np.arange(len(lookalikes)), rows)
+
+    def errors_from(
+        self, queries: NDArray[np.int64], rows: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """Each query's mean squared difference from standardised `rows` (queries, 5, columns).
+
+        Look-alikes without truth are left out, and a query with no others counts as chance.
+        """
+        squares = ((rows - self.rows[queries, None]) ** 2).sum(axis=2)
+        counts = np.isfinite(squares).sum(axis=1)
+        means = np.nansum(squares, axis=1) / np.maximum(counts, 1)
+        return np.where(counts > 0, means, self.chance[queries])
+
+
+class Signatures:
+    """The category that stands out most in each query, where one does and can be found again.
+
+    `far` (queries, regions) marks the regions far enough from each query. The queries are the
+    first of the pool's regions.
+    """
+
+    def __init__(self, pool: Pool, far: NDArray[np.bool_], overlapping: NDArray[np.bool_]) -> None:
+        self._layer = pool.layer
+        points = pool.layer.points
+        # A typical point counts as one, so that the unit of a weight field does not matter.
+        self._unit = float(np.median(points.weights))
+        counts = self._counts(pool.boxes)
+        own, totals = counts[: len(far)], points.sums()
+        expected = own.sum(axis=1, keepdims=True) * totals / totals.sum()
+        ratio = np.divide(own, expected, out=np.ones_like(own), where=own > expected)
+        keyness = np.where(own > expected, own * np.log(ratio) - own + expected, 0)
+        self.categories = keyness.argmax(axis=1)
+        chosen = np.arange(len(own)), self.categories
+        self._wanted = own[chosen] / 2
+        held = counts[:, self.categories].T
+        self._holds = held >= self._wanted[:, None]
+        fullest = nearest_distinct(-held, far & self._holds, overlapping)
+        stands_out = (own[chosen] >= _LEAST_COUNT) & (ratio[chosen] >= _LEAST_RATIO)
+        self.asked = stands_out & (fullest != NONE).all(axis=1)
+
+    def shares(self, lookalikes: NDArray[np.int64]) -> NDArray[np.float64]:
+        """The share of each query's look-alikes that hold half as much of its signature."""
+        holds = np.take_along_axis(self._holds, lookalikes, axis=1) & (lookalikes != NONE)
+        return holds.sum(axis=1) / LOOKALIKES
+
+    def share_of(self, query: int, results: Boxes) -> float:
+        """The share of one query's results, which may be any rectangles, that hold as much."""
+        held = self._counts(results)[:, self.categories[query]]
+        return float((held >= self._wanted[query]).sum() / LOOKALIKES)
+
+    def _counts(self, boxes: Boxes) -> NDArray[np.float64]:
+        return self._layer.counts(boxes) / self._unit
+
+
+def hidden_categories(
+    pool: Pool, measures: Sequence[Ranker], protocol: Protocol, progress: Progress
+) -> list[Outcome]:
+    """Predict each region's hidden counts from its most similar regions.
+
+    There is no outcome if nothing can be hidden, or if the hidden counts do not vary.
+    """
+    sums = pool.layer.points.sums()
+    hidden = np.argsort(-sums, kind="stable")[: min(_COMMONEST, np.count_nonzero(sums))][1::3]
+    if not len(hidden):
+        return []
+    boxes = pool.boxes[:_REGIONS]
+    truth = np.sqrt(pool.layer.counts(boxes)[:, hidden])
+    shown = Pool(Layer(without_categories(pool.layer.points, hidden)), boxes, progress)
+    queries, asked, predicted = boxes[: protocol.predictions], [], []
+    for index, query in enumerate(queries):
+        progress.step(index / len(queries))
+        far = np.flatnonzero(gaps(boxes, query) > _GAP * protocol.scale)
+        if len(far) >= _NEIGHBOURS and len(shown.layer.rows(query)):
+            distances = np.array([measure.probe(shown, query).to_pool() for measure in measures])
+            # The regions are in random order, so a tie gives a random pick.
+            nearest = np.argsort(distances[:, far].round(9), axis=1, kind="stable")
+            asked.append(index)
+            predicted.append(truth[far[nearest[:, :_NEIGHBOURS]]].mean(axis=1))
+    if not asked or not np.ptp(truth[asked], axis=0).any():
+        return []
+    bootstrap = Bootstrap(boxes[asked], protocol)
+    scores = {
+        measure.name: bootstrap.r_squared(truth[asked], rows)
+        for measure, rows in zip(measures, np.swapaxes(predicted, 0, 1))
+    }
+    return [Outcome(Trial.HIDDEN, "R²", boxes[asked], scores)]
+
+
+def without_categories(points: Points, categories: NDArray[np.integer]) -> Points:
+    """The layer with no trace of some categories.
+
+    A point that has others too keeps its amounts of those, and only their share of its weight.
+    """
+    entries = points.attributes
+    kept = ~np.isin(entries.categories, categories)
+    owners = entries.owners()
+    whole = np.bincount(owners, entries.values, len(points))
+    share = np.bincount(owners, entries.values * kept, len(points)) / np.where(whole > 0, whole, 1)
+    kept &= share[owners] > 0
+    attributes = replace(
+        entries,
+        starts=np.concatenate([[0], np.cumsum(np.bincount(owners[kept], minlength=len(points)))]),
+        categories=entries.categories[kept],
+        values=entries.values[kept] / share[owners[kept]],
+    )
+    return Points(points.xy, attributes, points.weights * share).take(np.flatnonzero(share))

@@ -154,3 +154,18 @@ class Protocol:
                 ).format(_FEWEST_PLACES, more_than, len(points), places[size], size, remedy)
             )
         return replace(self, region_size=size, more_than=more_than)
+
+
+def lattice_regions(layer: Layer, protocol: Protocol) -> Boxes:
+    """The squares, half a side apart, that hold enough points.
+
+    They are in random order, so that the first few are a sample and a tie gives a random pick.
+    """
+    step = protocol.square / 2
+    cells, counts = occupied_cells(layer.points, step)
+    quarters = np.array([0, 1, 1j, 1 + 1j])
+    corners, corner = np.unique((cells[:, None] - quarters).ravel(), return_inverse=True)
+    corners = corners[np.bincount(corner, np.repeat(counts, 4)) >= protocol.square_points]
+    corners = protocol.rng(Trial.AGREEMENT).permutation(corners)[: protocol.regions]
+    west, south = corners.real, corners.imag
+    return np.column_stack([west, south, west + 2, south + 2]) * step

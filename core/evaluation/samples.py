@@ -12,8 +12,7 @@ from ..arrays import NDArray
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from ..regions.shapes import holds
-from .lattice import lattice_regions
-from .protocol import Protocol
+from .protocol import Protocol, lattice_regions
 from .rectangles import Layer, Positions, grown
 
 # Along the side of a region, which then has 400 samples of the ground.
@@ -45,7 +44,7 @@ class Ground:
         self.xy = xy[self._positions.order]
 
     def samples(self, shapes: Sequence[BaseGeometry], progress: Progress = SILENT) -> ShapeSamples:
-        """Samples of shapes of any kind. Those far from every region give none."""
+        """Samples of shapes of any kind. Shapes far from every region give none."""
         parts = [(np.empty((0, 2)), np.empty(0), np.empty(0, dtype=np.int64))]
         for index, shape in enumerate(shapes):
             progress.step(index / len(shapes))

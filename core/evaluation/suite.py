@@ -15,17 +15,13 @@ from ..language import tr
 from ..model.network import BUNDLED_PATH, load_model
 from ..progress import SILENT, Progress
 from ..regions.points import Points
-from .baselines import COUNTING
-from .contender import Contender, Pool
-from .engine import Engine
-from .hidden import hidden_categories, without_categories
-from .lookalikes import lookalikes
+from .baselines import COUNTING, TOTALS
+from .lookalikes import hidden_categories, lookalikes, without_categories
 from .protocol import Protocol, Trial
-from .recognition import rank_copies, scattered
+from .rankers import Engine, Pool, Ranker
+from .recognition import rank_copies, scattered, second_survey, stable
 from .rectangles import Layer
 from .scores import Outcome, Score, mean_scores
-from .searches import second_survey, stable
-from .totals import TOTALS
 from .truth import Truth
 
 OURS = "Similar Regions"
@@ -106,7 +102,7 @@ def evaluate(
     """
     named = {OURS: settings} if isinstance(settings, Similarity) else settings
     first = next(iter(named.values()))
-    ours, rivals = contenders(named, baselines)
+    ours, rivals = rankers_of(named, baselines)
     measures = [*ours, *rivals]
     alone = [m.on_points_alone() if isinstance(m, Engine) else m for m in measures]
     points = without_ignored(points, first)
@@ -145,9 +141,9 @@ def is_character(similarity: Similarity) -> bool:
     return similarity.measure == Measure.CHARACTER
 
 
-def contenders(
+def rankers_of(
     settings: Mapping[str, Similarity], baselines: Sequence[str]
-) -> tuple[list[Engine], list[Contender]]:
+) -> tuple[list[Engine], list[Ranker]]:
     """The engine at each setting, then the first one's layout alone; and the named baselines."""
     first = next(iter(settings.values()))
     ours = [Engine(name, similarity) for name, similarity in settings.items()]
@@ -159,7 +155,7 @@ def contenders(
     return ours, [_baseline(name) for name in baselines if name != "pattern" or is_character(first)]
 
 
-def _baseline(name: str) -> Contender:
+def _baseline(name: str) -> Ranker:
     if name == "cnn":
         model = load_model(BUNDLED_PATH.with_name("paper.npz"))
         return Engine("Max-pooled CNN (paper)", Similarity(layout=1, model=model))

@@ -15,10 +15,10 @@ import numpy as np
 from qgis.core import QgsApplication
 from shapely.geometry import box
 
+from command import layer_path
 from outside_truth import frame_of, outlines
 from similar_regions.core.dataset import read_csv
-from similar_regions.core.evaluation.command import layer_path
-from similar_regions.core.evaluation.lattice import LOOKALIKES
+from similar_regions.core.evaluation.lookalikes import LOOKALIKES
 from similar_regions.core.finder import Finder, Measure, Query, Search, Similarity
 
 # West, south, east and north, in degrees.

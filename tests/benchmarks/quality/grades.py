@@ -12,13 +12,12 @@ import numpy as np
 from qgis.core import QgsApplication
 from shapely.geometry import box
 
+from command import layer_path
 from outside_truth import TASKS, CityTruth, frame_of
 from similar_regions.core.attributes.onehot import one_hot
 from similar_regions.core.dataset import read_columns, read_csv
-from similar_regions.core.evaluation.agreement import Task
-from similar_regions.core.evaluation.command import layer_path
-from similar_regions.core.evaluation.lattice import far_apart, lattice_regions
-from similar_regions.core.evaluation.protocol import STANDARD_SIZE, Protocol
+from similar_regions.core.evaluation.lookalikes import Task, far_apart
+from similar_regions.core.evaluation.protocol import STANDARD_SIZE, Protocol, lattice_regions
 from similar_regions.core.evaluation.rectangles import Layer
 from similar_regions.core.evaluation.samples import Ground
 from similar_regions.core.finder import Finder, Query

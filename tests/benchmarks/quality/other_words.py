@@ -15,8 +15,8 @@ import numpy as np
 from similar_regions.core.attributes.lexicon import bundled_lexicon, lexicon
 from similar_regions.core.attributes.onehot import one_hot
 from similar_regions.core.dataset import read_columns, read_csv
-from similar_regions.core.evaluation.engine import Engine
 from similar_regions.core.evaluation.protocol import STANDARD_SIZE, Protocol
+from similar_regions.core.evaluation.rankers import Engine
 from similar_regions.core.evaluation.rectangles import Layer, iou
 from similar_regions.core.evaluation.scores import Bootstrap
 from similar_regions.core.finder import Similarity

@@ -5,17 +5,16 @@ import time
 
 from qgis.core import QgsApplication
 
+import command
+from command import markdown, measure_rows
+from kinds import DENSITIES, Kinds
 from other_words import QUERIES, other_words
 from outside_truth import TASKS, CityTruth, frame_of, retail_centres, subzones
 from quality_summary import print_summary
 from similar_regions.core.dataset import read_csv
 from similar_regions.core.errors import SimilarRegionsError
-from similar_regions.core.evaluation import command
-from similar_regions.core.evaluation.kinds import Kinds
 from similar_regions.core.evaluation.protocol import STANDARD_SIZE, Protocol, Trial
-from similar_regions.core.evaluation.suite import contenders, is_character, without_ignored
-from similar_regions.core.evaluation.tables import markdown, measure_rows
-from similar_regions.core.evaluation.totals import DENSITIES
+from similar_regions.core.evaluation.suite import is_character, rankers_of, without_ignored
 
 MORE_TESTS = ("kinds", "words")
 LOOKALIKE_TRIALS = Trial.AGREEMENT, Trial.SIGNATURE
@@ -44,7 +43,7 @@ def evaluate_layer(options, path, trials, settings):
 def kinds(options, settings):
     """Each measure's score on the UK's retail centres and on Singapore's subzones."""
     start, columns = time.process_time(), {}
-    ours, rivals = contenders(settings, options.baselines)
+    ours, rivals = rankers_of(settings, options.baselines)
     for title, layer, read, score, more in (
         ("Retail centres", "food_businesses_uk", retail_centres, Kinds.same_group, ()),
         ("Subzones", "osm_singapore", subzones, Kinds.agreement, DENSITIES),

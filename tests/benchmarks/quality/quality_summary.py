@@ -1,11 +1,11 @@
 """The figures over all the cities, and the targets that are set on them."""
 
-from similar_regions.core.evaluation import goals
-from similar_regions.core.evaluation.goals import Goal
+from command import goal_cell, markdown, measure_rows, target_rows
+from similar_regions.core.evaluation import verdict
 from similar_regions.core.evaluation.protocol import Trial
 from similar_regions.core.evaluation.scores import Score, mean_scores
 from similar_regions.core.evaluation.suite import ROOT_COUNTS, is_character
-from similar_regions.core.evaluation.tables import goal_cell, markdown, measure_rows, target_rows
+from similar_regions.core.evaluation.verdict import Goal
 
 CNN_GAIN = 0.02
 # A setting without the CNN has "equal Signature" if it is at most this far below.
@@ -64,12 +64,12 @@ def lookalike_targets(name, runs):
         agreement, signature = (means(runs, t, free) for t in (Trial.AGREEMENT, Trial.SIGNATURE))
         if ROOT_COUNTS in agreement:
             lead = agreement[name] - agreement[ROOT_COUNTS]
-            yield f"Agreement{how}: mean lead over root counts", goals.AGREEMENT_LEAD, lead
+            yield f"Agreement{how}: mean lead over root counts", verdict.AGREEMENT_LEAD, lead
         if ROOT_COUNTS in agreement and not free:
-            worst = goals.worst_task(outcomes(runs, Trial.AGREEMENT), name)
+            worst = verdict.worst_task(outcomes(runs, Trial.AGREEMENT), name)
             yield f"Agreement: {worst.figure}", worst.least, worst.score
         if signature:
-            yield f"Signature{how}: mean", goals.SIGNATURE_SHARE, signature[name]
+            yield f"Signature{how}: mean", verdict.SIGNATURE_SHARE, signature[name]
 
 
 def cnn_target(settings, runs):
@@ -101,8 +101,8 @@ def other_targets(name, runs):
         ]
         yield "Hidden categories: mean lead over each layer's best baseline", 0, Score.mean(leads)
     for trial, least in (
-        (Trial.SCATTERED, goals.SCATTERED_SHARE),
-        (Trial.STABLE, goals.STABLE_SHARE),
+        (Trial.SCATTERED, verdict.SCATTERED_SHARE),
+        (Trial.STABLE, verdict.STABLE_SHARE),
     ):
         scores = [outcome.scores[name] for outcome in outcomes(runs, trial)]
         if scores:

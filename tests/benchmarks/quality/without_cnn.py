@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from qgis.core import QgsApplication
 
+import command
 from quality import LOOKALIKE_TRIALS, evaluate_layer, trials_by_layer
 from quality_summary import print_summary
-from similar_regions.core.evaluation import command
 from similar_regions.core.evaluation.suite import OURS
 from similar_regions.core.finder import Similarity
 from similar_regions.core.model.fabric import bundled_fabric

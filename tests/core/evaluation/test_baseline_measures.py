@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 from similar_regions.core.embedding.perturb import joined
-from similar_regions.core.evaluation.baselines import COUNTING
-from similar_regions.core.evaluation.climb import climb
-from similar_regions.core.evaluation.contender import Pool
-from similar_regions.core.evaluation.copies import Copy
+from similar_regions.core.evaluation.baselines import COUNTING, local_search
 from similar_regions.core.evaluation.protocol import Protocol
+from similar_regions.core.evaluation.rankers import Pool
+from similar_regions.core.evaluation.recognition import Copy
 from similar_regions.core.evaluation.rectangles import Layer, iou, sides_of
 from similar_regions.core.progress import SILENT
 from similar_regions.core.regions.points import Points
@@ -83,13 +82,13 @@ def test_the_search_finds_a_twin_far_from_the_querys_own_place(name):
 
 def test_the_search_keeps_to_the_permitted_sizes():
     query = np.array([0.0, 0, 1200, 1200])
-    largest = climb(lambda boxes: -sides_of(boxes).prod(axis=1), query, np.empty((0, 4)))
+    largest = local_search(lambda boxes: -sides_of(boxes).prod(axis=1), query, np.empty((0, 4)))
     assert sides_of(largest) == pytest.approx([1500, 1500])
 
 
 def test_a_tie_in_the_search_counts_against_the_measure():
     query = np.array([0.0, 0, 1200, 1200])
-    match = climb(lambda boxes: np.zeros(len(boxes)), query, query[None] + 5000)
+    match = local_search(lambda boxes: np.zeros(len(boxes)), query, query[None] + 5000)
     assert iou(match, query) == 0
 
 

@@ -7,9 +7,14 @@ import pytest
 
 from similar_regions.core.attributes.onehot import one_hot
 from similar_regions.core.errors import InputError, LimitError
-from similar_regions.core.evaluation.copies import noisy_copy, reframed, scattered_copy
-from similar_regions.core.evaluation.hidden import without_categories
+from similar_regions.core.evaluation.lookalikes import without_categories
 from similar_regions.core.evaluation.protocol import Protocol
+from similar_regions.core.evaluation.recognition import (
+    noisy_copy,
+    reframed,
+    scattered_copy,
+    share_kept,
+)
 from similar_regions.core.evaluation.rectangles import (
     Layer,
     centred,
@@ -19,7 +24,6 @@ from similar_regions.core.evaluation.rectangles import (
     sides_of,
 )
 from similar_regions.core.evaluation.scores import Bootstrap
-from similar_regions.core.evaluation.searches import share_kept
 from similar_regions.core.progress import SILENT
 from similar_regions.core.regions.points import Points
 from towns import clustered, make_points

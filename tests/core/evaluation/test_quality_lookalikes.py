@@ -1,4 +1,4 @@
-"""Agreement, Signature and Kinds, against plain loops and on towns where the answer is known."""
+"""Agreement and Signature, against plain loops and on towns where the answer is known."""
 
 import itertools
 import math
@@ -9,14 +9,12 @@ import pytest
 from shapely.geometry import LineString, MultiPoint, Point, box
 
 from similar_regions.core.errors import InputError
-from similar_regions.core.evaluation.contender import Pool
-from similar_regions.core.evaluation.kinds import Kinds
-from similar_regions.core.evaluation.lattice import lattice_regions
-from similar_regions.core.evaluation.protocol import Protocol, Trial
+from similar_regions.core.evaluation.baselines import TOTALS
+from similar_regions.core.evaluation.protocol import Protocol, Trial, lattice_regions
+from similar_regions.core.evaluation.rankers import Pool
 from similar_regions.core.evaluation.rectangles import Layer
 from similar_regions.core.evaluation.samples import Ground
-from similar_regions.core.evaluation.suite import OURS, ROOT_COUNTS, contenders, evaluate
-from similar_regions.core.evaluation.totals import DENSITIES, TOTALS
+from similar_regions.core.evaluation.suite import OURS, ROOT_COUNTS, evaluate
 from similar_regions.core.evaluation.truth import AmountTruth, ClassTruth, MeanTruth, ranks
 from similar_regions.core.finder import Similarity
 from similar_regions.core.progress import SILENT, Progress
@@ -173,35 +171,3 @@ def test_z_scores_and_their_components_are_the_textbook_ones():
         assert TOTALS[name].probe(pool, pool.boxes[3]).to_pool() == pytest.approx(
             expected, abs=1e-6
         )
-
-
-def test_kinds_ranks_polygons_with_enough_points_far_from_each_other():
-    # A circle's bounds reach the points, but the circle does not. Its twin must not count twice.
-    shapes = [Point(*centre).buffer(500) for centre in [CENTRES[0] + 480, *CENTRES, CENTRES[0] + 1]]
-    groups = np.array(["none", *map(str, KIND), "0"])
-    kinds = Kinds(TOWN, shapes, replace(BOTH, squares=12))
-    assert sorted(kinds.order) == list(range(1, len(shapes)))
-    ours, rivals = contenders({OURS: Similarity()}, ["root"])
-    for measure in ours[0], *rivals:
-        lookalikes = kinds.lookalikes(measure)
-        assert kinds.same_group(lookalikes, groups).value == 1
-        assert kinds.same_group(lookalikes, np.arange(len(shapes)).astype(str)).value == 0
-        assert kinds.agreement(lookalikes, (groups == "0")[:, None] * 1.0).value == pytest.approx(1)
-        for query, row in zip(kinds.order, kinds.order[lookalikes]):
-            assert query not in row and not {1, len(shapes) - 1} <= set(row)
-
-
-def test_densities_see_the_kind_of_polygons_whose_totals_differ_only_by_their_size():
-    rng = np.random.default_rng(0)
-    sides, dense = rng.uniform(300, 1500, 40), np.arange(40) % 2
-    shapes = [box(5000 * n, 0, 5000 * n + side, side) for n, side in enumerate(sides)]
-    xy = [
-        rng.uniform(s.bounds[:2], s.bounds[2:], (int(s.area * (1 + d) / 5000), 2))
-        for s, d in zip(shapes, dense)
-    ]
-    kinds = Kinds(make_points(np.vstack(xy)), shapes, BOTH)
-    totals, densities = (
-        kinds.same_group(kinds.lookalikes(measure), dense.astype(str)).value
-        for measure in (TOTALS["z-scores"], DENSITIES[1])
-    )
-    assert totals < 0.7 and densities == 1

@@ -6,20 +6,15 @@ import numpy as np
 import pytest
 from shapely.geometry import box
 
-from similar_regions.core.attributes.space2vec.embeddings import Embeddings
 from similar_regions.core.errors import Cancelled
-from similar_regions.core.evaluation.__main__ import main
-from similar_regions.core.evaluation.contender import Pool
-from similar_regions.core.evaluation.copies import noisy_copy
 from similar_regions.core.evaluation.document import write_report
-from similar_regions.core.evaluation.engine import Engine
-from similar_regions.core.evaluation.goals import goals
 from similar_regions.core.evaluation.protocol import Protocol, Trial
+from similar_regions.core.evaluation.rankers import Engine, Pool
+from similar_regions.core.evaluation.recognition import noisy_copy
 from similar_regions.core.evaluation.rectangles import Layer
 from similar_regions.core.evaluation.suite import OURS, ROOT_COUNTS, evaluate
-from similar_regions.core.evaluation.verdict import verdict
+from similar_regions.core.evaluation.verdict import goals, verdict
 from similar_regions.core.finder import Finder, Measure, Query, Search, Similarity
-from similar_regions.core.model.network import BUNDLED_PATH
 from similar_regions.core.progress import SILENT, Progress
 from similar_regions.core.regions.points import Points
 from towns import clustered, make_points
@@ -185,40 +180,3 @@ def test_every_test_can_be_cancelled(trial):
     with pytest.raises(Cancelled):
         evaluate(TOWN, protocol=only(trial), progress=progress, baselines=[])
     assert shares == [0]
-
-
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "test").mkdir()
-    labels = np.array(TOWN.attributes.labels)[TOWN.attributes.categories]
-    rows = (
-        f"{x / 111e3},{y / 111e3},{label},about {label}" for (x, y), label in zip(TOWN.xy, labels)
-    )
-    (tmp_path / "test" / "town.csv").write_text("\n".join(["lon,lat,category,text", *rows]))
-    return tmp_path
-
-
-def test_the_command_compares_models_layouts_and_embeddings(folder, capsys):
-    keys = ("kind 0", "kind 1")
-    related, shares = np.array([[0, 1], [1, 0]], np.int32), np.full((2, 2), 0.5, np.float32)
-    Embeddings(keys, keys, related, shares).save(folder / "kinds.npz")
-    options = (
-        "--layers town --tests reframed --regions 50 --queries 4 --baselines idf --layouts 0 1"
-    )
-    files = ["--models", str(BUNDLED_PATH), "--embeddings", str(folder / "kinds.npz")]
-    main([str(folder), *options.split(), *files])
-    lines = capsys.readouterr().out.splitlines()
-    assert "| Measure | Reframed (MRR, n=4) |" in lines
-    names = {line.split(" | ")[0][2:] for line in lines if " to " in line}
-    assert names >= {
-        "bundled, LAYOUT 0",
-        "bundled, LAYOUT 1 with EMBEDDINGS",
-        "Cosine with IDF (SVSM)",
-        "Reframed: MRR",
-    }
-
-
-def test_the_command_can_use_topic_vectors(folder, capsys):
-    options = "--layers town --topics text --tests scattered --regions 5 --baselines"
-    main([str(folder), *options.split()])
-    assert "3,000 points, 16 categories" in capsys.readouterr().out

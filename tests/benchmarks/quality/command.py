@@ -1,26 +1,33 @@
-"""The parts of the command that measures quality: its options, its layers and its tables."""
+"""What the scripts that measure quality share: their options, their layers and their tables."""
 
 from __future__ import annotations
 
 import argparse
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..attributes.harmonium.topic_model import TopicFields, learn_topics
-from ..attributes.space2vec.embeddings import load_embeddings
-from ..dataset import read_columns, read_csv
-from ..errors import InputError
-from ..finder import Measure, Similarity
-from ..model.network import Network, load_model
-from ..progress import Progress
-from ..regions.points import Points
-from .goals import own_trials
-from .protocol import STANDARD_SIZE, Protocol, Trial
-from .suite import BASELINES, OURS, Evaluation, evaluate, is_character
-from .tables import markdown, paper_rows, score_rows, task_rows
-from .truth import Truth
+from similar_regions.core.attributes.harmonium.topic_model import TopicFields, learn_topics
+from similar_regions.core.attributes.space2vec.embeddings import load_embeddings
+from similar_regions.core.dataset import read_columns, read_csv
+from similar_regions.core.errors import InputError
+from similar_regions.core.evaluation.document import Table, paper_rows, task_rows
+from similar_regions.core.evaluation.protocol import STANDARD_SIZE, Protocol, Trial
+from similar_regions.core.evaluation.scores import Score
+from similar_regions.core.evaluation.suite import (
+    BASELINES,
+    OURS,
+    Evaluation,
+    evaluate,
+    is_character,
+)
+from similar_regions.core.evaluation.truth import Truth
+from similar_regions.core.evaluation.verdict import Goal, goals, own_trials
+from similar_regions.core.finder import Measure, Similarity
+from similar_regions.core.model.network import Network, load_model
+from similar_regions.core.progress import Progress
+from similar_regions.core.regions.points import Points
 
 LAYERS = ("osm_singapore", "foursquare_new_york", "yelp_las_vegas")
 
@@ -144,3 +151,49 @@ def print_evaluation(
     if any(outcome.free for outcome in evaluation.outcomes):
         print(f"Through find:\n\n{markdown(score_rows(evaluation, free=True))}", flush=True)
     return evaluation
+
+
+def score_rows(evaluation: Evaluation, free: bool = False) -> Table:
+    """A row for each measure and a column for each test, with confidence intervals."""
+    columns = {}
+    for trial in Trial:
+        outcomes = evaluation.of(trial, free)
+        if outcomes:
+            queries = max(len(outcome.queries) for outcome in outcomes)
+            title = f"{trial.value} ({outcomes[0].metric}, n={queries})"
+            columns[title] = evaluation.scores(trial, free)
+    return measure_rows(columns)
+
+
+def measure_rows(columns: Mapping[str, Mapping[str, Score]]) -> Table:
+    """A row for each measure that has a score in any of some titled columns."""
+    longest = sorted(columns.values(), key=len, reverse=True)
+    rows = [
+        [name, *(f"{each[name]:.3f}" if name in each else "not run" for each in columns.values())]
+        for name in dict.fromkeys(name for scores in longest for name in scores)
+    ]
+    return ["Measure", *columns], rows
+
+
+def target_rows(evaluations: Mapping[str, Evaluation]) -> Table:
+    """A row for each target and a column for each layer. A miss is bold."""
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for layer, evaluation in evaluations.items():
+        for target in goals(evaluation):
+            key = f"{target.trial.value}: {target.figure}", f"≥ {target.least:.2f}"
+            rows.setdefault(key, {})[layer] = goal_cell(target)
+    cells = [
+        [*key, *(row.get(name, "not run") for name in evaluations)] for key, row in rows.items()
+    ]
+    return ["Figure", "Target", *evaluations], cells
+
+
+def goal_cell(goal: Goal) -> str:
+    """A target's figure in Markdown, bold if it is missed."""
+    return f"{goal.score:.3f}" if goal.met else f"**{goal.score:.3f}**"
+
+
+def markdown(table: Table) -> str:
+    """A table for the terminal and the docs."""
+    header, rows = table
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in [header, ["---"] * len(header), *rows])

@@ -1,24 +1,28 @@
 """Kinds: rank given polygons against each other, as `rank` does, and check what comes first."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
-from ..arrays import NDArray
-from ..finder import Finder, Query
-from ..progress import SILENT, Progress
-from ..regions.points import Points
-from ..regions.shapes import holds
-from .agreement import Task
-from .contender import Contender, Pool
-from .engine import Engine
-from .lattice import LOOKALIKES, NONE, far_apart, nearest_distinct, overlaps
-from .protocol import Protocol, Trial
-from .rectangles import Boxes, Layer, bounds_of
-from .scores import Bootstrap, Score
+from similar_regions.core.arrays import NDArray
+from similar_regions.core.evaluation.baselines import Matrix, Totals, z_scores
+from similar_regions.core.evaluation.lookalikes import (
+    LOOKALIKES,
+    NONE,
+    Task,
+    far_apart,
+    nearest_distinct,
+    overlaps,
+)
+from similar_regions.core.evaluation.protocol import Protocol, Trial
+from similar_regions.core.evaluation.rankers import Engine, Pool, Ranker
+from similar_regions.core.evaluation.rectangles import Boxes, Layer, bounds_of
+from similar_regions.core.evaluation.scores import Bootstrap, Score
+from similar_regions.core.finder import Finder, Query
+from similar_regions.core.progress import SILENT, Progress
+from similar_regions.core.regions.points import Points
+from similar_regions.core.regions.shapes import holds
 
 _LEAST_POINTS = 10
 
@@ -63,7 +67,7 @@ class Kinds:
             sliver = 1e-3 * min(one.area, other.area)
             self._overlapping[first, second] = one.intersection(other).area > sliver
 
-    def lookalikes(self, measure: Contender, progress: Progress = SILENT) -> NDArray[np.int64]:
+    def lookalikes(self, measure: Ranker, progress: Progress = SILENT) -> NDArray[np.int64]:
         """Each query's five look-alikes, as positions in `order`."""
         distances = np.full(self._far.shape, np.inf)
         finder = None
@@ -91,3 +95,26 @@ class Kinds:
         """Agreement on a table of truth, which has a row for each of the given polygons."""
         task = Task(table[self.order], self._far)
         return self._bootstrap.ratio(task.chance - task.errors(lookalikes), task.chance, task.asked)
+
+
+def _roots(_: Matrix) -> Callable[[Matrix], Matrix]:
+    return np.sqrt
+
+
+def _directions_from_average(table: Matrix) -> Callable[[Matrix], Matrix]:
+    """Vectors of length 1, so that their distance orders regions as their cosine does."""
+    average = np.sqrt(table).mean(axis=0)
+
+    def embed(rows: Matrix) -> Matrix:
+        offsets = np.sqrt(rows) - average
+        return offsets / np.maximum(np.linalg.norm(offsets, axis=1, keepdims=True), 1e-12)
+
+    return embed
+
+
+# For polygons of unequal size, whose totals tell little but their area.
+DENSITIES = (
+    Totals("Z-scores of densities", z_scores, densities=True),
+    Totals("Root densities", _roots, densities=True),
+    Totals("Root densities less the average, cosine", _directions_from_average, densities=True),
+)

@@ -1,9 +1,11 @@
-"""The engine as a measure: the very embedding, distance and search that `find` uses."""
+"""What a test asks of a way to rank regions, and the engine as one such ranker."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from shapely.geometry import box as rectangle
@@ -16,14 +18,64 @@ from ..measures.measure import parts_of
 from ..progress import Progress
 from ..regions.grid import cell_size_for
 from ..regions.points import Points
-from .climb import SIZE_RATIO
-from .contender import Contender, Pool, Probe
-from .copies import Copy
 from .rectangles import Boxes, Layer
 
 
 @dataclass(frozen=True, eq=False)
-class Engine(Contender):
+class Pool:
+    """Regions of a layer that a query is compared with. `memo` holds their vectors."""
+
+    layer: Layer
+    boxes: Boxes
+    progress: Progress
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+
+
+class Probe(ABC):
+    """One query, as one measure sees it. `frame` is the exact rectangle that it reads."""
+
+    frame: Boxes
+
+    @abstractmethod
+    def to_pool(self) -> NDArray[np.float64]:
+        """The distance to each region of the pool."""
+
+    @abstractmethod
+    def to_copies(self, copies: Sequence[Copy]) -> NDArray[np.float64]:
+        """The distance to each copy."""
+
+
+class Ranker(ABC):
+    """A way to compare regions. Only the order of its distances matters."""
+
+    name: str
+    # Whether it takes part in the tests that search.
+    searches: bool = True
+
+    def reach(self, side: float) -> float:
+        """How far outside a square region with this side it looks, in metres."""
+        return 0
+
+    @abstractmethod
+    def probe(self, pool: Pool, query: Boxes) -> Probe:
+        """Take a rectangle of the pool's layer as the query."""
+
+    @abstractmethod
+    def best_match(self, pool: Pool, reference: Layer, query: Boxes) -> Boxes:
+        """Search the pool's layer for the rectangle most like a `query` on another layer."""
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    """A rectangle, and the points in and around it. `memo` holds vectors that measures share."""
+
+    box: Boxes
+    points: Points
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Engine(Ranker):
     """The engine at some settings.
 
     It stands in for a `baseline` in searches only, where the baseline has no exact search.
@@ -31,11 +83,11 @@ class Engine(Contender):
 
     name: str
     similarity: Similarity
-    baseline: Contender | None = None
+    baseline: Ranker | None = None
     searches: bool = True
 
     def on_points_alone(self) -> Engine:
-        """The same contender without further layers."""
+        """This ranker without its further layers."""
         if not self.similarity.layers:
             return self
         return replace(self, similarity=replace(self.similarity, layers=()))
@@ -70,7 +122,7 @@ class Engine(Contender):
         """The results of an exact search of a whole layer."""
         answer = Finder(points, self.similarity).find(
             Query(rectangle(*query), reference),
-            search=Search(count, SIZE_RATIO),
+            search=Search(count),
             progress=Progress(cancelled=progress.cancelled),
         )
         return np.array([match.place.shape.bounds for match in answer.matches])

@@ -100,8 +100,7 @@ class FileSurvey:
         """The meridian nearest the median point, and whether zones are needed round it."""
         (held,) = np.nonzero(self.degrees)
         lon, lat = np.array(np.divmod(held, 181)) - np.array([[180], [90]])
-        many = np.repeat(lon, _scaled(self.degrees[held]))
-        longitude = int(MetricFrame.around(many, np.zeros(len(many))).longitude)
+        longitude = int(MetricFrame.around(lon, lat, self.degrees[held]).longitude)
         return longitude, needs_zones(longitude, np.column_stack([lon, lat]))
 
     def vectors(self, rules: LabelRules) -> tuple[Attributes, list[str]]:

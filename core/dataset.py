@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from .arrays import NDArray
 from .attributes.onehot import one_hot
 from .errors import FileError, InputError
 from .language import tr
@@ -65,11 +64,3 @@ def read_columns(path: str | Path, names: Sequence[str]) -> list[list[str]]:
                 ).format(number, path, len(row), len(header))
             )
     return [[row[column] for row in rows] for column in map(header.index, names)]
-
-
-def to_metres(lon: NDArray[np.float64], lat: NDArray[np.float64]) -> NDArray[np.float64]:
-    """WGS 84 degrees as metres (n, 2), in the frame around these very points.
-
-    Two calls may choose two frames. To place more points beside these, keep a `MetricFrame`.
-    """
-    return MetricFrame.around(lon, lat).to_metres(lon, lat)

@@ -33,11 +33,11 @@ def without_spikes(shape: BaseGeometry) -> BaseGeometry:
     if not 0 < shape.area < math.inf:
         return shape
     if shape.geom_type == "GeometryCollection":
-        shape = _valid(_joined(polygons(shape)))
+        shape = valid(_joined(polygons(shape)))
     if shape.convex_hull.area <= shape.area * (1 + 1e-9):
         return shape
     # Shrinking loses what is thin, and growing again with mitred corners restores the rest.
-    whole = _valid(shape)
+    whole = valid(shape)
     reach = _THIN * math.sqrt(whole.area)
     body = whole.buffer(-reach, join_style=_MITRED).buffer(
         reach * 1.0001, join_style=_MITRED, mitre_limit=_SHARPEST
@@ -47,10 +47,12 @@ def without_spikes(shape: BaseGeometry) -> BaseGeometry:
     return _joined(polygons(body.intersection(whole)))
 
 
-def _valid(shape: BaseGeometry) -> BaseGeometry:
+def valid(shape: BaseGeometry) -> BaseGeometry:
     """The faces that lie inside. Old GEOS's buffer loses a ring whose highest point is a spike."""
     if shape.is_valid:
         return shape
+    if shape.geom_type == "GeometryCollection":
+        shape = _joined(polygons(shape))
     parts = [prep(part) for part in polygons(shape)]
     faces = ops.polygonize(ops.unary_union(shape.boundary))
     spots = ((face, face.representative_point()) for face in faces)

@@ -3,25 +3,8 @@ import gzip
 import numpy as np
 import pytest
 
-from similar_regions.core.dataset import read_csv, to_metres
+from similar_regions.core.dataset import read_csv
 from similar_regions.core.errors import FileError, InputError
-
-
-@pytest.mark.parametrize(
-    ("lon", "lat"), [(103.8, 1.3), (-74.0, 40.7), (18.9, 69.6), (-70.6, -33.4)]
-)
-def test_the_frame_is_that_of_the_plugin(lon, lat):
-    pytest.importorskip("qgis")
-    from similar_regions.core.gis.projection.frame import Frame
-
-    lonlat = np.random.default_rng(0).uniform(-5, 5, (50, 2)) + np.array([lon, lat])
-    frame = Frame(round(np.median(lonlat[:, 0])))
-    np.testing.assert_allclose(to_metres(*lonlat.T), frame.project(lonlat), atol=0.002, rtol=0)
-
-
-def test_neighbours_across_the_antimeridian_stay_neighbours():
-    xy = to_metres(np.array([179.999, -179.999]), np.zeros(2))
-    assert xy[:, 0] == pytest.approx([-111.319, 111.319], abs=0.001)
 
 
 def test_a_gzipped_file_with_a_byte_order_mark_and_quotes_is_read(tmp_path):

@@ -17,7 +17,7 @@ from similar_regions.core.attributes.harmonium.topic_model import load_topic_mod
 from similar_regions.core.attributes.lexicon import Lexicon
 from similar_regions.core.attributes.onehot import one_hot
 from similar_regions.core.attributes.topic import topic_vectors
-from similar_regions.core.dataset import read_csv, to_metres
+from similar_regions.core.dataset import read_csv
 from similar_regions.core.finder import Finder, Method, Query, Search, Similarity, Where
 from similar_regions.core.further import raster_layer, shape_layer
 from similar_regions.core.model.network import load_model
@@ -27,7 +27,7 @@ from similar_regions.core.sample import sample_town
 
 CALLABLES = """
     regions.points:Points attributes.onehot:one_hot attributes.topic:topic_vectors
-    dataset:read_csv dataset:to_metres sample:sample_town model.network:load_model
+    dataset:read_csv sample:sample_town model.network:load_model
     attributes.embeddings:load_embeddings atlas.build:write_atlas atlas.file:open_atlas
     atlas.search:search_atlas progress:Progress finder:Finder finder:Finder.find finder:Finder.rank
     finder:Finder.surface finder:Query finder:Similarity finder:Where finder:Search finder:Answer
@@ -323,7 +323,9 @@ FIRST = {
     "atlas 1": lambda _: from_atlas(FIXTURES / "town_v1.atlas", box(-480, -430, 510, 470)),
     "a new atlas": new_atlas,
     "a CSV file": csv_file,
-    "metres": lambda _: to_metres(np.array([179.2, -179.6, 178.9]), np.array([-17, -16.5, 60])),
+    "metres": lambda _: MetricFrame(179).to_metres(
+        np.array([179.2, -179.6, 178.9]), np.array([-17, -16.5, 60])
+    ),
     "the sample town": sample,
     "methods": lambda _: {method.name: int(method) for method in Method},
     "errors": errors,

@@ -13,11 +13,11 @@ from similar_regions.core.evaluation.truth import (
     MeanTruth,
     ranks,
 )
-from similar_regions.core.gis.projection.frame import Frame, to_degrees
-from similar_regions.core.gis.projection.shapes import in_degrees, project_all
+from similar_regions.core.gis.projection import in_degrees, to_degrees
 from similar_regions.core.gis.sources.bands import RasterSnapshot
 from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.gis.sources.truth import SampledLayer
+from similar_regions.core.regions.metric import MetricFrame
 
 TASKS = {
     "osm_singapore": ("singapore", ("built_form", "land_use", "population", "price")),
@@ -35,7 +35,7 @@ CENTRE_RADIUS = 500
 
 def frame_of(path):
     """The frame in which `read_csv` gives a file's points."""
-    return Frame.around(np.array(read_columns(path, ["lon", "lat"]), dtype=float).T)
+    return MetricFrame.around(*np.array(read_columns(path, ["lon", "lat"]), dtype=float))
 
 
 def located(path, frame, column):
@@ -49,7 +49,7 @@ def outlines(path, frame, names):
     layer = snapshot(QgsVectorLayer(str(path), path.stem))
     transform = to_degrees(layer.crs, layer.context, layer.name)
     features = list(layer.features())
-    shapes = project_all([in_degrees(each.geometry(), transform) for each in features], frame)
+    shapes = frame.place([in_degrees(each.geometry(), transform) for each in features])
     return shapes, [[feature[name] for feature in features] for name in names]
 
 

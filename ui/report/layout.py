@@ -28,6 +28,7 @@ from qgis.PyQt.QtGui import QColor, QFontMetricsF
 
 from ...core.errors import LimitError
 from ...core.gis.outputs.results import MappedAnswer
+from ...core.gis.projection import crs_of
 from ...core.language import tr
 from .. import wording
 from .backdrop import SHOWN_RANK, Backdrop, overlay
@@ -174,7 +175,7 @@ class _Pages:
     def _map(self, view: MapView, left: float, width: float, height: float) -> None:
         item, extent = QgsLayoutItemMap(self._layout), view.extent(width / height)
         self._place(item, left, self._y, width, height)
-        item.setCrs(view.frame.crs)
+        item.setCrs(crs_of(view.frame))
         item.setLayers(self._layers)
         item.setKeepLayerSet(True)
         self._backdrop.keep_time(item)

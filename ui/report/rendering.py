@@ -23,6 +23,7 @@ from qgis.PyQt.QtGui import QColor, QImage, QPainter
 
 from ...core.errors import FileError
 from ...core.gis.outputs.results import MappedAnswer
+from ...core.gis.projection import crs_of
 from ...core.language import tr
 from ...core.progress import Progress
 from .. import wording
@@ -105,7 +106,7 @@ class MapRenderer(QObject):
         settings, (width, height), backdrop = QgsMapSettings(), order.size, self._backdrop
         living = [layer for layer in backdrop.layers if not sip.isdeleted(layer)]
         settings.setLayers([*self._overlay, *living])
-        settings.setDestinationCrs(order.view.frame.crs)
+        settings.setDestinationCrs(crs_of(order.view.frame))
         settings.setTransformContext(self.context)
         settings.setOutputSize(QSize(round(width * _SHARPNESS), round(height * _SHARPNESS)))
         settings.setOutputDpi(96 * _SHARPNESS)

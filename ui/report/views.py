@@ -11,8 +11,8 @@ from qgis.core import QgsCoordinateTransformContext, QgsGeometry, QgsRectangle
 
 from ...core.explain.places import span
 from ...core.gis.outputs.results import MappedAnswer
-from ...core.gis.projection.frame import Frame, to_degrees
-from ...core.gis.projection.shapes import in_degrees, middles, project_all
+from ...core.gis.projection import in_degrees, to_degrees
+from ...core.regions.metric import MetricFrame, middles
 
 # How much wider than its places a map is.
 _CLOSE_UP, _OVERVIEW = 1.5, 1.18
@@ -24,7 +24,7 @@ class MapView(NamedTuple):
     A close-up has the `rank` of the only place that it shows, or 0 to show none.
     """
 
-    frame: Frame
+    frame: MetricFrame
     middle: tuple[float, float]
     sides: tuple[float, float]
     rank: int | None = None
@@ -79,8 +79,8 @@ class MapViews:
     def _around(self, geometries: Sequence[QgsGeometry], margin: float) -> MapView:
         """Shapes on another continent than the first are left out."""
         shapes = [in_degrees(geometry, self._degrees, small=True) for geometry in geometries]
-        frame = Frame.around(middles(shapes[:1]))
-        bounds = np.array([each.bounds for each in project_all(shapes, frame) if not each.is_empty])
+        frame = MetricFrame.around(*middles(shapes[:1]).T)
+        bounds = np.array([each.bounds for each in frame.place(shapes) if not each.is_empty])
         low, high = bounds[:, :2].min(axis=0), bounds[:, 2:].max(axis=0)
         (x, y), (width, height) = ((low + high) / 2).tolist(), (margin * (high - low)).tolist()
         return MapView(frame, (x, y), (width, height))

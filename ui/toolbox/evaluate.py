@@ -16,11 +16,11 @@ from ...core.evaluation.suite import evaluate, without_ignored
 from ...core.evaluation.truth import Truth
 from ...core.evaluation.verdict import verdict
 from ...core.finder import Similarity
-from ...core.gis.projection.frame import Frame
 from ...core.gis.sources.fields import AttributeFields
 from ...core.gis.sources.reading import read_layer
 from ...core.gis.sources.truth import TruthReading, layer_truths, raster_truths
 from ...core.progress import Progress
+from ...core.regions.metric import MetricFrame
 from ...core.regions.points import Points
 from ..parameters.evaluation import EVALUATE
 from ..parameters.kinds import Arguments
@@ -84,7 +84,7 @@ class Evaluate(Algorithm):
 
 
 def _truths(
-    arguments: Arguments, points: Points, frame: Frame, protocol: Protocol, progress: Progress
+    arguments: Arguments, points: Points, frame: MetricFrame, protocol: Protocol, progress: Progress
 ) -> list[Truth]:
     """The tasks of Agreement, in the points' frame."""
     layer, names, raster = (arguments[name] for name in ("TRUTH", "TRUTH_FIELDS", "TRUTH_RASTER"))

@@ -10,7 +10,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from ...core.errors import MissingPackageError
 from ...core.gis.packages import missing_packages
-from ...core.gis.projection.frame import keep_reference_systems
+from ...core.gis.projection import keep_reference_systems
 from ...core.progress import Progress
 from .algorithm import ICONS, Algorithm, tr
 from .values import Values

@@ -11,7 +11,7 @@ from ...finder import Similarity
 from ...further import FurtherLayer, LayerReading
 from ...language import tr
 from ...progress import SILENT, Progress
-from ..projection.frame import Frame
+from ...regions.metric import MetricFrame
 from ..sources.bands import RasterSnapshot
 from .rasters import RasterSource
 from .rules import FurtherSnapshot, LayerRule, bands_of
@@ -35,16 +35,18 @@ class ChosenLayers:
                 ).format(len(self.layers), len(self.counterparts))
             )
 
-    def view(self, frame: Frame, progress: Progress = SILENT) -> tuple[FurtherLayer, ...]:
+    def view(self, frame: MetricFrame, progress: Progress = SILENT) -> tuple[FurtherLayer, ...]:
         """A layer for each rule, in a frame. Safe on a worker, and quick if nothing has changed."""
         return self._view(self.layers, frame, progress)
 
-    def reference_view(self, frame: Frame, progress: Progress = SILENT) -> tuple[FurtherLayer, ...]:
+    def reference_view(
+        self, frame: MetricFrame, progress: Progress = SILENT
+    ) -> tuple[FurtherLayer, ...]:
         """The same for the reference. Without counterparts, the layers themselves cover it."""
         return self._view(self.counterparts or self.layers, frame, progress)
 
     def added_to(
-        self, similarity: Similarity, frame: Frame, progress: Progress = SILENT
+        self, similarity: Similarity, frame: MetricFrame, progress: Progress = SILENT
     ) -> Similarity:
         """The similarity with these layers, for points in a frame."""
         return replace(similarity, layers=self.view(frame, progress))
@@ -80,7 +82,7 @@ class ChosenLayers:
         ]
 
     def _view(
-        self, layers: Sequence[FurtherSnapshot], frame: Frame, progress: Progress
+        self, layers: Sequence[FurtherSnapshot], frame: MetricFrame, progress: Progress
     ) -> tuple[FurtherLayer, ...]:
         count = len(self.rules)
         return tuple(
@@ -90,7 +92,7 @@ class ChosenLayers:
 
 
 def _opened(
-    layer: FurtherSnapshot, rule: LayerRule, frame: Frame, progress: Progress
+    layer: FurtherSnapshot, rule: LayerRule, frame: MetricFrame, progress: Progress
 ) -> FurtherLayer:
     if not isinstance(layer, RasterSnapshot):
         source = vector_source(layer, rule.field, rule.reading, frame, progress)

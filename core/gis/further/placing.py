@@ -15,8 +15,9 @@ from qgis.core import (
 
 from ...further.footprint import Footprint
 from ...further.outlines import Outlines
+from ...regions.metric import Coordinates, MetricFrame, near
 from ...regions.points import Bounds
-from ..projection.frame import Coordinates, Frame, near, to_degrees, transformed, wgs84
+from ..projection import to_degrees, transformed, wgs84
 
 # What lies more degrees from the meridian, such as the far side of an ocean, is drawn in to here.
 _FARTHEST = 60
@@ -29,7 +30,7 @@ class Placement:
     name: str
     crs: QgsCoordinateReferenceSystem
     context: QgsCoordinateTransformContext
-    frame: Frame
+    frame: MetricFrame
 
     @property
     def key(self) -> Hashable:

@@ -21,7 +21,7 @@ from ...further.source import (
     Pieces,
     usable,
 )
-from ..projection.frame import Frame
+from ...regions.metric import MetricFrame
 from ..sources.bands import RasterSnapshot
 from .placing import Placement
 from .rasterise import mesh_dataset
@@ -40,7 +40,11 @@ class RasterSource(LayerSource):
     dimension = 2
 
     def __init__(
-        self, raster: RasterSnapshot, bands: Sequence[int], reading: LayerReading, frame: Frame
+        self,
+        raster: RasterSnapshot,
+        bands: Sequence[int],
+        reading: LayerReading,
+        frame: MetricFrame,
     ) -> None:
         self._raster, self._bands, self.reading = raster, bands, reading
         self._placement = placement = Placement(raster.name, raster.crs, raster.context, frame)

@@ -30,9 +30,9 @@ from ...further.source import Content, Floats, LayerReading, LayerSource, Mesh, 
 from ...language import tr
 from ...limits import MAX_UNINDEXED_FEATURES
 from ...progress import SILENT, Progress
-from ..projection.frame import Frame
+from ...regions.metric import MetricFrame
+from ..projection import metres_per_unit
 from ..sources.cells import plain
-from ..sources.positions import metres_per_unit
 from ..sources.snapshot import Snapshot, snapshot
 from ..sources.table import request_for
 from .placing import Placement
@@ -89,7 +89,7 @@ class VectorSnapshot:
 
 
 def vector_source(
-    layer: VectorSnapshot, field: str, reading: LayerReading, frame: Frame, progress: Progress
+    layer: VectorSnapshot, field: str, reading: LayerReading, frame: MetricFrame, progress: Progress
 ) -> LayerSource:
     """A field of a layer in a frame. The same content gives the same cached tiles."""
     reader = _Reader(layer, field, reading, frame)
@@ -136,7 +136,7 @@ class _Index:
 
 class _Reader:
     def __init__(
-        self, layer: VectorSnapshot, field: str, reading: LayerReading, frame: Frame
+        self, layer: VectorSnapshot, field: str, reading: LayerReading, frame: MetricFrame
     ) -> None:
         self.layer, self.reading, features = layer, reading, layer.features
         self._index = features.index(field) if field else -1

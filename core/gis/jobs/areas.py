@@ -15,10 +15,10 @@ from ...errors import InputError
 from ...finder import Similarity
 from ...language import tr
 from ...progress import Progress
+from ...regions.metric import MetricFrame, middles
 from ...regions.points import Points
 from ..further.layers import ChosenLayers
-from ..projection.frame import Frame
-from ..projection.shapes import eastward, middles, project_all, to_geometry
+from ..projection import eastward, to_geometry
 from ..sources.fields import FieldEncoder
 from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot
@@ -57,7 +57,7 @@ class OpenedAreas:
             lonlat = middles([shape for shape in outlines if not shape.is_empty])
             # The layer's own frame gives an area the same grid, whichever others come with it.
             if np.median(self.frame.offset(lonlat)) > HALF_WIDTH:
-                self.frame = Frame.around(lonlat)
+                self.frame = MetricFrame.around(*lonlat.T)
         self.points = reading.view(self.frame)
         if not len(self.points):
             raise InputError(
@@ -66,7 +66,7 @@ class OpenedAreas:
                 )
             )
         warn_of_distortion(self.frame, lonlat, progress)
-        self.shapes = project_all(outlines, self.frame, request.radius, progress) or None
+        self.shapes = self.frame.place(outlines, request.radius, progress) or None
         self.similarity = request.further.added_to(
             request.similarity, self.frame, progress.part(0.5, 1)
         )

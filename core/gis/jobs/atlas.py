@@ -25,10 +25,10 @@ from ...errors import InputError, SimilarRegionsError
 from ...finder import Answer, Measure, Query, Similarity, Where
 from ...language import tr
 from ...progress import SILENT, Progress
+from ...regions.metric import MetricFrame
 from ..further.layers import ChosenLayers
 from ..outputs.results import MappedAnswer
-from ..projection.frame import Frame, wgs84
-from ..projection.shapes import to_geometry
+from ..projection import to_geometry, wgs84
 from ..sources.fields import AttributeFields
 from ..sources.reading import load_layer, read_layer
 from ..sources.snapshot import Snapshot
@@ -166,9 +166,9 @@ class SearchedAtlas(Searched):
                 )
 
     def zones(self, area: AreaInDegrees) -> list[Zone]:
-        return [Zone(Frame(int(self._atlas.source["longitude"])))]
+        return [Zone(MetricFrame(int(self._atlas.source["longitude"])))]
 
-    def place(self, frames: Sequence[Frame]) -> list[PlacedQuery]:
+    def place(self, frames: Sequence[MetricFrame]) -> list[PlacedQuery]:
         """Without counterparts, the atlas's own layers are read, which lie in its own frame."""
         if not self._atlas.layers or self.further.counterparts:
             return super().place(frames)
@@ -182,7 +182,7 @@ class SearchedAtlas(Searched):
             )
         return placed
 
-    def find(self, frame: Frame, query: Query, where: Where, progress: Progress) -> Answer:
+    def find(self, frame: MetricFrame, query: Query, where: Where, progress: Progress) -> Answer:
         search, shortlist = self.request.search, self.request.shortlist
         return search_atlas(self._atlas, query, where, search, shortlist, progress)
 
@@ -208,10 +208,10 @@ class SearchedWorld(SearchedAtlas):
             for layer in (queries.like, queries.unlike)
         ]
 
-    def where(self, area: AreaInDegrees | AreaInZone, frame: Frame) -> Where:
+    def where(self, area: AreaInDegrees | AreaInZone, frame: MetricFrame) -> Where:
         return self._map.where(lambda zone: area.where(zone, self.progress))
 
-    def mapped(self, query: PlacedQuery, answer: Answer, frame: Frame) -> MappedAnswer:
+    def mapped(self, query: PlacedQuery, answer: Answer, frame: MetricFrame) -> MappedAnswer:
         def drawn(shapes: Iterable[BaseGeometry]) -> list[QgsGeometry]:
             return [to_geometry(*self._map.lifted(each), self.crs, self.context) for each in shapes]
 
@@ -223,7 +223,7 @@ class SearchedWorld(SearchedAtlas):
         unliked = drawn(answer.unliked)
         return MappedAnswer(query.name, answer, self.crs, own, places, (), examples, unliked)
 
-    def _seen(self, query: PlacedQuery, frame: Frame) -> Query:
+    def _seen(self, query: PlacedQuery, frame: MetricFrame) -> Query:
         ground, (like, unlike) = self._map.placed(query.outline, query.radius), self._marked
         if not query.source:
             return Query(ground, None, like, unlike)

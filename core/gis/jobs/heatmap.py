@@ -13,8 +13,8 @@ from ...finder import Surface
 from ...language import tr
 from ...limits import MAX_BANDS
 from ...progress import SILENT, Progress
+from ...regions.metric import Coordinates
 from ..outputs.raster import write_surfaces
-from ..projection.frame import Coordinates
 from ..sources.reading import warn_of_distortion
 from .queries import PlacedQuery, each_query
 from .request import SearchArea, SearchRequest

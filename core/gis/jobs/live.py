@@ -16,9 +16,9 @@ from ...finder import Answer, Query, Where
 from ...finder.preview import Glimpse, Preview
 from ...language import tr
 from ...progress import Progress
+from ...regions.metric import Coordinates, MetricFrame
 from ..outputs.results import MappedAnswer
-from ..projection.frame import Coordinates, Frame, to_degrees
-from ..projection.shapes import in_degrees, to_geometry
+from ..projection import in_degrees, to_degrees, to_geometry
 from .request import SearchRequest
 from .search import PlaceSearch
 from .searched import SearchedLayer
@@ -64,7 +64,7 @@ class LiveSearch(SearchedLayer):
         corners = np.array([[west, south], [east, south], [east, north], [west, north]])
         return MappedGlimpse(result, self._frame.unproject(corners), self._glimpse.scores)
 
-    def find(self, frame: Frame, query: Query, where: Where, progress: Progress) -> Answer:
+    def find(self, frame: MetricFrame, query: Query, where: Where, progress: Progress) -> Answer:
         if self._preview is None:
             self._preview = self.finder(frame).preview(query, where, self.request.search, progress)
         self._glimpse = self._preview.at(query, where, progress)

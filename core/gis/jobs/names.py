@@ -28,8 +28,7 @@ from ...errors import InputError
 from ...language import tr
 from ...progress import Progress
 from ..outputs.results import MappedAnswer
-from ..projection.frame import to_degrees
-from ..projection.shapes import in_degrees
+from ..projection import in_degrees, to_degrees
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain, request_for
 

@@ -13,8 +13,7 @@ from ...finder import Query
 from ...language import tr
 from ...limits import MAX_RESULTS
 from ...progress import Progress
-from ..projection.frame import Frame
-from ..projection.shapes import middles, project
+from ...regions.metric import MetricFrame, middles
 from ..sources.reading import Reading
 from .request import Queries
 
@@ -33,18 +32,18 @@ class PlacedQuery:
     name: Any
     outline: BaseGeometry
     radius: float
-    frame: Frame
+    frame: MetricFrame
     # None if the query is read from the points that are searched, as an atlas's is.
     source: Reading | None
 
-    def seen_from(self, frame: Frame, examples: Examples) -> Query:
+    def seen_from(self, frame: MetricFrame, examples: Examples) -> Query:
         """The engine's query for a search in `frame`."""
-        shape = project(self.outline, self.frame, self.radius)
+        shape = self.frame.place([self.outline], self.radius)[0]
         if shape.is_empty:
             raise InputError(
                 tr("The query lies far from all points. Draw it round some, and check its CRS.")
             )
-        footprint = shape if frame == self.frame else project(self.outline, frame, self.radius)
+        footprint = shape if frame == self.frame else frame.place([self.outline], self.radius)[0]
         reference = self.source.view(self.frame) if self.source else None
         return Query(shape, reference, *examples, footprint=footprint)
 
@@ -53,14 +52,14 @@ def place_queries(
     queries: Queries,
     outlines: Sequence[tuple[Any, BaseGeometry]],
     source: Reading | None,
-    frames: Sequence[Frame],
+    frames: Sequence[MetricFrame],
 ) -> list[PlacedQuery]:
     """Each query in the first of `frames` that is true to scale there, or else in its own."""
     placed = []
     for name, outline in outlines:
         centre = middles([outline])
         fitting = (frame for frame in frames if frame.offset(centre)[0] <= HALF_WIDTH)
-        frame = next(fitting, Frame.around(centre)) if source else frames[0]
+        frame = next(fitting, MetricFrame.around(*centre.T)) if source else frames[0]
         placed.append(PlacedQuery(name, outline, queries.radius, frame, source))
     return placed
 

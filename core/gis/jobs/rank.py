@@ -9,8 +9,9 @@ from qgis.core import QgsCoordinateTransform, QgsGeometry, QgsWkbTypes
 from ...errors import InputError
 from ...language import tr
 from ...progress import SILENT, Progress
+from ...regions.metric import middles
 from ..outputs.results import MappedAnswer
-from ..projection.shapes import middles, moved, project_all, to_geometry
+from ..projection import moved, to_geometry
 from ..sources.snapshot import Snapshot
 from .queries import PlacedQuery, check_results, each_query
 from .request import OutlinedFeature, SearchRequest, check_radius, read_outlines
@@ -75,7 +76,7 @@ class CandidateRanking:
         self._rows = zone.members.tolist()
         self._outlines = [outlines[row] for row in self._rows]
         shapes, radius = [each.shape for each in self._outlines], searched.request.queries.radius
-        self._shapes = project_all(shapes, zone.frame, radius, searched.progress)
+        self._shapes = zone.frame.place(shapes, radius, searched.progress)
         self._places: dict[int, QgsGeometry] = {}
 
     def answer(self, query: PlacedQuery, progress: Progress) -> MappedAnswer:

@@ -16,10 +16,10 @@ from ...finder import Search, Similarity, Where
 from ...language import tr
 from ...limits import MAX_QUERIES, MAX_RADIUS
 from ...progress import SILENT, Progress
+from ...regions.metric import MetricFrame
 from ...regions.spikes import polygons
 from ..further.layers import ChosenLayers
-from ..projection.frame import Frame, to_degrees
-from ..projection.shapes import in_degrees, project_all
+from ..projection import in_degrees, to_degrees
 from ..sources.fields import FieldEncoder
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain, request_for
@@ -121,7 +121,7 @@ class Queries:
         return [(plain(outline.feature[index]), outline.shape) for outline in outlines]
 
     def examples(
-        self, frame: Frame, progress: Progress = SILENT
+        self, frame: MetricFrame, progress: Progress = SILENT
     ) -> tuple[tuple[BaseGeometry, ...], tuple[BaseGeometry, ...]]:
         """The shapes of `like` and of `unlike` in the searched layer's frame."""
         return self._examples(self.like, frame, progress), self._examples(
@@ -135,11 +135,11 @@ class Queries:
         return [outline.shape for outline in outlines]
 
     def _examples(
-        self, layer: Snapshot | None, frame: Frame, progress: Progress
+        self, layer: Snapshot | None, frame: MetricFrame, progress: Progress
     ) -> tuple[BaseGeometry, ...]:
         if layer is None:
             return ()
-        shapes = tuple(project_all(self.outlines_of(layer, progress), frame, self.radius))
+        shapes = tuple(frame.place(self.outlines_of(layer, progress), self.radius))
         if any(shape.is_empty for shape in shapes):
             raise InputError(
                 tr(
@@ -206,10 +206,10 @@ class AreaInDegrees:
     within: list[BaseGeometry]
     exclude: list[BaseGeometry]
 
-    def where(self, frame: Frame, progress: Progress = SILENT) -> Where:
+    def where(self, frame: MetricFrame, progress: Progress = SILENT) -> Where:
         """The area in a frame."""
         extent, within, exclude = (
-            tuple(shape for shape in project_all(part, frame, 0, progress) if not shape.is_empty)
+            tuple(shape for shape in frame.place(part, 0, progress) if not shape.is_empty)
             for part in (self.extent, self.within, self.exclude)
         )
         if (self.extent and not extent) or (self.within and not within):

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from ...finder import Where
 from ...progress import SILENT, Progress
+from ...regions.metric import MetricFrame
 from ..outputs.results import MappedAnswer
-from ..projection.frame import Frame
 from .atlas import searched_atlas
 from .queries import PlacedQuery, check_results, each_query
 from .request import AreaInDegrees, AtlasFile, SearchRequest
@@ -37,7 +37,9 @@ def find_places(request: SearchRequest, progress: Progress = SILENT) -> list[Map
 class PlaceSearch:
     """An ordinary search, in one frame."""
 
-    def __init__(self, searched: Searched, frame: Frame, area: AreaInDegrees | AreaInZone) -> None:
+    def __init__(
+        self, searched: Searched, frame: MetricFrame, area: AreaInDegrees | AreaInZone
+    ) -> None:
         self._searched, self.frame, self._area = searched, frame, area
         self._where: Where | None = None
 

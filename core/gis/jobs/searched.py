@@ -15,10 +15,10 @@ from ...further import FurtherLayer
 from ...language import tr
 from ...limits import MAX_SIZE_RATIO
 from ...progress import SILENT, Progress
+from ...regions.metric import MetricFrame
 from ...regions.spikes import polygons
 from ..outputs.results import MappedAnswer
-from ..projection.frame import Frame
-from ..projection.shapes import eastward
+from ..projection import eastward
 from ..sources.reading import Reading, load_layer
 from .queries import Examples, PlacedQuery, place_queries
 from .request import AreaInDegrees, SearchRequest
@@ -46,34 +46,34 @@ class Searched:
         self.request, self.progress = request, progress
         self.outlines = request.queries.read(progress)
         self.further = request.further
-        self._examples: dict[Frame, Examples] = {}
-        self._counterparts: dict[Frame, Sequence[FurtherLayer]] = {}
+        self._examples: dict[MetricFrame, Examples] = {}
+        self._counterparts: dict[MetricFrame, Sequence[FurtherLayer]] = {}
 
     def zones(self, area: AreaInDegrees) -> list[Zone]:
         """The zones that hold the points in an area."""
         raise NotImplementedError
 
-    def find(self, frame: Frame, query: Query, where: Where, progress: Progress) -> Answer:
+    def find(self, frame: MetricFrame, query: Query, where: Where, progress: Progress) -> Answer:
         """The engine's answer in one frame."""
         raise NotImplementedError
 
-    def where(self, area: AreaInDegrees | AreaInZone, frame: Frame) -> Where:
+    def where(self, area: AreaInDegrees | AreaInZone, frame: MetricFrame) -> Where:
         """The rules for a search in one frame."""
         where = area.where(frame, self.progress)
         return replace(where, extent=where.extent and self.trimmed(where.extent, frame))
 
-    def trimmed(self, extent: BaseGeometry, frame: Frame) -> BaseGeometry:
+    def trimmed(self, extent: BaseGeometry, frame: MetricFrame) -> BaseGeometry:
         """An extent, less any part that is not worth drawing."""
         return extent
 
-    def place(self, frames: Sequence[Frame]) -> list[PlacedQuery]:
+    def place(self, frames: Sequence[MetricFrame]) -> list[PlacedQuery]:
         """The queries, measured in a searched frame where one suits them."""
         source = self.query_reading
         if source is not None and source is not self.reading:
             frames = [source.frame]
         return place_queries(self.request.queries, self.outlines, source, frames)
 
-    def asked(self, query: PlacedQuery, frame: Frame) -> Query:
+    def asked(self, query: PlacedQuery, frame: MetricFrame) -> Query:
         """The engine's query, with the examples, for a search in `frame`."""
         asked = replace(
             self._seen(query, frame),
@@ -86,7 +86,7 @@ class Searched:
             self._counterparts[query.frame] = self.further.reference_view(query.frame, self._quiet)
         return replace(asked, reference_layers=self._counterparts[query.frame])
 
-    def mapped(self, query: PlacedQuery, answer: Answer, frame: Frame) -> MappedAnswer:
+    def mapped(self, query: PlacedQuery, answer: Answer, frame: MetricFrame) -> MappedAnswer:
         """An answer in `crs`, with its longitudes counted as the layer counts them."""
         result = MappedAnswer.of(query.name, answer, frame, self.crs, self.context, query.frame)
         if not (self.reading and self.reading.eastward):
@@ -102,7 +102,7 @@ class Searched:
         naming = self.request.naming
         return naming.named(results, self.progress) if naming else results
 
-    def _seen(self, query: PlacedQuery, frame: Frame) -> Query:
+    def _seen(self, query: PlacedQuery, frame: MetricFrame) -> Query:
         if frame not in self._examples:
             self._examples[frame] = self.request.queries.examples(frame, self.progress)
         return query.seen_from(frame, self._examples[frame])
@@ -129,9 +129,9 @@ class SearchedLayer(Searched):
             self.query_reading = load_layer(reference, fields, progress.part(half, READING))
         for line in self.further.describe():
             progress.info(tr("Further layer {}.").format(line))
-        self._finders: dict[Frame, Finder] = {}
+        self._finders: dict[MetricFrame, Finder] = {}
 
-    def finder(self, frame: Frame) -> Finder:
+    def finder(self, frame: MetricFrame) -> Finder:
         if frame not in self._finders:
             similarity = self.further.added_to(self.request.similarity, frame, self._quiet)
             self._finders[frame] = Finder(self.reading.view(frame), similarity)
@@ -140,10 +140,10 @@ class SearchedLayer(Searched):
     def zones(self, area: AreaInDegrees) -> list[Zone]:
         return zones(self.reading, positions_in(self.reading, area.extent, area.within))
 
-    def find(self, frame: Frame, query: Query, where: Where, progress: Progress) -> Answer:
+    def find(self, frame: MetricFrame, query: Query, where: Where, progress: Progress) -> Answer:
         return self.finder(frame).find(query, where, self.request.search, progress)
 
-    def trimmed(self, extent: BaseGeometry, frame: Frame) -> BaseGeometry:
+    def trimmed(self, extent: BaseGeometry, frame: MetricFrame) -> BaseGeometry:
         """A vast extent less what no result can reach, since its outline is drawn cell by cell."""
         xy = self.reading.view(frame).xy
         if extent.length < _LONG_OUTLINE or not len(xy):

@@ -20,11 +20,11 @@ from ...errors import InputError
 from ...finder import Search, Similarity, Where
 from ...language import tr
 from ...progress import SILENT, Progress
+from ...regions.metric import MetricFrame
 from ..further.layers import ChosenLayers
 from ..further.vectors import VectorSnapshot
 from ..outputs.raster import write_surfaces
-from ..projection.frame import Frame, wgs84
-from ..projection.shapes import moved
+from ..projection import moved, wgs84
 from ..sources.fields import FieldEncoder
 from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot
@@ -64,7 +64,7 @@ class SitesAnswer:
 
     request: SitesRequest
     study: SiteStudy
-    frame: Frame
+    frame: MetricFrame
     where: Where
     sites: Spots
     candidates: Spots | None
@@ -121,7 +121,7 @@ def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnsw
         raise InputError(
             tr("“{}” has no sites. Choose a layer that has some.").format(request.sites.name)
         )
-    frame = Frame.around(spots.lonlat)
+    frame = MetricFrame.around(*spots.lonlat.T)
     spots = spots.reached_by(frame, progress)
     sites = _sites(request, spots, frame, progress)
     reading = load_layer(request.layer, request.fields, progress.part(0, 0.15))
@@ -156,7 +156,7 @@ def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnsw
 
 
 def _points(
-    prospects: Sequence[Prospect], frame: Frame, layer: Snapshot, eastward: bool
+    prospects: Sequence[Prospect], frame: MetricFrame, layer: Snapshot, eastward: bool
 ) -> list[QgsGeometry]:
     """With their longitudes counted as the layer counts them."""
     lonlat = frame.unproject(np.array([each.xy for each in prospects]))
@@ -183,7 +183,7 @@ def _check_further(request: SitesRequest) -> None:
             )
 
 
-def _sites(request: SitesRequest, spots: Spots, frame: Frame, progress: Progress) -> Sites:
+def _sites(request: SitesRequest, spots: Spots, frame: MetricFrame, progress: Progress) -> Sites:
     name, rivals = request.performance_field, None
     performance = read_numbers(spots.cells(name), name) if name else None
     if request.competitors:

@@ -10,7 +10,7 @@ from qgis.core import QgsFeature
 from ...attributes.labels import label_text
 from ...language import tr
 from ...progress import Progress
-from ..projection.frame import REACH, Coordinates, Frame
+from ...regions.metric import REACH, Coordinates, MetricFrame
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain, with_legend
 from .names import likely_name_field
@@ -35,7 +35,7 @@ class Spots:
         lonlat = [every[row].shape.centroid.coords[0][:2] for row in rows]
         return cls(layer, [each.feature for each in every], rows, np.reshape(lonlat, (-1, 2)))
 
-    def reached_by(self, frame: Frame, progress: Progress) -> Spots:
+    def reached_by(self, frame: MetricFrame, progress: Progress) -> Spots:
         """Without the positions that a frame cannot hold, such as failed geocodes."""
         near = (frame.offset(self.lonlat) <= REACH) & self.lonlat.any(axis=1)
         if not near.all():

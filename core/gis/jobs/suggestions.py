@@ -24,9 +24,10 @@ from ...attributes.space2vec.predictor import Predictor, label_shares, likeliest
 from ...errors import InputError, LimitError
 from ...language import tr
 from ...progress import SILENT, Progress
+from ...regions.metric import REACH, MetricFrame
 from ...regions.points import Points
 from ..outputs.features import Output, joined_fields, make_feature, make_field
-from ..projection.frame import REACH, Frame, transformed, wgs84
+from ..projection import transformed, wgs84
 from ..sources.fields import AttributeFields
 from ..sources.reading import load_layer
 from ..sources.snapshot import Snapshot
@@ -61,7 +62,7 @@ def suggest_categories(
     reading = load_layer(layer, fields, progress.part(0.05, 0.2))
     frame = reading.frame
     if np.median(frame.offset(table.lonlat)) > _SAME_FRAME:
-        frame = Frame.around(table.lonlat)
+        frame = MetricFrame.around(*table.lonlat.T)
     reached = frame.offset(table.lonlat) <= REACH
     points, ids, lonlat = reading.view(frame), table.ids[reached], table.lonlat[reached]
     if not len(points):
@@ -116,7 +117,7 @@ def _warn_of_guesswork(
     predictor: Predictor,
     points: Points,
     sites: NDArray[np.float64],
-    frame: Frame,
+    frame: MetricFrame,
     progress: Progress,
 ) -> None:
     """Say where the network has little or nothing to go by."""

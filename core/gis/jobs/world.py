@@ -16,10 +16,9 @@ from ...atlas.zones import STRIDE, WorldFrame, margin_for, zones_at
 from ...errors import InputError
 from ...finder import Where
 from ...language import tr
+from ...regions.metric import MetricFrame, middles
 from ...regions.points import Bounds
 from ...regions.spikes import polygons
-from ..projection.frame import Frame
-from ..projection.shapes import middles, project
 
 
 class WorldMap:
@@ -32,14 +31,14 @@ class WorldMap:
     def placed(self, outline: BaseGeometry, radius: float) -> BaseGeometry:
         """A place in degrees, whole in the zone of its middle."""
         zone = int(self._world.zones_of(middles([outline])[0, 0])[0])
-        return affinity.translate(project(outline, self._frame(zone), radius), zone * STRIDE)
+        return affinity.translate(self._frame(zone).place([outline], radius)[0], zone * STRIDE)
 
-    def lifted(self, shape: BaseGeometry) -> tuple[BaseGeometry, Frame]:
+    def lifted(self, shape: BaseGeometry) -> tuple[BaseGeometry, MetricFrame]:
         """A place on the plane in the frame of its zone, and that frame."""
         zone = _zone_of(shape.bounds)
         return affinity.translate(shape, -zone * STRIDE), self._frame(zone)
 
-    def where(self, in_frame: Callable[[Frame], Where]) -> Where:
+    def where(self, in_frame: Callable[[MetricFrame], Where]) -> Where:
         """The rules of all inhabited zones as one. `in_frame` gives those of a zone."""
         found = []
         for hull in self._hulls:
@@ -67,8 +66,8 @@ class WorldMap:
             rules, extent=MultiPolygon(extent) if extent else None, within=within, exclude=exclude
         )
 
-    def _frame(self, zone: int) -> Frame:
-        return Frame(self._world.meridian(zone))
+    def _frame(self, zone: int) -> MetricFrame:
+        return MetricFrame(self._world.meridian(zone))
 
 
 def _zone_of(bounds: Bounds) -> int:

@@ -16,10 +16,9 @@ from ...errors import InputError
 from ...finder import Match, Where
 from ...language import tr
 from ...progress import Progress
+from ...regions.metric import Coordinates, MetricFrame, band, near
 from ...regions.spikes import polygons
 from ..outputs.results import MappedAnswer
-from ..projection.frame import Coordinates, Frame, near
-from ..projection.shapes import band, project
 from ..sources.reading import Reading
 from .queries import HALF_WIDTH, PlacedQuery
 from .request import AreaInDegrees
@@ -34,16 +33,16 @@ _FEW = 10
 class Zone:
     """A frame, and the positions (`members`) that no earlier zone has taken."""
 
-    frame: Frame
+    frame: MetricFrame
     members: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
-    earlier: tuple[Frame, ...] = ()
+    earlier: tuple[MetricFrame, ...] = ()
 
     def ground(self, within: Sequence[BaseGeometry] = ()) -> list[BaseGeometry]:
         """The zone in its own frame, or its part of some shapes. No two zones overlap."""
         own = band(self.frame.longitude, HALF_WIDTH)
         middles = near(np.array([frame.longitude for frame in self.earlier]), self.frame.longitude)
         rest = own.difference(ops.unary_union([band(middle, HALF_WIDTH) for middle in middles]))
-        whole = project(rest, self.frame)
+        whole = self.frame.place([rest])[0]
         parts = [part for shape in within for part in polygons(whole.intersection(shape))]
         if within and not parts:
             raise InputError(tr("No point lies in WITHIN. Choose polygons that hold some."))
@@ -57,7 +56,7 @@ class AreaInZone:
     area: AreaInDegrees
     zone: Zone
 
-    def where(self, frame: Frame, progress: Progress) -> Where:
+    def where(self, frame: MetricFrame, progress: Progress) -> Where:
         where = self.area.where(frame, progress)
         return replace(where, within=self.zone.ground(where.within))
 
@@ -119,10 +118,10 @@ def zones(reading: Reading, lonlat: Coordinates) -> list[Zone]:
     found: list[Zone] = []
     while len(rows):
         rest = lonlat if not found else lonlat[rows]
-        frame = reading.frame if own and not found else Frame.around(rest)
+        frame = reading.frame if own and not found else MetricFrame.around(*rest.T)
         taken = frame.offset(rest) <= HALF_WIDTH
         if not taken.any():  # the median fell between two groups
-            frame = Frame.around(rest[[np.argmin(rest[:, 0])]])
+            frame = MetricFrame.around(*rest[[np.argmin(rest[:, 0])]].T)
             taken = frame.offset(rest) <= HALF_WIDTH
         found.append(Zone(frame, rows[taken], tuple(zone.frame for zone in found)))
         rows = rows[~taken]

@@ -20,7 +20,7 @@ from ...drafts import FileDraft, discarding
 from ...errors import FileError
 from ...language import tr
 from ...progress import SILENT, Progress
-from ..projection.frame import wgs84
+from ..projection import wgs84
 from .datasets import layers_of, open_dataset
 from .failures import gdal_failures
 from .features import Output, joined_fields, make_field

@@ -20,10 +20,9 @@ from ...finder import Surface
 from ...language import tr
 from ...limits import MAX_SURFACE_CELLS
 from ...progress import Progress
+from ...regions.metric import MetricFrame
 from ...storage import atomic_path
-from ..projection.frame import Frame, to_degrees, transformed
-from ..projection.shapes import to_geometry
-from ..sources.positions import metres_per_unit
+from ..projection import metres_per_unit, to_degrees, to_geometry, transformed
 from ..sources.snapshot import Snapshot
 from .failures import gdal_failures, made
 
@@ -35,7 +34,7 @@ _LAYOUT = ["TILED=YES", "INTERLEAVE=BAND", "BIGTIFF=IF_SAFER"]
 
 def write_surfaces(
     bands: Sequence[tuple[Any, Surface | None]],
-    frame: Frame,
+    frame: MetricFrame,
     area: BaseGeometry,
     layer: Snapshot,
     path: str | Path,
@@ -86,7 +85,7 @@ def check_raster_name(path: str | Path) -> None:
 
 
 def _grid(
-    area: BaseGeometry, cell_size: float, frame: Frame, layer: Snapshot
+    area: BaseGeometry, cell_size: float, frame: MetricFrame, layer: Snapshot
 ) -> tuple[str, list[float], tuple[int, int]]:
     """The CRS's WKT, bounds and size in pixels. An area across its seam stays in the frame."""
     outline = to_geometry(
@@ -116,7 +115,7 @@ def _grid(
     return wkt, [west, south, west + width * pixel[0], south + height * pixel[1]], (width, height)
 
 
-def _write_cells(surface: Surface, frame: Frame, file: str, empty: bool) -> None:
+def _write_cells(surface: Surface, frame: MetricFrame, file: str, empty: bool) -> None:
     """The surface as it is, in a sparse file whose unwritten cells read as its no-data value."""
     west, south, east, north = surface.bounds
     cell = surface.cell_size
@@ -181,7 +180,7 @@ def _read_back(path: str, progress: Progress) -> None:
         made(raster.ReadRaster(0, top, raster.RasterXSize, min(_TILE, raster.RasterYSize - top)))
 
 
-def _frame_wkt(frame: Frame) -> str:
+def _frame_wkt(frame: MetricFrame) -> str:
     system = osr.SpatialReference()
     system.ImportFromProj4(frame.definition)
     return system.ExportToWkt()

@@ -24,14 +24,8 @@ from ...attributes.labels import label_key
 from ...errors import InputError
 from ...language import tr
 from ...progress import SILENT, Progress
-from ..projection.frame import (
-    Coordinates,
-    keep_reference_systems,
-    near,
-    to_degrees,
-    transformed,
-    wgs84,
-)
+from ...regions.metric import Coordinates, near
+from ..projection import keep_reference_systems, to_degrees, transformed, wgs84
 
 _TILE = 1024
 # GDAL's numbers for what a band holds, which QGIS names differently from version to version.

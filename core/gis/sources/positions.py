@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 import numpy as np
-from qgis.core import QgsCoordinateReferenceSystem, QgsUnitTypes
 
 from ...arrays import NDArray
 from ...errors import InputError
 from ...language import tr
-from ..projection.frame import Coordinates, to_degrees, transformed
+from ...regions.metric import Coordinates
+from ..projection import metres_per_unit, to_degrees, transformed
 from .snapshot import Snapshot
 
 # A zero is a failed geocode when no other point lies within this many metres of it.
 _LONELY = 25_000
-
-
-def metres_per_unit(crs: QgsCoordinateReferenceSystem) -> float:
-    """The rough length of a CRS's unit: that of a degree on the equator, for example."""
-    metres = QgsUnitTypes.DistanceUnit.DistanceMeters
-    return QgsUnitTypes.fromUnitToUnitFactor(crs.mapUnits(), metres)
 
 
 def locate(xy: Coordinates, layer: Snapshot) -> tuple[Coordinates, dict[str, int], tuple[str, ...]]:

@@ -24,8 +24,9 @@ from ...attributes.vectors import Attributes
 from ...errors import InputError
 from ...language import tr
 from ...progress import SILENT, Progress
+from ...regions.metric import REACH, Coordinates, MetricFrame, stretch
 from ...regions.points import Points
-from ..projection.frame import REACH, Coordinates, Frame, stretch, to_degrees
+from ..projection import to_degrees
 from .fields import AttributeFields, FieldEncoder
 from .remarks import Report, remark_on_places
 from .snapshot import Snapshot
@@ -44,7 +45,7 @@ _NOTICEABLE = 0.02
 class Reading:
     """The points of a layer. `labels` are its categories, commonest first."""
 
-    frame: Frame
+    frame: MetricFrame
     lonlat: Coordinates
     report: Report
     labels: tuple[str, ...]
@@ -54,7 +55,7 @@ class Reading:
     _ids: NDArray[np.int64]
     _attributes: Attributes
     _weights: NDArray[np.float64]
-    _views: dict[Frame, Points] = field(default_factory=dict)
+    _views: dict[MetricFrame, Points] = field(default_factory=dict)
 
     @cached_property
     def eastward(self) -> bool:
@@ -71,7 +72,7 @@ class Reading:
         """The feature id of each of `points`."""
         return self._ids if self.spread <= REACH else self._ids[self._reached(self.frame)]
 
-    def view(self, frame: Frame) -> Points:
+    def view(self, frame: MetricFrame) -> Points:
         """The points that a frame reaches, as the same object each time."""
         points = self._views.get(frame)
         if points is None:
@@ -91,7 +92,7 @@ class Reading:
         """All the points, at these positions."""
         return Points(xy, self._attributes, self._weights)
 
-    def _reached(self, frame: Frame) -> NDArray[np.int64]:
+    def _reached(self, frame: MetricFrame) -> NDArray[np.int64]:
         return np.flatnonzero(frame.offset(self.lonlat) <= REACH)
 
 
@@ -134,7 +135,7 @@ def forget_layers() -> None:
         _entries.clear()
 
 
-def warn_of_distortion(frame: Frame, lonlat: Coordinates, progress: Progress) -> None:
+def warn_of_distortion(frame: MetricFrame, lonlat: Coordinates, progress: Progress) -> None:
     """Say if one frame cannot hold these points, or stretches many of them."""
     offsets = frame.offset(lonlat)
     reached = offsets[offsets <= REACH]
@@ -245,6 +246,6 @@ def _interpret(
     offered = tuple(dict.fromkeys(name for column in read.values() for name in column.offered))
     members = tuple(sorted({name for column in read.values() for name in column.members}))
     report = Report(len(ids), len(labels), skipped, (*notes,), (*warnings,), offered, members)
-    frame = Frame.around(lonlat)
+    frame = MetricFrame.around(*lonlat.T)
     spread = float(frame.offset(lonlat).max())
     return Reading(frame, lonlat, report, labels, table.digest, spread, ids, attributes, weights)

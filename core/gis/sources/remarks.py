@@ -10,7 +10,7 @@ from ...attributes.columns import LabelColumn, LabelRules
 from ...attributes.kinds import each_in_one_place, mostly_unique
 from ...language import tr
 from ...progress import Progress
-from ..projection.frame import Coordinates
+from ...regions.metric import Coordinates
 
 _LISTED = 12
 _KINDS = "Choose a field of kinds, such as a shop type."

@@ -24,7 +24,7 @@ from qgis.core import (
 from ...errors import InputError
 from ...language import tr
 from ...progress import Progress
-from ..projection.frame import keep_reference_systems
+from ..projection import keep_reference_systems
 from .arrow import PlainFile
 from .files import file_state, follow_file
 from .legends import Legend, legends

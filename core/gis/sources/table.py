@@ -21,7 +21,7 @@ from ...errors import InputError, LimitError
 from ...language import tr
 from ...limits import MAX_POINTS
 from ...progress import SILENT, Progress
-from ..projection.frame import Coordinates
+from ...regions.metric import Coordinates
 from .arrow import Block, NotPlainError
 from .cells import PLAIN_TYPES, plain
 from .positions import locate

@@ -17,8 +17,8 @@ from ...evaluation.samples import Ground, ShapeSamples
 from ...evaluation.truth import AmountTruth, ClassTruth, MeanTruth, Truth, ranks
 from ...language import tr
 from ...progress import SILENT, Progress
-from ..projection.frame import REACH, Frame, to_degrees
-from ..projection.shapes import in_degrees, project_all
+from ...regions.metric import REACH, MetricFrame
+from ..projection import in_degrees, to_degrees
 from .bands import RasterSnapshot
 from .snapshot import Snapshot
 from .table import plain, read_table, request_for
@@ -45,7 +45,7 @@ class SampledLayer:
         self,
         layer: Snapshot,
         names: Sequence[str],
-        frame: Frame,
+        frame: MetricFrame,
         ground: Ground,
         progress: Progress = SILENT,
     ) -> None:
@@ -62,7 +62,7 @@ class SampledLayer:
             self._read_points(layer, names, frame, progress)
 
     def _read_points(
-        self, layer: Snapshot, names: Sequence[str], frame: Frame, progress: Progress
+        self, layer: Snapshot, names: Sequence[str], frame: MetricFrame, progress: Progress
     ) -> None:
         table = read_table(layer, names, progress)
         for reason, count in table.skipped.items():
@@ -79,7 +79,7 @@ class SampledLayer:
         self,
         layer: Snapshot,
         names: Sequence[str],
-        frame: Frame,
+        frame: MetricFrame,
         ground: Ground,
         progress: Progress,
     ) -> None:
@@ -97,7 +97,7 @@ class SampledLayer:
             progress.step(0.4 * len(rows) / max(layer.count, len(rows) + 1))
             outlines.append(in_degrees(feature.geometry(), transform, small=True))
             rows.append([plain(feature[index]) for index in indices])
-        shapes = project_all(outlines, frame, progress=progress)
+        shapes = frame.place(outlines, progress=progress)
         self.samples = ground.samples(shapes, progress.part(0.7, 1))
         self.columns = dict(zip(names, zip(*rows)))
         self.sizes = np.array([shape.area or shape.length or 1 for shape in shapes])
@@ -107,7 +107,7 @@ def layer_truths(
     layer: Snapshot,
     names: Sequence[str],
     reading: TruthReading,
-    frame: Frame,
+    frame: MetricFrame,
     ground: Ground,
     progress: Progress = SILENT,
 ) -> list[Truth]:
@@ -142,7 +142,7 @@ def layer_truths(
 def raster_truths(
     raster: RasterSnapshot,
     reading: TruthReading,
-    frame: Frame,
+    frame: MetricFrame,
     ground: Ground,
     progress: Progress = SILENT,
 ) -> list[Truth]:

@@ -28,7 +28,7 @@ from similar_regions.core.atlas.hashing import KINDS, hamming, hash_inputs
 from similar_regions.core.atlas.search import DEFAULT_SHORTLIST, search_atlas
 from similar_regions.core.dataset import read_csv
 from similar_regions.core.finder import Finder, Query, Similarity
-from similar_regions.core.gis.projection.frame import Frame
+from similar_regions.core.gis.projection import crs_of
 from similar_regions.core.learn import require_torch
 from similar_regions.core.learn.__main__ import training_files
 from similar_regions.core.learn.hashing.batches import sample_layers, squared_distances
@@ -208,7 +208,7 @@ def fresh_job(options, algorithm, name, longitude=None, bounds=None):
     if algorithm != "find":
         given["OUTPUT" if algorithm == "buildatlas" else "ATLAS"] = path
     if bounds:
-        given["QUERY"] = workloads.query_layer([box(*bounds)], Frame(longitude).crs)
+        given["QUERY"] = workloads.query_layer([box(*bounds)], crs_of(MetricFrame(longitude)))
     provider()
     cpu, (wall, _) = timed(lambda: timed(lambda: run(algorithm, **given)), time.process_time)
     print(json.dumps([wall, cpu, peak_gigabytes()]))

@@ -19,7 +19,7 @@ from qgis.PyQt.QtCore import QEventLoop, QTimer
 import workloads
 from desk import Desk
 from similar_regions.core.cache import shared_cache
-from similar_regions.core.gis.projection.shapes import to_geometry
+from similar_regions.core.gis.projection import to_geometry
 from similar_regions.core.gis.sources.reading import forget_layers
 from similar_regions.ui.dock.state.settings import Shape
 from similar_regions.ui.toolbox.provider import Provider

@@ -39,6 +39,7 @@ from similar_regions.core.evaluation.suite import evaluate
 from similar_regions.core.finder import Similarity
 from similar_regions.core.gis.further.layers import ChosenLayers
 from similar_regions.core.gis.further.rules import further_snapshot, read_rules
+from similar_regions.core.gis.projection import crs_of
 from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers, read_layer
 from similar_regions.core.gis.sources.snapshot import snapshot
 from workloads import ratio, table
@@ -55,7 +56,7 @@ class City:
 
     def queries(self, count, seed=0):
         reading = read_layer(snapshot(self.layer), AttributeFields(("category",)))
-        self.crs = reading.frame.crs
+        self.crs = crs_of(reading.frame)
         return workloads.queries(reading.points, count, seed=seed)
 
     def find(self, shapes, **parameters):

@@ -34,6 +34,7 @@ from similar_regions.core.finder import (
     Search,
     Similarity,
 )
+from similar_regions.core.gis.projection import crs_of
 from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers, read_layer
 from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.regions.points import Points
@@ -168,7 +169,7 @@ class Layer:
 
     def queries(self, count, **sampling):
         reading = read_layer(snapshot(self.layer), AttributeFields(("category",)))
-        self.crs = reading.frame.crs
+        self.crs = crs_of(reading.frame)
         return workloads.queries(reading.points, count, **sampling)
 
     def read(self):

@@ -11,16 +11,15 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QDate
 
 from layers import ORIGIN, UTM, make_layer, moved, read, saved, totals, town, town_layer
-from similar_regions.core.dataset import to_metres
 from similar_regions.core.errors import Cancelled, InputError, LimitError
 from similar_regions.core.gis.jobs.request import read_outlines
 from similar_regions.core.gis.outputs.features import make_field
-from similar_regions.core.gis.projection.frame import Frame
 from similar_regions.core.gis.sources import fields, table
 from similar_regions.core.gis.sources.guess import propose_categories
 from similar_regions.core.gis.sources.reading import AttributeFields, read_layer
 from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.progress import Progress
+from similar_regions.core.regions.metric import MetricFrame
 
 FEW = [(500_000 + 10 * step, 5_330_000 + 7 * step) for step in range(30)]
 
@@ -28,8 +27,8 @@ FEW = [(500_000 + 10 * step, 5_330_000 + 7 * step) for step in range(30)]
 def test_the_frame_is_the_formula_s_and_true_to_the_ground():
     lonlat = moved(town()[0] + ORIGIN, UTM, "EPSG:4326")
     reading = read(town_layer())
-    assert reading.frame == Frame(15)
-    np.testing.assert_allclose(reading.points.xy, to_metres(*lonlat.T), atol=0.002)
+    assert reading.frame == MetricFrame(15)
+    np.testing.assert_allclose(reading.points.xy, MetricFrame(15).to_metres(*lonlat.T), atol=0.002)
     ground = QgsDistanceArea()
     ground.setEllipsoid("EPSG:7030")
     length = ground.measureLine(QgsPointXY(*lonlat[0]), QgsPointXY(*lonlat[70]))
@@ -303,8 +302,10 @@ def test_reading_can_be_cancelled():
 
 
 def test_the_frame_follows_the_median_across_the_antimeridian():
-    assert Frame.around(np.array([[179.7, -17], [-179.8, -17], [179.9, -17]])) == Frame(-180)
-    assert Frame.around(np.array([[16.3, 48], [16.4, 48], [-170, 5]])) == Frame(16)
+    assert MetricFrame.around(
+        *np.array([[179.7, -17], [-179.8, -17], [179.9, -17]]).T
+    ) == MetricFrame(-180)
+    assert MetricFrame.around(*np.array([[16.3, 48], [16.4, 48], [-170, 5]]).T) == MetricFrame(16)
 
 
 @pytest.mark.parametrize(

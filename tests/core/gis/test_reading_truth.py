@@ -10,17 +10,17 @@ from layers import make_layer, moved
 from similar_regions.core.errors import InputError, LimitError
 from similar_regions.core.evaluation.protocol import Protocol
 from similar_regions.core.evaluation.samples import Ground
-from similar_regions.core.gis.projection.frame import Frame
 from similar_regions.core.gis.sources import truth as module
 from similar_regions.core.gis.sources.bands import RasterSnapshot
 from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.gis.sources.truth import TruthReading, layer_truths, raster_truths
 from similar_regions.core.progress import Progress
+from similar_regions.core.regions.metric import MetricFrame
 from towns import make_points
 
 pytestmark = pytest.mark.usefixtures("qgis_app")
 
-FRAME = Frame(15)
+FRAME = MetricFrame(15)
 # Four squares of 1 km in a row, 1 km apart.
 CORNERS = np.array([[2000.0 * n, 5_330_000] for n in range(4)])
 REGIONS = np.hstack([CORNERS, CORNERS + 1000])

@@ -15,7 +15,7 @@ from qgis.PyQt.QtWidgets import QGraphicsItem
 from ....core.gis.jobs.live import MappedGlimpse
 from ....core.gis.outputs.heatmap_style import score_classes
 from ....core.gis.outputs.styles import RANK_COLOURS
-from ....core.gis.projection.frame import wgs84
+from ....core.gis.projection import wgs84
 from ..state.controller import Controller
 from ..state.live import LiveResults
 from ..state.settings import Shape

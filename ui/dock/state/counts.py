@@ -7,7 +7,7 @@ from qgis.core import QgsCoordinateTransformContext
 
 from ....core.finder import Place
 from ....core.gis.outputs.results import MappedAnswer
-from ....core.gis.projection.shapes import to_shape
+from ....core.gis.projection import to_shape
 from ....core.gis.sources.reading import Reading
 from ....core.regions.shapes import holds
 

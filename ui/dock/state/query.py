@@ -9,7 +9,7 @@ from qgis.core import QgsGeometry, QgsWkbTypes
 from qgis.PyQt.QtCore import QObject
 
 from ....core.errors import InputError
-from ....core.gis.projection.shapes import circle, repaired
+from ....core.gis.projection import circle, repaired
 from ..map.view import CanvasView
 from .settings import Shape, Store
 

@@ -22,7 +22,7 @@ from ....core.errors import SimilarRegionsError
 from ....core.gis.outputs.site_styles import style_prospects
 from ....core.gis.outputs.sites import backtest_output, prospects_output
 from ....core.gis.outputs.styles import describe
-from ....core.gis.projection.shapes import to_geometry
+from ....core.gis.projection import to_geometry
 from ..export.files import write_layers
 from ..map.layers import ScratchLayers
 from ..state.controller import Controller

@@ -1,8 +1,8 @@
-"""Geometries between a layer's CRS and the engine's frame."""
+"""Coordinates and geometries between a layer's CRS, degrees and the engine's frame."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from qgis.core import (
@@ -14,37 +14,109 @@ from qgis.core import (
     QgsLineString,
     QgsPolygon,
     QgsRectangle,
+    QgsUnitTypes,
     QgsWkbTypes,
 )
-from shapely import affinity, ops, wkb
-from shapely.geometry import Polygon, box
+from shapely import wkb
+from shapely.geometry import Polygon
 from shapely.geometry.base import BaseGeometry
 
-from ...errors import InputError
-from ...language import tr
-from ...progress import SILENT, Progress
-from ...regions.metric import mapped
-from ...regions.spikes import polygons, without_spikes
-from ..sources.positions import metres_per_unit
-from .frame import REACH, Coordinates, Frame, near, to_degrees, transformed, wgs84
+from ..errors import InputError
+from ..language import tr
+from ..regions.metric import (
+    Coordinates,
+    MetricFrame,
+    cut_at_antimeridian,
+    mapped,
+    mapped_together,
+    middles,
+    near,
+    unwrapped,
+)
+from ..regions.spikes import polygons, without_spikes
 
 # A straight edge bends from one CRS to another: by about a metre over this length.
 _STRAIGHT = 5_000
 _MAX_PIECES = 200
-# A shape of more degrees than this, such as the extent of a world map, is cut to the frame's reach.
-_VAST = 18
-_QUARTER_SEGMENTS = 16
+_BATCH = 50_000
+_WKB_HEADER = 9
+
+
+def keep_reference_systems() -> None:
+    """Make the CRS that workers need. Call this on the main thread.
+
+    A CRS dies with the thread that made it, also in QGIS's caches, and a transform with it then
+    does nothing. Idle workers end after 30 seconds. So workers make no CRS.
+    """
+    wgs84()
+
+
+@cache
+def wgs84() -> QgsCoordinateReferenceSystem:
+    return QgsCoordinateReferenceSystem("EPSG:4326")
+
+
+def to_degrees(
+    crs: QgsCoordinateReferenceSystem, context: QgsCoordinateTransformContext, name: str
+) -> QgsCoordinateTransform:
+    """The transform from a layer's CRS to WGS 84, by the project's choice of datum shift."""
+    if not crs.isValid():
+        raise InputError(
+            tr(
+                "The layer “{}” has no CRS, so its distances are unknown. Set its CRS under "
+                "Layer Properties, Source, or run Assign Projection."
+            ).format(name)
+        )
+    transform = QgsCoordinateTransform(crs, wgs84(), context)
+    if not transform.isValid():
+        raise InputError(
+            tr(
+                "The CRS of the layer “{}” cannot be placed on the Earth. Assign a geographic "
+                "or projected CRS; for a local grid in metres, any UTM zone serves."
+            ).format(name)
+        )
+    return transform
+
+
+def transformed(xy: Coordinates, transform: QgsCoordinateTransform) -> Coordinates:
+    """Coordinates (n, 2) through a transform, with NaN for those that it cannot take."""
+    if transform.isShortCircuited() or not len(xy):
+        return np.array(xy, dtype=np.float64)
+    if len(xy) <= _BATCH:
+        # As the vertices of one line, the points cross into C++ and back in a single call.
+        line = QgsLineString(xy[:, 0].tolist(), xy[:, 1].tolist())
+        try:
+            line.transform(transform)
+        except QgsCsException:
+            if len(xy) == 1:
+                return np.full((1, 2), np.nan)
+        else:
+            moved = np.frombuffer(bytes(line.asWkb()), np.float64, offset=_WKB_HEADER)
+            return np.where(np.isfinite(moved), moved, np.nan).reshape(-1, 2)
+    parts = np.array_split(xy, max(2, -(-len(xy) // _BATCH)))
+    return np.concatenate([transformed(part, transform) for part in parts])
+
+
+def crs_of(frame: MetricFrame) -> QgsCoordinateReferenceSystem:
+    """A frame as a CRS. For the main thread: see `keep_reference_systems`."""
+    return QgsCoordinateReferenceSystem(f"PROJ:{frame.definition}")
+
+
+def metres_per_unit(crs: QgsCoordinateReferenceSystem) -> float:
+    """The rough length of a CRS's unit: that of a degree on the equator, for example."""
+    metres = QgsUnitTypes.DistanceUnit.DistanceMeters
+    return QgsUnitTypes.fromUnitToUnitFactor(crs.mapUnits(), metres)
 
 
 def to_shape(
     geometry: QgsGeometry,
     crs: QgsCoordinateReferenceSystem,
-    frame: Frame,
+    frame: MetricFrame,
     context: QgsCoordinateTransformContext,
     radius: float = 0,
 ) -> BaseGeometry:
     """A geometry in a frame, empty if beyond its reach. Points and lines widen by `radius`."""
-    return project(in_degrees(geometry, to_degrees(crs, context, "drawing")), frame, radius)
+    return frame.place([in_degrees(geometry, to_degrees(crs, context, "drawing"))], radius)[0]
 
 
 def in_degrees(
@@ -63,7 +135,7 @@ def in_degrees(
     if not np.isfinite(bounds.area()):
         raise InputError(tr("A shape has coordinates that are not numbers. Draw it again."))
     if small and crs.isGeographic() and bounds.width() > 180:
-        geometry = _geometry(_unwrapped(_shape(geometry)))
+        geometry = _geometry(unwrapped(_shape(geometry)))
     geometry = _densified(geometry, _STRAIGHT / metres_per_unit(crs))
     if not geometry.isGeosValid():
         geometry = geometry.makeValid()
@@ -74,60 +146,25 @@ def in_degrees(
         raise _outside(crs)
     shape = _shape(geometry)
     wide = geometry.boundingBox().width() > 180
-    return _valid(_geometry(_unwrapped(shape))) if wide else shape
-
-
-def project(shape: BaseGeometry, frame: Frame, radius: float = 0) -> BaseGeometry:
-    """A shape from `in_degrees` in a frame."""
-    return project_all([shape], frame, radius)[0]
-
-
-def project_all(
-    shapes: Sequence[BaseGeometry], frame: Frame, radius: float = 0, progress: Progress = SILENT
-) -> list[BaseGeometry]:
-    """Shapes from `in_degrees` in a frame, to the millimetre. Those beyond its reach are empty."""
-    to_metres = frame.projector()
-    far = frame.offset(middles(shapes)) > REACH
-    projected = []
-    for shape, beyond in zip(shapes, far):
-        progress.check()
-        geometry = _geometry(shape)
-        bounds = geometry.boundingBox()
-        if max(bounds.width(), bounds.height()) > _VAST:
-            geometry = _densified(_geometry(_reached(shape, frame)), 0.05)
-        elif beyond:
-            geometry = QgsGeometry()
-        to_metres(geometry)
-        flat = _valid(geometry.snappedToGrid(0.001, 0.001))
-        widen = radius and not flat.area and not flat.is_empty
-        projected.append(flat.buffer(radius, _QUARTER_SEGMENTS) if widen else flat)
-    return projected
-
-
-def middles(shapes: Sequence[BaseGeometry]) -> Coordinates:
-    """The longitude and latitude of the middle of each shape from `in_degrees`."""
-    bounds = np.reshape([shape.bounds or (np.nan,) * 4 for shape in shapes], (-1, 4))
-    return (bounds[:, :2] + bounds[:, 2:]) / 2
+    return _valid(_geometry(unwrapped(shape))) if wide else shape
 
 
 def to_geometry(
     shape: BaseGeometry,
-    frame: Frame,
+    frame: MetricFrame,
     crs: QgsCoordinateReferenceSystem,
     context: QgsCoordinateTransformContext,
 ) -> QgsGeometry:
     """A frame's polygon in a CRS, cut in two if it crosses that CRS's seam at the antimeridian."""
     back = QgsCoordinateTransform(wgs84(), crs, context)
-    geometry = _densified(_geometry(shape), _STRAIGHT)
-    degrees = frame.unprojected(geometry)
-    bounds = degrees.boundingBox()
-    if bounds.xMinimum() >= -180 and bounds.xMaximum() <= 180:
-        return moved(degrees, back)
+    (degrees,) = mapped_together([_shape(_densified(_geometry(shape), _STRAIGHT))], frame.unproject)
+    if degrees.is_empty or -180 <= degrees.bounds[0] <= degrees.bounds[2] <= 180:
+        return moved(_geometry(degrees), back)
     parts = []
-    for polygon in polygons(_shape(geometry)):
-        outer, *holes = map(frame.unproject, _rings(polygon))
+    for polygon in polygons(degrees):
+        outer, *holes = _rings(polygon)
         if np.abs(outer[:, 0]).max() > 180 and _has_seam(back, outer[0, 1]):
-            parts += [_polygon(_rings(half), back) for half in _halves(Polygon(outer, holes))]
+            parts += [_polygon(_rings(half), back) for half in cut_at_antimeridian(polygon)]
         else:
             parts.append(_polygon([outer, *holes], back))
     return parts[0] if len(parts) == 1 else QgsGeometry.collectGeometry(parts)
@@ -160,16 +197,8 @@ def circle(
 ) -> QgsGeometry:
     """The ground within `radius` metres of a point, in the point's CRS."""
     point = in_degrees(centre, to_degrees(crs, context, "map"))
-    frame = Frame.around(middles([point]))
-    return to_geometry(project(point, frame, radius), frame, crs, context)
-
-
-def band(longitude: float, reach: float) -> Polygon:
-    """The ground within `reach` degrees of arc of a meridian, in degrees."""
-    lat = np.linspace(-89.9, 89.9, 721)
-    sine = np.minimum(np.sin(np.radians(reach)) / np.cos(np.radians(lat)), 1)
-    east = np.column_stack([np.degrees(np.arcsin(sine)), lat])
-    return Polygon(np.concatenate([east, -east]) + np.array([longitude, 0]))
+    frame = MetricFrame.around(*middles([point]).T)
+    return to_geometry(frame.place([point], radius)[0], frame, crs, context)
 
 
 def repaired(geometry: QgsGeometry) -> QgsGeometry:
@@ -208,19 +237,6 @@ def _densified(geometry: QgsGeometry, step: float) -> QgsGeometry:
     return geometry.densifyByDistance(max(step, size / _MAX_PIECES))
 
 
-def _unwrapped(shape: BaseGeometry) -> BaseGeometry:
-    """The shape without jumps of 360 degrees, within its parts or from the first to the others."""
-    starts: list[float] = []
-
-    def unwrap(lonlat: Coordinates) -> Coordinates:
-        lon, lat = lonlat.T
-        lon = lon - 360 * np.cumsum(np.round(np.diff(lon, prepend=lon[0]) / 360))
-        starts.append(float(lon.mean()))
-        return np.column_stack([lon - 360 * round((starts[-1] - starts[0]) / 360), lat])
-
-    return mapped(shape, unwrap)
-
-
 def _from_geographic(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> BaseGeometry:
     """A map in degrees can be panned past the poles and round the world."""
     bounds = geometry.boundingBox()
@@ -250,28 +266,9 @@ def _outside(crs: QgsCoordinateReferenceSystem) -> InputError:
     )
 
 
-def _reached(shape: BaseGeometry, frame: Frame) -> BaseGeometry:
-    """The part of a shape within the frame's reach of its meridian."""
-    parts = []
-    for turn in (-720, -360, 0, 360, 720):
-        inside = shape.intersection(band(frame.longitude + turn, REACH))
-        if not inside.is_empty:
-            parts.append(affinity.translate(inside, -turn))
-    return ops.unary_union(parts)
-
-
 def _has_seam(back: QgsCoordinateTransform, lat: float) -> bool:
     before, west, east = transformed(np.array([[179.97, lat], [179.99, lat], [-179.99, lat]]), back)
     return bool(np.hypot(*(east - west)) > 10 * np.hypot(*(west - before)))
-
-
-def _halves(polygon: Polygon) -> list[Polygon]:
-    halves = []
-    for turn in (-360, 0, 360):
-        # A hair short of the antimeridian, which a transform may put on either side.
-        half = polygon.intersection(box(turn - 179.9999999, -90, turn + 179.9999999, 90))
-        halves += polygons(half)
-    return halves
 
 
 def _rings(polygon: Polygon) -> list[Coordinates]:

@@ -1,1 +1,0 @@
-"""Coordinates and shapes between a layer's CRS and the engine's metric frame."""

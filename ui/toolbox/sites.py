@@ -7,8 +7,13 @@ from typing import Any
 from qgis.core import QgsProcessingOutputString
 
 from ...core.gis.jobs.sites import study_sites
-from ...core.gis.outputs.site_styles import style_backtest, style_predictions, style_prospects
-from ...core.gis.outputs.sites import backtest_output, prospects_output
+from ...core.gis.outputs.sites import (
+    backtest_output,
+    prospects_output,
+    style_backtest,
+    style_predictions,
+    style_prospects,
+)
 from ...core.progress import Progress
 from ..parameters.request import read_sites_request
 from ..parameters.sites import SITE_SELECTION

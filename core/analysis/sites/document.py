@@ -25,10 +25,10 @@ from ...report.page import (
     write_page,
 )
 from ...report.plots import bar_plot, scatter_plot
+from .backtest import Skill
 from .drivers import change_text, distance_text, number_text
 from .network import Prospect
 from .study import SiteStudy
-from .verdict import Skill
 
 _LISTED, _DRIVERS, _SURPRISES = 25, 6, 5
 _TONES: dict[Skill, Literal["good", "fair", "bad"]] = {

@@ -16,7 +16,7 @@ from .nearby import Floats
 
 _NAMED = 3
 # A smaller effect on a score is not worth a word.
-_SLIGHT = 0.04
+_NEGLIGIBLE = 0.04
 _LOW_AND_HIGH = (0.1, 0.9)
 _LARGER_UNITS = {"m": ("km", 1e3), "m²": ("ha", 1e4)}
 
@@ -101,7 +101,7 @@ class Explainer:
         scale, effects = self._model.scale, self._model.posterior.effects
         for subject in np.argsort(-np.abs(totals), kind="stable"):
             total, columns = totals[subject], self._subjects[subject]
-            if abs(total) < _SLIGHT or len(phrases) == _NAMED:
+            if abs(total) < _NEGLIGIBLE or len(phrases) == _NAMED:
                 break
             change = change_text(float(scale.change(np.array([total]))[0]), scale.relative)
             if self._factors[columns[0]].role is Role.LOCATION:

@@ -1,13 +1,43 @@
-"""The things about a place that may bear on a site there."""
+"""The things about a place that may bear on a site there, and how each is measured."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
+from typing import NamedTuple
 
-from .nearby import Floats
+import numpy as np
+
+from ...attributes.lexicon import bundled_lexicon
+from ...embedding.counts import Counts
+from ...embedding.further_grid import SIDE, LayerGrid, overlaid
+from ...errors import InputError
+from ...explain.places import short_label
+from ...finder import Similarity
+from ...finder.categories import Relabelling
+from ...finder.further import layer_parts
+from ...finder.layers import PreparedLayers
+from ...further import FurtherLayer, LayerReading
+from ...further.binning import CHANNELS, KNOWN, TOTAL, known_area
+from ...language import tr
+from ...model.groups import layer_groups
+from ...progress import Progress
+from ...regions.grid import Box
+from ...regions.points import Bounds, Points
+from .leaks import NOBODY, SAME_SPOT, Identity
+from .nearby import (
+    Floats,
+    Scatter,
+    closeness,
+    distances_between,
+    point_contents,
+    sums_near,
+    theme_values,
+)
+from .network import Sites, covered
 
 
 class Role(Enum):
@@ -40,7 +70,7 @@ class Factor:
     family: str = ""
 
 
-class FactorSurvey(ABC):
+class Factors(ABC):
     """Measures some factors at any places (n, 2)."""
 
     factors: Sequence[Factor]
@@ -52,3 +82,396 @@ class FactorSurvey(ABC):
     @abstractmethod
     def figures(self, xy: Floats) -> Floats:
         """What a user is told, (places, factors): figures of true circles, in the user's units."""
+
+
+_COMMONEST = 40
+# A theme needs this many points, and a group must be more than its largest category.
+_FEWEST, _MIXED = 5, 0.9
+# With a smaller share of the points in families, groups are learned from the layer too.
+_UNDERSTOOD = 0.7
+
+
+class Theme(NamedTuple):
+    """A family or a group if it is `broad`, and else one category, mostly of that `family`.
+
+    `emphasis` is the user's weight for it.
+    """
+
+    name: str
+    broad: bool = True
+    emphasis: float = 1
+    family: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Themes:
+    """`shares` (categories, themes) say how much of each category counts for `each` theme."""
+
+    each: tuple[Theme, ...]
+    shares: Floats
+
+    @classmethod
+    def of(cls, points: Points, worded: bool, weights: Mapping[str, float]) -> Themes:
+        """The lexicon's families if labels are `worded`, else learned groups; then categories."""
+        labels, keys, totals = points.attributes.labels, points.attributes.keys, points.sums()
+        if np.count_nonzero(totals) < 2:
+            return cls((), np.zeros((len(keys), 0)))
+        enough, rows = _FEWEST * float(np.median(points.weights)), np.arange(len(keys))
+        themes: dict[Theme, Floats] = {}
+        for name, shares in _groups(points, totals, worded):
+            amounts = shares * totals
+            if amounts.sum() >= enough and amounts.max() > _MIXED * amounts.sum():
+                themes[Theme(quoted(labels[amounts.argmax()]))] = np.where(
+                    rows == amounts.argmax(), 1.0, 0.0
+                )
+            elif amounts.sum() >= enough:
+                themes[Theme(name)] = shares
+        groups = dict(themes)
+        emphasis = np.array([weights.get(key, 1.0) for key in keys])
+        ranked = np.argsort(-totals.round(6), kind="stable")
+        asked = ranked[emphasis[ranked] > 1][:_COMMONEST].tolist()
+        for row in dict.fromkeys([*asked, *ranked[:_COMMONEST].tolist()]):
+            name = quoted(labels[row])
+            if row in asked or (totals[row] >= enough and Theme(name) not in groups):
+                family = next((each.name for each in groups if groups[each][row] > 0.5), "")
+                themes[Theme(name, False, emphasis[row], family)] = np.where(rows == row, 1.0, 0.0)
+        return cls(tuple(themes), np.reshape(list(themes.values()), (-1, len(keys))).T.copy())
+
+
+def _groups(points: Points, totals: Floats, worded: bool) -> list[tuple[str, Floats]]:
+    attributes, groups, understood = points.attributes, [], 0.0
+    if worded:
+        lexicon = bundled_lexicon()
+        families = lexicon.read(attributes.labels, totals.tolist()).family_shares.astype(np.float64)
+        groups = list(zip(lexicon.families, families.T))
+        understood = float(totals @ families.sum(axis=1) / totals.sum())
+    if understood < _UNDERSTOOD:
+        xy, amounts = points.xy[attributes.owners()], points.amounts() / np.median(points.weights)
+        for shares in layer_groups(xy, attributes.categories, amounts, attributes.keys).T:
+            first, *others = np.argsort(-shares * totals, kind="stable")[:2]
+            named = ", ".join(quoted(attributes.labels[row]) for row in (first, *others))
+            groups.append((tr("{} and the like").format(named), shares))
+    return groups
+
+
+def quoted(label: str) -> str:
+    """A category's name as it stands in a sentence."""
+    return f"“{short_label(label)}”"
+
+
+# In units of the radius.
+REACHES = (0.2, 0.5, 1.0, 2.0, 4.0)
+THEME_REACHES = (0.2, 0.5, 1.0, 2.0)
+RIVAL_REACHES = (0.5, 1.0, 2.0)
+# Points act together in cells of this share of a reach.
+_MERGED = 0.25
+_ROLES = {True: Role.FAMILY, False: Role.CATEGORY}
+
+
+class Neighbours:
+    """A layer without the network's own points. `rivals` are its others of the sites' category."""
+
+    def __init__(
+        self, points: Points, sites: Floats, themes_of: Callable[[Points], Themes], radius: float
+    ) -> None:
+        self.layer, self.identity = points, Identity(points, sites)
+        own = self.identity.rows(sites)
+        self.is_own = np.zeros(len(points), dtype=bool)
+        self.is_own[own[own != NOBODY]] = True
+        if self.is_own.all():
+            raise InputError(
+                tr(
+                    "INPUT holds nothing but the sites themselves. Choose a layer of what lies "
+                    "around them, such as shops and services."
+                )
+            )
+        self.points = points.take(np.flatnonzero(~self.is_own))
+        self.themes = themes_of(self.points)
+        self.rivals = points.xy[self.identity.of_category & ~self.is_own]
+        self.grids = {reach: Counts(self.points, _MERGED * reach * radius) for reach in REACHES}
+        self.everything = Scatter(points.xy, 2 * radius)
+
+
+class PointFactors(Factors):
+    """The number of points within the radius, then all points and each theme at each reach."""
+
+    def __init__(self, neighbours: Neighbours, radius: float) -> None:
+        self._neighbours, self._radius, themes = neighbours, radius, neighbours.themes
+        self._unit = neighbours.grids[1].unit
+        self.factors = [Factor(tr("all points"), Role.BASELINE, radius)]
+        for reach in REACHES:
+            self.factors.append(Factor(tr("all points"), Role.DENSITY, reach * radius))
+            self.factors += [
+                Factor(name, _ROLES[broad], reach * radius, emphasis=emphasis, family=family)
+                for name, broad, emphasis, family in themes.each
+                if reach in THEME_REACHES
+            ]
+
+    def values(self, xy: Floats) -> Floats:
+        count, *sums = self._sums(xy, soft=True)
+        for each in sums:
+            each[:, 1:] /= self._unit.vector
+        return np.log1p(np.hstack([count, *(each / self._unit.weight for each in sums)]))
+
+    def figures(self, xy: Floats) -> Floats:
+        return np.hstack(self._sums(xy, soft=False))
+
+    def _sums(self, xy: Floats, soft: bool) -> list[Floats]:
+        neighbours, radius = self._neighbours, self._radius
+        # A candidate may be a point of the layer too, which it would replace.
+        rows = neighbours.identity.rows(xy)
+        (listed,) = np.nonzero(rows != NOBODY)
+        itself = neighbours.layer.take(rows[listed])
+        gaps = np.hypot(*(itself.xy - xy[listed]).T)
+        count = neighbours.everything.count_near(xy, radius, soft=False)
+        count[listed] -= gaps <= radius
+        found, present = [count[:, None]], ~neighbours.is_own[rows[listed]]
+        for reach, grid in neighbours.grids.items():
+            shares = neighbours.themes.shares[:, : None if reach in THEME_REACHES else 0]
+            metres, contents = reach * radius, point_contents(grid, shares, merged=soft)
+            side = max(2 * metres, 4 * radius)
+            sums = sums_near(xy, contents, 1 + shares.shape[1], metres, side, soft)
+            share = closeness(gaps, metres, soft) * present
+            sums[listed] -= theme_values(itself, shares) * share[:, None]
+            found.append(np.maximum(sums, 0))
+        return found
+
+
+class RivalFactors(Factors):
+    """The network's own sites, or its competitors. One on the very spot is the place itself."""
+
+    def __init__(self, xy: Floats, subject: str, role: Role, radius: float) -> None:
+        self._scatter, self._spots = Scatter(xy, 8 * radius), Scatter(xy, 4 * SAME_SPOT)
+        self.factors = [Factor(subject, role, reach * radius) for reach in RIVAL_REACHES]
+
+    def values(self, xy: Floats) -> Floats:
+        return np.log1p(self._counts(xy, soft=True))
+
+    def figures(self, xy: Floats) -> Floats:
+        return self._counts(xy, soft=False)
+
+    def _counts(self, xy: Floats, soft: bool) -> Floats:
+        counts = np.column_stack(
+            [self._scatter.count_near(xy, factor.reach, soft) for factor in self.factors]
+        )
+        counts[np.unique(self._spots.pairs(xy, SAME_SPOT)[0])] -= 1
+        return np.maximum(counts, 0)
+
+
+class JointFactors(Factors):
+    """Several groups as one. Its first factor is the baseline."""
+
+    def __init__(self, groups: Sequence[Factors]) -> None:
+        self._groups = groups
+        self.factors = [factor for group in groups for factor in group.factors]
+
+    def values(self, xy: Floats) -> Floats:
+        return np.hstack([group.values(xy) for group in self._groups])
+
+    def figures(self, xy: Floats) -> Floats:
+        return np.hstack([group.figures(xy) for group in self._groups])
+
+
+# In units of the radius.
+LAYER_REACHES, LAYER_CELL = (0.5, 1.0, 2.0), 0.2
+# With data for less of a circle than this, its figure is unknown.
+ENOUGH_DATA = 0.25
+# Densities below this share of the typical one are much alike.
+_SPARSE = 0.1
+# Ranks from 0 to 1 times this have a spread of 1, as logarithms of densities tend to.
+_RANK_SPREAD = 12**0.5
+_UNITS = ("", "m", "m²")
+
+
+class LayerFactors(Factors):
+    """A factor for each band or class at each reach. Ground without data does not count."""
+
+    def __init__(self, layer: FurtherLayer, grid: LayerGrid, radius: float) -> None:
+        self._grid, self._radius, source = grid, radius, layer.source
+        self._reading, binning = source.reading, grid.scale.binning
+        self._classes = len(binning.classes) if source.labels[0] else 0
+        unit = ""
+        if self._reading is LayerReading.CATEGORY:
+            named = [f"{quoted(each)} ({layer.name})" for each in binning.classes[: self._classes]]
+            # The classes of a surface add up to the same everywhere.
+            subjects = named + [layer.name] * (not (binning.surface and named))
+            unit = _UNITS[source.dimension]
+        elif len(source.labels) == 1:
+            subjects = [source.labels[0].replace("_", " ") or layer.name]
+        else:
+            subjects = [f"{label} ({layer.name})" for label in source.labels]
+        self._width, level = len(subjects), self._reading is LayerReading.LEVEL
+        share = layer.weight / (len(subjects) * len(LAYER_REACHES))
+        self.factors = [
+            Factor(subject, Role.LAYER, reach * radius, unit, level, share)
+            for reach in LAYER_REACHES
+            for subject in subjects
+        ]
+
+    def values(self, xy: Floats) -> Floats:
+        return np.hstack([self._at(xy, reach * self._radius, True) for reach in LAYER_REACHES])
+
+    def figures(self, xy: Floats) -> Floats:
+        return np.hstack([self._at(xy, reach * self._radius, False) for reach in LAYER_REACHES])
+
+    def _at(self, xy: Floats, reach: float, soft: bool) -> Floats:
+        scale = self._grid.scale
+        shape = len(scale.typical), scale.binning.width + 4
+        sums = sums_near(xy, self._contents, 1 + shape[0] * shape[1], reach, 4 * self._radius, soft)
+        # For each square metre.
+        planes = (sums[:, 1:] / sums[:, :1]).reshape(len(xy), *shape)
+        known = known_area(planes, 1)
+        known = np.where(known >= ENOUGH_DATA, known, np.nan)
+        if self._reading is LayerReading.LEVEL:
+            sizes = np.where(planes[..., KNOWN] > 0, planes[..., KNOWN], np.nan) + 0 * known
+            if not soft:
+                return np.asarray(planes[..., TOTAL] / sizes)
+            rising = planes[..., CHANNELS] @ np.linspace(0, 1, scale.binning.width) / sizes
+            return np.asarray(np.arcsin(np.sqrt(rising.clip(0, 1))) * 2 / np.pi * _RANK_SPREAD)
+        densities, typical = planes[..., TOTAL], scale.typical
+        if self._reading is LayerReading.CATEGORY:
+            classes = planes[:, 0, CHANNELS]
+            densities = np.column_stack([classes[:, : self._classes], classes.sum(axis=1)])
+            typical = typical * np.append(np.maximum(scale.filler[0, : self._classes], 0.02), 1)
+            densities, typical = densities[:, : self._width], typical[: self._width]
+        if not soft:
+            return np.asarray(densities * np.pi * reach**2 + 0 * known)
+        relative = densities / known / typical
+        return np.asarray(np.sign(relative) * np.log1p(np.abs(relative) / _SPARSE))
+
+    def _contents(self, bounds: Bounds) -> tuple[Floats, Floats]:
+        """The middle of each cell, with its area and then its planes."""
+        size, positions, values = self._grid.cell_size, [], []
+        for place, part, whole in overlaid(Box.around(bounds, size), SIDE, SIDE):
+            planes = self._grid.planes(place)[part.within(whole)]
+            positions.append((np.reshape(part.cells(), (2, -1)).T + 0.5) * size)
+            values.append(planes.reshape(part.width * part.height, -1))
+        return np.vstack(positions), np.insert(np.vstack(values), 0, size**2, axis=1)
+
+
+_MOST_CENTRES = 24
+# The width of a bump: at least so many radii, and else this share of the network's spread.
+_RADII, _SPREAD = 6, 0.5
+
+
+class LocationFactors(Factors):
+    """Smooth bumps over the network. Equal, independent effects of them make a Gaussian process."""
+
+    def __init__(self, sites: Floats, radius: float) -> None:
+        from_middle = np.hypot(*(sites - np.median(sites, axis=0)).T)
+        self._width = max(_RADII * radius, _SPREAD * float(np.median(from_middle)))
+        chosen, gaps = [int(from_middle.argmin())], np.full(len(sites), np.inf)
+        while len(chosen) < _MOST_CENTRES:
+            gaps = np.minimum(gaps, np.hypot(*(sites - sites[chosen[-1]]).T))
+            if gaps.max() < self._width / 2:
+                break
+            chosen.append(int(gaps.argmax()))
+        self._centres = sites[chosen]
+        sizes, axes = np.linalg.eigh(self._bumps(self._centres))
+        self._whitening = (axes / np.sqrt(np.maximum(sizes, 1e-3))) @ axes.T
+        self.factors = [Factor(tr("the part of town"), Role.LOCATION, self._width)] * len(chosen)
+
+    def values(self, xy: Floats) -> Floats:
+        return np.asarray(self._bumps(xy) @ self._whitening)
+
+    def figures(self, xy: Floats) -> Floats:
+        return np.full((len(xy), len(self.factors)), np.nan)
+
+    def _bumps(self, xy: Floats) -> Floats:
+        return np.exp(-0.5 * np.square(distances_between(xy, self._centres) / self._width))
+
+
+class Setting:
+    """The layer as the user's weights and groups leave it. `rows` are the usable sites.
+
+    `notes` tell the user what was made of the data.
+    """
+
+    def __init__(
+        self,
+        points: Points,
+        sites: Sites,
+        radius: float,
+        similarity: Similarity,
+        progress: Progress,
+    ) -> None:
+        self.sites, self.radius = sites, radius
+        layers, weights = PreparedLayers(points, similarity), similarity.category_weights
+        vocabulary = layers.vocabulary
+        points = vocabulary.edits(weights)[0].apply(points)
+        if not len(points):
+            raise InputError(tr("CATEGORY_WEIGHTS removes every point. Raise a weight above 0."))
+        if vocabulary.names:
+            points = Relabelling(points.attributes, vocabulary.names).apply(points)
+        scatter = Scatter(points.xy, 4 * radius)
+        self.rows = sites.usable(scatter, radius, progress)
+        worded = layers.labels.worded and similarity.match_labels
+        themes = partial(Themes.of, worded=worded, weights=vocabulary.weights(weights))
+        self.neighbours = neighbours = Neighbours(points, sites.xy, themes, radius)
+        self.notes = []
+        if neighbours.is_own.any():
+            self.notes.append(
+                tr(
+                    "{:,} points of the layer are the sites themselves. They do not count as "
+                    "surroundings."
+                ).format(neighbours.is_own.sum())
+            )
+        self._competitors, self._rivalry = neighbours.rivals, tr("competitors")
+        if sites.competitors is not None:
+            # A layer of all shops of one kind often holds the user's own too.
+            own = Scatter(sites.xy, 4 * SAME_SPOT).pairs(sites.competitors, SAME_SPOT)[0]
+            self._competitors = np.delete(sites.competitors, own, axis=0)
+            if not covered(self._competitors, scatter, radius).any():
+                progress.warn(
+                    tr(
+                        "No competitor lies among the points of the layer, so nothing is learned "
+                        "about competition. Check the CRS of COMPETITORS, and its X and Y fields."
+                    )
+                )
+        elif neighbours.identity.category != NOBODY:
+            label = points.attributes.labels[neighbours.identity.category]
+            self._rivalry = quoted(label)
+            self.notes.append(
+                tr(
+                    "The sites appear in the layer as {}. Its {:,} other points of that "
+                    "category may count as competitors."
+                ).format(self._rivalry, len(self._competitors))
+            )
+        weighted = [layer for layer in similarity.layers if layer.weight]
+        parts = layer_parts(layers, LAYER_CELL * radius, progress)
+        self._further = [(layer, part.grid) for layer, part in zip(weighted, parts)]
+        self._check_further(progress)
+        for note in self.notes:
+            progress.info(note)
+
+    def surroundings(self, scale: float) -> JointFactors:
+        """All factors, when the radius is multiplied by `scale`."""
+        radius, sites = scale * self.radius, self.sites
+        groups: list[Factors] = [PointFactors(self.neighbours, radius)]
+        if len(self._competitors):
+            groups.append(RivalFactors(self._competitors, self._rivalry, Role.COMPETITORS, radius))
+        groups += [LayerFactors(layer, grid, radius) for layer, grid in self._further]
+        # Without performance, these would only give away where the sites are.
+        if sites.performance is not None:
+            groups.append(RivalFactors(sites.xy, tr("own sites"), Role.OWN_SITES, radius))
+            groups.append(LocationFactors(sites.xy[self.rows], radius))
+        return JointFactors(groups)
+
+    def _check_further(self, progress: Progress) -> None:
+        xy = self.sites.xy[self.rows]
+        for layer, grid in self._further:
+            unknown = np.isnan(LayerFactors(layer, grid, self.radius).values(xy)).all(axis=1).sum()
+            if unknown:
+                progress.warn(
+                    tr(
+                        "“{}” has no data round {:,} of the {:,} sites. A place without data "
+                        "counts as usual."
+                    ).format(layer.name, unknown, len(xy))
+                )
+            if grid.scale.mark:
+                progress.warn(
+                    tr(
+                        "“{}” holds {:.0f}, which counts as a value. If it stands for no data, "
+                        "make it NULL, or the raster's no-data value."
+                    ).format(layer.name, grid.scale.mark)
+                )

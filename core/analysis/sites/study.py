@@ -6,31 +6,31 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+from shapely.geometry import Point
+from shapely.geometry.base import BaseGeometry
 
 from ... import limits
 from ...arrays import NDArray
-from ...errors import InputError
-from ...finder import Finder, Search, Similarity, Where
+from ...errors import InputError, LimitError
+from ...finder import Finder, Search, Similarity, Surface, Where
 from ...language import tr
 from ...progress import SILENT, Progress
-from ...regions.grid import Ints
-from ...regions.points import Points
-from .backtest import back_test
+from ...regions.grid import Box, CellIndex, Ints, cell_keys, cell_size_for, cells_of
+from ...regions.points import Bounds, Points
+from ...regions.shapes import holds
+from .backtest import back_test, judge
 from .drivers import Driver, Explainer
-from .likeness import most_alike
-from .model import SiteModel, fit_performance
+from .factors import Setting
+from .leaks import SAME_PLACE
+from .model import SiteModel, fit_performance, fit_presence, other_places
 from .nearby import Floats, Scatter, clusters, distances_between
 from .network import OUTSIDE, Prospect, Sites, check_candidates, covered, positions
-from .presence import fit_presence, other_places
-from .proposals import allowed_by, open_places, spaced_best
-from .setting import Setting
-from .verdict import judge
 
 DEFAULT_SPACING = 1000.0
 # Each ranking is repeated with the radius times these.
 OTHER_RADII = (0.8, 1.2)
 # At least this many of the best places are scored again for that.
-_CONTENDERS = 10_000
+_SHORTLIST = 10_000
 _AT_ONCE = 4096
 _ALIKE, _ANYWHERE = Similarity(), Where()
 
@@ -66,14 +66,14 @@ class SiteStudy:
             self._outcomes = (np.arange(len(self._xy)) < len(self.rows)).astype(np.float64)
         else:
             self._outcomes = sites.performance[self.rows]
-        self._lessons: dict[float, _Lesson] = {}
-        lesson = self._lesson(1)
+        self._fits: dict[float, _Fit] = {}
+        fitted = self._fit(1)
         self.backtest = back_test(
             self._xy,
-            lesson.values,
+            fitted.values,
             self._outcomes,
             len(self.rows),
-            lesson.fit,
+            fitted.fit,
             radius,
             rng,
             progress.part(0.3, 1),
@@ -87,8 +87,8 @@ class SiteStudy:
 
     def predict(self, xy: Floats, progress: Progress = SILENT) -> Floats:
         """Only the predictions for places (n, 2), which is quicker than to `score` them."""
-        lesson = self._lesson(1)
-        return lesson.model.scale.restore(lesson.scores(positions(xy, "place"), progress))
+        fitted = self._fit(1)
+        return fitted.model.scale.restore(fitted.scores(positions(xy, "place"), progress))
 
     def score(
         self,
@@ -142,7 +142,7 @@ class SiteStudy:
         remedy = tr("Set a smaller SPACING, or search a larger area.")
         if not len(xy):
             raise InputError(tr("No place in the searched area keeps the rules. {}").format(remedy))
-        scores = self._lesson(1).scores(xy, progress.part(0, 0.5))
+        scores = self._fit(1).scores(xy, progress.part(0, 0.5))
         chosen = spaced_best(xy, scores, spacing, count)
         if len(chosen) < count:
             progress.warn(
@@ -151,8 +151,8 @@ class SiteStudy:
                 )
             )
         ranks = worst = np.arange(1, len(chosen) + 1)
-        contenders = max(_CONTENDERS, 4 * int((scores >= scores[chosen[-1]]).sum()))
-        kept = np.sort(np.argsort(-scores, kind="stable")[:contenders])
+        shortlist = max(_SHORTLIST, 4 * int((scores >= scores[chosen[-1]]).sum()))
+        kept = np.sort(np.argsort(-scores, kind="stable")[:shortlist])
         xy, chosen = xy[kept], kept.searchsorted(chosen)
         for other in self._scores_at(OTHER_RADII, xy, progress.part(0.5, 0.85)):
             # Against the places that this radius would propose, less those that stand for it.
@@ -162,23 +162,23 @@ class SiteStudy:
         allowed = np.ones(len(chosen), dtype=bool)
         return self._prospects(xy[chosen], ranks, worst, 2 * count, allowed, progress.part(0.85, 1))
 
-    def _lesson(self, scale: float) -> _Lesson:
-        if scale not in self._lessons:
-            self._lessons[scale] = _Lesson(self.setting, scale, self._xy, self._outcomes)
-        return self._lessons[scale]
+    def _fit(self, scale: float) -> _Fit:
+        if scale not in self._fits:
+            self._fits[scale] = _Fit(self.setting, scale, self._xy, self._outcomes)
+        return self._fits[scale]
 
     def _scores_at(
         self, scales: Sequence[float], xy: Floats, progress: Progress
     ) -> Iterator[Floats]:
         for number, scale in enumerate(scales):
             part = progress.part(number / len(scales), (number + 1) / len(scales))
-            yield self._lesson(scale).scores(xy, part)
+            yield self._fit(scale).scores(xy, part)
 
     @cached_property
     def _explainer(self) -> Explainer:
-        lesson = self._lesson(1)
-        figures = lesson.survey.figures(self._xy)
-        return Explainer(lesson.model, lesson.survey.factors, lesson.values, figures)
+        fitted = self._fit(1)
+        figures = fitted.surroundings.figures(self._xy)
+        return Explainer(fitted.model, fitted.surroundings.factors, fitted.values, figures)
 
     def _prospects(
         self,
@@ -189,12 +189,12 @@ class SiteStudy:
         allowed: NDArray[np.bool_],
         progress: Progress,
     ) -> list[Prospect]:
-        lesson, known = self._lesson(1), self.sites.xy[self.rows]
+        fitted, known = self._fit(1), self.sites.xy[self.rows]
         forecasts, reasons = np.empty((len(xy), 3)), np.empty(len(xy), dtype=object)
         for rows in _batches(xy, self.radius, progress.part(0, 0.3)):
-            values = lesson.survey.values(xy[rows])
-            forecasts[rows] = np.column_stack(lesson.model.forecast(values))
-            reasons[rows] = self._explainer.reasons(values, lesson.survey.figures(xy[rows]))
+            values = fitted.surroundings.values(xy[rows])
+            forecasts[rows] = np.column_stack(fitted.model.forecast(values))
+            reasons[rows] = self._explainer.reasons(values, fitted.surroundings.figures(xy[rows]))
         alike = self.rows[most_alike(self._finder, xy, known, self.radius, progress.part(0.3, 1))]
         columns = (each.tolist() for each in (xy, ranks, forecasts, alike, reasons, worst, allowed))
         return [
@@ -203,18 +203,22 @@ class SiteStudy:
         ]
 
 
-class _Lesson:
+class _Fit:
     """What is learned from the places `xy` when the radius is multiplied by `scale`."""
 
     def __init__(self, setting: Setting, scale: float, xy: Floats, outcomes: Floats) -> None:
-        self._radius, self.survey = setting.radius, setting.surroundings(scale)
-        self.values, self._outcomes = self.survey.values(xy), outcomes
+        self._radius, self.surroundings = setting.radius, setting.surroundings(scale)
+        self.values, self._outcomes = self.surroundings.values(xy), outcomes
         self._presence = setting.sites.performance is None
         self.model = self.fit(np.ones(len(xy), dtype=bool))
 
     def fit(self, rows: NDArray[np.bool_]) -> SiteModel:
         """The model of some of the places. The back-test and the final model both come here."""
-        values, outcomes, factors = self.values[rows], self._outcomes[rows], self.survey.factors
+        values, outcomes, factors = (
+            self.values[rows],
+            self._outcomes[rows],
+            self.surroundings.factors,
+        )
         if self._presence:
             return fit_presence(values, outcomes > 0, factors)
         return fit_performance(values, outcomes, factors)
@@ -222,7 +226,7 @@ class _Lesson:
     def scores(self, xy: Floats, progress: Progress) -> Floats:
         scores = np.empty(len(xy))
         for rows in _batches(xy, self._radius, progress):
-            scores[rows] = self.model.scores(self.survey.values(xy[rows]))
+            scores[rows] = self.model.scores(self.surroundings.values(xy[rows]))
         return scores
 
 
@@ -241,3 +245,120 @@ def _batches(xy: Floats, radius: float, progress: Progress) -> Iterator[Ints]:
     for start in range(0, len(xy), _AT_ONCE):
         progress.step(start / len(xy))
         yield order[start : start + _AT_ONCE]
+
+
+# One place is tried in each cell of this share of the radius.
+STEP = 0.2
+
+
+def open_places(
+    points: Floats, sites: Floats, radius: float, spacing: float, where: Where, progress: Progress
+) -> Floats:
+    """The most central allowed point of each cell. A point is on land, and has an address."""
+    points = points[allowed_by(points, where, 4 * radius, progress)]
+    spacing = max(spacing, min(SAME_PLACE, STEP * radius))
+    side = max(spacing, 2 * radius)
+    points = points[Scatter(sites, side).count_near(points, spacing, soft=False) == 0]
+    if not len(points):
+        return points
+    cells = np.unique(cell_keys(*cells_of(points, STEP * radius)), return_inverse=True)[1]
+    means = np.column_stack([np.bincount(cells, each) / np.bincount(cells) for each in points.T])
+    off_centre = np.hypot(*(points - means[cells]).T).round(3)
+    order = np.lexsort((*points.T, off_centre, cells))
+    return np.asarray(points[order[np.unique(cells[order], return_index=True)[1]]])
+
+
+def allowed_by(xy: Floats, where: Where, cell_size: float, progress: Progress) -> NDArray[np.bool_]:
+    """Whether each place keeps the rules."""
+    scatter = Scatter(xy, cell_size)
+    allowed = ~_inside(scatter, where.exclude, where.exclude_distance, progress)
+    if where.extent is not None:
+        allowed &= _inside(scatter, [where.extent], 0, progress)
+    if len(where.within):
+        allowed &= _inside(scatter, where.within, 0, progress)
+    return allowed
+
+
+def spaced_best(xy: Floats, scores: Floats, spacing: float, count: int) -> Ints:
+    """The best place, then the best that keeps `spacing` from it, and so on."""
+    left, scatter = scores.copy(), Scatter(xy, max(spacing, 1))
+    chosen: list[int] = []
+    while len(chosen) < count and len(left) and left.max() > -np.inf:
+        chosen.append(int(left.argmax()))
+        x, y = xy[chosen[-1]]
+        near = scatter.rows_in((x - spacing, y - spacing, x + spacing, y + spacing))
+        left[near[np.hypot(*(xy[near] - (x, y)).T) <= spacing]] = -np.inf
+    return np.array(chosen, dtype=np.int64)
+
+
+def _inside(
+    scatter: Scatter, shapes: Sequence[BaseGeometry], margin: float, progress: Progress
+) -> NDArray[np.bool_]:
+    inside = np.zeros(len(scatter.xy), dtype=bool)
+    for shape in shapes:
+        progress.check()
+        # A buffer's chords cut inside the true arc, by 0.12% at this resolution.
+        grown = shape.buffer(margin * 1.0013, 16) if margin else shape
+        if grown.area:
+            rows = scatter.rows_in(grown.bounds)
+            inside[rows] |= holds(grown, *scatter.xy[rows].T)
+    return inside
+
+
+_NAMED, _CIRCLES_AT_ONCE = 3, 256
+
+
+def most_alike(
+    finder: Finder, places: Floats, sites: Floats, radius: float, progress: Progress
+) -> Ints:
+    """The rows (places, 3 at most) of the sites whose circles are nearest in that measure."""
+    similarity = finder.similarity
+    circle = Point(0, 0).buffer(radius)
+    cell_size = similarity.cell_size or cell_size_for(circle, similarity.network.cells_across)
+    parts = [part for part in finder.parts(cell_size) if part.share]
+
+    def curved(xy: Floats, progress: Progress) -> list[Floats]:
+        circles = [Point(each).buffer(radius, 8) for each in xy.tolist()]
+        vectors = finder.vectors(circles, cell_size, progress=progress)
+        return [part.curve(vectors.sums[part.source]) for part in parts]
+
+    first = len(sites) / (len(sites) + len(places))
+    known, rest = curved(sites, progress.part(0, first)), progress.part(first, 1)
+    found = [np.empty((0, min(_NAMED, len(sites))), np.int64)]
+    for start in range(0, len(places), _CIRCLES_AT_ONCE):
+        end = min(start + _CIRCLES_AT_ONCE, len(places))
+        asked = curved(places[start:end], rest.part(start / len(places), end / len(places)))
+        squares = sum(part.batch(*pair) for part, *pair in zip(parts, asked, known))
+        found.append(np.argsort(squares, axis=1, kind="stable")[:, :_NAMED])
+    return np.vstack(found)
+
+
+_CELLS_IN_RADIUS, _BLOCK = 4, 64
+
+
+def prediction_surface(
+    study: SiteStudy, bounds: Bounds, cell_size: float = 0, progress: Progress = SILENT
+) -> Surface:
+    """The predictions within some bounds. A cell is NaN if no point lies within the radius."""
+    size, points = cell_size or study.radius / _CELLS_IN_RADIUS, study.setting.neighbours.everything
+    frame, reach = Box.around(bounds, size), max(study.radius, size)
+    if frame.width * frame.height > limits.MAX_SURFACE_CELLS:
+        raise LimitError(
+            tr(
+                "The surface would have {:,} by {:,} cells, and the limit is {:,} in all. Set "
+                "a smaller EXTENT or a larger RADIUS."
+            ).format(frame.width, frame.height, limits.MAX_SURFACE_CELLS)
+        )
+    occupied = CellIndex(np.unique(cell_keys(*cells_of(points.xy, size))))
+    boxes = occupied.inhabited(frame, _BLOCK, int(reach / size) + 1)
+
+    def blocks() -> Iterator[tuple[float, float, NDArray[np.float32]]]:
+        for number, box in enumerate(boxes):
+            progress.step(number / len(boxes))
+            xy = (np.reshape(box.cells(), (2, -1)).T + 0.5) * size
+            values = np.full(len(xy), np.nan, np.float32)
+            near = points.count_near(xy, reach, soft=False) > 0
+            values[near] = study.predict(xy[near])
+            yield box.col * size, box.row * size, values.reshape(box.width, box.height)
+
+    return Surface(size, frame.bounds(size), blocks(), float("nan"))

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from qgis.core import QgsCoordinateTransform, QgsGeometry, QgsPointXY
+from qgis.core import QgsCoordinateTransform, QgsFeature, QgsGeometry, QgsPointXY
 from shapely.geometry import box
 
 from ...analysis.sites import Prospect, Sites, SiteStudy
 from ...analysis.sites.document import write_site_report
 from ...analysis.sites.network import check_candidates, check_sites
-from ...analysis.sites.study import DEFAULT_SPACING
-from ...analysis.sites.surface import prediction_surface
+from ...analysis.sites.study import DEFAULT_SPACING, prediction_surface
+from ...attributes.labels import label_text
 from ...attributes.numbers import read_numbers
 from ...errors import InputError
 from ...finder import Search, Similarity, Where
 from ...language import tr
 from ...progress import SILENT, Progress
-from ...regions.metric import MetricFrame
+from ...regions.metric import REACH, Coordinates, MetricFrame
 from ..further.layers import ChosenLayers
 from ..further.vectors import VectorSnapshot
 from ..outputs.raster import write_surfaces
@@ -28,10 +28,54 @@ from ..projection import moved, wgs84
 from ..sources.fields import FieldEncoder
 from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot
+from ..sources.table import plain, with_legend
 from .heatmap import without_strays
-from .names import Naming
-from .request import DEFAULT_RADIUS, SearchArea
-from .spots import Spots
+from .names import Naming, likely_name_field
+from .request import DEFAULT_RADIUS, SearchArea, outlined, warn_of_missing
+
+
+@dataclass(frozen=True, eq=False)
+class Spots:
+    """All `features` of a layer. Those at `rows` have a position, which is in `lonlat`."""
+
+    layer: Snapshot
+    features: list[QgsFeature]
+    rows: list[int]
+    lonlat: Coordinates
+
+    @classmethod
+    def read(cls, layer: Snapshot, progress: Progress) -> Spots:
+        """A line or a polygon stands for its centroid."""
+        every = list(outlined(layer, progress, layer.copying(progress), small=True))
+        rows = [row for row, each in enumerate(every) if not each.shape.is_empty]
+        warn_of_missing(layer, len(every) - len(rows), progress)
+        lonlat = [every[row].shape.centroid.coords[0][:2] for row in rows]
+        return cls(layer, [each.feature for each in every], rows, np.reshape(lonlat, (-1, 2)))
+
+    def reached_by(self, frame: MetricFrame, progress: Progress) -> Spots:
+        """Without the positions that a frame cannot hold, such as failed geocodes."""
+        near = (frame.offset(self.lonlat) <= REACH) & self.lonlat.any(axis=1)
+        if not near.all():
+            progress.warn(
+                tr(
+                    "“{}”: {:,} features lie outside the layer, at (0, 0) or on another "
+                    "continent than the sites, and were skipped."
+                ).format(self.layer.name, (~near).sum())
+            )
+        rows = [row for row, kept in zip(self.rows, near) if kept]
+        return replace(self, rows=rows, lonlat=self.lonlat[near])
+
+    def cells(self, name: str) -> list[object]:
+        """A field's values for the features with a position."""
+        index = self.layer.index(name)
+        return [plain(self.features[row][index]) for row in self.rows]
+
+    def names(self, name: str = "") -> list[str]:
+        """Their names from a field, or the likely one. One without a name goes by its id."""
+        name = name or likely_name_field(self.layer.fields)
+        cells = with_legend(self.layer, name, self.cells(name)) if name else [None] * len(self.rows)
+        ids = (self.features[row].id() for row in self.rows)
+        return [label_text(cell) or f"#{fid}" for cell, fid in zip(cells, ids)]
 
 
 @dataclass(frozen=True)

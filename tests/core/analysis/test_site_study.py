@@ -10,10 +10,9 @@ import pytest
 from shapely.geometry import Point, box
 
 from similar_regions.core.analysis.sites import Sites, SiteStudy, Skill
-from similar_regions.core.analysis.sites.backtest import concordance, spearman
+from similar_regions.core.analysis.sites.backtest import concordance, judge, spearman
 from similar_regions.core.analysis.sites.document import write_site_report
-from similar_regions.core.analysis.sites.regression import Prior, regress
-from similar_regions.core.analysis.sites.verdict import judge
+from similar_regions.core.analysis.sites.model import Prior, regress
 from similar_regions.core.errors import InputError, LimitError
 from similar_regions.core.evaluation.scores import Score
 from similar_regions.core.finder import Similarity, Where

@@ -19,8 +19,7 @@ from qgis.PyQt.QtWidgets import (
 from ....core.analysis.sites import Prospect
 from ....core.analysis.sites.drivers import number_text
 from ....core.errors import SimilarRegionsError
-from ....core.gis.outputs.site_styles import style_prospects
-from ....core.gis.outputs.sites import backtest_output, prospects_output
+from ....core.gis.outputs.sites import backtest_output, prospects_output, style_prospects
 from ....core.gis.outputs.styles import describe
 from ....core.gis.projection import to_geometry
 from ..export.files import write_layers

@@ -32,7 +32,7 @@ from qgis.PyQt.QtGui import QColor, QFont, QFontInfo
 
 from similar_regions.core.gis.jobs.sample import SampleLayers, sample_layers
 from similar_regions.core.gis.outputs.styles import style_matches
-from similar_regions.ui.dock.export.files import write_layers
+from similar_regions.ui.dock.export import write_layers
 from similar_regions.ui.toolbox.provider import Provider
 
 HEADING = "Where else is like this high street?"

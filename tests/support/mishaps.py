@@ -36,7 +36,7 @@ def _attempt(limit=None, kill_at=None, algorithm=None, working=True, **parameter
     from qgis.core import QgsProject
 
     from layers import Log, search, town_layer
-    from similar_regions.ui.dock.export.files import write_layers
+    from similar_regions.ui.dock.export import write_layers
     from writing import no_work, write
 
     moments = itertools.count()

@@ -17,23 +17,20 @@ from .map.overlay import Overlay
 from .map.provisional import ProvisionalMap
 from .state.controller import Controller
 from .state.live import LiveResults
-from .state.naming import with_names
 from .state.parameters import enabled
 from .state.settings import Shape
 from .state.sites import SitesController
-from .state.source import likely_layer, with_layer
+from .state.source import likely_layer, with_layer, with_names
 from .widgets.actions import Actions
-from .widgets.atlas import AtlasBuilder, AtlasOffer
-from .widgets.form import Form
+from .widgets.form import Form, OptionsTab
 from .widgets.header import Header
 from .widgets.labels import LabelsDialog
-from .widgets.options import OptionsTab
 from .widgets.parts import scrolling
 from .widgets.refine import RefineTab
 from .widgets.results import ResultsTab
 from .widgets.sites import SitesTab
 from .widgets.status import StatusRow
-from .widgets.where import WhereTab
+from .widgets.where import AtlasBuilder, AtlasOffer, WhereTab
 
 
 class Panel(QgsDockWidget):

@@ -3,14 +3,14 @@
 import pytest
 
 from desk import last_run, make_layer, town
-from similar_regions.ui.dock.widgets import atlas
+from similar_regions.ui.dock.widgets import where
 
 
 @pytest.fixture
 def indexed(desk, monkeypatch, tmp_path):
     """The town counts as large, and the offer to build its atlas has been accepted."""
     assert not desk.widget("offer").isVisible()
-    monkeypatch.setattr(atlas, "LARGE_LAYER", 1000)
+    monkeypatch.setattr(where, "LARGE_LAYER", 1000)
     desk.drag(*town().query)
     desk.exact, desk.path = desk.matches[0], tmp_path / "town.atlas"
     assert desk.widget("offer").isVisible()

@@ -8,7 +8,7 @@ import pytest
 from qgis.core import QgsRectangle, QgsVectorLayer
 
 from desk import last_run, make_layer, town
-from similar_regions.ui.dock.export.files import write_layers
+from similar_regions.ui.dock.export import write_layers
 from similar_regions.ui.dock.state.settings import Settings
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "dock_settings_v1.json"

@@ -10,14 +10,14 @@ from qgis.PyQt.QtTest import QTest
 
 from desk import LEFT, town, wait_until
 from similar_regions.core.model.fabric import Fabric
-from similar_regions.ui.dock.state import request
+from similar_regions.ui.dock.state import job
 
 
 @pytest.fixture
 def held(desk, monkeypatch):
     """A search that has its answer, and withholds it until released or, if `polite`, cancelled."""
     gate = SimpleNamespace(entered=threading.Event(), release=threading.Event(), polite=True)
-    find_places = request.find_places
+    find_places = job.find_places
 
     def slow(asked, progress):
         results = find_places(asked, progress)
@@ -30,7 +30,7 @@ def held(desk, monkeypatch):
                     progress.check()
         return results
 
-    monkeypatch.setattr(request, "find_places", slow)
+    monkeypatch.setattr(job, "find_places", slow)
     QgsApplication.setMaxThreads(2)
     desk.drag(*town().query, settle=False)
     wait_until(gate.entered.is_set)

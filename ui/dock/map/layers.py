@@ -10,11 +10,9 @@ from qgis.PyQt.QtCore import QFile, QObject, QTimer, pyqtSignal
 
 from ....core.gis.outputs.examples import examples_layer
 from ....core.gis.outputs.heatmap_style import style_heatmap
-from ....core.gis.outputs.results import matches_output
-from ....core.gis.outputs.styles import describe, style_matches
 from ...scratch import give_role, has_role, take_role
+from ..export import matches_layer
 from ..state.controller import Controller
-from ..state.request import DockAnswer
 from ..state.settings import LAYERS
 
 # Milliseconds without a key, after which the layer takes the names and notes.
@@ -23,14 +21,6 @@ _BLANK_RASTER = (
     '<VRTDataset rasterXSize="1" rasterYSize="1"><GeoTransform>{x},1,0,{y},0,-1</GeoTransform>'
     '<VRTRasterBand dataType="Float32"><NoDataValue>0</NoDataValue></VRTRasterBand></VRTDataset>'
 )
-
-
-def matches_layer(found: DockAnswer, name: str) -> QgsVectorLayer:
-    """The matches, styled and labelled, with the search's parameters as metadata."""
-    layer = matches_output([found.result.kept()]).to_layer(name)
-    style_matches(layer)
-    describe(layer, name, found.described)
-    return layer
 
 
 class ScratchLayers(QObject):

@@ -1,14 +1,15 @@
-"""What the dock draws on the map: the query, its examples, the searched view, a highlight."""
+"""What the dock draws on the map, and the map tools that draw and move the query."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from qgis.core import QgsGeometry, QgsWkbTypes
-from qgis.gui import QgsMapCanvas, QgsRubberBand
+from qgis.core import QgsGeometry, QgsPointXY, QgsWkbTypes
+from qgis.gui import QgsMapCanvas, QgsMapMouseEvent, QgsMapTool, QgsRubberBand
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import QObject, Qt
-from qgis.PyQt.QtGui import QColor
+from qgis.PyQt.QtCore import QObject, QPoint, Qt, pyqtSignal
+from qgis.PyQt.QtGui import QColor, QKeyEvent
+from qgis.PyQt.QtWidgets import QApplication
 
 from ....core.gis.outputs.examples import LIKE_COLOUR, QUERY_COLOUR, UNLIKE_COLOUR
 from ..state.query import QueryEditor
@@ -96,3 +97,182 @@ class Overlay(QObject):
     def _outlines(self, shapes: Iterable[Shape | None]) -> QgsGeometry:
         outlines = [self._query.outline(shape) for shape in shapes if shape and self._visible]
         return QgsGeometry.collectGeometry([shape for shape in outlines if not shape.isEmpty()])
+
+
+class QueryTool(QgsMapTool):
+    """What the tools share: a sketch, Escape, and dragging the query that `outline` gives.
+
+    All geometry is in the canvas's CRS.
+    """
+
+    drawn = pyqtSignal(QgsGeometry)
+    # How far the query has been dragged: so far, and when it is let go. `dropped` follows any end.
+    dragged = pyqtSignal(float, float)
+    moved = pyqtSignal(float, float)
+    dropped = pyqtSignal()
+
+    def __init__(self, canvas: QgsMapCanvas, outline: Callable[[], QgsGeometry]) -> None:
+        super().__init__(canvas)
+        self._outline = outline
+        self._sketch = Band(canvas, QUERY_COLOUR, fill=30, style=Qt.PenStyle.DashLine)
+        self._pressed: QgsPointXY | None = None
+        self._moving = False
+        self.setCursor(Qt.CursorShape.CrossCursor)
+
+    def remove(self) -> None:
+        """Leave nothing on the canvas."""
+        self.canvas().unsetMapTool(self)
+        self._sketch.remove()
+        self.deleteLater()
+
+    def deactivate(self) -> None:
+        self._reset()
+        super().deactivate()
+
+    def canvasPressEvent(self, event: QgsMapMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._pressed = event.mapPoint()
+            self._moving = self._can_move(event)
+
+    def canvasMoveEvent(self, event: QgsMapMouseEvent) -> None:
+        if self._pressed is not None and self._moving:
+            shift = event.mapPoint() - self._pressed
+            outline = QgsGeometry(self._outline())
+            outline.translate(shift.x(), shift.y())
+            self._sketch.draw(outline)
+            if self._is_drag(event):
+                self.dragged.emit(shift.x(), shift.y())
+            return
+        over = self._pressed is None and self._can_move(event)
+        self.setCursor(Qt.CursorShape.SizeAllCursor if over else Qt.CursorShape.CrossCursor)
+        self._sketch.draw(QgsGeometry() if over else self._preview(event))
+
+    def canvasReleaseEvent(self, event: QgsMapMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.RightButton:
+            self._finish()
+        elif event.button() == Qt.MouseButton.LeftButton and self._pressed is not None:
+            if self._moving and self._is_drag(event):
+                shift = event.mapPoint() - self._pressed
+                self.moved.emit(shift.x(), shift.y())
+                self._reset()
+            else:
+                self._release(event)
+            self._pressed = None
+            self.dropped.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self._reset()
+
+    def _can_move(self, event: QgsMapMouseEvent) -> bool:
+        # Shift lets the user draw a new query inside the old one.
+        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            return False
+        return bool(self._outline().intersects(QgsGeometry.fromPointXY(event.mapPoint())))
+
+    def _is_drag(self, event: QgsMapMouseEvent) -> bool:
+        step = event.pixelPoint() - self.toCanvasCoordinates(self._pressed)
+        return bool(step.manhattanLength() >= QApplication.startDragDistance())
+
+    def _emit(self, geometry: QgsGeometry) -> None:
+        self._reset()
+        if not geometry.isEmpty():
+            self.drawn.emit(geometry)
+
+    def _reset(self) -> None:
+        self._pressed = None
+        self._sketch.draw(QgsGeometry())
+        self.dropped.emit()
+
+    def _finish(self) -> None:
+        """A right click."""
+        self._reset()
+
+    def _preview(self, event: QgsMapMouseEvent) -> QgsGeometry:
+        """What would be drawn if the mouse stopped here."""
+        raise NotImplementedError
+
+    def _release(self, event: QgsMapMouseEvent) -> None:
+        """The end of a click or drag that did not move the query."""
+        raise NotImplementedError
+
+
+class RectangleTool(QueryTool):
+    """Drag a rectangle. Its sides follow the screen, on a rotated canvas too."""
+
+    def _preview(self, event: QgsMapMouseEvent) -> QgsGeometry:
+        if self._pressed is None or not self._is_drag(event):
+            return QgsGeometry()
+        a, b = self.toCanvasCoordinates(self._pressed), event.pixelPoint()
+        if a.x() == b.x() or a.y() == b.y():
+            return QgsGeometry()
+        corners = [a, QPoint(b.x(), a.y()), b, QPoint(a.x(), b.y())]
+        return QgsGeometry.fromPolygonXY([[self.toMapCoordinates(pixel) for pixel in corners]])
+
+    def _release(self, event: QgsMapMouseEvent) -> None:
+        self._emit(self._preview(event))
+
+
+class CircleTool(QueryTool):
+    """Click a point. `around` gives the circle that the query will then be."""
+
+    def __init__(
+        self,
+        canvas: QgsMapCanvas,
+        outline: Callable[[], QgsGeometry],
+        around: Callable[[QgsGeometry], QgsGeometry],
+    ) -> None:
+        super().__init__(canvas, outline)
+        self._around = around
+
+    def _preview(self, event: QgsMapMouseEvent) -> QgsGeometry:
+        return self._around(QgsGeometry.fromPointXY(event.mapPoint()))
+
+    def _release(self, event: QgsMapMouseEvent) -> None:
+        self._emit(QgsGeometry.fromPointXY(event.mapPoint()))
+
+
+class PolygonTool(QueryTool):
+    """Click the corners; a right click, a double click or Enter ends, and Backspace undoes."""
+
+    def __init__(self, canvas: QgsMapCanvas, outline: Callable[[], QgsGeometry]) -> None:
+        super().__init__(canvas, outline)
+        self._corners: list[QgsPointXY] = []
+
+    def canvasDoubleClickEvent(self, event: QgsMapMouseEvent) -> None:
+        if len(self._corners) >= 3:
+            self._finish()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._finish()
+        elif event.key() in (Qt.Key.Key_Backspace, Qt.Key.Key_Delete):
+            self._corners = self._corners[:-1]
+            self._sketch.draw(_ring(self._corners))
+            # QGIS deletes the selected features if a tool does not "ignore" these keys.
+            event.ignore()
+        else:
+            super().keyPressEvent(event)
+
+    def _can_move(self, event: QgsMapMouseEvent) -> bool:
+        return not self._corners and super()._can_move(event)
+
+    def _preview(self, event: QgsMapMouseEvent) -> QgsGeometry:
+        return _ring([*self._corners, event.mapPoint()])
+
+    def _release(self, event: QgsMapMouseEvent) -> None:
+        self._corners.append(event.mapPoint())
+
+    def _finish(self) -> None:
+        polygon = _ring(self._corners).makeValid()
+        self._emit(polygon if polygon.area() > 0 else QgsGeometry())
+
+    def _reset(self) -> None:
+        self._corners = []
+        super()._reset()
+
+
+def _ring(corners: list[QgsPointXY]) -> QgsGeometry:
+    if len(corners) < 2:
+        return QgsGeometry()
+    return QgsGeometry.fromPolygonXY([[*corners, corners[0]]])

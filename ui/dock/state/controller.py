@@ -13,15 +13,14 @@ from qgis.gui import QgsMapCanvas, QgsMessageBar
 from qgis.PyQt.QtCore import QObject, QTemporaryDir, QTimer, pyqtSignal
 
 from ....core.errors import SimilarRegionsError
-from ..export.files import profile_folder
+from ..export import profile_folder
 from ..map.view import CanvasView
-from .further import without_layers
 from .history import History
+from .job import DockAnswer, DockJob
 from .marks import Marks
 from .messages import Messages
 from .query import QueryEditor
-from .request import DockAnswer, DockJob
-from .settings import LAYERS, READ_SETTINGS, SITE_SETTINGS, Store
+from .settings import LAYERS, READ_SETTINGS, SITE_SETTINGS, Store, without_layers
 from .source import Source, Watcher, reading_work, with_layer
 from .tasks import Runner
 

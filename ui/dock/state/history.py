@@ -17,10 +17,9 @@ from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import QObject
 
 from ....core.errors import FileError
-from ..export.files import profile_folder, write_layers
-from .corrections import Corrections
-from .drawing import Drawing
+from ..export import profile_folder, write_layers
 from .messages import Messages
+from .parameters import Corrections, Drawing
 
 
 class History(QObject):

@@ -14,8 +14,8 @@ from ....core.gis.jobs.live import LiveSearch, MappedGlimpse
 from ....core.progress import Progress
 from ..map.view import CanvasView
 from .controller import Controller
-from .drawing import Drawing
-from .request import DockJob
+from .job import DockJob
+from .parameters import Drawing
 from .settings import Store
 from .source import Source
 from .tasks import Runner

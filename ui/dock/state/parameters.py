@@ -1,17 +1,29 @@
-"""The settings as the parameters of `find` or `searchatlas`.
+"""The dock's settings as the parameters of `find` or `searchatlas`.
 
 The job, the history's entry and the metadata are all made from these, so they cannot disagree.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from qgis.core import QgsGeometry, QgsMapLayer
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsGeometry,
+    QgsMapLayer,
+    QgsProject,
+    QgsVectorLayer,
+    QgsWkbTypes,
+)
 from qgis.PyQt.QtCore import QCoreApplication
 
-from ....core.attributes.labels import UNLABELLED, label_key
+from ....core.attributes.labels import UNLABELLED, label_key, label_text
 from ....core.errors import InputError
+from ....core.gis.further.rules import further_snapshot
+from ....core.gis.jobs.labels import table_output
+from ....core.gis.outputs.features import Output, joined_fields, make_feature, make_field
 from ...parameters.atlas import ATLAS, SEARCH_ATLAS
 from ...parameters.attributes import INPUT
 from ...parameters.kinds import LayerParameter, MatrixParameter, Parameter, tr
@@ -19,14 +31,63 @@ from ...parameters.rules import has_effect, is_ruled_out, rivals
 from ...parameters.search import FIND
 from ...parameters.similarity import CATEGORY_WEIGHTS
 from ...parameters.where import EXCLUDE_QUERY
-from .corrections import Corrections
-from .drawing import Drawing
-from .further import further_parameters
 from .query import QueryEditor
-from .settings import ROWS, Settings, Shape, Store
+from .settings import ROWS, LayerChoice, Settings, Shape, Store
 from .source import Source
 
+Rows = tuple[tuple[str, str], ...]
 translate = QCoreApplication.translate
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """Geometries of one kind, in one CRS."""
+
+    geometries: Sequence[QgsGeometry]
+    crs: QgsCoordinateReferenceSystem
+
+    @classmethod
+    def of(cls, shapes: Sequence[Shape], project: QgsProject) -> Drawing:
+        crs = shapes[0].own_crs
+        return cls([shape.geometry(crs, project) for shape in shapes], crs)
+
+    def to_layer(self, name: str) -> QgsVectorLayer:
+        fields = joined_fields([make_field("id", int)])
+        features = []
+        for number, geometry in enumerate(map(QgsGeometry, self.geometries), 1):
+            geometry.convertToStraightSegment()
+            geometry.get().dropZValue()
+            geometry.get().dropMValue()
+            geometry.convertToMultiType()
+            features.append(make_feature(fields, [number], geometry))
+        kind = QgsWkbTypes.multiType(features[0].geometry().wkbType())
+        return Output(fields, kind, self.crs, features).to_layer(name)
+
+    def describe(self) -> str:
+        digits = 6 if self.crs.isGeographic() else 1
+        shapes = "; ".join(geometry.asWkt(digits) for geometry in self.geometries)
+        return f"{shapes} [{self.crs.userFriendlyIdentifier()}]"
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """Rows of label and group."""
+
+    rows: Rows
+
+    def to_layer(self, name: str) -> QgsVectorLayer:
+        return table_output({"label": str, "group": str}, self.rows).to_layer(name)
+
+    def describe(self) -> str:
+        return "; ".join(f"{label} → {group}" for label, group in self.rows)
+
+
+def corrected(rows: Iterable[tuple[str, str]], changes: Mapping[str, str]) -> Rows:
+    """The rows with other groups for some labels. A blank group takes a correction back."""
+    keys = set(map(label_key, changes))
+    kept = [row for row in rows if label_key(row[0]) not in keys]
+    new = [(label, label_text(group)) for label, group in changes.items() if label_text(group)]
+    return tuple(sorted(kept + new))
 
 
 def in_use(settings: Settings) -> list[Parameter]:
@@ -120,3 +181,28 @@ def _extent(view: Drawing) -> dict[str, Any]:
         return {"INSIDE": view}
     sides = (box.xMinimum(), box.xMaximum(), box.yMinimum(), box.yMaximum())
     return {"EXTENT": f"{','.join(map(repr, sides))} [{view.crs.authid()}]"}
+
+
+def further_parameters(
+    choices: Sequence[LayerChoice], project: QgsProject, two_layers: bool
+) -> dict[str, list[Any]]:
+    """LAYERS and LAYER_RULES, and REFERENCE_LAYERS if the query has any of its own."""
+    pairs = [(each.layer, (two_layers and each.reference) or each.layer) for each in choices]
+    distinct = list(dict.fromkeys(pairs))
+    rules = [
+        cell
+        for each, pair in zip(choices, pairs)
+        for cell in (distinct.index(pair) + 1, each.field, each.reading, each.weight)
+    ]
+    layers = [project.mapLayer(own) for own, _ in distinct]
+    others = [project.mapLayer(other) for _, other in distinct]
+    return {"LAYERS": layers, "LAYER_RULES": rules, "REFERENCE_LAYERS": others * (others != layers)}
+
+
+def further_arguments(parameters: Mapping[str, Any], project: QgsProject) -> dict[str, Any]:
+    """The lists of layers among some parameters, as a worker may use them."""
+    context = project.transformContext()
+    return {
+        name: tuple(further_snapshot(layer, context) for layer in parameters.get(name, ()))
+        for name in ("LAYERS", "REFERENCE_LAYERS")
+    }

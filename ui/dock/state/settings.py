@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, make_dataclass, replace
 from typing import Any
 
@@ -16,6 +17,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
+from ....core.finder import Measure
+from ....core.further import LayerReading
 from ...parameters.atlas import ATLAS, SEARCH_ATLAS
 from ...parameters.attributes import ATTRIBUTES, INPUT, LEARNED_TOPICS
 from ...parameters.kinds import (
@@ -28,10 +31,9 @@ from ...parameters.kinds import (
 )
 from ...parameters.search import FIND
 from ...parameters.sites import SITE_CONTROLS, SITE_COUNT, SITE_RADIUS
-from .further import LayerChoice, named_layers, without_layers
-from .versions import FORMAT_VERSION, upgraded
 
 _ENTRY = ("SimilarRegions", "dock")
+Saved = dict[str, Any]
 
 
 def setting_of(parameter: Parameter) -> str:
@@ -92,6 +94,39 @@ class Shape:
         except QgsCsException:
             return QgsGeometry()
         return geometry
+
+
+@dataclass(frozen=True)
+class LayerChoice:
+    """One reading of a layer, and the layer that stands for it under a query from another city.
+
+    Layers are their ids. A blank `field` is one class, or every band.
+    """
+
+    layer: str
+    field: str = ""
+    reading: str = LayerReading.CATEGORY.value
+    weight: float = 1.0
+    reference: str = ""
+
+    @classmethod
+    def restored(cls, saved: Mapping[str, Any]) -> LayerChoice:
+        """From `asdict`."""
+        reading, weight = LayerReading(saved["reading"]).value, float(saved["weight"])
+        return cls(
+            str(saved["layer"]), str(saved["field"]), reading, weight, str(saved["reference"])
+        )
+
+
+def without_layers(choices: Sequence[LayerChoice], gone: Sequence[str]) -> tuple[LayerChoice, ...]:
+    """The choices that are left when some layers have been removed."""
+    kept = (choice for choice in choices if choice.layer not in gone)
+    return tuple(replace(each, reference="") if each.reference in gone else each for each in kept)
+
+
+def named_layers(choices: Sequence[LayerChoice]) -> list[str]:
+    """Every layer that some choices use."""
+    return [name for each in choices for name in (each.layer, each.reference) if name]
 
 
 @dataclass(frozen=True)
@@ -184,7 +219,7 @@ class Store(QObject):
                     "Update the plugin to open it."
                 )
             else:
-                settings = _from_json(upgraded(saved), self.project)
+                settings = _from_json(_upgraded(saved), self.project)
         except (AttributeError, LookupError, TypeError, ValueError):
             warning = self.tr("This project's saved search is damaged. Draw the query again.")
         self._in_project = found and not warning
@@ -250,3 +285,28 @@ def _shape(saved: dict[str, str]) -> Shape:
     if QgsGeometry.fromWkt(saved["wkt"]).isEmpty():
         raise ValueError("not a geometry")
     return Shape(saved["wkt"], str(saved["crs"]))
+
+
+def _from_version_1(saved: Saved) -> Saved:
+    """Version 1 had only Same pattern.
+
+    It kept a weight or vector field beside text or numbers, and searched without it.
+    """
+    saved = {**saved, "measure": int(Measure.PATTERN)}
+    if saved.get("category_weights"):  # they name labels as those were stored
+        saved = {**saved, "raw_labels": True}
+    if saved.get("text_fields") or saved.get("number_fields"):
+        saved = {**saved, "weight_field": "", "topic_fields": []}
+    return saved
+
+
+# Each takes the settings of one version to the next. A setting that a project lacks gets today's
+# default, so a step must fill in any whose earlier meaning was another.
+_STEPS = (_from_version_1,)
+FORMAT_VERSION = len(_STEPS) + 1
+
+
+def _upgraded(saved: Saved) -> Saved:
+    for step in _STEPS[saved["version"] - 1 :]:
+        saved = step(saved)
+    return saved

@@ -14,9 +14,9 @@ from ...parameters.request import read_sites_request
 from ...parameters.sites import SITE_SELECTION
 from ..map.view import CanvasView
 from .controller import Controller
-from .drawing import Drawing
+from .job import DockJob
+from .parameters import Drawing
 from .query import QueryEditor
-from .request import DockJob
 from .settings import LAYERS, ROWS, SITE_ROWS, SITE_SETTINGS, Store
 from .tasks import Runner
 

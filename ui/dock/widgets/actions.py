@@ -8,13 +8,11 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QHBoxLayout, QMenu, QToolButton, QWidget
 
 from ....core.errors import SimilarRegionsError
-from ..export.documents import add_layout, report_work
-from ..export.geopackage import export_geopackage
+from ..export import add_layout, export_geopackage, report_work
 from ..map.layers import ScratchLayers
 from ..state.controller import Controller
-from .buttons import button, icon
 from .form import Form
-from .parts import save_dialog
+from .parts import button, icon, save_dialog
 
 
 class Actions(QWidget):

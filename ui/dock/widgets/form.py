@@ -1,4 +1,4 @@
-"""QGIS's widgets, each tied to one of the settings."""
+"""QGIS's widgets, each tied to one of the settings, and the Options tab that is made of them."""
 
 from __future__ import annotations
 
@@ -18,8 +18,10 @@ from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
     QFormLayout,
+    QGroupBox,
     QLineEdit,
     QSizePolicy,
+    QVBoxLayout,
     QWidget,
 )
 
@@ -40,7 +42,8 @@ from ...parameters.kinds import (
     tr,
 )
 from ..state.parameters import tooltip
-from ..state.settings import Store, setting_of
+from ..state.settings import ROWS, Store, setting_of
+from .parts import rows
 
 _LAYER_FILTERS = {
     ANY_GEOMETRY: QgsMapLayerProxyModel.Filter.HasGeometry,
@@ -258,3 +261,18 @@ def _control(row: Parameter) -> Control:
 
 def _holds_words(field: QgsField) -> bool:
     return not (field.isNumeric() or field.isDateOrTime())
+
+
+class OptionsTab(QWidget):
+    def __init__(self, form: Form) -> None:
+        super().__init__()
+        layout = QVBoxLayout(self)
+        flags_last = sorted(ROWS.values(), key=lambda row: isinstance(row, FlagParameter))
+        for title in ("Results", "Attributes", "Engine"):
+            box = QGroupBox(tr(title))
+            lines = rows(box)
+            for row in flags_last:
+                if row.control and row.control.box == title:
+                    form.add(lines, row)
+            layout.addWidget(box)
+        layout.addStretch()

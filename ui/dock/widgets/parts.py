@@ -1,14 +1,52 @@
-"""Small pieces that several parts of the dock are built from."""
+"""Buttons, labels and dialogs that several parts of the dock are built from."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
-from qgis.core import QgsSettings
-from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QFileDialog, QFormLayout, QFrame, QLabel, QScrollArea, QWidget
+from qgis.core import QgsApplication, QgsSettings
+from qgis.PyQt.QtCore import QSize, Qt
+from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtWidgets import (
+    QFileDialog,
+    QFormLayout,
+    QFrame,
+    QLabel,
+    QScrollArea,
+    QToolButton,
+    QWidget,
+)
 
-_FOLDER = "SimilarRegions/lastFolder"
+_ICONS = Path(__file__).parents[3] / "resources" / "icons"
+_LAST_FOLDER = "SimilarRegions/lastFolder"
+
+
+def icon(name: str) -> QIcon:
+    """One of ours, or with a leading slash one of QGIS's theme."""
+    if name.startswith("/"):
+        return QgsApplication.getThemeIcon(f"{name}.svg")
+    return QIcon(str(_ICONS / f"{name}.svg"))
+
+
+def button(
+    name: str,
+    picture: str,
+    text: str,
+    tip: str,
+    clicked: Callable[[], object] | None = None,
+    labelled: bool = True,
+) -> QToolButton:
+    """A flat button, whose icon is as high as the text is."""
+    made = QToolButton(objectName=name, text=text, toolTip=f"<p>{tip}</p>", autoRaise=True)
+    made.setIcon(icon(picture))
+    side = round(made.fontMetrics().height() * (1.1 if labelled else 1.4))
+    made.setIconSize(QSize(side, side))
+    if labelled:
+        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    if clicked:
+        made.clicked.connect(lambda: clicked())
+    return made
 
 
 def note(text: str = "") -> QLabel:
@@ -22,7 +60,7 @@ def note(text: str = "") -> QLabel:
 def save_dialog(parent: QWidget, title: str, kind: str, name: str, confirm: bool) -> Path | None:
     """Ask where to save a file like `name`. `confirm` asks before an existing one is chosen."""
     suffix = Path(name).suffix
-    dialog = QFileDialog(parent, title, QgsSettings().value(_FOLDER, str(Path.home())), kind)
+    dialog = QFileDialog(parent, title, QgsSettings().value(_LAST_FOLDER, str(Path.home())), kind)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setOption(QFileDialog.Option.DontConfirmOverwrite, not confirm)
     dialog.setDefaultSuffix(suffix)
@@ -32,7 +70,7 @@ def save_dialog(parent: QWidget, title: str, kind: str, name: str, confirm: bool
     if not accepted:
         return None
     path = Path(dialog.selectedFiles()[0])
-    QgsSettings().setValue(_FOLDER, str(path.parent))
+    QgsSettings().setValue(_LAST_FOLDER, str(path.parent))
     return path
 
 

@@ -22,13 +22,12 @@ from ....core.errors import SimilarRegionsError
 from ....core.gis.outputs.sites import backtest_output, prospects_output, style_prospects
 from ....core.gis.outputs.styles import describe
 from ....core.gis.projection import to_geometry
-from ..export.files import write_layers
+from ..export import write_layers
 from ..map.layers import ScratchLayers
 from ..state.controller import Controller
 from ..state.settings import Shape
 from ..state.sites import SitesController, SitesResult
-from .buttons import button
-from .parts import note, save_dialog
+from .parts import button, note, save_dialog
 
 # The layer has them all.
 _LISTED = 200

@@ -31,7 +31,7 @@ from ...parameters.search import LEAST_SIMILAR
 from ...parameters.similarity import LAYOUT, MEASURE, MEASURE_USES
 from ..state.settings import Store
 from .form import Form
-from .further import FurtherLayers
+from .layerchoices import FurtherLayers
 from .parts import note
 
 _NAME, _QUERY, _AMOUNT, _WEIGHT = range(4)

@@ -22,14 +22,14 @@ from ..map.overlay import Overlay
 from ..state.controller import Controller
 from ..state.live import LiveResults
 from ..state.settings import Shape
-from .buttons import button
-from .marking import Marking
-from .parts import note, scrolling
-from .provisional import ProvisionalList
+from .matchlist import Marking, MatchList
+from .parts import button, note, scrolling
 from .why import WhyPanel
 
 # A visit shows this many times the place's width.
 _SURROUNDINGS = 3.5
+# In each thumbnail. They are all drawn again many times a second.
+_DOTS = 200
 
 
 class ResultsTab(QWidget):
@@ -216,3 +216,42 @@ class ResultsTab(QWidget):
     def _guide(self, liked: bool) -> None:
         places = [self._places[row] for row in self.list.selected_rows()]
         self._controller.editor.add_examples(places, liked)
+
+
+class ProvisionalList(QWidget):
+    """Its rows cannot be chosen or marked, since they are about to go."""
+
+    def __init__(self, live: LiveResults) -> None:
+        super().__init__()
+        self._live = live
+        self.banner, self.list = note(), MatchList()
+        self.banner.setObjectName("provisional")
+        self.banner.setStyleSheet("background: #ffe9a8; color: black; padding: 4px")
+        self.list.setObjectName("provisional_matches")
+        self.list.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.list.model().max_dots = _DOTS
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(2)
+        layout.addWidget(self.banner)
+        layout.addWidget(self.list, 1)
+        live.changed.connect(self._fill)
+        live.runner.progressed.connect(self._progress)
+
+    def _fill(self) -> None:
+        live = self._live
+        self.list.model().set_result(live.glimpse.result if live.glimpse and live.listing else None)
+        self._progress(0)
+
+    def _progress(self, percent: float) -> None:
+        live = self._live
+        if not live.dragging:
+            text = self.tr("Provisional. The exact places are coming…")
+        elif live.glimpse:
+            text = self.tr("Provisional. Let go for the exact places.")
+        else:
+            text = live.problem or self.tr("Getting ready to follow the query… {:.0f}%").format(
+                percent
+            )
+        self.banner.setText(text)

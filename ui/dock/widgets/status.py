@@ -6,8 +6,8 @@ from qgis.PyQt.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QSizePol
 
 from ... import wording
 from ..state.controller import Controller
+from ..state.job import DockAnswer
 from ..state.live import LiveResults
-from ..state.request import DockAnswer
 from ..state.tasks import Runner
 from .parts import note
 

@@ -1,17 +1,122 @@
-"""The Where tab: the searched area, what to keep away from, and where the query is read."""
+"""The Where tab: the searched area, what to keep away from, and the building of an atlas."""
 
 from __future__ import annotations
 
-from qgis.PyQt.QtWidgets import QGroupBox, QPushButton, QWidget
+import math
+import re
+from functools import partial
+from pathlib import Path
 
-from ...parameters.atlas import ATLAS, SHORTLIST
+from qgis.core import QgsDistanceArea
+from qgis.PyQt.QtCore import QObject
+from qgis.PyQt.QtWidgets import QGroupBox, QHBoxLayout, QPushButton, QWidget
+
+from ....core.atlas.sizes import DEFAULT_REGION_SIZE
+from ....core.errors import SimilarRegionsError
+from ....core.gis.jobs.atlas import LARGE_LAYER, AtlasInfo, build_atlas
+from ....core.gis.sources.snapshot import snapshot
+from ....core.progress import Progress
+from ... import wording
+from ...parameters.atlas import ATLAS, BUILD_ATLAS, SHORTLIST
 from ...parameters.queries import REFERENCE
+from ...parameters.request import read_attributes, read_further, read_similarity
 from ...parameters.similarity import BALANCE
 from ...parameters.where import EXCLUDE, EXCLUDE_DISTANCE, EXCLUDE_QUERY, WITHIN
 from ..state.controller import Controller
-from .atlas import AtlasBuilder
+from ..state.parameters import further_arguments, further_parameters
 from .form import Form
-from .parts import note, rows
+from .parts import button, note, rows, save_dialog
+
+
+class AtlasBuilder(QObject):
+    """Builds in the background with the dock's settings, and then searches the new atlas."""
+
+    def __init__(self, controller: Controller, window: QWidget) -> None:
+        super().__init__(window)
+        self._controller, self._store, self._window = controller, controller.store, window
+
+    def ask(self) -> None:
+        """Ask where to save the atlas, and build it."""
+        settings, messages = self._store.settings, self._controller.messages
+        if settings.learns_topics:
+            messages.error(
+                self.tr(
+                    "An atlas cannot learn topics. Untick the text and number fields, or run "
+                    "Learn topics in the toolbox and choose its output's fields as the vector."
+                )
+            )
+            return
+        name = settings.atlas or re.sub(r"\W+", "_", self._store.layer().name()) + ".atlas"
+        title, kind = self.tr("Build an Atlas"), self.tr("Atlases (*.atlas)")
+        path = save_dialog(self._window, title, kind, name, confirm=True)
+        if path and self._store.layer():
+            try:
+                self._start(path)
+            except SimilarRegionsError as error:
+                messages.error(str(error))
+
+    def _start(self, path: Path) -> None:
+        settings, source = self._store.settings, self._controller.source
+        layer = snapshot(self._store.layer(), self._store.project.transformContext())
+        held = settings.arguments()
+        given = {row.name: held[row.name] for row in BUILD_ATLAS if row.control}
+        fields, size = read_attributes(given), self._region_size()
+        if source and source.atlas and source.changed:  # the same atlas, brought up to date
+            fields, size = source.atlas.fields, source.atlas.region_size
+            given.update(MEASURE=source.atlas.measure, LAYOUT=source.atlas.layout)
+
+        chosen = further_parameters(settings.further, self._store.project, two_layers=False)
+        further = read_further(chosen | further_arguments(chosen, self._store.project))
+
+        def build(progress: Progress) -> AtlasInfo:
+            return build_atlas(layer, fields, path, read_similarity(given), size, progress, further)
+
+        built, failed = partial(self._built, path, settings.layer), self._controller.messages.error
+        self._controller.builder.start(self.tr("Building the atlas"), build, built, failed)
+
+    def _region_size(self) -> float:
+        """The side of a square as large as the query, in metres."""
+        query = self._store.settings.query
+        if query is None:
+            return DEFAULT_REGION_SIZE
+        region, earth = self._controller.editor.region(query), QgsDistanceArea()
+        earth.setSourceCrs(region.own_crs, self._store.project.transformContext())
+        earth.setEllipsoid("EPSG:7030")
+        area = earth.measureArea(region.geometry(region.own_crs, self._store.project))
+        return float(f"{math.sqrt(area):.2g}") or DEFAULT_REGION_SIZE
+
+    def _built(self, path: Path, layer_id: str, atlas: AtlasInfo, _warnings: list[str]) -> None:
+        controller = self._controller
+        text = self.tr("Saved an atlas of {} as").format(wording.points(atlas.points))
+        controller.messages.saved(text, path)
+        if self._store.settings.layer == layer_id:
+            self._store.edit(atlas=str(path), indexed=layer_id)
+            controller.reread()
+
+
+class AtlasOffer(QWidget):
+    """A line that shows when the layer is large, or has changed since its atlas was built."""
+
+    def __init__(self, controller: Controller, builder: AtlasBuilder) -> None:
+        super().__init__()
+        self.setObjectName("offer")
+        self._controller, self._text = controller, note()
+        tip = self.tr("Index the layer once, for queries of about the present one's size.")
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self._text, 1)
+        row.addWidget(button("accept_offer", "atlas", self.tr("Build…"), tip, builder.ask))
+        controller.status_changed.connect(self._follow)
+        self._follow()
+
+    def _follow(self) -> None:
+        source, text = self._controller.source, ""
+        if source and source.changed:
+            text = self.tr("The layer has changed since this atlas was built.")
+        elif source and source.reading and source.reading.report.points >= LARGE_LAYER:
+            text = self.tr("An atlas would save reading this large layer each time.")
+        self._text.setText(text)
+        self.setVisible(bool(text) and not self._controller.builder.title)
 
 
 class WhereTab(QWidget):

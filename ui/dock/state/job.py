@@ -1,4 +1,4 @@
-"""A search as the calls that the toolbox makes too, and what it finds."""
+"""One search of the dock: the calls that the toolbox makes too, and what they find."""
 
 from __future__ import annotations
 
@@ -7,26 +7,27 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from qgis.core import QgsDateTimeRange, QgsVectorLayer
+import numpy as np
+from qgis.core import QgsCoordinateTransformContext, QgsDateTimeRange, QgsVectorLayer
 from qgis.PyQt.QtCore import QCoreApplication
 
+from ....core.finder import Place
 from ....core.gis.jobs.atlas import atlas_file
 from ....core.gis.jobs.heatmap import write_heatmap
 from ....core.gis.jobs.request import SearchRequest
 from ....core.gis.jobs.search import find_places
 from ....core.gis.outputs.results import MappedAnswer
+from ....core.gis.projection import to_shape
+from ....core.gis.sources.reading import Reading
 from ....core.gis.sources.snapshot import drawn, snapshot
 from ....core.progress import Progress
+from ....core.regions.shapes import holds
 from ...parameters.atlas import SEARCH_ATLAS
 from ...parameters.request import read_request
 from ...parameters.search import FIND
 from ...report.story import Story
 from ..map.view import CanvasView
-from .corrections import Corrections
-from .counts import matched_counts, own_counts
-from .drawing import Drawing
-from .further import further_arguments
-from .parameters import described, to_parameters
+from .parameters import Corrections, Drawing, described, further_arguments, to_parameters
 from .query import QueryEditor
 from .settings import Settings, Shape, Store
 from .source import Source
@@ -120,8 +121,8 @@ class DockJob:
     def _counts(self, result: MappedAnswer) -> dict[str, float]:
         reading = self._source.reading
         if reading and self._settings.has_reference:
-            return matched_counts(result, reading)
-        return own_counts(result, reading, self._context) if reading else {}
+            return _matched_counts(result, reading)
+        return _own_counts(result, reading, self._context) if reading else {}
 
     def _request(self, progress: Progress) -> SearchRequest:
         # Any topics were learned, and spoken of, when the layer was read.
@@ -152,3 +153,26 @@ class DockJob:
             self._warning = text.format(self._source.name)
             return None
         return Drawing.of([shape], store.project)
+
+
+def _own_counts(
+    result: MappedAnswer, reading: Reading, context: QgsCoordinateTransformContext
+) -> dict[str, float]:
+    """By key, in the mean of the examples. Labels that are ignored or grouped count too."""
+    sums = np.zeros(len(reading.points.attributes.keys))
+    for example in result.examples:
+        shape = to_shape(example, result.crs, reading.frame, context)
+        if not shape.is_empty:
+            near = reading.points.inside(shape.bounds)
+            sums += near.take(np.flatnonzero(holds(shape, *near.xy.T))).sums()
+    means = zip(reading.points.attributes.keys, (sums / len(result.examples)).tolist())
+    return {key: mean for key, mean in means if mean}
+
+
+def _matched_counts(result: MappedAnswer, reading: Reading) -> dict[str, float]:
+    """The same for a query from another layer. A group's count goes to its commonest label."""
+    left, groups = dict(Place.mean(result.answer.examples).totals), result.answer.groups
+    keys = (reading.points.attributes.keys[at] for at in np.argsort(-reading.points.sums()))
+    return {
+        key: left.pop(groups.get(key, key)).amount for key in keys if groups.get(key, key) in left
+    }

@@ -28,10 +28,9 @@ from ... import wording
 from ...parameters.further import LAYERS
 from ...parameters.kinds import tr
 from ...scratch import is_scratch
-from ..state.further import LayerChoice
-from ..state.settings import Store
-from .buttons import button
+from ..state.settings import LayerChoice, Store
 from .form import Form
+from .parts import button
 
 
 class FurtherLayers(QWidget):

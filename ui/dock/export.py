@@ -1,0 +1,125 @@
+"""A search saved as a GeoPackage, a web page or a print layout, and the dock's other files."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from qgis.core import (
+    Qgis,
+    QgsApplication,
+    QgsPrintLayout,
+    QgsProject,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QCoreApplication, QDir
+
+from ...core.drafts import deliver, discarding
+from ...core.errors import FileError
+from ...core.gis.outputs.databases import DatabaseFile
+from ...core.gis.outputs.datasets import layer_names, schema
+from ...core.gis.outputs.examples import examples_layer, style_examples
+from ...core.gis.outputs.features import Output
+from ...core.gis.outputs.layerfiles import LayerFile
+from ...core.gis.outputs.results import gaps_output, matches_output
+from ...core.gis.outputs.styles import describe, style_matches
+from ...core.progress import Progress
+from ..report.backdrop import Backdrop
+from ..report.layout import make_layout
+from ..report.page import write_report
+from ..report.rendering import MapRenderer
+from .state.job import DockAnswer
+from .state.settings import named_layers
+from .state.tasks import Work
+
+
+def profile_folder(name: str) -> Path:
+    """A folder of ours in the user's QGIS profile. If it cannot be made, writing there says so."""
+    folder = Path(QgsApplication.qgisSettingsDirPath(), "similar_regions", name)
+    QDir().mkpath(str(folder))
+    return folder
+
+
+def write_layers(layers: Sequence[QgsVectorLayer], path: Path, project: QgsProject) -> list[str]:
+    """Write layers in the format of `path`'s suffix, and return their names in the file.
+
+    An existing GeoPackage gains them under names that it does not yet use.
+    """
+    taken = {*schema(path), *map(str.lower, layer_names(path))}
+    wanted = [layer.name() for layer in layers]
+    suffixes = ("", *(f"_{number}" for number in range(2, len(taken) + 3)))
+    suffix = next(s for s in suffixes if not taken & {name.lower() + s for name in wanted})
+    driver = QgsVectorFileWriter.driverForExtension(path.suffix)
+    kind = DatabaseFile if driver == "GPKG" else LayerFile
+    draft = kind(path, driver, project.transformContext())
+    options = ("SPATIAL_INDEX=NO",) if driver == "FlatGeobuf" else ()  # it reorders the features
+    with discarding([draft]):
+        draft.check()
+        for layer in layers:
+            output = Output(layer.fields(), layer.wkbType(), layer.crs(), layer.getFeatures())
+            draft.write(output, layer.name() + suffix, options=options)
+        deliver([draft])
+    return [name + suffix for name in wanted]
+
+
+def matches_layer(found: DockAnswer, name: str) -> QgsVectorLayer:
+    """The matches, styled and labelled, with the search's parameters as metadata."""
+    layer = matches_output([found.result.kept()]).to_layer(name)
+    style_matches(layer)
+    describe(layer, name, found.described)
+    return layer
+
+
+def export_geopackage(found: DockAnswer, path: Path, project: QgsProject) -> str:
+    """Write the matches and the query, styled, and the gaps. Returns the matches' table."""
+    result = found.result.kept()
+    layers = [
+        matches_layer(found, "similar_places"),
+        examples_layer(result, "query"),
+        gaps_output([result]).to_layer("gaps"),
+    ]
+    table, query, _ = write_layers(layers, path, project)
+    saved, outlines = (QgsVectorLayer(f"{path}|layername={n}", n, "ogr") for n in (table, query))
+    style_matches(saved)
+    style_examples(outlines)
+    describe(saved, table, found.described)
+    if not (saved.saveDefaultMetadata()[1] and _save_style(saved) and _save_style(outlines)):
+        text = QCoreApplication.translate(
+            "Files",
+            "The layer “{table}” was saved in {path}, but without its style or its description. "
+            "Check that the disk has room, and export again.",
+        )
+        raise FileError(text.format(table=table, path=path))
+    return table
+
+
+def _save_style(layer: QgsVectorLayer) -> bool:
+    if Qgis.QGIS_VERSION_INT >= 34400:
+        layer.saveStyleToDatabaseV2(layer.name(), "", True, "")
+    else:
+        layer.saveStyleToDatabase(layer.name(), "", True, "")
+    return bool(layer.listStylesInDatabase()[0] > 0)
+
+
+def report_work(found: DockAnswer, path: Path, project: QgsProject) -> Work:
+    """The writing of the web page, for a worker."""
+    maps = MapRenderer(_backdrop(found, project))
+
+    def work(progress: Progress) -> None:
+        with closing(maps):
+            write_report(path, found.story, [found.result], maps, progress)
+
+    return work
+
+
+def add_layout(found: DockAnswer, project: QgsProject) -> QgsPrintLayout:
+    return make_layout(found.story, found.result, _backdrop(found, project), project)
+
+
+def _backdrop(found: DockAnswer, project: QgsProject) -> Backdrop:
+    settings = found.settings
+    ids = (settings.layer, settings.reference, settings.names, *named_layers(settings.further))
+    used = list(filter(None, map(project.mapLayer, ids)))
+    return Backdrop.of(project, project.transformContext(), (), used, found.period)

@@ -1,1 +1,0 @@
-"""A search saved as files."""

@@ -81,7 +81,7 @@ TEXT_FIELDS = FieldsParameter(
     "TEXT_FIELDS",
     "Text fields to learn topics from",
     "These fields hold free text, such as the title of a listing. Topics are first learned from "
-    "the text, number and category fields together, and places are compared by their topics.",
+    "the text. Places are then compared by these topics, beside any categories.",
     advanced=True,
     control=Control("Text", "Attributes"),
     excludes=(TOPIC_FIELDS, WEIGHT_FIELD),
@@ -89,8 +89,9 @@ TEXT_FIELDS = FieldsParameter(
 )
 NUMBER_FIELDS = FieldsParameter(
     "NUMBER_FIELDS",
-    "Number fields to learn topics from",
-    "These fields hold numbers, such as a price. Topics are learned from them as from text fields.",
+    "Number fields",
+    "These fields hold numbers, such as a price. Each is compared as a level, like a further "
+    "layer. Together they count as much as the categories.",
     advanced=True,
     control=Control("Numbers", "Attributes"),
     excludes=(TOPIC_FIELDS, WEIGHT_FIELD),

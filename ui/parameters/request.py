@@ -26,7 +26,7 @@ from ...core.gis.jobs.sites import SitesRequest
 from ...core.gis.sources.crosswalk import read_crosswalk
 from ...core.gis.sources.fields import AttributeFields, FieldEncoder
 from ...core.gis.sources.snapshot import Snapshot
-from ...core.gis.sources.topics import layer_topics
+from ...core.gis.sources.topics import LabelsAndTopics, layer_topics
 from ...core.language import tr
 from ...core.model.network import load_model
 from ...core.progress import SILENT, Progress
@@ -115,14 +115,13 @@ def read_attributes(arguments: Arguments) -> AttributeFields:
 
 
 def read_fields(arguments: Arguments, progress: Progress = SILENT) -> FieldEncoder:
-    """Those fields, or else the topics that are learned from `INPUT`'s text and numbers."""
+    """The fields that describe a point, with the topics that are learned from `INPUT`'s text."""
     given, named = {**_DEFAULTS, **arguments}, read_attributes(arguments)
     check_rules(FIND, given)
-    texts, numbers = given["TEXT_FIELDS"], given["NUMBER_FIELDS"]
-    if not texts and not numbers:
+    if not given["TEXT_FIELDS"]:
         return named
-    wings = TopicFields(named.categories, texts, numbers, named.separator, named.members, named.raw)
-    return layer_topics(_layer(given, "INPUT"), wings, progress)
+    texts = TopicFields(texts=given["TEXT_FIELDS"])
+    return LabelsAndTopics(named, layer_topics(_layer(given, "INPUT"), texts, progress))
 
 
 def read_similarity(arguments: Arguments) -> Similarity:
@@ -140,6 +139,7 @@ def _naming(given: Arguments) -> Naming | None:
 
 def _by_name(similarity: Similarity, fields: FieldEncoder, given: Arguments) -> Similarity:
     """With the weights of codes under the names that the layer shows for them."""
+    fields = fields.labels if isinstance(fields, LabelsAndTopics) else fields
     if not (given["INPUT"] and isinstance(fields, AttributeFields)):
         return similarity
     weights = fields.by_name(similarity.category_weights, given["INPUT"])
@@ -157,7 +157,10 @@ def read_further(arguments: Arguments) -> ChosenLayers:
                 "REFERENCE, which may be the searched one."
             )
         )
-    return ChosenLayers(layers, read_rules(given["LAYER_RULES"], layers), counterparts)
+    chosen = ChosenLayers(layers, read_rules(given["LAYER_RULES"], layers), counterparts)
+    if not given["NUMBER_FIELDS"]:
+        return chosen
+    return chosen.with_numbers(given["NUMBER_FIELDS"], _layer(given, "INPUT"), given["REFERENCE"])
 
 
 def _options(group: Iterable[Parameter], arguments: Arguments) -> dict[str, Any]:

@@ -13,9 +13,10 @@ from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.metric import MetricFrame
 from ..sources.bands import RasterSnapshot
+from ..sources.snapshot import Snapshot
 from .rasters import RasterSource
 from .rules import FurtherSnapshot, LayerRule, bands_of
-from .vectors import vector_source
+from .vectors import VectorSnapshot, vector_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,18 @@ class ChosenLayers:
     ) -> Similarity:
         """The similarity with these layers, for points in a frame."""
         return replace(similarity, layers=self.view(frame, progress))
+
+    def with_numbers(
+        self, fields: Sequence[str], points: Snapshot, reference: Snapshot | None
+    ) -> ChosenLayers:
+        """These layers and some fields of the points, as levels that together have the weight 1."""
+        names, position = dict.fromkeys(fields), len(self.layers)
+        rules = [LayerRule(position, name, LayerReading.LEVEL, 1 / len(names)) for name in names]
+        layers = *self.layers, VectorSnapshot(points, None, None)
+        if reference is None:
+            return ChosenLayers(layers, (*self.rules, *rules))
+        others = *(self.counterparts or self.layers), VectorSnapshot(reference, None, None)
+        return ChosenLayers(layers, (*self.rules, *rules), others)
 
     def saved(self) -> dict[str, Any]:
         """What an atlas keeps in order to read counterparts alike, as JSON."""

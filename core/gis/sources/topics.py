@@ -1,13 +1,20 @@
-"""Topics learned from a layer, for a search that names text or number fields."""
+"""Topics learned from a layer, for a search that names text fields."""
 
 from __future__ import annotations
 
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
+from dataclasses import dataclass
 
+import numpy as np
+
+from ...arrays import NDArray
 from ...attributes.harmonium.topic_model import TopicFields, TopicModel, learn_topics
+from ...attributes.topic import side_by_side, topic_vectors
+from ...attributes.vectors import Attributes
 from ...progress import SILENT, Progress
+from .fields import AttributeFields, Columns
 from .snapshot import Snapshot
 from .table import read_table
 
@@ -17,8 +24,34 @@ _models: OrderedDict[Hashable, TopicModel] = OrderedDict()
 _lock = threading.Lock()
 
 
+@dataclass(frozen=True)
+class LabelsAndTopics:
+    """A point keeps its labels, and is also shared out among the topics of its text.
+
+    So each category and each topic counts points, and the topics add up to the points at most.
+    """
+
+    labels: AttributeFields
+    model: TopicModel
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.labels.names, *self.model.names)
+
+    def vectors(
+        self, columns: Columns, rows: int, progress: Progress
+    ) -> tuple[Attributes, NDArray[np.float64]]:
+        topics = self.model.topics(columns, progress)
+        topics /= topics.sum(axis=1, keepdims=True).clip(1)
+        shares = topic_vectors(dict(zip(self.model.titles, topics.T)))
+        if not self.labels.categories:
+            return shares, np.ones(rows)
+        labels, weights = self.labels.vectors(columns, rows, progress)
+        return side_by_side(labels, shares), weights
+
+
 def layer_topics(layer: Snapshot, fields: TopicFields, progress: Progress = SILENT) -> TopicModel:
-    """Topics learned without supervision. They serve wherever `AttributeFields` do.
+    """Topics learned without supervision.
 
     An unchanged layer gives the same object again, and so the same cached points and tiles.
     """

@@ -14,7 +14,7 @@ from ..core.atlas.file import open_atlas
 from ..core.atlas.sizes import DEFAULT_REGION_SIZE
 from ..core.attributes.columns import LabelRules
 from ..core.attributes.crosswalk import crosswalk_of
-from ..core.attributes.space2vec.embeddings import load_embeddings
+from ..core.attributes.embeddings import load_embeddings
 from ..core.dataset import read_columns
 from ..core.errors import InputError, MissingPackageError, SimilarRegionsError
 from ..core.finder import Measure, Similarity

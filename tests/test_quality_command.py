@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from shapely.geometry import Point, box
 
-from similar_regions.core.attributes.space2vec.embeddings import Embeddings
+from similar_regions.core.attributes.embeddings import Embeddings
 from similar_regions.core.evaluation.baselines import TOTALS
 from similar_regions.core.evaluation.protocol import Protocol
 from similar_regions.core.evaluation.suite import OURS, rankers_of

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, TypeVar
 import numpy as np
 
 from .. import limits
-from ..attributes.space2vec.embeddings import load_embeddings
+from ..attributes.embeddings import load_embeddings
 from ..attributes.vectors import Attributes
 from ..embedding.counts import Unit
 from ..embedding.profile import SLOTS, LayerProfile

@@ -10,7 +10,7 @@ from enum import IntEnum
 from shapely.geometry.base import BaseGeometry
 
 from .. import limits
-from ..attributes.space2vec.embeddings import Embeddings
+from ..attributes.embeddings import Embeddings
 from ..errors import InputError, LimitError
 from ..further import FurtherLayer
 from ..language import tr

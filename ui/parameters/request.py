@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from ...core.attributes.embeddings import load_embeddings
 from ...core.attributes.harmonium.topic_model import TopicFields
 from ...core.attributes.labels import label_text
 from ...core.attributes.numbers import read_numbers
-from ...core.attributes.space2vec.embeddings import load_embeddings
 from ...core.errors import InputError
 from ...core.finder import Method, Search, Similarity
 from ...core.gis.further.layers import ChosenLayers

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core.attributes.space2vec.embeddings import load_embeddings
+from ...core.attributes.embeddings import load_embeddings
 from ...core.gis.jobs.suggestions import style_suggestions, suggest_categories
 from ...core.progress import Progress
 from ..parameters.categories import SUGGEST_CATEGORIES

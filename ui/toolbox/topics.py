@@ -10,9 +10,8 @@ from qgis.core import (
     QgsFeature,
 )
 
-from ...core.attributes.harmonium.pairs import LabelPairs, Supervision
 from ...core.attributes.harmonium.topic_model import TopicFields, learn_topics, load_topic_model
-from ...core.attributes.harmonium.training import TopicTraining
+from ...core.attributes.harmonium.training import LabelPairs, Supervision, TopicTraining
 from ...core.gis.jobs import topic_layers as layers
 from ...core.language import tr
 from ...core.progress import Progress

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar, Union
 
 import numpy as np
@@ -13,12 +16,11 @@ from ...arrays import NDArray
 from ...errors import InputError
 from ...language import tr
 from ..columns import LabelRules, read_labels
-from ..labels import UNLABELLED
+from ..labels import UNLABELLED, label_key
 from ..numbers import read_numbers
 from ..onehot import label_vectors, one_hot
 from ..vectors import Attributes
 from .network import Family, Visible
-from .tokens import tokens
 
 # A wing keeps its commonest units: rarer ones cost time and teach little.
 _MAX_UNITS = 2000
@@ -28,6 +30,13 @@ _NUMBER_RANGE = 5.0
 _USUAL = LabelRules()
 
 Cells = Sequence[object]
+
+# Thai, Lao, Myanmar, Khmer, kana and Han: scripts written without spaces between words.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff"
+    "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+)
+_RUNS = re.compile(f"([{_UNSPACED}]+)|([^ {_UNSPACED}]+)")
 
 
 @dataclass(frozen=True)
@@ -174,3 +183,25 @@ def _over(
     known = columns >= 0
     starts = np.searchsorted(owners[known], np.arange(rows + 1))
     return Attributes(tuple(units), tuple(units), starts, columns[known], np.ones(known.sum()))
+
+
+def tokens(cell: object) -> set[str]:
+    """A cell's words in lower case; in unspaced scripts, each two adjacent characters.
+
+    >>> sorted(tokens("Cozy loft, 近地铁"))
+    ['cozy', 'loft', '地铁', '近地']
+    """
+    found: set[str] = set()
+    for unspaced, word in _RUNS.findall("".join(map(_letter_or_space, label_key(cell)))):
+        if word:
+            found.add(word)
+        else:
+            found.update(unspaced[at : at + 2] for at in range(max(len(unspaced) - 1, 1)))
+    return found
+
+
+@lru_cache(maxsize=2**14)
+def _letter_or_space(character: str) -> str:
+    """Unlike `\\w`, keeps the vowel marks of Indic scripts inside their words."""
+    is_emoji_style = "\ufe00" <= character <= "\ufe0f"
+    return character if unicodedata.category(character)[0] in "LMN" and not is_emoji_style else " "

@@ -15,8 +15,7 @@ from ...progress import SILENT, Progress
 from ..labels import UNLABELLED
 from ..vectors import Attributes
 from .neighbours import nearest
-from .network import Architecture, Space2Vec
-from .positions import PositionEncoding
+from .network import Architecture, PositionEncoding, Space2Vec
 
 MAX_NEIGHBOURS = 128
 _BLOCK_SITES, _BLOCK_CELLS = 512, 2_000_000

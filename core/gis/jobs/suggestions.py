@@ -18,7 +18,7 @@ from qgis.core import (
 )
 
 from ...arrays import NDArray
-from ...attributes.space2vec.embeddings import Embeddings
+from ...attributes.embeddings import Embeddings
 from ...attributes.space2vec.neighbours import nearest
 from ...attributes.space2vec.predictor import Predictor, label_shares, likeliest
 from ...errors import InputError, LimitError

@@ -17,7 +17,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from ...arrays import NDArray
-from ...attributes.harmonium.pairs import ListedPairs
+from ...attributes.harmonium.training import ListedPairs
 from ...errors import InputError
 from ...language import tr
 from ...progress import Progress

@@ -12,11 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...arrays import NDArray
+from ...attributes.embeddings import MIN_COUNT, Embeddings, relate
 from ...attributes.labels import UNLABELLED
-from ...attributes.space2vec.embeddings import MIN_COUNT, Embeddings, relate
 from ...attributes.space2vec.neighbours import kd_leaves, nearest_others
-from ...attributes.space2vec.network import Architecture
-from ...attributes.space2vec.positions import PositionEncoding
+from ...attributes.space2vec.network import Architecture, PositionEncoding
 from ...attributes.space2vec.predictor import MAX_NEIGHBOURS, Predictor, known_types, middle
 from ...attributes.vectors import Attributes
 from ...errors import InputError

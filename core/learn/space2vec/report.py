@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...attributes.space2vec.embeddings import MIN_COUNT, Embeddings
+from ...attributes.embeddings import MIN_COUNT, Embeddings
 from ...attributes.space2vec.neighbours import nearest
 from ...attributes.space2vec.predictor import Predictor, known_types
 from ...evaluation.suggestions import Hits

@@ -13,9 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from similar_regions.core.attributes.harmonium.modalities import Words, visible
-from similar_regions.core.attributes.harmonium.pairs import LabelPairs, ListedPairs
 from similar_regions.core.attributes.harmonium.topic_model import TopicFields, learn_topics
-from similar_regions.core.attributes.harmonium.training import TopicTraining
+from similar_regions.core.attributes.harmonium.training import (
+    LabelPairs,
+    ListedPairs,
+    TopicTraining,
+)
 from similar_regions.core.dataset import read_columns
 
 NUMBERS = ("price", "minimum_nights", "number_of_reviews", "availability_365")

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from similar_regions.core.attributes.embeddings import load_embeddings
 from similar_regions.core.attributes.harmonium.topic_model import TopicFields, learn_topics
-from similar_regions.core.attributes.space2vec.embeddings import load_embeddings
 from similar_regions.core.dataset import read_columns, read_csv
 from similar_regions.core.errors import InputError
 from similar_regions.core.evaluation.document import Table, paper_rows, task_rows

@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from similar_regions.core.attributes.space2vec.neighbours import nearest_others
-from similar_regions.core.attributes.space2vec.network import Architecture
-from similar_regions.core.attributes.space2vec.positions import PositionEncoding
+from similar_regions.core.attributes.space2vec.network import Architecture, PositionEncoding
 from similar_regions.core.attributes.vectors import Attributes
 from similar_regions.core.dataset import read_columns
 from similar_regions.core.learn.space2vec.options import Space2VecTraining

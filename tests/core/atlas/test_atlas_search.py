@@ -14,7 +14,7 @@ from similar_regions.core.atlas.build import write_atlas
 from similar_regions.core.atlas.file import Atlas, open_atlas
 from similar_regions.core.atlas.pages import PageReader
 from similar_regions.core.atlas.search import MAX_SHORTLIST, search_atlas
-from similar_regions.core.attributes.space2vec.embeddings import Embeddings
+from similar_regions.core.attributes.embeddings import Embeddings
 from similar_regions.core.attributes.topic import topic_vectors
 from similar_regions.core.errors import Cancelled, FileError, InputError, LimitError
 from similar_regions.core.explain.scale import CLOSE, FAIR

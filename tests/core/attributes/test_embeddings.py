@@ -8,10 +8,10 @@ import pytest
 from shapely.geometry import box
 
 from meanings import SPOTS, dense, spot_points, spots
+from similar_regions.core.attributes.embeddings import Embeddings, load_embeddings, relate
 from similar_regions.core.attributes.onehot import one_hot
-from similar_regions.core.attributes.space2vec.embeddings import Embeddings, load_embeddings, relate
 from similar_regions.core.attributes.space2vec.neighbours import nearest, nearest_others
-from similar_regions.core.attributes.space2vec.positions import PositionEncoding
+from similar_regions.core.attributes.space2vec.network import PositionEncoding
 from similar_regions.core.errors import FileError, InputError
 from similar_regions.core.finder import Finder, Method, Query, Search, Similarity
 from similar_regions.core.regions.points import Points

@@ -7,14 +7,17 @@ import numpy as np
 import pytest
 
 from meanings import LISTINGS, dense, listings, purity
-from similar_regions.core.attributes.harmonium.pairs import LabelPairs, ListedPairs
-from similar_regions.core.attributes.harmonium.tokens import tokens
+from similar_regions.core.attributes.harmonium.modalities import tokens
 from similar_regions.core.attributes.harmonium.topic_model import (
     TopicFields,
     learn_topics,
     load_topic_model,
 )
-from similar_regions.core.attributes.harmonium.training import TopicTraining
+from similar_regions.core.attributes.harmonium.training import (
+    LabelPairs,
+    ListedPairs,
+    TopicTraining,
+)
 from similar_regions.core.errors import Cancelled, FileError, InputError
 from similar_regions.core.progress import Progress
 from similar_regions.core.storage import load_arrays, save_arrays

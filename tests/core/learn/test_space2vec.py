@@ -8,8 +8,12 @@ import pytest
 from meanings import SPOTS, spot_points
 from similar_regions.core.attributes.onehot import one_hot
 from similar_regions.core.attributes.space2vec.neighbours import nearest_others
-from similar_regions.core.attributes.space2vec.network import Architecture, Space2Vec
-from similar_regions.core.attributes.space2vec.positions import METHODS, PositionEncoding
+from similar_regions.core.attributes.space2vec.network import (
+    METHODS,
+    Architecture,
+    PositionEncoding,
+    Space2Vec,
+)
 from similar_regions.core.errors import Cancelled, InputError
 from similar_regions.core.learn.space2vec import categories
 from similar_regions.core.learn.space2vec.categories import CategoryOptions, learn_categories

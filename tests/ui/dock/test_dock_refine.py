@@ -7,7 +7,7 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QDoubleSpinBox
 
 from desk import LEFT, make_layer, town
-from similar_regions.core.attributes.space2vec.embeddings import Embeddings
+from similar_regions.core.attributes.embeddings import Embeddings
 
 
 def similarities(desk):

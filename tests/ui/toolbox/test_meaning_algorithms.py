@@ -9,8 +9,8 @@ from qgis.core import QgsProcessingException, QgsWkbTypes
 
 from layers import ORIGIN, UTM, Log, make_layer, moved, run, saved, search, squares
 from meanings import SPOTS, listings, purity, spots
+from similar_regions.core.attributes.embeddings import load_embeddings
 from similar_regions.core.attributes.harmonium.topic_model import TopicFields
-from similar_regions.core.attributes.space2vec.embeddings import load_embeddings
 from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.gis.sources.topics import layer_topics
 

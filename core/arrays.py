@@ -1,10 +1,10 @@
-"""The type of an array, and a product that is safe inside QGIS."""
+"""The type of an array, read-only arrays, and a product that is safe inside QGIS."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-__all__ = ["NDArray", "product"]
+__all__ = ["NDArray", "frozen", "product"]
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -13,6 +13,14 @@ else:
     class NDArray:
         def __class_getitem__(cls, _dtype):
             return np.ndarray
+
+
+def frozen(array: Any) -> Any:
+    """An array that nobody can change: this one if that holds already, or else a copy."""
+    if not (isinstance(array, np.ndarray) and array.base is None and not array.flags.writeable):
+        array = np.array(array)
+        array.flags.writeable = False
+    return array
 
 
 def product(left: Any, right: Any) -> Any:

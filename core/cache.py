@@ -1,4 +1,4 @@
-"""One cache of bounded size for all that is derived from layers."""
+"""The one cache, with one budget, for all that is derived from layers."""
 
 from __future__ import annotations
 
@@ -12,19 +12,37 @@ T = TypeVar("T")
 
 # What an entry costs beyond its arrays, so that many tiny ones are bounded too.
 _OVERHEAD = 1024
+# A value with more than this share of the budget is large, as a whole layer on a grid may be.
+_LARGE = 1 / 128
+
+
+class _Queue:
+    """Values and their sizes by owner and key, the least recently used first."""
+
+    def __init__(self) -> None:
+        self.entries: OrderedDict[tuple[int, Hashable], tuple[Any, int]] = OrderedDict()
+        self.nbytes = 0
 
 
 class Cache:
-    """Drops the least recently used values once their `nbytes` pass `capacity`. Thread-safe."""
+    """Drops the least recently used values once their `nbytes` pass `capacity`. Thread-safe.
+
+    Large and small values queue apart, and the queue that holds more gives way. Otherwise the
+    many tiles of one search would push out the very layer that they belong to.
+    """
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
-        self.nbytes = 0
-        self._entries: OrderedDict[tuple[int, Hashable], tuple[Any, int]] = OrderedDict()
-        self._owned: dict[int, set[Hashable]] = {}
+        self._small, self._large = _Queue(), _Queue()
+        # The queue that holds each key of each owner.
+        self._owned: dict[int, dict[Hashable, _Queue]] = {}
         # Owners can be collected in the middle of any call, so they may have to wait here.
         self._dead: list[int] = []
         self._lock = threading.Lock()
+
+    @property
+    def nbytes(self) -> int:
+        return self._small.nbytes + self._large.nbytes
 
     def get(self, key: Hashable, build: Callable[[], T], owner: object) -> T:
         """The value of `key` for `owner`, built if need be. It must not refer to its owner."""
@@ -36,10 +54,11 @@ class Cache:
         name = (id(owner), key)
         with self._lock:
             self._sweep()
-            if name not in self._entries:
+            queue = self._owned.get(id(owner), {}).get(key)
+            if queue is None:
                 return None
-            self._entries.move_to_end(name)
-            return self._entries[name][0]
+            queue.entries.move_to_end(name)
+            return queue.entries[name][0]
 
     def add(self, key: Hashable, value: T, owner: object) -> T:
         """Keep a value and return it, or the one that another thread has just put there."""
@@ -47,16 +66,18 @@ class Cache:
         with self._lock:
             self._sweep()
             if id(owner) not in self._owned:
-                self._owned[id(owner)] = set()
+                self._owned[id(owner)] = {}
                 weakref.finalize(owner, self._bury, id(owner)).atexit = False
-            if name in self._entries:
-                value = self._entries[name][0]
+            if key in self._owned[id(owner)]:
+                value = self._owned[id(owner)][key].entries[name][0]
                 return value
-            while self._entries and self.nbytes + size > self.capacity:
-                self._pop(next(iter(self._entries)))
-            self._entries[name] = (value, size)
-            self._owned[id(owner)].add(key)
-            self.nbytes += size
+            while self.nbytes and self.nbytes + size > self.capacity:
+                fuller = max(self._small, self._large, key=lambda queue: queue.nbytes)
+                self._pop(next(iter(fuller.entries)))
+            queue = self._large if size > _LARGE * self.capacity else self._small
+            queue.entries[name] = (value, size)
+            queue.nbytes += size
+            self._owned[id(owner)][key] = queue
         return value
 
     def forget(self, owner: object) -> None:
@@ -90,8 +111,8 @@ class Cache:
             self._pop((owner, key))
 
     def _pop(self, name: tuple[int, Hashable]) -> None:
-        self.nbytes -= self._entries.pop(name)[1]
-        self._owned[name[0]].discard(name[1])
+        queue = self._owned[name[0]].pop(name[1])
+        queue.nbytes -= queue.entries.pop(name)[1]
 
 
-shared_cache = Cache(512 * 2**20)
+shared_cache = Cache(2**30)

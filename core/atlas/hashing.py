@@ -15,13 +15,14 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.blocks import WindowSums
-from ..embedding.part import Parts, one_for_each_source
+from ..embedding.indexed import indexed
+from ..embedding.part import Parts
 from ..embedding.profile import LayerProfile
 from ..embedding.tables import Vectors
 from ..embedding.vectors import CATEGORIES
 from ..errors import InputError
 from ..language import tr
-from ..measures.measure import parts_of
+from ..measures.catalogue import measure_of
 from ..model.network import Layer, Network, SomeNetwork
 
 DIVIDE_AND_ENCODE, DENSE, RANDOM = KINDS = ("divide-and-encode", "dense", "random")
@@ -34,7 +35,7 @@ _ONES = _ONES.astype(np.uint8)
 
 def input_size(model: Network) -> int:
     """The length of a row of `hash_inputs`."""
-    return sum(part.hash_width() for part in one_for_each_source(parts_of(model))) + 1
+    return sum(part.hash_width() for part in indexed(measure_of(model).parts())) + 1
 
 
 def hash_inputs(parts: Parts, sums: WindowSums, profile: LayerProfile) -> Vectors:
@@ -43,7 +44,7 @@ def hash_inputs(parts: Parts, sums: WindowSums, profile: LayerProfile) -> Vector
     They hold each part's direction, and last the logarithm of their lengths.
     """
     directions, level = [], np.zeros((len(sums[CATEGORIES]), 1), np.float32)
-    for part in one_for_each_source(parts):
+    for part in indexed(parts):
         direction, length = part.hash_input(sums[part.source], profile)
         missing = part.hash_width() - direction.shape[1]
         directions.append(np.pad(direction * math.sqrt(part.hash_share), ((0, 0), (0, missing))))

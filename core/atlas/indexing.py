@@ -22,7 +22,7 @@ from ..embedding.features import FeatureMap
 from ..embedding.part import margin_of
 from ..embedding.tables import Vectors
 from ..finder.layers import PreparedLayers
-from ..measures.measure import parts_of
+from ..measures.catalogue import measure_of
 from ..progress import SILENT, Progress
 from ..regions.grid import CellIndex, Ints, cell_keys, distinct
 from ..regions.points import Bounds, Points
@@ -57,7 +57,10 @@ class Indexing:
 
     def __init__(self, folder: Path) -> None:
         self.settings = AtlasSettings(PageReader(io.BytesIO((folder / SETTINGS).read_bytes())))
-        self._folder, self._parts = folder, parts_of(self.settings.model, self.settings.layout)
+        self._folder, self._parts = (
+            folder,
+            measure_of(self.settings.model).parts(self.settings.layout),
+        )
 
     def path(self, kind: str, shard: int) -> Path:
         """The file of a shard's `blocks` or `codes`."""

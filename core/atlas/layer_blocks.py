@@ -17,7 +17,7 @@ from ..embedding.profile import LayerProfile
 from ..embedding.tables import Vectors
 from ..embedding.tiles import CELL
 from ..embedding.windows import BlockRectangles, Rows, chunks, from_levels, to_levels
-from ..measures.further_layer import INDEXED_UNIT
+from ..measures.further_layer import INDEXED_UNIT, FurtherPart
 from ..progress import Progress
 from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from .pages import Column, PageReader, PageWriter
@@ -45,8 +45,8 @@ class LayerBlocks:
         """Those of the grid of this `number`, for the further ones among some `parts`."""
         columns, width = {}, 0
         for part in parts:
-            if part.further:
-                start, width = width, width + part.block_width(blocks.profile)
+            if isinstance(part, FurtherPart):
+                start, width = width, width + part.grid.scale.width
                 columns[part.source] = slice(start, width)
         index = CellIndex(pages.column(f"layer_blocks_{number}", "i").read())
         levels, windows = (

@@ -20,7 +20,7 @@ from ..finder.comparison import Comparison
 from ..finder.layers import PreparedLayers
 from ..finder.rectangles import Shortlist, best_rectangles
 from ..language import tr
-from ..measures.measure import parts_of
+from ..measures.catalogue import measure_of
 from ..progress import SILENT, Progress
 from ..regions.grid import Ints, cell_size_for
 from ..regions.points import Bounds
@@ -214,7 +214,9 @@ class _Search:
         """
         atlas, query = self._atlas, self._query
         shapes = [*query.like, *query.unlike, *([query.shape] if query.reference is None else [])]
-        margin = (reach_of(parts_of(atlas.model)) + 2) * cell_size * np.array([-1, -1, 1, 1])
+        margin = (
+            (reach_of(measure_of(atlas.model).parts()) + 2) * cell_size * np.array([-1, -1, 1, 1])
+        )
         needed = [tuple(reach * margin + area) for area in areas]
         needed += [tuple(margin + shape.bounds) for shape in shapes]
         similarity = replace(atlas.similarity, cell_size=cell_size)

@@ -21,6 +21,7 @@ from ..finder import Measure, Similarity
 from ..finder.categories import LabelCounts
 from ..finder.layers import LayerSummary, PreparedLayers
 from ..language import tr
+from ..measures.catalogue import FIRST_MEASURE
 from ..model.network import Network, load_model
 from ..progress import Progress
 from ..regions.points import Bounds, Points
@@ -122,7 +123,7 @@ class AtlasSettings:
         self.pages, header = pages, pages.header
         self.source: Mapping[str, Any] = dict(header["source"])
         self.fingerprint, self.layout = str(header["model"]), float(header["layout"])
-        self.measure = Measure(header.get("measure", Measure.PATTERN))
+        self.measure = Measure(header.get("measure", FIRST_MEASURE))
         self.region_size = float(header["region_size"])
         self.cell_sizes = [float(size) for size in header["cell_sizes"]]
         self._unit = Unit(*map(float, header["unit"]))

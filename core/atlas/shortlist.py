@@ -55,7 +55,7 @@ def nearest_windows(
     """
     target, profile = indexed_query.target, atlas.summary.profile
     sums = {term.part.source: term.window(target.queries, profile) for term in target.terms[::-1]}
-    inputs = hash_inputs([part for part in target.parts if not part.further], sums, profile)
+    inputs = hash_inputs(target.parts, sums, profile)
     # A window holds more of a place, or less, than a query of another area does.
     inputs[:, -1] += math.log(SPAN * grid.blocks.side / math.sqrt(indexed_query.sides.prod()))
     code = atlas.head.codes(inputs - grid.centre)[0]

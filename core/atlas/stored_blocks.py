@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import NDArray
 from ..attributes.vectors import spans
 from ..embedding.blocks import Blocks, block_columns, block_side
-from ..measures.measure import parts_of
+from ..measures.catalogue import measure_of
 from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from ..regions.points import Bounds
 from .pages import Column, PageReader
@@ -26,7 +26,7 @@ class StoredBlocks:
     ) -> None:
         self.side, self.profile = block_side(settings.model), settings.summary.profile
         self.size = self.side * settings.cell_sizes[number]
-        self._parts = parts_of(settings.model, settings.layout)
+        self._parts = measure_of(settings.model).parts(settings.layout)
         self._width = max(span.stop for span in block_columns(self._parts, self.profile).values())
         # In blocks. One on an edge belongs to either side.
         self._shards = np.divide([grown(each, self.size) for each in settings.shards], self.size)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import NDArray
+from ..arrays import NDArray, frozen
 
 
 def spans(starts: NDArray[np.integer], ends: NDArray[np.integer]) -> NDArray[np.int64]:
@@ -35,6 +35,11 @@ class Attributes:
     starts: NDArray[np.int64]
     categories: NDArray[np.int32]
     values: NDArray[np.float64]
+
+    def __post_init__(self) -> None:
+        # The cache would not notice an edit.
+        for name in ("starts", "categories", "values"):
+            object.__setattr__(self, name, frozen(getattr(self, name)))
 
     def __len__(self) -> int:
         return len(self.starts) - 1

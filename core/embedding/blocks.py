@@ -17,7 +17,8 @@ from ..model.network import Network
 from ..progress import SILENT, Progress
 from ..regions.grid import Box, CellIndex, Ints, cell_keys, distinct
 from .features import FeatureMap
-from .part import Parts, margin_of, one_for_each_source
+from .indexed import indexed
+from .part import Parts, margin_of
 from .profile import LayerProfile
 from .tables import Vectors
 from .vectors import CATEGORIES
@@ -48,7 +49,7 @@ def block_side(model: Network) -> int:
 
 def block_columns(parts: Parts, profile: LayerProfile) -> dict[str, slice]:
     """Where each source's channels lie in a block's row."""
-    readers = one_for_each_source(parts)
+    readers = indexed(parts)
     ends = np.cumsum([0, *(part.block_width(profile) for part in readers)]).tolist()
     return {part.source: slice(*span) for part, span in zip(readers, zip(ends, ends[1:]))}
 
@@ -85,7 +86,7 @@ class Blocks:
 
     def sums(self, corners: Ints) -> WindowSums:
         """What some windows hold, as `embed` would give it but for the slots and the rounding."""
-        readers, count = one_for_each_source(self.parts), corners.shape[1]
+        readers, count = indexed(self.parts), corners.shape[1]
         sums = {}
         for part in readers:
             width = part.block_width(self.profile)
@@ -162,7 +163,7 @@ def _pooled(
 ) -> tuple[Ints, NDArray[np.uint8]]:
     """The keys and the levels of the blocks in some tiles."""
     columns = block_columns(parts, features.profile)
-    patches = [part.pool_blocks(features, tiles, side) for part in one_for_each_source(parts)]
+    patches = [part.pool_blocks(features, tiles, side) for part in indexed(parts)]
     keys = [cell_keys(patch.cols, patch.rows) for patch in patches]
     blocks = distinct(np.concatenate(keys))
     sums = np.zeros((len(blocks), max(span.stop for span in columns.values())), np.float32)

@@ -13,9 +13,6 @@ from ..regions.grid import Box
 from ..regions.points import Points
 from .features import FeatureMap
 from .part import Parts, one_for_each_source, reach_of
-from .perturb import shifted, thinned
-from .pooling import embed
-from .target import Target
 from .vectors import RegionVectors
 
 # The grid's symmetries but the identity, as (xx, xy, yx, yy). Every other one swaps the axes.
@@ -30,8 +27,6 @@ _TURNS = (
 )
 # How far "less like this" pushes, as a share of the way from those examples to the query.
 _REPULSION = 0.5
-# The share of the points lost and the shift in cells that still make a close and a fair copy.
-_CLOSE, _FAIR = (0.5, 1.0), (0.7, 2.0)
 
 
 def points_near(features: FeatureMap, parts: Parts, shape: BaseGeometry) -> Points:
@@ -67,18 +62,3 @@ def steered(parts: Parts, examples: RegionVectors, liked: int) -> RegionVectors:
         push = _REPULSION * (mean - rows[liked:].mean(axis=0)) if liked < len(rows) else 0
         sums[part.source] = part.uncurve(np.maximum(mean + push, 0).astype(np.float64)[None])
     return RegionVectors(examples.keys, sums)
-
-
-def match_thresholds(features: FeatureMap, shape: BaseGeometry, own: Target) -> tuple[float, float]:
-    """The distances up to which a match is close and fair: those of worn copies of the query."""
-    points, rng = points_near(features, own.parts, shape), np.random.default_rng(0)
-    # One copy of many points is steady enough.
-    repeats = 1 if len(points) > 200 else 2
-    copies = [
-        features.copy_with(shifted(thinned(points, loss, rng), shift * features.cell_size, rng))
-        for loss, shift in (_CLOSE,) * repeats + (_FAIR,) * repeats
-    ]
-    vectors = RegionVectors.stack([embed(copy, own.parts, [shape]) for copy in copies])
-    close, fair = own.distances(vectors).reshape(2, repeats).mean(axis=1)
-    # A tiny query's copies may be empty, and nothing as far off as empty land is a match.
-    return min(float(close), 0.65), min(float(max(close, fair)), 0.8)

@@ -49,7 +49,7 @@ class FeatureMap:
         tiled: bool = True,
     ) -> None:
         check_points(points)
-        self.profile = profile or LayerProfile.of(points, model)
+        self.profile = profile or LayerProfile.of(points)
         self.counts = Counts(points, cell_size, self.profile.unit)
         self.cell_size, self.model, self.unit = cell_size, model, self.profile.unit
         self.keys = points.attributes.keys

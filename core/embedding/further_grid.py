@@ -10,7 +10,7 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..cache import Cache
+from ..cache import shared_cache
 from ..further.binning import known_area
 from ..further.outlines import Outlines, covered_shares, flat_wkb
 from ..further.scale import LayerScale
@@ -32,9 +32,6 @@ _LARGE_BOX = 2**18
 _CLOSE, _CLOSE_SURFACE = 64, 40
 
 Place = tuple[int, int]
-
-# Each kind of tile has its own room, so that a country's cells do not push out its few blocks.
-_planes, _cells, _blocks = Cache(192 * 2**20), Cache(256 * 2**20), Cache(96 * 2**20)
 
 
 class Tile(NamedTuple):
@@ -64,7 +61,7 @@ class LayerGrid:
 
     def planes(self, place: Place) -> NDArray[np.float32]:
         """The planes [column, row] of a tile."""
-        return _planes.get((self.scale, place), lambda: self.read(place), self.source.content)
+        return shared_cache.get((self.scale, place), lambda: self.read(place), self.source.content)
 
     def read(self, place: Place) -> NDArray[np.float32]:
         """The same, from the source."""
@@ -85,8 +82,7 @@ class LayerGrid:
             whole = np.rint(channels * (_TYPICAL_CELL / self.cell_size**2)).clip(0, _MOST)
             return Tile.of(whole.astype(np.int64).reshape(SIDE, SIDE, -1))
 
-        cache = _cells if block == CELL else _blocks
-        return cache.get((self.scale, place, block), build, self.source.content)
+        return shared_cache.get((self.scale, place, block), build, self.source.content)
 
     def patches(
         self, boxes: Sequence[Box], block: tuple[int, int], progress: Progress = SILENT

@@ -1,4 +1,4 @@
-"""What pooling, the search, the atlas, training and explanations ask of a part of a measure."""
+"""What pooling, the search, training and explanations ask of a part of a measure."""
 
 from __future__ import annotations
 
@@ -19,7 +19,6 @@ from .distance import Cost, batch_gaps
 from .features import FeatureMap
 from .profile import LayerProfile
 from .tables import ROOT_ONE, Doubling, Integral, Vectors, narrowest, roots
-from .tiles import Patch
 from .vectors import CATEGORIES, RegionVectors
 from .windows import BlockRectangles
 
@@ -94,12 +93,10 @@ class Frames(NamedTuple):
 class Part(ABC):
     """Some channels of a region's vector, none of which falls when the region grows.
 
-    `share` is its weight in the squared distance, and `hash_share` in a hash head's input. Parts
-    with one `source` read the same sums.
+    `share` is its weight in the squared distance. Parts with one `source` read the same sums.
     """
 
     share: float
-    hash_share: float
 
     name: ClassVar[str]
     source: ClassVar[str]
@@ -107,8 +104,6 @@ class Part(ABC):
     max_slack: ClassVar[float] = 0.25
     # A gap that is always forgiven, where the search's fixed point would round the query itself.
     least_slack: ClassVar[float] = 0
-    # Whether a turned region has another vector.
-    directional: ClassVar[bool] = False
     # Whether it reads a further layer, and not the points.
     further: ClassVar[bool] = False
 
@@ -131,9 +126,9 @@ class Part(ABC):
     def pool(self, cells: RegionCells) -> NDArray[np.float64]:
         """The sums (regions, channels) over the cells of some regions."""
 
-    @abstractmethod
     def follow(self, cells: RegionCells, pooled: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The same within their very outlines, given those of their cells."""
+        """The sums within the regions' very outlines, given the `pooled` sums of their cells."""
+        return pooled
 
     def curve(self, sums: NDArray[Any]) -> NDArray[Any]:
         """Sums as the values whose differences count."""
@@ -161,24 +156,6 @@ class Part(ABC):
     def batch(self, queries: Any, others: Any) -> Any:
         """Its term of d² between all pairs of curved vectors, as arrays or tensors."""
         return self.share * batch_gaps(queries, others)
-
-    @abstractmethod
-    def block_width(self, profile: LayerProfile) -> int:
-        """How many channels an index keeps of each block of cells."""
-
-    @abstractmethod
-    def pool_blocks(self, features: FeatureMap, boxes: Sequence[Box], side: int) -> Patch:
-        """Those channels, for the square blocks in some boxes."""
-
-    @abstractmethod
-    def hash_width(self) -> int:
-        """The length of its input to a hash head, for any layer."""
-
-    def hash_input(self, sums: Vectors, profile: LayerProfile) -> tuple[Vectors, Vectors]:
-        """That input for some windows: their direction, and the logarithm of their length."""
-        values = self.curve(sums)
-        lengths = np.sqrt(np.einsum("ij,ij->i", values, values))[:, None] + np.float32(1e-2)
-        return values / lengths, np.log(lengths)
 
 
 Parts = Sequence[Part]
@@ -267,9 +244,9 @@ class Term(ABC):
     ) -> tuple[Integral, Doubling | None]:
         """Its sums and, by single cells, any maxima."""
 
-    @abstractmethod
     def ceilings(self, features: FeatureMap, frames: Frames) -> NDArray[np.float64]:
-        """For each box, the most that its sums add up to, or unless `rooted` that one can be."""
+        """A quick limit for each box: on the total of its sums if `rooted`, or else on each sum."""
+        return np.full(frames.corners.shape[1], np.inf)
 
     def masses(self, features: FeatureMap) -> tuple[NDArray[np.float64], int] | None:
         """If counts tell it: what each occupied cell adds to a costly table, and how far off."""

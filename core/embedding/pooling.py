@@ -9,7 +9,7 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..cache import Cache
+from ..cache import shared_cache
 from ..progress import SILENT, Progress
 from .cells import RegionCells
 from .features import FeatureMap
@@ -17,7 +17,6 @@ from .part import Parts, one_for_each_source
 from .vectors import RegionVectors
 
 _BATCH, _BATCH_VALUES = 512, 2**21
-_cache = Cache(96 * 2**20)
 
 
 def embed(
@@ -47,11 +46,11 @@ def embed_cached(
         batch, end = tuple(shapes[start : start + step]), min(start + step, len(shapes))
         part = progress.part(start / len(shapes), end / len(shapes))
         part.step(0)
-        key = tuple(map(id, batch)), tuple(each.source for each in parts)
-        pooled = _cache.find(key, features) or _PooledShapes(
+        key = "pooled", tuple(map(id, batch)), tuple(each.source for each in parts)
+        pooled = shared_cache.find(key, features) or _PooledShapes(
             batch, embed(features, parts, batch, part)
         )
-        yield _cache.add(key, pooled, features).vectors
+        yield shared_cache.add(key, pooled, features).vectors
 
 
 def _batch_size(features: FeatureMap) -> int:

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import NDArray
-from ..model.fabric import Fabric
-from ..model.groups import layer_groups
-from ..model.network import Network
 from ..regions.grid import Ints
 from ..regions.points import Points
 from .counts import Unit
@@ -19,6 +16,9 @@ from .counts import Unit
 # An index has a slot for each of a layer's commonest categories; the others share the last slots.
 SLOTS = 128
 _SHARED_SLOTS = 32
+
+# From the positions, categories and amounts of a layer's entries, and its keys, to its `groups`.
+Grouping = Callable[..., NDArray[np.float64]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +40,14 @@ class LayerProfile:
     borrowed: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, points: Points, model: Network) -> LayerProfile:
+    def of(cls, points: Points, grouping: Grouping | None = None) -> LayerProfile:
+        """The profile of a layer, with groups if there is a `grouping`."""
         sums, unit = points.sums(), Unit.of(points)
         attributes, scale = points.attributes, unit.weight * unit.vector
         groups = np.zeros((len(attributes.keys), 0))
-        if isinstance(model, Fabric):
+        if grouping:
             xy, amounts = points.xy[attributes.owners()], points.amounts() / scale
-            groups = layer_groups(xy, attributes.categories, amounts, attributes.keys)
+            groups = grouping(xy, attributes.categories, amounts, attributes.keys)
         return cls(unit, attributes.keys, sums / scale, slots_by(sums), groups)
 
     @property

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import NDArray
-from ..cache import Cache, shared_cache
+from ..cache import shared_cache
 from ..model.network import Network
 from ..progress import SILENT, Progress
 from ..regions.grid import Box, CellIndex, Ints, cell_keys
@@ -22,9 +22,6 @@ CELL = (1, 1)
 # A tile's column and row.
 TilePlace = tuple[int, int]
 
-# Tiles are kept apart, or a large search would push out the very map that they belong to.
-_cache = Cache(384 * 2**20)
-_block_cache = Cache(96 * 2**20)
 # Sparse tiles go through the CNN together, up to this many cells and occupied cells at a time.
 _BATCH_CELLS, _BATCH_OCCUPIED = 24_000, 1_200
 _BOXES_AT_ONCE = 48
@@ -115,7 +112,7 @@ class Tiles:
         """
         across, up = TILE // block[0], TILE // block[1]
         for wanted in _tiles_under(boxes, across, up):
-            sums = {place: _block_cache.find((place, block), self) for _, place in wanted}
+            sums = {place: shared_cache.find((place, block), self) for _, place in wanted}
             missing = [place for place, each in sums.items() if each is None]
             for place, (cols, rows, values) in self._tiles(missing, progress).items():
                 channels, kind = values.shape[1], values.dtype
@@ -123,7 +120,7 @@ class Tiles:
                 cells[cols % TILE * TILE + rows % TILE] = values
                 strips = cells.reshape(across, block[0], TILE * channels).sum(axis=1, dtype=kind)
                 dense = strips.reshape(across, up, block[1], channels).sum(axis=2, dtype=kind)
-                sums[place] = _block_cache.add((place, block), dense, self)
+                sums[place] = shared_cache.add((place, block), dense, self)
             for number, (col, row) in wanted:
                 if sums[col, row].size:
                     tile = Box(col * across, row * up, across, up)
@@ -131,11 +128,11 @@ class Tiles:
                     yield number, part, sums[col, row][part.within(tile)]
 
     def _tiles(self, places: list[TilePlace], progress: Progress) -> dict[TilePlace, Patch]:
-        tiles = {place: _cache.find(place, self) for place in places}
+        tiles = {place: shared_cache.find(place, self) for place in places}
         missing = [place for place, patch in tiles.items() if patch is None]
         boxes = [Box(col * TILE, row * TILE, TILE, TILE) for col, row in missing]
         for place, patch in zip(missing, self._convolve(boxes, progress) if boxes else ()):
-            tiles[place] = _cache.add(place, patch, self)
+            tiles[place] = shared_cache.add(place, patch, self)
         return tiles
 
     def _convolve(self, boxes: Sequence[Box], progress: Progress) -> list[Patch]:

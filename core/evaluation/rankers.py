@@ -14,7 +14,7 @@ from ..arrays import NDArray
 from ..embedding.part import reach_of
 from ..embedding.vectors import RegionVectors
 from ..finder import Finder, Query, Search, Similarity
-from ..measures.measure import parts_of
+from ..measures.catalogue import measure_of
 from ..progress import Progress
 from ..regions.grid import cell_size_for
 from ..regions.points import Points
@@ -98,7 +98,7 @@ class Engine(Ranker):
         return self.similarity.cell_size or cell_size_for(rectangle(*query), model.cells_across)
 
     def reach(self, side: float) -> float:
-        cells = reach_of(parts_of(self.similarity.network)) + 1
+        cells = reach_of(measure_of(self.similarity.network).parts()) + 1
         return cells * self.cell_size(np.array([0, 0, side, side]))
 
     def probe(self, pool: Pool, query: Boxes) -> Probe:

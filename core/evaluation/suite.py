@@ -138,7 +138,7 @@ def evaluate(
 
 def is_character(similarity: Similarity) -> bool:
     """Whether a setting's measure is Similar character."""
-    return similarity.measure == Measure.CHARACTER
+    return similarity.measure.definition.seeks_kind
 
 
 def rankers_of(

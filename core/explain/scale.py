@@ -22,10 +22,6 @@ from ..embedding.vectors import RegionVectors
 from ..progress import Progress
 from ..regions.grid import Box, CellIndex, Ints, cell_keys
 
-# The scores from which a match of Similar character is close, and fair.
-CLOSE, FAIR = 70, 50
-# The most that the counts of categories may differ in such a match, where empty land has 1.
-_MIX_GAP = 0.95
 _SAMPLED, _SAMPLED_BY_CNN = 64, 16
 # Sampled squares have 12 cells a side, or that times a power of this, so that queries share them.
 _SIDE, _STEP = 12, 1.6
@@ -51,13 +47,6 @@ class Scale(NamedTuple):
     def similarity(self, score: float) -> float:
         """That of a place with this score."""
         return 1 / (1 + self.typical - score / 100 * (self.typical - self.survey))
-
-
-def grade(score: float, mix_gap: float) -> str:
-    """Close, fair or weak. Like surroundings cannot make up for holding other things."""
-    if mix_gap > _MIX_GAP or round(score) < FAIR:
-        return "weak"
-    return "close" if round(score) >= CLOSE else "fair"
 
 
 def sampled_distances(

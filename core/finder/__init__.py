@@ -3,8 +3,9 @@
 from ..explain.matches import Answer, Match, Surface
 from ..explain.places import Gap, Place
 from ..explain.reasons import LayerGap, LayerReason
+from ..measures.catalogue import Measure
 from .finder import Finder
-from .options import DEFAULT_QUEUE_SIZE, Measure, Method, Query, Search, Similarity, Where
+from .options import DEFAULT_QUEUE_SIZE, Method, Query, Search, Similarity, Where
 
 __all__ = [
     "DEFAULT_QUEUE_SIZE",

@@ -11,7 +11,6 @@ from shapely.geometry import box
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..embedding.examples import match_thresholds
 from ..embedding.part import reach_of
 from ..embedding.target import Target
 from ..embedding.vectors import CATEGORIES
@@ -19,18 +18,18 @@ from ..explain.captions import Captions
 from ..explain.contrast import Background
 from ..explain.matches import Answer, Match
 from ..explain.places import CountedPlace, Place, PlaceTally
-from ..explain.scale import Scale, grade, sampled_distances, survey_distance
+from ..explain.scale import Scale, sampled_distances, survey_distance
+from ..measures.measure import Evidence, OwnQuery
 from ..progress import Progress
 from ..regions.points import Points
 from ..regions.rings import grown
 from .comparison import Comparison
 from .layers import PreparedLayers
-from .options import Measure
 
 Floats = NDArray[np.float64]
 
 # For a query without points, of which no copies can be made.
-_SURVEY, _CLOSE_AND_FAIR = 0.15, (0.35, 0.55)
+_SURVEY = 0.15
 # Of many examples, this many are surveyed again.
 _SURVEYED = 3
 
@@ -62,9 +61,9 @@ def answer(
         (rows,) = (nearest == number).nonzero()
         own = costs[number][:, rows]
         shares = own / np.maximum(own.sum(axis=0), 1e-30)
-        query, further = judge.sought if judge.by_character else judge.examples[0], judge.further
+        query, further = judge.sought if judge.seeks_kind else judge.examples[0], judge.further
         places = judge.places(shapes, rows.tolist(), ranked, progress)
-        captions = Captions(query, judge.sought, places, judge.background, judge.by_character)
+        captions = Captions(query, judge.sought, places, judge.background, judge.seeks_kind)
         columns = zip(
             rows.tolist(),
             distances[rows].tolist(),
@@ -90,7 +89,7 @@ def answer(
                 number if len(judges) > 1 else None,
                 judge.sought,
                 judge.background,
-                judge.by_character,
+                judge.seeks_kind,
                 (captions, at),
             )
     matches = [made[row] for row in range(len(shapes))]
@@ -133,7 +132,7 @@ class _Judge:
     def __init__(self, comparison: Comparison) -> None:
         self.comparison, self._layers = comparison, comparison.layers
         self.further = comparison.further
-        self.by_character = self._layers.similarity.measure == Measure.CHARACTER
+        self.seeks_kind = self._layers.measure.seeks_kind
         self.counted = np.array([part.source == CATEGORIES for part in comparison.parts])
         self._shares = np.array([term.cost.share for term in comparison.target.terms])
         # An atlas's excerpt holds only the points that the measure can see.
@@ -198,34 +197,25 @@ class _Judge:
 
     def qualities(self, distances: Floats, scores: Floats, costs: Floats) -> list[str]:
         """The grades of some results, whose `costs` are (parts, results)."""
-        if self.by_character:
-            share = self._shares[self.counted].sum()
-            gaps = costs[self.counted].sum(axis=0) / (share or np.inf)
-            return list(map(grade, scores.tolist(), gaps.tolist()))
-        close, fair = self._thresholds if len(distances) else _CLOSE_AND_FAIR
-        return [
-            "close" if each <= close else "fair" if each <= fair else "weak" for each in distances
-        ]
+        gaps = costs[self.counted].sum(axis=0) / (self._shares[self.counted].sum() or np.inf)
+        evidence = Evidence(distances, scores, gaps, self._own)
+        return self._layers.measure.grades(evidence) if len(distances) else []
 
     def survey(self) -> float:
         """Further layers are the same in a second survey of the points."""
-        if not len(self.comparison.place.points):
+        if not self._own:
             return _SURVEY
         share = float(self._shares[: len(self._layers.parts)].sum())
-        distance = survey_distance(self.comparison.source, self.comparison.query.shape, self._own())
-        return distance * float(np.sqrt(share))
+        return survey_distance(*self._own) * float(np.sqrt(share))
 
     @cached_property
-    def _thresholds(self) -> tuple[float, float]:
-        """Those of the points alone: a further layer may be as far off as they may."""
-        if not len(self.comparison.place.points):
-            return _CLOSE_AND_FAIR
-        return match_thresholds(self.comparison.source, self.comparison.query.shape, self._own())
-
-    def _own(self) -> Target:
-        """The query's points alone, without its examples."""
+    def _own(self) -> OwnQuery | None:
+        """The query's points alone, without its examples and further layers."""
         comparison, parts = self.comparison, self._layers.parts
-        return Target(parts, comparison.own_cells, comparison.emphasis, (), comparison.cell_size)
+        if not len(comparison.place.points):
+            return None
+        target = Target(parts, comparison.own_cells, comparison.emphasis, (), comparison.cell_size)
+        return OwnQuery(comparison.source, comparison.query.shape, target)
 
 
 def _around(

@@ -24,7 +24,7 @@ from ..search.spaces import Sizes
 from .candidates import Candidates
 from .further import FurtherComparison
 from .layers import PreparedLayers
-from .options import Measure, Query, Search
+from .options import Query, Search
 from .unmatched import label_warnings
 
 
@@ -156,12 +156,12 @@ class Comparison:
     ) -> NDArray[np.float64]:
         """Each part's term (parts, n) of each shape's squared distance.
 
-        Of candidates, Similar character compares what they hold for their area.
+        A measure that seeks a kind of place compares what candidates hold for their area.
         """
         if not isinstance(shapes, Candidates):
             batches = embed_batches(self.features, self.parts, shapes, progress)
             return np.hstack([self.target.costs(vectors) for vectors in batches])
-        sides = self._sides(shapes) if self._similarity.measure == Measure.CHARACTER else None
+        sides = self._sides(shapes) if self.layers.measure.seeks_kind else None
         costs, done = [], 0
         for vectors in embed_cached(self.features, self.parts, shapes.shapes, progress):
             if sides is not None:
@@ -207,7 +207,7 @@ class Comparison:
         self, features: FeatureMap, shape: BaseGeometry
     ) -> list[tuple[RegionVectors, RegionVectors]]:
         regions, parts = [(features, shape)], self.layers.parts
-        if self._similarity.turn and any(part.directional for part in parts):
+        if self._similarity.turn and self.layers.measure.directional:
             regions += turned(features, parts, shape)
         turns = [embed_query(each, parts, outline) for each, outline in regions]
         return self.further.joined(turns, shape)

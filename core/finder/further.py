@@ -145,7 +145,7 @@ def layer_parts(
                     "field, or remove it from the further layers."
                 ).format(other.name)
             )
-        parts.append(FurtherPart(layer.weight, 0, grid, f"layer {layer.source.content.serial}"))
+        parts.append(FurtherPart(layer.weight, grid, f"layer {layer.source.content.serial}"))
     return parts
 
 

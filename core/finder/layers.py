@@ -19,11 +19,10 @@ from ..embedding.profile import LayerProfile
 from ..errors import InputError, LimitError
 from ..explain.places import Place
 from ..language import tr
-from ..measures.measure import parts_of
 from ..regions.points import Points
 from .averages import borrowed_groups, crowding, share_ratios, with_shares_of
 from .categories import CategoryEdits, LabelCounts, Relabelling
-from .options import Measure, Query, Similarity
+from .options import Query, Similarity
 from .vocabulary import Vocabulary
 
 T = TypeVar("T")
@@ -61,8 +60,8 @@ class PreparedLayers:
         self.points, self.similarity, self._summary = points, similarity, summary
         self.reference = points if query is None or query.reference is None else query.reference
         self.two_layers = self.reference is not points and not (query and query.same_layer)
-        self.model = similarity.network
-        self.parts = parts_of(self.model, similarity.layout)
+        self.measure, self.model = similarity.compared_by, similarity.network
+        self.parts = self.measure.parts(similarity.layout)
         self._blend = similarity.embeddings.fingerprint if similarity.embeddings else None
 
     @property
@@ -89,7 +88,7 @@ class PreparedLayers:
     def vocabulary(self) -> Vocabulary:
         similarity, crosswalk = self.similarity, self.similarity.crosswalk
         other = _label_counts(self.reference) if self.two_layers else None
-        meanings = similarity.match_labels and similarity.measure == Measure.CHARACTER
+        meanings = similarity.match_labels and self.measure.joins_labels
         key = "vocabulary", other, meanings, tuple(sorted(crosswalk.items()))
         return shared_cache.get(
             key, lambda: Vocabulary(self.labels, other, crosswalk, meanings), self.labels
@@ -101,9 +100,7 @@ class PreparedLayers:
         if self._summary:
             return self._summary.profile
         name = "profile", self.model.fingerprint, self._blend
-        return self._cached(
-            name, self.points, lambda: LayerProfile.of(self.seen(self.points), self.model)
-        )
+        return self._cached(name, self.points, lambda: self.measure.profile(self.seen(self.points)))
 
     @cached_property
     def _emphasis(self) -> Emphasis:
@@ -160,7 +157,7 @@ class PreparedLayers:
 
     def is_relative(self, cell_size: float, inside: Points) -> bool:
         """Whether the query and the places are each measured by what is usual in their own city."""
-        balanced = self.similarity.balance and self.similarity.measure == Measure.PATTERN
+        balanced = self.similarity.balance and not self.measure.seeks_kind
         return self.two_layers and (balanced or self._has_averages(cell_size, inside))
 
     def scaling(self, cell_size: float, inside: Points) -> tuple[float, dict[str, float]]:
@@ -204,7 +201,7 @@ class PreparedLayers:
 
     def _has_averages(self, cell_size: float, inside: Points) -> bool:
         """Whether to judge places against their cities: not if a layer is little but one place."""
-        if self.similarity.measure != Measure.CHARACTER:
+        if not self.measure.seeks_kind:
             return False
         own, other = (self.crowding(each, cell_size) for each in (self.points, self.reference))
         searched = self.profile.totals.sum() * self.profile.unit.weight

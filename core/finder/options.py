@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 from shapely.geometry.base import BaseGeometry
 
@@ -14,8 +15,9 @@ from ..attributes.embeddings import Embeddings
 from ..errors import InputError, LimitError
 from ..further import FurtherLayer
 from ..language import tr
-from ..model.fabric import Fabric, bundled_fabric
-from ..model.network import Network, bundled_model
+from ..measures.catalogue import DEFAULT_MEASURE, Measure, measure_of
+from ..measures.measure import SimilarityMeasure
+from ..model.network import Network
 from ..regions.points import Points
 from ..regions.spikes import without_spikes
 
@@ -28,13 +30,6 @@ class Method(IntEnum):
     EXACT = 0
     APPROXIMATE = 1
     BRUTE_FORCE = 2
-
-
-class Measure(IntEnum):
-    """What "alike" means: other places of the same kind, or the same place again."""
-
-    CHARACTER = 0
-    PATTERN = 1
 
 
 @dataclass(frozen=True)
@@ -57,26 +52,30 @@ class Similarity:
     cell_size: float = 0
     model: Network | None = None
     embeddings: Embeddings | None = None
-    measure: Measure = Measure.CHARACTER
+    measure: Measure = DEFAULT_MEASURE
     match_labels: bool = True
     crosswalk: Mapping[str, str] = field(default_factory=dict)
     layers: Sequence[FurtherLayer] = ()
 
     @property
+    def compared_by(self) -> SimilarityMeasure[Any]:
+        """The measure in use, with the given model or else with its bundled one."""
+        return measure_of(self.model) if self.model else self.measure.definition.bundled()
+
+    @property
     def network(self) -> Network:
-        """The model in use: the given one, or else the measure's bundled one."""
-        bundled = bundled_fabric if self.measure == Measure.CHARACTER else bundled_model
-        return self.model or bundled()
+        """The model in use."""
+        network: Network = self.compared_by.network
+        return network
 
     def __post_init__(self) -> None:
         if self.measure not in list(Measure):
+            known = (f"{each.value}, {each.definition.title}" for each in Measure)
             raise InputError(
-                tr("MEASURE must be 0, Similar character, or 1, Same pattern, not {}.").format(
-                    self.measure
-                )
+                tr("MEASURE must be {}, not {}.").format(tr(", or ").join(known), self.measure)
             )
-        own = Measure.CHARACTER if isinstance(self.model, Fabric) else Measure.PATTERN
-        object.__setattr__(self, "measure", own if self.model else Measure(self.measure))
+        measure = Measure.of(self.model) if self.model else Measure(self.measure)
+        object.__setattr__(self, "measure", measure)
         _check("LAYOUT", self.layout, 0, 1)
         if self.cell_size:
             _check(tr("CELL_SIZE, unless 0 for automatic,"), self.cell_size, limits.MIN_CELL_SIZE)

@@ -23,7 +23,7 @@ from ..search.sweep import sweep
 from ..search.windows import Windows
 from .answers import answer, scale_of
 from .comparison import Comparison
-from .options import Measure, Method, Search, Where
+from .options import Method, Search, Where
 
 
 class Shortlist(NamedTuple):
@@ -103,9 +103,7 @@ def footprints(comparison: Comparison, where: Where) -> list[BaseGeometry]:
     shapes = list(query.unlike)
     if where.leaves_out(comparison.on_own_layer):
         shapes.append(query.ground)
-        # Same pattern returns liked examples unless it is told not to, as it always has.
-        by_character = comparison.layers.similarity.measure == Measure.CHARACTER
-        if by_character or where.exclude_query or query.like_any:
+        if comparison.layers.measure.seeks_kind or where.exclude_query or query.like_any:
             shapes += query.like
     return shapes
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,9 +11,7 @@ from ..embedding.cells import RegionCells
 from ..embedding.features import FeatureMap
 from ..embedding.further_grid import LayerGrid
 from ..embedding.part import Emphasis, Frames, Part, Term
-from ..embedding.profile import LayerProfile
 from ..embedding.tables import Integral, Vectors
-from ..embedding.tiles import Patch
 from ..embedding.vectors import RegionVectors
 from ..embedding.windows import BlockRectangles
 from ..progress import Progress
@@ -52,20 +48,8 @@ class FurtherPart(Part):
             sums.append(self.grid.sums(shape))
         return np.array(sums)
 
-    def follow(self, cells: RegionCells, pooled: NDArray[np.float64]) -> NDArray[np.float64]:
-        return pooled
-
     def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
         return FurtherTerm(self, queries)
-
-    def block_width(self, profile: LayerProfile) -> int:
-        return self.grid.scale.width
-
-    def pool_blocks(self, features: FeatureMap, boxes: Sequence[Box], side: int) -> Patch:
-        raise TypeError("The points' blocks end with the points, so a further layer has its own.")
-
-    def hash_width(self) -> int:
-        return 0
 
 
 class FurtherTerm(Term):
@@ -97,10 +81,6 @@ class FurtherTerm(Term):
         for slot, part, tile, whole in patches:
             table.cells[(*part.within(boxes[slot]), slot)] = tile.values[part.within(whole)]
         return table.seal(), None
-
-    def ceilings(self, features: FeatureMap, frames: Frames) -> NDArray[Any]:
-        """Nothing is known of a box that has not been read."""
-        return np.full(frames.corners.shape[1], np.inf)
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
         values = rectangles.values(self.part.source) * np.float32(INDEXED_UNIT)

@@ -13,7 +13,8 @@ from ..embedding.cells import RegionCells
 from ..embedding.counts import ONE
 from ..embedding.distance import batch_gaps, eased
 from ..embedding.features import FeatureMap
-from ..embedding.part import Emphasis, Frames, Part, Term
+from ..embedding.indexed import IndexedPart
+from ..embedding.part import Emphasis, Frames, Term
 from ..embedding.profile import LayerProfile
 from ..embedding.tables import Doubling, Integral, Vectors, peaks
 from ..embedding.tiles import Patch
@@ -26,13 +27,13 @@ from ..regions.runs import reduced
 
 
 @dataclass(frozen=True, eq=False)
-class Layout(Part):
+class Layout(IndexedPart):
     """The arrangement of the points, as Same pattern's network sees it."""
 
     model: Network
 
     name, source = "layout", NETWORK
-    max_slack, directional = 0.1, True
+    max_slack = 0.1
     easing: ClassVar[bool] = True
 
     @property

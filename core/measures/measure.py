@@ -1,56 +1,84 @@
-"""The measures: which parts each has, and their weights. Nothing else names a part."""
+"""What the search, the atlas and the trainers ask of a measure of similarity."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Generic, NamedTuple
+
 import numpy as np
+from shapely.geometry.base import BaseGeometry
 
+from ..arrays import NDArray
+from ..embedding.features import FeatureMap
 from ..embedding.part import Parts
-from ..model.fabric import Fabric
-from ..model.network import Model, Network
-from .character.keyed_mix import KeyedMix
-from .character.shortfall import Shortfall
-from .character.surroundings import Surroundings
-from .character.urban_fabric import UrbanFabric
-from .layout import Layout
-from .mix import Mix
+from ..embedding.profile import LayerProfile
+from ..embedding.target import Target
+from ..model.network import SomeNetwork
+from ..regions.points import Points
 
-_SURPLUS_DISCOUNT = 0.75
-_HASHED_MIX = 0.15
+# The scores from which a place counts as close, and as fair.
+CLOSE, FAIR = 70, 50
 
 
-def parts_of(model: Network, layout: float = 0.5) -> Parts:
-    """The parts of the measure that a model brings. `layout` is the user's `LAYOUT`."""
-    return parts_sharing(model, network_share(model, layout))
+class OwnQuery(NamedTuple):
+    """A query's `shape` on its own layer, and the `target` of its points without any examples."""
+
+    features: FeatureMap
+    shape: BaseGeometry
+    target: Target
 
 
-def network_share(model: Network, layout: float) -> float:
-    """The CNN's share of the squared distance: 0, the model's own and 1 at 0, 0.5 and 1."""
-    return float(np.interp(layout, (0, 0.5, 1), (0, model.layout_weight, 1)))
+class Evidence(NamedTuple):
+    """What a measure may grade some results by.
+
+    `mix_gaps` say how far their categories are from the query's, where empty land has 1. `query`
+    is None if the query holds no points.
+    """
+
+    distances: NDArray[np.float64]
+    scores: NDArray[np.float64]
+    mix_gaps: NDArray[np.float64]
+    query: OwnQuery | None
 
 
-def parts_sharing(model: Network, share: float) -> Parts:
-    """The parts of a model's measure when its CNN has this `share`."""
-    return _character(model, share) if isinstance(model, Fabric) else _pattern(model, share)
+@dataclass(frozen=True, eq=False)
+class SimilarityMeasure(ABC, Generic[SomeNetwork]):
+    """One meaning of "alike": a network, the parts of the distance, and the rules round them."""
 
+    network: SomeNetwork
 
-def _character(model: Fabric, share: float) -> Parts:
-    mixing = model.mixing
-    shares = mixing.shares(share, np.zeros(0))
-    around = float(shares.rings.sum())
-    # A hash has no demands, so the keyed mix stands in for them.
-    hashed = _HASHED_MIX * (1 - share)
-    return (
-        KeyedMix(shares.mix, hashed, mixing.surplus, mixing),
-        Shortfall(shares.mix / mixing.mix, 0, 0, mixing),
-        Surroundings(around, 1 - share - hashed, mixing.rings),
-        UrbanFabric(share, share, model),
-    )
+    title: ClassVar[str]
+    network_type: ClassVar[type]
+    # Whether labels of one meaning count as one category.
+    joins_labels: ClassVar[bool]
+    # Whether it looks for a kind of place, and not for a copy. A place is then judged for its area
+    # and against the average of its own city, and liked examples are not found again.
+    seeks_kind: ClassVar[bool]
+    # Whether a turned region has another vector.
+    directional: ClassVar[bool]
 
+    @classmethod
+    @abstractmethod
+    def bundled(cls) -> SimilarityMeasure[SomeNetwork]:
+        """The measure with the network that comes with the plugin."""
 
-def _pattern(model: Model, share: float) -> Parts:
-    # Layout has counted a point of a category that the query lacks already. In full it would
-    # favour emptier places, the more so the finer the categories are.
-    surplus = 1 - _SURPLUS_DISCOUNT * share
-    # Layout's share in the Euclidean distance that is most like the eased one among neighbours.
-    hashed = 2 * share / (1 + share)
-    return Mix(1 - share, 1 - hashed, surplus), Layout(share, hashed, model)
+    def parts(self, layout: float = 0.5) -> Parts:
+        """The parts of the distance at the user's `LAYOUT`.
+
+        The network's share is 0 at 0, the model's own at 0.5, and 1 at 1.
+        """
+        share = np.interp(layout, (0, 0.5, 1), (0, self.network.layout_weight, 1))
+        return self.parts_sharing(float(share))
+
+    @abstractmethod
+    def parts_sharing(self, share: float) -> Parts:
+        """The parts of the distance when the network has this `share` of it."""
+
+    def profile(self, points: Points) -> LayerProfile:
+        """What the parts need to know of a searched layer as a whole."""
+        return LayerProfile.of(points)
+
+    @abstractmethod
+    def grades(self, evidence: Evidence) -> list[str]:
+        """Whether each result is "close", "fair" or "weak"."""

@@ -14,6 +14,7 @@ from ..embedding.cells import RegionCells
 from ..embedding.counts import ONE
 from ..embedding.distance import batch_gaps
 from ..embedding.features import FeatureMap
+from ..embedding.indexed import IndexedPart
 from ..embedding.part import Emphasis, Frames, Part, Term
 from ..embedding.profile import SLOTS, LayerProfile
 from ..embedding.tables import Integral, Vectors
@@ -29,7 +30,7 @@ _SHARED_CHANNELS = 7
 
 
 @dataclass(frozen=True, eq=False)
-class Mix(Part):
+class Mix(IndexedPart):
     """`surplus` is what a point of a category that the query lacks counts for."""
 
     surplus: float

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import NDArray
+from ..arrays import NDArray, frozen
 from ..attributes.vectors import Attributes, offsets
 
 # West, south, east and north, in metres.
@@ -18,12 +18,16 @@ Bounds = tuple[float, float, float, float]
 class Points:
     """Positions `xy` (n, 2) in metres, attribute vectors, and positive `weights` (n,).
 
-    Caches know a layer by this object's identity, so its arrays must not change.
+    The cache knows a layer by this object's identity, so it keeps read-only copies of the arrays.
     """
 
     xy: NDArray[np.float64]
     attributes: Attributes
     weights: NDArray[np.float64]
+
+    def __post_init__(self) -> None:
+        for name in ("xy", "weights"):
+            object.__setattr__(self, name, frozen(getattr(self, name)))
 
     @classmethod
     def joined(cls, pieces: Sequence[Points]) -> Points:

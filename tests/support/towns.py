@@ -7,7 +7,7 @@ import numpy as np
 from similar_regions.core.attributes.onehot import one_hot
 from similar_regions.core.embedding.part import Emphasis
 from similar_regions.core.embedding.target import Target
-from similar_regions.core.measures.measure import parts_sharing
+from similar_regions.core.measures.catalogue import measure_of
 from similar_regions.core.model.network import bundled_model
 from similar_regions.core.regions.points import Points
 
@@ -39,7 +39,7 @@ def lattice(side, step=100):
 
 def pattern_target(query, share, slacks=()):
     """Same pattern's target for some vectors, with this share for the CNN."""
-    parts = parts_sharing(bundled_model(), share)
+    parts = measure_of(bundled_model()).parts_sharing(share)
     return Target(parts, query, Emphasis(profile=None), slacks)
 
 

@@ -59,7 +59,8 @@ BALANCE = FlagParameter(
     advanced=True,
     control=Control("Balance the two layers' densities"),
     needs=lambda given: (
-        given["REFERENCE"] and (given["MODEL"] or given["MEASURE"] == Measure.PATTERN)
+        given["REFERENCE"]
+        and (given["MODEL"] or not Measure(given["MEASURE"]).definition.seeks_kind)
     ),
 )
 TURN = FlagParameter(
@@ -113,7 +114,7 @@ MATCH_LABELS = FlagParameter(
     Similarity.match_labels,
     advanced=True,
     control=Control("Match labels by their meaning"),
-    needs=lambda given: given["MODEL"] or given["MEASURE"] == Measure.CHARACTER,
+    needs=lambda given: given["MODEL"] or Measure(given["MEASURE"]).definition.joins_labels,
 )
 
 SIMILARITY = (

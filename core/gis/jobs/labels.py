@@ -12,7 +12,7 @@ from qgis.core import QgsCoordinateReferenceSystem, QgsWkbTypes
 
 from ...attributes.labels import UNLABELLED, label_key
 from ...attributes.lexicon import match_labels
-from ...finder import Measure, Similarity
+from ...finder import Similarity
 from ...finder.categories import LabelCounts
 from ...language import tr
 from ...progress import SILENT, Progress
@@ -91,7 +91,7 @@ def match_categories(
     ]
     searched, other = counted[0].points, counted[1].points if len(layers) > 1 else None
     worded = all(counts.worded for counts in counted)
-    use_lexicon = similarity.match_labels and similarity.measure == Measure.CHARACTER
+    use_lexicon = similarity.match_labels and similarity.measure.definition.joins_labels
     crosswalk = similarity.crosswalk
     groups = match_labels(searched, other, crosswalk, use_lexicon and worded)
     progress.step(0.9)

@@ -12,8 +12,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from ...explain.scale import CLOSE, FAIR
 from ...language import tr
+from ...measures.measure import CLOSE, FAIR
 from .raster import stored_scale
 from .styles import RANK_COLOURS
 

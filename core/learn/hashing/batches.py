@@ -17,7 +17,7 @@ from ...embedding.profile import SLOTS, LayerProfile
 from ...embedding.tables import Vectors
 from ...embedding.vectors import CATEGORIES
 from ...embedding.windows import chunks
-from ...measures.measure import parts_of, parts_sharing
+from ...measures.catalogue import measure_of
 from ...model.network import Network
 from ...progress import SILENT, Progress
 from ...regions.grid import Ints, cell_keys, cells_of
@@ -65,7 +65,9 @@ def sample_layers(
     samples = []
     for number, (points, size) in enumerate(jobs):
         part = progress.part(number / len(jobs), (number + 1) / len(jobs))
-        blocks = summarise(FeatureMap(points, size, model, tiled=False), parts_of(model), part)
+        measure = measure_of(model)
+        features = FeatureMap(points, size, model, measure.profile(points), tiled=False)
+        blocks = summarise(features, measure.parts(), part)
         corners = blocks.windows()
         pieces = [blocks.sums(corners[:, rows]) for rows in chunks(corners.shape[1], 4096)]
         sums = {source: np.vstack([piece[source] for piece in pieces]) for source in pieces[0]}
@@ -87,7 +89,7 @@ def draw_batch(sample: Sample, model: Network, size: int, rng: np.random.Generat
     rows = np.concatenate([alike, others])
     windows = _relabelled(sample.take(rows), rng)
     share = rng.random() if rng.random() < _OTHER_WEIGHT else model.layout_weight
-    parts = parts_sharing(model, share)
+    parts = measure_of(model).parts_sharing(share)
     inputs, squared = hash_inputs(parts, *windows), squared_distances(parts, windows, half)
     return WindowBatch(inputs - inputs[-half:].mean(axis=0), squared)
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from ...embedding.vectors import CATEGORIES, NETWORK
-from ...measures.measure import parts_of
+from ...measures.catalogue import measure_of
 from ...model.inputs import input_size
 from ...model.network import Model
 from ...progress import SILENT, Progress
@@ -56,7 +56,7 @@ def train_model(
         batch = draw_batch(samplers[rng.choice(len(layers), p=odds / odds.sum())], recipe, rng)
         vectors = {CATEGORIES: tensor(batch.mix), NETWORK: network.layouts(batch)}
         loss = batch_loss(
-            parts_of(start), vectors, tensor(batch.gaps), tensor(batch.hidden), recipe
+            measure_of(start).parts(), vectors, tensor(batch.gaps), tensor(batch.hidden), recipe
         )
         network.zero_grad()
         loss.backward()

@@ -13,7 +13,8 @@ from ...embedding.cells import RegionCells
 from ...embedding.counts import ONE
 from ...embedding.distance import batch_gaps
 from ...embedding.features import FeatureMap
-from ...embedding.part import Emphasis, Frames, Part, Term
+from ...embedding.indexed import IndexedPart
+from ...embedding.part import Emphasis, Frames, Term
 from ...embedding.profile import LayerProfile
 from ...embedding.tables import ROOT_ONE, Integral, Repeated, Vectors, narrowest
 from ...embedding.tiles import Patch
@@ -29,7 +30,7 @@ _LEAST_NORM = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Surroundings(Part):
+class Surroundings(IndexedPart):
     """Each of the `rings` is the region grown by a margin in cells, and has a weight."""
 
     rings: tuple[tuple[int, float], ...]

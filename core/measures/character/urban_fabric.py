@@ -21,7 +21,7 @@ from ..layout import Layout, LayoutTerm
 class UrbanFabric(Layout):
     """Kinds of neighbourhood. By logarithms, a kind that covers little of a region counts too."""
 
-    name, directional, easing = "fabric", False, False
+    name, easing = "fabric", False
 
     def curve(self, sums: NDArray[Any]) -> Vectors:
         vectors: Vectors = np.log1p(sums * POOLING_GAIN).astype(np.float32, copy=False)

@@ -33,7 +33,7 @@ from similar_regions.core.learn import require_torch
 from similar_regions.core.learn.__main__ import training_files
 from similar_regions.core.learn.hashing.batches import sample_layers, squared_distances
 from similar_regions.core.learn.hashing.recipe import HashRecipe
-from similar_regions.core.measures.measure import parts_of
+from similar_regions.core.measures.catalogue import measure_of
 from similar_regions.core.regions.metric import MetricFrame
 from speed import COUNTRIES
 from workloads import TEN_KANTOS, ratio, table, timed
@@ -165,7 +165,7 @@ def hashes(options):
     samples, tests = sample_layers(model, cities, HashRecipe()), []
     countries = [read_csv(options.data / "large" / f"{name}.csv.gz") for name in COUNTRIES]
     for sample in sample_layers(model, countries, HashRecipe()):
-        windows, parts = sample.take(rng.permutation(sample.size)), parts_of(model)
+        windows, parts = sample.take(rng.permutation(sample.size)), measure_of(model).parts()
         inputs = hash_inputs(parts, *windows)
         nearest = np.argsort(squared_distances(parts, windows, 300), axis=1)[:, 1:11]
         tests.append((inputs - inputs.mean(axis=0), nearest))

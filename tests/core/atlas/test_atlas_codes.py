@@ -20,7 +20,7 @@ from similar_regions.core.embedding.pooling import embed
 from similar_regions.core.embedding.profile import SLOTS, LayerProfile
 from similar_regions.core.embedding.vectors import CATEGORIES, NETWORK
 from similar_regions.core.errors import InputError
-from similar_regions.core.measures.measure import parts_of
+from similar_regions.core.measures.catalogue import measure_of
 from similar_regions.core.model.network import bundled_model, load_model
 from towns import clustered, make_points, pattern_target, pooled_by_max
 
@@ -28,8 +28,8 @@ CELL = 70.0
 
 
 def indexed(points, model):
-    features = FeatureMap(points, CELL, model, tiled=False)
-    return features, features.profile.slots, summarise(features, parts_of(model))
+    features = FeatureMap(points, CELL, model, measure_of(model).profile(points), tiled=False)
+    return features, features.profile.slots, summarise(features, measure_of(model).parts())
 
 
 def outline(corner, blocks):
@@ -64,7 +64,7 @@ def test_every_inhabited_window_is_indexed_but_a_lone_point_only_once():
 def test_slots_follow_frequency_and_the_rarest_categories_share():
     labels = [f"kind {number}" for number in range(300) for _ in range(1 + (number == 77) * 5)]
     points = make_points(np.zeros((len(labels), 2)), labels)
-    slots = LayerProfile.of(points, bundled_model()).slots
+    slots = LayerProfile.of(points).slots
     assert slots[points.attributes.keys.index("kind 77")] == 0
     assert set(slots) == set(range(SLOTS))
 

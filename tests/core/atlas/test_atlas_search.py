@@ -17,8 +17,8 @@ from similar_regions.core.atlas.search import MAX_SHORTLIST, search_atlas
 from similar_regions.core.attributes.embeddings import Embeddings
 from similar_regions.core.attributes.topic import topic_vectors
 from similar_regions.core.errors import Cancelled, FileError, InputError, LimitError
-from similar_regions.core.explain.scale import CLOSE, FAIR
 from similar_regions.core.finder import Finder, Measure, Query, Search, Similarity, Where
+from similar_regions.core.measures.measure import CLOSE, FAIR
 from similar_regions.core.progress import Progress
 from towns import clustered, make_points, pooled_by_max
 

@@ -10,6 +10,7 @@ from similar_regions.core.cache import Cache
 from similar_regions.core.embedding.features import FeatureMap
 from similar_regions.core.embedding.tiles import TILE
 from similar_regions.core.regions.grid import Box, cell_size_for
+from similar_regions.core.regions.points import Points
 from similar_regions.core.regions.shapes import Cover
 from towns import clustered, pooled_by_max
 
@@ -82,6 +83,27 @@ def test_the_cache_is_bounded_and_drops_the_least_recently_used():
         cache.get(key, lambda key=key: built.append(key) or np.zeros(10_000, np.uint8), owner)
         assert cache.nbytes <= cache.capacity
     assert "".join(built) == "abcdb"
+
+
+def test_many_tiles_do_not_push_out_the_layer_that_they_belong_to():
+    cache, owner = Cache(10**6), Owner()
+    layer = cache.add("layer", np.zeros(300_000, np.uint8), owner)
+    for tile in range(1000):
+        cache.add(tile, np.zeros(2000, np.uint8), owner)
+    assert cache.find("layer", owner) is layer
+    assert cache.find(0, owner) is None and cache.nbytes <= cache.capacity
+
+
+def test_points_cannot_change_behind_the_back_of_the_cache():
+    given = clustered(1)
+    xy, weights = given.xy.copy(), given.weights.copy()
+    points = Points(xy, given.attributes, weights)
+    xy += 500
+    weights *= 2
+    assert (points.xy == given.xy).all() and (points.weights == given.weights).all()
+    for array in (points.xy, points.weights, points.attributes.categories):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 1
 
 
 def test_cached_values_go_with_their_owner():

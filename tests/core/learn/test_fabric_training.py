@@ -10,7 +10,7 @@ from similar_regions.core.errors import InputError
 from similar_regions.core.learn import tuning
 from similar_regions.core.learn.fabric.cities import City
 from similar_regions.core.learn.fabric.recipe import FABRIC_TUNING, FabricRecipe
-from similar_regions.core.measures.measure import parts_of
+from similar_regions.core.measures.catalogue import measure_of
 from similar_regions.core.model.fabric import bundled_fabric, with_unknown
 from similar_regions.core.model.fabric_inputs import filtered, rasterise
 from similar_regions.core.model.network import bundled_model
@@ -32,7 +32,7 @@ def test_torch_gives_the_same_vector_as_the_search():
     xy, weights = rng.normal(10, 4, (300, 2)), np.ones(300)
     meanings = with_unknown(0.9 * np.eye(32, dtype=np.float32)[rng.integers(32, size=300)])
     features = model.features(xy, weights, meanings @ model.family_codes, (0, 0, 20, 20))
-    expected = parts_of(model)[-1].curve(features.sum(axis=(0, 1)))
+    expected = measure_of(model).parts()[-1].curve(features.sum(axis=(0, 1)))
 
     views = np.zeros(300, np.int64)
     raster = rasterise(xy + border, weights, meanings, views, (1, 60, 60), model.mass_power)

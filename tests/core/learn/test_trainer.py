@@ -12,7 +12,7 @@ from similar_regions.core.embedding.vectors import CATEGORIES, NETWORK, RegionVe
 from similar_regions.core.errors import Cancelled, InputError
 from similar_regions.core.learn.pattern.recipe import RECIPES, Recipe
 from similar_regions.core.learn.pattern.triplets import TripletBatch
-from similar_regions.core.measures.measure import parts_of
+from similar_regions.core.measures.catalogue import measure_of
 from similar_regions.core.model.inputs import read_cells
 from similar_regions.core.model.network import bundled_model, load_model
 from similar_regions.core.progress import Progress
@@ -51,7 +51,7 @@ def test_torch_gives_the_same_features_and_layout_as_the_search(n_max):
     expected = model.features(xy, points.weights, vectors, (-5, -5, 12, 9)).reshape(12 * 9, -1)
     assert len(cells.index) > 50
     np.testing.assert_allclose(features, expected[cells.index], rtol=1e-3, atol=1e-4)
-    parts = parts_of(model)
+    parts = measure_of(model).parts()
     pooled = embed(FeatureMap(points, 100, model), parts, [box(-500, -500, 700, 400)])
     pooled = parts[1].curve(pooled.sums[NETWORK][0])
     # Squared, because the search rounds each cell's features before it sums them.

@@ -17,8 +17,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from ....core.finder import Measure
 from ....core.further import LayerReading
+from ....core.measures.catalogue import FIRST_MEASURE
 from ...parameters.atlas import ATLAS, SEARCH_ATLAS
 from ...parameters.attributes import ATTRIBUTES, INPUT, LEARNED_TOPICS
 from ...parameters.kinds import (
@@ -292,7 +292,7 @@ def _from_version_1(saved: Saved) -> Saved:
 
     It kept a weight or vector field beside text or numbers, and searched without it.
     """
-    saved = {**saved, "measure": int(Measure.PATTERN)}
+    saved = {**saved, "measure": int(FIRST_MEASURE)}
     if saved.get("category_weights"):  # they name labels as those were stored
         saved = {**saved, "raw_labels": True}
     if saved.get("text_fields") or saved.get("number_fields"):

@@ -1,0 +1,1 @@
+"""Same pattern: one arrangement of points, found again."""

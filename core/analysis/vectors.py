@@ -19,9 +19,8 @@ from ..language import tr
 from ..measures.further_layer import FurtherPart
 from ..progress import SILENT, Progress
 from ..regions.points import Points
-from .areas.contents import AreaContents, Floats
-from .areas.further import subjects_of
-from .areas.squares import chosen_areas
+from .areas import AreaContents, Floats, chosen_areas
+from .figures import subjects_of
 
 # So many of the commonest categories have a column of their own.
 _CATEGORIES = 32

@@ -14,9 +14,9 @@ from ..attributes.vectors import spans
 from ..errors import InputError, LimitError
 from ..language import tr
 from ..limits import MAX_TOTAL_WEIGHT
-from ..regions.grid import Box, CellIndex, Ints, cell_keys, cells_of
+from ..regions.grid import Box, CellIndex, Ints, cell_keys
+from ..regions.index import PointIndex
 from ..regions.points import Points
-from ..regions.shapes import holds
 
 # Sums are whole multiples of 1 / ONE, so they come out the same in any order.
 ONE = 2**14
@@ -40,23 +40,20 @@ class Unit(NamedTuple):
         return cls(weight, vector)
 
 
-class Counts:
-    """The occupied cells. Arrays named `cell_...` follow `index`; `points` are sorted likewise."""
+class Counts(PointIndex):
+    """A layer on a grid. Arrays named `cell_...` follow `index`. `points` are sorted by cell."""
 
     def __init__(self, points: Points, cell_size: float, unit: Unit | None = None) -> None:
         check_points(points)
-        self.cell_size = cell_size
+        super().__init__(points.xy, cell_size)
         self.unit = unit or Unit.of(points)
-        keys = cell_keys(*cells_of(points.xy, cell_size))
-        order = np.argsort(keys, kind="stable")
-        keys = keys[order]
-        firsts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
-        self.index = CellIndex(keys[firsts])
-        self.points = points.take(order)
+        self.points = points.take(self.order)
+        self.xy = self.points.xy  # one copy serves both
         self.categories = self.points.attributes.categories
-        self._point_starts = np.append(firsts, len(points))
-        self._entry_starts = self.points.attributes.starts[self._point_starts]
-        self.cell_weights = np.add.reduceat(self.points.weights, firsts) / self.unit.weight
+        self._entry_starts = self.points.attributes.starts[self.starts]
+        self.cell_weights = (
+            np.add.reduceat(self.points.weights, self.starts[:-1]) / self.unit.weight
+        )
         amounts = self.points.amounts() / (self.unit.weight * self.unit.vector)
         if not max(amounts.sum(), self.cell_weights.sum()) <= MAX_TOTAL_WEIGHT:
             raise LimitError(
@@ -72,7 +69,7 @@ class Counts:
     @property
     def nbytes(self) -> int:
         """The memory held, near enough."""
-        return 32 * len(self.points) + 24 * len(self.amounts) + 72 * len(self.index)
+        return 40 * len(self.points) + 24 * len(self.amounts) + 72 * len(self.index)
 
     def entries(self, cells: Ints) -> tuple[Ints, Ints]:
         """The attribute entries of some cells, and how many each cell has."""
@@ -114,15 +111,6 @@ class Counts:
         entries, lengths = self.entries(cells)
         return CellIndex(blocks), entries, np.repeat(owners, lengths)
 
-    def rows(self, cells: Ints) -> tuple[Ints, Ints]:
-        """The rows of `points` in some cells, and how many each cell has."""
-        starts, ends = self._point_starts[cells], self._point_starts[cells + 1]
-        return spans(starts, ends), ends - starts
-
-    def rows_in(self, box: Box) -> Ints:
-        """The rows of `points` in a box."""
-        return self.rows(self.index.in_box(box))[0]
-
     def inside(self, shape: BaseGeometry) -> Points:
         """The points inside a polygon."""
         return self.points.take(self.rows_inside(shape))
@@ -131,13 +119,6 @@ class Counts:
         """The attribute entries of the points inside a polygon."""
         rows, starts = self.rows_inside(shape), self.points.attributes.starts
         return spans(starts[rows], starts[rows + 1])
-
-    def rows_inside(self, shape: BaseGeometry) -> Ints:
-        """The rows of `points` inside a polygon."""
-        if shape.is_empty:
-            return np.empty(0, np.int64)
-        rows = self.rows_in(Box.around(shape.bounds, self.cell_size).grown(1))
-        return rows[holds(shape, *self.points.xy.take(rows, axis=0).T)]
 
 
 def check_points(points: Points) -> None:

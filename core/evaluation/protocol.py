@@ -10,8 +10,9 @@ import numpy as np
 from ..errors import InputError, LimitError
 from ..language import tr
 from ..progress import Progress
+from ..regions.index import occupied_squares
 from ..regions.points import Points
-from .rectangles import Boxes, Layer, occupied_cells, random_regions
+from .rectangles import Boxes, Layer, random_regions
 
 # The mean side of the standard regions, whose sides are 600 to 1,600 m.
 STANDARD_SIZE = 1100.0
@@ -139,7 +140,7 @@ class Protocol:
         sizes = [self.region_size] if self.region_size else [STANDARD_SIZE * 2.0**p for p in powers]
         places: dict[float, int] = {}
         for size in sizes:
-            places[size] = int((occupied_cells(points, size)[1] > more_than).sum())
+            places[size] = int((occupied_squares(points.xy, size)[1] > more_than).sum())
             if places[size] >= _ENOUGH_PLACES:
                 break
         size = max(places, key=places.__getitem__)
@@ -162,7 +163,7 @@ def lattice_regions(layer: Layer, protocol: Protocol) -> Boxes:
     They are in random order, so that the first few are a sample and a tie gives a random pick.
     """
     step = protocol.square / 2
-    cells, counts = occupied_cells(layer.points, step)
+    cells, counts = occupied_squares(layer.points.xy, step)
     quarters = np.array([0, 1, 1j, 1 + 1j])
     corners, corner = np.unique((cells[:, None] - quarters).ravel(), return_inverse=True)
     corners = corners[np.bincount(corner, np.repeat(counts, 4)) >= protocol.square_points]

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..progress import Progress
+from ..regions.index import PointIndex, occupied_squares
 from ..regions.points import Bounds, Points
 
 # Rows of west, south, east and north, in metres.
@@ -16,17 +17,16 @@ _BATCH = 400
 
 
 class Positions:
-    """Positions in an `order` from west to east, so that those of a rectangle come quickly."""
+    """Positions in an `order` of their own, which is also that of the rows in a rectangle."""
 
     def __init__(self, xy: NDArray[np.float64], order: NDArray[np.int64]) -> None:
-        self.order = order
-        self._x, self._y = np.ascontiguousarray(xy[order].T)
+        # Cells of a fiftieth of the layer's middle half keep most look-ups short.
+        spread = np.ptp(np.quantile(xy, [0.25, 0.75], axis=0), axis=0).max() if len(xy) else 0
+        self.order, self._index = order, PointIndex(xy[order], max(spread / 50, 1))
 
     def rows(self, box: Boxes) -> NDArray[np.int64]:
-        """Those inside a rectangle, by their place in the order."""
-        start, end = self._x.searchsorted(box[::2])
-        y = self._y[start:end]
-        return start + np.flatnonzero((y >= box[1]) & (y < box[3]))
+        """The places in the order of the positions inside a rectangle."""
+        return np.sort(self._index.order[self._index.rows_within(bounds_of(box))])
 
 
 class Layer(Positions):
@@ -71,7 +71,7 @@ def random_regions(
     """
     # Centres are drawn only where such a rectangle can lie, so empty land costs nothing.
     step = sides[1] / 2
-    cells, counts = occupied_cells(layer.points, step)
+    cells, counts = occupied_squares(layer.points.xy, step)
     around = (np.arange(-1, 2)[:, None] + 1j * np.arange(-1, 2)).ravel()
     cells, cell = np.unique((cells[:, None] + around).ravel(), return_inverse=True)
     cells = cells[np.bincount(cell, np.repeat(counts, len(around))) > more_than]
@@ -87,12 +87,6 @@ def random_regions(
         if len(regions) >= count:
             break
     return np.reshape(regions[:count], (-1, 4))
-
-
-def occupied_cells(points: Points, size: float) -> tuple[NDArray[np.complex128], NDArray[np.int64]]:
-    """The cells of a grid that hold points, as column + row * 1j, and how many each holds."""
-    cells = np.floor(points.xy / size)
-    return np.unique(cells[:, 0] + 1j * cells[:, 1], return_counts=True)
 
 
 def centred(centres: NDArray[np.float64], sides: NDArray[np.float64]) -> Boxes:

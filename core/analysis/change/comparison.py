@@ -14,7 +14,7 @@ from ...further import FurtherLayer
 from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.points import Points
-from ..areas.squares import check_overlap, chosen_areas
+from ..areas import check_overlap, chosen_areas
 from .chance import LEVEL, Gaps, belief, chances, shares_changed
 from .dates import GROUP, Dates, Floats, Ints
 from .further import layer_changes

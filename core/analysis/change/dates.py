@@ -19,8 +19,8 @@ from ...finder.layers import PreparedLayers
 from ...language import tr
 from ...progress import Progress
 from ...regions.points import Points
-from ..areas.themes import NO_FAMILY, CategoryTree
-from ..areas.wording import listed
+from ..themes import NO_FAMILY, CategoryTree
+from ..wording import listed
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

@@ -10,7 +10,7 @@ import numpy as np
 from ...language import tr, tr_later
 from ...report import page
 from ...report.maps import Outline, area_map
-from ..areas.wording import figure_text
+from ..wording import figure_text
 from .comparison import AreaChanges
 from .dates import Ints
 

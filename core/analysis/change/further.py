@@ -13,8 +13,8 @@ from ...finder.further import layer_parts
 from ...further import FurtherLayer
 from ...language import tr
 from ...progress import Progress
-from ..areas.contents import cell_size_of
-from ..areas.further import LayerFigures
+from ..areas import cell_size_of
+from ..figures import LayerFigures
 from .dates import Dates, Floats
 from .shifts import Shift
 from .trend import LayerTrend

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...language import tr
-from ..areas.wording import figure_text
+from ..wording import figure_text
 from .chance import Gaps
 from .dates import Ints
 

@@ -12,7 +12,8 @@ from ...arrays import NDArray
 from ...errors import InputError
 from ...language import tr
 from ...progress import Progress
-from ..areas.squares import occupied_squares, square_size, squares_at
+from ...regions.index import occupied_squares
+from ..areas import square_size, squares_at
 from .chance import LEVEL, Gaps, chances
 from .dates import GROUP, Dates, Floats, Tallies, Tally
 

@@ -13,7 +13,7 @@ from ...report import page
 from ...report.maps import Outline, area_map
 from ...report.markup import Markup, tag
 from ...report.plots import bar_plot
-from ..areas.wording import figure_text, listed
+from ..wording import figure_text, listed
 from .profiles import AreaType
 from .sorting import Typology
 

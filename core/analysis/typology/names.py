@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...language import tr
-from ..areas.wording import listed
+from ..wording import listed
 from .profiles import AreaType
 
 # The first category is named if it is this strong, and the second if it is this share of that.

@@ -10,9 +10,9 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...embedding.vectors import NETWORK
-from ..areas.contents import AreaContents, Floats
-from ..areas.further import LayerFigures
-from ..areas.themes import NO_FAMILY
+from ..areas import AreaContents, Floats
+from ..figures import LayerFigures
+from ..themes import NO_FAMILY
 
 Members = NDArray[np.bool_]
 

@@ -17,9 +17,8 @@ from ...language import tr
 from ...measures.further_layer import FurtherPart
 from ...progress import SILENT, Progress
 from ...regions.points import Points
-from ..areas.contents import AreaContents, Floats
-from ..areas.further import LayerFigures
-from ..areas.squares import chosen_areas
+from ..areas import AreaContents, Floats, chosen_areas
+from ..figures import LayerFigures
 from .clusters import Labels, best_centres, fit_centres, nearest, squared_gaps
 from .names import named
 from .profiles import AreaType, Profiler

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...embedding.vectors import NETWORK
-from ..areas.contents import AreaContents, Floats, root_shares
+from ..areas import AreaContents, Floats, root_shares
 
 # Each view's part of the variance. They were chosen on cities that the network did not learn.
 AMOUNTS, MIX, AROUND, MIX_AROUND, FABRIC, CLUSTERING = 0.7, 0.7, 1.0, 1.5, 3.0, 0.5

@@ -9,7 +9,7 @@ import numpy as np
 from qgis.core import QgsFeature, QgsGeometry
 from shapely.geometry.base import BaseGeometry
 
-from ...analysis.areas.squares import check_area_count
+from ...analysis.areas import check_area_count
 from ...attributes.labels import label_text
 from ...errors import InputError
 from ...finder import Similarity

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from similar_regions.core.analysis.areas.squares import occupied_squares, square_size, squares_at
+from similar_regions.core.analysis.areas import square_size, squares_at
 from similar_regions.core.analysis.change import compare_dates
 from similar_regions.core.attributes.onehot import one_hot
 from similar_regions.core.dataset import read_columns, read_csv
+from similar_regions.core.regions.index import occupied_squares
 from similar_regions.core.regions.points import Points
 from similar_regions.core.regions.shapes import holds
 

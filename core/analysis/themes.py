@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import NDArray
-from ...attributes.labels import label_key
-from ...attributes.lexicon import bundled_lexicon
-from ...explain.places import short_label
-from ...finder.layers import PreparedLayers
-from ...regions.points import Points
+from ..arrays import NDArray
+from ..attributes.labels import label_key
+from ..attributes.lexicon import bundled_lexicon
+from ..explain.places import short_label
+from ..finder.layers import PreparedLayers
+from ..regions.points import Points
 
 NO_FAMILY = -1
 # A second label is shown if it has this share of the points of the first.

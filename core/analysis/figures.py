@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
-from ...arrays import NDArray
-from ...embedding.further_grid import LayerGrid
-from ...explain.places import short_label
-from ...further import FurtherLayer, LayerReading
-from ...further.binning import CHANNELS, KNOWN, TOTAL, known_area
-from ...progress import Progress
-from ...regions.grid import Box
+from ..arrays import NDArray
+from ..embedding.further_grid import LayerGrid
+from ..explain.places import short_label
+from ..further import FurtherLayer, LayerReading
+from ..further.binning import CHANNELS, KNOWN, TOTAL, known_area
+from ..progress import Progress
+from ..regions.grid import Box
 
 Floats = NDArray[np.float64]
 

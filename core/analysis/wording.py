@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...language import tr
+from ..language import tr
 
 
 def figure_text(value: float) -> str:

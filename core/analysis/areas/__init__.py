@@ -1,1 +1,0 @@
-"""What typology, change and embed share: a layer's squares, and what some areas hold."""

@@ -25,7 +25,7 @@ demo: ## Search a synthetic town, and open the result in QGIS if there is a scre
 test: ## Run the tests in a real QGIS (ARGS go to pytest)
 	$(HEADLESS) --with test --with torch python -m pytest $(ARGS)
 
-oldest: ## Test the engine on Python 3.9, NumPy 1.20 and shapely 1.7, without QGIS
+oldest: ## Test the engine on Python 3.9, NumPy 1.20, shapely 1.7 and GDAL 3.3, without QGIS
 	python=$$(scripts/engine-python oldest) && "$$python" -E -m pytest $(ARGS)
 
 newest: ## Test the Python API and the command with the newest libraries, without QGIS

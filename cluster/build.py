@@ -66,7 +66,7 @@ class FileBuild:
 
     def __init__(self, order: AtlasOrder, progress: Progress) -> None:
         check_region_size(order.region_size)
-        self._output = FileDraft(order.output)
+        self._output = FileDraft(order.output, "atlas")
         if order.output.suffix.lower() != ".atlas":
             raise InputError(
                 f"The last name is the atlas to write, and must end in .atlas: {order.output}."

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
+import re
 import shutil
 import traceback
 import uuid
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,6 +32,20 @@ _COMPANIONS = {
     ".sqlite": _SQLITE_LOGS,
     ".tif": _OVERVIEWS,
     ".tiff": _OVERVIEWS,
+}
+# Kinds of file, each with the pattern of its first bytes and with its endings. Our own archives of
+# arrays are zip files, whose header names their kind.
+_KINDS = {
+    "database": (rb"SQLite format 3\0", ".gpkg .sqlite .db"),
+    "atlas": (rb"\x89ATLAS", ".atlas"),
+    "web page": (rb"(\xef\xbb\xbf)?\s*(?i:<!doctype html|<html)", ".html .htm"),
+    "PDF": (rb"%PDF-", ".pdf"),
+    "TIFF": (rb"II[*+]\0|MM\0[*+]", ".tif .tiff"),
+    "picture": (rb"\x89PNG|\xff\xd8\xff", ""),
+    "shapefile": (rb"\0\0\x27\x0a", ".shp"),
+    "FlatGeobuf": (rb"fgb\x03", ".fgb"),
+    "Parquet": (rb"PAR1\x15", ".parquet"),
+    "zip": (rb"PK\x03\x04", ".xlsx .ods .kmz .shz .zip"),
 }
 
 
@@ -103,13 +121,54 @@ def dataset_files(path: str | Path) -> list[Path]:
     return [path, *(path.with_name(p.format(name=path.name, stem=path.stem)) for p in patterns)]
 
 
+def foreign_parts(path: Path) -> list[Path]:
+    """Other datasets' files that a new one would take for its own, such as a lone `.dbf` table."""
+    if path.with_suffix(".shx").exists():  # what is left of a shapefile
+        return []
+    return [file for file in dataset_files(path)[1:] if file.stem == path.stem and file.exists()]
+
+
+def holds_data(path: str | Path) -> bool:
+    """An empty file, as scripts make to reserve a name, holds nothing that could be lost."""
+    return os.path.isdir(path) or (os.path.isfile(path) and os.path.getsize(path) > 0)
+
+
+def kind_by_name(path: str | Path) -> str:
+    """The kind of file that a name promises, or "" if its ending does not tell."""
+    suffix = Path(path).suffix.lower()
+    return next((kind for kind, (_, ends) in _KINDS.items() if suffix in ends.split()), "")
+
+
+def kind_by_content(path: Path) -> str:
+    """The kind of file that its first bytes show. It is "" for plain text and for damage."""
+    with path.open("rb") as stream:
+        start = stream.read(256)
+    kind = next((kind for kind, (mark, _) in _KINDS.items() if re.match(mark, start)), "")
+    if kind != "zip":
+        return kind
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if "header.npy" not in archive.namelist():
+                return kind
+            with archive.open("header.npy") as member:
+                member.read(10)  # NumPy's signature, before its line on the array's shape
+                member.readline()
+                return str(json.loads(member.read(2**26))["kind"])
+    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, RuntimeError, ValueError):
+        return ""
+
+
 class FileDraft(Draft):
-    """A file and its companions, made in a hidden folder beside the target, under their names."""
+    """A file and its companions, made in a hidden folder beside the target, under their names.
+
+    It replaces only a file of its own kind. If `kind` is given, `check` refuses any other before
+    the work. Otherwise `prepare` does, when it sees what was written.
+    """
 
     reversible = True
 
-    def __init__(self, target: str | Path) -> None:
-        self.name = str(target)
+    def __init__(self, target: str | Path, kind: str = "") -> None:
+        self.name, self.kind = str(target), kind
         # A symbolic link stays a link, to the new file.
         self.target = Path(os.path.realpath(target))
         self.folder = self.target.parent / f".draft-{uuid.uuid4().hex[:8]}"
@@ -148,12 +207,35 @@ class FileDraft(Draft):
     def check(self) -> None:
         self.check_folder()
         with self.writing():
+            if self.kind:
+                self.check_kind(self.kind)
             for file in filter(os.path.exists, dataset_files(self.target)):
                 if not file.is_file():
                     raise FileError(
                         tr("Cannot write {}: it is not a file. Choose another name.").format(file)
                     )
                 file.open("r+b").close()
+
+    def refusal(self, file: Path) -> FileError:
+        return FileError(
+            tr(
+                "Cannot write {}: it would replace “{}”, which is a file of another kind. Choose "
+                "another name."
+            ).format(self.name, file.name)
+        )
+
+    def check_kind(self, kind: str) -> None:
+        """Refuse to replace what is not of this kind. "" stands for a format of plain text."""
+        if not (self.target.is_file() and holds_data(self.target)):
+            return
+        # Opening and closing a database would drop the locks that QGIS has on it.
+        if kind_by_name(self.target) == "database":
+            raise self.refusal(self.target)
+        # Where the content tells nothing, the name must be one that this kind of file has.
+        held, suffix = kind_by_content(self.target), self.target.suffix.lower()
+        ours = _KINDS[kind][1].split() if kind in _KINDS else [".npz" if kind else suffix]
+        if held != kind if held else suffix not in ours:
+            raise self.refusal(self.target)
 
     def check_folder(self) -> None:
         """Only a trial can tell whether a folder takes a file of this name."""
@@ -169,6 +251,8 @@ class FileDraft(Draft):
             files = [file for file in self.folder.rglob("*") if file.is_file()]
             if not any(file.stat().st_size for file in files):
                 raise FileError(tr("Cannot write {}: the result is empty.").format(self.name))
+            if self.path.is_file():
+                self.check_kind(self.kind or kind_by_content(self.path))
             for file in files:
                 # Network drives report a full disk only now, and a power cut may follow.
                 with file.open("r+b") as stream:

@@ -28,9 +28,9 @@ MAX_BYTES = 512 * 2**20
 
 
 @contextmanager
-def atomic_path(path: str | Path) -> Iterator[Path]:
+def atomic_path(path: str | Path, kind: str = "") -> Iterator[Path]:
     """A temporary path with the same name, which replaces `path` only if the block succeeds."""
-    draft = FileDraft(path)
+    draft = FileDraft(path, kind)
     draft.check()
     with discarding([draft]), draft.writing():
         yield draft.start()
@@ -47,7 +47,7 @@ def save_arrays(
     """Write arrays and a JSON header as a file of the given kind and format version."""
     text = json.dumps({**header, "kind": kind, "version": version}, sort_keys=True)
     members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
-    with atomic_path(path) as draft, draft.open("wb") as stream:
+    with atomic_path(path, kind) as draft, draft.open("wb") as stream:
         np.savez_compressed(stream, **members)
 
 

@@ -1,4 +1,4 @@
-"""Checks the plugin, or the given files, against the oldest Python, NumPy and shapely.
+"""Checks the plugin, or the given files, against the oldest Python, NumPy, shapely and GDAL.
 
 No QGIS runs on those here, so the code that imports QGIS is read and not run. Every file is
 compiled by the oldest Python. Each name, method and keyword that it uses is looked up
@@ -29,10 +29,12 @@ CLASSES = """
     builtins.bytes builtins.dict builtins.float builtins.int builtins.list builtins.set builtins.str
     collections.Counter pathlib.Path numpy.ndarray numpy.random.Generator shapely.geometry.Point
     shapely.geometry.LineString shapely.geometry.Polygon shapely.geometry.MultiPolygon
-    shapely.prepared.PreparedGeometry
+    shapely.prepared.PreparedGeometry osgeo.gdal.Dataset osgeo.gdal.Band osgeo.gdal.Driver
+    osgeo.ogr.Layer osgeo.ogr.Feature osgeo.ogr.FeatureDefn osgeo.ogr.FieldDefn
+    osgeo.osr.SpatialReference
 """
 # These come with QGIS or are optional, and say nothing about the oldest versions.
-OTHERS = ("qgis", "processing", "osgeo", "torch", "transformers", "geopandas", "__future__")
+OTHERS = ("qgis", "processing", "torch", "transformers", "geopandas", "__future__")
 
 
 def resolved(name: str) -> list[object]:
@@ -82,12 +84,18 @@ def uses(tree: ast.AST, ours: set[str]) -> Iterator[tuple[int, str]]:
     # A tensor has methods of the same names as an array, with other keywords.
     tensors = any(full.split(".")[0] == "torch" for full in imported.values())
 
+    # A module with this constant runs only on a newer GDAL.
+    newer_gdal = any(isinstance(n, ast.Name) and n.id == "_LEAST_GDAL" for n in ast.walk(tree))
+    uses_gdal = any(full.startswith("osgeo") for full in imported.values()) and not newer_gdal
+
     def name_of(node: ast.AST) -> str:
         first, *rest = ast.unparse(node).split(".")
         if first in imported and all(map(str.isidentifier, rest)):
-            return ".".join([imported[first], *rest])
+            name = ".".join([imported[first], *rest])
+            return "" if name.startswith("osgeo") and newer_gdal else name
         if isinstance(node, ast.Attribute) and node.attr not in ours and not tensors:
-            return f".{node.attr}"
+            # GDAL's methods start with a capital, as do the members of Qt's enums.
+            return f".{node.attr}" if uses_gdal or not node.attr[0].isupper() else ""
         return ""
 
     for node in running(tree):
@@ -126,7 +134,9 @@ def main() -> None:
     asked = [use for use in {use for *_, use in found} if use.split(".")[0] not in OTHERS]
     question = json.dumps([list(map(str, trees)), list(filter(exists, asked))])
     command = [python.strip(), "-E", __file__, "--as-oldest"]
-    oldest = subprocess.run(command, input=question, stdout=subprocess.PIPE, text=True)
+    # The old GDAL must not load the plugins and the data of QGIS's own.
+    names = {n: value for n, value in os.environ.items() if not n.startswith(("GDAL_", "PROJ_"))}
+    oldest = subprocess.run(command, input=question, stdout=subprocess.PIPE, text=True, env=names)
     if oldest.returncode:
         sys.exit(oldest.returncode)
     missing = set(json.loads(oldest.stdout))

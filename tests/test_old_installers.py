@@ -23,9 +23,12 @@ shape.dwithin(other, 3)
 zip(values, values, strict=True)
 path.write_text("", newline="")
 Number = int | None
+dataset.IsLayerPrivate(0)
+gdal.GDT_Int64
 """
 FINE = """\
 import numpy as np
+from osgeo import gdal
 def area(shape: int | None) -> int | None:
     return np.zeros(3, dtype=int).sum(axis=0, keepdims=True), shape.buffer(1, cap_style=3)
 """
@@ -34,6 +37,7 @@ def area(shape: int | None) -> int | None:
 def check_oldest(*files):
     if shapely.__version__ < "2" or not any(map(shutil.which, ("micromamba", "mamba", "conda"))):
         pytest.skip("needs conda, and a new shapely to compare the oldest with")
+    pytest.importorskip("osgeo")
     return subprocess.run([sys.executable, CHECK, *files], capture_output=True, text=True)
 
 
@@ -46,7 +50,7 @@ def test_each_newer_use_is_reported_with_its_line(tmp_path):
     (tmp_path / "new.py").write_text(TOO_NEW + FINE)
     done = check_oldest(tmp_path / "new.py")
     assert done.returncode
-    assert [int(line.split(":")[1]) for line in done.stdout.splitlines()[:-1]] == [*range(1, 10)]
+    assert [int(line.split(":")[1]) for line in done.stdout.splitlines()[:-1]] == [*range(1, 12)]
 
 
 def test_newer_syntax_is_reported(tmp_path):

@@ -58,7 +58,7 @@ def write_atlas(
     bounds = plots.shards(math.inf if further else shards.SHARD_WORK)
     layout = region_size, plots, bounds, world
 
-    with atomic_path(path) as draft, ExitStack() as stack:
+    with atomic_path(path, "atlas") as draft, ExitStack() as stack:
         stream = stack.enter_context(draft.open("wb"))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=draft.parent)))
         with finished(folder / SETTINGS) as part:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import os
 
 from ..language import tr
+from ..learn.installing import flatpak_commands
 
 
 def missing_packages() -> str:
@@ -12,6 +14,11 @@ def missing_packages() -> str:
     try:
         importlib.import_module("shapely.geometry")
     except (ImportError, OSError) as error:
+        if "FLATPAK_ID" in os.environ:
+            return tr(
+                "Similar Regions needs the Python package shapely, which this QGIS lacks. Run "
+                "these commands in a terminal, and restart QGIS:\n{}"
+            ).format(flatpak_commands(os.environ["FLATPAK_ID"], "shapely"))
         return tr(
             "Similar Regions needs the Python package shapely, which does not load ({}). "
             "Install it for the Python that QGIS uses, and restart QGIS. It is "

@@ -21,8 +21,7 @@ def torch_steps() -> str:
     if sys.platform == "win32":
         return _on_windows()
     if "FLATPAK_ID" in os.environ:
-        command = f"flatpak run --command=pip3 {os.environ['FLATPAK_ID']} install --user torch"
-        return f"{_run(command)}{_SMALLER}"
+        return _run(flatpak_commands(os.environ["FLATPAK_ID"], "torch")) + _SMALLER
     command = f"{shlex.quote(_python())} -m pip install torch"
     if sys.prefix == sys.base_prefix:
         # Debian and Ubuntu refuse to change the system's packages, and a macOS app is read-only.
@@ -32,6 +31,14 @@ def torch_steps() -> str:
     if sys.platform == "darwin":
         return _run(command)
     return f"{_run(command)}If pip is missing, install the package python3-pip first. {_SMALLER}"
+
+
+def flatpak_commands(application: str, package: str) -> str:
+    """Two lines for a terminal. Only the SDK has pip, and only `--devel` runs QGIS with the SDK."""
+    return (
+        f"flatpak install flathub $(flatpak info --show-sdk {application})\n"
+        f"flatpak run --devel --command=pip3 {application} install --user {package}"
+    )
 
 
 def _on_windows() -> str:

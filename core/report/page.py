@@ -109,5 +109,5 @@ def write_page(path: str | Path, title: str, blocks: Iterable[object]) -> None:
         f"{tag('title', title)}\n<style>{_STYLE}</style></head>\n"
         f"<body>{tag('h1', title)}\n{body}\n</body></html>\n"
     )
-    with atomic_path(path) as draft:
+    with atomic_path(path, "web page") as draft:
         draft.write_bytes(page.encode())

@@ -76,6 +76,7 @@ LEARN_CATEGORIES = (
         details="Give it to a search, or to `suggestcategories`, as `EMBEDDINGS`.",
         required=True,
         patterns=NPZ,
+        holds="category embeddings",
     ),
     FileOutput(
         "REPORT",

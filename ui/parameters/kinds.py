@@ -276,6 +276,7 @@ class LayerOutput(Parameter):
 @dataclass(frozen=True, eq=False)
 class FileOutput(Parameter):
     patterns: str = HTML
+    holds: str = ""  # the kind of an `.npz` file, which its ending does not tell
     by_default: bool = True  # whether the dialog asks for it at first
     OUTPUT = True
 

@@ -105,5 +105,6 @@ TOPICS = (
         "This `.npz` file gets the topic model.",
         details="Give it to another run as `TOPIC_MODEL`.",
         patterns=NPZ,
+        holds="topic model",
     ),
 )

@@ -112,6 +112,7 @@ TRAIN = (
         details="Give it to a search as `MODEL`.",
         required=True,
         patterns=NPZ,
+        holds="model",
     ),
     FileOutput(
         "REPORT",

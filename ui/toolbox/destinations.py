@@ -23,9 +23,8 @@ from qgis.core import (
 
 from ...core.errors import FileError
 from ...core.gis.outputs.databases import DATABASE_DRIVERS
-from ...core.gis.outputs.layerfiles import with_suffix
+from ...core.gis.outputs.geotiff import check_raster_name
 from ...core.gis.outputs.locations import Location, on_server
-from ...core.gis.outputs.raster import check_raster_name
 from ...core.language import tr
 
 # Such as ogr: and postgres://. A Windows drive has one letter.
@@ -126,6 +125,17 @@ def _sink(text: str, details: QgsProcessingOutputLayerDefinition) -> Destination
     elif path.lower().endswith(".mif"):
         driver = "MapInfo MIF"
     if driver not in DATABASE_DRIVERS:
-        path = with_suffix(path, driver)
+        path = _with_suffix(path, driver)
     table = table or details.createOptions.get("layerName", "")
     return Destination(text, "ogr", path, driver, uri=uri).named(table)
+
+
+def _with_suffix(path: str, driver: str) -> str:
+    """The name that QGIS's writer would really give the file."""
+    about = QgsVectorFileWriter.MetaData()
+    QgsVectorFileWriter.driverMetadata(driver, about)
+    stem, suffix = os.path.splitext(path)
+    suffixes = [f".{each}" for each in about.ext.split()] or [suffix.lower()]
+    if suffix.lower() not in suffixes:
+        return path + suffixes[0]
+    return stem + ".shp" if suffix.lower() == ".shp" else path

@@ -16,17 +16,19 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-from ...core.drafts import Draft, FileDraft, deliver, discarding
+from ...core.drafts import Draft, FileDraft, deliver, discarding, kind_by_name
 from ...core.errors import FileError
 from ...core.gis.outputs.databases import QGIS_TABLES, DatabaseFile
 from ...core.gis.outputs.datasets import layer_names
-from ...core.gis.outputs.features import Output
+from ...core.gis.outputs.features import Output, joined_fields, make_field
 from ...core.gis.outputs.layerfiles import LayerFile
 from ...core.gis.outputs.locations import Location, sources
 from ...core.gis.outputs.open_layers import OpenLayers
 from ...core.gis.outputs.postgis import PostgisTables
+from ...core.gis.projection import wgs84
 from ...core.language import tr
 from ...core.progress import SILENT, Progress
+from ..parameters.kinds import Parameter
 from .arrivals import Style, Styler, load_later
 from .destinations import WORKBOOKS, Destination, destination
 from .sinks import ProcessingSink
@@ -40,8 +42,8 @@ _SHAPES = {
 class Outputs:
     """Made, and finally styled, on the main thread. An algorithm only ever sees drafts."""
 
-    def __init__(self, context: QgsProcessingContext) -> None:
-        self._project = context.project()
+    def __init__(self, context: QgsProcessingContext, rows: Mapping[str, Parameter]) -> None:
+        self._project, self._rows = context.project(), rows
         self._open = OpenLayers(self._project)
         self._progress = SILENT
         self._inputs: dict[Location, str] = {}
@@ -162,7 +164,8 @@ class Outputs:
         """Outputs that go to one database share a draft, and so a transaction."""
         place, transforms = self._places[name], context.transformContext()
         if not place.driver and place.path:
-            return FileDraft(place.path)
+            usual = kind_by_name(f"file.{self._definitions[name].defaultFileExtension()}")
+            return FileDraft(place.path, getattr(self._rows[name], "holds", "") or usual)
         direct = place.details.useRemapping() or place.path.startswith("/vsi")
         if direct or place.provider not in ("ogr", "postgres"):
             return ProcessingSink(self._definitions[name], place, context)
@@ -180,21 +183,21 @@ class Outputs:
         encoding = place.details.createOptions.get("fileEncoding") or context.defaultEncoding()
         updating = place.driver in WORKBOOKS and bool(place.table)
         file = LayerFile(place.path, place.driver, transforms, encoding or "UTF-8", updating)
-        file.rehearse(_SHAPES.get(self._definitions[name].dataType(), QgsWkbTypes.Type.Point))
+        shapes = _SHAPES.get(self._definitions[name].dataType(), QgsWkbTypes.Type.Point)
+        file.rehearse(Output(joined_fields([make_field("rank", int)]), shapes, wgs84(), ()))
         return file
 
     def _layer_source(self, place: Destination, output: Output) -> str:
         """What QGIS opens: the bare file, unless it holds other layers or one was named."""
-        shaped = output.geometry_type != QgsWkbTypes.Type.NoGeometry
         if place.database:
             ours = [each.table for each in self._places.values() if _together(each, place)]
             held = {name.lower() for name in (*layer_names(place.path), *ours)}
-            held -= {*QGIS_TABLES} if shaped else set()  # layers with shapes come first
+            held -= {*QGIS_TABLES} if output.shaped else set()  # layers with shapes come first
             if len(held) > 1 or not place.path.startswith(place.text):
                 return f"{place.path}|layername={place.table}"
         elif place.table and place.driver in WORKBOOKS:
             return f"{place.path}|layername={place.table}"
-        elif not shaped and place.path.endswith(".shp"):
+        elif not output.shaped and place.path.endswith(".shp"):
             return f"{place.path[:-4]}.dbf"  # a shapefile without shapes is only its table
         return place.path
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from dataclasses import replace
 
 from qgis.core import (
     QgsDataSourceUri,
-    QgsFeature,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingOutputLayerDefinition,
@@ -17,8 +16,7 @@ from qgis.core import (
 
 from ...core.drafts import Draft
 from ...core.errors import FileError
-from ...core.gis.outputs.features import Output
-from ...core.gis.outputs.layerfiles import fill, safe_features
+from ...core.gis.outputs.features import Output, fill
 from ...core.progress import SILENT, Progress
 from .destinations import Destination
 
@@ -42,12 +40,11 @@ class ProcessingSink(Draft):
         self._published = False
 
     def write(self, output: Output, progress: Progress) -> None:
-        self._output = output
-        self._features: Iterator[QgsFeature] = safe_features(output, self._place.path)
+        self._output = output.without_formulas(self._place.path)
         if self.reversible:
             self._fill(progress)
         else:
-            self._features = iter(list(self._features))
+            self._output = replace(self._output, features=list(self._output.features))
 
     def publish(self) -> None:
         if not self.reversible:
@@ -78,4 +75,4 @@ class ProcessingSink(Draft):
             )
         except QgsProcessingException as error:
             raise FileError(QgsDataSourceUri.removePassword(str(error))) from None
-        fill(sink, self._features, self.name, progress)
+        fill(sink, output.features, self.name, progress)

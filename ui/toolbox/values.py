@@ -56,7 +56,7 @@ class Values:
         self._layers: dict[str, Snapshot] = {}
         self._rasters: dict[str, RasterSnapshot] = {}
         self._lists: dict[str, tuple[FurtherSnapshot, ...]] = {}
-        self._outputs = Outputs(context)
+        self._outputs = Outputs(context, self._rows)
         self._record: dict[str, str] = {}
         self._error: SimilarRegionsError | None = None
         try:

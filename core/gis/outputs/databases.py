@@ -13,36 +13,36 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from osgeo import gdal, ogr
-from qgis.core import QgsCoordinateTransformContext
 
+from ...drafts import holds_data
 from ...errors import FileError
 from ...language import tr
 from ...progress import SILENT, Progress
 from .datasets import (
     add_catalogue,
     delete_layer,
+    gdal_failures,
     keeping_order,
     layers_of,
+    made,
     open_dataset,
     run_sqlite,
     schema_of,
 )
-from .failures import gdal_failures, made
-from .features import Output
 from .layerfiles import LayerFile
+
+if TYPE_CHECKING:
+    from qgis.core import QgsCoordinateTransformContext
+
+    from .features import Output
 
 DATABASE_DRIVERS = ("GPKG", "SQLite", "SpatiaLite", "OpenFileGDB")
 # QGIS keeps the user's styles and projects in these.
 QGIS_TABLES = ("layer_styles", "qgis_projects")
 _SPARE_BYTES = 2**19
-
-
-def holds_data(path: str | Path) -> bool:
-    """An empty file, as scripts make to reserve a name, is no database yet."""
-    return os.path.isdir(path) or (os.path.isfile(path) and os.path.getsize(path) > 0)
 
 
 class DatabaseFile(LayerFile):
@@ -52,6 +52,9 @@ class DatabaseFile(LayerFile):
         self, target: str | Path, driver: str, context: QgsCoordinateTransformContext
     ) -> None:
         super().__init__(target, driver, context)
+        if driver in ("SQLite", "SpatiaLite") and self.target.suffix.lower() != ".sqlite":
+            self.source += ".sqlite"  # as QGIS's writer would name it
+        self.kind = "" if driver == "OpenFileGDB" else "database"
         self.tables: list[str] = []
         self._database: Any = None
 

@@ -1,17 +1,36 @@
-"""What a file holds, as GDAL sees it, and the SQL that looks after an SQLite file's catalogue."""
+"""Files through GDAL: its failures as errors, what a file holds, and an SQLite file's catalogue.
+
+This module, `layerfiles`, `databases` and `geotiff` import no QGIS, so that they can be tested on
+GDAL 3.3. QGIS for macOS has that version, and no QGIS with it can be installed on Linux.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from osgeo import gdal, ogr
 
+from ...drafts import close_files
 from ...errors import FileError
-from .failures import gdal_failures, made
+from ...language import tr
+from ...progress import SILENT, Progress
 
+# These harm no file: a corner of a map that its CRS cannot show, and what GDAL 3.12 says of each
+# table whose name is not in ASCII.
+_HARMLESS = re.compile(r"PROJ:|Reprojection failed|failed to transform|^Cannot find table")
+# The bookkeeping of SQLite and SpatiaLite, which GDAL lists among the tables without shapes.
+_SYSTEM_TABLES = re.compile(
+    r"sqlite_.+|iso_metadata.*|wms_(get.+|ref_sys|settings)|se_.*(styles?|styled_.+|graphics|fonts)(_view)?"
+    r"|idx_.+_.+|(views_|virts_)?geom(etry_columns|_cols_ref_sys).*"
+    r"|spatial_ref_sys.*|(vector|raster)_(layers|coverages).*|stored_(procedures|variables)"
+    r"|spatialite_history|sql_statements_log|spatialindex|elementarygeometries|knn2?"
+    r"|data_licenses|rl2map_configurations.*|topologies|networks",
+    re.IGNORECASE,
+)
 # The tables that list a file's layers, each with its column of their names.
 _CATALOGUES = {
     "gpkg_contents": "table_name",
@@ -37,6 +56,49 @@ _PLAIN_CATALOGUE = (
 )
 
 
+@contextmanager
+def gdal_failures(target: object, progress: Progress = SILENT) -> Iterator[list[str]]:
+    """Raise `FileError` if GDAL fails in this block. Yields the failures so far.
+
+    Open datasets in a function that the block calls: they are then closed within the block.
+    """
+    failures: list[str] = []
+
+    def note(level: int, _number: int, text: str) -> None:
+        if level >= gdal.CE_Failure and not _HARMLESS.search(text):
+            failures.append(text)
+
+    gdal.PushErrorHandler(note)
+    try:
+        with ExitStack() as stack:
+            # Another plugin may have turned exceptions on, which would raise the harmless too.
+            for module in (gdal, ogr) if hasattr(gdal, "ExceptionMgr") else ():  # from GDAL 3.7
+                stack.enter_context(module.ExceptionMgr(useExceptions=False))
+            yield failures
+    except BaseException as error:
+        close_files(error)
+        if not isinstance(error, RuntimeError):  # GDAL's, where its exceptions are turned on
+            raise
+        failures.append(str(error))
+    finally:
+        gdal.PopErrorHandler()
+    if failures:
+        progress.check()
+        raise FileError(
+            tr(
+                "Cannot write {}: {}. Check that the disk has room and that no other program "
+                "is using the file, or choose another one."
+            ).format(target, failures[0].rstrip(". "))
+        )
+
+
+def made(outcome: Any) -> Any:
+    """What a call to GDAL returned, unless that is its way of failing."""
+    if outcome is None or outcome is False:
+        raise RuntimeError(gdal.GetLastErrorMsg() or tr("it is damaged, or of another format"))
+    return outcome
+
+
 def schema(path: str | Path) -> dict[str, str]:
     """The lower-case names in an SQLite file, with the SQL of those that are views."""
     with suppress(FileError), gdal_failures(path):
@@ -60,8 +122,11 @@ def open_dataset(path: str | Path, flags: int = 0, drivers: Sequence[str] = ()) 
 
 def layers_of(dataset: Any) -> dict[int, str]:
     """The names of a dataset's layers, by their numbers, without the format's own bookkeeping."""
-    numbers = range(dataset.GetLayerCount())
-    return {at: dataset.GetLayer(at).GetName() for at in numbers if not dataset.IsLayerPrivate(at)}
+    names = {at: dataset.GetLayer(at).GetName() for at in range(dataset.GetLayerCount())}
+    if dataset.GetDriver().ShortName != "SQLite":
+        return names
+    shaped = {at for at in names if dataset.GetLayer(at).GetGeometryColumn()}
+    return {at: n for at, n in names.items() if at in shaped or not _SYSTEM_TABLES.fullmatch(n)}
 
 
 def schema_of(dataset: Any) -> dict[str, str]:

@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
 import numpy as np
+from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
     QgsFeature,
+    QgsFeatureSink,
     QgsField,
     QgsFields,
     QgsGeometry,
     QgsMemoryProviderUtils,
+    QgsVectorFileWriter,
     QgsVectorLayer,
     QgsWkbTypes,
 )
 from qgis.PyQt.QtCore import QMetaType, QVariant
 
+from ...errors import FileError
+from ...language import tr
+from ...progress import Progress
 from ..sources.table import plain
 
 # A shapefile cuts names to this length.
@@ -31,6 +40,8 @@ _DIGITS = 18
 # GeoPackage and SQLite take these as a row's key or shape, and drop rows that repeat a key.
 _RESERVED = ("fid", "ogc_fid", "geom", "geometry")
 _PLAIN = frozenset({int, float, str, type(None)})
+# What a spreadsheet would run, by the ending of the file. A signed number is no formula.
+_FORMULAS = {".csv": re.compile(r"\s*([=@]|[+-](?![\d.,]*$))"), ".ods": re.compile("of:=")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +53,10 @@ class Output:
     crs: QgsCoordinateReferenceSystem
     features: Iterable[QgsFeature]
 
+    @property
+    def shaped(self) -> bool:
+        return bool(self.geometry_type != QgsWkbTypes.Type.NoGeometry)
+
     def to_layer(self, name: str) -> QgsVectorLayer:
         """A scratch layer. Call this on the main thread."""
         layer = QgsMemoryProviderUtils.createMemoryLayer(
@@ -50,6 +65,69 @@ class Output:
         layer.dataProvider().addFeatures(list(self.features))
         layer.updateExtents()
         return layer
+
+    def without_formulas(self, path: str) -> Output:
+        """For a spreadsheet's file, each formula gets an apostrophe, which marks it as text."""
+        formula = _FORMULAS.get(os.path.splitext(path)[1].lower())
+        if formula is None:
+            return self
+
+        def text(cell: Any) -> Any:
+            return f"'{cell}" if isinstance(cell, str) and formula.match(cell) else cell
+
+        def features() -> Iterator[QgsFeature]:
+            for feature in self.features:
+                feature.setAttributes(list(map(text, feature.attributes())))
+                yield feature
+
+        fields = QgsFields()
+        for field in map(QgsField, self.fields):
+            field.setName(text(field.name()))
+            fields.append(field)
+        return replace(self, fields=fields, features=features())
+
+    def save(
+        self,
+        path: str,
+        driver: str,
+        table: str,
+        options: Sequence[str],
+        context: QgsCoordinateTransformContext,
+        encoding: str,
+        progress: Progress,
+    ) -> int:
+        """Add the layer to the file of a draft, and return its number of features."""
+        settings = QgsVectorFileWriter.SaveVectorOptions()
+        settings.driverName, settings.layerName, settings.fileEncoding = driver, table, encoding
+        settings.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(driver)
+        # An empty SRID, which older QGIS passes, leaves an SQLite table without its CRS.
+        usual = [o for o in QgsVectorFileWriter.defaultLayerOptions(driver) if o[-1] != "="]
+        settings.layerOptions = list({o.split("=")[0]: o for o in (*usual, *options)}.values())
+        if gdal.VSIStatL(path):
+            actions = QgsVectorFileWriter.ActionOnExistingFile
+            settings.actionOnExistingFile = actions.CreateOrOverwriteLayer
+        safe = self.without_formulas(path)
+        writer = QgsVectorFileWriter.create(
+            path, safe.fields, self.geometry_type, self.crs, context, settings
+        )
+        if writer.hasError():
+            raise FileError(
+                tr("Cannot write {}: {} Choose another format.").format(path, writer.errorMessage())
+            )
+        return fill(writer, safe.features, path, progress)
+
+
+def fill(sink: QgsFeatureSink, features: Iterable[QgsFeature], name: str, job: Progress) -> int:
+    """Add features to a sink, and return their number."""
+    count = 0
+    for feature in features:
+        job.check()
+        if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
+            raise FileError(tr("Cannot write {}: {}").format(name, sink.lastError()))
+        count += 1
+    if not sink.flushBuffer():
+        raise FileError(tr("Cannot write {}: {}").format(name, sink.lastError()))
+    return count
 
 
 def make_field(name: str, kind: type) -> QgsField:

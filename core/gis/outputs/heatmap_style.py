@@ -14,7 +14,7 @@ from qgis.PyQt.QtGui import QColor
 
 from ...language import tr
 from ...measures.measure import CLOSE, FAIR
-from .raster import stored_scale
+from .geotiff import stored_scale
 from .styles import RANK_COLOURS
 
 _EMPTY_LAND = 0.5

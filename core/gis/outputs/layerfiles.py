@@ -2,67 +2,25 @@
 
 from __future__ import annotations
 
-import os
-import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from osgeo import gdal
-from qgis.core import (
-    QgsCoordinateTransformContext,
-    QgsFeature,
-    QgsFeatureSink,
-    QgsVectorFileWriter,
-)
 
-from ...drafts import FileDraft, discarding
+from ...drafts import FileDraft, discarding, foreign_parts, holds_data, kind_by_name
 from ...errors import FileError
 from ...language import tr
 from ...progress import SILENT, Progress
-from ..projection import wgs84
-from .datasets import layers_of, open_dataset
-from .failures import gdal_failures
-from .features import Output, joined_fields, make_field
+from .datasets import gdal_failures, layers_of, open_dataset
 
-# What a spreadsheet that opens a CSV file would run. A signed number is no formula.
-_FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.,]*$))")
+if TYPE_CHECKING:
+    from qgis.core import QgsCoordinateTransformContext
+
+    from .features import Output
+
 _CHUNK = 2**22
-
-
-def fill(sink: QgsFeatureSink, features: Iterator[QgsFeature], name: str, job: Progress) -> int:
-    """Add features to a sink, and return their number."""
-    count = 0
-    for feature in features:
-        job.check()
-        if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
-            raise FileError(tr("Cannot write {}: {}").format(name, sink.lastError()))
-        count += 1
-    if not sink.flushBuffer():
-        raise FileError(tr("Cannot write {}: {}").format(name, sink.lastError()))
-    return count
-
-
-def safe_features(output: Output, path: str) -> Iterator[QgsFeature]:
-    """In a CSV file, each formula gets an apostrophe, which is a spreadsheet's mark of text."""
-    for feature in output.features:
-        if path.lower().endswith(".csv"):
-            cells = feature.attributes()
-            feature.setAttributes(
-                [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells]
-            )
-        yield feature
-
-
-def with_suffix(path: str, driver: str) -> str:
-    """The name that QGIS's writer would really give the file."""
-    about = QgsVectorFileWriter.MetaData()
-    QgsVectorFileWriter.driverMetadata(driver, about)
-    stem, suffix = os.path.splitext(path)
-    suffixes = [f".{each}" for each in about.ext.split()] or [suffix.lower()]
-    if suffix.lower() not in suffixes:
-        return path + suffixes[0]
-    return stem + ".shp" if suffix.lower() == ".shp" else path
+# Other programs' files often have these endings too.
+_COMMON_SUFFIXES = (".json", ".xml", ".txt")
 
 
 class LayerFile(FileDraft):
@@ -79,19 +37,31 @@ class LayerFile(FileDraft):
         encoding: str = "UTF-8",
         updating: bool = False,
     ) -> None:
-        super().__init__(target)
+        super().__init__(target, kind_by_name(target))
         self._driver, self._context, self._encoding = driver, context, encoding
-        self._updating = updating
+        self._updating, self._only_table = updating, False
         self._memory = f"/vsimem/{self.folder.name[1:]}"
-        self.source = with_suffix(f"{self._memory}/{self.target.name}", driver)
+        self.source = f"{self._memory}/{self.target.name}"
         self._counts: dict[str, int] = {}
 
-    def rehearse(self, geometry_type: Any) -> None:
+    def rehearse(self, empty: Output) -> None:
         """Before any work: raise `FileError` if the format takes no fields or no such shapes."""
         trial = LayerFile(self.name, self._driver, self._context)
-        fields, crs = joined_fields([make_field("rank", int)]), wgs84()
         with discarding([trial]):
-            trial.write(Output(fields, geometry_type, crs, ()))
+            trial.write(empty)
+        self._only_table = not empty.shaped
+
+    def check(self) -> None:
+        super().check()
+        path = str(self.target)
+        with self.writing():
+            self.check_kind(self.kind)
+        common = self.target.suffix.lower() in _COMMON_SUFFIXES and holds_data(path)
+        if common and not gdal.IdentifyDriverEx(path, gdal.OF_VECTOR):
+            raise self.refusal(self.target)
+        if not (self.target.exists() or self._only_table):
+            for file in foreign_parts(self.target):
+                raise self.refusal(file)
 
     def write(
         self,
@@ -106,25 +76,12 @@ class LayerFile(FileDraft):
         if self._updating and not self._counts and self.target.is_file():
             with self.writing():
                 gdal.FileFromMemBuffer(self.source, self.target.read_bytes())
-        settings = QgsVectorFileWriter.SaveVectorOptions()
-        settings.driverName, settings.layerName = self._driver, table
-        settings.fileEncoding = self._encoding
-        settings.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(self._driver)
-        # An empty SRID, which older QGIS passes, leaves an SQLite table without its CRS.
-        usual = [o for o in QgsVectorFileWriter.defaultLayerOptions(self._driver) if o[-1] != "="]
-        settings.layerOptions = list({o.split("=")[0]: o for o in (*usual, *options)}.values())
-        if gdal.VSIStatL(self.source):
-            actions = QgsVectorFileWriter.ActionOnExistingFile
-            settings.actionOnExistingFile = actions.CreateOrOverwriteLayer
-        writer = QgsVectorFileWriter.create(
-            self.source, output.fields, output.geometry_type, output.crs, self._context, settings
-        )
-        if writer.hasError():
-            reason = writer.errorMessage().replace(self.source, self.name)
-            raise FileError(
-                tr("Cannot write {}: {} Choose another format.").format(self.name, reason)
+        try:
+            self._counts[table] = output.save(
+                self.source, self._driver, table, options, self._context, self._encoding, progress
             )
-        self._counts[table] = fill(writer, safe_features(output, self.source), self.name, progress)
+        except FileError as error:
+            raise FileError(str(error).replace(self.source, self.name)) from None
 
     def prepare(self, progress: Progress) -> None:
         self.read_back(progress)

@@ -22,8 +22,7 @@ from qgis.PyQt.QtCore import QUrl
 
 from ...drafts import dataset_files
 from ...errors import FileError
-from .datasets import layer_names, schema
-from .failures import gdal_failures, made
+from .datasets import gdal_failures, layer_names, made, schema
 
 
 class Location(NamedTuple):

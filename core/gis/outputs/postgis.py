@@ -13,15 +13,13 @@ from qgis.core import (
     QgsProviderRegistry,
     QgsVectorLayer,
     QgsVectorLayerExporter,
-    QgsWkbTypes,
 )
 
 from ...drafts import Draft
 from ...errors import FileError
 from ...language import tr
 from ...progress import Progress
-from .features import Output
-from .layerfiles import fill
+from .features import Output, fill
 
 # PostgreSQL cuts longer names, which could then be those of other tables.
 _NAME_BYTES = 63
@@ -52,8 +50,7 @@ class PostgisTables(Draft):
 
     def write(self, output: Output, uri: QgsDataSourceUri, progress: Progress) -> None:
         """Fill the draft of one of `tables`, which learns the name of its geometry column."""
-        shaped = output.geometry_type != QgsWkbTypes.Type.NoGeometry
-        column = (uri.geometryColumn() or "geom") if shaped else ""
+        column = (uri.geometryColumn() or "geom") if output.shaped else ""
         uri.setDataSource(uri.schema(), uri.table(), column, "", uri.keyColumn())
         draft = QgsDataSourceUri(uri)
         # The table's indexes keep this name, so it starts like the table's own.
@@ -90,7 +87,7 @@ class PostgisTables(Draft):
         )
         if exporter.errorMessage():
             raise FileError(tr("Cannot write to {}: {}").format(self.name, exporter.errorMessage()))
-        return fill(exporter, iter(output.features), f"to {self.name}", progress)
+        return fill(exporter, output.features, f"to {self.name}", progress)
 
     def _run(self, *statements: str) -> list[list[Any]]:
         """Statements that are sent together are one transaction."""

@@ -68,7 +68,9 @@ def test_a_virtual_environment_and_flatpak_use_their_own_pip(steps):
     text = steps("linux", "venv", "venv/bin/python", base="usr")
     assert command(text) == ["venv/bin/python", "-m", "pip", "install", "torch"]
     text = steps("linux", "usr", "app/bin/qgis", FLATPAK_ID="org.qgis.qgis")
-    assert command(text)[:4] == ["flatpak", "run", "--command=pip3", "org.qgis.qgis"]
+    sdk, pip = text.splitlines()[1:3]
+    assert sdk == "flatpak install flathub $(flatpak info --show-sdk org.qgis.qgis)"
+    assert pip == "flatpak run --devel --command=pip3 org.qgis.qgis install --user torch"
 
 
 def test_the_error_holds_the_steps(monkeypatch):

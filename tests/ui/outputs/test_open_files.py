@@ -20,7 +20,7 @@ from qgis.PyQt.QtCore import QEventLoop
 
 from layers import HOME, Log, search, squares
 from similar_regions.core.errors import InputError
-from similar_regions.core.gis.outputs import raster
+from similar_regions.core.gis.outputs import geotiff
 from writing import contents, stored, write, writer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of open files")
@@ -102,8 +102,8 @@ def test_a_file_that_another_program_holds_fails_the_run_and_ours_reopen(tmp_pat
 def test_a_cancelled_heat_map_closes_its_files_before_it_deletes_them(
     tmp_path, windows, monkeypatch, stage
 ):
-    log, real = Log(), getattr(raster, stage)
-    monkeypatch.setattr(raster, stage, lambda *args, **more: (log.cancel(), real(*args, **more)))
+    log, real = Log(), getattr(geotiff, stage)
+    monkeypatch.setattr(geotiff, stage, lambda *args, **more: (log.cancel(), real(*args, **more)))
     assert not search("heatmap", log=log, OUTPUT=str(tmp_path / "map.tif")).outputs
     assert not (windows or contents(tmp_path))
 

@@ -1,11 +1,15 @@
 """Made-up places in the schema of Overture's GeoParquet, where `sources` has a `confidence` too."""
 
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from osgeo import gdal, ogr
 from qgis.core import NULL, QgsProcessingException, QgsVectorLayer
 
+import range_server
 from layers import make_layer, run
 
 PATH = str(Path(__file__).parents[2] / "fixtures" / "nested_places.parquet")
@@ -48,3 +52,37 @@ def test_a_filter_on_such_a_field_is_right_or_refused(given):
         assert "“confidence” of “places” cannot be used" in str(error)
     else:
         assert any(f": {sure} points" in note for note in notes)
+
+
+@pytest.fixture(params=["/vsis3/bucket", "/vsicurl/http://{}/bucket"])
+def remote(request, tmp_path, qgis_app):
+    """The file's address on a server of ours, and a call that gives the requests so far."""
+    server = [sys.executable, Path(range_server.__file__), PATH, tmp_path / "requests"]
+    # In a process of its own, since QGIS holds Python's lock while it waits for an answer.
+    with subprocess.Popen(server, stdout=subprocess.PIPE, text=True) as process:
+        host = process.stdout.readline().strip()
+        options = {
+            "AWS_NO_SIGN_REQUEST": "YES",
+            "AWS_S3_ENDPOINT": host,
+            "AWS_HTTPS": "NO",
+            "AWS_VIRTUAL_HOSTING": "FALSE",
+            "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
+        }
+        try:
+            with gdal.config_options(options, thread_local=False):
+                source = f"{request.param.format(host)}/places.parquet"
+                yield source, lambda: (tmp_path / "requests").read_text().splitlines()
+        finally:
+            process.kill()
+            gdal.VSICurlClearCache()
+
+
+def test_a_remote_file_is_read_in_ranges_and_as_the_local_one_is(remote, given):
+    source, requests = remote
+    layer = QgsVectorLayer(source, "places")
+    found = run("rank", QUERY=spot(), CANDIDATES=layer, **{**given, "INPUT": layer})
+    local = run("rank", QUERY=spot(), CANDIDATES=given["INPUT"], **given)
+    assert [row.attributes() for row in found.rows()] == [row.attributes() for row in local.rows()]
+    assert found.log.warnings == local.log.warnings
+    reads = [line for line in requests() if line.startswith("GET")]
+    assert reads and all(re.fullmatch(r"GET bytes=\d+-\d+", line) for line in reads)

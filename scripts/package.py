@@ -20,6 +20,7 @@ CONTENTS = (
     "metadata.txt",
     "LICENSE",
     "README.md",
+    "CHANGELOG.md",
     "core/**/*.py",
     "ui/**/*.py",
     "resources/**/[!.]*.*",

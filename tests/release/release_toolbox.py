@@ -238,7 +238,9 @@ SECOND = {
     "fields of sites": lambda _: fields(
         "sites", "OUTPUT", "BACKTEST", SITES=stores(), PERFORMANCE_FIELD="sales", SPACING=100
     ),
-    "fields of typology": lambda _: fields("typology", "OUTPUT", TYPES=3, REGION_SIZE=700),
+    "fields of typology": lambda _: fields(
+        "typology", "OUTPUT", TYPES=3, REGION_SIZE=700, TURN=True
+    ),
     "fields of change": lambda _: fields(
         "change", "OUTPUT", REFERENCE=points(1, 500), REGION_SIZE=700
     ),

@@ -15,6 +15,14 @@ pytestmark = pytest.mark.usefixtures("qgis_app")
 
 ALGORITHMS = recorded("algorithms")
 observe = observer(ANSWERS)
+# These had no effect. Processing ignores a parameter that it does not know, so callers still work.
+REMOVED = {
+    "sites": ("BALANCE", "EXCLUDE_QUERY"),
+    **dict.fromkeys(("typology", "change", "embed"), ("BALANCE", "TURN")),
+}
+for name, released in ALGORITHMS.items():
+    for parameter in REMOVED.get(entry(name), ()):
+        del released["interface"]["parameters"][parameter], released["accepted"][parameter]
 
 
 @pytest.mark.parametrize("name", ALGORITHMS)

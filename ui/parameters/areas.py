@@ -12,7 +12,7 @@ from .kinds import FileOutput, FlagParameter, LayerOutput, LayerParameter, Numbe
 from .naming import NAME_FIELD, NAMES
 from .queries import RADIUS, REFERENCE, REFERENCE_FILTER
 from .sampling import SEED
-from .similarity import SIMILARITY
+from .similarity import BALANCE, SIMILARITY, TURN
 
 AREAS = LayerParameter(
     "AREAS",
@@ -65,7 +65,7 @@ _NAMING = (
     ),
     replace(NAME_FIELD, advanced=True),
 )
-_MEASURE = tuple(replace(row, advanced=True) for row in SIMILARITY)
+_MEASURE = tuple(replace(row, advanced=True) for row in SIMILARITY if row not in (BALANCE, TURN))
 
 TYPOLOGY = (
     *ATTRIBUTES,

@@ -21,7 +21,7 @@ from .kinds import (
 from .naming import NAMING
 from .queries import RADIUS
 from .sampling import SEED
-from .similarity import SIMILARITY
+from .similarity import BALANCE, SIMILARITY
 from .where import EXCLUDE_QUERY, EXTENT, WHERE
 
 SITES = LayerParameter(
@@ -119,10 +119,9 @@ SITE_SELECTION = (
     SPACING,
     replace(LAYERS, help=_LEARNED_LAYERS),
     LAYER_RULES,
-    *(replace(row, advanced=True) for row in SIMILARITY),
+    *(replace(row, advanced=True) for row in SIMILARITY if row is not BALANCE),
     replace(EXTENT, details="Numbers without a CRS are read in the CRS of `INPUT`."),
     *(row for row in WHERE if row not in (EXTENT, EXCLUDE_QUERY)),
-    replace(EXCLUDE_QUERY, help="This has no effect here, since there is no query.", details=""),
     *NAMING,
     SEED,
     LayerOutput(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...core.gis.jobs.heatmap import write_heatmap
-from ...core.gis.outputs.heatmap_style import style_heatmap
+from ...core.gis.outputs.raster import style_heatmap
 from ...core.progress import Progress
 from ..parameters.request import read_request
 from ..parameters.search import HEATMAP

@@ -21,7 +21,7 @@ from layers import (
     squares,
     town_layer,
 )
-from similar_regions.core.gis.outputs.heatmap_style import style_heatmap
+from similar_regions.core.gis.outputs.raster import style_heatmap
 
 EMPTY = (9000, 9000)
 

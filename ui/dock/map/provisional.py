@@ -13,7 +13,7 @@ from qgis.PyQt.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QTransfor
 from qgis.PyQt.QtWidgets import QGraphicsItem
 
 from ....core.gis.jobs.live import MappedGlimpse
-from ....core.gis.outputs.heatmap_style import score_classes
+from ....core.gis.outputs.raster import score_classes
 from ....core.gis.outputs.styles import RANK_COLOURS
 from ....core.gis.projection import wgs84
 from ..state.controller import Controller

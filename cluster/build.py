@@ -18,8 +18,7 @@ from ..core.atlas import shards
 from ..core.atlas.indexing import SETTINGS, Indexing
 from ..core.atlas.pages import PageWriter
 from ..core.atlas.settings import for_atlas
-from ..core.atlas.sizes import DEFAULT_REGION_SIZE, check_region_size
-from ..core.atlas.zones import margin_for
+from ..core.atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, margin_for
 from ..core.attributes.columns import LabelRules
 from ..core.attributes.kinds import mostly_unique
 from ..core.attributes.labels import UNLABELLED

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from ..core import limits
-from ..core.atlas.zones import needs_zones
 from ..core.attributes.columns import LabelRules, read_labels
 from ..core.attributes.onehot import label_vectors
 from ..core.attributes.structure import frozen
 from ..core.attributes.vectors import Attributes
 from ..core.errors import InputError, LimitError
 from ..core.regions.metric import MetricFrame
+from ..core.regions.zones import fits
 from .files import Batch
 
 OUTSIDE = "coordinates that are not degrees"
@@ -101,7 +101,7 @@ class FileSurvey:
         (held,) = np.nonzero(self.degrees)
         lon, lat = np.array(np.divmod(held, 181)) - np.array([[180], [90]])
         longitude = int(MetricFrame.around(lon, lat, self.degrees[held]).longitude)
-        return longitude, needs_zones(longitude, np.column_stack([lon, lat]))
+        return longitude, not fits(MetricFrame(longitude), np.column_stack([lon, lat]))
 
     def vectors(self, rules: LabelRules) -> tuple[Attributes, list[str]]:
         """The vector of each distinct cell, in the order of `points`, and the members read."""

@@ -21,8 +21,8 @@ from ..core.atlas.indexing import SETTINGS, Indexing, finished
 from ..core.atlas.pages import PageReader, PageWriter
 from ..core.atlas.settings import summary_of, write_settings
 from ..core.atlas.shards import Plots, meeting, plot_side
+from ..core.atlas.sizes import margin_for
 from ..core.atlas.squares import StoredPoints, by_square, write_points
-from ..core.atlas.zones import WorldFrame, within_zone
 from ..core.attributes.vectors import Attributes
 from ..core.embedding.profile import slots_by
 from ..core.embedding.tables import Vectors
@@ -33,6 +33,7 @@ from ..core.finder.layers import PreparedLayers
 from ..core.regions.grid import CellIndex, Ints, cell_keys
 from ..core.regions.metric import MetricFrame
 from ..core.regions.points import Bounds, Points
+from ..core.regions.zones import WorldFrame
 from .files import ColumnNames, Piece, batches
 from .survey import tally, usable
 
@@ -53,7 +54,7 @@ class Placing:
 
     @property
     def world(self) -> WorldFrame | None:
-        return WorldFrame(self.longitude) if self.wide else None
+        return WorldFrame(self.longitude, margin_for(self.region_size)) if self.wide else None
 
 
 def code_digest() -> str:
@@ -109,7 +110,7 @@ def place(folder: Path, batch: str, placing: Placing) -> None:
     # To the millimetre, as the plugin places them.
     xy = np.round((world or MetricFrame(placing.longitude)).to_metres(*lonlat.T), 3)
     points = Points(xy, attributes, weights)
-    points = world.with_margins(points, placing.region_size) if world else points
+    points = world.with_margins(points) if world else points
     with finished(folder / f"points_{batch}") as stream:
         writer = PageWriter(stream)
         write_points(writer, by_square(points, side), side)
@@ -143,8 +144,8 @@ def settle(
             stored = StoredPoints(pages, plots.side, vectors.keys, vectors.labels)
             pieces.append(stored.read(np.flatnonzero(np.isin(stored.squares.keys, chosen))))
     sample = Points.joined(pieces)
-    if placing.wide:
-        sample = sample.take(np.flatnonzero(within_zone(sample.xy)))
+    if placing.world:
+        sample = sample.take(np.flatnonzero(placing.world.within_zone(sample.xy)))
     # All the layer's points of one kind count as one point here.
     kinds = Points(np.zeros((len(vectors), 2)), vectors, np.array(header["weights"]))
     counts = replace(kinds, weights=np.array(header["points"], np.float64)).sums().tolist()

@@ -6,6 +6,7 @@ import math
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from ..finder.layers import PreparedLayers
 from ..language import tr
 from ..progress import SILENT, Progress
 from ..regions.points import Points
+from ..regions.zones import WorldFrame
 from ..storage import atomic_path
 from . import shards
 from .indexing import SETTINGS, Indexing, finished
@@ -25,8 +27,7 @@ from .layer_blocks import write_blocks
 from .layer_tiles import describe_layer, write_tiles
 from .pages import PageWriter
 from .settings import for_atlas, summary_of, write_settings
-from .sizes import DEFAULT_REGION_SIZE, check_region_size, searched_cell_sizes
-from .zones import WorldFrame
+from .sizes import DEFAULT_REGION_SIZE, check_region_size, margin_for, searched_cell_sizes
 
 _ALIKE = Similarity()
 
@@ -51,7 +52,8 @@ def write_atlas(
     layers, count = PreparedLayers(points, similarity), len(points)
     summary = summary_of(layers, region_size)
     if world:
-        points = world.with_margins(points, region_size)
+        points = replace(world, margin=margin_for(region_size)).with_margins(points)
+        layers = PreparedLayers(points, similarity)
     further = any(layer.weight for layer in similarity.layers)
     plots = shards.Plots.of(points.xy, region_size)
     # The blocks of further layers follow the windows of one shard.

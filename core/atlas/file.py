@@ -18,6 +18,7 @@ from ..language import tr
 from ..regions.grid import CellIndex, Ints, cell_keys
 from ..regions.metric import MetricFrame
 from ..regions.points import Bounds, Points
+from ..regions.zones import WorldFrame
 from .hashing import input_size
 from .layer_blocks import LayerBlocks
 from .pages import Column, JoinedColumns, PageReader
@@ -25,7 +26,6 @@ from .settings import VERSION, AtlasSettings
 from .shards import meeting
 from .squares import StoredPoints
 from .stored_blocks import StoredBlocks
-from .zones import WorldFrame
 
 _REMEDY = "Copy it again, or build it again."
 

@@ -32,7 +32,6 @@ from .settings import AtlasSettings
 from .shards import grown
 from .squares import by_square, write_points
 from .stored_blocks import StoredBlocks
-from .zones import within_zone
 
 SETTINGS = "settings"
 
@@ -170,7 +169,7 @@ class Indexing:
 
     def _owns(self, shard: int, xy: NDArray[np.float64]) -> NDArray[np.bool_]:
         own = _inside(xy, self.settings.shards[shard])
-        return own & within_zone(xy) if self.settings.world else own
+        return own & self.settings.world.within_zone(xy) if self.settings.world else own
 
     def _input_total(self, blocks: Blocks, corners: Ints) -> Sequence[float]:
         """By a sample, the weighted sum of the windows' inputs, and last that of the weights."""

@@ -193,16 +193,16 @@ class _Search:
         taken = list(query.unlike)
         if self._where.leaves_out(query.reference is None):
             taken += [query.ground, *query.like]
-        doubles = [world.double(shape, self._atlas.region_size) for shape in taken]
+        doubles = [copy for shape in taken if not shape.is_empty for copy in world.copies(shape)]
         found = []
         for shape in (match.place.shape for match in answer.matches):
-            for double in filter(None, doubles):
+            for double in doubles:
                 allowed = (self._search.max_overlap + _SLIVER) * min(double.area, shape.area)
                 if double.intersection(shape).area > allowed:
                     found.append(double)
                     break
             else:
-                doubles.append(world.double(shape, self._atlas.region_size))
+                doubles += world.copies(shape)
         return found
 
     def _compare(

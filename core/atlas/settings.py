@@ -25,17 +25,18 @@ from ..measures.catalogue import FIRST_MEASURE
 from ..model.network import Network, load_model
 from ..progress import Progress
 from ..regions.points import Bounds, Points
+from ..regions.zones import WorldFrame
 from ..storage import MAX_BYTES
 from .hashing import MAX_BITS, HashHead, head_of, input_size, random_head, with_head
 from .layer_tiles import read_layers
 from .pages import PageReader, PageWriter
 from .shards import Plots
-from .sizes import MAX_REGION_SIZE, MIN_REGION_SIZE, cell_sizes
-from .zones import WorldFrame
+from .sizes import MAX_REGION_SIZE, MIN_REGION_SIZE, cell_sizes, margin_for
 
-KIND, VERSION = "atlas", 2
+KIND, VERSION = "atlas", 3
 # The grids of the queries that an atlas takes lie this many steps from that of its region size.
 _SERVED_STEPS = 3
+_WIDTH_IN_FORMAT_2 = 20
 
 Loaded = TypeVar("Loaded")
 
@@ -106,7 +107,8 @@ def write_settings(
             "crowding": sorted(summary.crowding.items()),
             "points": points,
             "shards": shards,
-            "world": world and {"longitude": world.longitude, "zones": plots.zone_hulls()},
+            "world": world
+            and {"longitude": world.longitude, "width": world.width, "zones": plots.zone_hulls()},
             "source": source,
         }
     )
@@ -136,7 +138,13 @@ class AtlasSettings:
         self._count = len(pages.column("xy", "f", 2)) if first else int(header["points"])
         self.shards = _rectangles([(-1e12, -1e12, 1e12, 1e12)] if first else header["shards"])
         world = header.get("world")
-        self.world = WorldFrame(int(world["longitude"])) if world else None
+        self.world = None
+        if world:
+            margin, width = (
+                margin_for(self.region_size),
+                int(world.get("width", _WIDTH_IN_FORMAT_2)),
+            )
+            self.world = WorldFrame(int(world["longitude"]), margin, width=width)
         self.zone_hulls = _rectangles(world["zones"] if world else [])
         if not (
             MIN_REGION_SIZE <= self.region_size <= MAX_REGION_SIZE

@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import NDArray
 from ..regions.grid import CellIndex, Ints, cell_keys, cells_of
 from ..regions.points import Bounds
-from .zones import zones_at
+from ..regions.zones import zones_at
 
 # The work of a shard, in points. Thinly settled land costs more, so each plot counts as some too.
 SHARD_WORK = 200_000

@@ -7,7 +7,7 @@ import math
 from shapely.geometry import box as rectangle
 from shapely.geometry.base import BaseGeometry
 
-from ..errors import InputError
+from ..errors import InputError, LimitError
 from ..language import tr
 from ..model.network import Network
 from ..regions.grid import cell_size_for
@@ -17,6 +17,9 @@ MIN_REGION_SIZE, MAX_REGION_SIZE = 10.0, 1_000_000.0
 
 # A query may be this many times smaller or larger than the region size, and twice that in length.
 _SPREAD = 2.0
+# In region sizes: half of the longest result, the reach of its surroundings, and room to move.
+_MARGIN = 16
+_MAX_SIZE_IN_ZONES = 25_000
 
 
 def check_region_size(region_size: float) -> None:
@@ -27,6 +30,18 @@ def check_region_size(region_size: float) -> None:
                 MIN_REGION_SIZE, MAX_REGION_SIZE, region_size
             )
         )
+
+
+def margin_for(region_size: float) -> float:
+    """How many metres each zone of an atlas of the world reaches beyond its edges."""
+    if region_size > _MAX_SIZE_IN_ZONES:
+        raise LimitError(
+            tr(
+                "The points span several zones of the world, so REGION_SIZE can be at most {:,} "
+                "metres. Set a smaller one."
+            ).format(_MAX_SIZE_IN_ZONES)
+        )
+    return _MARGIN * region_size
 
 
 def cell_sizes(region_size: float, model: Network, steps: int = 1) -> list[float]:

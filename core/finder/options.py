@@ -137,6 +137,8 @@ class Where:
     exclude: Sequence[BaseGeometry] = ()
     exclude_distance: float = 0
     exclude_query: bool | None = None
+    # Shapes that count as better results, such as one's copy across a seam of the world's plane.
+    taken: Sequence[BaseGeometry] = ()
 
     def leaves_out(self, own_layer: bool) -> bool:
         """Whether results keep off a query, which is read from the searched layer or not."""

@@ -100,7 +100,7 @@ def best_rectangles(
 def footprints(comparison: Comparison, where: Where) -> list[BaseGeometry]:
     """The query and those of its examples that results keep off."""
     query = comparison.query
-    shapes = list(query.unlike)
+    shapes = [*query.unlike, *where.taken]
     if where.leaves_out(comparison.on_own_layer):
         shapes.append(query.ground)
         if comparison.layers.measure.seeks_kind or where.exclude_query or query.like_any:

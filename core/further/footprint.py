@@ -46,6 +46,14 @@ class Footprint(NamedTuple):
         east, north, west, south = self.reaches[::4].tolist()
         return -west - 0.5, -south - 0.5, east + 0.5, north + 0.5
 
+    def corners(self) -> NDArray[np.float64]:
+        """The vertices (n, 2) of the outline, without the margin."""
+        if not np.isfinite(self.reaches).all():
+            return np.empty((0, 2))
+        sides = np.stack([_NORMALS, np.roll(_NORMALS, 1, axis=0)], axis=1)
+        reaches = np.column_stack([self.reaches, np.roll(self.reaches, 1)])
+        return np.asarray(np.linalg.solve(sides, reaches[..., None])[..., 0])
+
     def holds(self, xy: NDArray[np.float64], beyond: float = 0) -> NDArray[np.bool_]:
         """Whether each position lies inside, or at most so many metres `beyond` the margin."""
         limits = self.reaches + self.margin + beyond

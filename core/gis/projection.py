@@ -34,6 +34,7 @@ from ..regions.metric import (
     unwrapped,
 )
 from ..regions.spikes import polygons, without_spikes
+from ..regions.zones import Frame
 
 # A straight edge bends from one CRS to another: by about a metre over this length.
 _STRAIGHT = 5_000
@@ -151,7 +152,7 @@ def in_degrees(
 
 def to_geometry(
     shape: BaseGeometry,
-    frame: MetricFrame,
+    frame: Frame,
     crs: QgsCoordinateReferenceSystem,
     context: QgsCoordinateTransformContext,
 ) -> QgsGeometry:

@@ -16,6 +16,7 @@ from ..arrays import NDArray
 from ..errors import InputError
 from ..language import tr
 from ..progress import SILENT, Progress
+from .points import Bounds
 from .spikes import polygons, valid
 
 Coordinates = NDArray[np.float64]
@@ -187,6 +188,12 @@ def band(longitude: float, reach: float) -> Polygon:
 def bounds_of(shapes: Sequence[BaseGeometry]) -> NDArray[np.float64]:
     """The bounds (n, 4) of some shapes, with NaN for an empty one."""
     return np.reshape([shape.bounds or (np.nan,) * 4 for shape in shapes], (-1, 4))
+
+
+def padded(bounds: Bounds, margin: float) -> Bounds:
+    """A rectangle with each edge moved out."""
+    west, south, east, north = bounds
+    return west - margin, south - margin, east + margin, north + margin
 
 
 def middles(shapes: Sequence[BaseGeometry]) -> Coordinates:

@@ -8,8 +8,6 @@ from shapely.geometry import box
 from similar_regions.core.regions.metric import MetricFrame
 from towns import clustered
 
-# The first two make 10° E the median. Seams then lie at 20° E and on the antimeridian, and each
-# has a town on it.
 TOWNS = {
     "home": (10.0, 50.0),
     "south": (10.2, -3.0),
@@ -38,6 +36,13 @@ def world():
         lonlat.append(in_degrees(town, np.vstack([quarter, rest.xy])))
         labels += trades + [rest.attributes.labels[each] for each in rest.attributes.categories]
     return np.vstack(lonlat).round(7), labels
+
+
+def on_seams():
+    """`world`, and farms that make 15° E the median. Seams then cross all towns but two."""
+    lonlat, labels = world()
+    farms = np.random.default_rng(0).uniform((14.9, 59.9), (15.1, 60.1), (400, 2))
+    return np.vstack([lonlat, farms]), labels + ["farm"] * len(farms)
 
 
 def quarter_in(town, frame):

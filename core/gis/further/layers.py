@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from ...errors import InputError
 from ...finder import Similarity
 from ...further import FurtherLayer, LayerReading
+from ...further.zoned import in_frame
 from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.metric import MetricFrame
+from ...regions.zones import Frame
 from ..sources.bands import RasterSnapshot
 from ..sources.snapshot import Snapshot
 from .rasters import RasterSource
@@ -36,18 +39,16 @@ class ChosenLayers:
                 ).format(len(self.layers), len(self.counterparts))
             )
 
-    def view(self, frame: MetricFrame, progress: Progress = SILENT) -> tuple[FurtherLayer, ...]:
+    def view(self, frame: Frame, progress: Progress = SILENT) -> tuple[FurtherLayer, ...]:
         """A layer for each rule, in a frame. Safe on a worker, and quick if nothing has changed."""
         return self._view(self.layers, frame, progress)
 
-    def reference_view(
-        self, frame: MetricFrame, progress: Progress = SILENT
-    ) -> tuple[FurtherLayer, ...]:
+    def reference_view(self, frame: Frame, progress: Progress = SILENT) -> tuple[FurtherLayer, ...]:
         """The same for the reference. Without counterparts, the layers themselves cover it."""
         return self._view(self.counterparts or self.layers, frame, progress)
 
     def added_to(
-        self, similarity: Similarity, frame: MetricFrame, progress: Progress = SILENT
+        self, similarity: Similarity, frame: Frame, progress: Progress = SILENT
     ) -> Similarity:
         """The similarity with these layers, for points in a frame."""
         return replace(similarity, layers=self.view(frame, progress))
@@ -95,17 +96,21 @@ class ChosenLayers:
         ]
 
     def _view(
-        self, layers: Sequence[FurtherSnapshot], frame: MetricFrame, progress: Progress
+        self, layers: Sequence[FurtherSnapshot], frame: Frame, progress: Progress
     ) -> tuple[FurtherLayer, ...]:
-        count = len(self.rules)
-        return tuple(
-            _opened(layers[rule.position], rule, frame, progress.part(at / count, (at + 1) / count))
-            for at, rule in enumerate(self.rules)
-        )
+        count, found = len(self.rules), []
+        for at, rule in enumerate(self.rules):
+            # Each zone of the world's plane has the same remarks on a layer.
+            warnings: list[str] = []
+            part = replace(progress.part(at / count, (at + 1) / count), warn=warnings.append)
+            found.append(in_frame(frame, partial(_opened, layers[rule.position], rule, part)))
+            for warning in dict.fromkeys(warnings):
+                progress.warn(warning)
+        return tuple(found)
 
 
 def _opened(
-    layer: FurtherSnapshot, rule: LayerRule, frame: MetricFrame, progress: Progress
+    layer: FurtherSnapshot, rule: LayerRule, progress: Progress, frame: MetricFrame
 ) -> FurtherLayer:
     if not isinstance(layer, RasterSnapshot):
         source = vector_source(layer, rule.field, rule.reading, frame, progress)

@@ -17,6 +17,7 @@ from ...language import tr
 from ...progress import Progress
 from ...regions.metric import MetricFrame, middles
 from ...regions.points import Points
+from ...regions.zones import ONE_FRAME
 from ..further.layers import ChosenLayers
 from ..projection import eastward, to_geometry
 from ..sources.fields import FieldEncoder
@@ -24,7 +25,6 @@ from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain
 from .names import Naming, likely_name_field
-from .queries import HALF_WIDTH
 from .request import DEFAULT_RADIUS, check_radius, outlined
 
 
@@ -56,7 +56,7 @@ class OpenedAreas:
         if outlines:
             lonlat = middles([shape for shape in outlines if not shape.is_empty])
             # The layer's own frame gives an area the same grid, whichever others come with it.
-            if np.median(self.frame.offset(lonlat)) > HALF_WIDTH:
+            if np.median(self.frame.offset(lonlat)) > ONE_FRAME:
                 self.frame = MetricFrame.around(*lonlat.T)
         self.points = reading.view(self.frame)
         if not len(self.points):

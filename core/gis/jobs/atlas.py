@@ -6,37 +6,33 @@ All but `atlas_file` are safe on a worker.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry
+from qgis.core import QgsCoordinateReferenceSystem
 from shapely.geometry.base import BaseGeometry
 
 from ...atlas.build import write_atlas
 from ...atlas.file import Atlas, open_atlas
 from ...atlas.search import search_atlas
-from ...atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, query_sizes
-from ...atlas.zones import WorldFrame, needs_zones
+from ...atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, margin_for, query_sizes
 from ...errors import InputError, SimilarRegionsError
 from ...finder import Answer, Measure, Query, Similarity, Where
+from ...finder.geographic import FramedQueries
 from ...language import tr
 from ...progress import SILENT, Progress
-from ...regions.metric import MetricFrame
+from ...regions.metric import MetricFrame, middles, padded
+from ...regions.points import Points
+from ...regions.zones import Frame, WorldFrame, fits
 from ..further.layers import ChosenLayers
-from ..outputs.results import MappedAnswer
-from ..projection import to_geometry, wgs84
+from ..projection import wgs84
 from ..sources.fields import AttributeFields
-from ..sources.reading import load_layer, read_layer
+from ..sources.reading import load_layer
 from ..sources.snapshot import Snapshot
-from .queries import PlacedQuery, place_queries
-from .request import AreaInDegrees, AtlasFile, SearchRequest
+from .request import AtlasFile, SearchRequest
 from .searched import READING, Searched
-from .world import WorldMap
-from .zones import AreaInZone, Zone
 
 # From this many points on, an atlas saves a noticeable wait.
 LARGE_LAYER = 200_000
@@ -80,13 +76,14 @@ def build_atlas(
     progress: Progress = SILENT,
     further: ChosenLayers = _NO_LAYERS,
 ) -> AtlasInfo:
-    """Index a layer, in zones if it is too wide for one frame. Further layers have only one."""
+    """Index a layer, in zones if it is too wide for one frame."""
     check_region_size(region_size)
-    reading = (read_layer if further.layers else load_layer)(layer, fields, progress.part(0, 0.1))
+    reading = load_layer(layer, fields, progress.part(0, 0.1))
+    frame, lonlat = reading.frame, reading.lonlat
     source = {
         "name": layer.name,
         "crs": _definition(layer.crs),
-        "longitude": reading.frame.longitude,
+        "longitude": frame.longitude,
         "fields": asdict(fields),
         "categories": reading.report.categories,
         "digest": reading.digest,
@@ -94,11 +91,12 @@ def build_atlas(
         "stamp": _stamp(layer, fields),
         "further": further.saved(),
     }
-    similarity = further.added_to(similarity, reading.frame, progress.part(0.1, 0.1))
-    longitude, lonlat = reading.frame.longitude, reading.lonlat
-    wide = not further.layers and needs_zones(longitude, lonlat)
-    world = WorldFrame(longitude) if wide else None
-    points = reading.at(np.round(world.to_metres(*lonlat.T), 3)) if world else reading.points
+    if fits(frame, lonlat):
+        world, points = None, reading.points
+    else:
+        world = WorldFrame.holding(int(frame.longitude), lonlat, margin_for(region_size))
+        points = Points(world.project(lonlat), reading.attributes, reading.weights)
+    similarity = further.added_to(similarity, world or frame, progress.part(0.1, 0.1))
     write_atlas(path, points, similarity, region_size, source, progress.part(0.1, 1), world)
     return describe_atlas(path)
 
@@ -133,7 +131,7 @@ def source_changed(path: str | Path, layer: Snapshot, progress: Progress = SILEN
 
 
 class SearchedAtlas(Searched):
-    """An open atlas in one frame. Queries are read from it unless their layer differs."""
+    """An open atlas. Queries are read from it unless their layer differs."""
 
     def __init__(
         self,
@@ -155,79 +153,36 @@ class SearchedAtlas(Searched):
         super().__init__(request, progress)
         self._atlas, self.crs, self.context = atlas, crs, request.queries.source.context
         self.further = request.further.ruled_by(atlas.source.get("further", {}))
+        source, own_layer = None, True
         if reference and not _same_content(atlas, reference, progress.part(0, READING / 2)):
-            self.query_reading = load_layer(
-                reference, info.fields, progress.part(READING / 2, READING)
-            )
-            self.own_layer = _hidden(reference.identity) == atlas.source["identity"]
-            if self.own_layer:
+            source = load_layer(reference, info.fields, progress.part(READING / 2, READING))
+            own_layer = _hidden(reference.identity) == atlas.source["identity"]
+            if own_layer:
                 progress.warn(
                     tr("“{}” has changed since the atlas was built.").format(reference.name)
                 )
+        self.frame = atlas.frame
+        self.queries = FramedQueries(self._in_degrees(source, own_layer), self.frame, None)
+        hulls = [padded(hull, margin_for(atlas.region_size)) for hull in atlas.zone_hulls]
+        self.where = request.area.read(progress).where(self.frame, progress, hulls)
+        self._from_reference = source is not None
 
-    def zones(self, area: AreaInDegrees) -> list[Zone]:
-        return [Zone(MetricFrame(int(self._atlas.source["longitude"])))]
-
-    def place(self, frames: Sequence[MetricFrame]) -> list[PlacedQuery]:
+    def frame_of(self, outline: BaseGeometry) -> Frame:
         """Without counterparts, the atlas's own layers are read, which lie in its own frame."""
-        if not self._atlas.layers or self.further.counterparts:
-            return super().place(frames)
-        placed = place_queries(self.request.queries, self.outlines, self.query_reading, frames)
-        if any(query.frame not in frames for query in placed):
+        if not (self._from_reference and self._atlas.layers) or self.further.counterparts:
+            return super().frame_of(outline)
+        if isinstance(self.frame, MetricFrame) and not fits(self.frame, middles([outline])):
             raise InputError(
                 tr(
                     "The atlas has further layers, which do not reach the query. Give the "
                     "query's own in REFERENCE_LAYERS, in this order: {}."
                 ).format(", ".join(_info(self._atlas).layers))
             )
-        return placed
+        return self.frame
 
-    def find(self, frame: MetricFrame, query: Query, where: Where, progress: Progress) -> Answer:
+    def find(self, query: Query, where: Where, progress: Progress) -> Answer:
         search, shortlist = self.request.search, self.request.shortlist
         return search_atlas(self._atlas, query, where, search, shortlist, progress)
-
-
-class SearchedWorld(SearchedAtlas):
-    """An atlas in zones. They lie on one plane, so one search covers them all."""
-
-    @cached_property
-    def _map(self) -> WorldMap:
-        return WorldMap(self._atlas)
-
-    @cached_property
-    def _marked(self) -> list[list[BaseGeometry]]:
-        """The liked and the disliked shapes."""
-        queries = self.request.queries
-        return [
-            [
-                self._map.placed(each, queries.radius)
-                for each in queries.outlines_of(layer, self.progress)
-            ]
-            if layer
-            else []
-            for layer in (queries.like, queries.unlike)
-        ]
-
-    def where(self, area: AreaInDegrees | AreaInZone, frame: MetricFrame) -> Where:
-        return self._map.where(lambda zone: area.where(zone, self.progress))
-
-    def mapped(self, query: PlacedQuery, answer: Answer, frame: MetricFrame) -> MappedAnswer:
-        def drawn(shapes: Iterable[BaseGeometry]) -> list[QgsGeometry]:
-            return [to_geometry(*self._map.lifted(each), self.crs, self.context) for each in shapes]
-
-        shape = answer.query.shape
-        framed = (shape, query.frame) if query.source else self._map.lifted(shape)
-        own = to_geometry(*framed, self.crs, self.context)
-        places = drawn(match.place.shape for match in answer.matches)
-        examples = [own, *drawn(each.shape for each in answer.examples[1:])]
-        unliked = drawn(answer.unliked)
-        return MappedAnswer(query.name, answer, self.crs, own, places, (), examples, unliked)
-
-    def _seen(self, query: PlacedQuery, frame: MetricFrame) -> Query:
-        ground, (like, unlike) = self._map.placed(query.outline, query.radius), self._marked
-        if not query.source:
-            return Query(ground, None, like, unlike)
-        return replace(query.seen_from(query.frame, (like, unlike)), footprint=ground)
 
 
 @contextmanager
@@ -236,7 +191,7 @@ def searched_atlas(
 ) -> Iterator[SearchedAtlas]:
     """An atlas, open for the length of a search."""
     with open_atlas(file.path) as atlas:
-        yield (SearchedWorld if atlas.world else SearchedAtlas)(atlas, file.crs, request, progress)
+        yield SearchedAtlas(atlas, file.crs, request, progress)
     progress.info(
         tr(
             "The result is approximate: its distances are exact, but a better place may have "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from shapely.geometry import box
@@ -10,26 +11,44 @@ from shapely.geometry.base import BaseGeometry
 
 from ...errors import InputError, LimitError
 from ...finder import Surface
+from ...finder.geographic import AreaInDegrees, QueriesInDegrees
 from ...language import tr
 from ...limits import MAX_BANDS
 from ...progress import SILENT, Progress
-from ...regions.metric import Coordinates
+from ...regions.metric import REACH, Coordinates, MetricFrame
 from ..outputs.raster import write_surfaces
 from ..sources.reading import warn_of_distortion
-from .queries import PlacedQuery, each_query
-from .request import SearchArea, SearchRequest
-from .searched import READING, SearchedLayer
-from .zones import positions_in, zones
+from .request import NamedQuery, SearchArea, SearchRequest
+from .searched import READING, SearchedLayer, each_query
+
+# Up to this share of the points may be strays on other continents.
+_STRAYS = 0.01
+
+
+class _OneFrame(SearchedLayer):
+    """A raster has one grid, so it cannot lie on the world's plane."""
+
+    frame: MetricFrame
+
+    def _frame(self, queries: QueriesInDegrees, area: AreaInDegrees, *_: Any) -> MetricFrame:
+        positions = self.reading.positions_in(area.extent)
+        frame = self.reading.frame_for(positions)
+        if not isinstance(frame, MetricFrame):
+            frame = MetricFrame.around(positions[:, 0], positions[:, 1])
+            if (frame.offset(positions) > REACH).mean() > _STRAYS:
+                raise LimitError(
+                    tr("A heat map cannot span several continents. Set EXTENT to one region.")
+                )
+        warn_of_distortion(frame, positions, self.progress)
+        return frame
 
 
 def write_heatmap(
     request: SearchRequest, path: str | Path, progress: Progress = SILENT, scores: bool = False
 ) -> None:
     """A GeoTIFF of each query's similarities or `scores`, over the area's extent or the layer."""
-    searched, shapes = (
-        SearchedLayer(request, progress),
-        SearchArea(request.area.extent).read(progress),
-    )
+    shapes = SearchArea(request.area.extent).read(progress)
+    searched = _OneFrame(request, progress, shapes)
     if len(searched.outlines) > MAX_BANDS:
         raise LimitError(
             tr(
@@ -37,10 +56,7 @@ def write_heatmap(
                 "for QUERY."
             ).format(MAX_BANDS)
         )
-    positions = positions_in(searched.reading, shapes.extent)
-    frame = zones(searched.reading, positions)[0].frame
-    warn_of_distortion(frame, positions, progress)
-    finder = searched.finder(frame)
+    frame, finder = searched.frame, searched.finder
     area = shapes.where(frame).extent or without_strays(finder.points.xy, progress)
     if not len(finder.points.inside(area.bounds)):
         raise InputError(
@@ -48,17 +64,16 @@ def write_heatmap(
                 "No point of “{}” lies in the extent. Move it onto the points, and check its CRS."
             ).format(request.layer.name)
         )
-    queries = searched.place([frame])
     # A query that fails keeps its band, empty, so that the later ones keep their numbers.
-    surfaces: dict[PlacedQuery, Surface | None] = dict.fromkeys(queries)
+    surfaces: list[Surface | None] = []
 
-    def prepare(query: PlacedQuery, progress: Progress) -> None:
-        surfaces[query] = finder.surface(searched.asked(query, frame), area, progress, scores)
+    def prepare(query: NamedQuery, progress: Progress) -> None:
+        surfaces.append(None)
+        surfaces[-1] = finder.surface(searched.queries.query(query.outline), area, progress, scores)
 
     # Surfaces are computed as they are written, and report their progress then.
-    computing = progress.part(READING, 0.9)
-    each_query(queries, prepare, computing)
-    bands = [(f"Query {query.name}", surface) for query, surface in surfaces.items()]
+    each_query(searched.outlines, prepare, progress.part(READING, 0.9))
+    bands = [(f"Query {query.name}", each) for query, each in zip(searched.outlines, surfaces)]
     write_surfaces(bands, frame, area, request.layer, path, progress.part(0.9, 1))
 
 

@@ -20,7 +20,6 @@ from ...regions.metric import Coordinates, MetricFrame
 from ..outputs.results import MappedAnswer
 from ..projection import in_degrees, to_degrees, to_geometry
 from .request import SearchRequest
-from .search import PlaceSearch
 from .searched import SearchedLayer
 
 
@@ -39,14 +38,9 @@ class LiveSearch(SearchedLayer):
     """A request's layers, read once for all the positions that its query passes through."""
 
     def __init__(self, request: SearchRequest, progress: Progress) -> None:
-        super().__init__(request, progress)
-        area = request.area.read(progress)
-        zones = self.zones(area)
-        if len(zones) > 1:
+        super().__init__(request, progress, request.area.read(progress))
+        if not isinstance(self.frame, MetricFrame):
             raise LimitError(tr("Let go of the query to search this area."))
-        self._frame = zones[0].frame
-        self._search = PlaceSearch(self, self._frame, area)
-        self._query = self.place([self._frame])[0]
         self._preview: Preview | None = None
         self._glimpse: Glimpse
         self._namer: Callable[[Sequence[QgsGeometry]], list[str]] | None = None
@@ -54,18 +48,18 @@ class LiveSearch(SearchedLayer):
     def at(self, geometry: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> MappedGlimpse:
         """The places for the query with this geometry."""
         outline = in_degrees(geometry, to_degrees(crs, self.context, "map"), small=True)
-        result = self._search.answer(replace(self._query, outline=outline), self.progress)
+        result = self.answer(self.outlines[0]._replace(outline=outline), self.progress)
         (west, south, east, north), naming = self._glimpse.bounds, self.request.naming
         if naming and not self._namer:
-            ground = to_geometry(box(*self._glimpse.bounds), self._frame, self.crs, self.context)
+            ground = to_geometry(box(*self._glimpse.bounds), self.frame, self.crs, self.context)
             self._namer = naming.namer(ground, self.crs, self.context, self.progress)
         if self._namer:
             result = replace(result, names=self._namer(result.places))
         corners = np.array([[west, south], [east, south], [east, north], [west, north]])
-        return MappedGlimpse(result, self._frame.unproject(corners), self._glimpse.scores)
+        return MappedGlimpse(result, self.frame.unproject(corners), self._glimpse.scores)
 
-    def find(self, frame: MetricFrame, query: Query, where: Where, progress: Progress) -> Answer:
+    def find(self, query: Query, where: Where, progress: Progress) -> Answer:
         if self._preview is None:
-            self._preview = self.finder(frame).preview(query, where, self.request.search, progress)
+            self._preview = self.finder.preview(query, where, self.request.search, progress)
         self._glimpse = self._preview.at(query, where, progress)
         return self._glimpse.answer

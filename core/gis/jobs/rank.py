@@ -13,28 +13,26 @@ from ...regions.metric import middles
 from ..outputs.results import MappedAnswer
 from ..projection import moved, to_geometry
 from ..sources.snapshot import Snapshot
-from .queries import PlacedQuery, check_results, each_query
-from .request import OutlinedFeature, SearchRequest, check_radius, read_outlines
-from .searched import READING, SearchedLayer
-from .zones import Zone, across_zones, zones
+from .request import NamedQuery, OutlinedFeature, SearchRequest, check_radius, read_outlines
+from .searched import READING, SearchedLayer, check_results, each_query
 
 
 def rank_candidates(
     request: SearchRequest, candidates: Snapshot, count: int = 0, progress: Progress = SILENT
 ) -> list[MappedAnswer]:
     """The `count` features of `candidates` most like each query, or all of them for 0."""
-    searched = SearchedLayer(request, progress)
     outlines = read_outlines(candidates, progress, candidates.copying(progress), small=True)
     if not outlines:
         raise InputError(
             tr("“{}” has no candidates. Choose polygons or points.").format(candidates.name)
         )
     check_radius(outlines, request.queries.radius, candidates)
+    shapes = [outline.shape for outline in outlines]
+    searched = SearchedLayer(request, progress, candidates=shapes)
     check_results(len(searched.outlines) * min(count or len(outlines), len(outlines)))
-    reading, centres = searched.reading, middles([outline.shape for outline in outlines])
-    near = [zone for zone in zones(reading, centres) if len(reading.view(zone.frame))]
-    far = len(outlines) - sum(len(zone.members) for zone in near)
-    if not near:
+    rows = searched.reading.same_continent(middles(shapes)).nonzero()[0].tolist()
+    far = len(outlines) - len(rows)
+    if not rows:
         raise InputError(
             tr(
                 "The candidates in “{}” lie on another continent than the points. Check the "
@@ -46,10 +44,8 @@ def rank_candidates(
             tr("{:,} candidates on another continent than the points are left out.").format(far)
         )
     transform = QgsCoordinateTransform(candidates.crs, searched.crs, searched.context)
-    rankings = [CandidateRanking(searched, zone, outlines, transform, count) for zone in near]
-    job = across_zones(rankings, progress, count)
-    queries = searched.place([zone.frame for zone in near])
-    results = each_query(queries, job.answer, progress.part(READING, 1))
+    ranking = CandidateRanking(searched, rows, outlines, transform, count)
+    results = each_query(searched.outlines, ranking.answer, progress.part(READING, 1))
     if not any(match.place.tally.count for each in results for match in each.answer.matches):
         progress.warn(
             tr(
@@ -61,28 +57,28 @@ def rank_candidates(
 
 
 class CandidateRanking:
-    """An ordinary ranking of one zone's candidates. `transform` leads to the layer's CRS."""
+    """Ranks some `rows` of the candidates. `transform` leads to the layer's CRS."""
 
     def __init__(
         self,
         searched: SearchedLayer,
-        zone: Zone,
+        rows: list[int],
         outlines: list[OutlinedFeature],
         transform: QgsCoordinateTransform,
         count: int,
     ) -> None:
-        self._searched, self._frame = searched, zone.frame
+        self._searched, self._frame = searched, searched.frame
         self._transform, self._count = transform, count
-        self._rows = zone.members.tolist()
+        self._rows = rows
         self._outlines = [outlines[row] for row in self._rows]
         shapes, radius = [each.shape for each in self._outlines], searched.request.queries.radius
-        self._shapes = zone.frame.place(shapes, radius, searched.progress)
+        self._shapes = searched.frame.place(shapes, radius, searched.progress)
         self._places: dict[int, QgsGeometry] = {}
 
-    def answer(self, query: PlacedQuery, progress: Progress) -> MappedAnswer:
-        searched, frame = self._searched, self._frame
-        asked = searched.asked(query, frame)
-        answer = searched.finder(frame).rank(asked, self._shapes, self._count, progress)
+    def answer(self, query: NamedQuery, progress: Progress) -> MappedAnswer:
+        searched = self._searched
+        asked = searched.queries.query(query.outline)
+        answer = searched.finder.rank(asked, self._shapes, self._count, progress)
         chosen = [match.candidate or 0 for match in answer.matches]
         matches = [
             match if self._rows[at] == at else replace(match, candidate=self._rows[at])
@@ -90,7 +86,7 @@ class CandidateRanking:
         ]
         self._places.update({at: self._place(at) for at in chosen if at not in self._places})
         return replace(
-            searched.mapped(query, replace(answer, matches=[]), frame),
+            searched.mapped(query, replace(answer, matches=[])),
             answer=replace(answer, matches=matches),
             places=[self._places[at] for at in chosen],
             candidates=[self._outlines[at].feature for at in chosen],

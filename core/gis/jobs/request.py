@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from qgis.core import QgsCoordinateReferenceSystem, QgsFeature, QgsFeatureRequest
-from shapely import ops
 from shapely.geometry.base import BaseGeometry
 
 from ...atlas.search import DEFAULT_SHORTLIST
 from ...errors import InputError, LimitError
 from ...finder import Search, Similarity, Where
+from ...finder.geographic import AreaInDegrees
 from ...language import tr
 from ...limits import MAX_QUERIES, MAX_RADIUS
 from ...progress import SILENT, Progress
-from ...regions.metric import MetricFrame
 from ...regions.spikes import polygons
 from ..further.layers import ChosenLayers
 from ..projection import in_degrees, to_degrees
@@ -34,6 +33,13 @@ class OutlinedFeature:
 
     feature: QgsFeature
     shape: BaseGeometry
+
+
+class NamedQuery(NamedTuple):
+    """A query's id, and its shape in degrees."""
+
+    name: Any
+    outline: BaseGeometry
 
 
 def read_outlines(
@@ -100,8 +106,8 @@ class Queries:
     unlike: Snapshot | None = None
     like_any: bool = False
 
-    def read(self, progress: Progress = SILENT) -> list[tuple[Any, BaseGeometry]]:
-        """The name of each query, and its shape in degrees."""
+    def read(self, progress: Progress = SILENT) -> list[NamedQuery]:
+        """Each feature that has a geometry."""
         source = self.source
         self._check_count(source.count)
         request = request_for(source, [self.id_field] if self.id_field else [])
@@ -116,38 +122,20 @@ class Queries:
             )
         check_radius(outlines, self.radius, source)
         if not self.id_field:
-            return [(outline.feature.id(), outline.shape) for outline in outlines]
+            return [NamedQuery(outline.feature.id(), outline.shape) for outline in outlines]
         index = source.index(self.id_field)
-        return [(plain(outline.feature[index]), outline.shape) for outline in outlines]
+        return [NamedQuery(plain(each.feature[index]), each.shape) for each in outlines]
 
-    def examples(
-        self, frame: MetricFrame, progress: Progress = SILENT
-    ) -> tuple[tuple[BaseGeometry, ...], tuple[BaseGeometry, ...]]:
-        """The shapes of `like` and of `unlike` in the searched layer's frame."""
-        return self._examples(self.like, frame, progress), self._examples(
-            self.unlike, frame, progress
-        )
+    def examples(self, progress: Progress) -> tuple[list[BaseGeometry], list[BaseGeometry]]:
+        """The shapes of `like` and of `unlike` in degrees."""
+        return self._examples(self.like, progress), self._examples(self.unlike, progress)
 
-    def outlines_of(self, examples: Snapshot, progress: Progress) -> list[BaseGeometry]:
-        """The shapes of `like` or of `unlike` in degrees."""
-        outlines = read_outlines(examples, progress, small=True)
-        check_radius(outlines, self.radius, examples)
-        return [outline.shape for outline in outlines]
-
-    def _examples(
-        self, layer: Snapshot | None, frame: MetricFrame, progress: Progress
-    ) -> tuple[BaseGeometry, ...]:
+    def _examples(self, layer: Snapshot | None, progress: Progress) -> list[BaseGeometry]:
         if layer is None:
-            return ()
-        shapes = tuple(frame.place(self.outlines_of(layer, progress), self.radius))
-        if any(shape.is_empty for shape in shapes):
-            raise InputError(
-                tr(
-                    "An example in “{}” lies on another continent than the searched area. "
-                    "Choose examples near it."
-                ).format(layer.name)
-            )
-        return shapes
+            return []
+        outlines = read_outlines(layer, progress, small=True)
+        check_radius(outlines, self.radius, layer)
+        return [outline.shape for outline in outlines]
 
     def _check_count(self, count: int) -> None:
         if count > MAX_QUERIES:
@@ -190,41 +178,10 @@ class SearchArea:
         """The area's shapes, before a frame is chosen."""
         exclude = read_outlines(self.exclude, progress) if self.exclude else []
         return AreaInDegrees(
-            self,
             _areas(self.extent, progress),
             _areas(self.within, progress),
             [outline.shape for outline in exclude],
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class AreaInDegrees:
-    """The shapes of a `SearchArea`."""
-
-    settings: SearchArea
-    extent: list[BaseGeometry]
-    within: list[BaseGeometry]
-    exclude: list[BaseGeometry]
-
-    def where(self, frame: MetricFrame, progress: Progress = SILENT) -> Where:
-        """The area in a frame."""
-        extent, within, exclude = (
-            tuple(shape for shape in frame.place(part, 0, progress) if not shape.is_empty)
-            for part in (self.extent, self.within, self.exclude)
-        )
-        if (self.extent and not extent) or (self.within and not within):
-            raise InputError(
-                tr(
-                    "The searched area lies far from the layer's points. Move it onto them, "
-                    "and check the CRS of both."
-                )
-            )
-        return Where(
-            extent=ops.unary_union(extent) if extent else None,
-            within=within,
-            exclude=exclude,
-            exclude_distance=self.settings.exclude_distance,
-            exclude_query=self.settings.exclude_query,
+            Where(exclude_distance=self.exclude_distance, exclude_query=self.exclude_query),
         )
 
 

@@ -2,110 +2,90 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 
-import numpy as np
 from qgis.core import QgsCoordinateReferenceSystem, QgsCoordinateTransformContext
-from shapely.geometry import MultiPolygon, box
 from shapely.geometry.base import BaseGeometry
 
-from ...finder import Answer, Finder, Query, Where
-from ...further import FurtherLayer
+from ...errors import InputError, LimitError
+from ...finder import Answer, Query, Where
+from ...finder.geographic import AreaInDegrees, FramedFinder, FramedQueries, QueriesInDegrees
 from ...language import tr
-from ...limits import MAX_SIZE_RATIO
+from ...limits import MAX_RESULTS
 from ...progress import SILENT, Progress
-from ...regions.metric import MetricFrame
-from ...regions.spikes import polygons
+from ...regions.metric import middles
+from ...regions.zones import Frame
 from ..outputs.results import MappedAnswer
 from ..projection import eastward
 from ..sources.reading import Reading, load_layer
-from .queries import Examples, PlacedQuery, place_queries
-from .request import AreaInDegrees, SearchRequest
-from .zones import AreaInZone, Zone, positions_in, zones
+from .request import NamedQuery, SearchRequest
 
 # The share of a job's progress that reading takes. In a job long enough to watch, that is little.
 READING = 0.1
-_LONG_OUTLINE = 1_000_000
-_DEGREE = 111_320
+
+Outcome = TypeVar("Outcome")
+_ANYWHERE = AreaInDegrees()
 
 
 class Searched:
-    """A request's queries, and the points that they are looked for in."""
+    """A request's queries, and the points that they are looked for in, all in one `frame`."""
 
+    frame: Frame
+    queries: FramedQueries
+    where: Where
     # Of the results.
     crs: QgsCoordinateReferenceSystem
     context: QgsCoordinateTransformContext
-    # The searched points if they are in memory, and those under the queries if they are.
-    reading: Reading | None = None
-    query_reading: Reading | None = None
-    # Whether the user's queries are on the searched layer, whichever frame they fall in.
-    own_layer = True
+    counts_eastward = False
 
     def __init__(self, request: SearchRequest, progress: Progress) -> None:
-        self.request, self.progress = request, progress
+        self.request, self.progress, self.further = request, progress, request.further
         self.outlines = request.queries.read(progress)
-        self.further = request.further
-        self._examples: dict[MetricFrame, Examples] = {}
-        self._counterparts: dict[MetricFrame, Sequence[FurtherLayer]] = {}
 
-    def zones(self, area: AreaInDegrees) -> list[Zone]:
-        """The zones that hold the points in an area."""
+    def find(self, query: Query, where: Where, progress: Progress) -> Answer:
+        """The engine's answer."""
         raise NotImplementedError
 
-    def find(self, frame: MetricFrame, query: Query, where: Where, progress: Progress) -> Answer:
-        """The engine's answer in one frame."""
-        raise NotImplementedError
+    def frame_of(self, outline: BaseGeometry) -> Frame:
+        """The frame that a query is measured in."""
+        return self.queries.frame_of(outline)
 
-    def where(self, area: AreaInDegrees | AreaInZone, frame: MetricFrame) -> Where:
-        """The rules for a search in one frame."""
-        where = area.where(frame, self.progress)
-        return replace(where, extent=where.extent and self.trimmed(where.extent, frame))
+    def answer(self, named: NamedQuery, progress: Progress) -> MappedAnswer:
+        """The places most like one query."""
+        frame = self.frame_of(named.outline)
+        query = self.queries.query(named.outline, frame)
+        where = self.queries.rules(self.where, query, frame)
+        return self.mapped(named, self.find(query, where, progress))
 
-    def trimmed(self, extent: BaseGeometry, frame: MetricFrame) -> BaseGeometry:
-        """An extent, less any part that is not worth drawing."""
-        return extent
-
-    def place(self, frames: Sequence[MetricFrame]) -> list[PlacedQuery]:
-        """The queries, measured in a searched frame where one suits them."""
-        source = self.query_reading
-        if source is not None and source is not self.reading:
-            frames = [source.frame]
-        return place_queries(self.request.queries, self.outlines, source, frames)
-
-    def asked(self, query: PlacedQuery, frame: MetricFrame) -> Query:
-        """The engine's query, with the examples, for a search in `frame`."""
-        asked = replace(
-            self._seen(query, frame),
-            same_layer=self.own_layer,
-            like_any=self.request.queries.like_any,
-        )
-        if not self.further.counterparts and query.frame == frame:
-            return asked
-        if query.frame not in self._counterparts:
-            self._counterparts[query.frame] = self.further.reference_view(query.frame, self._quiet)
-        return replace(asked, reference_layers=self._counterparts[query.frame])
-
-    def mapped(self, query: PlacedQuery, answer: Answer, frame: MetricFrame) -> MappedAnswer:
+    def mapped(self, named: NamedQuery, answer: Answer) -> MappedAnswer:
         """An answer in `crs`, with its longitudes counted as the layer counts them."""
-        result = MappedAnswer.of(query.name, answer, frame, self.crs, self.context, query.frame)
-        if not (self.reading and self.reading.eastward):
+        own = self.frame_of(named.outline)
+        result = MappedAnswer.of(named.name, answer, self.frame, self.crs, self.context, own)
+        if not self.counts_eastward:
             return result
-        places = list(map(eastward, result.places))
-        examples, unliked = (
-            list(map(eastward, each)) for each in (result.examples, result.unliked)
+        places, examples, unliked = (
+            list(map(eastward, each)) for each in (result.places, result.examples, result.unliked)
         )
         return replace(result, query=examples[0], places=places, examples=examples, unliked=unliked)
 
     def named(self, results: list[MappedAnswer]) -> list[MappedAnswer]:
-        """With the names that the request asks for."""
+        """The results with the names that the request asks for."""
         naming = self.request.naming
         return naming.named(results, self.progress) if naming else results
 
-    def _seen(self, query: PlacedQuery, frame: MetricFrame) -> Query:
-        if frame not in self._examples:
-            self._examples[frame] = self.request.queries.examples(frame, self.progress)
-        return query.seen_from(frame, self._examples[frame])
+    def _in_degrees(self, source: Reading | None, own_layer: bool) -> QueriesInDegrees:
+        asked, further, quiet = self.request.queries, self.further, self._quiet
+        return QueriesInDegrees(
+            source,
+            asked.radius,
+            *asked.examples(self.progress),
+            asked.like_any,
+            own_layer,
+            lambda frame: further.reference_view(frame, quiet),
+            bool(further.counterparts),
+        )
 
     @property
     def _quiet(self) -> Progress:
@@ -114,42 +94,83 @@ class Searched:
 
 
 class SearchedLayer(Searched):
-    """A request's layers, read, and a finder in each frame."""
+    """A request's layers, read. Results lie in an `area`, or are among some `candidates`."""
 
-    reading: Reading
-
-    def __init__(self, request: SearchRequest, progress: Progress) -> None:
+    def __init__(
+        self,
+        request: SearchRequest,
+        progress: Progress,
+        area: AreaInDegrees = _ANYWHERE,
+        candidates: Sequence[BaseGeometry] = (),
+    ) -> None:
         super().__init__(request, progress)
         layer, reference, fields = request.layer, request.queries.reference, request.fields
         self.crs, self.context = layer.crs, layer.context
-        self.own_layer = reference is None or reference.identity == layer.identity
-        half = READING if self.own_layer else READING / 2
-        self.reading = self.query_reading = load_layer(layer, fields, progress.part(0, half))
-        if reference and not self.own_layer:
-            self.query_reading = load_layer(reference, fields, progress.part(half, READING))
+        own_layer = reference is None or reference.identity == layer.identity
+        half = READING if own_layer else READING / 2
+        self.reading = source = load_layer(layer, fields, progress.part(0, half))
+        if reference and not own_layer:
+            source = load_layer(reference, fields, progress.part(half, READING))
         for line in self.further.describe():
             progress.info(tr("Further layer {}.").format(line))
-        self._finders: dict[MetricFrame, Finder] = {}
+        self.counts_eastward = self.reading.eastward
+        queries = self._in_degrees(source, own_layer)
+        shapes = [*(each.outline for each in self.outlines), *candidates]
+        length = queries.length(shapes, request.similarity)
+        self.frame = self._frame(queries, area, candidates, length)
+        self.queries = FramedQueries(queries, self.frame, self.reading)
+        similarity = self.further.added_to(request.similarity, self.frame, self._quiet)
+        self.finder = FramedFinder(self.reading, self.frame, similarity)
+        self.where = self.finder.where(area, length, progress)
 
-    def finder(self, frame: MetricFrame) -> Finder:
-        if frame not in self._finders:
-            similarity = self.further.added_to(self.request.similarity, frame, self._quiet)
-            self._finders[frame] = Finder(self.reading.view(frame), similarity)
-        return self._finders[frame]
+    def find(self, query: Query, where: Where, progress: Progress) -> Answer:
+        return self.finder.find_once(query, where, self.request.search, progress)
 
-    def zones(self, area: AreaInDegrees) -> list[Zone]:
-        return zones(self.reading, positions_in(self.reading, area.extent, area.within))
+    def _frame(
+        self,
+        queries: QueriesInDegrees,
+        area: AreaInDegrees,
+        candidates: Sequence[BaseGeometry],
+        length: float,
+    ) -> Frame:
+        return queries.frame_in(self.reading, area, middles(candidates), length)
 
-    def find(self, frame: MetricFrame, query: Query, where: Where, progress: Progress) -> Answer:
-        return self.finder(frame).find(query, where, self.request.search, progress)
 
-    def trimmed(self, extent: BaseGeometry, frame: MetricFrame) -> BaseGeometry:
-        """A vast extent less what no result can reach, since its outline is drawn cell by cell."""
-        xy = self.reading.view(frame).xy
-        if extent.length < _LONG_OUTLINE or not len(xy):
-            return extent
-        bounds = np.array([shape.bounds for _, shape in self.outlines])
-        side = (bounds[:, 2:] - bounds[:, :2]).max() * _DEGREE + 2 * self.request.queries.radius
-        margin = 2 * MAX_SIZE_RATIO * max(side, self.request.similarity.cell_size)
-        near = extent.intersection(box(*(xy.min(axis=0) - margin), *(xy.max(axis=0) + margin)))
-        return MultiPolygon(polygons(near)) if near.area else extent
+def check_results(total: int) -> None:
+    """Refuse a run whose results would fill the memory."""
+    if total > MAX_RESULTS:
+        raise LimitError(
+            tr(
+                "The queries would have {:,} results, and the limit is {:,}. Set COUNT to keep "
+                "fewer for each, or select fewer features for QUERY."
+            ).format(total, MAX_RESULTS)
+        )
+
+
+def each_query(
+    queries: Sequence[NamedQuery],
+    run: Callable[[NamedQuery, Progress], Outcome],
+    progress: Progress,
+) -> list[Outcome]:
+    """Run a job for each query. One that fails on its input is a warning, unless all of them do."""
+    outcomes: list[Outcome] = []
+    failures: list[tuple[Any, InputError]] = []
+    said: set[str] = set()
+    for number, query in enumerate(queries):
+        part = progress.part(number / len(queries), (number + 1) / len(queries))
+
+        def warn(text: str, name: Any = query.name) -> None:
+            if text not in said:
+                said.add(text)
+                progress.warn(text if len(queries) == 1 else f"Query {name}: {text}")
+
+        part.check()
+        try:
+            outcomes.append(run(query, replace(part, warn=warn)))
+        except InputError as error:
+            failures.append((query.name, error))
+    if not outcomes:
+        raise failures[0][1]
+    for name, failure in failures:
+        progress.warn(tr("Query {} has no results. {}").format(name, failure))
+    return outcomes

@@ -19,7 +19,7 @@ from qgis.core import (
 from ...attributes.labels import label_text
 from ...finder import Answer, LayerReason, Match
 from ...language import tr
-from ...regions.metric import MetricFrame
+from ...regions.zones import Frame
 from ..projection import to_geometry
 from .features import Output, joined_fields, make_feature, make_field
 
@@ -74,10 +74,10 @@ class MappedAnswer:
         cls,
         name: Any,
         answer: Answer,
-        frame: MetricFrame,
+        frame: Frame,
         crs: QgsCoordinateReferenceSystem,
         context: QgsCoordinateTransformContext,
-        query_frame: MetricFrame | None = None,
+        query_frame: Frame | None = None,
     ) -> MappedAnswer:
         """An answer that was computed in `frame`, for a query in that frame or in its own."""
         query = to_geometry(answer.query.shape, query_frame or frame, crs, context)

@@ -11,8 +11,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -20,12 +19,11 @@ import numpy as np
 from ...arrays import NDArray
 from ...attributes.columns import LabelColumn
 from ...attributes.labels import UNLABELLED
-from ...attributes.vectors import Attributes
 from ...errors import InputError
 from ...language import tr
 from ...progress import SILENT, Progress
+from ...regions.located import LocatedPoints
 from ...regions.metric import REACH, Coordinates, MetricFrame, stretch
-from ...regions.points import Points
 from ..projection import to_degrees
 from .fields import AttributeFields, FieldEncoder
 from .remarks import Report, remark_on_places
@@ -36,64 +34,23 @@ __all__ = ["AttributeFields", "Reading", "Report", "forget_layers", "load_layer"
 
 _MAX_READINGS = 8
 _MAX_CACHED_POINTS = 5_000_000
-_MAX_VIEWS = 40
 # The stretch past which a job on the whole layer draws a warning.
 _NOTICEABLE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Reading(LocatedPoints):
     """The points of a layer. `labels` are its categories, commonest first."""
 
-    frame: MetricFrame
-    lonlat: Coordinates
     report: Report
     labels: tuple[str, ...]
     digest: str
-    # Degrees of arc from the frame's meridian to the furthest point.
-    spread: float
     _ids: NDArray[np.int64]
-    _attributes: Attributes
-    _weights: NDArray[np.float64]
-    _views: dict[MetricFrame, Points] = field(default_factory=dict)
-
-    @cached_property
-    def eastward(self) -> bool:
-        """Whether the layer counts longitude from 0 to 360, as Pacific data often does."""
-        return bool(self.lonlat[:, 0].max() > 180)
-
-    @property
-    def points(self) -> Points:
-        """The points in the layer's own frame."""
-        return self.view(self.frame)
 
     @property
     def ids(self) -> NDArray[np.int64]:
         """The feature id of each of `points`."""
-        return self._ids if self.spread <= REACH else self._ids[self._reached(self.frame)]
-
-    def view(self, frame: MetricFrame) -> Points:
-        """The points that a frame reaches, as the same object each time."""
-        points = self._views.get(frame)
-        if points is None:
-            lonlat, attributes, weights = self.lonlat, self._attributes, self._weights
-            if frame != self.frame or self.spread > REACH:
-                rows = self._reached(frame)
-                lonlat, attributes, weights = lonlat[rows], attributes.take(rows), weights[rows]
-            points = Points(frame.project(lonlat), attributes, weights)
-            with _lock:
-                others = [other for other in self._views if other != self.frame]
-                if len(others) >= min(_MAX_VIEWS, 1 + _MAX_CACHED_POINTS // max(len(points), 1)):
-                    del self._views[others[0]]
-                points = self._views.setdefault(frame, points)
-        return points
-
-    def at(self, xy: Coordinates) -> Points:
-        """All the points, at these positions."""
-        return Points(xy, self._attributes, self._weights)
-
-    def _reached(self, frame: MetricFrame) -> NDArray[np.int64]:
-        return np.flatnonzero(frame.offset(self.lonlat) <= REACH)
+        return self._ids if self.spread <= REACH else self._ids[self.rows_reached(self.frame)]
 
 
 @dataclass(frozen=True)
@@ -246,6 +203,4 @@ def _interpret(
     offered = tuple(dict.fromkeys(name for column in read.values() for name in column.offered))
     members = tuple(sorted({name for column in read.values() for name in column.members}))
     report = Report(len(ids), len(labels), skipped, (*notes,), (*warnings,), offered, members)
-    frame = MetricFrame.around(*lonlat.T)
-    spread = float(frame.offset(lonlat).max())
-    return Reading(frame, lonlat, report, labels, table.digest, spread, ids, attributes, weights)
+    return Reading(lonlat, attributes, weights, report, labels, table.digest, ids)

@@ -250,9 +250,9 @@ def test_a_missing_file_and_a_later_format_say_so(tmp_path, monkeypatch):
     with pytest.raises(FileError, match="Cannot read"):
         searched(tmp_path / "new.atlas")
     with monkeypatch.context() as future:
-        future.setattr(settings, "VERSION", 3)
+        future.setattr(settings, "VERSION", 99)
         write_atlas(tmp_path / "new.atlas", make_points([(0, 0)]))
-    with pytest.raises(FileError, match=r"format 3.*Update the plugin"):
+    with pytest.raises(FileError, match=r"format 99.*Update the plugin"):
         searched(tmp_path / "new.atlas")
 
 

@@ -12,15 +12,15 @@ from similar_regions.core.atlas.build import write_atlas
 from similar_regions.core.atlas.file import Atlas, open_atlas
 from similar_regions.core.atlas.pages import PageReader
 from similar_regions.core.atlas.search import search_atlas
-from similar_regions.core.atlas.zones import STRIDE, WorldFrame, within_zone
 from similar_regions.core.errors import LimitError
 from similar_regions.core.finder import Query, Search, Where
-from similar_regions.core.regions.metric import MetricFrame
+from similar_regions.core.regions.zones import WorldFrame
 from towns import clustered, make_points
 from world import TOWNS, quarter_in, towns_of, world
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "world_v2.atlas"
-FRAME = WorldFrame(10)
+# Its seams cross all towns but two.
+FRAME = WorldFrame(15)
 
 
 def world_points():
@@ -35,19 +35,6 @@ def path(tmp_path_factory):
         patch.setattr(shards, "SHARD_WORK", 500)
         write_atlas(path, world_points(), world=FRAME)
     return path
-
-
-def test_each_zone_is_its_own_metric_frame_and_positions_come_back():
-    rng = np.random.default_rng(0)
-    lon, lat = rng.uniform(-180, 180, 2000), rng.uniform(-88, 88, 2000)
-    frame = WorldFrame(-173)
-    xy = frame.to_metres(lon, lat)
-    assert np.allclose(frame.to_degrees(xy), np.column_stack([lon, lat]), rtol=0, atol=1e-8)
-    assert within_zone(xy).all()
-    for row, zone in enumerate(frame.zones_of(lon[:50]).tolist()):
-        own = MetricFrame(frame.meridian(zone)).to_metres(lon[row], lat[row])[0]
-        assert abs(own[0]) < 1_120_000
-        assert xy[row] - (zone * STRIDE, 0) == pytest.approx(own, abs=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(5))

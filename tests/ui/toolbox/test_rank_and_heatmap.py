@@ -65,7 +65,7 @@ def test_candidates_or_an_extent_beside_the_points_do_not_pass_in_silence(tmp_pa
 
 
 def test_more_results_than_memory_holds_are_refused_at_once(monkeypatch):
-    monkeypatch.setattr("similar_regions.core.gis.jobs.queries.MAX_RESULTS", 5)
+    monkeypatch.setattr("similar_regions.core.gis.jobs.searched.MAX_RESULTS", 5)
     given = {"QUERY": squares(HOME, TWIN), "CANDIDATES": squares(HOME, TWIN, EMPTY)}
     assert len(search("rank", COUNT=2, **given).rows()) == 4
     with pytest.raises(QgsProcessingException, match="6 results, and the limit is 5"):

@@ -8,7 +8,7 @@ from qgis.core import QgsProcessingException
 from layers import make_layer, run
 from similar_regions.core.gis.jobs.atlas import describe_atlas, source_changed
 from similar_regions.core.gis.sources.snapshot import snapshot
-from world import TOWNS, town_at, world
+from world import TOWNS, on_seams, town_at, world
 
 FROM_COMMAND = str(Path(__file__).parents[2] / "fixtures" / "world_v2.atlas")
 DEGREES = "EPSG:4326"
@@ -25,7 +25,7 @@ def areas(*bounds):
 
 @pytest.fixture(scope="module")
 def built(qgis_app, tmp_path_factory):
-    layer = make_layer(*world(), "kind:string", DEGREES)
+    layer = make_layer(*on_seams(), "kind:string", DEGREES)
     path = str(tmp_path_factory.mktemp("atlas") / "world.atlas")
     return run("buildatlas", INPUT=layer, CATEGORY_FIELDS=["kind"], OUTPUT=path)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from qgis.PyQt.QtCore import QCoreApplication, QLocale
 
+from ..core.attributes.wording import label_words
 from ..core.finder import Match
 from ..core.gis.outputs.results import MappedAnswer
 
@@ -66,7 +67,7 @@ def tooltip(paragraphs: Iterable[str]) -> str:
 
 
 def category(label: str) -> str:
-    return label or translate("Wording", "(no category)")
+    return label_words(label, capital=True) if label else translate("Wording", "(no category)")
 
 
 def quality(match: Match) -> str:

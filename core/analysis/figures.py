@@ -9,8 +9,8 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
+from ..attributes.wording import short_label
 from ..embedding.further_grid import LayerGrid
-from ..explain.places import short_label
 from ..further import FurtherLayer, LayerReading
 from ..further.binning import CHANNELS, KNOWN, TOTAL, known_area
 from ..progress import Progress

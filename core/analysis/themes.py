@@ -10,8 +10,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..attributes.labels import label_key
-from ..attributes.lexicon import bundled_lexicon
-from ..explain.places import short_label
+from ..attributes.wording import short_label
 from ..finder.layers import PreparedLayers
 from ..regions.points import Points
 
@@ -58,7 +57,7 @@ class CategoryTree:
         families: tuple[str, ...] = ()
         family_of = np.full(len(groups), NO_FAMILY, np.int64)
         if similarity.match_labels and prepared.labels.worded:
-            lexicon = bundled_lexicon()
+            lexicon = prepared.lexicon
             shares = lexicon.read(labels, [totals[group] for group in groups]).family_shares
             families = tuple(lexicon.families)
             family_of = np.where(shares.max(axis=1) > 0.5, shares.argmax(axis=1), family_of)

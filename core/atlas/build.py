@@ -51,6 +51,7 @@ def write_atlas(
     similarity = for_atlas(similarity, progress)
     layers, count = PreparedLayers(points, similarity), len(points)
     summary = summary_of(layers, region_size)
+    layers.tell_of_labels(progress)
     if world:
         points = replace(world, margin=margin_for(region_size)).with_margins(points)
         layers = PreparedLayers(points, similarity)

@@ -32,13 +32,15 @@ class Emphasis:
 
     Categories with one key in `groups` count as one, and the user's `weights` are by group. If the
     query is from another layer, `shared` holds the groups that both layers have, and that layer
-    ends `known_margin` cells beyond the query.
+    ends `known_margin` cells beyond the query. `placeholders` are labels such as `yes`, which name
+    no category.
     """
 
     profile: LayerProfile
     weights: Mapping[str, float] = field(default_factory=dict)
     groups: Mapping[str, str] = field(default_factory=dict)
     shared: Container[str] | None = None
+    placeholders: Container[str] = ()
     known_margin: float = math.inf
 
     def by_group(self, keys: Sequence[str], sums: NDArray[np.float64]) -> dict[str, float]:
@@ -51,8 +53,8 @@ class Emphasis:
         return dict(sorted(totals.items()))
 
     def compares(self, group: str) -> bool:
-        """Whether both layers have a group."""
-        return self.shared is None or group in self.shared
+        """Whether a group is a real category that both layers have."""
+        return (self.shared is None or group in self.shared) and group not in self.placeholders
 
     def against_usual(
         self, queries: RegionVectors

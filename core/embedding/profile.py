@@ -60,6 +60,21 @@ class LayerProfile:
         """Each key's place in `keys`."""
         return {key: row for row, key in enumerate(self.keys)}
 
+    def joined(self, renamed: Mapping[str, str]) -> LayerProfile:
+        """The profile once some keys are `renamed`. Categories that get one key become one."""
+        new = [renamed.get(key, key) for key in self.keys]
+        if new == list(self.keys):
+            return self
+        rows = {key: row for row, key in enumerate(sorted(set(new)))}
+        members, weights = [rows[key] for key in new], self.totals + 1e-12
+        sums = np.zeros((len(rows), self.groups.shape[1]))
+        np.add.at(sums, members, self.groups * weights[:, None])
+        totals, groups = (
+            np.bincount(members, self.totals),
+            sums / np.bincount(members, weights)[:, None],
+        )
+        return LayerProfile(self.unit, tuple(rows), totals, slots_by(totals), groups)
+
     def groups_of(self, keys: tuple[str, ...]) -> NDArray[np.float64]:
         """`groups` for any categories. An unknown one counts as the layer's average point."""
         if keys == self.keys or not self.groups.shape[1]:

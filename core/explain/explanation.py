@@ -1,123 +1,250 @@
-"""Why a place matches, in sentences that a client can read."""
+"""Why a place matches: a few categories for a row of results, and sentences for a reader."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
+import numpy as np
+
+from ..attributes.wording import label_words, short_label
 from ..language import tr
-from .arrangement import Arrangement
-from .contrast import Background, Contrast
-from .places import Gap, Place, short_label
+from ..regions.grid import cell_keys, cells_of
+from .contrast import NOTABLE, Background, Contrasts, Pairs
+from .places import Gap, Place
 
+# Places, and places times categories, that are compared at a time.
+_PLACES, _PAIRS = 512, 2**21
+# The most categories in one sentence, and in the chart.
 _NAMED, _BARS = 3, 10
+# One bar this many times as long as the other is always worth a word.
+_LARGE = 3
+# Fewer points than this have no arrangement to speak of.
+_ENOUGH = 12
+# A place is divided into about this many squares.
+_SQUARES = 25
+# Below this `spread` points are bunched, and below this `width` they form a line.
+_BUNCHED, _LINE, _BROAD = 0.3, 0.35, 0.55
+
+
+class Caption(NamedTuple):
+    """What both places have most of, what differs, and what both have unusually much of."""
+
+    shared: str
+    differs: str
+    distinct: str
+
+
+class Captions:
+    """The captions of many places of one layer at once. The arguments are as in `Match`."""
+
+    def __init__(
+        self,
+        query: Place,
+        sought: Place,
+        places: Sequence[Place],
+        background: Background,
+        beyond_chance: bool,
+    ) -> None:
+        self._query, self._sought, self._places = query, sought, places
+        self._background, self._beyond_chance = background, beyond_chance
+
+    def row(self, number: int, in_words: bool = False) -> Caption:
+        """One place's caption, with labels as the layer spells them or `in_words`."""
+        shared, differences, distinct = self._rows[number]
+        name = label_words if in_words else short_label
+        more, fewer = self._patterns
+        differs = [
+            (more if count > query else fewer).format(name(label), _amount(count), _amount(query))
+            for label, query, count in differences
+        ]
+        most, unusual = (", ".join([name(gap[0]) for gap in gaps]) for gaps in (shared, distinct))
+        return Caption(most, ", ".join(differs), unusual)
+
+    @cached_property
+    def _patterns(self) -> tuple[str, str]:
+        return tr("more {} ({} vs {})"), tr("fewer {} ({} vs {})")
+
+    @cached_property
+    def _rows(self) -> list[tuple[list[Gap], ...]]:
+        places = self._places
+        step = min(max(_PAIRS // (len(places[0].tally.keys) + 1), 1), _PLACES)
+        starts = range(0, len(places), step)
+        return [each for start in starts for each in self._of(places[start : start + step])]
+
+    def _of(self, places: Sequence[Place]) -> list[tuple[list[Gap], ...]]:
+        contrasts = Contrasts(self._sought, places, self._background)
+        same = self._query is self._sought and self._background.shared is None
+        unshared = Background(placeholders=self._background.placeholders)
+        pairs = contrasts.pairs if same else Pairs(self._query, places, unshared)
+        wanted, found = pairs.amounts
+        if self._beyond_chance:
+            differences = contrasts.differences(_NAMED)
+        else:
+            differences = pairs.strongest(np.abs(np.sqrt(wanted) - np.sqrt(found)), _NAMED)
+        shared = pairs.strongest(np.minimum(wanted, found), _NAMED)
+        return list(zip(shared, differences, contrasts.distinct(_NAMED)))
 
 
 class Explanation:
-    """A place against what was searched for. Each part is worked out when it is first read."""
+    """A place against what was searched for: `sentences`, and the `gaps` for a chart beside them.
+
+    Every large difference that the chart shows is told or accounted for, so the two agree.
+    """
 
     def __init__(self, sought: Place, place: Place, background: Background) -> None:
         self._sought, self._place, self._background = sought, place, background
-        self.contrast = Contrast(sought, place, background)
+        self._contrast = contrast = Contrasts(sought, [place], background)
+        self._commonest = contrast.pairs.strongest(contrast.pairs.amounts.max(axis=0))[0]
+        self._distinct, self._signature = contrast.distinct(_NAMED)[0], contrast.signature()[0]
+        self._lacking, self._surplus = _split(contrast.differences()[0])
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        """The categories worth a chart: those that the sentences name, and then the commonest."""
+        named = [*self._distinct, *self._lacking, *self._surplus, *self._signature[:_NAMED]]
+        # However much is named, the longest bars are there too.
+        gaps = dict.fromkeys([*named[: 3 * _NAMED], *self._commonest[:1], *named, *self._commonest])
+        return list(gaps)[:_BARS]
 
     @cached_property
     def sentences(self) -> list[str]:
-        """What both have, what differs beyond chance, the arrangement and the surroundings."""
-        if not len(self._place.points):
+        """What both have, what differs, and whatever is notable in its layout and surroundings."""
+        if not self._place.tally.count:
             return [tr("It holds no points.")]
-        parts = (*self._categories(), self._density(), self._arrangement(), *self._surroundings())
-        return list(filter(None, parts))
+        parts = self._likeness(), *self._differences(), self._density(), self._arrangement()
+        sentences = list(filter(None, [*parts, *self._surroundings()]))
+        counts = _count(self._place.size), _count(self._sought.size)
+        return sentences or [tr("It holds {} points, and the query {}.").format(*counts)]
 
-    @property
-    def gaps(self) -> list[Gap]:
-        """The categories worth a chart: those that the sentences name, and then the commonest."""
-        contrast = self.contrast
-        lacking, surplus = _split(contrast.differences)
-        named = [*contrast.distinct[:_NAMED], *lacking, *surplus, *contrast.signature[:_NAMED]]
-        return list(dict.fromkeys([*named, *contrast.commonest]))[:_BARS]
-
-    def _categories(self) -> list[str]:
-        contrast = self.contrast
-        if not len(contrast):
-            return [tr("The two layers have none of these places' categories in common.")]
+    def _likeness(self) -> str:
+        if not len(self._contrast.pairs.owners):
+            return tr("The two layers have none of these places' categories in common.")
         if len(self._background.usual) < 2:
+            return ""
+        if self._distinct:
+            return tr("Like the query, it stands out for: {}.").format(_listed(self._distinct))
+        missed = [gap for gap in self._signature[:_NAMED] if NOTABLE * gap.count < gap.query]
+        if missed:
+            return tr("It does not stand out for what the query does: {}.").format(_names(missed))
+        both = [gap for gap in self._commonest[:_NAMED] if gap.query and gap.count]
+        return tr("Both places have: {}.").format(_listed(both)) if both else ""
+
+    def _differences(self) -> list[str]:
+        if len(self._background.usual) < 2 or not self.gaps:
             return []
-        lacking, surplus = _split(contrast.differences)
+        contrast, told = self._contrast, [*self._lacking, *self._surplus]
+        rest = [gap for gap in contrast.unequal()[0] if gap in self.gaps and gap not in told]
+        if not told and not rest and contrast.same_mix()[0]:
+            return [tr("No category differs by more than chance would explain.")]
+        # Smaller differences between the bars need no word beside the large ones.
+        rest = [gap for gap in rest if not told or _LARGE * min(gap[1:]) < max(gap[1:])]
+        scaled = contrast.unequal(scaled=True)[0]
+        by_layer = [gap for gap in rest if gap not in scaled]
+        rest = [gap for gap in rest if gap in scaled]
+        other = tr("The counts also differ for: {}.") if told else tr("The counts differ for: {}.")
+        if not told and contrast.same_mix()[0] and contrast.densities()[0] != 1:
+            other = tr("It has much the same mix as the query, in other numbers: {}.")
         rows = (
-            (tr("Like the query, it stands out for: {}."), contrast.distinct[:_NAMED]),
-            (tr("It has less of: {}."), lacking),
-            (tr("It has more of: {}."), surplus),
+            (tr("It has less of: {}."), self._lacking),
+            (tr("It has more of: {}."), self._surplus),
+            (other, rest[:_NAMED]),
+            (tr("These differ only as much as the two layers do: {}."), by_layer[:_NAMED]),
         )
-        sentences = [text.format(_listed(gaps)) for text, gaps in rows if gaps]
-        if contrast.signature and not contrast.distinct:
-            text = tr("It does not stand out for what the query does: {}.")
-            sentences.insert(0, text.format(_names(contrast.signature[:_NAMED])))
-        if contrast.same_mix and not contrast.differences:
-            sentences.append(tr("Its mix of categories has no large difference beyond chance."))
-        return sentences
+        return [text.format(_listed(gaps)) for text, gaps in rows if gaps]
 
     def _density(self) -> str:
-        ratio = self.contrast.density
+        ratio = float(self._contrast.densities()[0])
         if ratio in (0, 1, float("inf")):
             return ""
-        if self._background.factor != 1:
-            if ratio > 1:
-                return tr("Against its own layer, it is about {} times as dense.").format(
-                    _few(ratio)
-                )
-            return tr("Against its own layer, it is about {:.0%} as dense.").format(ratio)
         if ratio > 1:
-            return tr("It is about {} times as dense as the query.").format(_few(ratio))
-        return tr("It is only about {:.0%} as dense as the query.").format(max(ratio, 0.01))
+            text = tr("It is about {} times as dense as the query.")
+            figure = _count(round(2 * ratio) / 2)
+        else:
+            text, figure = (
+                tr("It is only about {} as dense as the query."),
+                f"{max(ratio, 0.01):.0%}",
+            )
+        if self._background.factor != 1:
+            return f"{text.format(figure)} {tr('That allows for what is usual in each layer.')}"
+        return text.format(figure)
 
     def _arrangement(self) -> str:
         own, query = Arrangement.of(self._place), Arrangement.of(self._sought)
         if not own or not query:
             return ""
-        alike = {
-            "line": tr("As in the query, its points lie along a line."),
-            "bunched": tr("As in the query, its points are bunched in a small part of it."),
-            "clustered": tr("As in the query, its points lie in clusters."),
-            "even": tr("As in the query, its points are spread over most of it."),
-        }
-        return {
-            "line": tr("Its points lie along a line, and the query's do not."),
-            "no line": tr("The query's points lie along a line, and its own do not."),
-            "tighter": tr("Its points are bunched more tightly than the query's."),
-            "looser": tr("Its points are spread more evenly than the query's."),
-            "": alike[own.kind]
-            if own.kind == query.kind
-            else tr("Its points are spread much as the query's are."),
-        }[own.against(query)]
+        narrowest, widest = sorted((own.width, query.width))
+        if widest < _LINE:
+            return tr("As in the query, its points lie along a line.")
+        if narrowest < _LINE and widest > _BROAD:
+            if own.width < query.width:
+                return tr("Its points lie along a line, and the query's do not.")
+            return tr("The query's points lie along a line, and its own do not.")
+        # The spread of a few points is uncertain, so it must differ by more.
+        factor = 1.3 + 3 / min(own.points, query.points) ** 0.5
+        if own.spread * factor < query.spread:
+            return tr("Its points are bunched more tightly than the query's.")
+        if query.spread * factor < own.spread:
+            return tr("Its points are spread more evenly than the query's.")
+        if max(own.spread, query.spread) < _BUNCHED:
+            return tr("As in the query, its points are bunched in a small part of it.")
+        return ""
 
     def _surroundings(self) -> list[str]:
         if not self._sought.around or not self._place.around:
             return []
         query, own = self._sought.around(), self._place.around()
-        if not query.area or not own.area:
+        if not (query.area and own.area and (query.size or own.size)):
             return []
         if not query.size or not own.size:
-            if query.size == own.size:
-                return [tr("As round the query, the ground round it holds no points.")]
             text = tr("The ground round it holds {} points, and that round the query {}.")
             return [text.format(_count(own.size), _count(query.size))]
-        contrast = Contrast(query, own, self._background)
-        ratio = contrast.density
-        if ratio == 1:
-            sentences = [tr("Its surroundings are about as busy as the query's.")]
-        elif ratio > 1:
-            sentences = [tr("Its surroundings are busier than the query's.")]
-        else:
-            sentences = [tr("Its surroundings are quieter than the query's.")]
+        contrast = Contrasts(query, [own], self._background)
+        ratio, sentences = contrast.densities()[0], []
+        if ratio > 1:
+            sentences.append(tr("Its surroundings are busier than the query's."))
+        elif ratio < 1:
+            sentences.append(tr("Its surroundings are quieter than the query's."))
         texts = tr("Nearby there is less of: {}."), tr("Nearby there is more of: {}.")
-        lists = _split(contrast.differences)
-        return sentences + [
-            text.format(_names(gaps[:2])) for text, gaps in zip(texts, lists) if gaps
-        ]
+        lists = zip(texts, _split(contrast.differences()[0]))
+        return sentences + [text.format(_names(gaps[:2])) for text, gaps in lists if gaps]
+
+
+class Arrangement(NamedTuple):
+    """How a place's points lie, in the two respects that a reader can see on a map.
+
+    `spread` is the share of the ground that the points would fill at the density round each.
+    `width` is their extent across their main direction, over that along it.
+    """
+
+    spread: float
+    width: float
+    points: float
+
+    @classmethod
+    def of(cls, place: Place) -> Arrangement | None:
+        """None if the place has too few points."""
+        if place.members:
+            known = list(filter(None, map(cls.of, place.members)))
+            return cls(*np.mean(known, axis=0).tolist()) if known else None
+        count = len(place.points)
+        if count < _ENOUGH:
+            return None
+        xy, side = place.points.xy - place.shape.bounds[:2], (place.area / _SQUARES) ** 0.5
+        # Pairs in one square, unlike occupied squares, do not depend on the number of points.
+        pairs = 0.0
+        for shift in (0, side / 2):
+            held = np.unique(cell_keys(*cells_of(xy + shift, side)), return_counts=True)[1]
+            pairs += float(held @ (held - 1.0)) / 2
+        spread = count * (count - 1) / _SQUARES / max(pairs, 1)
+        across, along = np.sqrt(np.linalg.eigvalsh(np.cov(xy.T)).clip(0))
+        # Points on one spot form no line.
+        return cls(min(spread, 1), across / along if along > side / 2 else 1.0, count)
 
 
 def _split(gaps: Sequence[Gap]) -> tuple[list[Gap], list[Gap]]:
-    """The first few of which the place has less than the query, and of which it has more."""
+    """The first few categories of which the place has less than the query, and of which more."""
     less = [gap for gap in gaps if gap.count < gap.query]
     return less[:_NAMED], [gap for gap in gaps if gap.count > gap.query][:_NAMED]
 
@@ -128,7 +255,7 @@ def _listed(gaps: Sequence[Gap]) -> str:
     return _joined(
         [
             (later if at else first).format(
-                short_label(gap.label), _count(gap.count), _count(gap.query)
+                label_words(gap.label), _count(gap.count), _count(gap.query)
             )
             for at, gap in enumerate(gaps)
         ],
@@ -137,7 +264,7 @@ def _listed(gaps: Sequence[Gap]) -> str:
 
 
 def _names(gaps: Sequence[Gap]) -> str:
-    return _joined([short_label(gap.label) for gap in gaps], gaps)
+    return _joined([label_words(gap.label) for gap in gaps], gaps)
 
 
 def _joined(texts: Sequence[str], gaps: Sequence[Gap]) -> str:
@@ -149,5 +276,6 @@ def _count(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
 
 
-def _few(ratio: float) -> str:
-    return _count(round(2 * ratio) / 2)
+@lru_cache(maxsize=1024)
+def _amount(value: float) -> str:
+    return f"{value:.0f}" if 100 <= value < 1e9 else f"{value:.3g}"

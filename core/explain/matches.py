@@ -12,10 +12,8 @@ from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
 from ..regions.points import Bounds
-from .captions import Caption, Captions
-from .contrast import Background
-from .explanation import Explanation
-from .pairs import Pairs
+from .contrast import Background, Pairs
+from .explanation import Caption, Captions, Explanation
 from .places import NOTHING, Gap, Place
 from .reasons import LayerReason
 from .scale import Scale
@@ -83,7 +81,7 @@ class Match:
     @property
     def gaps(self) -> list[Gap]:
         """Each category of either place, the commonest first."""
-        pairs = Pairs(self.query, [self.place])
+        pairs = Pairs(self.query, [self.place], Background())
         return pairs.strongest(pairs.amounts.sum(axis=0))[0]
 
     @property
@@ -97,19 +95,26 @@ class Match:
 
         A further layer comes first if it adds more than the points do, or if it has no data here.
         """
-        if not self.layers:
-            return self._caption.differs
-        least = 1 - sum(each.share for each in self.layers)
-        layers = [each.text for each in self.layers if each.share > least or not each.coverage]
-        return "; ".join(filter(None, [*layers, self._caption.differs]))
+        return self._caption.differs
 
     @property
+    def caption(self) -> Caption:
+        """`shared`, `differs` and `distinct` in words. Those three keep the layer's spelling."""
+        return self._captioned(in_words=True)
+
+    @cached_property
     def _caption(self) -> Caption:
-        if self.captioned:
-            return self.captioned[0].rows[self.captioned[1]]
-        sought = self.sought or self.query
-        alone = Captions(self.query, sought, [self.place], self.background, self.beyond_chance)
-        return alone.rows[0]
+        return self._captioned(in_words=False)
+
+    def _captioned(self, in_words: bool) -> Caption:
+        alone = self.query, self.sought or self.query, [self.place], self.background
+        captions, row = self.captioned or (Captions(*alone, self.beyond_chance), 0)
+        caption = captions.row(row, in_words)
+        if not self.layers:
+            return caption
+        least = 1 - sum(each.share for each in self.layers)
+        layers = [each.text for each in self.layers if each.share > least or not each.coverage]
+        return caption._replace(differs="; ".join(filter(None, [*layers, caption.differs])))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,7 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..language import tr
 from ..regions.points import Points
-
-_LONGEST_LABEL = 40
 
 
 class Total(NamedTuple):
@@ -36,7 +33,7 @@ class Gap(NamedTuple):
     count: float  # type: ignore[assignment]
 
 
-class PlaceTally(NamedTuple):
+class Tally(NamedTuple):
     """A place's `count` of points, and the `categories` that it holds among a layer's `keys`.
 
     `sums` (2, categories) are their amounts and their variances, as in `Total`.
@@ -49,7 +46,7 @@ class PlaceTally(NamedTuple):
     sums: NDArray[np.float64]
 
     @classmethod
-    def of(cls, points: Points) -> PlaceTally:
+    def of(cls, points: Points) -> Tally:
         attributes, amounts = points.attributes, points.amounts()
         (held,) = np.bincount(attributes.categories).nonzero()
         sums = [np.bincount(attributes.categories, each)[held] for each in (amounts, amounts**2)]
@@ -86,7 +83,7 @@ class Place:
 
     @property
     def size(self) -> float:
-        """Its number of points."""
+        """The number of points in it, or the mean of its members'."""
         return float(np.mean([each.tally.count for each in self.members or [self]]))
 
     @cached_property
@@ -94,8 +91,8 @@ class Place:
         return float(np.mean([each.shape.area for each in self.members or [self]]))
 
     @cached_property
-    def tally(self) -> PlaceTally:
-        return _mean_tally(self.members) if self.members else PlaceTally.of(self.points)
+    def tally(self) -> Tally:
+        return _mean_tally(self.members) if self.members else Tally.of(self.points)
 
     @cached_property
     def totals(self) -> dict[str, Total]:
@@ -110,7 +107,7 @@ class CountedPlace(Place):
         self,
         shape: BaseGeometry,
         area: float,
-        tally: PlaceTally,
+        tally: Tally,
         inside: Callable[[BaseGeometry], Points],
         around: Callable[[BaseGeometry], Place],
     ) -> None:
@@ -122,17 +119,7 @@ class CountedPlace(Place):
         totals = property(lambda self: self.tally.totals())
 
 
-def short_label(label: str) -> str:
-    """A label that fits a sentence."""
-    label = label or tr("unlabelled")
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
-
-
-def short_amount(value: float) -> str:
-    return f"{value:.0f}" if 100 <= value < 1e9 else f"{value:.3g}"
-
-
-def _mean_tally(places: Sequence[Place]) -> PlaceTally:
+def _mean_tally(places: Sequence[Place]) -> Tally:
     totals: dict[str, Total] = {}
     for place in places:
         for key, (label, amount, variance) in place.totals.items():
@@ -141,7 +128,7 @@ def _mean_tally(places: Sequence[Place]) -> PlaceTally:
     sums = np.reshape([total[1:] for total in totals.values()], (-1, 2)).T / len(places)
     sums = np.stack([_steady(sums[0]), sums[1] / len(places)])
     names = tuple(totals), tuple(total.label for total in totals.values())
-    return PlaceTally(places[0].tally.count, *names, np.arange(len(totals), dtype=np.int32), sums)
+    return Tally(places[0].tally.count, *names, np.arange(len(totals), dtype=np.int32), sums)
 
 
 def _steady(totals: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..attributes.placeholders import is_placeholder
+from ..attributes.wording import label_words
 from ..embedding.further_grid import LayerGrid
 from ..further import FurtherLayer, LayerReading
 from ..further.binning import CHANNELS, KNOWN, NULL, TOTAL
@@ -72,6 +74,7 @@ class LayerReason:
         if counted and len(gaps) > 1:
             gaps = [gap for gap in gaps if gap.query or gap.value] or [LayerGap("", *gaps[0][1:])]
             gaps.sort(key=lambda gap: -abs((gap.query or 0) ** 0.5 - (gap.value or 0) ** 0.5))
+            gaps.sort(key=lambda gap: is_placeholder(gap.label))
         elif query and len(gaps) > 1:
             differences = np.square(_shape_of(query) - _shape_of(place)).sum(axis=1)
             gaps = [gaps[band] for band in np.argsort(-differences, kind="stable")]
@@ -128,10 +131,14 @@ class LayerReason:
             None if first.query is None else sum(gap.query or 0 for gap in self.gaps),
             sum(gap.value or 0 for gap in self.gaps),
         )
-        if not (self.field and first.label):
+        if not self.field or is_placeholder(first.label):
             return _sized(whole, self.unit)
         if self.surface:
-            return f"{self.name}: {_sized(first, self.unit)}"
+            value, query = map(_percent, (first.value, first.query), (whole.value, whole.query))
+            return tr("{}: {} {} against {}").format(
+                self.name, value, label_words(first.label), query
+            )
+        first = first._replace(label=label_words(first.label))
         return tr("{}, with {}").format(_sized(whole, self.unit), _sized(first, self.unit))
 
 
@@ -161,6 +168,10 @@ def _sized(gap: LayerGap, unit: str) -> str:
     value, query = (_figure(each and each / size) for each in (gap.value, gap.query))
     said = tr("{} {} of {}").format(value, unit, gap.label) if unit else f"{value} {gap.label}"
     return tr("{} against {}").format(said, query)
+
+
+def _percent(part: float | None, whole: float | None) -> str:
+    return f"{part / whole:.0%}" if part is not None and whole else tr("unknown")
 
 
 def _figure(value: float | None) -> str:

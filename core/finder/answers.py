@@ -14,10 +14,10 @@ from ..arrays import NDArray
 from ..embedding.part import reach_of
 from ..embedding.target import Target
 from ..embedding.vectors import CATEGORIES
-from ..explain.captions import Captions
 from ..explain.contrast import Background
+from ..explain.explanation import Captions
 from ..explain.matches import Answer, Match
-from ..explain.places import CountedPlace, Place, PlaceTally
+from ..explain.places import CountedPlace, Place, Tally
 from ..explain.scale import Scale, sampled_distances, survey_distance
 from ..measures.measure import Evidence, OwnQuery
 from ..progress import Progress
@@ -39,7 +39,7 @@ class Ranked(NamedTuple):
 
     candidates: Sequence[int]
     areas: Sequence[float]
-    tallies: Sequence[PlaceTally]
+    tallies: Sequence[Tally]
 
 
 def answer(
@@ -160,9 +160,9 @@ class _Judge:
             whole = sum(total.amount for total in totals.values())
             usual = {key: total.amount / whole for key, total in totals.items()}
         if not self._layers.two_layers:
-            return Background(usual)
+            return Background(usual, placeholders=emphasis.placeholders)
         factor, factors = self._layers.scaling(comparison.cell_size, comparison.place.points)
-        return Background(usual, emphasis.shared, factors, factor)
+        return Background(usual, emphasis.shared, factors, factor, emphasis.placeholders)
 
     def place(self, shape: BaseGeometry, points: Points | None = None) -> Place:
         """On the searched layer, or on other `points`."""

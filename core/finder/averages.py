@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..attributes.labels import label_key
-from ..attributes.lexicon import bundled_lexicon
+from ..attributes.lexicon import Lexicon
 from ..embedding.profile import LayerProfile
 from ..regions.grid import cell_keys, cells_of
 from ..regions.points import Points
@@ -86,21 +86,12 @@ def share_ratios(
 
 
 def borrowed_groups(
-    profile: LayerProfile, keys: tuple[str, ...], vocabulary: Vocabulary
+    profile: LayerProfile, keys: tuple[str, ...], lexicon: Lexicon
 ) -> dict[str, NDArray[np.float64]]:
-    """How the categories of another layer count in the searched layer's surroundings.
-
-    One counts as the searched labels that it matches do, or else as those of its families.
-    """
-    if not profile.groups.shape[1]:
-        return {}
+    """How another layer's categories count in the surroundings: as their families do here."""
     amounts = (
         np.column_stack([profile.groups, np.ones(len(profile.keys))]) * profile.totals[:, None]
     )
-    own, others = (bundled_lexicon().family_shares(each) for each in (profile.keys, keys))
+    own, others = (lexicon.family_shares(each) for each in (profile.keys, keys))
     by_family = others @ (own.T @ amounts)
-    by_group: dict[str, NDArray[np.float64]] = {}
-    for key, row in zip(profile.keys, amounts):
-        by_group[vocabulary.group_of(key)] = by_group.get(vocabulary.group_of(key), 0) + row
-    sums = ((key, by_group.get(vocabulary.group_of(key), row)) for key, row in zip(keys, by_family))
-    return {key: row[:-1] / row[-1] for key, row in sums if row[-1] > 0}
+    return {key: row[:-1] / row[-1] for key, row in zip(keys, by_family) if row[-1] > 0}

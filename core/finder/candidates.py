@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
-from ..explain.places import PlaceTally
+from ..explain.places import Tally
 from ..progress import Progress
 from ..regions.spikes import without_spikes
 from .layers import PreparedLayers
@@ -25,7 +25,7 @@ class Candidates:
         self.shapes = [cleaned[index] for index in self.usable]
         self.areas = areas[self.usable]
         self.bounds = np.reshape([shape.bounds for shape in self.shapes], (-1, 4))
-        self._counted: tuple[Vocabulary | None, dict[int, PlaceTally]] = None, {}
+        self._counted: tuple[Vocabulary | None, dict[int, Tally]] = None, {}
 
     def are(self, given: Sequence[BaseGeometry]) -> bool:
         """Whether they were made from these very objects."""
@@ -33,7 +33,7 @@ class Candidates:
 
     def tallies(
         self, chosen: list[int], layers: PreparedLayers, cell_size: float, progress: Progress
-    ) -> list[PlaceTally]:
+    ) -> list[Tally]:
         """What some of the shapes hold. Each is counted once, and its points are not kept."""
         vocabulary, tallies = self._counted
         if vocabulary is not layers.vocabulary:
@@ -42,5 +42,5 @@ class Candidates:
         inside = layers.reader(layers.points, cell_size)
         for done, at in enumerate(missing):
             progress.step(done / len(missing))
-            tallies[at] = PlaceTally.of(inside(self.shapes[at]))
+            tallies[at] = Tally.of(inside(self.shapes[at]))
         return [tallies[at] for at in chosen]

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..arrays import NDArray
 from ..attributes.labels import label_key
-from ..attributes.vectors import Attributes
+from ..attributes.vectors import Attributes, offsets
 from ..embedding.counts import check_points
 from ..regions.points import Points
 
@@ -65,18 +66,31 @@ class Relabelling:
         new = replace(
             old, keys=self._keys, labels=self._labels, categories=self._columns[old.categories]
         )
-        return replace(points, attributes=new)
+        merges = len(self._keys) < len(old.keys) and (np.diff(old.starts) > 1).any()
+        return replace(points, attributes=_once_each(new) if merges else new)
 
 
-def _without(points: Points, dropped: frozenset[str]) -> Points:
-    attributes, owners = points.attributes, points.attributes.owners()
-    kept = np.array([key not in dropped for key in attributes.keys])[attributes.categories]
-    lengths = np.bincount(owners[kept], minlength=len(points))
-    remaining = replace(
+def _once_each(attributes: Attributes) -> Attributes:
+    """A point that had two labels of one group has the group once. Topics' values add up."""
+    (labels,) = (attributes.values == 1).nonzero()
+    pairs = attributes.owners()[labels] * len(attributes.keys) + attributes.categories[labels]
+    kept = attributes.values != 1
+    kept[labels[np.unique(pairs, return_index=True)[1]]] = True
+    return _entries(attributes, kept)
+
+
+def _entries(attributes: Attributes, kept: NDArray[np.bool_]) -> Attributes:
+    return replace(
         attributes,
-        starts=np.append(0, np.cumsum(lengths)),
+        starts=offsets(np.bincount(attributes.owners()[kept], minlength=len(attributes))),
         categories=attributes.categories[kept],
         values=attributes.values[kept],
     )
-    rows = np.flatnonzero((lengths > 0) | (np.diff(attributes.starts) == 0))
+
+
+def _without(points: Points, dropped: frozenset[str]) -> Points:
+    attributes = points.attributes
+    kept = np.array([key not in dropped for key in attributes.keys])[attributes.categories]
+    remaining = _entries(attributes, kept)
+    rows = np.flatnonzero((np.diff(remaining.starts) > 0) | (np.diff(attributes.starts) == 0))
     return replace(points, attributes=remaining).take(rows)

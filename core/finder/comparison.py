@@ -25,7 +25,6 @@ from .candidates import Candidates
 from .further import FurtherComparison
 from .layers import PreparedLayers
 from .options import Query, Search
-from .unmatched import label_warnings
 
 
 class Comparison:
@@ -129,10 +128,9 @@ class Comparison:
         return self._own_turns[0][1]
 
     def warn(self, progress: Progress) -> None:
-        """Tell of labels that do not meet: in the weights, or between the two layers."""
-        layers = self.layers
-        for text in label_warnings(layers.vocabulary, layers.labels, self.place, self._similarity):
-            progress.warn(text)
+        """Tell how the labels were read, and of those that only one of two layers has."""
+        self.layers.tell_of_labels(progress)
+        self.layers.vocabulary.warn_of_unmatched(self.place, progress)
         self.further.warn(progress)
 
     def warn_of_sizes(self, size_ratio: float, progress: Progress) -> None:

@@ -11,6 +11,8 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from .. import limits
+from ..attributes.labels import label_key
+from ..attributes.lexicon import Lexicon, load_lexicon
 from ..cache import shared_cache
 from ..embedding.counts import Counts
 from ..embedding.features import FeatureMap
@@ -19,6 +21,7 @@ from ..embedding.profile import LayerProfile
 from ..errors import InputError, LimitError
 from ..explain.places import Place
 from ..language import tr
+from ..progress import Progress
 from ..regions.points import Points
 from .averages import borrowed_groups, crowding, share_ratios, with_shares_of
 from .categories import CategoryEdits, LabelCounts, Relabelling
@@ -46,7 +49,8 @@ class LayerSummary:
 class PreparedLayers:
     """The cached views of a searched layer, and of the `reference` that a query is read from.
 
-    If `points` are an excerpt, as from an atlas, `summary` describes the whole layer.
+    If `points` are an excerpt, as from an atlas, `summary` describes the whole layer. With
+    `synonyms_only`, the two layers are two dates of one, and labels join as they do within a layer.
     """
 
     def __init__(
@@ -55,6 +59,7 @@ class PreparedLayers:
         similarity: Similarity,
         summary: LayerSummary | None = None,
         query: Query | None = None,
+        synonyms_only: bool = False,
     ) -> None:
         _check_size(points)
         self.points, self.similarity, self._summary = points, similarity, summary
@@ -62,6 +67,7 @@ class PreparedLayers:
         self.two_layers = self.reference is not points and not (query and query.same_layer)
         self.measure, self.model = similarity.compared_by, similarity.network
         self.parts = self.measure.parts(similarity.layout)
+        self._synonyms_only = synonyms_only
         self._blend = similarity.embeddings.fingerprint if similarity.embeddings else None
 
     @property
@@ -84,29 +90,54 @@ class PreparedLayers:
         """Those of the searched layer, as the user has them."""
         return self._summary.labels if self._summary else _label_counts(self.points)
 
+    @property
+    def lexicon(self) -> Lexicon:
+        """The lexicon that the model was made with."""
+        return load_lexicon(self.model.lexicon_name)
+
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        similarity, crosswalk = self.similarity, self.similarity.crosswalk
-        other = _label_counts(self.reference) if self.two_layers else None
-        meanings = similarity.match_labels and self.measure.joins_labels
-        key = "vocabulary", other, meanings, tuple(sorted(crosswalk.items()))
-        return shared_cache.get(
-            key, lambda: Vocabulary(self.labels, other, crosswalk, meanings), self.labels
-        )
+        return self._vocabulary_with(_label_counts(self.reference) if self.two_layers else None)
+
+    def tell_of_labels(self, progress: Progress) -> None:
+        """Log the labels that count as one, and those that name no category."""
+        self.vocabulary.tell(self.similarity.category_weights, progress)
 
     @cached_property
     def profile(self) -> LayerProfile:
-        """That of the searched layer."""
+        """That of the searched layer. Labels that only another layer joins are joined last.
+
+        An atlas, which keeps the profile of its layer alone, then gives the same scores.
+        """
+        alone, edits = self._vocabulary_with(None), self._edits[0]
         if self._summary:
-            return self._summary.profile
-        name = "profile", self.model.fingerprint, self._blend
-        return self._cached(name, self.points, lambda: self.measure.profile(self.seen(self.points)))
+            own = self._summary.profile
+        else:
+            edits = replace(edits, renamed=alone.edits({})[0].renamed)
+            own = shared_cache.get(
+                ("profile", self.model.fingerprint, self._blend, edits),
+                lambda: self.measure.profile(
+                    self._blended(self._edited(self.points, edits), alone)
+                ),
+                self.points,
+            )
+        renamed = self.vocabulary.renamed
+
+        def joined() -> list[LayerProfile]:
+            keys = {key: label_key(renamed.get(key, key)) for key in {*renamed, *alone.renamed}}
+            keys |= {label_key(label): keys[key] for key, label in alone.renamed.items()}
+            return [each for each in [own.joined(keys)] if each is not own]
+
+        # A cached value must not refer to its owner.
+        found = shared_cache.get(("joined", self.vocabulary), joined, own) if renamed else []
+        return found[0] if found else own
 
     @cached_property
     def _emphasis(self) -> Emphasis:
         vocabulary = self.vocabulary
         weights = vocabulary.weights(self.similarity.category_weights)
-        return Emphasis(self.profile, weights, vocabulary.groups, vocabulary.shared)
+        blank = vocabulary.placeholders - weights.keys()
+        return Emphasis(self.profile, weights, vocabulary.groups, vocabulary.shared, blank)
 
     def emphasis_for(self, cell_size: float, query: Place) -> Emphasis:
         """A layer that was cut out round the query tells nothing of what lies further out."""
@@ -118,8 +149,7 @@ class PreparedLayers:
 
     def seen(self, points: Points) -> Points:
         """A layer as the measure sees it."""
-        kept, embeddings = self._edited(points), self.similarity.embeddings
-        return replace(kept, attributes=embeddings.blend(kept.attributes)) if embeddings else kept
+        return self._blended(self._edited(points), self.vocabulary)
 
     def feature_map(self, points: Points, cell_size: float) -> FeatureMap:
         """The features of the searched layer, or of other points as they are."""
@@ -148,7 +178,11 @@ class PreparedLayers:
                 totals = dict(zip(profile.keys, profile.totals.tolist()))
                 points = with_shares_of(points, totals, self.vocabulary)
             unit = profile.unit._replace(weight=profile.unit.weight / scale)
-            borrowed = borrowed_groups(profile, points.attributes.keys, self.vocabulary)
+            borrowed = (
+                borrowed_groups(profile, points.attributes.keys, self.lexicon)
+                if profile.groups.shape[1]
+                else {}
+            )
             seen_as = replace(profile, unit=unit, borrowed=borrowed)
             return FeatureMap(points, cell_size, self.model, seen_as, tiled=False)
 
@@ -230,8 +264,26 @@ class PreparedLayers:
     def _edits_of(self, points: Points) -> CategoryEdits:
         return self._edits[self.two_layers and points is self.reference]
 
-    def _edited(self, points: Points) -> Points:
-        edited = self._edits_of(points).apply(points)
+    def _vocabulary_with(self, other: LabelCounts | None) -> Vocabulary:
+        crosswalk, strict = self.similarity.crosswalk, self._synonyms_only and other is not None
+        lexicon = (
+            self.lexicon if self.similarity.match_labels and self.measure.joins_labels else None
+        )
+        key = "vocabulary", other, lexicon, strict, tuple(sorted(crosswalk.items()))
+        return shared_cache.get(
+            key, lambda: Vocabulary(self.labels, other, crosswalk, lexicon, strict), self.labels
+        )
+
+    def _blended(self, points: Points, vocabulary: Vocabulary) -> Points:
+        embeddings = self.similarity.embeddings
+        if not embeddings:
+            return points
+        # The related categories may bring back a label that was renamed.
+        blended = replace(points, attributes=embeddings.blend(points.attributes))
+        return CategoryEdits(renamed=tuple(vocabulary.renamed.items())).apply(blended)
+
+    def _edited(self, points: Points, edits: CategoryEdits | None = None) -> Points:
+        edited = (edits or self._edits_of(points)).apply(points)
         if not len(edited) and points is self.points:
             raise InputError(tr("CATEGORY_WEIGHTS removes every point. Raise a weight above 0."))
         return edited

@@ -16,7 +16,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..arrays import NDArray
-from ..attributes.lexicon import bundled_lexicon
+from ..attributes.lexicon import FIRST_LEXICON, bundled_lexicon, load_lexicon
 from ..storage import load_arrays, save_arrays
 from .fabric_inputs import filter_radius, filtered, input_size, log_of_more, rasterise
 from .inputs import SPREAD, cell_mass
@@ -68,6 +68,8 @@ class Fabric:
     vocabulary: tuple[str, ...] = ()
     own_codes: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    # The fingerprint of the lexicon that it was trained with, and always reads labels with.
+    lexicon_name: str = field(default_factory=lambda: bundled_lexicon().fingerprint)
 
     spread: ClassVar[int] = SPREAD
     n_max: ClassVar[int] = 0
@@ -102,11 +104,14 @@ class Fabric:
     @cached_property
     def fingerprint(self) -> str:
         """Identifies the weights and settings, without `extras`."""
-        return fingerprint_of(self._header(), self._arrays())
+        # Atlases keep the fingerprints that their models had before those named a lexicon.
+        named = {} if self.lexicon_name == FIRST_LEXICON else {"lexicon": self.lexicon_name}
+        return fingerprint_of({**self._header(), **named}, self._arrays())
 
     def codes(self, keys: Sequence[str]) -> NDArray[np.float32]:
         """The code of each category: a point's attribute vector times these is its input."""
-        codes = with_unknown(bundled_lexicon().family_shares(keys)) @ self.family_codes
+        families = load_lexicon(self.lexicon_name).family_shares(keys)
+        codes = with_unknown(families) @ self.family_codes
         own = dict(zip(self.vocabulary, self.own_codes))
         for row, key in enumerate(keys):
             if key in own:
@@ -159,7 +164,13 @@ class Fabric:
     def save(self, path: str | Path) -> None:
         """Write the model as an `.npz` file."""
         arrays = {**self._arrays(), **named_extras(self.extras)}
-        save_arrays(path, FILE_KIND, FABRIC_VERSION, self._header(), arrays)
+        save_arrays(
+            path,
+            FILE_KIND,
+            FABRIC_VERSION,
+            {**self._header(), "lexicon": self.lexicon_name},
+            arrays,
+        )
 
     def _check_codes(self) -> None:
         rows, size = self.family_codes.shape
@@ -202,6 +213,7 @@ def restore_fabric(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
         vocabulary=tuple(header["vocabulary"]),
         own_codes=stored_weights(arrays, "own_codes"),
         extras=stored_extras(arrays),
+        lexicon_name=load_lexicon(header.get("lexicon", FIRST_LEXICON)).fingerprint,
         **{name: header[name] for name in _SETTINGS},
     )
 

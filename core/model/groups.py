@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NDArray
-from ..attributes.lexicon import bundled_lexicon
+from ..attributes.lexicon import Lexicon, bundled_lexicon
+from ..attributes.placeholders import placeholders
 
 # The lexicon's families with which each group starts.
 _STARTS = (
@@ -55,15 +56,25 @@ Floats = NDArray[np.float64]
 
 
 def layer_groups(
-    xy: Floats, categories: NDArray[np.integer], amounts: Floats, keys: Sequence[str]
+    xy: Floats,
+    categories: NDArray[np.integer],
+    amounts: Floats,
+    keys: Sequence[str],
+    lexicon: Lexicon | None = None,
 ) -> Floats:
     """The share (keys, GROUPS) of each category that counts for each group. Rows add up to 1.
 
     `xy` (n, 2), `categories` and `amounts` describe each attribute entry of a layer, whose
     categories are `keys`. With few categories each is a group, and the remaining groups stay empty.
+    A placeholder such as `yes` counts as the layer's average point.
     """
     size = len(keys)
     totals = np.bincount(categories, amounts, size)
+    blank = placeholders({key: total for key, total in zip(keys, totals.tolist()) if total})
+    if blank:
+        named = np.array([key not in blank for key in keys])
+        kept = named[categories]
+        xy, categories, amounts, totals = xy[kept], categories[kept], amounts[kept], totals * named
     common = np.argsort(-totals.round(6), kind="stable")[: np.count_nonzero(totals)]
     groups = np.zeros((size, GROUPS))
     if len(common) <= GROUPS:
@@ -71,7 +82,9 @@ def layer_groups(
     else:
         common, places = common[:_MOST_CATEGORIES], _places(xy)
         counts = _place_counts(places, categories, amounts, common, size)
-        groups[common] = _factors(np.sqrt(counts), _start(keys, totals)[common])
+        groups[common] = _factors(
+            np.sqrt(counts), _start(keys, totals, lexicon or bundled_lexicon())[common]
+        )
         _join_neighbours(groups, places, categories, amounts)
     groups[groups.sum(axis=1) == 0] = totals @ groups + _TINY
     return groups / groups.sum(axis=1, keepdims=True)
@@ -117,12 +130,11 @@ def _place_counts(
     return counts.reshape(len(fullest), len(common)).astype(np.float64)
 
 
-def _start(keys: Sequence[str], totals: NDArray[Any]) -> Floats:
+def _start(keys: Sequence[str], totals: NDArray[Any], lexicon: Lexicon) -> Floats:
     """Each label's shares of the groups at first: by its meaning, or else by a hash of its name.
 
     A start from the data, such as its principal axes, would jump at the least edit.
     """
-    lexicon = bundled_lexicon()
     members = [[family in start for start in _STARTS] for family in lexicon.families]
     shares: Floats = lexicon.family_shares(keys).astype(np.float64) @ np.array(members, np.float64)
     # Labels of one family, such as cuisines, would all start alike and could never part.

@@ -16,6 +16,7 @@ from typing import Any, ClassVar, TypeVar, Union, cast
 import numpy as np
 
 from ..arrays import NDArray
+from ..attributes.lexicon import FIRST_LEXICON
 from ..storage import load_arrays, save_arrays
 from .fabric import FABRIC_VERSION, Fabric, restore_fabric
 from .inputs import SPREAD, category_codes, cell_mass, input_size, read_cells
@@ -67,6 +68,8 @@ class Model:
     extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
     spread: ClassVar[int] = SPREAD
+    # It reads no meanings itself, but an analysis that uses it sorts labels into families.
+    lexicon_name: ClassVar[str] = FIRST_LEXICON
 
     def __post_init__(self) -> None:
         for name, (kind, least, greatest) in _SETTINGS.items():

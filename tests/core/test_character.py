@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from shapely.affinity import translate
-from shapely.geometry import Point, box
+from shapely.geometry import Point
 
+from districts import KINDS, SPACING, city, district
 from similar_regions.core.atlas.build import write_atlas
 from similar_regions.core.atlas.file import open_atlas
 from similar_regions.core.atlas.search import search_atlas
@@ -15,7 +15,6 @@ from similar_regions.core.model.network import bundled_model
 from similar_regions.core.progress import Progress
 from towns import make_points
 
-EVERYDAY = ["cafe", "restaurant", "bank", "pharmacy", "bakery", "hairdresser"]
 OTHER_WORDS = {
     "cafe": "Coffee Shop",
     "restaurant": "Restaurante",
@@ -27,26 +26,6 @@ OTHER_WORDS = {
     "clothes": "Clothing Store",
     "hotel": "Hotel",
 }
-# The districts of a city, on a lattice: the first of each kind is the query.
-KINDS = ["university", "clothes", "hotel"] * 3 + [None] * 16
-SPACING = 5000
-
-
-def district(number):
-    return translate(box(-500, -500, 500, 500), number % 5 * SPACING, number // 5 * SPACING)
-
-
-def city(seed, density=1.0, words=None, factors=None):
-    """Districts of everyday places. Some also have fifteen places of one rarer kind."""
-    rng, xy, labels = np.random.default_rng(seed), [], []
-    for number, kind in enumerate(KINDS):
-        counts = {label: rng.integers(12, 30) for label in EVERYDAY}
-        counts |= {kind: 15} if kind else {}
-        for label, count in counts.items():
-            count = round(count * density * (factors or {}).get(label, 1))
-            xy += list(rng.normal(district(number).centroid.coords[0], 200, (count, 2)))
-            labels += [(words or {}).get(label, label)] * count
-    return make_points(xy, labels)
 
 
 def kinds(answer):

@@ -125,7 +125,7 @@ class _Section:
                 heading(result, row),
                 wording.score(match),
                 wording.quality(match),
-                match.distinct,
+                match.caption.distinct,
                 "{1:.4f}, {0:.4f}".format(*views.position(row)),
                 *[result.notes[row]] * noted,
             ]

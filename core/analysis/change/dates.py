@@ -11,9 +11,9 @@ from shapely.geometry.base import BaseGeometry
 
 from ...arrays import NDArray
 from ...attributes.vectors import spans
+from ...attributes.wording import short_label
 from ...embedding.counts import Counts
 from ...errors import InputError
-from ...explain.places import short_label
 from ...finder import Query, Similarity
 from ...finder.layers import PreparedLayers
 from ...language import tr

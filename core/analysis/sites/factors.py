@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...attributes.lexicon import bundled_lexicon
+from ...attributes.wording import short_label
 from ...embedding.counts import Counts
 from ...embedding.further_grid import SIDE, LayerGrid, overlaid
 from ...errors import InputError
-from ...explain.places import short_label
 from ...finder import Similarity
 from ...finder.categories import Relabelling
 from ...finder.further import layer_parts

@@ -5,22 +5,26 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from ...arrays import NDArray
+from ...errors import FileError
+from ...language import tr
 from ...storage import load_arrays, save_arrays
 from ..labels import label_key, label_text
-from .guesser import Guesser
-from .kinds import NO_KIND, KindTree
-from .meanings import Meaning, Meanings
-from .spelling import may_be_list, path_levels, plain_words, without_codes
+from .meanings import NO_KIND, KindTree, Meaning, Meanings
+from .spelling import hashed_pieces, may_be_list, path_levels, plain_words, spelling, without_codes
 
-BUNDLED = Path(__file__).parents[3] / "resources" / "lexicon" / "lexicon.npz"
-_FILE_KIND, _FILE_VERSION = "lexicon", 1
+# Each lexicon's file is named by its fingerprint, and stays here for as long as the plugin lives:
+# a model or an atlas reads labels with the lexicon that it was made with.
+FOLDER = Path(__file__).parents[3] / "resources" / "lexicon"
+# The lexicon of files that name none, and the lexicon of new models.
+FIRST_LEXICON = NEWEST_LEXICON = "50bebe5f2449dbe3"
+_FILE_KIND, _FILE_VERSION = "lexicon", 2
 
 # A guess with a lower chance gives no meaning.
 SURE = 0.75
@@ -32,21 +36,53 @@ _SAMPLE = 2000
 _PARTS = 3
 
 
+@dataclass(frozen=True, eq=False)
+class Guesser:
+    """Sums the vectors of a label's pieces, and passes the sum through one hidden layer."""
+
+    pieces: NDArray[np.int8]  # (buckets, width)
+    hidden: NDArray[np.float32]  # (width, units)
+    hidden_bias: NDArray[np.float32]
+    output: NDArray[np.float32]  # (units, kinds + 1); the last column stands for "no place"
+    output_bias: NDArray[np.float32]
+
+    def chances(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """(texts, kinds) for plain words. What a row lacks to 1 is the chance of no place."""
+        hashes = [hashed_pieces(text) for text in texts]
+        sizes = np.array([len(numbers) for numbers in hashes], np.int64)
+        rows = np.array([number for numbers in hashes for number in numbers], np.int64)
+        vectors = self.pieces[rows % len(self.pieces)]
+        sums = np.add.reduceat(vectors, np.cumsum(sizes) - sizes, dtype=np.int32)
+        inputs = (sums / np.sqrt(sizes)[:, None]).astype(np.float32)
+        scores = np.maximum(inputs @ self.hidden + self.hidden_bias, 0) @ self.output
+        scores += self.output_bias
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return odds[:, :-1] / odds.sum(axis=1, keepdims=True)
+
+
 class Lexicon:
     """Gives labels their meanings as kinds of place.
 
     `senses` lists the things known by name, each with its kind and its names as plain words. A
-    name of digits is a NAICS code. The sense of a kind itself has that kind's name.
+    name of digits is a NAICS code. The sense of a kind itself has that kind's name. A sense is
+    loose enough to bridge two vocabularies. `synonyms` are the strict sets: the `spelling`s of
+    names that nobody would use for different things.
     """
 
     def __init__(
-        self, tree: KindTree, senses: Mapping[str, tuple[int, Sequence[str]]], guesser: Guesser
+        self,
+        tree: KindTree,
+        senses: Mapping[str, tuple[int, Sequence[str]]],
+        guesser: Guesser,
+        synonyms: Sequence[Sequence[str]] = (),
     ) -> None:
         self.tree = tree
         self.kinds = tree.names
         self.families = tree.families
         self._senses = senses
         self._guesser = guesser
+        self._synonyms = synonyms
+        self._synonym_of = {name: names[0] for names in synonyms for name in names}
         self._known: dict[str, Meaning] = {}
         for sense, (kind, names) in senses.items():
             meaning = Meaning() if kind == NO_KIND else Meaning(kind, 1.0, sense, ((kind, 1.0),))
@@ -64,6 +100,18 @@ class Lexicon:
     def knows(self, label: str) -> bool:
         """Whether a label is known by name, so that it needs no guess."""
         return self._spelled(label) in self._known
+
+    def known_kind(self, label: str) -> int:
+        """The kind of a label that is known by name, or else `NO_KIND`."""
+        return self._known.get(self._spelled(label), Meaning()).kind
+
+    def synonym_key(self, label: str) -> str:
+        """A text that only the spellings and the strict synonyms of a label share with it."""
+        key = label_key(label)
+        # The few names whose accents change their meaning are known with those accents.
+        accented = key in self._known and key != plain_words(label) and not key.isascii()
+        name = key if accented else spelling(label)
+        return self._synonym_of.get(name, name)
 
     def read(self, labels: Iterable[object], points: Sequence[float] | None = None) -> Meanings:
         """The meanings of all the labels of one layer, which may come with their numbers of points.
@@ -156,7 +204,7 @@ class Lexicon:
         return self.tree.lineage(kind)[-1:]
 
     def _arrays(self) -> dict[str, NDArray]:
-        words = json.dumps([asdict(self.tree), self._senses], ensure_ascii=False)
+        words = json.dumps([asdict(self.tree), self._senses, self._synonyms], ensure_ascii=False)
         return {"words": np.frombuffer(words.encode(), np.uint8), **vars(self._guesser)}
 
     def save(self, path: str | Path) -> None:
@@ -165,12 +213,26 @@ class Lexicon:
     @classmethod
     def load(cls, path: str | Path) -> Lexicon:
         with load_arrays(path, _FILE_KIND, _FILE_VERSION) as (_, arrays):
-            tree, senses = json.loads(arrays.pop("words").tobytes())
+            tree, senses, *synonyms = json.loads(arrays.pop("words").tobytes())
             kinds = KindTree(**{name: tuple(values) for name, values in tree.items()})
-            return cls(kinds, senses, Guesser(**arrays))
+            return cls(kinds, senses, Guesser(**arrays), *synonyms)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=4)
+def load_lexicon(name: str) -> Lexicon:
+    """The lexicon of this fingerprint, among those that come with the plugin."""
+    paths = [path for path in FOLDER.glob("*.npz") if path.stem == name]
+    lexicon = Lexicon.load(paths[0]) if paths else None
+    if lexicon is None or lexicon.fingerprint != name:
+        raise FileError(
+            tr(
+                "The model or atlas reads labels with the lexicon {}, which this copy of Similar "
+                "Regions lacks. Update or reinstall the plugin."
+            ).format(name)
+        )
+    return lexicon
+
+
 def bundled_lexicon() -> Lexicon:
-    """The lexicon that comes with the plugin."""
-    return Lexicon.load(BUNDLED)
+    """The lexicon for new models. A model that exists reads labels with its own."""
+    return load_lexicon(NEWEST_LEXICON)

@@ -9,21 +9,26 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..labels import UNLABELLED, label_key, label_text
-from .kinds import NO_KIND, KindTree
 from .lexicon import Lexicon, bundled_lexicon
-from .meanings import Meaning
+from .meanings import NO_KIND, KindTree, Meaning
 
 # A layer does not really use a kind if its share of it is this much smaller than the other layer's.
 _RARE = 0.1
 
+Group = tuple[str, list[str]]
+
 
 @dataclass(frozen=True)
 class LabelGroups:
-    """A partition of labels. Each mapping is by `label_key`."""
+    """A partition of labels. Each mapping is by `label_key`.
+
+    `synonyms` has the key of the commonest label that is the same in all but its wording.
+    """
 
     spellings: Mapping[str, str]
     groups: Mapping[str, str]
     confidences: Mapping[str, float]
+    synonyms: Mapping[str, str]
 
     def group_of(self, label: object) -> str:
         """The name of a label's group. A label that is alone in it gives its own name."""
@@ -51,20 +56,26 @@ def match_labels(
     crosswalk: Mapping[str, str],
     use_lexicon: bool,
     lexicon: Lexicon | None = None,
+    synonyms_only: bool = False,
 ) -> LabelGroups:
     """Group the labels of one layer or two, which come with their numbers of points.
 
-    Within a layer only synonyms join. Between layers, labels join at the finest kind that both
-    have. The crosswalk, from label to group, has the last word.
+    Within a layer, and with `synonyms_only`, only spellings and strict synonyms join. Between
+    layers, labels join at the finest kind that both have. The crosswalk, from label to group, has
+    the last word.
     """
-    layers = [_Vocabulary(layer) for layer in (searched, reference) if layer is not None]
+    layers = [_Layer(layer) for layer in (searched, reference) if layer is not None]
     spellings = _commonest_spellings(layers)
     groups = dict(spellings)
     meanings: dict[str, Meaning] = {}
+    synonyms = {key: key for key in spellings}
     if use_lexicon:
         lexicon = lexicon or bundled_lexicon()
         meanings = _read(lexicon, layers, spellings)
-        for name, keys in _Joiner(lexicon.tree, layers, meanings).groups():
+        sets = _synonym_sets(lexicon, spellings, meanings)
+        synonyms.update({key: keys[0] for keys, _ in sets for key in keys})
+        joiner = _Joiner(lexicon.tree, layers, sets)
+        for name, keys in joiner.sets if synonyms_only or len(layers) == 1 else joiner.groups():
             if len(keys) > 1:
                 groups.update(dict.fromkeys(keys, name or spellings[keys[0]]))
     confidences = {key: meaning.confidence for key, meaning in meanings.items()}
@@ -75,10 +86,11 @@ def match_labels(
     # Groups, like labels, are equal whatever their case.
     names = {label_key(group): group for group in sorted(set(groups.values()), reverse=True)}
     spelled = {group: names[label_key(group)] for group in set(groups.values())}
-    return LabelGroups(spellings, {key: spelled[name] for key, name in groups.items()}, confidences)
+    groups = {key: spelled[name] for key, name in groups.items()}
+    return LabelGroups(spellings, groups, confidences, synonyms)
 
 
-class _Vocabulary:
+class _Layer:
     """A layer's labels by their keys, in an order that does not depend on the layer's."""
 
     def __init__(self, points_of: Mapping[str, float]) -> None:
@@ -98,7 +110,7 @@ class _Vocabulary:
         return math.fsum(self.points.get(key, 0.0) for key in keys) / self.total
 
 
-def _commonest_spellings(layers: list[_Vocabulary]) -> dict[str, str]:
+def _commonest_spellings(layers: list[_Layer]) -> dict[str, str]:
     ranked = sorted(
         (-points / layer.total, text, key)
         for layer in layers
@@ -110,9 +122,7 @@ def _commonest_spellings(layers: list[_Vocabulary]) -> dict[str, str]:
     return spellings
 
 
-def _read(
-    lexicon: Lexicon, layers: list[_Vocabulary], spellings: dict[str, str]
-) -> dict[str, Meaning]:
+def _read(lexicon: Lexicon, layers: list[_Layer], spellings: dict[str, str]) -> dict[str, Meaning]:
     """Each layer is read alone. Equal labels share the surer of their two meanings."""
     meanings = dict.fromkeys(spellings, Meaning())
     for layer in layers:
@@ -123,71 +133,109 @@ def _read(
     return meanings
 
 
+def _synonym_sets(
+    lexicon: Lexicon, spellings: dict[str, str], meanings: dict[str, Meaning]
+) -> list[tuple[list[str], Meaning]]:
+    """The keys of each set of synonyms, the commonest first, with the surest of their meanings."""
+    sets = defaultdict(list)
+    # Where no label names a place, the labels may be codes, in which every letter counts.
+    if any(meaning.kind != NO_KIND for meaning in meanings.values()):
+        for key, label in spellings.items():
+            sets[lexicon.synonym_key(label)].append(key)
+    return [
+        (keys, max(map(meanings.__getitem__, keys), key=lambda meaning: meaning.confidence))
+        for keys in sets.values()
+    ]
+
+
 class _Joiner:
-    """Walks from the finest kinds to the broadest, and passes up what has found no partner."""
+    """Walks from the finest kinds to the broadest, and passes up what has found no partner.
+
+    A group is a name and some keys. One without a name takes that of its first label.
+    """
 
     def __init__(
-        self, tree: KindTree, layers: list[_Vocabulary], meanings: dict[str, Meaning]
+        self, tree: KindTree, layers: list[_Layer], sets: list[tuple[list[str], Meaning]]
     ) -> None:
         self._tree = tree
         self._layers = layers
-        # For each kind, the labels that name it, and the sets of synonyms for narrower things.
-        self._named: dict[int, list[str]] = defaultdict(list)
-        self._narrower: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for key, meaning in meanings.items():
+        # The sets of synonyms as groups. The one that holds a kind's own name has that name.
+        self.sets: list[Group] = []
+        # For each kind, the sets that name it, and by their sense the sets for narrower things.
+        self._named: dict[int, list[Group]] = defaultdict(list)
+        self._narrower: dict[int, dict[str, list[Group]]] = defaultdict(lambda: defaultdict(list))
+        for keys, meaning in sets:
             if meaning.kind == NO_KIND:
-                continue
-            if meaning.sense == tree.names[meaning.kind]:
-                self._named[meaning.kind].append(key)
+                self.sets.append(("", keys))
+            elif meaning.sense == tree.names[meaning.kind]:
+                own = label_key(meaning.sense) in keys
+                self.sets.append((meaning.sense if own else "", keys))
+                self._named[meaning.kind].append(self.sets[-1])
             else:
-                self._narrower[meaning.kind][meaning.sense or f"?{key}"].append(key)
+                self.sets.append(("", keys))
+                self._narrower[meaning.kind][meaning.sense or f"?{keys[0]}"].append(self.sets[-1])
 
-    def groups(self) -> Iterator[tuple[str, list[str]]]:
-        """Each group's name and keys. One without a name takes that of its first label."""
-        waiting: dict[int, list[tuple[str, list[str]]]] = defaultdict(list)
+    def groups(self) -> Iterator[Group]:
+        """The groups of two layers. A later one replaces the sets that it is made of."""
+        yield from self.sets
+        waiting: dict[int, list[Group]] = defaultdict(list)
         for kind in reversed(range(len(self._tree.names))):
             name, parent = self._tree.names[kind], self._tree.parents[kind]
             pool = waiting.pop(kind, [])
-            for keys in self._narrower[kind].values():
-                if self._meet(keys, kind):
-                    yield "", keys
+            for sets in self._narrower[kind].values():
+                sets = self._unpaired(sets, kind)
+                if self._meet(_keys(sets), kind):
+                    yield "", _keys(sets)
                 else:
-                    pool.append(("", keys))
-            named = self._named[kind]
-            joined = named + [key for _, keys in pool for key in keys]
+                    pool += sets
+            named = self._unpaired(self._named[kind], parent)
+            joined = _keys(named + pool)
             if self._tree.broad[kind]:
                 # Only a layer's own broad label, such as "shop", takes in the other's sorts of it.
-                if self._covers(named, joined):
+                if self._covers(_keys(named), joined):
                     yield name, joined
-                else:
-                    yield from [(name, named), *pool]
+                elif self._meet(_keys(named), parent):
+                    yield name, _keys(named)
             elif self._meet(joined, parent):
                 yield name, joined
             else:
-                waiting[parent] += [(name, named), *pool]
-        yield from waiting[NO_KIND]
+                waiting[parent] += named + pool
+
+    def _unpaired(self, sets: list[Group], above: int) -> list[Group]:
+        """Some sets of one sense, less those that both layers tell apart from the main one.
+
+        Where each layer has both `pharmacy` and `chemist`, those stay two groups.
+        """
+        paired = [group for group in sets if self._meet(group[1], above)]
+        # The main set is the one with the kind's name, or else the commonest.
+        apart = sorted(paired, key=lambda group: not group[0])[1:]
+        return [group for group in sets if group not in apart]
 
     def _meet(self, keys: list[str], above: int) -> bool:
         """Whether both layers use these labels, which are sorts of the kind `above`.
 
         One stray `pizza` among thousands of `restaurant` is no partner for all the Pizza Places.
         """
-        if len(self._layers) < 2 or not all(layer.has(keys) for layer in self._layers):
+        if not all(layer.has(keys) for layer in self._layers):
             return False
         thin, thick = sorted(self._layers, key=lambda layer: layer.share(keys))
         if thin.share(keys) >= _RARE * thick.share(keys):
             return True
         lineage = [kind for kind in self._tree.lineage(above) if not self._tree.broad[kind]]
-        general = [key for kind in lineage for key in self._named[kind]]
+        general = [key for kind in lineage for key in _keys(self._named[kind])]
         return thin.share(general) - thick.share(general) < thick.share(keys) / 2
 
     def _covers(self, named: list[str], joined: list[str]) -> bool:
         """Whether one layer puts under the broad name much of what the other has left over."""
-        return len(self._layers) == 2 and any(
+        return any(
             one.share(named) > one.share(joined) / 2
             and one.share(named) >= _RARE * other.share(joined) > 0
             for one, other in (self._layers, self._layers[::-1])
         )
+
+
+def _keys(groups: list[Group]) -> list[str]:
+    return [key for _, keys in groups for key in keys]
 
 
 def _corrections(crosswalk: Mapping[str, str], groups: dict[str, str]) -> dict[str, str]:

@@ -17,6 +17,8 @@ _LEVEL_MARK = re.compile(r"[>›»→=;|/\\:]|\s-\s|(?<=[a-z]{3})\.(?=[a-z]{3})"
 _LIST_MARK = re.compile(r"[;|/]")
 # Japanese, Chinese and Korean letters, each of which is a syllable or a word.
 _SYLLABLES = re.compile("[\u3040-\u9fff\uac00-\ud7af]")
+# Signs that only stand between or after words. Stars, plus signs and the like are grades.
+_UNMEANT = re.compile(r"[_'’.&]|(?<=\w)-(?=\w)")
 _AMERICAN = {"centre": "center", "theatre": "theater", "shop": "store", "parlour": "parlor"}
 
 
@@ -48,6 +50,19 @@ def plain_words(label: str) -> str:
     """
     text = label_key(_CAMEL_HUMP.sub(" ", label[:_MAX_LETTERS])).translate(_PLAIN_LETTERS)
     return " ".join(_singular(word) for word in text.split() if word != "and")
+
+
+def spelling(label: str) -> str:
+    """A label without what its author cannot have meant as a difference.
+
+    >>> spelling("Book Shops"), spelling("book_store"), spelling("Hotel ***"), spelling("bar;cafe")
+    ('bookstore', 'bookstore', 'hotel***', 'barcafe;')
+    """
+    if len(label) > _MAX_LETTERS:
+        return label_key(label)
+    signs = _UNMEANT.sub("", label_key(label))
+    meant = (sign for sign in signs if unicodedata.category(sign)[0] in "PS")
+    return plain_words(label).replace(" ", "") + "".join(meant)
 
 
 def _singular(word: str) -> str:

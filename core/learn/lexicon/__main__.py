@@ -7,15 +7,14 @@ import zlib
 from collections.abc import Collection
 from pathlib import Path
 
-from ...attributes.lexicon.kinds import NO_KIND
-from ...attributes.lexicon.lexicon import BUNDLED, Lexicon
+from ...attributes.lexicon import NO_KIND
+from ...attributes.lexicon.lexicon import FOLDER, Lexicon
 from ...attributes.lexicon.spelling import plain_words
 from ...dataset import read_columns
-from .fitting import GuesserRecipe, fit_guesser
-from .glossary import NO_PLACE, Glossary, Sense
+from .fitting import GuesserRecipe, Lesson, fit_guesser
+from .glossary import NO_PLACE, Glossary, Sense, strict_synonyms
 from .lessons import Tutor, gather_lessons
 from .teacher import Teacher
-from .variants import Lesson
 
 
 def prepare(
@@ -70,7 +69,7 @@ def report(lexicon: Lexicon, aside: dict[str, dict[str, Sense]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Train the lexicon.")
     parser.add_argument("data", type=Path, help="the folder that holds words/ and train/")
-    parser.add_argument("--output", type=Path, default=BUNDLED)
+    parser.add_argument("--output", type=Path, default=FOLDER, help="the folder for the file")
     parser.add_argument("--cache", type=Path, default=Path("build/lexicon/teacher.npz"))
     parser.add_argument(
         "--validate", action="store_true", help="score a tenth of the names, and save nothing"
@@ -87,8 +86,10 @@ def main() -> None:
     if options.validate:
         report(lexicon, aside)
     else:
-        lexicon.save(options.output)
-        print(f"Wrote {options.output}: {options.output.stat().st_size / 1e6:.2f} MB")
+        synonyms = strict_synonyms(options.data, lexicon)
+        lexicon = Lexicon(glossary.tree, glossary.by_sense(), guesser, synonyms)
+        lexicon.save(path := options.output / f"{lexicon.fingerprint}.npz")
+        print(f"Wrote {path}: {path.stat().st_size / 1e6:.2f} MB")
 
 
 if __name__ == "__main__":

@@ -4,18 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
-from ...attributes.lexicon.guesser import Guesser
+from ...attributes.lexicon.lexicon import Guesser
 from ...attributes.lexicon.spelling import hashed_pieces
-from .variants import Lesson
 
 _BATCH = 1024
 # A piece's numbers are rounded to this many steps on each side of 0.
 _STEPS = 7
+
+
+class Lesson(NamedTuple):
+    """Plain words with the chances of their kinds. `NO_KIND` stands for no place."""
+
+    words: str
+    chances: dict[int, float]
+    weight: float
 
 
 @dataclass(frozen=True)

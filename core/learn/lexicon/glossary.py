@@ -1,21 +1,87 @@
-"""The names that the lexicon knows, gathered from the published lists of categories."""
+"""The names that the lexicon knows, from the lists beside this file and the published ones."""
 
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ...attributes.labels import label_key
-from ...attributes.lexicon.kinds import NO_KIND
+from ...attributes.lexicon import NO_KIND, KindTree, Lexicon
 from ...attributes.lexicon.spelling import plain_words
 from ...dataset import read_columns
-from .hierarchy import read_everyday_names, read_hierarchy, read_not_places
 
+FAMILIES = (
+    *("dining", "fast food", "cafes", "nightlife", "groceries", "food shops", "clothing"),
+    *("home goods", "electronics", "specialist shops", "general shops", "personal care"),
+    *("services", "finance", "offices", "industry", "vehicles", "transport", "lodging", "housing"),
+    *("schools", "higher education", "health", "government", "community", "worship", "culture"),
+    *("sights", "entertainment", "sports", "parks", "street furniture"),
+)
+_LINE = re.compile(r"( *)([^*\[:]+?)(\*?)(?: \[(.+)\])?(?::([^;]*);?(.*))?")
 # Their names, such as "Bread" and "Box", mean something else when they stand alone.
 _ELLIPTIC = ("amenity/vending_machine/", "leisure/fitness_station/", "amenity/recycling/")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A name, preset or code that is listed for a kind."""
+
+    entry: str
+    kind: int
+    is_synonym: bool
+
+
+def read_hierarchy() -> tuple[KindTree, list[Listing]]:
+    names: list[str] = []
+    parents: list[int] = []
+    broad: list[bool] = []
+    family_of: list[int] = []
+    listings = []
+    above: list[int] = []
+    for kind, line in enumerate(_lines("kinds.txt")):
+        match = _LINE.fullmatch(line)
+        if not match:
+            raise ValueError(f"kinds.txt has a line that cannot be read: {line}")
+        indent, name, star, family, synonyms, narrower = match.groups("")
+        above = above[: len(indent) // 2]
+        names.append(name)
+        parents.append(above[-1] if above else NO_KIND)
+        broad.append(bool(star))
+        family_of.append(FAMILIES.index(family) if family else family_of[above[-1]])
+        above.append(kind)
+        listings += [Listing(entry, kind, True) for entry in [name, *_entries(synonyms)]]
+        listings += [Listing(entry, kind, False) for entry in _entries(narrower)]
+    tree = KindTree(tuple(names), tuple(parents), tuple(broad), FAMILIES, tuple(family_of))
+    return tree, listings
+
+
+def read_everyday_names() -> list[tuple[str, str]]:
+    """Names in other languages than English, each with the name of its kind."""
+    lines = [line.partition(":") for line in _lines("everyday.txt")]
+    return [(entry, kind) for kind, _, entries in lines for entry in _entries(entries)]
+
+
+def read_not_places() -> list[str]:
+    return [entry for line in _lines("not_places.txt") for entry in _entries(line)]
+
+
+def read_synonyms() -> list[list[str]]:
+    return [_entries(line) for line in _lines("synonyms.txt")]
+
+
+def _lines(name: str) -> list[str]:
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def _entries(text: str) -> list[str]:
+    return [entry.strip() for entry in text.split(",") if entry.strip()]
 
 
 class Sense(NamedTuple):
@@ -170,3 +236,48 @@ class Glossary:
             self.senses.setdefault(code, Sense(code, kind))
             # A group of the edition before, so that its codes count as valid.
             self.senses.setdefault(code[:4], Sense(code[:4], self.tree.lineage(kind)[-1]))
+
+
+def strict_synonyms(data: Path, lexicon: Lexicon) -> list[list[str]]:
+    """The sets of `synonyms.txt`, and each preset's tag with its main name in each language.
+
+    `lexicon` has no synonyms yet. A translation is left out if it also names another preset, or
+    if some other language uses it more loosely: an oficina is an office in Spanish, and a garage
+    in Portuguese.
+    """
+    columns = ["preset", "language", "name", "aliases", "terms"]
+    rows = list(zip(*read_columns(data / "words" / "osm_presets.csv.gz", columns)))
+    key = cache(lexicon.synonym_key)
+    english = {preset: name for preset, language, name, *_ in rows if language == "en"}
+    kinds = {preset: lexicon.known_kind(name) for preset, name in english.items()}
+    # For each name, the languages in which it is each preset's main name, and all that use it.
+    main: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    users: dict[str, set[str]] = defaultdict(set)
+    for preset, locale, name, aliases, terms in rows:
+        kind, language = kinds.get(preset, NO_KIND), locale.partition("-")[0]
+        if kind == NO_KIND or preset.startswith(_ELLIPTIC):
+            continue
+        tag = preset.partition("/")[2] if locale == "en" and preset.count("/") == 1 else ""
+        for text in (name, tag):
+            if lexicon.known_kind(text) == kind:
+                main[key(text)][preset].add(language)
+        for text in (name, *aliases.split("|"), *terms.split("|")):
+            users[key(text)].add(language)
+
+    sets = [list(dict.fromkeys(map(key, line))) for line in read_synonyms()]
+    listed = {name: names for names in sets for name in names}
+    free = dict(listed)
+    homes: dict[str, list[str]] = {}
+    for preset, name in sorted(english.items()):
+        own = [each for each in (key(preset.partition("/")[2]), key(name)) if preset in main[each]]
+        # A line takes one preset's translations. Those of two would be two words of one language.
+        homes[preset] = next((free[each] for each in own if each in free), [])
+        for each in homes[preset]:
+            del free[each]
+    for name, presets in sorted(main.items()):
+        if len(presets) == 1 and name not in listed:
+            ((preset, languages),) = presets.items()
+            if "en" in languages or users[name] <= languages:
+                homes[preset].append(name)
+    found = {tuple(sorted(names)) for names in (*sets, *homes.values()) if len(names) > 1}
+    return sorted(map(list, found))

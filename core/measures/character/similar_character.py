@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
+from ...attributes.lexicon import load_lexicon
 from ...embedding.part import Parts
 from ...embedding.profile import LayerProfile
 from ...model.fabric import Fabric, bundled_fabric
@@ -44,7 +47,8 @@ class SimilarCharacter(SimilarityMeasure[Fabric]):
         )
 
     def profile(self, points: Points) -> LayerProfile:
-        return LayerProfile.of(points, layer_groups)
+        lexicon = load_lexicon(self.network.lexicon_name)
+        return LayerProfile.of(points, partial(layer_groups, lexicon=lexicon))
 
     def grades(self, evidence: Evidence) -> list[str]:
         return list(map(grade, evidence.scores.tolist(), evidence.mix_gaps.tolist()))

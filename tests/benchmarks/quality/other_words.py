@@ -114,8 +114,11 @@ def main():
     parser.add_argument("--lexicon", type=Path, help="another file than the bundled one")
     parser.add_argument("--no-lexicon", action="store_true", help="match only equal labels")
     options = parser.parse_args()
-    lexicon.BUNDLED = options.lexicon or lexicon.BUNDLED
     similarity = Similarity(match_labels=not options.no_lexicon)
+    if options.lexicon:
+        model = replace(similarity.network, lexicon_name=options.lexicon.stem)
+        lexicon.FOLDER, lexicon.NEWEST_LEXICON = options.lexicon.parent, options.lexicon.stem
+        similarity = replace(similarity, model=model)
     scores = other_words(options.data, similarity, options.queries, 0, options.vocabularies)
     print("| Vocabulary | Points whose label is known by name | Same places |\n|---|--:|--:|")
     for title, labels in vocabularies(options.data).items():

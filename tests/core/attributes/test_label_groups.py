@@ -40,6 +40,41 @@ def test_within_a_layer_only_synonyms_join():
     assert groups.confidence_of("Café") == 1 and groups.confidence_of("QZX") < 0.5
 
 
+@pytest.mark.parametrize(
+    "pair",
+    [
+        *("collège/lycée", "중학교/고등학교", "oficina/escritório", "pharmacy/chemist"),
+        *("Apotheke/Drogerie", "Gymnasium/Realschule", "pharmacie/parapharmacie", "中学校/高校"),
+        *("lake/river", "national_park/state_park", "photo/camera", "golf/golf_course"),
+        *("bakery/disused:bakery", "Hotel */Hotel ***", "cafetería/cafeteria", "pizza/restaurant"),
+    ],
+)
+def test_what_an_author_told_apart_stays_apart(pair):
+    layer = {"bank": 9, "bar": 9, **dict.fromkeys(pair.split("/"), 5)}
+    assert not joined(match_labels(layer, None, {}, True))
+    assert not joined(match_labels(layer, layer, {}, True))
+    dates = ({"bank": 9, "bar": 9, label: 5} for label in pair.split("/"))
+    assert not joined(match_labels(*dates, {}, True, synonyms_only=True))
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        *("fast_food/Fast Food", "bookshop/Book Stores", "theatre/Theater", "jewelry/Jewellery"),
+        *("fuel/Petrol Station", "clothes/Clothing Store", "Bäckerei/bakery", "Cafetería/cafe"),
+    ],
+)
+def test_spellings_and_synonyms_join(pair):
+    layer = {"bank": 9, "bar": 9, **dict.fromkeys(pair.split("/"), 5)}
+    assert joined(match_labels(layer, None, {}, True)) == [sorted(map(label_key, pair.split("/")))]
+
+
+def test_loose_names_of_one_kind_still_bridge_two_layers():
+    french, english = {"collège": 9, "lycée": 7, "banque": 5}, {"High School": 9, "Bank": 5}
+    groups = match_labels(french, english, {}, True)
+    assert joined(groups) == [["bank", "banque"], ["collège", "high school", "lycée"]]
+
+
 def test_two_layers_join_at_the_finest_kind_that_both_have():
     groups = match_labels(VENUES, OSM, {}, True)
     assert joined(groups) == [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from similar_regions.core.attributes.lexicon import Lexicon, bundled_lexicon
-from similar_regions.core.attributes.lexicon.lexicon import BUNDLED
+from similar_regions.core.attributes.lexicon.lexicon import FOLDER, NEWEST_LEXICON
 from similar_regions.core.errors import FileError
 from similar_regions.core.storage import save_arrays
 
@@ -105,7 +105,7 @@ def test_a_large_vocabulary_is_judged_by_a_sample_and_read_whole():
 
 
 def test_the_file_is_small_and_survives_saving(tmp_path):
-    assert BUNDLED.stat().st_size <= 4_000_000
+    assert (FOLDER / f"{NEWEST_LEXICON}.npz").stat().st_size <= 4_000_000
     bundled_lexicon().save(tmp_path / "copy.npz")
     copy = Lexicon.load(tmp_path / "copy.npz")
     assert copy.fingerprint == bundled_lexicon().fingerprint
@@ -115,7 +115,7 @@ def test_the_file_is_small_and_survives_saving(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("version", "message"), [(1, "damaged"), (2, "Update the plugin")])
+@pytest.mark.parametrize(("version", "message"), [(1, "damaged"), (3, "Update the plugin")])
 def test_a_file_that_cannot_be_read_says_why(version, message, tmp_path):
     save_arrays(tmp_path / "lexicon.npz", "lexicon", version, {}, {})
     with pytest.raises(FileError, match=message):

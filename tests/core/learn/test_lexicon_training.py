@@ -2,11 +2,13 @@
 
 import pytest
 
-from similar_regions.core.attributes.lexicon import Lexicon, bundled_lexicon
-from similar_regions.core.attributes.lexicon.kinds import NO_KIND
+from similar_regions.core.attributes.lexicon import NO_KIND, Lexicon, bundled_lexicon
 from similar_regions.core.attributes.lexicon.spelling import plain_words
-from similar_regions.core.learn.lexicon.hierarchy import read_everyday_names, read_hierarchy
-from similar_regions.core.learn.lexicon.variants import Lesson
+from similar_regions.core.learn.lexicon.glossary import (
+    read_everyday_names,
+    read_hierarchy,
+    read_synonyms,
+)
 
 
 def test_the_bundled_lexicon_was_trained_from_the_present_lists():
@@ -16,11 +18,13 @@ def test_the_bundled_lexicon_was_trained_from_the_present_lists():
     read = lexicon.read([one.entry for one in named]).each
     assert [one.entry for one, meaning in zip(named, read) if meaning.kind != one.kind] == []
     assert all(lexicon.knows(name) for name, _ in read_everyday_names())
+    keys = [set(map(lexicon.synonym_key, line)) for line in read_synonyms()]
+    assert all(len(each) == 1 for each in keys) and len(set.union(*keys)) == len(keys)
 
 
 def test_a_fitted_guesser_reads_new_labels_in_numpy():
     pytest.importorskip("torch")
-    from similar_regions.core.learn.lexicon.fitting import GuesserRecipe, fit_guesser
+    from similar_regions.core.learn.lexicon.fitting import GuesserRecipe, Lesson, fit_guesser
 
     tree = bundled_lexicon().tree
     bar, park = tree.names.index("Bar"), tree.names.index("Park")

@@ -79,7 +79,7 @@ class MatchModel(QAbstractListModel):
         """The user's note, or else what the place stands out for."""
         match, result = self.matches[row], self.result
         like = wording.like(result, match)
-        about = match.distinct or wording.points(len(match.place.points))
+        about = match.caption.distinct or wording.points(len(match.place.points))
         return " · ".join(filter(None, (like, result.notes[row] or about)))
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from shapely.geometry import box
-from test_character import city, district
 
-from similar_regions.core.explain.contrast import Background, Contrast
+from districts import city, district
+from similar_regions.core.explain.contrast import Background, Contrasts
+from similar_regions.core.explain.explanation import Explanation
 from similar_regions.core.finder import Finder, Place, Query
 from towns import make_points
 
@@ -61,7 +62,9 @@ def test_two_draws_from_one_mix_rarely_differ(weighted):
         weights = rng.uniform(100, 900, len(labels)) if weighted else None
         return Place(HOME, make_points(np.zeros((len(labels), 2)), labels, weights))
 
-    alarms = sum(bool(Contrast(draw(), draw(), Background()).differences) for _ in range(200))
+    alarms = sum(
+        bool(Contrasts(draw(), [draw()], Background()).differences()[0]) for _ in range(200)
+    )
     assert alarms <= 25
 
 
@@ -73,7 +76,6 @@ def test_a_thinner_place_is_said_once_and_not_for_each_category():
 @pytest.mark.parametrize(
     ("arrange", "words"),
     [
-        (None, "As in the query, its points are spread over most of it."),
         (lambda xy: xy * (1, 0.05) + (0, 500), "Its points lie along a line"),
         (lambda xy: xy * 0.25 + 400, "bunched more tightly"),
     ],
@@ -85,14 +87,57 @@ def test_the_arrangement_is_put_in_words(arrange, words):
 @pytest.mark.parametrize(
     ("around", "words"),
     [
-        ((50, 55), "about as busy"),
         ((20, 90), "busier"),
         ((90, 20), "quieter"),
-        ((0, 0), "no points"),
+        ((0, 30), "holds 30 points, and that round the query 0"),
     ],
 )
 def test_so_are_the_surroundings(around, words):
     assert words in text_of(explained(EVERYDAY, EVERYDAY, around=around))
+
+
+def test_what_is_ordinary_in_both_places_is_not_said():
+    assert explained(EVERYDAY, EVERYDAY, around=(50, 55)).explanation.sentences == [
+        "Both places have: restaurant (60 here, 60 in the query), cafe (40 against 40).",
+        "No category differs by more than chance would explain.",
+    ]
+
+
+def test_labels_read_as_words_in_one_style():
+    both = {**EVERYDAY, "guest_house": 30, "Clothing Store": 25, "THAI RESTAURANT": 20}
+    match = explained({**both, "atm": 15}, both)
+    assert match.caption.distinct == "guest house, clothing store, Thai restaurant"
+    assert match.caption.differs == "fewer ATM (0 vs 15)" and "_" not in text_of(match)
+    assert match.distinct == "guest_house, Clothing Store, THAI RESTAURANT"
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_text_never_contradicts_the_chart(seed):
+    rng = np.random.default_rng(seed)
+    names, usual = [f"kind {n}" for n in range(12)], 1 / np.arange(1, 13)
+    usual /= usual.sum()
+
+    def draw(means, side):
+        labels = np.repeat(names, rng.poisson(means))
+        return Place(box(0, 0, side, side), make_points(np.zeros((len(labels), 2)), labels))
+
+    # A thinner place, a smaller one, another mix, or a layer that is mapped less well.
+    thinning, side = rng.choice([1, 0.2, 4]), rng.choice([1000, 450])
+    mix = usual * rng.lognormal(0, rng.choice([0, 1]), 12)
+    query, place = draw(370 * usual, 1000), draw(370 * thinning * mix, side)
+    background = Background(dict(zip(names, usual)), factor=rng.choice([1, thinning]))
+    explanation = Explanation(query, place, background)
+    text = " ".join(explanation.sentences)
+    large = [gap for gap in explanation.gaps if max(gap[1:]) > 3 * min(gap[1:]) + 15]
+    if large:
+        assert "No category differs" not in text
+        assert any(f"{gap.label} ({gap.count:.0f} " in text for gap in large)
+    for sentence in explanation.sentences:
+        named = [gap for gap in explanation.gaps if f"{gap.label} (" in sentence]
+        if "less of" in sentence:
+            assert named and all(gap.count < gap.query for gap in named)
+        if "more of" in sentence:
+            assert named and all(gap.count > gap.query for gap in named)
 
 
 def test_what_another_layer_does_not_map_is_not_said_to_be_lacking():

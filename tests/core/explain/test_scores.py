@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from shapely.geometry import box
-from test_character import KINDS, city, district
 
+from districts import KINDS, city, district
 from similar_regions.core.atlas.build import write_atlas
 from similar_regions.core.atlas.file import open_atlas
 from similar_regions.core.atlas.search import search_atlas

@@ -88,6 +88,7 @@ def read_sites_request(arguments: Arguments, progress: Progress = SILENT) -> Sit
         given["SEED"],
         read_further(given),
         _naming(given),
+        given["UNTESTED"],
     )
 
 

@@ -13,6 +13,7 @@ from .kinds import (
     Control,
     FieldParameter,
     FileOutput,
+    FlagParameter,
     LayerOutput,
     LayerParameter,
     NumberParameter,
@@ -92,6 +93,14 @@ SPACING = NumberParameter(
     unit="m",
     control=Control("Spacing", step=100),
 )
+UNTESTED = FlagParameter(
+    "UNTESTED",
+    "Allow places where nothing was tested",
+    "Places may then lie far from all your sites, and candidates far from all points.",
+    details="An extent or polygons that lie wholly far from your sites are searched without it.",
+    advanced=True,
+    control=Control("Allow places far from the sites"),
+)
 _LEARNED_LAYERS = (
     "The model also learns from these points, lines, polygons or rasters, which may be in any CRS. "
     "A higher weight makes it expect more of a layer, and your sites have the last word."
@@ -105,6 +114,7 @@ SITE_CONTROLS = (
     SITE_RADIUS,
     SITE_COUNT,
     SPACING,
+    UNTESTED,
 )
 SITE_SELECTION = (
     *ATTRIBUTES,
@@ -117,6 +127,7 @@ SITE_SELECTION = (
     SITE_RADIUS,
     SITE_COUNT,
     SPACING,
+    UNTESTED,
     replace(LAYERS, help=_LEARNED_LAYERS),
     LAYER_RULES,
     *(replace(row, advanced=True) for row in SIMILARITY if row is not BALANCE),
@@ -138,7 +149,8 @@ SITE_SELECTION = (
     RasterOutput(
         "SURFACE",
         "Predicted performance",
-        "This GeoTIFF gets the prediction for every spot that has a point within the radius.",
+        "This GeoTIFF gets the prediction for every spot of the sites' territory that has a point "
+        "within the radius.",
     ),
     FileOutput(
         "REPORT",

@@ -47,12 +47,13 @@ class SiteSelection(Algorithm):
         surface = values.destination("SURFACE", style_predictions)
         studying = progress.part(0, 0.6 if surface else 1)
         answer = study_sites(read_sites_request(values.arguments(), studying), studying)
+        warnings = list(values.warned)
         verdict = answer.study.verdict
         (progress.info if verdict.has_skill else progress.warn)(str(verdict))
         values.write("OUTPUT", prospects_output(answer), style_prospects)
         values.write("BACKTEST", backtest_output(answer), style_backtest)
         if report:
-            answer.write_report(report)
+            answer.write_report(report, warnings)
         if surface:
             answer.write_surface(surface, progress.part(0.6, 1))
         return {"VERDICT": str(verdict)}

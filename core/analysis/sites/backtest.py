@@ -16,6 +16,7 @@ from ...progress import Progress
 from ...regions.grid import Ints, cell_keys, cells_of
 from .model import Forecast, SiteModel, ranks
 from .nearby import Floats
+from .network import ENOUGH_SITES
 
 FOLDS = 5
 # With fewer sites nothing is tested.
@@ -152,7 +153,6 @@ def _scores(
     return [Score(float(each[0]), each[1:]) for each in found]
 
 
-ENOUGH_SITES = 15
 # Chance alone gives so strong a correlation, in standard errors, about once in 50 times.
 _BEYOND_CHANCE = 2.05
 # Counting gets a second try at that, so its bar is higher: about once in 200 times.

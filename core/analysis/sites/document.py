@@ -46,8 +46,13 @@ def write_site_report(
     names: Sequence[str] = (),
     performance: str = "performance",
     settings: Mapping[str, str] | None = None,
+    warnings: Sequence[str] = (),
 ) -> None:
-    """One HTML file. `names` are those of the `prospects`. `performance` names what is learned."""
+    """One HTML file. `names` are those of the `prospects`. `performance` names what is learned.
+
+    It shows the study's own warnings, and any other `warnings` of the run.
+    """
+    warned = list(dict.fromkeys([*warnings, *study.warnings]))
     verdict, tested = study.verdict, bool(study.backtest.fold.any())
     named = zip(prospects, names or [""] * len(prospects))
     best = sorted(named, key=lambda pair: pair[0].rank)[:_LISTED]
@@ -58,6 +63,7 @@ def write_site_report(
     )
     blocks = [
         judged,
+        *([callout(paragraph(strong(tr("Warnings"))), bullets(warned))] if warned else []),
         *_places(study, best, len(prospects), performance),
         *_drivers(study, performance),
         *(_test(study, performance) + _surprises(study, performance) if tested else []),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import partial
 from typing import NamedTuple
@@ -25,19 +25,18 @@ from ...further.binning import CHANNELS, KNOWN, TOTAL, known_area
 from ...language import tr
 from ...model.groups import layer_groups
 from ...progress import Progress
-from ...regions.grid import Box
+from ...regions.grid import Box, Ints, cell_keys, cells_of
 from ...regions.points import Bounds, Points
-from .leaks import NOBODY, SAME_SPOT, Identity
+from .leaks import SAME_PLACE, SAME_SPOT, WithoutSites, find_copies, is_made_from
 from .nearby import (
     Floats,
     Scatter,
-    closeness,
     distances_between,
     point_contents,
     sums_near,
     theme_values,
 )
-from .network import Sites, covered
+from .network import ENOUGH_SITES, Sites, TestedGround, covered
 
 
 class Role(Enum):
@@ -169,27 +168,41 @@ _ROLES = {True: Role.FAMILY, False: Role.CATEGORY}
 
 
 class Neighbours:
-    """A layer without the network's own points. `rivals` are its others of the sites' category."""
+    """The `points` of a layer, less the `copies` of the sites, which have the `category`.
+
+    `rivals` are the other points of that category. `everything` has each listed site once.
+    """
 
     def __init__(
-        self, points: Points, sites: Floats, themes_of: Callable[[Points], Themes], radius: float
+        self, layer: Points, sites: Floats, themes_of: Callable[[Points], Themes], radius: float
     ) -> None:
-        self.layer, self.identity = points, Identity(points, sites)
-        own = self.identity.rows(sites)
-        self.is_own = np.zeros(len(points), dtype=bool)
-        self.is_own[own[own != NOBODY]] = True
-        if self.is_own.all():
+        attributes, self.streets = layer.attributes, Scatter(layer.xy, SAME_PLACE)
+        self.copies = find_copies(layer.xy, sites, self.streets, attributes)
+        if len(self.copies.rows) == len(layer):
             raise InputError(
                 tr(
                     "INPUT holds nothing but the sites themselves. Choose a layer of what lies "
                     "around them, such as shops and services."
                 )
             )
-        self.points = points.take(np.flatnonzero(~self.is_own))
-        self.themes = themes_of(self.points)
-        self.rivals = points.xy[self.identity.of_category & ~self.is_own]
-        self.grids = {reach: Counts(self.points, _MERGED * reach * radius) for reach in REACHES}
-        self.everything = Scatter(points.xy, 2 * radius)
+        self.points = points = layer.take(np.delete(np.arange(len(layer)), self.copies.rows))
+        self.themes, self.category = themes_of(points), ""
+        own = self.copies.categories if len(attributes.keys) > 1 else []
+        kin = np.isin(points.attributes.categories, own)
+        self.rivals = points.xy[np.unique(points.attributes.owners()[kin])]
+        if own:
+            self.category = quoted(attributes.labels[own[int(points.sums()[own].argmax())]])
+        self.grids = {reach: Counts(points, _MERGED * reach * radius) for reach in REACHES}
+        listed = np.vstack([sites[np.unique(self.copies.sites)], points.xy])
+        self.everything, self._spots = Scatter(listed, 2 * radius), Scatter(listed, 4 * SAME_SPOT)
+
+    def on_the_spot(self, xy: Floats) -> tuple[Ints, Ints]:
+        """The places that are listed themselves, and their rows in `points`. A site has -1."""
+        places, rows, _ = self._spots.pairs(xy, SAME_SPOT)
+        rows = np.maximum(rows - (len(self._spots.xy) - len(self.points)), -1)
+        order = np.lexsort((rows >= 0, places))
+        listed, firsts = np.unique(places[order], return_index=True)
+        return listed, rows[order][firsts]
 
 
 class PointFactors(Factors):
@@ -219,20 +232,17 @@ class PointFactors(Factors):
     def _sums(self, xy: Floats, soft: bool) -> list[Floats]:
         neighbours, radius = self._neighbours, self._radius
         # A candidate may be a point of the layer too, which it would replace.
-        rows = neighbours.identity.rows(xy)
-        (listed,) = np.nonzero(rows != NOBODY)
-        itself = neighbours.layer.take(rows[listed])
-        gaps = np.hypot(*(itself.xy - xy[listed]).T)
+        listed, rows = neighbours.on_the_spot(xy)
         count = neighbours.everything.count_near(xy, radius, soft=False)
-        count[listed] -= gaps <= radius
-        found, present = [count[:, None]], ~neighbours.is_own[rows[listed]]
+        count[listed] -= 1
+        found, listed = [count[:, None]], listed[rows >= 0]
+        itself = neighbours.points.take(rows[rows >= 0])
         for reach, grid in neighbours.grids.items():
             shares = neighbours.themes.shares[:, : None if reach in THEME_REACHES else 0]
             metres, contents = reach * radius, point_contents(grid, shares, merged=soft)
             side = max(2 * metres, 4 * radius)
             sums = sums_near(xy, contents, 1 + shares.shape[1], metres, side, soft)
-            share = closeness(gaps, metres, soft) * present
-            sums[listed] -= theme_values(itself, shares) * share[:, None]
+            sums[listed] -= theme_values(itself, shares)
             found.append(np.maximum(sums, 0))
         return found
 
@@ -314,6 +324,10 @@ class LayerFactors(Factors):
     def figures(self, xy: Floats) -> Floats:
         return np.hstack([self._at(xy, reach * self._radius, False) for reach in LAYER_REACHES])
 
+    def nearest(self, xy: Floats) -> Floats:
+        """The figures within the shortest reach."""
+        return self._at(xy, LAYER_REACHES[0] * self._radius, False)
+
     def _at(self, xy: Floats, reach: float, soft: bool) -> Floats:
         scale = self._grid.scale
         shape = len(scale.typical), scale.binning.width + 4
@@ -382,8 +396,11 @@ class LocationFactors(Factors):
 
 
 class Setting:
-    """The layer as the user's weights and groups leave it. `rows` are the usable sites.
+    """The layer as the user's weights and groups leave it.
 
+    Several rows may be one site: `same` gives each the first row of its site, and `performance`
+    their mean. `xy` has each site once, and `rows` are those that can be learned from.
+    `territory` are the layer's points that lie near enough to them for the back-test to count.
     `notes` tell the user what was made of the data.
     """
 
@@ -404,23 +421,31 @@ class Setting:
         if vocabulary.names:
             points = Relabelling(points.attributes, vocabulary.names).apply(points)
         scatter = Scatter(points.xy, 4 * radius)
-        self.rows = sites.usable(scatter, radius, progress)
+        self.same, self.performance = sites.merged(radius, progress)
+        distinct = self.same == np.arange(len(sites))
+        self.xy = sites.xy[distinct]
+        self.rows = sites.usable(distinct, self.performance, scatter, radius, progress)
         worded = layers.labels.worded and similarity.match_labels
         themes = partial(Themes.of, worded=worded, weights=vocabulary.weights(weights))
-        self.neighbours = neighbours = Neighbours(points, sites.xy, themes, radius)
+        self.neighbours = neighbours = Neighbours(points, self.xy, themes, radius)
+        self.ground = TestedGround(sites.xy[self.rows], neighbours.everything, radius)
+        self.territory = neighbours.points.xy[self.ground.near_sites(neighbours.points.xy)]
         self.notes = []
-        if neighbours.is_own.any():
+        if len(neighbours.copies.rows):
             self.notes.append(
                 tr(
                     "{:,} points of the layer are the sites themselves. They do not count as "
                     "surroundings."
-                ).format(neighbours.is_own.sum())
+                ).format(len(neighbours.copies.rows))
             )
         self._competitors, self._rivalry = neighbours.rivals, tr("competitors")
         if sites.competitors is not None:
             # A layer of all shops of one kind often holds the user's own too.
-            own = Scatter(sites.xy, 4 * SAME_SPOT).pairs(sites.competitors, SAME_SPOT)[0]
+            own = find_copies(sites.competitors, self.xy, neighbours.streets).rows
             self._competitors = np.delete(sites.competitors, own, axis=0)
+            if len(own):
+                text = tr("{:,} of the competitors are the sites themselves, and do not count.")
+                self.notes.append(text.format(len(own)))
             if not covered(self._competitors, scatter, radius).any():
                 progress.warn(
                     tr(
@@ -428,16 +453,16 @@ class Setting:
                         "about competition. Check the CRS of COMPETITORS, and its X and Y fields."
                     )
                 )
-        elif neighbours.identity.category != NOBODY:
-            label = points.attributes.labels[neighbours.identity.category]
-            self._rivalry = quoted(label)
+        elif neighbours.category:
+            self._rivalry = neighbours.category
             self.notes.append(
                 tr(
                     "The sites appear in the layer as {}. Its {:,} other points of that "
                     "category may count as competitors."
                 ).format(self._rivalry, len(self._competitors))
             )
-        weighted = [layer for layer in similarity.layers if layer.weight]
+        weighted = [self._without_sites(layer) for layer in similarity.layers if layer.weight]
+        layers = PreparedLayers(layers.points, replace(similarity, layers=tuple(weighted)))
         parts = layer_parts(layers, LAYER_CELL * radius, progress)
         self._further = [(layer, part.grid) for layer, part in zip(weighted, parts)]
         self._check_further(progress)
@@ -453,14 +478,34 @@ class Setting:
         groups += [LayerFactors(layer, grid, radius) for layer, grid in self._further]
         # Without performance, these would only give away where the sites are.
         if sites.performance is not None:
-            groups.append(RivalFactors(sites.xy, tr("own sites"), Role.OWN_SITES, radius))
+            groups.append(RivalFactors(self.xy, tr("own sites"), Role.OWN_SITES, radius))
             groups.append(LocationFactors(sites.xy[self.rows], radius))
         return JointFactors(groups)
 
+    def _without_sites(self, layer: FurtherLayer) -> FurtherLayer:
+        if layer.source.dimension:
+            return layer
+        source = WithoutSites(layer.source, self.xy, self.neighbours.streets)
+        if source.hidden > 0.8 * source.near_sites:
+            raise holds_the_sites(layer.name)
+        if not source.hidden:
+            return layer
+        text = tr("{:,} points of “{}” are the sites themselves. They are left out of it.")
+        self.notes.append(text.format(source.hidden, layer.name))
+        return replace(layer, source=source)
+
     def _check_further(self, progress: Progress) -> None:
-        xy = self.sites.xy[self.rows]
+        xy, keys = self.sites.xy[self.rows], cell_keys(*cells_of(self.territory, self.radius))
+        sizes = None if self.performance is None else self.performance[self.rows]
+        ground = self.territory[np.unique(keys, return_index=True)[1]]
         for layer, grid in self._further:
-            unknown = np.isnan(LayerFactors(layer, grid, self.radius).values(xy)).all(axis=1).sum()
+            progress.check()
+            factors = LayerFactors(layer, grid, self.radius)
+            if len(xy) >= ENOUGH_SITES and is_made_from(
+                xy, sizes, factors.nearest, ground, self.radius
+            ):
+                raise holds_the_sites(layer.name)
+            unknown = np.isnan(factors.values(xy)).all(axis=1).sum()
             if unknown:
                 progress.warn(
                     tr(
@@ -475,3 +520,13 @@ class Setting:
                         "make it NULL, or the raster's no-data value."
                     ).format(layer.name, grid.scale.mark)
                 )
+
+
+def holds_the_sites(name: str) -> InputError:
+    """The error for a further layer that would give the answer away."""
+    return InputError(
+        tr(
+            "“{}” holds the sites or is made from them, so each would be predicted from itself. "
+            "Remove it from the further layers. The model counts your other sites anyway."
+        ).format(name)
+    )

@@ -14,6 +14,7 @@ from ...arrays import NDArray
 from ...regions.grid import cell_keys, cells_of
 from .factors import Factor, Role
 from .nearby import Floats, Scatter
+from .network import TERRITORY
 
 _LARGE_EFFECTS, _ROUNDS = 3, 3
 # The doubt within a belief is dear to compute, so the likeliest few stand for all.
@@ -330,8 +331,6 @@ def _standardised(values: Floats) -> Floats:
 
 
 _OTHER_PLACES = 1500
-# The other places lie within this many radii of a site.
-_TERRITORY = 20
 # Variances of the effects on the log odds: those of each role, and each that the themes may have.
 _VARIANCES = {Role.BASELINE: 0.2, Role.DENSITY: 2.0, Role.COMPETITORS: 0.4, Role.LAYER: 1.0}
 _THEMES = (1.0, 3.0, 10.0)
@@ -357,7 +356,7 @@ def other_places(points: Floats, sites: Floats, radius: float, rng: np.random.Ge
     Against points alone, an empty lane would look as good as a high street. Against ground alone,
     nothing but crowding would be learned.
     """
-    reach = _TERRITORY * radius
+    reach = TERRITORY * radius
     points = np.unique(points, axis=0)
     points = points[Scatter(sites, reach).count_near(points, reach, soft=False) > 0]
     cells = cells_of(points, radius)

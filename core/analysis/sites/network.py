@@ -16,10 +16,17 @@ from ...attributes.numbers import read_numbers
 from ...errors import InputError, LimitError
 from ...language import tr
 from ...progress import Progress
-from .nearby import Floats, Scatter
+from ...regions.grid import Ints, cell_keys, cells_of
+from .nearby import Floats, Scatter, distances_between
 
 # A site with no point within this many radii lies outside the layer.
 OUTSIDE = 4
+# With fewer sites there is no verdict.
+ENOUGH_SITES = 15
+# A network's territory reaches at least this many radii from its sites.
+TERRITORY = 20
+# Metres between the rows of one site: always, and if most rows have such a twin or their name does.
+_SAME_DOOR, _SAME_ADDRESS = 3.0, (15.0, 60.0, 120.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +63,58 @@ class Sites:
     def __len__(self) -> int:
         return len(self.xy)
 
-    def usable(self, layer: Scatter, radius: float, progress: Progress) -> NDArray[np.int64]:
-        """The rows that a model can learn from, with a warning of the others."""
-        if len(self) < 2:
+    def merged(self, radius: float, progress: Progress) -> tuple[Ints, Floats | None]:
+        """For each row, the first row of the same site, and the mean performance of its rows."""
+        same = self._first_rows(radius)
+        text = tr(
+            "{:,} of the {:,} rows repeat a site, as in a table with a row for each year: {}. "
+            "Each site counts once, with the mean performance of its rows."
+        )
+        self._warn(same != np.arange(len(self)), text, "", progress)
+        if self.performance is None:
+            return same, None
+        known = np.isfinite(self.performance)
+        totals = np.bincount(same, np.where(known, self.performance, 0))
+        counts = np.bincount(same, known)
+        return same, (totals / np.where(counts > 0, counts, np.nan))[same]
+
+    def _first_rows(self, radius: float) -> Ints:
+        spots, firsts, which = np.unique(self.xy, axis=0, return_index=True, return_inverse=True)
+        farthest = min(_SAME_ADDRESS[-1], radius / 4)
+        places, others, gaps = Scatter(spots, farthest).pairs(spots, 2 * farthest)
+        link = min(_SAME_DOOR, farthest)
+        for reach in _SAME_ADDRESS:
+            twins = (gaps > 0) & (gaps <= min(reach, farthest))
+            further = (gaps > min(reach, farthest)) & (gaps <= 2 * reach)
+            # Sites that merely crowd have more neighbours a little further off.
+            if (
+                len(np.unique(places[twins])) >= 0.7 * len(spots)
+                and twins.sum() >= 3 * further.sum()
+            ):
+                link = min(reach, farthest)
+        names = np.unique(np.array(self.names)[firsts], return_inverse=True)[1]
+        namesakes = (names[places] == names[others]) & (gaps <= farthest)
+        # A name that sites elsewhere have too is a brand's.
+        whole = np.bincount(places[namesakes], minlength=len(spots)) == np.bincount(names)[names]
+        linked = (gaps <= link) | (namesakes & whole[places])
+        same = firsts.astype(np.int64)
+        for _ in range(3):
+            np.minimum.at(same, places[linked], same[others[linked]])
+        rows = same[which.ravel()]
+        while (rows[rows] != rows).any():
+            rows = rows[rows]
+        return np.asarray(rows)
+
+    def usable(
+        self,
+        distinct: NDArray[np.bool_],
+        performance: Floats | None,
+        layer: Scatter,
+        radius: float,
+        progress: Progress,
+    ) -> Ints:
+        """The `distinct` rows that a model can learn from, with a warning of the others."""
+        if distinct.sum() < 2:
             raise InputError(
                 tr(
                     "A model needs at least two existing sites. To look for places like a "
@@ -66,7 +122,7 @@ class Sites:
                 )
             )
         near, reach = covered(self.xy, layer, radius), f"{OUTSIDE * radius:,.0f} m"
-        if near.sum() < 2:
+        if (near & distinct).sum() < 2:
             raise InputError(
                 tr(
                     "The sites lie outside the layer: {:,} of {:,} have no point within {}. "
@@ -77,19 +133,12 @@ class Sites:
             "{0:,} of the {1:,} sites lie outside the layer, with no point within {3}, so nothing "
             "is learned from them: {2}"
         )
-        self._warn(~near, text, reach, progress)
-        repeated = np.ones(len(self), bool)
-        repeated[np.unique(self.xy, axis=0, return_index=True)[1]] = False
-        text = tr(
-            "{:,} of the {:,} sites lie on the very spot of another: {}. Each counts as a site of "
-            "its own. If they are one site, as in a table with a row for each year, keep one row, "
-            "or the drivers and the verdict will mislead."
-        )
-        self._warn(near & repeated, text, reach, progress)
-        if self.performance is None:
+        self._warn(~near & distinct, text, reach, progress)
+        near &= distinct
+        if performance is None:
             return np.flatnonzero(near)
-        known = np.isfinite(self.performance)
-        values = self.performance[near & known]
+        known = np.isfinite(performance)
+        values = performance[near & known]
         if len(values) < 2:
             raise InputError(
                 tr(
@@ -139,7 +188,8 @@ class Prospect:
     four times in five. Without performance, they say how many times as likely as a usual place it
     is to have a site. `like` are the rows of the sites that it is most like. `worst_rank` is its
     lowest rank when the radius changes by a fifth, and it is `stable` if that is near the top.
-    A candidate is `allowed` if it keeps the spacing from the sites and the rules on where to look.
+    It is `tested` if it lies on ground like that of the sites. A candidate is `allowed` if it does,
+    or if other ground was asked for, and if it keeps the spacing and the rules on where to look.
     """
 
     xy: tuple[float, float]
@@ -152,10 +202,41 @@ class Prospect:
     worst_rank: int
     stable: bool
     allowed: bool = True
+    tested: bool = True
 
     def circle(self, radius: float) -> BaseGeometry:
         """The ground within a distance of it."""
         return Point(self.xy).buffer(radius)
+
+
+class TestedGround:
+    """Where the back-test speaks for a prediction: near the `sites`, and among the layer's points.
+
+    Both limits follow the sites, so a chain with a shop in each town may look at the next town.
+    """
+
+    def __init__(self, sites: Floats, points: Scatter, radius: float) -> None:
+        some = sites[:: len(sites) // 500 + 1]
+        apart = np.partition(distances_between(some, sites), 1, axis=1)[:, 1]
+        self.reach = max(TERRITORY * radius, 2 * float(np.quantile(apart, 0.8)))
+        self._sites, self._points = Scatter(sites, self.reach), points
+        self.gap = radius
+        # A site may be a point of the layer itself.
+        itself = points.count_near(some, 1, soft=False) > 0
+        while self.gap < OUTSIDE * radius:
+            if np.mean(points.count_near(some, self.gap, soft=False) > itself) >= 0.9:
+                break
+            self.gap *= 2
+
+    def near_sites(self, xy: Floats) -> NDArray[np.bool_]:
+        """Whether each place lies in the network's territory."""
+        keys = cell_keys(*cells_of(xy, self.reach / 40))
+        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        return np.asarray(self._sites.count_near(xy[firsts], self.reach, soft=False) > 0)[which]
+
+    def among_points(self, xy: Floats) -> NDArray[np.bool_]:
+        """Whether each place has a point nearby, which one in a lake has not."""
+        return np.asarray(self._points.count_near(xy, self.gap, soft=False) > 0)
 
 
 def check_sites(count: int) -> None:

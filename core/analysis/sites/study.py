@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +40,7 @@ class SiteStudy:
     """Learns which surroundings matter to some `sites`, and tests that on sites left out.
 
     `rows` are those of the sites that it learned from, in the order of the `backtest`'s arrays.
+    `warnings` are all that it has given. If `untested`, places may lie far from the sites too.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class SiteStudy:
         similarity: Similarity = _ALIKE,
         seed: int = 0,
         progress: Progress = SILENT,
+        untested: bool = False,
     ) -> None:
         if not limits.MIN_SITE_RADIUS <= radius <= limits.MAX_RADIUS:
             raise InputError(
@@ -57,15 +60,17 @@ class SiteStudy:
                 )
             )
         self.sites, self.radius, self._finder = sites, radius, Finder(points, similarity)
+        self.warnings: list[str] = []
+        self._untested, progress = untested, self._heard(progress)
         self.setting = Setting(points, sites, radius, similarity, progress.part(0, 0.1))
         self.rows, rng = self.setting.rows, np.random.default_rng(seed)
         self._xy = sites.xy[self.rows]
-        if sites.performance is None:
+        if self.setting.performance is None:
             others = other_places(self.setting.neighbours.points.xy, self._xy, radius, rng)
             self._xy = np.vstack([self._xy, others])
             self._outcomes = (np.arange(len(self._xy)) < len(self.rows)).astype(np.float64)
         else:
-            self._outcomes = sites.performance[self.rows]
+            self._outcomes = self.setting.performance[self.rows]
         self._fits: dict[float, _Fit] = {}
         fitted = self._fit(1)
         self.backtest = back_test(
@@ -99,7 +104,7 @@ class SiteStudy:
         progress: Progress = SILENT,
     ) -> list[Prospect]:
         """Every candidate (n, 2), in the given order. About `count` of them are "the top"."""
-        xy = positions(candidates, "candidate")
+        xy, progress = positions(candidates, "candidate"), self._heard(progress)
         _check(count, spacing)
         check_candidates(len(xy))
         outside = int((~covered(xy, self.setting.neighbours.everything, self.radius)).sum())
@@ -110,18 +115,23 @@ class SiteStudy:
                     "the CRS of both layers."
                 ).format(OUTSIDE * self.radius)
             )
-        if outside:
+        ground = self.setting.ground
+        inhabited = ground.among_points(xy)
+        tested = inhabited & ground.near_sites(xy)
+        wanted = tested | self._untested | (inhabited & self._looks_elsewhere(where, progress))
+        if not wanted.all():
             progress.warn(
                 tr(
-                    "{:,} candidates lie outside the layer, with no point within {:,.0f} m. They "
-                    "are scored as empty land."
-                ).format(outside, OUTSIDE * self.radius)
+                    "{:,} candidates lie outside the layer or the sites' territory, with no point "
+                    "within {:,.0f} m or no site within {:,.0f} m. Nothing was tested there, so "
+                    "they rank last and are not allowed. Turn on UNTESTED to allow them."
+                ).format((~wanted).sum(), ground.gap, ground.reach)
             )
         ranks = [
-            np.argsort(np.argsort(-scores, kind="stable")) + 1
+            np.argsort(np.lexsort((-scores, ~wanted))) + 1
             for scores in self._scores_at((1, *OTHER_RADII), xy, progress.part(0, 0.4))
         ]
-        allowed = allowed_by(xy, where, 4 * self.radius, progress)
+        allowed = wanted & allowed_by(xy, where, 4 * self.radius, progress)
         if spacing:
             allowed &= Scatter(self.sites.xy, spacing).count_near(xy, spacing, soft=False) == 0
         top = min(2 * count, -(-len(xy) // 3))
@@ -137,7 +147,8 @@ class SiteStudy:
     ) -> list[Prospect]:
         """The best places that keep `spacing` metres from each other and from the sites."""
         _check(count, spacing)
-        points = self.setting.neighbours.points.xy
+        progress = self._heard(progress)
+        points = self.open_ground(where, progress)
         xy = open_places(points, self.sites.xy, self.radius, spacing, where, progress)
         remedy = tr("Set a smaller SPACING, or search a larger area.")
         if not len(xy):
@@ -161,6 +172,34 @@ class SiteStudy:
             worst = np.maximum(worst, 1 + (apart & (other[best] > other[chosen, None])).sum(axis=1))
         allowed = np.ones(len(chosen), dtype=bool)
         return self._prospects(xy[chosen], ranks, worst, 2 * count, allowed, progress.part(0.85, 1))
+
+    def open_ground(self, where: Where = _ANYWHERE, progress: Progress = SILENT) -> Floats:
+        """The layer's points in the sites' territory, or all if other ground is asked for."""
+        everywhere = self._untested or self._looks_elsewhere(where, progress)
+        return self.setting.neighbours.points.xy if everywhere else self.setting.territory
+
+    def _looks_elsewhere(self, where: Where, progress: Progress) -> bool:
+        """Whether the user has drawn an area that lies wholly outside the sites' territory."""
+        drawn = Where(extent=where.extent, within=where.within)
+        if allowed_by(self.setting.territory, drawn, 4 * self.radius, progress).any():
+            return False
+        progress.warn(
+            tr(
+                "The searched area lies far from all sites. The back-test says nothing of how "
+                "well the model does there."
+            )
+        )
+        return True
+
+    def _heard(self, progress: Progress) -> Progress:
+        """A progress that also keeps its warnings, for the report."""
+
+        def warn(text: str) -> None:
+            if text not in self.warnings:
+                self.warnings.append(text)
+            progress.warn(text)
+
+        return replace(progress, warn=warn)
 
     def _fit(self, scale: float) -> _Fit:
         if scale not in self._fits:
@@ -196,10 +235,14 @@ class SiteStudy:
             forecasts[rows] = np.column_stack(fitted.model.forecast(values))
             reasons[rows] = self._explainer.reasons(values, fitted.surroundings.figures(xy[rows]))
         alike = self.rows[most_alike(self._finder, xy, known, self.radius, progress.part(0.3, 1))]
-        columns = (each.tolist() for each in (xy, ranks, forecasts, alike, reasons, worst, allowed))
+        tested = self.setting.ground.among_points(xy) & self.setting.ground.near_sites(xy)
+        stable = tested & (worst <= top)
+        columns = (xy, ranks, forecasts, alike, reasons, worst, stable, allowed, tested)
         return [
-            Prospect((x, y), rank, middle, low, high, tuple(like), why, last, last <= top, free)
-            for (x, y), rank, (middle, low, high), like, why, last, free in zip(*columns)
+            Prospect((x, y), rank, middle, low, high, tuple(like), *rest)
+            for (x, y), rank, (middle, low, high), like, *rest in zip(
+                *(c.tolist() for c in columns)
+            )
         ]
 
 
@@ -337,11 +380,11 @@ _CELLS_IN_RADIUS, _BLOCK = 4, 64
 
 
 def prediction_surface(
-    study: SiteStudy, bounds: Bounds, cell_size: float = 0, progress: Progress = SILENT
+    study: SiteStudy, ground: Floats, bounds: Bounds, progress: Progress = SILENT
 ) -> Surface:
-    """The predictions within some bounds. A cell is NaN if no point lies within the radius."""
-    size, points = cell_size or study.radius / _CELLS_IN_RADIUS, study.setting.neighbours.everything
-    frame, reach = Box.around(bounds, size), max(study.radius, size)
+    """The predictions within some bounds. Cells beyond the radius of `ground` are NaN."""
+    size, points = study.radius / _CELLS_IN_RADIUS, Scatter(ground, 2 * study.radius)
+    frame, reach = Box.around(bounds, size), study.radius
     if frame.width * frame.height > limits.MAX_SURFACE_CELLS:
         raise LimitError(
             tr(

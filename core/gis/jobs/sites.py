@@ -12,6 +12,7 @@ from shapely.geometry import box
 
 from ...analysis.sites import Prospect, Sites, SiteStudy
 from ...analysis.sites.document import write_site_report
+from ...analysis.sites.factors import holds_the_sites
 from ...analysis.sites.network import check_candidates, check_sites
 from ...analysis.sites.study import DEFAULT_SPACING, prediction_surface
 from ...attributes.labels import label_text
@@ -97,6 +98,7 @@ class SitesRequest:
     seed: int = 0
     further: ChosenLayers = field(default_factory=ChosenLayers)
     naming: Naming | None = None
+    untested: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +128,7 @@ class SitesAnswer:
         texts = (f"{lat:.4f}, {(lon + 180) % 360 - 180:.4f}" for lon, lat in lonlat.tolist())
         return [district or text for district, text in zip(self.districts, texts)]
 
-    def write_report(self, path: str | Path) -> None:
+    def write_report(self, path: str | Path, warnings: Sequence[str] = ()) -> None:
         request, study = self.request, self.study
         settings = {
             tr("Points"): request.layer.name,
@@ -141,15 +143,16 @@ class SitesAnswer:
         }
         filled = {name: value for name, value in settings.items() if value}
         performance = f"“{request.performance_field}”"
-        write_site_report(path, study, self.prospects, self.names, performance, filled)
+        write_site_report(path, study, self.prospects, self.names, performance, filled, warnings)
 
     def write_surface(self, path: str | Path, progress: Progress = SILENT) -> None:
-        """A GeoTIFF of the predictions, over the extent or else the layer."""
-        area = without_strays(self.study.setting.neighbours.layer.xy, progress)
+        """A GeoTIFF of the predictions, over the extent or else the sites' territory."""
+        ground = self.study.open_ground(self.where)
+        area = without_strays(ground, progress)
         area = box(*area.buffer(self.request.radius, 1).bounds)
         if self.where.extent is not None and self.where.extent.intersects(area):
             area = box(*self.where.extent.intersection(area).bounds)
-        surface = prediction_surface(self.study, area.bounds, progress=progress.part(0, 0.9))
+        surface = prediction_surface(self.study, ground, area.bounds, progress.part(0, 0.9))
         bands, layer = [(tr("Predicted"), surface)], self.request.layer
         write_surfaces(bands, self.frame, area, layer, path, progress.part(0.9, 1))
 
@@ -184,7 +187,9 @@ def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnsw
         candidates = Spots.read(request.candidates, progress).reached_by(frame, progress)
     similarity = request.further.added_to(request.similarity, frame, progress.part(0.15, 0.2))
     learning = progress.part(0.2, 0.4)
-    study = SiteStudy(points, sites, request.radius, similarity, request.seed, learning)
+    study = SiteStudy(
+        points, sites, request.radius, similarity, request.seed, learning, request.untested
+    )
     rules = request.count, request.spacing, where, progress.part(0.4, 1)
     if candidates:
         prospects = study.score(frame.project(candidates.lonlat), *rules)
@@ -219,12 +224,7 @@ def _check_further(request: SitesRequest) -> None:
         whole, own = layer.features.identity, request.sites.identity
         selected = isinstance(own, tuple) and own[0] == whole
         if own == whole or (selected and name and rule.field.lower() == name.lower()):
-            raise InputError(
-                tr(
-                    "“{}” holds the sites, so each would be predicted from itself. Remove it "
-                    "from the further layers. The model counts your other sites anyway."
-                ).format(layer.name)
-            )
+            raise holds_the_sites(layer.name)
 
 
 def _sites(request: SitesRequest, spots: Spots, frame: MetricFrame, progress: Progress) -> Sites:

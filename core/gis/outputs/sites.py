@@ -29,6 +29,7 @@ _PROSPECT_FIELDS = {
     "drivers": str,
     "stable": bool,
     "worst_rank": int,
+    "tested": bool,
 }
 _BACKTEST_FIELDS = {
     "site": int,
@@ -60,20 +61,24 @@ def prospects_output(answer: SitesAnswer) -> Output:
 
 def backtest_output(answer: SitesAnswer) -> Output:
     """Every site as it is, with what was predicted for it when it was left out."""
-    test, rows = answer.study.backtest, [answer.sites.rows[row] for row in answer.study.rows]
+    test, rows = answer.study.backtest, answer.study.rows.tolist()
     actual = np.full(len(rows), np.nan) if test.actual is None else test.actual
     columns = actual, test.predicted, test.low, test.high, test.baseline, test.surprise
     values = [
         [fold or None, *(None if math.isnan(each) else each for each in numbers)]
         for fold, numbers in zip(test.fold.tolist(), np.column_stack(columns).tolist())
     ]
-    return _copied(answer.sites, _BACKTEST_FIELDS, dict(zip(rows, values)))
+    of_site, firsts = dict(zip(rows, values)), answer.study.setting.same.tolist()
+    of_row = {
+        row: of_site[first] for row, first in zip(answer.sites.rows, firsts) if first in of_site
+    }
+    return _copied(answer.sites, _BACKTEST_FIELDS, of_row)
 
 
 def _values(place: Prospect, names: Sequence[str]) -> list[Any]:
     texts = ", ".join(names[row] for row in place.like), place.drivers
     numbers = place.rank, place.predicted, place.low, place.high
-    return [*numbers, *map(short_text, texts), place.stable, place.worst_rank]
+    return [*numbers, *map(short_text, texts), place.stable, place.worst_rank, place.tested]
 
 
 def _copied(spots: Spots, kinds: Mapping[str, type], rows: Mapping[int, list[Any]]) -> Output:
@@ -99,6 +104,7 @@ _ALIASES = {
     "stable": tr_later("Stays near the top"),
     "worst_rank": tr_later("Worst rank with another radius"),
     "allowed": tr_later("Keeps the rules on where"),
+    "tested": tr_later("On ground that the back-test covers"),
     "fold": tr_later("Fold"),
     "actual": tr_later("Actual"),
     "baseline": tr_later("Points within the radius"),

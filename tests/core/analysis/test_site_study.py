@@ -104,7 +104,7 @@ def test_candidates_keep_their_order_and_a_site_is_most_like_itself():
     places = usual().score(candidates, progress=Progress(warn=warnings.append))
     assert [each.xy for each in places] == list(map(tuple, candidates.tolist()))
     assert [each.like[0] for each in places[:6]] == list(range(6))
-    assert [each.allowed for each in places] == [False] * 6 + [True]
+    assert [each.allowed for each in places] == [False] * 7
     assert places[6].rank == 7 and not places[6].stable and "outside the layer" in warnings[0]
 
 

@@ -56,7 +56,7 @@ class Controller(QObject):
         self.runner = Runner(self)
         self.builder = Runner(self)  # of an atlas, which no change of settings should stop
         self.exporter = Runner(self)  # of a report, likewise
-        self._read_warnings: list[str] = []
+        self.read_warnings: list[str] = []
         self.source: Source | None = None
         self.found: DockAnswer | None = None
         self._unmarked: DockAnswer | None = None
@@ -226,7 +226,7 @@ class Controller(QObject):
         return str(self._folder.filePath(f"{uuid.uuid4().hex}.tif"))
 
     def _read(self, source: Source, warnings: list[str]) -> None:
-        self.source, self._read_warnings = source, warnings
+        self.source, self.read_warnings = source, warnings
         if source.changed:
             text = self.tr("“{}” has changed since the atlas was built. Build it again.")
             warnings.append(text.format(self.store.layer().name()))
@@ -238,7 +238,7 @@ class Controller(QObject):
         self._searched = True
         self.messages.clear(Qgis.MessageLevel.Critical)
         self.messages.warn_once(warnings)
-        self._show(replace(found, story=found.story.warned([*self._read_warnings, *warnings])))
+        self._show(replace(found, story=found.story.warned([*self.read_warnings, *warnings])))
         self.history.record(found.algorithm, found.parameters)
         self._advance()
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from qgis.PyQt.QtCore import QObject, pyqtSignal
@@ -34,6 +35,7 @@ class SitesResult:
     answer: SitesAnswer
     parameters: dict[str, Any]
     described: dict[str, Any]
+    warnings: Sequence[str] = ()
 
 
 class SitesJob(DockJob):
@@ -89,7 +91,10 @@ class SitesController(QObject):
                 self._fail(str(error))
 
     def _done(self, result: SitesResult, warnings: list[str]) -> None:
-        self.result, self.current = result, True
+        self.result, self.current = (
+            replace(result, warnings=[*self._controller.read_warnings, *warnings]),
+            True,
+        )
         self._controller.messages.warn_once(warnings)
         self._controller.history.record("similarregions:sites", result.parameters)
         self.result_changed.emit()

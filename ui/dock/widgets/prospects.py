@@ -144,7 +144,7 @@ class ProspectList(QWidget):
             return
         try:
             if suffix == ".html":
-                result.answer.write_report(path)
+                result.answer.write_report(path, result.warnings)
             else:
                 path = path if path.suffix.lower() == suffix else Path(f"{path}{suffix}")
                 tested = backtest_output(result.answer).to_layer("backtest")

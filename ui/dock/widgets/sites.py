@@ -57,7 +57,7 @@ class SitesTab(QWidget):
         group = QgsCollapsibleGroupBoxBasic(self.tr("Radius, spacing and more"))
         group.setObjectName("sites_more")
         layout = rows(group)
-        for name in ("site_radius", "spacing", "site_count", "competitors"):
+        for name in ("site_radius", "spacing", "site_count", "competitors", "untested"):
             form.add(layout, SITE_ROWS[name])
         box = QCheckBox(self.tr("Propose only in the map view"))
         tip = self.tr("The polygons and the features to keep away from, under Where, apply too.")

@@ -20,8 +20,8 @@ from ..core.atlas.pages import PageWriter
 from ..core.atlas.settings import for_atlas
 from ..core.atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, margin_for
 from ..core.attributes.columns import LabelRules
-from ..core.attributes.kinds import mostly_unique
 from ..core.attributes.labels import UNLABELLED
+from ..core.attributes.roles import mostly_unique
 from ..core.drafts import FileDraft
 from ..core.errors import InputError
 from ..core.finder import Similarity

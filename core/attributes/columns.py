@@ -16,8 +16,8 @@ from ..arrays import NDArray
 from ..errors import LimitError
 from ..language import tr
 from ..progress import SILENT, Progress
-from .kinds import ANSWERS, OSM_KEYS, kind_members
 from .labels import cell_labels, label_key, label_text, means_nothing
+from .roles import ANSWERS, OSM_KEYS, kind_members
 from .separators import likely_separator, splitter
 from .structure import frozen, members_of, unpacked
 
@@ -28,12 +28,17 @@ _CHECK_EVERY = 2_000
 _INTERVAL = re.compile(r"\([-\d.e+Iinf]+, ?[-\d.e+Iinf]+\]|\[[-\d.e+Iinf]+, ?[-\d.e+Iinf]+\)")
 
 
-class CodedCells(list):  # of cells
-    """A column of codes, with the `legend` that gives the name for each code's `label_key`."""
+class FieldCells(list):  # of cells
+    """A column with what else is known of it.
 
-    def __init__(self, cells: Iterable[Any], legend: Mapping[str, str]) -> None:
+    The `legend` gives the name for each code's `label_key`. With `as_stored`, all numbers count.
+    """
+
+    def __init__(
+        self, cells: Iterable[Any], legend: Mapping[str, str] | None = None, as_stored: bool = False
+    ) -> None:
         super().__init__(cells)
-        self.legend = legend
+        self.legend, self.as_stored = legend or {}, as_stored
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,7 @@ def read_labels(
     """Stops with a `LimitError` past `limit` labels, since millions of names would take minutes."""
     distinct, codes = factorise(cells.tolist() if hasattr(cells, "tolist") else cells)
     column, counts = LabelColumn(codes), np.bincount(codes).tolist()
-    legend = cells.legend if isinstance(cells, CodedCells) else {}
+    legend = cells.legend if isinstance(cells, FieldCells) else {}
     reader = None if rules.raw else _CellReader(column, distinct, counts, rules, legend)
     keys: set[str] = set()
     for number, (cell, count) in enumerate(zip(distinct, counts)):

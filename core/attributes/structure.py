@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .brackets import read_brackets, unquoted
-from .kinds import OSM_KEYS
+from .roles import OSM_KEYS
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _TAG = re.compile(rf"\s*({_QUOTED})\s*=>\s*({_QUOTED}|NULL)\s*(?:,|$)", re.DOTALL)

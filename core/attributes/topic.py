@@ -10,20 +10,24 @@ import numpy as np
 from ..arrays import NDArray
 from ..errors import InputError
 from ..language import tr
+from ..progress import SILENT, Progress
+from .columns import FieldCells
 from .labels import label_key, means_nothing
 from .numbers import read_numbers
 from .structure import unpacked
 from .vectors import Attributes, offsets
 
 
-def read_topics(columns: Mapping[str, Sequence[Any]]) -> dict[str, NDArray[np.float64]]:
+def read_topics(
+    columns: Mapping[str, Sequence[Any]], progress: Progress = SILENT
+) -> dict[str, NDArray[np.float64]]:
     """The numbers of each topic by its name, NaN where missing. A list has a topic per item."""
     topics = {}
     for name, cells in columns.items():
         if _items(next(filter(_given, cells), None)) is None:
-            topics[name] = read_numbers(cells, name)
+            topics[name] = read_numbers(cells, name, progress)
         else:
-            topics.update(_list_topics(cells, name))
+            topics.update(_list_topics(cells, name, progress))
     return topics
 
 
@@ -82,7 +86,9 @@ def _items(cell: object) -> Sequence[Any] | None:
     return found if isinstance(found, list) else None
 
 
-def _list_topics(cells: Sequence[Any], name: str) -> dict[str, NDArray[np.float64]]:
+def _list_topics(
+    cells: Sequence[Any], name: str, progress: Progress
+) -> dict[str, NDArray[np.float64]]:
     lists = [(_items(cell) if _given(cell) else []) for cell in cells]
     lengths = sorted({1 if items is None else len(items) for items in lists} - {0})
     if len(lengths) > 1 or None in lists:
@@ -94,5 +100,6 @@ def _list_topics(cells: Sequence[Any], name: str) -> dict[str, NDArray[np.float6
         )
     length = lengths[0] if lengths else 1
     flat = [item for items in lists for item in items or [None] * length]
-    matrix = read_numbers(flat, name).reshape(len(cells), length)
+    as_stored = isinstance(cells, FieldCells) and cells.as_stored
+    matrix = read_numbers(flat, name, progress, as_stored).reshape(len(cells), length)
     return {f"{name}_{index + 1}": matrix[:, index] for index in range(length)}

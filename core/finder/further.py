@@ -90,7 +90,7 @@ class FurtherComparison:
         )
 
     def warn(self, progress: Progress) -> None:
-        """Tell of data that the query lacks, and of values that look like no data."""
+        """Tell of data that the query lacks."""
         if self.compared and not len(self._inside):
             progress.warn(
                 tr(
@@ -116,13 +116,6 @@ class FurtherComparison:
                         "{} has no data for {:.0%} of the query. That part counts as "
                         "typical ground."
                     ).format(name, 1 - known)
-                )
-            if part.grid.scale.mark:
-                progress.warn(
-                    tr(
-                        "{} holds {:.0f}, which counts as a value. If it stands for no data, "
-                        "make it NULL, or the raster's no-data value."
-                    ).format(name, part.grid.scale.mark)
                 )
 
 

@@ -13,6 +13,7 @@ from functools import cached_property
 
 import numpy as np
 from shapely import wkb
+from shapely.geometry import MultiLineString, MultiPoint, MultiPolygon, Polygon
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
@@ -32,6 +33,7 @@ class Outlines:
     """The paths of some features: single points, lines, or the rings of valid polygons.
 
     Path `i` runs through `xy[starts[i]:starts[i + 1]]`, and belongs to the feature `owners[i]`.
+    Paths are in the order of their features, and holes follow their outer ring.
     """
 
     dimension: int
@@ -87,6 +89,40 @@ class Outlines:
         along = spans(np.zeros_like(counts), counts) / counts[edges]
         starts = np.append(0, np.cumsum(counts, dtype=np.int64))[self.starts]
         return replace(self, xy=self.xy[edges] + along[:, None] * moves[edges], starts=starts)
+
+    def only(self, kept: NDArray[np.bool_]) -> Outlines:
+        """The paths of the features that are `kept`. Features keep their numbers."""
+        paths = kept[self.owners]
+        return self if paths.all() else self._taken(np.flatnonzero(paths), self.owners)
+
+    def joined(self, owners: Ints) -> Outlines:
+        """The outlines in which each feature's paths belong to its feature among `owners`."""
+        return self._taken(np.argsort(owners[self.owners], kind="stable"), owners[self.owners])
+
+    def _taken(self, paths: Ints, owners: Ints) -> Outlines:
+        xy = self.xy[spans(self.starts[paths], self.starts[paths + 1])]
+        starts = np.append(0, np.cumsum(np.diff(self.starts)[paths], dtype=np.int64))
+        return Outlines(self.dimension, xy, starts, owners[paths], self.holes[paths])
+
+    def bounds(self, features: int) -> Floats:
+        """The bounds (features, 4) of each feature, which are infinite for one without paths."""
+        bounds = np.tile([np.inf, np.inf, -np.inf, -np.inf], (features, 1))
+        owners, firsts = np.unique(self.owners, return_index=True)
+        for side, extreme in enumerate((np.minimum, np.minimum, np.maximum, np.maximum)):
+            bounds[owners, side] = extreme.reduceat(self.boxes[side], firsts)
+        return bounds
+
+    def shape(self, feature: int) -> BaseGeometry:
+        """One feature as shapely has it."""
+        parts: list[list[Floats]] = []
+        for path in range(*self.owners.searchsorted([feature, feature + 1]).tolist()):
+            if not self.holes[path]:
+                parts.append([])
+            parts[-1].append(self.xy[self.starts[path] : self.starts[path + 1]])
+        if self.dimension == 2:
+            return MultiPolygon([Polygon(outer, holes) for outer, *holes in parts])
+        lines = [xy.tolist() for (xy,) in parts]
+        return MultiLineString(lines) if self.dimension else MultiPoint([xy[0] for xy in lines])
 
     def near(self, mesh: Mesh) -> Ints:
         """The paths whose bounds meet a mesh."""

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
 
+from ..attributes.nodata import NoDataCodes
 from ..errors import InputError
 from ..language import tr
+from ..progress import Progress
 from ..regions.points import Bounds
 from .footprint import Footprint
 from .source import Content, Floats, FurtherLayer, LayerReading, LayerSource, Mesh, Pieces, usable
@@ -19,10 +22,12 @@ def raster_layer(
     bounds: Bounds,
     reading: str | LayerReading = "level",
     weight: float = 1,
+    as_stored: bool = False,
 ) -> FurtherLayer:
     """An image (rows, columns), north at the top, that fills `bounds` in metres.
 
-    NaN and masked pixels are no data. An amount is each pixel's total.
+    NaN and masked pixels are no data, and so are codes such as -9999 unless `as_stored`. An amount
+    is each pixel's total.
     """
     image = np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan)
     west, south, east, north = bounds
@@ -32,7 +37,11 @@ def raster_layer(
                 "“{}” needs an array of rows and columns, and bounds as west, south, east, north."
             ).format(name)
         )
-    source = ArraySource(name, usable(image[::-1].T), bounds, LayerReading.named(reading))
+    reading = LayerReading.named(reading)
+    no_data = NoDataCodes() if as_stored else NoDataCodes.of(image, name)
+    no_data = no_data.among_classes() if reading is LayerReading.CATEGORY else no_data
+    no_data.tell(name, Progress(warn=warnings.warn))
+    source = ArraySource(name, no_data.cleared(usable(image[::-1].T)), bounds, reading)
     return FurtherLayer(name, source, weight)
 
 

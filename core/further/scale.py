@@ -34,8 +34,6 @@ _USUAL_GAP, _LEAST_CONTRAST = 0.3, 0.1
 # Polygons are zones if the cells that they touch are this full. Classes must also fill this much
 # of the layer's outline, since the land between large parks is known to be no park.
 _FULL_CELLS, _FULL_OUTLINE = 0.75, 0.7
-# Numbers that files use for "no data" without saying so.
-_MARKS = (-999, -9999, -99999, -999999, -32768, -666666666, -999999999)
 
 Sample = Sequence[tuple[Mesh, Pieces]]
 
@@ -114,9 +112,7 @@ def scale_of(
     scale = _typical(binning, planes, (side * cell_size) ** 2)
     if like and same_units:
         scale = replace(like, binning=binning, usual_size=scale.usual_size)
-    if source.reading is LayerReading.CATEGORY:
-        return scale
-    return replace(scale, mark=next((mark for mark in _MARKS if source.has(mark, values)), 0))
+    return scale
 
 
 def _sample(

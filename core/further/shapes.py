@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,12 +11,15 @@ from shapely import ops
 from shapely.geometry import LineString
 from shapely.geometry.base import BaseGeometry
 
-from ..attributes.columns import factorise
+from ..attributes.columns import FieldCells, factorise
 from ..attributes.labels import cell_labels, label_key, means_nothing
 from ..attributes.numbers import read_numbers
+from ..attributes.rows import count_rows
 from ..errors import InputError
 from ..language import tr
+from ..progress import SILENT, Progress
 from .footprint import Footprint
+from .nesting import parent_zones
 from .outlines import Outlines, flat_wkb
 from .source import Content, Floats, FurtherLayer, LayerReading, LayerSource, Mesh, Pieces, usable
 
@@ -28,8 +32,11 @@ def shape_layer(
     values: Sequence[Any] | None = None,
     reading: str | LayerReading = "category",
     weight: float = 1,
+    as_stored: bool = False,
 ) -> FurtherLayer:
     """Shapely points, lines or polygons in metres, each with one of `values` or all of one class.
+
+    Codes for no data, totals and zones that hold others are left out, unless `as_stored`.
 
     Example:
         residents = shape_layer("residents", tracts.geometry, tracts.population, "amount")
@@ -46,33 +53,51 @@ def shape_layer(
         raise InputError(
             tr("“{}” has {:,} shapes, and needs as many values.").format(name, len(shapes))
         )
-    column = FieldValues("" if values is None else name, LayerReading.named(reading), name)
+    column = FieldValues(
+        "" if values is None else name, LayerReading.named(reading), name, as_stored
+    )
     outlines = Outlines.read((flat_wkb(shape) if shape else b"" for shape in shapes), dimension)
-    return FurtherLayer(name, ShapeSource(column, outlines, column.values(cells)), weight)
+    progress = Progress(warn=warnings.warn)
+    if column.reading is not LayerReading.CATEGORY and not as_stored:
+        rows = count_rows({name: cells}, np.full((len(cells), 2), np.nan), [name])
+        rows.tell(name, progress)
+        outlines = outlines.only(rows.stands_for >= 0)
+    return FurtherLayer(name, ShapeSource(column, *column.on(outlines, cells, progress)), weight)
 
 
 class FieldValues:
     """Reads a field's cells as numbers or as the codes of classes. No `field` is one class."""
 
-    def __init__(self, field: str, reading: LayerReading, layer: str) -> None:
+    def __init__(self, field: str, reading: LayerReading, layer: str, as_stored: bool) -> None:
         if not field and reading is LayerReading.LEVEL:
             raise InputError(
                 tr("A level needs values. Choose a field of “{}” that holds them.").format(layer)
             )
         self.field, self.reading = field, reading if field else LayerReading.CATEGORY
         self.classes: list[str] = [] if field else [""]
+        self._layer, self._as_stored = layer, as_stored
         self._codes: dict[str, int] = {}
 
-    def values(self, cells: Sequence[Any]) -> Floats:
+    def on(
+        self, outlines: Outlines, cells: Sequence[Any], progress: Progress
+    ) -> tuple[Outlines, Floats]:
+        """A whole layer's outlines, without zones that are made up of others, and its values."""
+        values = self.values(cells, progress)
+        if self._as_stored:
+            return outlines, values
+        parents = parent_zones(outlines, values, self.reading, self._layer, progress)
+        return outlines.only(~parents), values
+
+    def values(self, cells: Sequence[Any], progress: Progress = SILENT) -> Floats:
         """A value for each cell, with NaN where there is none."""
         if not self.field:
             return np.zeros(len(cells))
         if self.reading is not LayerReading.CATEGORY:
-            return usable(read_numbers(cells, self.field))
+            return usable(read_numbers(cells, self.field, progress, self._as_stored))
         distinct, rows = factorise(cells)
-        return np.array(
-            [self._code(", ".join(cell_labels(cell))) for cell in distinct], np.float64
-        )[rows]
+        legend = cells.legend if isinstance(cells, FieldCells) else {}
+        names = (legend.get(label_key(cell), cell) for cell in distinct)
+        return np.array([self._code(", ".join(cell_labels(each))) for each in names], float)[rows]
 
     def _code(self, label: str) -> float:
         if not label or means_nothing(label):
@@ -90,7 +115,7 @@ class ShapeSource(LayerSource):
         self.reading, self.labels, self._column = column.reading, (column.field,), column
         self.dimension, self.outlines, self.content = outlines.dimension, outlines, Content()
         self.surface = None if column.field and self.dimension == 2 else False
-        self.sizes, self._given = outlines.sizes(len(values)), values
+        self.sizes = outlines.sizes(len(values))
         if self.reading is LayerReading.AMOUNT:
             values = values / np.where(self.sizes > 0, self.sizes, np.inf)
         self.values = values
@@ -110,9 +135,6 @@ class ShapeSource(LayerSource):
 
     def classes(self) -> Sequence[str]:
         return self._column.classes
-
-    def has(self, value: float, sample: Floats) -> bool:
-        return bool((self._given == value).any())
 
     def anchors(self) -> Floats:
         outlines = self.outlines

@@ -158,10 +158,6 @@ class LayerSource(ABC):
         """The names of the classes that are known without a search for them."""
         return ()
 
-    def has(self, value: float, sample: Floats) -> bool:
-        """Whether it is known to hold a value, given a `sample` of its pieces' values."""
-        return bool((sample == value).any())
-
     def anchors(self) -> Floats:
         """Some positions (n, 2) where it is likely to hold something."""
         return Mesh.over(self.footprint.bounds, 8).centres()

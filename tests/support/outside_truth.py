@@ -15,8 +15,8 @@ from similar_regions.core.evaluation.truth import (
 )
 from similar_regions.core.gis.projection import in_degrees, to_degrees
 from similar_regions.core.gis.sources.bands import RasterSnapshot
+from similar_regions.core.gis.sources.cells import plain
 from similar_regions.core.gis.sources.snapshot import snapshot
-from similar_regions.core.gis.sources.truth import SampledLayer
 from similar_regions.core.regions.metric import MetricFrame
 
 TASKS = {
@@ -85,10 +85,9 @@ class CityTruth:
         return MeanTruth(name, xy, np.ones(len(xy)), logs, LEAST_LISTINGS)
 
     def census(self, name):
-        layer = snapshot(QgsVectorLayer(str(self._truth("tracts.gpkg")), name))
-        tracts = SampledLayer(layer, CENSUS[self.city], self.frame, self.ground)
-        table = np.column_stack([ranks(np.array(c, dtype=float)) for c in tracts.columns.values()])
-        xy, weights, owners = tracts.samples
+        tracts, columns = outlines(self._truth("tracts.gpkg"), self.frame, CENSUS[self.city])
+        table = np.column_stack([ranks(np.array([*map(plain, c)], dtype=float)) for c in columns])
+        xy, weights, owners = self.ground.samples(tracts)
         return MeanTruth(name, xy, weights, table[owners])
 
     def _truth(self, ending):

@@ -62,6 +62,14 @@ RAW_LABELS = FlagParameter(
     advanced=True,
     control=Control("Read labels exactly as they are stored", "Attributes"),
 )
+AS_STORED = FlagParameter(
+    "AS_STORED",
+    "Count all rows and numbers as they are stored",
+    "Closed places, repeated ids, totals, zones that hold other zones, and codes such as -9999 "
+    "then count in every layer. A service that delivers only some of its rows is accepted.",
+    advanced=True,
+    control=Control("Count all rows and numbers as they are stored", "Attributes"),
+)
 TOPIC_FIELDS = FieldsParameter(
     "TOPIC_FIELDS",
     "Topic fields",
@@ -97,7 +105,7 @@ NUMBER_FIELDS = FieldsParameter(
     excludes=(TOPIC_FIELDS, WEIGHT_FIELD),
 )
 
-LABELS = (CATEGORY_FIELDS, SEPARATOR, MEMBERS, RAW_LABELS)
+LABELS = (CATEGORY_FIELDS, SEPARATOR, MEMBERS, RAW_LABELS, AS_STORED)
 REQUIRED_LABELS = (replace(CATEGORY_FIELDS, required=True), *LABELS[1:])
 ATTRIBUTES = (INPUT, *LABELS, TOPIC_FIELDS, WEIGHT_FIELD, FILTER)
 LEARNED_TOPICS = (TEXT_FIELDS, NUMBER_FIELDS)

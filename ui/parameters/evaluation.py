@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...core.evaluation.protocol import MAX_REGIONS
-from ...core.gis.sources.truth import MAX_SHAPES, MAX_TASKS
+from ...core.gis.further.truth import MAX_SHAPES, MAX_TASKS
 from .attributes import ATTRIBUTES
 from .further import LAYER_RULES, LAYERS
 from .kinds import (

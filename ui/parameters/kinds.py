@@ -207,8 +207,10 @@ class LayerParameter(Parameter):
     dispensable: bool = False
 
     def _define(self, label: str) -> Any:
+        # A table with longitudes and latitudes serves as points.
+        kinds = [self.geometry, *[TABLE] * (self.geometry in (ANY_GEOMETRY, POINTS))]
         return QgsProcessingParameterFeatureSource(
-            self.name, label, [self.geometry], optional=not self.required
+            self.name, label, kinds, optional=not self.required
         )
 
 

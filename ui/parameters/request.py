@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...core.attributes.embeddings import load_embeddings
+from ...core.attributes.fields import AttributeFields, FieldEncoder
 from ...core.attributes.harmonium.topic_model import TopicFields
 from ...core.attributes.labels import label_text
 from ...core.attributes.numbers import read_numbers
@@ -24,7 +25,6 @@ from ...core.gis.jobs.names import Naming
 from ...core.gis.jobs.request import Queries, SearchArea, SearchRequest
 from ...core.gis.jobs.sites import SitesRequest
 from ...core.gis.sources.crosswalk import read_crosswalk
-from ...core.gis.sources.fields import AttributeFields, FieldEncoder
 from ...core.gis.sources.snapshot import Snapshot
 from ...core.gis.sources.topics import LabelsAndTopics, layer_topics
 from ...core.language import tr
@@ -143,7 +143,7 @@ def _by_name(similarity: Similarity, fields: FieldEncoder, given: Arguments) -> 
     fields = fields.labels if isinstance(fields, LabelsAndTopics) else fields
     if not (given["INPUT"] and isinstance(fields, AttributeFields)):
         return similarity
-    weights = fields.by_name(similarity.category_weights, given["INPUT"])
+    weights = fields.by_name(similarity.category_weights, given["INPUT"].legend)
     return replace(similarity, category_weights=weights)
 
 
@@ -189,7 +189,7 @@ def _category_weights(cells: Sequence[Any]) -> dict[str, float]:
             tr("CATEGORY_WEIGHTS needs a weight after each category, as in cafe,2,bank,0.")
         )
     rows = [row for row in zip(flat[::2], flat[1::2]) if any(map(label_text, row))]
-    weights = read_numbers([weight for _, weight in rows], "Weight")
+    weights = read_numbers([weight for _, weight in rows], "Weight", as_stored=True)
     for (label, _), weight in zip(rows, weights):
         if np.isnan(weight):
             raise InputError(

@@ -8,6 +8,7 @@ from typing import Any
 
 from qgis.core import QgsProcessingOutputString
 
+from ...core.attributes.fields import AttributeFields
 from ...core.errors import InputError
 from ...core.evaluation.document import write_report
 from ...core.evaluation.protocol import MAX_REGIONS, Protocol
@@ -16,9 +17,9 @@ from ...core.evaluation.suite import evaluate, without_ignored
 from ...core.evaluation.truth import Truth
 from ...core.evaluation.verdict import verdict
 from ...core.finder import Similarity
-from ...core.gis.sources.fields import AttributeFields
+from ...core.further import LayerReading
+from ...core.gis.further.truth import layer_truths, raster_truths
 from ...core.gis.sources.reading import read_layer
-from ...core.gis.sources.truth import TruthReading, layer_truths, raster_truths
 from ...core.progress import Progress
 from ...core.regions.metric import MetricFrame
 from ...core.regions.points import Points
@@ -92,7 +93,7 @@ def _truths(
         raise InputError(tr("TRUTH_FIELDS are fields of TRUTH. Choose a layer for TRUTH."))
     if not layer and not raster:
         return []
-    reading, ground = TruthReading(arguments["TRUTH_READING"]), Ground(points, protocol)
+    reading, ground = (None, *LayerReading)[arguments["TRUTH_READING"]], Ground(points, protocol)
     truths = []
     if layer:
         truths += layer_truths(layer, names, reading, frame, ground, progress.part(0, 0.7))

@@ -214,29 +214,30 @@ class Values:
         )
         if not isinstance(layer, QgsVectorLayer):
             raise InputError(QgsProcessingAlgorithm.invalidSourceError(self._parameters, name))
-        if not (layer.isSpatial() or self._tables or self._rows[name].geometry == kinds.TABLE):
-            raise InputError(
-                tr(
-                    "“{}” is a table without geometries, so it cannot be {}. If it has columns of "
-                    "coordinates, run Create Points Layer from Table, and choose the result."
-                ).format(layer.name(), name)
-            )
         self._open(name, layer)
         context = self._context.transformContext()
         filters = [row for row in self._rows.values() if isinstance(row, kinds.FilterParameter)]
         rules = [self.text(row.name).strip() for row in filters if row.parent == name]
         rules.append(getattr(part, "filterExpression", ""))  # from QGIS 3.32
-        if part is None:
-            return snapshot(layer, context, expression=all_of(rules))
-        nothing = part.selectedFeaturesOnly and not layer.selectedFeatureCount()
-        if nothing and self._rows[name].dispensable:
+        selected = part is not None and part.selectedFeaturesOnly
+        limit = -1 if part is None else part.featureLimit
+        if selected and not layer.selectedFeatureCount() and self._rows[name].dispensable:
             self._warnings.append(
                 tr("No feature of the layer “{}” is selected, so {} has no effect.").format(
                     layer.name(), name
                 )
             )
-            return snapshot(layer, context, limit=0)
-        return snapshot(layer, context, part.selectedFeaturesOnly, all_of(rules), part.featureLimit)
+            selected, limit = False, 0
+        taken = snapshot(layer, context, selected, all_of(rules), limit, self.flag("AS_STORED"))
+        if not (taken.spatial or self._tables or self._rows[name].geometry == kinds.TABLE):
+            raise InputError(
+                tr(
+                    "“{}” is a table without geometries, so it cannot be {}. Name two of its "
+                    "columns “longitude” and “latitude”, or run Create Points Layer from Table. "
+                    "Its columns are: {}."
+                ).format(layer.name(), name, ", ".join(layer.fields().names()))
+            )
+        return taken
 
     def _listed(self, name: str, value: Any) -> Iterator[FurtherSnapshot]:
         """One at a time: Processing leaves out what it cannot open, and the rest would move up."""
@@ -252,14 +253,16 @@ class Values:
                 )
             for layer in layers:
                 self._open(name, layer)
-                yield further_snapshot(layer, self._context.transformContext())
+                context = self._context.transformContext()
+                yield further_snapshot(layer, context, self.flag("AS_STORED"))
 
     def _take_raster(self, name: str) -> None:
         layer = self._read(QgsProcessingParameters.parameterAsRasterLayer, name, None)
         if layer is None:
             raise InputError(QgsProcessingAlgorithm.invalidRasterError(self._parameters, name))
         self._open(name, layer)
-        self._rasters[name] = RasterSnapshot.of(layer, self._context.transformContext())
+        context = self._context.transformContext()
+        self._rasters[name] = RasterSnapshot.of(layer, context, self.flag("AS_STORED"))
 
     def _take_extent(self, name: str, value: Any) -> None:
         rectangle = self._read(QgsProcessingParameters.parameterAsExtent, name, None)

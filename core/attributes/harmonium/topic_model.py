@@ -14,7 +14,8 @@ from ...errors import InputError
 from ...language import tr
 from ...progress import SILENT, Progress
 from ...storage import load_arrays, save_arrays
-from ..columns import LabelRules
+from ..columns import FieldCells, LabelRules
+from ..numbers import read_numbers
 from ..topic import topic_vectors
 from ..vectors import Attributes
 from .modalities import Cells, Labels, Modality, Number, Words, visible
@@ -69,6 +70,11 @@ class TopicModel:
     def names(self) -> tuple[str, ...]:
         """The field that each wing reads."""
         return tuple(modality.field for modality in self.modalities)
+
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        """The fields that are read as numbers."""
+        return tuple(each.field for each in self.modalities if isinstance(each, Number))
 
     def topics(self, columns: Columns, progress: Progress = SILENT) -> NDArray[np.float64]:
         """Each row's topic vector, (rows, topics), between 0 and 1."""
@@ -223,7 +229,11 @@ def _read(modalities: Sequence[Modality], columns: Columns, progress: Progress) 
     read: list[Attributes] = []
     for modality in modalities:
         progress.step(len(read) / len(modalities))
-        read.append(modality.read(columns[modality.field]))
+        cells = columns[modality.field]
+        if isinstance(modality, Number):  # to tell the user of marks and codes for no data
+            numbers = read_numbers(cells, modality.field, progress)
+            cells = FieldCells(numbers.tolist(), as_stored=True)
+        read.append(modality.read(cells))
     return read
 
 

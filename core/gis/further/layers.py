@@ -123,4 +123,6 @@ def _opened(
                 "give it the reading category in LAYER_RULES."
             ).format(layer.name)
         )
-    return FurtherLayer(layer.name, RasterSource(layer, bands, rule.reading, frame), rule.weight)
+    return FurtherLayer(
+        layer.name, RasterSource(layer, bands, rule.reading, frame, progress), rule.weight
+    )

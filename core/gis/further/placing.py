@@ -13,6 +13,7 @@ from qgis.core import (
     QgsRectangle,
 )
 
+from ...arrays import NDArray
 from ...further.footprint import Footprint
 from ...further.outlines import Outlines
 from ...regions.metric import Coordinates, MetricFrame, near
@@ -21,6 +22,7 @@ from ..projection import to_degrees, transformed, wgs84
 
 # What lies more degrees from the meridian, such as the far side of an ocean, is drawn in to here.
 _FARTHEST = 60
+_CONTINENT = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,15 @@ class Placement:
             lon += np.repeat(near(middles, self.frame.longitude) - middles, lengths)
         owners, holes = outlines.owners[kept], outlines.holes[kept]
         return replace(outlines, xy=self._metres(lonlat), starts=starts, owners=owners, holes=holes)
+
+    def reaches(self, outlines: Outlines, features: int) -> NDArray[np.bool_]:
+        """Whether each feature has a shape in the frame, and is not all drawn in to its rim."""
+        longitudes = self.frame.unproject(outlines.xy[outlines.starts[:-1]])[:, 0]
+        close = (
+            np.abs(near(longitudes, self.frame.longitude) - self.frame.longitude) < _FARTHEST - 1
+        )
+        wide = outlines.boxes[2] - outlines.boxes[0] > _CONTINENT
+        return np.asarray(np.bincount(outlines.owners, close | wide, features) > 0)
 
     def _degrees(self, xy: Coordinates) -> Coordinates:
         usable = np.isfinite(xy).all(axis=1)

@@ -21,6 +21,7 @@ from ...further.source import (
     Pieces,
     usable,
 )
+from ...progress import Progress
 from ...regions.metric import MetricFrame
 from ..sources.bands import RasterSnapshot
 from .placing import Placement
@@ -45,11 +46,13 @@ class RasterSource(LayerSource):
         bands: Sequence[int],
         reading: LayerReading,
         frame: MetricFrame,
+        progress: Progress,
     ) -> None:
         self._raster, self._bands, self.reading = raster, bands, reading
         self._placement = placement = Placement(raster.name, raster.crs, raster.context, frame)
         self.labels = tuple(map(raster.title, bands))
         self.footprint = placement.footprint(raster.extent)
+        self._no_data = {band: raster.no_data(band, reading, progress) for band in bands}
         self._lock = threading.Lock()
         key = raster.stamp, tuple(bands), reading, placement.key
         self.content = shared_cache.get(key, Content, RasterSource) if raster.stamp else Content()
@@ -73,18 +76,20 @@ class RasterSource(LayerSource):
 
     def _samples(self, mesh: Mesh, controls: Floats, first: Ints, end: Ints, step: int) -> Pieces:
         shape = -((first - end) // step)
-        if self.reading is LayerReading.LEVEL:
-            images = [self._raster.window(band, first, end, shape) for band in self._bands]
+        coded = any(each.codes for each in self._no_data.values())
+        if self.reading is LayerReading.LEVEL and not coded:
+            images = [self._window(band, first, end, shape) for band in self._bands]
             controls = (controls - first) * shape / (end - first)
-        else:  # A raster's overviews may have averaged the codes of its classes.
-            images = [np.vstack([each[::step, ::step] for each in self._strips(first, end, step)])]
+        else:  # A raster's overviews may have averaged its codes, of classes or for no data.
+            strips = (self._strips(band, first, end, step) for band in self._bands)
+            images = [np.vstack([each[::step, ::step] for each in band]) for band in strips]
             controls = (controls - first) / step
-        values = _resampled(usable(np.stack(images)), np.nan, controls, mesh.finer(), False)
+        values = _resampled(np.stack(images), np.nan, controls, mesh.finer(), False)
         return Pieces.sampled(mesh, np.moveaxis(values, 0, 2))
 
     def _amounts(self, mesh: Mesh, controls: Floats, first: Ints, end: Ints, step: int) -> Pieces:
         strips = []
-        for strip in map(usable, self._strips(first, end, step)):
+        for strip in self._strips(self._bands[0], first, end, step):
             amounts = np.nan_to_num(strip)
             sums = np.stack([amounts.clip(0, None), amounts.clip(None, 0), np.isfinite(strip)])
             for axis in (1, 2) if step > 1 else ():
@@ -95,12 +100,15 @@ class RasterSource(LayerSource):
         totals = (means[:2] * _pixels_in_cells(controls, mesh)).reshape(2, -1)
         return Pieces.spread(mesh, totals, means[2].ravel() * mesh.size**2)
 
-    def _strips(self, first: Ints, end: Ints, step: int) -> Iterator[Floats]:
+    def _strips(self, band: int, first: Ints, end: Ints, step: int) -> Iterator[Floats]:
         """A window at its full resolution, in strips whose heights are multiples of `step`."""
         height = max(_MAX_PIXELS // int(end[0] - first[0]) // step, 1) * step
         for top in range(int(first[1]), int(end[1]), height):
             start, stop = np.array([[first[0], top], [end[0], min(top + height, end[1])]])
-            yield self._raster.window(self._bands[0], start, stop, stop - start)
+            yield self._window(band, start, stop, stop - start)
+
+    def _window(self, band: int, first: Ints, end: Ints, shape: Ints) -> Floats:
+        return self._no_data[band].cleared(usable(self._raster.window(band, first, end, shape)))
 
 
 def _resampled(

@@ -29,12 +29,14 @@ class LayerRule(NamedTuple):
     weight: float = 1
 
 
-def further_snapshot(layer: QgsMapLayer, context: QgsCoordinateTransformContext) -> FurtherSnapshot:
+def further_snapshot(
+    layer: QgsMapLayer, context: QgsCoordinateTransformContext, as_stored: bool = False
+) -> FurtherSnapshot:
     """A layer as a worker may use it. Call this on the main thread."""
     if isinstance(layer, QgsVectorLayer):
-        return VectorSnapshot.of(layer, context)
+        return VectorSnapshot.of(layer, context, as_stored)
     if isinstance(layer, QgsRasterLayer):
-        return RasterSnapshot.of(layer, context)
+        return RasterSnapshot.of(layer, context, as_stored)
     raise InputError(
         tr("“{}” is neither a vector layer nor a raster. Convert it to one of those.").format(
             layer.name()
@@ -109,7 +111,7 @@ def _rule(row: Sequence[str], layers: Sequence[FurtherSnapshot]) -> LayerRule:
         raise InputError(
             tr("A row of LAYER_RULES begins with “{}”. Begin it with {}.").format(which, listed)
         )
-    (position,), (number,) = numbered or named, read_numbers([weight], "Weight")
+    (position,), (number,) = numbered or named, read_numbers([weight], "Weight", as_stored=True)
     layer = layers[position]
     if field and not reading and isinstance(layer, VectorSnapshot):
         raise InputError(

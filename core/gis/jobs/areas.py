@@ -10,6 +10,7 @@ from qgis.core import QgsFeature, QgsGeometry
 from shapely.geometry.base import BaseGeometry
 
 from ...analysis.areas import check_area_count
+from ...attributes.fields import FieldEncoder
 from ...attributes.labels import label_text
 from ...errors import InputError
 from ...finder import Similarity
@@ -20,7 +21,6 @@ from ...regions.points import Points
 from ...regions.zones import ONE_FRAME
 from ..further.layers import ChosenLayers
 from ..projection import eastward, to_geometry
-from ..sources.fields import FieldEncoder
 from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain

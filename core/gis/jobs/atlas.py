@@ -18,6 +18,7 @@ from ...atlas.build import write_atlas
 from ...atlas.file import Atlas, open_atlas
 from ...atlas.search import search_atlas
 from ...atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, margin_for, query_sizes
+from ...attributes.fields import AttributeFields
 from ...errors import InputError, SimilarRegionsError
 from ...finder import Answer, Measure, Query, Similarity, Where
 from ...finder.geographic import FramedQueries
@@ -28,7 +29,6 @@ from ...regions.points import Points
 from ...regions.zones import Frame, WorldFrame, fits
 from ..further.layers import ChosenLayers
 from ..projection import wgs84
-from ..sources.fields import AttributeFields
 from ..sources.reading import load_layer
 from ..sources.snapshot import Snapshot
 from .request import AtlasFile, SearchRequest

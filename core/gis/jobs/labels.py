@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from qgis.core import QgsCoordinateReferenceSystem, QgsWkbTypes
 
+from ...attributes.fields import FieldEncoder
 from ...attributes.labels import UNLABELLED, label_key
 from ...attributes.lexicon import match_labels
 from ...finder import Similarity
@@ -17,7 +18,6 @@ from ...finder.categories import LabelCounts
 from ...language import tr
 from ...progress import SILENT, Progress
 from ..outputs.features import Output, joined_fields, make_feature, make_field
-from ..sources.fields import FieldEncoder
 from ..sources.reading import load_layer
 from ..sources.snapshot import Snapshot
 

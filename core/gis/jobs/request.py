@@ -10,6 +10,7 @@ from qgis.core import QgsCoordinateReferenceSystem, QgsFeature, QgsFeatureReques
 from shapely.geometry.base import BaseGeometry
 
 from ...atlas.search import DEFAULT_SHORTLIST
+from ...attributes.fields import FieldEncoder
 from ...errors import InputError, LimitError
 from ...finder import Search, Similarity, Where
 from ...finder.geographic import AreaInDegrees
@@ -19,7 +20,6 @@ from ...progress import SILENT, Progress
 from ...regions.spikes import polygons
 from ..further.layers import ChosenLayers
 from ..projection import in_degrees, to_degrees
-from ..sources.fields import FieldEncoder
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain, request_for
 from .names import Naming

@@ -15,6 +15,7 @@ from ...analysis.sites.document import write_site_report
 from ...analysis.sites.factors import holds_the_sites
 from ...analysis.sites.network import check_candidates, check_sites
 from ...analysis.sites.study import DEFAULT_SPACING, prediction_surface
+from ...attributes.fields import FieldEncoder
 from ...attributes.labels import label_text
 from ...attributes.numbers import read_numbers
 from ...errors import InputError
@@ -26,7 +27,6 @@ from ..further.layers import ChosenLayers
 from ..further.vectors import VectorSnapshot
 from ..outputs.raster import write_surfaces
 from ..projection import moved, wgs84
-from ..sources.fields import FieldEncoder
 from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain, with_legend

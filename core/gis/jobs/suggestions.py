@@ -19,6 +19,7 @@ from qgis.core import (
 
 from ...arrays import NDArray
 from ...attributes.embeddings import Embeddings
+from ...attributes.fields import AttributeFields
 from ...attributes.space2vec.neighbours import nearest
 from ...attributes.space2vec.predictor import Predictor, label_shares, likeliest
 from ...errors import InputError, LimitError
@@ -28,7 +29,6 @@ from ...regions.metric import REACH, MetricFrame
 from ...regions.points import Points
 from ..outputs.features import Output, joined_fields, make_feature, make_field
 from ..projection import transformed, wgs84
-from ..sources.fields import AttributeFields
 from ..sources.reading import load_layer
 from ..sources.snapshot import Snapshot
 from ..sources.table import read_table

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
+from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
@@ -21,7 +24,10 @@ from qgis.core import (
 
 from ...arrays import NDArray
 from ...attributes.labels import label_key
+from ...attributes.nodata import NoDataCodes
+from ...cache import shared_cache
 from ...errors import InputError
+from ...further import LayerReading
 from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.metric import Coordinates, near
@@ -36,6 +42,8 @@ _NUMBERS = {
     if hasattr(Qgis.DataType, name)
 }
 _ROUGHLY = 2e-7
+# Codes for no data are looked for in so many windows along each side, of so many pixels.
+_SAMPLED_WINDOWS, _SAMPLED_SIDE = 6, 256
 
 # The name of each class, by its band and the `label_key` of its value.
 Legend = Mapping[tuple[int, str], str]
@@ -51,9 +59,13 @@ class RasterSnapshot:
     _provider: QgsRasterDataProvider
     legend: Legend
     stamp: Hashable
+    # Whether codes for no data count as values, unless the file or the layer declares them.
+    as_stored: bool = False
 
     @classmethod
-    def of(cls, layer: QgsRasterLayer, context: QgsCoordinateTransformContext) -> RasterSnapshot:
+    def of(
+        cls, layer: QgsRasterLayer, context: QgsCoordinateTransformContext, as_stored: bool = False
+    ) -> RasterSnapshot:
         if not layer.isValid() or not layer.width():
             raise InputError(
                 tr(
@@ -63,8 +75,10 @@ class RasterSnapshot:
             )
         keep_reference_systems()
         context = QgsCoordinateTransformContext(context)
-        provider, legend = layer.dataProvider().clone(), _legend(layer)
-        return cls(layer.name(), layer.crs(), context, provider, legend, _stamp(layer, legend))
+        legend = _legend(layer)
+        stamp = _stamp(layer, legend)
+        stamp = stamp and (stamp, as_stored)
+        return cls(layer.name(), layer.crs(), context, _provider(layer), legend, stamp, as_stored)
 
     @property
     def bands(self) -> dict[int, str]:
@@ -132,6 +146,30 @@ class RasterSnapshot:
                 values[inside[group], at] = self.window(band, first, end, end - first)[rows, cols]
         return values
 
+    def no_data(self, band: int, reading: LayerReading, progress: Progress) -> NoDataCodes:
+        """A band's undeclared codes for no data, from a sample of its pixels. Warns of any."""
+        if self.as_stored:
+            return NoDataCodes()
+
+        def sampled() -> NoDataCodes:
+            # Overviews have averaged the codes away, so windows are read at full resolution.
+            side = np.minimum(self.size, _SAMPLED_SIDE)
+            counts = np.minimum(-(-self.size // side), _SAMPLED_WINDOWS)
+            starts = (
+                np.linspace(0, *each, dtype=np.int64) for each in zip(self.size - side, counts)
+            )
+            windows = []
+            for first in map(np.array, product(*starts)):
+                progress.check()
+                windows.append(self.window(band, first, first + side, side))
+            return NoDataCodes.of(np.ravel(windows), self.title(band))
+
+        key = self.stamp, band, self.name
+        found = shared_cache.get(key, sampled, NoDataCodes) if self.stamp else sampled()
+        found = found.among_classes() if reading is LayerReading.CATEGORY else found
+        found.tell(self.title(band), progress)
+        return found
+
     @property
     def _grid(self) -> tuple[Coordinates, Coordinates]:
         """Its north-west corner, and the step from one pixel to the next."""
@@ -162,6 +200,30 @@ class RasterSnapshot:
 
     def _role(self, band: int) -> int:
         return int(self._provider.colorInterpretation(band))
+
+
+def _provider(layer: QgsRasterLayer) -> QgsRasterDataProvider:
+    """A provider of the worker's own, which gives the stored values whatever the layer's style."""
+    own = provider = layer.dataProvider()
+    if layer.providerType() == "gdal" and _has_half_floats(layer.source()):
+        # QGIS 3.44 takes the bytes of 16-bit floats for 32-bit ones.
+        source = f"vrt://{layer.source()}?ot=Float32"
+        provider = QgsProviderRegistry.instance().createProvider("gdal", source)
+        for band in range(1, layer.bandCount() + 1):
+            provider.setUseSourceNoDataValue(band, own.useSourceNoDataValue(band))
+            provider.setUserNoDataValue(band, own.userNoDataValues(band))
+    provider = provider.clone()
+    provider.enableProviderResampling(False)
+    return provider
+
+
+def _has_half_floats(source: str) -> bool:
+    half = getattr(gdal, "GDT_Float16", None)  # from GDAL 3.11
+    with suppress(RuntimeError):  # Some sources are QGIS's own spelling, and not GDAL's.
+        dataset = half and gdal.OpenEx(source, gdal.OF_RASTER)
+        bands = range(1, dataset.RasterCount + 1) if dataset else ()
+        return any(dataset.GetRasterBand(band).DataType == half for band in bands)
+    return False
 
 
 def _stamp(layer: QgsRasterLayer, legend: Legend) -> Hashable:

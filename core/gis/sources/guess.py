@@ -10,8 +10,8 @@ import numpy as np
 from qgis.core import QgsFeatureRequest, QgsVectorLayer
 
 from ...arrays import NDArray
-from ...attributes.columns import CodedCells, LabelColumn, LabelRules, read_labels
-from ...attributes.kinds import OSM_KEYS, each_in_one_place, kind_score, name_score
+from ...attributes.columns import FieldCells, LabelColumn, LabelRules, read_labels
+from ...attributes.roles import OSM_KEYS, each_in_one_place, kind_score, name_score
 from .cells import plain
 from .files import file_state
 from .legends import legends
@@ -62,7 +62,7 @@ def propose_categories(layer: QgsVectorLayer) -> Proposal:
                 values += map(plain, layer.uniqueValues(index, _ENOUGH_VALUES))
                 scans += 1
             legend = coded[index]() if index in coded else {}
-            column = read_labels(CodedCells(values, legend), LabelRules())
+            column = read_labels(FieldCells(values, legend), LabelRules())
             scores[name], columns[name] = _score(name, column, bool(legend), xy), column
         best = max(scores, key=scores.__getitem__)
         # GDAL takes the tags that it gives a field of their own out of other_tags.

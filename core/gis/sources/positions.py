@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...arrays import NDArray
+from ...attributes.rows import failed_geocodes
 from ...errors import InputError
 from ...language import tr
 from ...regions.metric import Coordinates
@@ -26,7 +26,7 @@ def locate(xy: Coordinates, layer: Snapshot) -> tuple[Coordinates, dict[str, int
             ).format(layer.name)
         )
     transform = to_degrees(layer.crs, layer.context, layer.name)
-    zero = _failed_geocodes(xy, missing, _LONELY / metres_per_unit(layer.crs))
+    zero = failed_geocodes(xy, _LONELY / metres_per_unit(layer.crs))
     given = ~(missing | zero)
     if layer.crs.isGeographic():
         given &= (np.abs(xy[:, 0]) <= 360) & (np.abs(xy[:, 1]) <= 90)
@@ -45,19 +45,6 @@ def locate(xy: Coordinates, layer: Snapshot) -> tuple[Coordinates, dict[str, int
     }
     skipped = {reason: int(rows.sum()) for reason, rows in reasons.items() if rows.any()}
     return lonlat, skipped, _doubts(xy[~lost], layer)
-
-
-def _failed_geocodes(xy: Coordinates, missing: NDArray[np.bool_], gap: float) -> NDArray[np.bool_]:
-    """Rows on an axis that no other point is or at an origin that none is near."""
-    on_axis = xy == 0
-    failed = np.zeros(len(xy), dtype=bool)
-    if on_axis.any():
-        others = np.abs(xy[~(missing | on_axis.any(axis=1))])
-        if len(others):
-            failed = (on_axis & (others.min(axis=0) > gap)).any(axis=1)
-        if not len(others) or others.max(axis=1).min() > gap:
-            failed |= on_axis.all(axis=1)
-    return failed & ~missing
 
 
 def _wrong_crs(xy: Coordinates, layer: Snapshot) -> InputError:

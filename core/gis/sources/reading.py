@@ -18,15 +18,15 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...attributes.columns import LabelColumn
+from ...attributes.fields import AttributeFields, FieldEncoder, remark_on_places
 from ...attributes.labels import UNLABELLED
+from ...attributes.rows import skipped_text
 from ...errors import InputError
 from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.located import LocatedPoints
 from ...regions.metric import REACH, Coordinates, MetricFrame, stretch
 from ..projection import to_degrees
-from .fields import AttributeFields, FieldEncoder
-from .remarks import Report, remark_on_places
 from .snapshot import Snapshot
 from .table import PointTable, read_table
 
@@ -36,6 +36,29 @@ _MAX_READINGS = 8
 _MAX_CACHED_POINTS = 5_000_000
 # The stretch past which a job on the whole layer draws a warning.
 _NOTICEABLE = 0.02
+
+
+@dataclass(frozen=True)
+class Report:
+    """What was read: points, categories, and the rows skipped for each reason.
+
+    Nested category fields have the members `offered`, of which `members` gave the labels.
+    """
+
+    points: int
+    categories: int
+    skipped: dict[str, int]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    offered: tuple[str, ...] = ()
+    members: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        text = tr("1 point") if self.points == 1 else tr("{:,} points").format(self.points)
+        if self.categories:
+            kinds = tr("{} in 1 category") if self.categories == 1 else tr("{} in {:,} categories")
+            text = kinds.format(text, self.categories)
+        return f"{text}. {skipped_text(self.skipped)}" if self.skipped else f"{text}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,9 +137,9 @@ def warn_of_distortion(frame: MetricFrame, lonlat: Coordinates, progress: Progre
 
 
 def _cached(layer: Snapshot, encoder: FieldEncoder, progress: Progress) -> Reading:
-    meaning = (encoder, layer.legend_stamp(encoder.names))
+    meaning = (encoder, layer.legend_stamp(encoder.names), layer.as_stored)
     key = (layer.identity, meaning, _placement(layer))
-    stamp = layer.stamp if layer.stored(encoder.names) else None
+    stamp = layer.stamp_of(encoder.names)
     with _turn(key, progress):
         entry = _entries.get(key)
         if entry is None or stamp is None or stamp != entry.stamp:
@@ -144,7 +167,7 @@ def _turn(key: Hashable, progress: Progress) -> Iterator[None]:
 
 
 def _read(layer: Snapshot, encoder: FieldEncoder, meaning: Hashable, progress: Progress) -> Reading:
-    table = read_table(layer, encoder.names, progress.part(0, 0.9))
+    table = read_table(layer, encoder.names, progress.part(0, 0.9), encoder.numbers)
     with _lock:
         known = [entry.reading for entry in _entries.values() if entry.meaning == meaning]
     twin = next((reading for reading in known if reading.digest == table.digest), None)

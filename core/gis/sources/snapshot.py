@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,24 +19,29 @@ from qgis.core import (
     QgsFeatureRequest,
     QgsFields,
     QgsGeometry,
+    QgsPointXY,
     QgsVectorLayer,
-    QgsVectorLayerFeatureSource,
 )
+from qgis.PyQt.QtCore import QVariant
 
+from ...attributes.numbers import read_degrees
+from ...attributes.roles import coordinate_fields
+from ...attributes.rows import rule_fields
 from ...errors import InputError
 from ...language import tr
 from ...progress import Progress
-from ..projection import keep_reference_systems
+from ..projection import keep_reference_systems, wgs84
 from .arrow import PlainFile
+from .cells import plain
 from .files import file_state, follow_file
 from .legends import Legend, legends
 from .parquet import garbled_fields
+from .services import Fetch, fetcher
 from .textfiles import hidden_rows
-
-_Fetch = Callable[[QgsFeatureRequest], Iterable[QgsFeature]]
 
 # Past this many rows, QGIS only estimates how many pass the filter of a GeoPackage.
 _COUNTED = 100_000
+_TEXT = QVariant.String
 # What QGIS's filters for a time range call. They give the same result whenever they run.
 _STEADY_FUNCTIONS = {"make_datetime", "make_date", "make_interval", "to_datetime", "to_date"}
 
@@ -51,7 +58,7 @@ class Snapshot:
     crs: QgsCoordinateReferenceSystem
     fields: QgsFields
     context: QgsCoordinateTransformContext
-    _fetch: _Fetch = field(repr=False)
+    _fetch: Fetch = field(repr=False)
     count: int = -1
     identity: Hashable = None
     stamp: Hashable = None
@@ -62,6 +69,13 @@ class Snapshot:
     file: PlainFile | None = None
     # Names the fields that GDAL cannot read. They are left NULL, and refused if asked for.
     garbled: Callable[[], frozenset[str]] = frozenset
+    # Whether closed places, repeats, totals and codes for no data count like any other.
+    as_stored: bool = False
+    # False for a table that has neither geometries nor columns of coordinates.
+    spatial: bool = True
+    primary_key: frozenset[str] = frozenset()
+    # The fields by which the user filters the rows.
+    filtered_by: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         keep_reference_systems()
@@ -93,6 +107,10 @@ class Snapshot:
             raise InputError(f"{text} {_why()}")
         return index
 
+    def spelled(self, name: str) -> str:
+        """A field's name as the layer spells it."""
+        return str(self.fields.at(self.index(name)).name())
+
     def legend(self, name: str) -> Mapping[str, str]:
         """The names that QGIS shows for a field's codes, by their `label_key`. Often empty."""
         return self.legends.get(self.index(name), dict)()
@@ -100,6 +118,26 @@ class Snapshot:
     def legend_stamp(self, names: Iterable[str]) -> Hashable:
         """Equal for as long as the codes of these fields keep their names."""
         return tuple(frozenset(self.legend(name).items()) for name in names)
+
+    def rule_fields(self, count: int = -1) -> list[str]:
+        """The fields that can show a row not to count. All plain ones, if its `count` is small."""
+        if self.as_stored:
+            return []
+        names, barred = self.fields.names(), self.garbled() | self.primary_key
+        simple = [
+            name
+            for name in rule_fields(names, count, self.name)
+            if name not in barred
+            and (self.fields.field(name).isNumeric() or self.fields.field(name).type() == _TEXT)
+            and "." not in name  # GDAL crashes on some nested columns of Parquet files.
+            and self.stored([name])
+        ]
+        needed = [name for name in rule_fields(names, title=self.name) if name not in barred]
+        return list(dict.fromkeys(needed + simple))
+
+    def stamp_of(self, names: Iterable[str]) -> Hashable:
+        """The `stamp`, if it also covers these fields and those that decide which rows count."""
+        return self.stamp if self.stored([*names, *self.rule_fields()]) else None
 
     def stored(self, names: Iterable[str]) -> bool:
         """Whether these fields come from the layer's own data: not joined, and not virtual."""
@@ -113,6 +151,7 @@ def snapshot(
     selected: bool = False,
     expression: str = "",
     limit: int = -1,
+    as_stored: bool = False,
 ) -> Snapshot:
     """A layer, or those of its features that are selected, match an expression, or come first."""
     if not layer.isValid():
@@ -122,21 +161,26 @@ def snapshot(
     state = file_state(layer)
     # A transaction group's edits go past the edit buffer, so any editing voids the stamp.
     settled = bool(state) and follow_file(layer, state)
-    source = QgsVectorLayerFeatureSource(layer)
+    keys = layer.primaryKeyAttributes()
     whole = Snapshot(
         layer.name(),
         layer.crs(),
         QgsFields(layer.fields()),
         QgsCoordinateTransformContext(context or layer.transformContext()),
-        # An iterator does not keep its source alive, so the closure must.
-        lambda request: source.getFeatures(request),
+        fetcher(layer, as_stored),
         _count(layer) if state or layer.providerType() == "memory" else -1,
         (layer.providerType(), layer.source() if state else layer.id(), layer.subsetString()),
         (state, layer.dataProvider().encoding()) if settled else None,
         legends=legends(layer),
         file=PlainFile.of(layer) if settled else None,
         garbled=garbled_fields(layer, state),
+        primary_key=frozenset(layer.fields().at(at).name() for at in keys if len(keys) == 1),
+        filtered_by=_named_in(f"{layer.subsetString()} {expression}", layer.fields()),
     )
+    if not layer.isSpatial():
+        whole = _located(whole)
+    if as_stored:
+        whole = replace(whole, as_stored=True, identity=(whole.identity, "as stored"))
     if state and layer.providerType() == "delimitedtext":
         count = -1 if layer.subsetString() else whole.count
         whole = replace(whole, hidden_rows=partial(hidden_rows, layer.source(), count))
@@ -182,6 +226,12 @@ def drawn(
     )
 
 
+def _named_in(rule: str, fields: QgsFields) -> frozenset[str]:
+    """A provider's filter is in its own dialect of SQL, so it is only searched for the names."""
+    patterns = {name: rf"(?<![\w']){re.escape(name)}(?![\w'])" for name in fields.names()}
+    return frozenset(name for name in patterns if re.search(patterns[name], rule, re.IGNORECASE))
+
+
 def _why() -> str:
     return tr(
         "This version of GDAL reads it wrongly from a Parquet file. Convert the file with "
@@ -193,6 +243,28 @@ def _count(layer: QgsVectorLayer) -> int:
     count = int(layer.featureCount())
     estimated = layer.storageType() == "GPKG" and layer.subsetString() and count > _COUNTED
     return -1 if estimated else count
+
+
+def _located(table: Snapshot) -> Snapshot:
+    """A table as points, if it has a column of longitudes and one of latitudes."""
+    names = coordinate_fields(table.fields.names())
+    if not names:
+        return replace(table, spatial=False)
+    across, up = map(table.index, names)
+
+    def fetch(request: QgsFeatureRequest) -> Iterator[QgsFeature]:
+        request = QgsFeatureRequest(request)
+        if request.flags() & QgsFeatureRequest.Flag.SubsetOfAttributes:
+            request.setSubsetOfAttributes([*{*request.subsetOfAttributes(), across, up}])
+        for feature in table.features(request):
+            lon, lat = (read_degrees(plain(feature[index])) for index in (across, up))
+            if math.isfinite(lon + lat):
+                feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(lon, lat)))
+            yield feature
+
+    stamp = table.stamp if table.stored(names) else None
+    crs = table.crs if table.crs.isValid() else wgs84()
+    return replace(table, crs=crs, _fetch=fetch, stamp=stamp, file=None)
 
 
 def _matching(whole: Snapshot, expression: str, scopes: QgsExpressionContext) -> Snapshot:
@@ -231,5 +303,5 @@ def _first(whole: Snapshot, limit: int) -> Snapshot:
     return _part(whole, fetch, min(whole.count, limit), limit)
 
 
-def _part(whole: Snapshot, fetch: _Fetch, count: int, choice: Hashable) -> Snapshot:
+def _part(whole: Snapshot, fetch: Fetch, count: int, choice: Hashable) -> Snapshot:
     return replace(whole, _fetch=fetch, count=count, identity=(whole.identity, choice), file=None)

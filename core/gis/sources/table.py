@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,16 @@ from osgeo import gdal
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsGeometry, QgsWkbTypes
 
 from ...arrays import NDArray
-from ...attributes.columns import CodedCells
+from ...attributes.columns import FieldCells
+from ...attributes.nodata import how_to_overrule
+from ...attributes.rows import (
+    SAME_PLACE,
+    CountedRows,
+    count_rows,
+    id_fields,
+    id_numbers,
+    skipped_text,
+)
 from ...errors import InputError, LimitError
 from ...language import tr
 from ...limits import MAX_POINTS
@@ -31,6 +41,7 @@ __all__ = ["PointTable", "plain", "read_table", "request_for", "with_legend"]
 
 # Atlases keep digests, which depend on this number.
 _CHUNK = 10_000
+_POINTS = QgsWkbTypes.GeometryType.PointGeometry
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,44 +66,98 @@ def request_for(layer: Snapshot, names: Sequence[str]) -> QgsFeatureRequest:
     return QgsFeatureRequest().setSubsetOfAttributes([layer.index(name) for name in names])
 
 
-def read_table(layer: Snapshot, names: Sequence[str], progress: Progress = SILENT) -> PointTable:
-    """The points of a layer and the named fields."""
+def read_table(
+    layer: Snapshot, names: Sequence[str], progress: Progress = SILENT, numbers: Sequence[str] = ()
+) -> PointTable:
+    """The points of a layer that count, with the named fields. `numbers` are among those."""
     names = list(dict.fromkeys(names))
     _check_size(layer, layer.count)
-    if layer.file and layer.stored(names):
-        spelled = [layer.fields.at(layer.index(name)).name() for name in names]
-        blocks = layer.file.blocks(spelled, _CHUNK, layer.count)
+    spelled = list(map(layer.spelled, names))
+    others = [name for name in layer.rule_fields(layer.count) if name not in spelled]
+    table = partial(_table, layer, dict(zip(names, spelled)), others, numbers, progress)
+    if layer.file and layer.stored(names + others):
         with suppress(NotPlainError):
-            return _table(layer, names, blocks, Counter(), progress)
+            return table(layer.file.blocks(spelled + others, _CHUNK, layer.count), Counter())
     kinds: Counter[str] = Counter()
-    return _table(layer, names, _feature_blocks(layer, names, kinds), kinds, progress)
+    return table(_feature_blocks(layer, names + others, kinds), kinds)
 
 
 def with_legend(layer: Snapshot, name: str, cells: list[Any]) -> list[Any]:
-    """A field's cells, such that as labels they read as QGIS shows them."""
-    legend = layer.legend(name)
-    return CodedCells(cells, legend) if legend else cells
+    """A field's cells, such that labels read as QGIS shows them, and numbers as the user asks."""
+    legend, read = layer.legend(name), isinstance(cells, FieldCells) and cells.as_stored
+    as_stored = layer.as_stored or read
+    return FieldCells(cells, legend, as_stored) if legend or as_stored else cells
+
+
+def counted_rows(
+    layer: Snapshot,
+    columns: Mapping[str, Sequence[Any]],
+    lonlat: Coordinates,
+    numbers: Collection[str] = (),
+    labels: Collection[str] = (),
+    whole: bool = True,
+    near: float = SAME_PLACE,
+) -> CountedRows:
+    """`count_rows` for some columns of a layer, among them its `rule_fields`."""
+    if layer.as_stored:
+        return CountedRows.all_of(len(lonlat), columns)
+    chosen, names = {*labels, *layer.filtered_by}, layer.fields.names()
+    return count_rows(columns, lonlat, numbers, chosen, names, layer.name, whole, near)
+
+
+def count_features(
+    layer: Snapshot,
+    features: Sequence[QgsFeature],
+    lonlat: Coordinates,
+    progress: Progress,
+    numbers: Sequence[str] = (),
+) -> CountedRows:
+    """Which of some features count, with a warning of the others. They need all their fields.
+
+    `lonlat` has a position for each, or NaN. The answer has `cells` for each of `numbers`.
+    """
+    names = dict.fromkeys([*numbers, *layer.rule_fields(len(features))])
+    indices = {name: layer.index(name) for name in names}
+    columns = {
+        name: with_legend(layer, name, [plain(feature[index]) for feature in features])
+        for name, index in indices.items()
+    }
+    # Parts of one line or area may share its id and lie side by side.
+    points = all(each.geometry().type() == _POINTS for each in features if each.hasGeometry())
+    rows = counted_rows(layer, columns, lonlat, numbers, near=SAME_PLACE * points)
+    rows.tell(layer.name, progress)
+    return rows
 
 
 def _table(
     layer: Snapshot,
-    names: list[str],
+    spelled: Mapping[str, str],
+    others: list[str],
+    numbers: Sequence[str],
+    progress: Progress,
     stream: Iterator[Block],
     kinds: Counter[str],
-    progress: Progress,
 ) -> PointTable:
+    """The stream has the `spelled` fields, and then `others` that only decide which rows count."""
     blocks: list[tuple[NDArray[np.int64], Coordinates]] = []
+    names = [*spelled.values(), *others]
     columns: list[list[Any]] = [[] for _ in names]
+    keyed = id_fields(layer.fields.names(), layer.name).keys() - spelled.values()
+    keyed = keyed if not 0 <= layer.count <= _CHUNK else set()
     texts: dict[str | None, str | None] = {}
     digest = hashlib.sha256()
     size = 0
     with _gdal_failures() as failures:
         for ids, xy, raw in stream:
             blocks.append((ids, xy))
-            for column, cells in zip(columns, raw):
+            for at, (name, cells) in enumerate(zip(names, raw)):
+                if name in keyed:
+                    columns[at].append(id_numbers(_plain_cells(cells, {})))
+                    continue
                 cells = _plain_cells(cells, texts)
-                digest.update(json.dumps(cells).encode())
-                column += cells
+                if at < len(spelled):
+                    digest.update(json.dumps(cells).encode())
+                columns[at] += cells
             size += len(xy)
             _check_size(layer, size)
             progress.step(min(size / layer.count, 1) if layer.count > 0 else 0)
@@ -105,23 +170,51 @@ def _table(
         )
 
     ids, xy = map(np.concatenate, zip(*blocks))
-    lonlat, skipped, warnings = locate(xy, layer)
-    unread = layer.count - 1 - int(np.count_nonzero(np.diff(ids)))
+    lonlat, skipped, doubts = locate(xy, layer)
+    starts = np.append(True, np.diff(ids) != 0)
+    unread = layer.count - int(starts.sum())
     # A count may be an estimate, or include deleted rows, so alone it does not prove damage.
     if failures and unread > 0:
         skipped[tr("no readable record, as in a damaged file")] = unread
-    skipped |= layer.hidden_rows()
-    kept = np.flatnonzero(~np.isnan(lonlat[:, 0]))
-    if len(kept) < size:
-        rows = kept.tolist()
-        ids, lonlat = ids[kept], lonlat[kept]
-        columns = [[column[row] for row in rows] for column in columns]
+    # The rules are for features, and a MultiPoint has a row for each of its parts.
+    read: dict[str, Any] = {
+        name: np.concatenate(cells)[starts] if name in keyed else _at(cells, starts)
+        for name, cells in zip(names, columns)
+    }
+    figures = {spelled[name] for name in numbers}
+    rows = counted_rows(layer, read, lonlat[starts], figures, {*spelled.values()} - figures)
+    skipped |= layer.hidden_rows() | rows.skipped
+    features = np.cumsum(starts) - 1
+    kept = (rows.stands_for[features] == features) & ~np.isnan(lonlat[:, 0])
+    if not kept.any():
+        raise InputError(f"“{layer.name}”: {skipped_text(skipped)} {how_to_overrule()}")
+    warnings, named = list(doubts), {}
+    if rows.skipped:
+        warnings.append(
+            tr(
+                "To count closed places, repeats and totals too, turn on “Count all rows and "
+                "numbers as they are stored”."
+            )
+        )
+    for name, own in spelled.items():
+        cells = rows.cells(own, Progress(warn=warnings.append))
+        if not (kept.all() and starts.all()):
+            taken = rows.kept.searchsorted(features[kept]).tolist()
+            done = isinstance(cells, FieldCells)
+            cells = FieldCells([cells[row] for row in taken], as_stored=done)
+        named[name] = with_legend(layer, name, cells)
+    ids, lonlat = ids[kept], lonlat[kept]
     digest.update(np.ascontiguousarray(lonlat).data)
     digest.update(ids.data)
     notes = tuple(note.format(count) for note, count in kinds.items())
     digest.update(json.dumps([skipped, notes]).encode())
-    named = {name: with_legend(layer, name, cells) for name, cells in zip(names, columns)}
-    return PointTable(ids, lonlat, named, skipped, notes, warnings, digest.hexdigest())
+    if rows.skipped:
+        digest.update(rows.stands_for.data)
+    return PointTable(ids, lonlat, named, skipped, notes, (*warnings,), digest.hexdigest())
+
+
+def _at(cells: list[Any], rows: NDArray[np.bool_]) -> list[Any]:
+    return cells if rows.all() else list(compress(cells, rows.tolist()))
 
 
 @contextmanager

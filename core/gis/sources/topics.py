@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import NDArray
+from ...attributes.fields import AttributeFields, Columns
 from ...attributes.harmonium.topic_model import TopicFields, TopicModel, learn_topics
 from ...attributes.topic import side_by_side, topic_vectors
 from ...attributes.vectors import Attributes
 from ...progress import SILENT, Progress
-from .fields import AttributeFields, Columns
 from .snapshot import Snapshot
 from .table import read_table
 
@@ -38,6 +38,10 @@ class LabelsAndTopics:
     def names(self) -> tuple[str, ...]:
         return (*self.labels.names, *self.model.names)
 
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        return (*self.labels.numbers, *self.model.numbers)
+
     def vectors(
         self, columns: Columns, rows: int, progress: Progress
     ) -> tuple[Attributes, NDArray[np.float64]]:
@@ -56,12 +60,12 @@ def layer_topics(layer: Snapshot, fields: TopicFields, progress: Progress = SILE
     An unchanged layer gives the same object again, and so the same cached points and tiles.
     """
     keys: list[Hashable] = []
-    meaning = (fields, layer.legend_stamp(fields.categories))
-    if layer.stamp is not None and layer.stored(fields.names):
+    meaning = (fields, layer.legend_stamp(fields.categories), layer.as_stored)
+    if layer.stamp_of(fields.names):
         keys.append((meaning, layer.identity, layer.stamp))
     model = _remembered(keys)
     if model is None:
-        table = read_table(layer, fields.names, progress.part(0, 0.1))
+        table = read_table(layer, fields.names, progress.part(0, 0.1), fields.numbers)
         keys.append((meaning, table.digest))
         model = _remembered(keys) or learn_topics(
             table.columns, fields, progress=progress.part(0.1, 1)

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from similar_regions.core.attributes.columns import CodedCells, LabelRules, read_labels
+from similar_regions.core.attributes.columns import FieldCells, LabelRules, read_labels
 from similar_regions.core.attributes.onehot import label_vectors, one_hot
 from similar_regions.core.attributes.topic import read_topics
 
@@ -165,12 +165,12 @@ def test_words_for_no_value_are_no_labels_and_are_counted():
 
 
 def test_codes_read_as_their_names_also_in_lists():
-    cells = CodedCells([10, "20.0", "{10,20}", 99, "NA"], {"10": "Bar", "20": "Pub", "na": "Inn"})
+    cells = FieldCells([10, "20.0", "{10,20}", 99, "NA"], {"10": "Bar", "20": "Pub", "na": "Inn"})
     assert labels_of(cells) == [{"Bar"}, {"Pub"}, {"Bar", "Pub"}, {"99"}, {"Inn"}]
 
 
 def test_raw_labels_are_what_is_stored():
-    cells = CodedCells(["NA", "[a, b]", 10, {"shop": "tea"}, *PATHS], {"10": "Bar"})
+    cells = FieldCells(["NA", "[a, b]", 10, {"shop": "tea"}, *PATHS], {"10": "Bar"})
     assert set(one_hot(cells, raw=True).labels) == {"NA", "[a, b]", "10", "shop=tea", *PATHS}
 
 

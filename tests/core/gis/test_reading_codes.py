@@ -8,7 +8,7 @@ from osgeo import gdal, ogr, osr
 from qgis.core import QgsEditorWidgetSetup, QgsProject, QgsRelation, QgsVectorLayer
 
 from layers import ORIGIN, make_layer, read, search, totals, town
-from similar_regions.core.gis.sources.fields import AttributeFields
+from similar_regions.core.attributes.fields import AttributeFields
 from similar_regions.core.gis.sources.guess import propose_categories
 
 SPOTS = [(500_000 + 10 * step, 5_330_000) for step in range(4)]

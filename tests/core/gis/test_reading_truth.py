@@ -10,10 +10,12 @@ from layers import make_layer, moved
 from similar_regions.core.errors import InputError, LimitError
 from similar_regions.core.evaluation.protocol import Protocol
 from similar_regions.core.evaluation.samples import Ground
-from similar_regions.core.gis.sources import truth as module
+from similar_regions.core.further import LayerReading
+from similar_regions.core.gis.further import truth as module
+from similar_regions.core.gis.further.truth import layer_truths, raster_truths
+from similar_regions.core.gis.projection import crs_of
 from similar_regions.core.gis.sources.bands import RasterSnapshot
 from similar_regions.core.gis.sources.snapshot import snapshot
-from similar_regions.core.gis.sources.truth import TruthReading, layer_truths, raster_truths
 from similar_regions.core.progress import Progress
 from similar_regions.core.regions.metric import MetricFrame
 from towns import make_points
@@ -34,13 +36,13 @@ def planted(shapes, rows, fields, kind, crs="EPSG:3857"):
 
     def wkt(shape):
         xy = np.array((shape.exterior if shape.area else shape).coords)
-        text = ", ".join(f"{x} {y}" for x, y in moved(xy, FRAME.crs, crs).tolist())
+        text = ", ".join(f"{x} {y}" for x, y in moved(xy, crs_of(FRAME), crs).tolist())
         return f"{kind}(({text}))" if shape.area else f"{kind}({text})"
 
     return snapshot(make_layer([s and wkt(s) for s in shapes], rows, fields, crs, kind, "outside"))
 
 
-def table(layer, names, reading=TruthReading.AUTOMATIC, warnings=None):
+def table(layer, names, reading=None, warnings=None):
     log = Progress(warn=([] if warnings is None else warnings).append)
     (truth,) = layer_truths(layer, names, reading, FRAME, GROUND, log)
     return truth.table(REGIONS, truth.least(REGIONS))
@@ -69,7 +71,7 @@ def test_numbers_stay_levels_when_most_of_them_are_not_a_number():
 def test_an_amount_is_spread_over_its_polygon_even_beyond_the_regions():
     shapes = [box(*(REGIONS[0] - [3000, 0, 0, 0])), box(*REGIONS[1]), box(*REGIONS[2])]
     layer = planted(shapes, [4e6, 9e6, 0], "people:double", "Polygon")
-    assert same(table(layer, ["people"], TruthReading.AMOUNT), [1, 3, 0, NAN])
+    assert same(table(layer, ["people"], LayerReading.AMOUNT), [1, 3, 0, NAN])
 
 
 def test_lines_give_each_classs_share_of_their_length_and_without_a_field_that_length():
@@ -86,7 +88,7 @@ def test_codes_of_points_are_doubted_as_levels_and_can_be_read_as_categories():
     layer = planted(shapes, [111, 211, 311, 111, None], "code:integer", "Point")
     table(layer, ["code"], warnings=warnings)
     assert "set TRUTH_READING to Categories" in warnings.pop()
-    shares = table(layer, ["code"], TruthReading.CATEGORY, warnings) ** 2
+    shares = table(layer, ["code"], LayerReading.CATEGORY, warnings) ** 2
     assert same(shares, [[0.5, 0.5, 0], [0, 0, 1], [1, 0, 0], [NAN] * 3]) and not warnings
 
 
@@ -103,13 +105,13 @@ def test_a_word_among_numbers_and_too_many_shapes_are_refused(monkeypatch):
 def raster(path, bands, epsg, pixel, prepare=lambda dataset: None, kind=gdal.GDT_Int16):
     """Each band has one value in each region, but ends short of the last. -1 is no data."""
     (west, south), (east, north) = moved(
-        [[-900, 5_329_000], [5500, 5_332_000]], FRAME.crs, f"EPSG:{epsg}"
+        [[-900, 5_329_000], [5500, 5_332_000]], crs_of(FRAME), f"EPSG:{epsg}"
     )
     width, height = int((east - west) / pixel), int((north - south) / pixel)
     row = np.column_stack(
         [west + pixel * (np.arange(width) + 0.5), np.full(width, (south + north) / 2)]
     )
-    region = ((moved(row, f"EPSG:{epsg}", FRAME.crs)[:, 0] + 500) // 2000).clip(0).astype(int)
+    region = ((moved(row, f"EPSG:{epsg}", crs_of(FRAME))[:, 0] + 500) // 2000).clip(0).astype(int)
     dataset = gdal.GetDriverByName("GTiff").Create(str(path), width, height, len(bands), kind)
     dataset.SetGeoTransform((west, pixel, 0, north, 0, -pixel))
     system = osr.SpatialReference()
@@ -126,7 +128,7 @@ def raster(path, bands, epsg, pixel, prepare=lambda dataset: None, kind=gdal.GDT
     return QgsRasterLayer(str(path), "ground")
 
 
-def tables(layer, reading=TruthReading.AUTOMATIC):
+def tables(layer, reading=None):
     taken = RasterSnapshot.of(layer, QgsCoordinateTransformContext())
     truths = raster_truths(taken, reading, FRAME, GROUND)
     return [truth.table(REGIONS, truth.least(REGIONS)) for truth in truths]
@@ -136,7 +138,7 @@ def tables(layer, reading=TruthReading.AUTOMATIC):
 def test_each_band_is_a_task_without_the_files_no_data_and_the_users(tmp_path, epsg, pixel):
     layer = raster(tmp_path / "r.tif", [[9, -1, 4], [1, 4, 77]], epsg, pixel)
     layer.dataProvider().setUserNoDataValue(2, [QgsRasterRange(77, 77)])
-    first, second = (50 * found for found in tables(layer, TruthReading.AMOUNT))
+    first, second = (50 * found for found in tables(layer, LayerReading.AMOUNT))
     assert same(first, [3, NAN, 2, NAN]) and same(second, [1, 2, NAN, NAN])
 
 

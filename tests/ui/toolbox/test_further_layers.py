@@ -182,7 +182,7 @@ def test_every_kind_of_no_data_is_told_and_is_not_zero(tmp_path):
     zeros = pair(LAYERS=[raster(tmp_path / "0.tif", west.clip(0))], LAYER_RULES=[1, 1, "amount", 1])
     assert 0.3 < distances[0] < zeros.column("distance")[1] - 0.1
     undeclared = pair(LAYERS=[raster(tmp_path / "undeclared.tif", west)])
-    assert any("holds -9999, which counts as a value" in text for text in undeclared.log.warnings)
+    assert any("-9999 is read as no data" in text for text in undeclared.log.warnings)
 
 
 def test_awkward_geometries_count_as_clean_ones_and_the_smaller_zone_lies_on_top():
@@ -212,14 +212,14 @@ def test_a_large_layer_is_read_only_where_the_search_looks(tmp_path, monkeypatch
     given = {"LAYER_RULES": [1, "class", "category", 1]}
     whole = search(LAYERS=[layer], **given)
     monkeypatch.setattr(vectors, "WHOLE_FEATURES", 100)
-    seen, rows = set(), vectors._Reader.rows
+    seen, rows = set(), vectors.FeatureReader.rows
 
     def spy(reader, features):
         features = list(features)
         seen.update(feature.id() for feature in features)
         return rows(reader, features)
 
-    monkeypatch.setattr(vectors._Reader, "rows", spy)
+    monkeypatch.setattr(vectors.FeatureReader, "rows", spy)
     points, file = town_layer(), saved(layer, tmp_path / "streets.gpkg")
     parts = search(INPUT=points, LAYERS=[file], **given)
     assert seen == set(range(1, len(LINES) + 1))

@@ -137,7 +137,9 @@ class DockJob:
         if not isinstance(value, QgsVectorLayer):
             return value
         expression = self._parameters.get("FILTER" if name == "INPUT" else f"{name}_FILTER", "")
-        return snapshot(value, self._context, expression=expression)
+        return snapshot(
+            value, self._context, expression=expression, as_stored=self._settings.as_stored
+        )
 
     def _chosen(self, store: Store, editor: QueryEditor, view: Drawing | None) -> dict[str, Any]:
         return to_parameters(store, editor, self._source, view)

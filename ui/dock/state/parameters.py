@@ -201,8 +201,10 @@ def further_parameters(
 
 def further_arguments(parameters: Mapping[str, Any], project: QgsProject) -> dict[str, Any]:
     """The lists of layers among some parameters, as a worker may use them."""
-    context = project.transformContext()
+    context, as_stored = project.transformContext(), bool(parameters.get("AS_STORED"))
     return {
-        name: tuple(further_snapshot(layer, context) for layer in parameters.get(name, ()))
+        name: tuple(
+            further_snapshot(layer, context, as_stored) for layer in parameters.get(name, ())
+        )
         for name in ("LAYERS", "REFERENCE_LAYERS")
     }

@@ -10,9 +10,9 @@ from typing import Any
 from qgis.core import QgsGeometry, QgsVectorLayer, QgsWkbTypes
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
+from ....core.attributes.fields import FieldEncoder
 from ....core.gis.jobs.atlas import AtlasInfo, describe_atlas, source_changed
 from ....core.gis.jobs.names import likely_name_field
-from ....core.gis.sources.fields import FieldEncoder
 from ....core.gis.sources.guess import propose_categories
 from ....core.gis.sources.reading import Reading, load_layer
 from ....core.gis.sources.snapshot import Snapshot, snapshot
@@ -90,7 +90,8 @@ def reading_work(store: Store, view: CanvasView) -> Work:
     time_range = view.time_filters().get("FILTER", "")
     # An atlas holds all of its layer.
     expression = "" if settings.atlas else time_range
-    taken: Any = layer and snapshot(layer, store.project.transformContext(), expression=expression)
+    context, as_stored = store.project.transformContext(), settings.as_stored
+    taken: Any = layer and snapshot(layer, context, expression=expression, as_stored=as_stored)
     return partial(
         _open_atlas if settings.atlas else _read_layer, settings, taken, bool(time_range)
     )

@@ -21,7 +21,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ....core.errors import SimilarRegionsError
-from ....core.gis.sources.remarks import Report
+from ....core.gis.sources.reading import Report
 from ... import wording
 from ...parameters.attributes import CATEGORY_FIELDS, MEMBERS
 from ...parameters.kinds import tr

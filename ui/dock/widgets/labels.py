@@ -280,7 +280,8 @@ class LabelsDialog(QDialog):
     def _snapshot(self, setting: str, filter_name: str) -> Snapshot:
         expression = self._controller.view.time_filters().get(filter_name, "")
         context = self._store.project.transformContext()
-        return snapshot(self._store.layer(setting), context, expression=expression)
+        layer, as_stored = self._store.layer(setting), self._store.settings.as_stored
+        return snapshot(layer, context, expression=expression, as_stored=as_stored)
 
     def _show(self, table: LabelTable, _warnings: list[str]) -> None:
         self.model.set_table(table)

@@ -57,7 +57,8 @@ class AtlasBuilder(QObject):
 
     def _start(self, path: Path) -> None:
         settings, source = self._store.settings, self._controller.source
-        layer = snapshot(self._store.layer(), self._store.project.transformContext())
+        context, as_stored = self._store.project.transformContext(), self._store.settings.as_stored
+        layer = snapshot(self._store.layer(), context, as_stored=as_stored)
         held = settings.arguments()
         given = {row.name: held[row.name] for row in BUILD_ATLAS if row.control}
         fields, size = read_attributes(given), self._region_size()

@@ -1,10 +1,11 @@
-"""How likely it is that a field, or a member of a nested field, says what kind each point is."""
+"""What a field, or a member of a nested field, most likely holds: kinds, ids or something else."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from enum import Enum
 
 import numpy as np
 
@@ -43,15 +44,62 @@ _OPAQUE = re.compile(r"[0-9a-f-]{16,}")
 _LOCAL_LABELS = 10
 _LOCAL_SAMPLE = 50_000
 
+_EVENTS = (
+    "crime|offen[cs]e|incident|complaint|case|request|ticket|arrest|accident|collision|crash|"
+    "call|event|trip|report|outcome|resolution|observation|occurrence|sighting|transaction|311"
+)
+_EVENT_FIELD = re.compile(
+    rf"(\w+_)?({_EVENTS})_?(id|no|num|number|key|type|category|code|date|time|status|desc\w*)|"
+    r"crime|offen[cs]e|incident|complaint|arrest|outcome|resolution|agency|sr_(type|number)|"
+    r"(date_)?(reported|occurred|requested)(_date|_datetime|_at|_on)?"
+)
+_PLACE_FIELD = re.compile(
+    r"(^|_)(store|shop|business|brand|chain|branch|outlet|venue|restaurant|competitor|poi|sales|"
+    r"revenue|turnover|amenity|opening_hours|fsq|placekey|naics|website|rating)(e?s)?($|_)"
+)
+# A shapefile cuts names after ten letters.
+_PLACE_ID = re.compile(
+    r"(fsq|fsq_place|(google_|safegraph_)?place|google|gers|osm|full|yelp|business|venue|poi|"
+    r"store|shop|branch|outlet|restaurant|establishment|facility|listing|fhrs|geo)_?id(\d\d)?|"
+    r"(store|shop|branch|outlet)_?(no|nr|num|number|code)|cid|placekey|siret|camis|fsq_place|"
+    r"business_i"
+)
+_OWN_ID = re.compile(
+    rf"id|uu?id|guid|identifier|(unique|record)_?(id|key)|({_EVENTS})_?(id|no|num|number)"
+)
+_ANY_ID = re.compile(r"(^|_)(id|uuid)($|_)")
+# Ids that many things on one spot share, and those that only number a file's rows.
+_SHARED_ID = re.compile(
+    r"addr|loc|street|road|segment|build|bldg|parcel|plot|block|zone|ward|beat|area|cell|grid|"
+    r"tract|district|region|city|county|state|country|post|zip|mall|cent|floor|park|typ|cat|class|"
+    r"kind|group|cluster|species|taxon|chain|brand|owner|host|user|parent|source|facebook|"
+    r"search|query|batch|object|row|feature|orig|join"
+)
+_AXES = (
+    (
+        "lo?ng|lon|longitud[eo]?|longitudine|l(ä|ae)ngengrad|lengtegraad|долгота|経度|经度|경도",
+        "lat|latitud[eo]?|latitudine|breitengrad|breedtegraad|широта|緯度|纬度|위도",
+    ),
+    ("x(_?coord(inate)?)?", "y(_?coord(inate)?)?"),
+)
+
+
+class IdKind(Enum):
+    """What an id stands for: a place, whatever the row is, or something unknown."""
+
+    PLACE = "place"
+    OWN = "own"
+    OTHER = "other"
+
 
 def name_score(name: str) -> int:
     """1 if a name speaks of kinds, -1 if it speaks of something else, and else 0."""
-    words = _words(name)
-    if _NEVER.search(words):
+    spelled = words(name)
+    if _NEVER.search(spelled):
         return -1
-    if _KINDS.search(words) or _CODES.search(words):
+    if _KINDS.search(spelled) or _CODES.search(spelled):
         return 1
-    return -1 if _OTHERS.search(words) else 0
+    return -1 if _OTHERS.search(spelled) else 0
 
 
 def kind_score(name: str, labels: Counter[str], filled: float, coded: bool = False) -> float:
@@ -59,21 +107,21 @@ def kind_score(name: str, labels: Counter[str], filled: float, coded: bool = Fal
 
     `coded` says that the labels are the names of a list of codes.
     """
-    total, words = sum(labels.values()), _words(name)
+    total, spelled = sum(labels.values()), words(name)
     named = name_score(name) > 0 or (coded and name_score(name) == 0)
     if not total or name_score(name) < 0 or mostly_unique(len(labels), total):
         return 0
     if len(labels) == 1 and total >= _ENOUGH_ROWS and filled > 0.9:
         return 0
     numbers = all(map(_NUMBER.fullmatch, labels))
-    if numbers and words == "cat":  # GRASS's feature id
+    if numbers and spelled == "cat":  # GRASS's feature id
         return 0
     variety = min(len(labels) - 1, 10) / 10
     if not named:
         return 0 if numbers or len(labels) == total else variety * filled
     # Words serve better than codes or ids of the same kinds: people can read them.
-    unreadable = numbers or bool(_IDS.search(words)) or all(map(_OPAQUE.fullmatch, labels))
-    bonus = ("basic_category" in words) - 0.5 * unreadable - 0.5 * is_further(name)
+    unreadable = numbers or bool(_IDS.search(spelled)) or all(map(_OPAQUE.fullmatch, labels))
+    bonus = ("basic_category" in spelled) - 0.5 * unreadable - 0.5 * is_further(name)
     return 1 + (3 + variety + bonus) * filled
 
 
@@ -125,6 +173,41 @@ def each_in_one_place(labels: NDArray[np.int64], xy: NDArray[np.float64]) -> boo
     return bool(np.quantile(own, 0.75) < np.median(whole) / 3)
 
 
-def _words(name: str) -> str:
+def words(name: str) -> str:
     """A name in lower case, with _ between its words however they were written."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s.:-]", "_", name).lower()
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).lower().strip("_")
+
+
+def id_kind(name: str) -> IdKind | None:
+    """What a column of this name may identify. None also for the number of a row in its file."""
+    spelled = words(name).removeprefix("properties_")
+    if _PLACE_ID.fullmatch(spelled):
+        return IdKind.PLACE
+    if _OWN_ID.fullmatch(spelled):
+        return IdKind.OWN
+    return IdKind.OTHER if _ANY_ID.search(spelled) and not _SHARED_ID.search(spelled) else None
+
+
+def about_events(names: Collection[str], title: str = "") -> bool:
+    """Whether a table's name or columns say that its rows happened, as crimes and requests do."""
+    titled = re.search(rf"(^|_)({_EVENTS})(e?s)?($|_|\d)", words(title))
+    return bool(titled) or any(_EVENT_FIELD.fullmatch(words(name)) for name in names)
+
+
+def about_places(names: Collection[str], title: str = "") -> bool:
+    """Whether they say that its rows are businesses or other places that can close."""
+    spoken = any(_PLACE_FIELD.search(words(name)) for name in (title, *names))
+    return spoken and not about_events(names, title)
+
+
+def coordinate_fields(names: Collection[str]) -> tuple[str, ...]:
+    """A table's columns of longitudes and latitudes, or none unless one pair is the plainest."""
+    for axes in _AXES:
+        for form in ("({})", r"(\w+_|geo|gps)?({})(_?(dd|deg|degrees|wgs_?84|4326))?"):
+            lons, lats = (
+                [name for name in names if re.fullmatch(form.format(axis), words(name))]
+                for axis in axes
+            )
+            if lons and lats:
+                return (lons[0], lats[0]) if len(lons) == len(lats) == 1 else ()
+    return ()

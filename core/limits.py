@@ -30,3 +30,6 @@ MIN_SITE_RADIUS = 10
 # Polygons or squares in one run of typology, change or embed.
 MAX_AREAS = 250_000
 MAX_TYPES = 50
+
+# Between results, in metres. On the world's plane, a longer gap could end in the next zone.
+MAX_GAP = 500_000

@@ -13,7 +13,8 @@ from .. import limits
 from ..arrays import NDArray
 from ..attributes.vectors import spans
 from ..embedding.features import FeatureMap
-from ..embedding.part import Part, one_for_each_source
+from ..embedding.indexed import indexed
+from ..embedding.part import Part
 from ..embedding.pooling import embed
 from ..embedding.vectors import CATEGORIES
 from ..errors import InputError, LimitError
@@ -167,7 +168,7 @@ class AreaContents:
         check_overlap(points)
 
         parts = [part for part in layers.parts if part.share and part.source != CATEGORIES]
-        parts = [*one_for_each_source(parts), *layer_parts(layers, cell_size, progress)]
+        parts = [*indexed(parts), *layer_parts(layers, cell_size, progress)]
         pooled = embed(features, parts, shapes, progress.part(0.2, 1)).sums
         sides = np.sqrt([shape.area for shape in shapes]) / cell_size
         usual = np.full(len(shapes), float(layers.model.cells_across))

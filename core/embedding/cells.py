@@ -40,6 +40,12 @@ class RegionCells:
     def __len__(self) -> int:
         return len(self.shapes)
 
+    @cached_property
+    def centres(self) -> NDArray[np.float64]:
+        """Their centroids (2, n) in cells. Where one lies outside its polygon, a spot inside."""
+        spots = [_centre(shape) for shape in self.shapes]
+        return np.reshape(spots, (-1, 2)).T / self._size
+
     def grown(self, margin: int) -> Sequence[BaseGeometry]:
         """The polygons with their edges moved out by a number of cells. A rectangle stays one."""
         if not margin:
@@ -129,3 +135,12 @@ class RegionCells:
             xy = np.array(shape.representative_point().coords)[:, :2]
         cells = CellIndex(np.unique(cell_keys(*cells_of(xy, size))))
         return Runs(np.full(len(cells), owner, np.int64), cells.cols, cells.rows, cells.rows + 1)
+
+
+def _centre(shape: BaseGeometry) -> tuple[float, float]:
+    if shape.is_empty:
+        return 0, 0
+    spot = shape.centroid
+    if shape.is_valid and not shape.contains(spot):
+        spot = shape.representative_point()
+    return spot.x, spot.y

@@ -64,7 +64,7 @@ class Counts(PointIndex):
                 ).format(MAX_TOTAL_WEIGHT)
             )
         self.amounts = np.maximum(np.rint(amounts * ONE), amounts > 0).astype(np.int64)
-        self._running_amounts = np.append(0, np.cumsum(self.amounts))[self._entry_starts]
+        self.running_amounts = np.append(0, np.cumsum(self.amounts))[self._entry_starts]
 
     @property
     def nbytes(self) -> int:
@@ -101,7 +101,7 @@ class Counts(PointIndex):
 
     def amounts_in(self, corners: Ints, shape: tuple[int, int]) -> Ints:
         """The total of all categories in equal boxes with south-west `corners` (2, n)."""
-        return self.index.totals(self._running_amounts, corners, *shape)
+        return self.index.totals(self.running_amounts, corners, *shape)
 
     def by_block(self, boxes: Sequence[Box], side: int) -> tuple[CellIndex, Ints, Ints]:
         """The square blocks of some boxes that hold points, their entries, and each one's block."""

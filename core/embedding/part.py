@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -42,6 +42,14 @@ class Emphasis:
     shared: Container[str] | None = None
     placeholders: Container[str] = ()
     known_margin: float = math.inf
+    # How well the window round a middle stands for the query, from 0 to 1.
+    window_fit: float = 1
+
+    def fitting(self, window_fit: float) -> Emphasis:
+        """A copy for one query, which need not work out the layer's `usual` shares again."""
+        own = replace(self, window_fit=window_fit)
+        vars(own)["usual"] = self.usual
+        return own
 
     def by_group(self, keys: Sequence[str], sums: NDArray[np.float64]) -> dict[str, float]:
         """The total of each group that has any, from the `sums` of some categories."""

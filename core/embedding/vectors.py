@@ -10,15 +10,15 @@ import numpy as np
 
 from ..arrays import NDArray
 
-# The source whose columns are a layer's categories, and that of the CNN's features.
-CATEGORIES, NETWORK = "categories", "network"
+# The sources of a region's categories, of those round its middle, and of the CNN's features.
+CATEGORIES, MIDDLE_CATEGORIES, NETWORK = "categories", "middle categories", "network"
 
 
 @dataclass(frozen=True, eq=False)
 class RegionVectors:
     """What some regions of one layer hold: an array (regions, channels) for each source.
 
-    The columns of `sums[CATEGORIES]` are the categories in `keys`.
+    In the sources that count categories, the columns are those in `keys`.
     """
 
     keys: tuple[str, ...]
@@ -47,12 +47,20 @@ class RegionVectors:
         """The regions at some indices, or in a slice."""
         return RegionVectors(self.keys, {name: sums[rows] for name, sums in self.sums.items()})
 
+    @property
+    def _by_category(self) -> dict[str, NDArray[Any]]:
+        return {
+            name: self.sums[name] for name in (CATEGORIES, MIDDLE_CATEGORIES) if name in self.sums
+        }
+
     def _held(self) -> dict[str, int]:
-        held = np.flatnonzero(self.sums[CATEGORIES].any(axis=0))
+        held = np.flatnonzero(np.vstack(list(self._by_category.values())).any(axis=0))
         return {self.keys[index]: index for index in held.tolist()}
 
     def _over(self, keys: tuple[str, ...]) -> RegionVectors:
-        held, sums = self._held(), np.zeros((len(self), len(keys)))
+        held, sums = self._held(), dict(self.sums)
         columns = [column for column, key in enumerate(keys) if key in held]
-        sums[:, columns] = self.sums[CATEGORIES][:, [held[keys[column]] for column in columns]]
-        return RegionVectors(keys, {**self.sums, CATEGORIES: sums})
+        for name, own in self._by_category.items():
+            sums[name] = np.zeros((len(self), len(keys)))
+            sums[name][:, columns] = own[:, [held[keys[column]] for column in columns]]
+        return RegionVectors(keys, sums)

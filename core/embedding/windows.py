@@ -98,7 +98,7 @@ class BlockRectangles:
         """Some channels of a source in each block read."""
         return from_levels(self._levels[:, self._blocks.columns[source]][:, columns])
 
-    def amounts(self, source: str, weights: NDArray[Any]) -> NDArray[np.floating]:
+    def amounts(self, source: str, weights: NDArray[Any] | None = None) -> NDArray[np.floating]:
         """The weighted total of a sparse source's channels in each block read."""
         return level_totals(self._levels[:, self._blocks.columns[source]], weights)
 
@@ -111,6 +111,18 @@ class BlockRectangles:
         """The sums (middles, rectangles, channels) over the rectangles grown by `margin` cells."""
         places, shares = self._covering(margin)
         return np.concatenate([shares @ values[places[rows]] for rows in self._chunks()])
+
+    def middle_sums(self, values: Vectors, radii: Sequence[int]) -> Vectors:
+        """The sums (middles, rectangles, channels) of nested squares round each one's middle."""
+        # Rectangles of several sizes share a middle.
+        (across, one), (up, other) = (
+            np.unique(ends.mean(axis=1).round(6), return_inverse=True) for ends in self._intervals
+        )
+        spots = [np.column_stack([each, each]) for each in (across, up)]
+        places, _ = self._covering(max(radii), spots)
+        shares = sum(self._covering(each, spots, max(radii))[1] for each in radii)
+        sums = np.concatenate([shares @ values[places[rows]] for rows in self._chunks()])
+        return sums.take((one[:, None] * len(up) + other).ravel(), axis=1)
 
     def squares(
         self,
@@ -140,11 +152,17 @@ class BlockRectangles:
         # The last fifth of a block is not worth another ring of them.
         return max(math.ceil((ends.max() + margin) / self._blocks.side - 0.7), 0)
 
-    def _covering(self, margin: int) -> tuple[Ints, Vectors]:
-        """The rows (middles, k) of the blocks under the rectangles, and their shares (n, k)."""
+    def _covering(
+        self, margin: int, intervals: Sequence[NDArray[np.float64]] = (), reach: int | None = None
+    ) -> tuple[Ints, Vectors]:
+        """The rows (middles, k) of the blocks under the rectangles, and their shares (n, k).
+
+        Other `intervals` may stand for the rectangles, with the blocks of a wider `reach`.
+        """
         side, shares, cut = self._blocks.side, [], []
-        for axis, ends in enumerate(self._intervals, 1):
-            radius, middle = self._radius(ends, margin), int(self._places.shape[axis]) // 2
+        for axis, ends in enumerate(intervals or self._intervals, 1):
+            middle = int(self._places.shape[axis]) // 2
+            radius = min(self._radius(ends, margin if reach is None else reach), middle)
             lines = (np.arange(-radius, radius + 2) - 0.5) * side
             low, high = ends[:, :1] - margin, ends[:, 1:] + margin
             shares.append(np.diff(np.clip(lines, low, np.maximum(low, high)), axis=1) / side)

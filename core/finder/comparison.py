@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from .. import limits
 from ..arrays import NDArray
 from ..embedding.examples import steered, turned
 from ..embedding.features import FeatureMap
+from ..embedding.middle import window_fit
 from ..embedding.pooling import embed_batches, embed_cached, embed_query, resized
 from ..embedding.target import Target
 from ..embedding.vectors import RegionVectors
@@ -74,7 +76,8 @@ class Comparison:
             )
         self.features = layers.feature_map(layers.points, self.cell_size)
         self.source = layers.query_map(self.cell_size, self.place.points)
-        self.emphasis = layers.emphasis_for(self.cell_size, self.place)
+        fit = window_fit(query.shape, self.cell_size)
+        self.emphasis = layers.emphasis_for(self.cell_size, self.place).fitting(fit)
         others = enumerate(query.like if query.like_any else (), 1)
         self._others = [self._other(number, shape, progress) for number, shape in others]
 
@@ -82,6 +85,12 @@ class Comparison:
     def alternatives(self) -> list[Comparison]:
         """Itself, and with `like_any` one for each liked example. A place counts by the nearest."""
         return [self, *self._others]
+
+    def gap(self, search: Search) -> int:
+        """The cells that results keep between each other, and between them and the query."""
+        if search.gap is not None:
+            return math.ceil(search.gap / self.cell_size - 1e-6)
+        return 0 if search.max_overlap else round(self.layers.measure.gap * self.side)
 
     def orientations(self, size_ratio: float) -> list[Sizes]:
         """The sizes to search: the query's own, and with `turn` those of it on its side."""

@@ -157,7 +157,8 @@ class Search:
     """Which rectangles to return, and how to find them.
 
     Each side is within `size_ratio` of the query's. No result overlaps a better one by more than
-    `max_overlap` of the smaller one's area. `queue_size` applies to the approximate method.
+    `max_overlap` of the smaller one's area. `queue_size` applies to the approximate method. Results
+    keep a `gap` in metres from each other and from the query. If it is None, the measure chooses.
     """
 
     count: int = 10
@@ -166,12 +167,19 @@ class Search:
     method: Method = Method.EXACT
     queue_size: int = DEFAULT_QUEUE_SIZE
     least_similar: bool = False
+    gap: float | None = None
 
     def __post_init__(self) -> None:
         _check("COUNT", self.count, 1, limits.MAX_COUNT)
         _check("SIZE_RATIO", self.size_ratio, 1, limits.MAX_SIZE_RATIO)
         _check("MAX_OVERLAP", self.max_overlap, 0, 1)
         _check("QUEUE_SIZE", self.queue_size, 1, limits.MAX_QUEUE_SIZE)
+        if self.gap:
+            _check("GAP", self.gap, 0, limits.MAX_GAP)
+            if self.max_overlap:
+                raise InputError(
+                    tr("Results cannot both overlap and keep a gap. Set MAX_OVERLAP or GAP to 0.")
+                )
 
 
 def _check(name: str, value: float, least: float, most: float = math.inf) -> None:

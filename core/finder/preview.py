@@ -28,7 +28,7 @@ _SHOWN = 20
 _TRIED = 30
 
 
-class Glimpse(NamedTuple):
+class Provisional(NamedTuple):
     """Some good places with their true scores, and rough `scores` [column, row] within `bounds`."""
 
     answer: Answer
@@ -48,7 +48,7 @@ class Preview:
         rules = rules_of(first, where, search, [], progress)
         self._lattice = Lattice(first.features, rules, (width, height), progress)
 
-    def at(self, query: Query, where: Where, progress: Progress = SILENT) -> Glimpse:
+    def at(self, query: Query, where: Where, progress: Progress = SILENT) -> Provisional:
         """Of `where`, only the rule on leaving out the query may have changed."""
         quiet, lattice, size = (
             replace(progress, report=SILENT.report),
@@ -59,9 +59,9 @@ class Preview:
         alternatives, count = comparison.alternatives, min(self._search.count, _SHOWN)
         scores = np.min([lattice.scores(each.target, least, progress) for each in alternatives], 0)
         free = lattice.allowed.copy()
-        for shape in footprints(comparison, where):
+        for shape in footprints(comparison, where, self._search):
             free &= self._clear_of(np.array(shape.bounds)[:, None] / size)
-        results = self._best(scores, free, 3 * count)
+        results = self._best(scores, free, 3 * count, comparison.gap(self._search))
         if not results:
             raise InputError(tr("Let go of the query to search this area."))
         shapes = [box(*np.multiply(each.edges, size)) for each in results]
@@ -73,7 +73,7 @@ class Preview:
         # The measured places tell what the rough scores leave out.
         missing = np.median(distances**2 - np.abs([each.score for each in results]))
         frame, picture = lattice.picture(scale.scores(np.sqrt((np.abs(scores) + missing).clip(0))))
-        return Glimpse(found, frame.bounds(size), picture)
+        return Provisional(found, frame.bounds(size), picture)
 
     def _clear_of(self, bounds: NDArray[np.float64]) -> NDArray[np.bool_]:
         edges = self._lattice.rectangles
@@ -82,14 +82,16 @@ class Preview:
         clear: NDArray[np.bool_] = shared.clip(0).prod(axis=0) <= self._search.max_overlap * smaller
         return clear
 
-    def _best(self, scores: Scores, free: NDArray[np.bool_], count: int) -> list[ScoredRectangle]:
+    def _best(
+        self, scores: Scores, free: NDArray[np.bool_], count: int, gap: int
+    ) -> list[ScoredRectangle]:
         """The best distinct rectangles."""
         (rows,), most = free.nonzero(), count * _TRIED
         tries = (
             [rows] if len(rows) <= most else [rows[scores[rows].argpartition(most)[:most]], rows]
         )
         for tried in tries:
-            ranking = Ranking(count, self._search.max_overlap)
+            ranking = Ranking(count, self._search.max_overlap, gap)
             ranking.offer(np.vstack([self._lattice.rectangles[:, tried], 0 * tried]), scores[tried])
             if len(ranking.results) == count:
                 break

@@ -14,6 +14,7 @@ from ..explain.matches import Answer
 from ..language import tr
 from ..progress import Progress
 from ..regions.grid import Ints
+from ..regions.rings import grown
 from ..search.ranking import Ranking
 from ..search.rules import Rules
 from ..search.scan import Scan
@@ -57,7 +58,7 @@ def best_rectangles(
     ]
     _refuse_too_large([sizes for _, sizes in orientations], where.extent, comparison.cell_size)
     comparison.warn_of_sizes(search.size_ratio, progress)
-    rules = rules_of(comparison, where, search, footprints(comparison, where), progress)
+    rules = rules_of(comparison, where, search, footprints(comparison, where, search), progress)
     index, scans = features.counts.index, []
     for target, sizes in orientations:
         if shortlist is None:
@@ -66,7 +67,7 @@ def best_rectangles(
             windows = Windows.at(shortlist.corners, shortlist.side, sizes)
         scans.append(Scan(windows, features, target, search.least_similar))
     searching = progress.part(0, 0.9)
-    ranking = Ranking(search.count, search.max_overlap, searching)
+    ranking = Ranking(search.count, search.max_overlap, comparison.gap(search), searching)
     if search.method == Method.BRUTE_FORCE:
         results = sweep(scans, rules, ranking, searching)
     else:
@@ -84,7 +85,7 @@ def best_rectangles(
         progress.warn(
             tr(
                 "The searched area has room for only {} of the {} places asked for. Search a "
-                "larger area, or allow some overlap, to get more."
+                "larger area, or allow some overlap or a smaller GAP, to get more."
             ).format(len(results), search.count)
         )
     size = float(comparison.cell_size)
@@ -97,15 +98,16 @@ def best_rectangles(
     return answer(comparison, shapes, distances, costs, scale, progress.part(0.98, 1))
 
 
-def footprints(comparison: Comparison, where: Where) -> list[BaseGeometry]:
-    """The query and those of its examples that results keep off."""
+def footprints(comparison: Comparison, where: Where, search: Search) -> list[BaseGeometry]:
+    """The query and those of its examples that results keep off, with the gap round each."""
     query = comparison.query
     shapes = [*query.unlike, *where.taken]
     if where.leaves_out(comparison.on_own_layer):
         shapes.append(query.ground)
         if comparison.layers.measure.seeks_kind or where.exclude_query or query.like_any:
             shapes += query.like
-    return shapes
+    size, gap = comparison.cell_size, comparison.gap(search)
+    return [grown(shape, gap * size, size / 20) for shape in shapes] if gap else shapes
 
 
 def rules_of(

@@ -44,6 +44,11 @@ class Layout(IndexedPart):
     def n_max(self) -> int:
         return self.model.n_max
 
+    @property
+    def summed(self) -> slice:
+        """The network's sum-pooled channels that it compares."""
+        return slice(self.n_max, None)
+
     def pool(self, cells: RegionCells) -> NDArray[np.float64]:
         n_max, pooled = self.n_max, np.zeros((len(cells), self.hash_width()), dtype=np.int64)
         for owners, values in cells.cell_features():
@@ -92,6 +97,7 @@ class LayoutTerm(Term):
     """A region is compared with the nearest of the query's turns."""
 
     costly = True
+    part: Layout
 
     def __init__(self, part: Layout, queries: RegionVectors) -> None:
         super().__init__(part)
@@ -103,21 +109,9 @@ class LayoutTerm(Term):
     def tables(
         self, features: FeatureMap, frames: Frames, progress: Progress
     ) -> tuple[Integral, Doubling | None]:
-        n_max, (across, up) = self.part.n_max, frames.block[:, 0].tolist()
-        most = features.most_mass(frames.corners, *frames.shape) * ONE
-        sums = frames.integral(features.model.n_sum, most)
-        if across * up > 1:
-            corners = (frames.corners // frames.block).T.tolist()
-            for slot, part, values in features.tiles.blocks(frames.needed, (across, up), progress):
-                box = Box(corners[slot][0], corners[slot][1], 0, 0)
-                sums.cells[(*part.within(box), slot)] = values[..., n_max:]
-            return sums.seal(), None
-        maxima = Doubling(frames.corners, frames.shape, n_max) if n_max else None
-        for slot, (cols, rows, values) in features.tiles.patches(frames.needed, progress):
-            sums.put(cols, rows, slot, values[:, n_max:])
-            if maxima:
-                maxima.put(cols, rows, slot, peaks(values[:, :n_max]))
-        return sums.seal(), maxima
+        n_max, cells = self.part.n_max, (frames.block == 1).all()
+        maxima = Doubling(frames.corners, frames.shape, n_max) if n_max and cells else None
+        return feature_sums(features, frames, self.part.summed, progress, maxima), maxima
 
     def ceilings(self, features: FeatureMap, frames: Frames) -> NDArray[np.float64]:
         return features.masses_near(frames.corners, *frames.shape) * ONE
@@ -132,3 +126,27 @@ class LayoutTerm(Term):
             gaps = rectangles.maxima(values[:, :n_max]) - query[:n_max]
             squares += np.square(gaps).sum(axis=1, keepdims=True)
         return squares
+
+
+def feature_sums(
+    features: FeatureMap,
+    frames: Frames,
+    channels: slice,
+    progress: Progress,
+    maxima: Doubling | None = None,
+) -> Integral:
+    """A table of some of the network's channels. It fills `maxima` with the max-pooled ones."""
+    model, (across, up) = features.model, frames.block[:, 0].tolist()
+    most = features.most_mass(frames.corners, *frames.shape) * ONE
+    sums = frames.integral(len(range(model.n_max + model.n_sum)[channels]), most)
+    if across * up > 1:
+        corners = (frames.corners // frames.block).T.tolist()
+        for slot, part, values in features.tiles.blocks(frames.needed, (across, up), progress):
+            box = Box(corners[slot][0], corners[slot][1], 0, 0)
+            sums.cells[(*part.within(box), slot)] = values[..., channels]
+        return sums.seal()
+    for slot, (cols, rows, values) in features.tiles.patches(frames.needed, progress):
+        sums.put(cols, rows, slot, values[:, channels])
+        if maxima:
+            maxima.put(cols, rows, slot, peaks(values[:, : model.n_max]))
+    return sums.seal()

@@ -63,6 +63,11 @@ class SimilarityMeasure(ABC, Generic[SomeNetwork]):
     def bundled(cls) -> SimilarityMeasure[SomeNetwork]:
         """The measure with the network that comes with the plugin."""
 
+    @property
+    def gap(self) -> float:
+        """The room that results keep from each other by default, as a share of the query's side."""
+        return 0
+
     def parts(self, layout: float = 0.5) -> Parts:
         """The parts of the distance at the user's `LAYOUT`.
 

@@ -26,6 +26,7 @@ from ..regions.grid import Box, Ints
 
 # Mix has one channel for what the query lacks and at most this many for what it has.
 MAX_CHANNELS = 63
+# If the query has more categories, those that weigh least share this many of the channels.
 _SHARED_CHANNELS = 7
 
 
@@ -78,7 +79,7 @@ class MixTerm(Term):
     """A channel for each of the query's categories, and channel 0 for all that it lacks.
 
     That is exact, since (√0 − √x)² = x. `weights` are those of the query's groups, and `lacking`
-    gives that of any other.
+    gives that of any other. The query's groups get `most` channels at most.
     """
 
     query_free = False
@@ -90,17 +91,18 @@ class MixTerm(Term):
         emphasis: Emphasis,
         weights: Mapping[str, float],
         lacking: Callable[[str], float],
+        most: int = MAX_CHANNELS,
     ) -> None:
         super().__init__(part)
         self._groups, self._weights, self._lacking = emphasis.groups, weights, lacking
         counts = emphasis.by_group(queries.keys, queries.sums[CATEGORIES][0])
         held = [(-counts[group] * weight, group) for group, weight in weights.items()]
-        own = MAX_CHANNELS if len(held) <= MAX_CHANNELS else MAX_CHANNELS - _SHARED_CHANNELS
+        own = most if len(held) <= most else most - _SHARED_CHANNELS
         self._channels = {
             key: 1 + (rank if rank < own else own + rank % _SHARED_CHANNELS)
             for rank, (_, key) in enumerate(sorted(held))
         }
-        self._size = 1 + min(len(held), MAX_CHANNELS)
+        self._size = 1 + min(len(held), most)
         self._mapped: tuple[tuple[str, ...], Ints, NDArray[np.float64]] | None = None
         self.queries = self._roots = self.root_counts(queries.take(slice(1)))
 

@@ -8,7 +8,7 @@ histogram of kinds of neighbourhood.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -43,6 +43,8 @@ FABRIC_VERSION = 2
 FAMILIES = 32
 # A region's vector is log(1 + this * sum) of each channel.
 POOLING_GAIN = 8.0
+# A cell that surely lies on a kind of ground has this much in its channel.
+FULL_COVER = 1 / 16
 
 _MAX_SCALES = 6
 _SETTINGS = {"mass_power": (0.1, 1), "cells_across": (4, 64), "layout_weight": (0.01, 0.99)}
@@ -95,6 +97,11 @@ class Fabric:
     def n_sum(self) -> int:
         """The number of channels."""
         return len(self.layers[-1][1])
+
+    @property
+    def n_fabric(self) -> int:
+        """How many of the first channels are kinds of neighbourhood. The rest are grounds."""
+        return self.n_sum
 
     @property
     def reach(self) -> int:
@@ -189,7 +196,7 @@ class Fabric:
             **{name: float(getattr(self, name)) for name in _SETTINGS},
             "scales": [float(scale) for scale in self.scales],
             "layers": len(self.layers),
-            "mixing": asdict(self.mixing),
+            "mixing": self.mixing.header(),
             "vocabulary": list(self.vocabulary),
         }
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,10 @@ _LIMITS = {
     "keyness_per_point": (0, 1),
     "enough": (0.1, 1),
     "too_few": (0, 1),
+    "middle_mix": (0, 10),
+    "framing": (0, 10),
+    "grounds": (0, 10),
+    "gap": (0, 1),
 }
 # A weaker demand would cost the search a channel, and change next to nothing.
 _WEAKEST = 0.02
@@ -59,7 +63,7 @@ class PartShares(NamedTuple):
 
 @dataclass(frozen=True)
 class Mixing:
-    """How the parts are weighted. The defaults are those of the bundled model."""
+    """How the parts are weighted. A file of format 2 has none of the last four, so they are 0."""
 
     # Keyed mix. A category weighs 1 + key_slope * min(keyness, key_cap), or `surplus` if the query
     # lacks it.
@@ -85,6 +89,15 @@ class Mixing:
     enough: float = 0.55
     too_few: float = 0.15
 
+    # The parts that look at a region's middle. `middle_mix` weighs beside `mix` and the rings.
+    # `framing` and `grounds` come on top of the others, as far as the query is centred on something
+    # or lies on a kind of ground.
+    middle_mix: float = 0
+    framing: float = 0
+    grounds: float = 0
+    # The room that results keep from each other, as a share of the query's side.
+    gap: float = 0
+
     def __post_init__(self) -> None:
         for name, limits in _LIMITS.items():
             check_range(name, getattr(self, name), *limits)
@@ -98,6 +111,11 @@ class Mixing:
             if margin != int(margin):
                 raise ValueError("a ring's margin must be a whole number")
         object.__setattr__(self, "rings", tuple((int(m), float(w)) for m, w in self.rings))
+
+    def header(self) -> dict[str, Any]:
+        """The constants for a model's file, without the parts that it lacks."""
+        optional = {each.name for each in fields(self) if not each.default}
+        return {name: own for name, own in asdict(self).items() if own or name not in optional}
 
     def mix_weights(self, counts: Floats, usual: Floats) -> Floats:
         """Each category's weight, from a query's `counts` and the layer's `usual` shares.

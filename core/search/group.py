@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Union
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..embedding.threads import in_parallel
 from ..progress import Progress
 from ..regions.grid import Box, Ints
 from .bounds import Scorer, total
+from .middles import MiddleTables
 from .ranking import Scores
 from .scan import CELL, Scan, TermTables, padded
 from .spaces import LOW, SLOT, innermost, union
@@ -17,6 +19,8 @@ from .windows import pair
 
 # The terms share out the threads for more rectangles than this.
 _THREADED = 5000
+
+Tables = Union[MiddleTables, TermTables]
 
 
 class Group:
@@ -35,7 +39,12 @@ class Group:
         def tables(scorer: Scorer) -> TermTables:
             return TermTables(scan, scorer, padded(scorer, corners, shape, CELL, needed), progress)
 
-        self._terms = in_parallel(tables, scan.scorers, worthwhile=len(needed) > 1)
+        self._terms: list[Tables] = [*in_parallel(tables, scan.scorers, len(needed) > 1)]
+        if scan.middle:
+            boxes = corners, shape, needed
+            self._terms.insert(
+                0, MiddleTables(scan.features, scan.middle, scan.sizes, boxes, progress)
+            )
 
     @classmethod
     def of_one(cls, scan: Scan, window: int, progress: Progress) -> Group:
@@ -90,7 +99,7 @@ class Group:
 
     def _capped(
         self,
-        read: Callable[[TermTables, Ints], Scores],
+        read: Callable[[Tables, Ints], Scores],
         spaces: Ints,
         caps: Scores | None,
         floors: Scores | None,

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.features import FeatureMap
+from ..embedding.middle import MiddleTerm
 from ..embedding.part import Frames, Term
 from ..embedding.target import Target
 from ..errors import LimitError
@@ -69,7 +70,9 @@ class Lattice:
             if term.slight or not term.cost.share:
                 continue
             sums = self._kept.get(term.part.source)
-            if sums is None:
+            if sums is None and isinstance(term, MiddleTerm) and term.query_free:
+                sums = self._at_middles(term, progress)
+            elif sums is None:
                 sums = self._sums(term, progress)
             if term.query_free:
                 self._kept[term.part.source] = sums
@@ -112,6 +115,20 @@ class Lattice:
             anchors = self._anchors[:, rows]
             pieces.append(rough_sums(table, margins, column, anchors, self._sides, slots - first))
         return np.concatenate(pieces)
+
+    def _at_middles(self, term: MiddleTerm, progress: Progress) -> NDArray[np.float32]:
+        """The very sums of a term of the middle. One that needs the query makes do with blocks."""
+        middles, pieces = (self.rectangles[:2] + self.rectangles[2:]) // 2, []
+        offset = middles[:, :1] - self._anchors[:, :1] * self.block
+        side = (_ANCHORS - 1) * self.block + 1
+        for first, rows in self._batches(max(_WINDOWS_AT_ONCE * 9 // self.block**2, 1)):
+            progress.check()
+            slots = self._slots[rows] - first
+            corners = self._corners[:, first : first + slots[-1] + 1] * self.block + offset
+            frames = term.part.frames(corners, (side, side))
+            sums = term.gather(term.tables(self._features, frames, progress)[0])
+            pieces.append(sums[(*(middles[:, rows] - corners[:, slots]), slots)])
+        return np.concatenate(pieces).astype(np.float32)
 
     def _allowed(self, rules: Rules, progress: Progress) -> NDArray[np.bool_]:
         allowed, index = [], self._features.counts.index

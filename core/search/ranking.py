@@ -11,7 +11,7 @@ from ..arrays import NDArray
 from ..progress import SILENT, Progress
 from ..regions.grid import Ints
 from .meeting import FirstMet, meeting
-from .spaces import Sizes, innermost, largest_area
+from .spaces import Sizes, grown, innermost, largest_area
 from .windows import Windows
 
 Scores = NDArray[np.float32]
@@ -46,9 +46,12 @@ class Ranking:
     worse. So what they rule out is only set aside, under a `Proviso`.
     """
 
-    def __init__(self, count: int, max_overlap: float, progress: Progress = SILENT) -> None:
+    def __init__(
+        self, count: int, max_overlap: float, gap: int = 0, progress: Progress = SILENT
+    ) -> None:
+        """Results that may not overlap at all can also be asked to keep a `gap` of some cells."""
         self._progress = progress
-        self.count, self.max_overlap = count, max_overlap
+        self.count, self.max_overlap, self.gap = count, max_overlap, gap
         self.results: list[ScoredRectangle] = []
         self._rectangles = np.empty((5, 0), dtype=np.int64)
         self._scores = np.empty(0, dtype=np.float32)
@@ -108,15 +111,15 @@ class Ranking:
         """The same for a few results that may not overlap at all."""
         chosen: list[int] = []
         free = np.ones(rectangles.shape[1], dtype=bool)
-        free[meeting(standing[:4], rectangles[:4])[1]] = False
+        free[meeting(grown(standing[:4], self.gap), rectangles[:4])[1]] = False
         west, south, east, north = rectangles[:4]
         while len(chosen) < room and free[(at := int(free.argmax()))]:
             chosen.append(at)
             free &= (
-                (west >= east[at])
-                | (east <= west[at])
-                | (south >= north[at])
-                | (north <= south[at])
+                (west >= east[at] + self.gap)
+                | (east <= west[at] - self.gap)
+                | (south >= north[at] + self.gap)
+                | (north <= south[at] - self.gap)
             )
         return chosen
 
@@ -147,6 +150,7 @@ class Ranking:
     def _deep(self, results: Ints, inner: Ints, least: Ints) -> tuple[Ints, Ints]:
         """The pairs of a result and a rectangle that reach far enough into each other to clash."""
         depth = np.minimum(self.max_overlap * least - 1e-9, least - 1).clip(0).astype(np.int64)
+        depth -= self.gap
         return meeting(results[:4] + np.concatenate([depth, -depth])[:, None], inner[:4])
 
     def holds(self, spaces: Ints) -> NDArray[np.bool_]:
@@ -160,7 +164,7 @@ class Ranking:
     def caps(self, spaces: Ints, sizes: Sizes) -> Scores:
         """The score to beat or tie with in each space: the limit, or a blocking result's."""
         if not self.max_overlap:
-            self._first_met = self._first_met or FirstMet(self._rectangles[:4])
+            self._first_met = self._first_met or FirstMet(grown(self._rectangles[:4], self.gap))
             return np.append(self._scores, self.limit).take(self._first_met.of(innermost(spaces)))
         caps, least = np.full(spaces.shape[1], self.limit), sizes.columns()[0]
         step = _PAIRS // max(len(self.results), 1)
@@ -196,6 +200,7 @@ class Proviso(NamedTuple):
         current = set(ranking.results)
         gone = [old.edges for old in self.blockers if old < ranking.last and old not in current]
         edges = np.array(gone, dtype=np.int64).reshape(-1, 4, 1)
+        edges += ranking.gap * np.array([[-1], [-1], [1], [1]])
         low = windows.corners[:, self.windows]
         meets = (edges[:, :2] < low + np.array(windows.shape)[:, None]) & (edges[:, 2:] > low)
         return self.windows[meets.all(axis=1).any(axis=0)]

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.features import FeatureMap
+from ..embedding.middle import MiddleTerm
 from ..embedding.part import Frames
 from ..embedding.tables import Integral, Vectors, running_maxima
 from ..embedding.target import Target
@@ -38,15 +39,22 @@ class Scan:
         self.windows, self.sizes, self.features = windows, windows.sizes, features
         self.least_similar = least_similar
         terms = [term for term in target.terms if term.cost.share]
-        # Those that tell most for their cost come first. Scores add up in this order.
-        scorers = (Scorer(term, least_similar) for term in terms)
-        self.scorers = sorted(scorers, key=lambda scorer: scorer.expense)
+        scorers = [Scorer(term, least_similar) for term in terms]
+        # Scores add up in one order: the terms of the middle together, and then the others, of
+        # which those that tell most for their cost come first.
+        self.middle = [each for each in scorers if isinstance(each.term, MiddleTerm)]
+        others = (each for each in scorers if each not in self.middle)
+        self.scorers = sorted(others, key=lambda scorer: scorer.expense)
         # A term of the least similar is negative, so none can be left out of a bound.
         self.main = [each for each in self.scorers if least_similar or not each.term.slight]
         self.main = self.main or self.scorers
-        # A doubling table has about six levels.
-        widths = [term.queries.shape[1] + 5 * term.part.n_max for term in target.terms]
-        self.bytes_per_cell = 4 * sum(widths)
+        # A doubling table has about six levels, and that of the middles nine.
+        widths = [
+            term.queries.shape[1] + 5 * term.part.n_max
+            for term in target.terms
+            if not isinstance(term, MiddleTerm)
+        ]
+        self.bytes_per_cell = 4 * (sum(widths) + 9 * bool(self.middle))
 
 
 def padded(

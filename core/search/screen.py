@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.counts import ONE
+from ..embedding.middle import MiddleTerm
 from ..embedding.tables import Integral
 from ..progress import SILENT, Progress
 from ..regions.grid import Ints
 from .bounds import Scorer, total
+from .middles import MiddleTables
 from .ranking import Scores
 from .scan import CELL, Scan, TermTables, padded
 from .spaces import SLOT, anchored, grown, hulls, innermost, union
@@ -32,7 +35,7 @@ def by_totals(scan: Scan, progress: Progress = SILENT) -> tuple[Scores, Scores |
     windows, ready = scan.windows, _ready(scan)
     if ready is None or not len(windows):
         floors = total(_by_ceilings(scan, scorer, windows.corners) for scorer in scan.main)
-        return floors, None
+        return floors + _middle_floor(scan, scan.middle), None
     block, bounds, guesses = windows.coarse, [], []
     steps = pair(windows.anchors // block)
     offsets = np.indices(steps, np.int64).reshape(2, -1) * block
@@ -52,21 +55,24 @@ def by_counts(
 ) -> Scores:
     """Each term's bound (terms, windows, across, up) for each block of anchors.
 
-    Those are the main terms. In a window that the first put over the `limit`, the others are left
-    at 0.
+    The terms of the middle come first, as one, and then the main terms. In a window that some have
+    put over the `limit`, the others are left at 0.
     """
-    windows, scorers, ready = scan.windows, scan.main, _ready(scan)
+    windows, ready = scan.windows, _ready(scan)
     blocks, hopeful = pair(windows.anchors // windows.block), np.arange(len(chosen))
-    bounds = np.zeros((len(scorers), len(chosen), *blocks), dtype=np.float32)
+    bounds = np.zeros((1 + len(scan.main), len(chosen), *blocks), dtype=np.float32)
     # Counts alone bound a costly term, which is quick, but adds little to a term that is ready.
-    numbers = [at for at, each in enumerate(scorers) if not (ready and each.term.costly)]
-    numbers.sort(key=lambda at: (scorers[at] is not ready, not scorers[at].term.costly))
+    useful = [each for each in scan.main if not (ready and each.term.costly)]
+    useful.sort(key=lambda each: (each is not ready, not each.term.costly))
     # A further layer is read from its file, so only where the points have left some hope.
-    for number in sorted(numbers, key=lambda at: scorers[at].term.part.further):
+    own, further = ([each for each in useful if each.term.part.further == is_] for is_ in (0, 1))
+    for scorer in (*own, None, *further):
         corners = windows.corners[:, chosen[hopeful]]
-        bounds[number, hopeful] = _by_blocks(scan, scorers[number], corners, progress).transpose(
-            2, 0, 1
-        )
+        if scorer:
+            row, found = 1 + scan.main.index(scorer), _by_blocks(scan, scorer, corners, progress)
+        else:
+            row, found = 0, _by_middles(scan, corners, progress)
+        bounds[row, hopeful] = found.transpose(2, 0, 1)
         if not scan.least_similar:  # whose terms are negative, so that 0 bounds nothing
             hopeful = hopeful[total(bounds[:, hopeful]).min(axis=(1, 2)) <= limit]
         if not len(hopeful):
@@ -83,6 +89,27 @@ def _by_blocks(scan: Scan, scorer: Scorer, corners: Ints, progress: Progress) ->
         return _by_ceilings(scan, scorer, corners)[None, None]
     channels = scorer.queries.shape[1] - scorer.term.part.n_max
     return scorer.bound_by_totals(*_mass_ranges(scan, corners, *masses, channels))
+
+
+def _by_middles(scan: Scan, corners: Ints, progress: Progress) -> Scores:
+    """The bounds (across, up, windows) of the middle's terms, without the CNN."""
+    windows, count = scan.windows, corners.shape[1]
+    cheap = [each for each in scan.middle if not each.term.costly]
+    floor = _middle_floor(scan, [each for each in scan.middle if each.term.costly])
+    steps = pair(windows.anchors // windows.block)
+    if not cheap:
+        return np.full((*steps, count), floor)
+    tables = MiddleTables(scan.features, cheap, scan.sizes, (corners, windows.shape, ()), progress)
+    offsets = np.indices(steps, np.int64).reshape(2, -1, 1) * windows.block[:, :, None]
+    slots = np.tile(np.arange(count), offsets.shape[1])
+    spaces = anchored((corners[:, None] + offsets).reshape(2, -1), windows.block, scan.sizes, slots)
+    return tables.bounds(innermost(spaces), union(spaces), slots).reshape(*steps, count) + floor
+
+
+def _middle_floor(scan: Scan, scorers: Sequence[Scorer]) -> np.float32:
+    """A bound on some terms of the middle that holds anywhere."""
+    most = sum(cast(MiddleTerm, each.term).most for each in scorers)
+    return np.float32(-most if scan.least_similar else 0)
 
 
 def _stepped(
@@ -109,7 +136,7 @@ def by_pooled_tiles(scan: Scan, spaces: Ints, bounds: Scores, progress: Progress
     block, bounds = scan.windows.block, bounds.copy()
     corners, shape, needed, slots = hulls(grown(union(spaces), 0, block), spaces[SLOT])
     cells = pair(np.array(shape)[:, None] * block)
-    for bound, scorer in zip(bounds, scan.main):
+    for bound, scorer in zip(bounds[1:], scan.main):
         if scorer.term.costly and not scorer.term.part.n_max:
             frames = padded(scorer, corners * block, cells, block, needed)
             tables = TermTables(scan, scorer, frames, progress)

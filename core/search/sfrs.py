@@ -153,7 +153,9 @@ class _Agenda:
     def _first_spaces(self, chosen: Ints) -> tuple[Ints, Scores]:
         """The blocks of some windows that may matter, with their windows as slots."""
         scan, windows, features = self._scan, self._scan.windows, self._scan.features
-        unknown = np.zeros((len(scan.main), *pair(windows.anchors // windows.block)), np.float32)
+        unknown = np.zeros(
+            (len(scan.main) + 1, *pair(windows.anchors // windows.block)), np.float32
+        )
         bounds = np.stack([self._block_bounds.get(each, unknown) for each in chosen.tolist()], 1)
         slots, across, up = np.nonzero(total(bounds) <= self._ranking.limit)
         corners = windows.corners[:, chosen[slots]] + np.stack([across, up]) * windows.block

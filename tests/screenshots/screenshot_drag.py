@@ -31,7 +31,7 @@ def scenario(hands):
     route = np.linspace(np.reshape(KATONG, (2, 2)).mean(axis=0), ORCHARD_ROAD, 61).tolist()
     start, clocks = time.process_time(), []
     yield hands.carry(route[:6:5], 0.1)
-    yield lambda: live.glimpse
+    yield lambda: live.provisional
     hands.note(f"The first update took {time.process_time() - start:.2f} s of CPU time.")
 
     def step():

@@ -47,10 +47,50 @@ class Sheet:
         return self.term.queries[turn % len(self.term.queries)]
 
     def cost(self, gaps):
-        share, norm, slack, eased = self.term.cost
-        gap = (gaps.dot(gaps) if gaps.ndim == 1 else (gaps**2).sum(axis=1)) - slack
-        gap = gap * (gap > 0) / (norm - slack)
-        return share * (((gap + 0.01) ** 0.5 - 0.1) / (1.01**0.5 - 0.1) if eased else gap)
+        return _cost(self.term, gaps.dot(gaps) if gaps.ndim == 1 else (gaps**2).sum(axis=1))
+
+
+class Spots:
+    """A part that looks round a rectangle's middle, as its vectors at every corner of the grid."""
+
+    def __init__(self, term, vectors):
+        self.term, gaps = term, vectors - term.queries[0]
+        self.costs = _cost(term, (gaps**2).sum(axis=2))
+
+    def at(self, west, south, east, north):
+        return self.costs[(west + east) // 2, (south + north) // 2]
+
+    def bound(self, inner, outer):
+        west, south = ((outer[axis] + inner[axis + 2]) // 2 for axis in (0, 1))
+        east, north = ((inner[axis] + outer[axis + 2]) // 2 for axis in (0, 1))
+        return self.costs[west : east + 1, south : north + 1].min(initial=np.inf)
+
+
+def nested_squares(cells, radii):
+    """At each corner of a grid, the sum of the cells in squares that reach so far from it."""
+    reach, (width, height) = max(radii), cells.shape[:2]
+    padded = np.pad(cells, [(reach, reach)] * 2 + [(0, 0)] * (cells.ndim - 2))
+    sums = 0
+    for radius in radii:
+        steps = range(reach - radius, reach + radius)
+        strips = sum(padded[step : step + width + 1] for step in steps)
+        sums = sums + sum(strips[:, step : step + height + 1] for step in steps)
+    return sums
+
+
+def peak_and_concentration(counts):
+    """The two numbers of framing at each corner of a grid of counts."""
+    density = nested_squares(counts, (1, 2, 3, 4))
+    nearby = np.lib.stride_tricks.sliding_window_view(np.pad(density, 6), (13, 13))
+    peak = density / np.maximum(nearby.max(axis=(2, 3)), 1e-9)
+    core, whole = nested_squares(counts, (2, 3, 4)), nested_squares(counts, (6, 8)) + 2
+    return np.stack([peak, (core / 116) / (whole / 400)], axis=2)
+
+
+def _cost(term, squared):
+    share, norm, slack, eased = term.cost
+    gap = (squared - slack) * (squared > slack) / (norm - slack)
+    return share * (((gap + 0.01) ** 0.5 - 0.1) / (1.01**0.5 - 0.1) if eased else gap)
 
 
 class DenseMap:
@@ -67,7 +107,9 @@ class DenseMap:
         self._homes = tuple((cells - self.origin)[points.attributes.owners()].T)
         self._amounts = points.amounts() / features.unit.weight / features.unit.vector
         terms = [term for term in target.terms if term.cost.share]
-        self.sheets = [getattr(self, f"_{term.part.name}")(term) for term in terms]
+        parts = [getattr(self, f"_{term.part.name}")(term) for term in terms]
+        self.sheets = [each for each in parts if isinstance(each, Sheet)]
+        self.spots = [each for each in parts if isinstance(each, Spots)]
         self.integrate()
         counts = np.zeros(self.shape)
         np.add.at(counts, tuple((cells - self.origin).T), 1)
@@ -119,7 +161,22 @@ class DenseMap:
         return Sheet(term, np.floor(cells.astype(float) * ONE) / ONE, n_max=model.n_max)
 
     def _fabric(self, term):
-        return Sheet(term, self._layout(term).cells, lambda sums: np.log1p(8 * sums))
+        cells = self._layout(term).cells[..., : term.queries.shape[1]]
+        return Sheet(term, cells, lambda sums: np.log1p(8 * sums))
+
+    def _framing(self, term):
+        counts = self._counted(np.ones((len(self._features.keys), 1)))
+        found = peak_and_concentration(counts[..., 0])
+        wanted = self.target.queries.sums["framing"][0]
+        return Spots(term, np.maximum(1 - found / wanted, 0) * 0.5**0.5)
+
+    def _middle(self, term):
+        sums = nested_squares(self._mix(term.mix).cells, (2, 4, 6))
+        return Spots(term, np.sqrt(sums / (sums.sum(axis=2, keepdims=True) + 2)))
+
+    def _grounds(self, term):
+        cells = self._layout(term).cells[..., self._features.model.n_fabric :]
+        return Spots(term, np.sqrt(nested_squares(cells, (1, 2, 3)) * 16 / 56))
 
     def _layer(self, term):
         """A further layer, read in one piece. A typical cell holds 1,024 units."""
@@ -137,7 +194,7 @@ class DenseMap:
 
     def bound(self, inner, outer):
         """The least squared distance of a rectangle whose edges lie between these."""
-        return sum(
+        return sum(each.bound(inner, outer) for each in self.spots) + sum(
             sheet.cost(
                 np.maximum(sheet.query(0) - sheet.vector(*outer), 0)
                 + np.maximum(sheet.vector(*inner) - sheet.query(0), 0)
@@ -172,7 +229,7 @@ class DenseMap:
             for south in range(self.shape[1] - height + 1)
         ]
         rectangles = np.array(rectangles)[self.count(*np.array(rectangles).T) > 0]
-        squared = sum(
+        squared = sum(each.at(*rectangles.T) for each in self.spots) + sum(
             np.min([sheet.cost(vectors - sheet.query(turn)) for turn in turns], axis=0)
             for sheet in self.sheets
             for vectors in [sheet.vector(*rectangles.T)]
@@ -188,17 +245,18 @@ def _integral(values):
     return padded
 
 
-def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None, prune=False):
+def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None, prune=False, gap=0):
     """ExactSFRS of Liu, Zhao and Cong (KDD 2018): one search space at a time, on a heap.
 
     Gives (distance, edges in metres) of each result. No result overlaps the bounds in `avoid`.
     As published, a rectangle is judged only when it comes first. With `prune`, a space that
-    wholly overlaps a result is dropped too, as the engine does.
+    wholly overlaps a result is dropped too, as the engine does. Results keep a `gap` in cells.
     """
     least, greatest = dense.least, dense.greatest
     barred = []
     if avoid:
         edges = np.array(avoid) / dense.cell_size - np.tile(dense.origin, 2)
+        edges += gap * np.array([-1, -1, 1, 1])
         barred.append((*np.floor(edges[:2] + 1e-3).tolist(), *np.ceil(edges[2:] - 1e-3).tolist()))
     heap, results = [], []
 
@@ -231,7 +289,7 @@ def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None, prune=False):
         ):
             results.append((bound**0.5, low))
             if not max_overlap:
-                barred.append(low)
+                barred.append((low + gap * np.array([-1, -1, 1, 1])).tolist())
     return [(distance, dense.metres(rectangle)) for distance, rectangle in results]
 
 

@@ -13,7 +13,7 @@ from shapely.geometry import box
 from ...arrays import NDArray
 from ...errors import LimitError
 from ...finder import Answer, Query, Where
-from ...finder.preview import Glimpse, Preview
+from ...finder.preview import Preview, Provisional
 from ...language import tr
 from ...progress import Progress
 from ...regions.metric import Coordinates, MetricFrame
@@ -23,7 +23,7 @@ from .request import SearchRequest
 from .searched import SearchedLayer
 
 
-class MappedGlimpse(NamedTuple):
+class MappedProvisional(NamedTuple):
     """Provisional places, and rough `scores` [column, row] with NaN for empty land.
 
     `corners` are those of the scores in degrees, anticlockwise from the south-west.
@@ -42,24 +42,24 @@ class LiveSearch(SearchedLayer):
         if not isinstance(self.frame, MetricFrame):
             raise LimitError(tr("Let go of the query to search this area."))
         self._preview: Preview | None = None
-        self._glimpse: Glimpse
+        self._provisional: Provisional
         self._namer: Callable[[Sequence[QgsGeometry]], list[str]] | None = None
 
-    def at(self, geometry: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> MappedGlimpse:
+    def at(self, geometry: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> MappedProvisional:
         """The places for the query with this geometry."""
         outline = in_degrees(geometry, to_degrees(crs, self.context, "map"), small=True)
         result = self.answer(self.outlines[0]._replace(outline=outline), self.progress)
-        (west, south, east, north), naming = self._glimpse.bounds, self.request.naming
+        (west, south, east, north), naming = self._provisional.bounds, self.request.naming
         if naming and not self._namer:
-            ground = to_geometry(box(*self._glimpse.bounds), self.frame, self.crs, self.context)
+            ground = to_geometry(box(*self._provisional.bounds), self.frame, self.crs, self.context)
             self._namer = naming.namer(ground, self.crs, self.context, self.progress)
         if self._namer:
             result = replace(result, names=self._namer(result.places))
         corners = np.array([[west, south], [east, south], [east, north], [west, north]])
-        return MappedGlimpse(result, self.frame.unproject(corners), self._glimpse.scores)
+        return MappedProvisional(result, self.frame.unproject(corners), self._provisional.scores)
 
     def find(self, query: Query, where: Where, progress: Progress) -> Answer:
         if self._preview is None:
             self._preview = self.finder.preview(query, where, self.request.search, progress)
-        self._glimpse = self._preview.at(query, where, progress)
-        return self._glimpse.answer
+        self._provisional = self._preview.at(query, where, progress)
+        return self._provisional.answer

@@ -12,6 +12,7 @@ from ...atlas.hashing import hash_inputs, popularity
 from ...atlas.sizes import cell_sizes
 from ...embedding.blocks import WindowSums, summarise
 from ...embedding.features import FeatureMap
+from ...embedding.middle import MiddlePart
 from ...embedding.part import Parts
 from ...embedding.profile import SLOTS, LayerProfile
 from ...embedding.tables import Vectors
@@ -27,6 +28,8 @@ from .recipe import HashRecipe
 # Of a larger layer, whole districts of about this many points in all are enough.
 _MOST_POINTS = 100_000
 _MOST_WINDOWS = 8192
+# About how many cells a window has.
+_CELLS = 144
 # The shares of batches with few categories, and with another weight of layout than the model's.
 _FEW_CATEGORIES, _OTHER_WEIGHT = 0.35, 0.15
 
@@ -96,7 +99,11 @@ def draw_batch(sample: Sample, model: Network, size: int, rng: np.random.Generat
 
 def squared_distances(parts: Parts, windows: Sample, count: int) -> Vectors:
     """`find`'s squared distance from each of the first `count` windows to them all."""
-    vectors = [part.curve(windows.sums[part.source]) for part in parts]
+    sums = windows.sums
+    vectors = [
+        part.curve(part.rough(sums, _CELLS) if isinstance(part, MiddlePart) else sums[part.source])
+        for part in parts
+    ]
     terms = [part.batch(own[:count], own) for part, own in zip(parts, vectors)]
     return np.sum(terms, axis=0, dtype=np.float32)
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ...embedding.distance import batch_gaps
-from ...embedding.part import Emphasis, Term
+from ...embedding.part import Emphasis, Part, Term
 from ...embedding.profile import LayerProfile
 from ...embedding.tables import Vectors
 from ...embedding.vectors import RegionVectors
 from ...model.mixing import Mixing
-from ..mix import Mix, MixTerm
+from ..mix import MAX_CHANNELS, Mix, MixTerm
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +28,7 @@ class KeyedMix(Mix):
     least_slack = 1e-8
 
     def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
-        groups, counts, usual = emphasis.against_usual(queries)
-        keyed = zip(groups, self.mixing.mix_weights(counts, usual).tolist())
-        weights = {group: weight * emphasis.weights.get(group, 1.0) for group, weight in keyed}
-
-        def lacking(group: str) -> float:
-            return emphasis.weights.get(group, 1.0) * self.surplus * emphasis.compares(group)
-
-        return MixTerm(self, queries, emphasis, weights, lacking)
+        return keyed_term(self, queries, emphasis, self.mixing)
 
     def batch(self, queries: Any, others: Any) -> Any:
         weights = self.mixing.mix_weights(queries**2, batch_shares(others))
@@ -46,6 +39,20 @@ class KeyedMix(Mix):
         usual = np.bincount(profile.slots, profile.totals) / profile.totals.sum()
         keyed = sums * self.mixing.mix_weights(sums.astype(np.float64), usual).astype(np.float32)
         return super().hash_input(keyed, profile)[0], super().hash_input(sums, profile)[1]
+
+
+def keyed_term(
+    part: Part, queries: RegionVectors, emphasis: Emphasis, mixing: Mixing, most: int = MAX_CHANNELS
+) -> MixTerm:
+    """The mix of some categories, each weighted by how unusual it is in the query."""
+    groups, counts, usual = emphasis.against_usual(queries)
+    keyed = zip(groups, mixing.mix_weights(counts, usual).tolist())
+    weights = {group: weight * emphasis.weights.get(group, 1.0) for group, weight in keyed}
+
+    def lacking(group: str) -> float:
+        return emphasis.weights.get(group, 1.0) * mixing.surplus * emphasis.compares(group)
+
+    return MixTerm(part, queries, emphasis, weights, lacking, most)
 
 
 def batch_shares(roots: Any) -> Any:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 
-import numpy as np
-
 from ...attributes.lexicon import load_lexicon
 from ...embedding.part import Parts
 from ...embedding.profile import LayerProfile
@@ -13,7 +11,10 @@ from ...model.fabric import Fabric, bundled_fabric
 from ...model.groups import layer_groups
 from ...regions.points import Points
 from ..measure import CLOSE, FAIR, Evidence, SimilarityMeasure
+from .framing import Framing
+from .grounds import Grounds
 from .keyed_mix import KeyedMix
+from .middle_mix import MiddleMix
 from .shortfall import Shortfall
 from .surroundings import Surroundings
 from .urban_fabric import UrbanFabric
@@ -35,15 +36,27 @@ class SimilarCharacter(SimilarityMeasure[Fabric]):
     def bundled(cls) -> SimilarCharacter:
         return cls(bundled_fabric())
 
+    @property
+    def gap(self) -> float:
+        return self.network.mixing.gap
+
     def parts_sharing(self, share: float) -> Parts:
-        mixing = self.network.mixing
-        shares = mixing.shares(share, np.zeros(0))
+        network, mixing = self.network, self.network.mixing
+        rings = sum(weight for _, weight in mixing.rings)
+        # The parts that count categories have what the network leaves, by their weights.
+        counted = (1 - share) / (mixing.mix + mixing.middle_mix + rings)
         hashed = _HASHED_MIX * (1 - share)
+        of_middle = (
+            Framing(mixing.framing),
+            MiddleMix(counted * mixing.middle_mix, mixing),
+            Grounds(mixing.grounds * share / network.layout_weight, network),
+        )
         return (
-            KeyedMix(shares.mix, hashed, mixing.surplus, mixing),
-            Shortfall(shares.mix / mixing.mix, 0, 0, mixing),
-            Surroundings(float(shares.rings.sum()), 1 - share - hashed, mixing.rings),
-            UrbanFabric(share, share, self.network),
+            KeyedMix(counted * mixing.mix, hashed, mixing.surplus, mixing),
+            Shortfall(counted, 0, 0, mixing),
+            Surroundings(counted * rings, 1 - share - hashed, mixing.rings),
+            UrbanFabric(share, share, network),
+            *(part for part in of_middle if part.share),
         )
 
     def profile(self, points: Points) -> LayerProfile:

@@ -13,7 +13,7 @@ from ...embedding.part import Emphasis, Term
 from ...embedding.tables import ROOT_ONE, Vectors
 from ...embedding.vectors import RegionVectors
 from ...embedding.windows import BlockRectangles
-from ...model.fabric import POOLING_GAIN
+from ...model.fabric import POOLING_GAIN, Fabric
 from ..layout import Layout, LayoutTerm
 
 
@@ -21,7 +21,16 @@ from ..layout import Layout, LayoutTerm
 class UrbanFabric(Layout):
     """Kinds of neighbourhood. By logarithms, a kind that covers little of a region counts too."""
 
+    model: Fabric
+
     name, easing = "fabric", False
+
+    @property
+    def summed(self) -> slice:
+        return slice(self.model.n_fabric)
+
+    def batch(self, queries: Any, others: Any) -> Any:
+        return super().batch(queries[..., self.summed], others[..., self.summed])
 
     def curve(self, sums: NDArray[Any]) -> Vectors:
         vectors: Vectors = np.log1p(sums * POOLING_GAIN).astype(np.float32, copy=False)
@@ -40,7 +49,7 @@ class FabricTerm(LayoutTerm):
     rooted = monotone = False
 
     def project(self, vectors: RegionVectors) -> Vectors:
-        return self.curve(vectors.sums[self.part.source] * ONE) / ROOT_ONE
+        return self.curve(vectors.sums[self.part.source][:, self.part.summed] * ONE) / ROOT_ONE
 
     def curve(self, sums: NDArray[Any]) -> Vectors:
         vectors: Vectors = sums.astype(np.float32)
@@ -57,5 +66,5 @@ class FabricTerm(LayoutTerm):
         return self.part.uncurve(self.queries[0].astype(np.float64)) * ONE
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
-        values = rectangles.values(self.part.source) * np.float32(POOLING_GAIN)
+        values = rectangles.values(self.part.source, self.part.summed) * np.float32(POOLING_GAIN)
         return rectangles.squares(values, np.log1p, self.queries[0])

@@ -17,11 +17,11 @@ def middle_of(kind):
 def carry(desk, spot):
     """Drag the query to a spot, keep the button down, and wait for what the dock makes of it."""
     live, map_ = desk.panel.live, desk.canvas.viewport()
-    before = live.glimpse, live.problem
+    before = live.provisional, live.problem
     if not live.dragging:
         QTest.mousePress(map_, LEFT, pos=desk.pixel(*MIDDLE))
     send(map_, QEvent.Type.MouseMove, desk.pixel(*spot), held=LEFT)
-    wait_until(lambda: live.glimpse is not before[0] or live.problem != before[1])
+    wait_until(lambda: live.provisional is not before[0] or live.problem != before[1])
     return desk.panel.results.provisional.list.model().matches
 
 

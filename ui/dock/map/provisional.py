@@ -12,7 +12,7 @@ from qgis.PyQt.QtCore import QObject, QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QTransform
 from qgis.PyQt.QtWidgets import QGraphicsItem
 
-from ....core.gis.jobs.live import MappedGlimpse
+from ....core.gis.jobs.live import MappedProvisional
 from ....core.gis.outputs.raster import score_classes
 from ....core.gis.outputs.styles import RANK_COLOURS
 from ....core.gis.projection import wgs84
@@ -93,18 +93,22 @@ class ProvisionalMap(QObject):
 
     def _draw(self) -> None:
         live, drawing = self._live, self.drawing
-        glimpse, drawing.places, drawing.corners = live.glimpse, [], []
-        if glimpse and live.listing:
-            places = (Shape.of(place, glimpse.result.crs) for place in glimpse.result.places)
+        provisional, drawing.places, drawing.corners = live.provisional, [], []
+        if provisional and live.listing:
+            places = (
+                Shape.of(place, provisional.result.crs) for place in provisional.result.places
+            )
             drawing.places = list(map(self._view.geometry, places))
-        if glimpse and live.heating:
-            line = QgsGeometry.fromPolylineXY([QgsPointXY(*xy) for xy in glimpse.corners.tolist()])
+        if provisional and live.heating:
+            line = QgsGeometry.fromPolylineXY(
+                [QgsPointXY(*xy) for xy in provisional.corners.tolist()]
+            )
             placed = self._view.geometry(Shape.of(line, wgs84()))
             drawing.corners = [QgsPointXY(vertex) for vertex in placed.vertices()]
-            drawing.image = _image(glimpse)
+            drawing.image = _image(provisional)
         self._cover("matches", live.listing)
         self._cover("heatmap", live.heating)
-        drawing.setVisible(bool(glimpse))
+        drawing.setVisible(bool(provisional))
         drawing.update()
 
     def _cover(self, role: str, covered: bool) -> None:
@@ -122,10 +126,10 @@ class ProvisionalMap(QObject):
             node.setItemVisibilityChecked(not covered)
 
 
-def _image(glimpse: MappedGlimpse) -> QImage:
+def _image(provisional: MappedProvisional) -> QImage:
     ends, _, colours = zip(*score_classes())
     # NaN sorts last, and so gets the clear colour.
     palette = np.array([*(colour.rgba() for colour in colours), 0], np.uint32)
-    pixels = np.ascontiguousarray(palette[np.searchsorted(ends, glimpse.scores.T)])
+    pixels = np.ascontiguousarray(palette[np.searchsorted(ends, provisional.scores.T)])
     height, width = pixels.shape
     return QImage(pixels.tobytes(), width, height, 4 * width, QImage.Format.Format_ARGB32).copy()

@@ -10,7 +10,7 @@ from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry
 from qgis.PyQt.QtCore import QObject, pyqtBoundSignal, pyqtSignal
 
 from ....core.errors import InputError, SimilarRegionsError
-from ....core.gis.jobs.live import LiveSearch, MappedGlimpse
+from ....core.gis.jobs.live import LiveSearch, MappedProvisional
 from ....core.progress import Progress
 from ..map.view import CanvasView
 from .controller import Controller
@@ -57,7 +57,7 @@ class _Drag(DockJob):
 class LiveResults(QObject):
     """What to show from the start of a drag until the exact results replace it.
 
-    `glimpse` is the newest provisional answer, or else `problem` may say why there is none. The
+    `provisional` is the newest provisional answer, or else `problem` may say why there is none. The
     list is `listing` them, and the map is `heating` with their scores if the heat map is on.
     """
 
@@ -69,7 +69,7 @@ class LiveResults(QObject):
         self._controller, self.runner = controller, Runner(self)
         self._drag: _Drag | None = None
         self._interrupted = self.listing = self.heating = False
-        self.glimpse: MappedGlimpse | None = None
+        self.provisional: MappedProvisional | None = None
         self.problem = ""
         self._told.connect(self._show)
         controller.found_changed.connect(partial(self._give_way, "listing"))
@@ -114,9 +114,9 @@ class LiveResults(QObject):
             self.changed.emit()
             self._follow()
 
-    def _show(self, drag: _Drag, outcome: MappedGlimpse | str) -> None:
+    def _show(self, drag: _Drag, outcome: MappedProvisional | str) -> None:
         if drag is self._drag:
-            self.glimpse, self.problem = (
+            self.provisional, self.problem = (
                 (None, outcome) if isinstance(outcome, str) else (outcome, "")
             )
             self.changed.emit()
@@ -134,7 +134,7 @@ class LiveResults(QObject):
             for part in parts:
                 setattr(self, part, False)
             if not (self.listing or self.heating):
-                self.glimpse = None
+                self.provisional = None
             self.changed.emit()
 
 

@@ -241,14 +241,16 @@ class ProvisionalList(QWidget):
 
     def _fill(self) -> None:
         live = self._live
-        self.list.model().set_result(live.glimpse.result if live.glimpse and live.listing else None)
+        self.list.model().set_result(
+            live.provisional.result if live.provisional and live.listing else None
+        )
         self._progress(0)
 
     def _progress(self, percent: float) -> None:
         live = self._live
         if not live.dragging:
             text = self.tr("Provisional. The exact places are coming…")
-        elif live.glimpse:
+        elif live.provisional:
             text = self.tr("Provisional. Let go for the exact places.")
         else:
             text = live.problem or self.tr("Getting ready to follow the query… {:.0f}%").format(

@@ -1,0 +1,134 @@
+"""Framing: if the query is centred on something, a result must be too."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...arrays import NDArray
+from ...embedding.counts import ONE
+from ...embedding.features import FeatureMap
+from ...embedding.middle import MiddlePart, MiddleTerm, soft_sums, window_area
+from ...embedding.part import Emphasis, Frames, Term
+from ...embedding.tables import ROOT_ONE, Integral, Vectors, running_maxima
+from ...embedding.vectors import CATEGORIES, RegionVectors
+from ...embedding.windows import BlockRectangles
+from ...progress import Progress
+from ...regions.grid import Ints
+
+# Nested squares, by half of their sides in cells. The first smooth the density, and the others
+# stand for a query's core and for the query with a rim.
+_SMOOTHING, _CORE, _WHOLE = (1, 2, 3, 4), (2, 3, 4), (6, 8)
+# A middle is compared with the densest spot within this many cells: half of a query's side.
+_NEAR = 6
+# The query asks for framing in full once its core is so many times as dense as the whole.
+_CLEARLY_CENTRED = 1.5
+# An atlas's blocks are as wide as a core, and show about this share of its excess density.
+_SEEN_BY_BLOCKS = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Framing(MiddlePart):
+    """Two numbers that do not depend on the categories.
+
+    The *peak* is the smoothed density at the middle over the highest one nearby. The
+    *concentration* is the density of the core over that of the whole. A result pays only for
+    having less of either than the query has.
+    """
+
+    name = source = "framing"
+    radius = _NEAR + max(_SMOOTHING)
+
+    def at(
+        self, features: FeatureMap, corners: Ints, shape: tuple[int, int], progress: Progress
+    ) -> NDArray[np.float64]:
+        table = _totals(features, self.frames(corners, shape))
+        return _peak_and_concentration(table).astype(np.float64) / ONE
+
+    def rough(self, sums: Mapping[str, NDArray[Any]], cells: float) -> NDArray[Any]:
+        return np.ones((len(sums[CATEGORIES]), 2), np.float32)
+
+    def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
+        return FramingTerm(self, queries, emphasis)
+
+    def batch(self, queries: Any, others: Any) -> Any:
+        wanted, found = queries[:, None] ** 2, others[None] ** 2
+        return self.share * _strength(wanted) * np.square(_shortage(found, wanted)).sum(axis=2)
+
+
+class FramingTerm(MiddleTerm):
+    """A query in even housing, or on the slope of a busier place, asks for next to nothing."""
+
+    def __init__(self, part: Framing, queries: RegionVectors, emphasis: Emphasis) -> None:
+        super().__init__(part, emphasis)
+        self._wanted = queries.sums[part.source][0].astype(np.float32)
+        self.queries = np.zeros((1, 2), np.float32)
+
+    @property
+    def norm(self) -> float:
+        return 1.0
+
+    @property
+    def weight(self) -> float:
+        return super().weight * float(_strength(self._wanted))
+
+    def tables(
+        self, features: FeatureMap, frames: Frames, progress: Progress
+    ) -> tuple[Integral, None]:
+        return _totals(features, frames), None
+
+    def gather(self, table: Integral) -> NDArray[Any]:
+        return _peak_and_concentration(table)
+
+    def curve(self, sums: NDArray[Any]) -> Vectors:
+        found = sums.astype(np.float32, copy=False)
+        vectors: Vectors = _shortage(found, self._wanted * np.float32(ONE)) * ROOT_ONE
+        return vectors
+
+    def estimate(self, rectangles: BlockRectangles) -> Vectors:
+        totals = rectangles.amounts(CATEGORIES).astype(np.float32)[:, None]
+        core, whole = (rectangles.middle_sums(totals, each)[..., 0] for each in (_CORE, _WHOLE))
+        wanted = 1 + _SEEN_BY_BLOCKS * (self._wanted[1] - 1)
+        # The blocks are too coarse to tell the peak, so the concentration counts for both.
+        squares: Vectors = 2 * np.square(_shortage(_concentration(core, whole, 1), wanted))
+        return squares
+
+
+def _totals(features: FeatureMap, frames: Frames) -> Integral:
+    """A table of the points of all categories together."""
+    counts = features.counts
+    ranks = counts.index.ranks(frames.corners, *frames.shape)
+    return Integral.of_running(frames.corners, ranks, counts.running_amounts[:, None])
+
+
+def _peak_and_concentration(table: Integral) -> Vectors:
+    """Both at each middle in a table, as an array (across, up, boxes, 2) in fixed point."""
+    density = soft_sums(table, _SMOOTHING, max(_SMOOTHING)).astype(np.float32)
+    highest = density
+    for axis in (0, 1):
+        highest = running_maxima(highest, 2 * _NEAR + 1, axis)
+    middles = np.s_[_NEAR:-_NEAR, _NEAR:-_NEAR]
+    peak = density[middles] / np.maximum(highest[: -2 * _NEAR, : -2 * _NEAR], 1)
+    core, whole = (
+        soft_sums(table, each, Framing.radius).astype(np.float32) for each in (_CORE, _WHOLE)
+    )
+    return np.concatenate([peak, _concentration(core, whole, ONE)], axis=3) * np.float32(ONE)
+
+
+def _concentration(core: Vectors, whole: Vectors, point: float) -> Vectors:
+    # One more point in each square of the whole, so that a lone point is no hub.
+    ratio = np.float32(window_area(_WHOLE) / window_area(_CORE))
+    return core * ratio / (whole + np.float32(len(_WHOLE) * point))
+
+
+def _shortage(found: Any, wanted: Any) -> Any:
+    """The share that is missing of each number. Empty land's two squares add up to 1."""
+    return (wanted - found).clip(0) / np.maximum(wanted, np.float32(1e-6)) * np.float32(0.5**0.5)
+
+
+def _strength(wanted: Any) -> Any:
+    peak, concentration = wanted[..., 0], wanted[..., 1]
+    return peak * ((concentration - 1) / (_CLEARLY_CENTRED - 1)).clip(0, 1)

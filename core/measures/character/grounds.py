@@ -1,0 +1,109 @@
+"""Grounds: how likely the middle is to lie on a campus, a hospital, a retail area and so on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...arrays import NDArray, product
+from ...embedding.counts import ONE
+from ...embedding.features import FeatureMap
+from ...embedding.middle import MiddlePart, MiddleTerm, soft_sums, window_area
+from ...embedding.part import Emphasis, Frames, Term
+from ...embedding.tables import Integral, Vectors, roots
+from ...embedding.vectors import NETWORK, RegionVectors
+from ...embedding.windows import BlockRectangles
+from ...model.fabric import FULL_COVER, Fabric
+from ...progress import Progress
+from ...regions.grid import Ints
+from ..layout import feature_sums
+
+# Nested squares round the middle, by half of their sides in cells. The largest is a query's core:
+# a ground is often smaller than the query, and a wider window would find its neighbours too.
+_WINDOW = (1, 2, 3)
+# The sum of a channel where the whole window is sure to lie on its kind of ground.
+_FULL = window_area(_WINDOW) * FULL_COVER
+_LEAST_NORM = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Grounds(MiddlePart):
+    """The root of the share of the window that the network puts on each kind of ground."""
+
+    model: Fabric
+
+    name = source = "grounds"
+    radius = max(_WINDOW)
+
+    @property
+    def reach(self) -> int:
+        return super().reach + self.model.reach
+
+    @property
+    def channels(self) -> slice:
+        return slice(self.model.n_fabric, None)
+
+    def at(
+        self, features: FeatureMap, corners: Ints, shape: tuple[int, int], progress: Progress
+    ) -> NDArray[np.float64]:
+        table = feature_sums(features, self.frames(corners, shape), self.channels, progress)
+        return np.asarray(soft_sums(table, _WINDOW, self.radius) / ONE)
+
+    def rough(self, sums: Mapping[str, NDArray[Any]], cells: float) -> NDArray[Any]:
+        return sums[NETWORK][:, self.channels] * (window_area(_WINDOW) / cells)
+
+    def curve(self, sums: Any) -> Any:
+        return (sums / _FULL) ** 0.5
+
+    def uncurve(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.square(values) * _FULL
+
+    def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
+        return GroundsTerm(self, queries, emphasis)
+
+    def batch(self, queries: Any, others: Any) -> Any:
+        lengths = (queries**2).sum(-1)[..., None] + (others**2).sum(-1)[..., None, :]
+        return self.share * (lengths - 2 * product(queries, others.swapaxes(-1, -2))).clip(0)
+
+
+class GroundsTerm(MiddleTerm):
+    """Its gap is not relative to the query, since most of a city lies on no kind of ground.
+
+    So a query on a campus asks strongly for one, and a query in housing only shuns them.
+    """
+
+    costly = True
+    part: Grounds
+
+    def __init__(self, part: Grounds, queries: RegionVectors, emphasis: Emphasis) -> None:
+        super().__init__(part, emphasis)
+        self.queries = self.project(queries.take(slice(1)))
+
+    @property
+    def norm(self) -> float:
+        return max(super().norm, _LEAST_NORM)
+
+    @property
+    def weight(self) -> float:
+        return super().weight * self.norm
+
+    def curve(self, sums: NDArray[Any]) -> Vectors:
+        vectors = roots(sums)
+        vectors *= np.float32(_FULL**-0.5)
+        return vectors
+
+    def tables(
+        self, features: FeatureMap, frames: Frames, progress: Progress
+    ) -> tuple[Integral, None]:
+        return feature_sums(features, frames, self.part.channels, progress), None
+
+    def gather(self, table: Integral) -> NDArray[Any]:
+        return soft_sums(table, _WINDOW, self.part.radius)
+
+    def estimate(self, rectangles: BlockRectangles) -> Vectors:
+        sums = rectangles.middle_sums(rectangles.values(NETWORK, self.part.channels), _WINDOW)
+        squares: Vectors = np.square(self.part.curve(sums) - self.queries[0]).sum(axis=2)
+        return squares

@@ -9,10 +9,15 @@ import pytest
 pytest.importorskip("osgeo")
 
 from osgeo import gdal, ogr, osr
+from shapely.geometry import box
 
 from similar_regions.core.drafts import deliver, discarding
 from similar_regions.core.errors import FileError
 from similar_regions.core.finder import Surface
+from similar_regions.core.further.outlines import Outlines, flat_wkb
+from similar_regions.core.further.resampling import CONTROLS, RasterisedSource, resampled
+from similar_regions.core.further.shapes import FieldValues
+from similar_regions.core.further.source import LayerReading, Mesh
 from similar_regions.core.gis.outputs.databases import DatabaseFile
 from similar_regions.core.gis.outputs.datasets import layer_names, open_dataset, schema
 from similar_regions.core.gis.outputs.geotiff import PixelGrid, frame_wkt, write_geotiff
@@ -115,3 +120,18 @@ def test_a_surface_becomes_a_geotiff(tmp_path):
     home, lost = np.frombuffer(raster.ReadRaster(), np.float32).reshape(2, 3, 4)
     np.testing.assert_allclose(home, [[0.75] * 4, [0.75, 0.1, 0.3, 0.5], [0.75, 0, 0.2, 0.4]])
     assert np.isnan(lost).all() and raster.GetRasterBand(1).GetDescription() == "home"
+
+
+def test_zones_are_rasterised_and_a_raster_is_resampled():
+    mesh, reading = Mesh(0, 0, 10, 4, 2), LayerReading.LEVEL
+    outlines = Outlines.read(map(flat_wkb, [box(0, 0, 40, 20), box(10, 0, 20, 10)]), 2)
+    zones = RasterisedSource(FieldValues("a", reading, "a", False), outlines, np.array([1.0, 5]))
+    cells, sizes, values, *_ = zones.pieces(mesh, True)
+    means = np.bincount(cells, sizes * values[:, 0]) / 100
+    assert means.tolist() == [1, 1, 5, 1, 1, 1, 1, 1]
+    axes = np.linspace(0, 4, CONTROLS), np.linspace(2, 0, CONTROLS)
+    controls = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    image = np.arange(8.0).reshape(1, 2, 4)
+    for averaged in (False, True):
+        found = resampled(image, np.nan, controls, mesh, averaged)
+        np.testing.assert_allclose(found[0], image[0, ::-1].T, atol=0.01)

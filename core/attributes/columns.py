@@ -6,7 +6,7 @@ import heapq
 import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +18,6 @@ from ..language import tr
 from ..progress import SILENT, Progress
 from .labels import cell_labels, label_key, label_text, means_nothing
 from .roles import ANSWERS, OSM_KEYS, kind_members
-from .separators import likely_separator, splitter
 from .structure import frozen, members_of, unpacked
 
 # Members are chosen from this many distinct cells.
@@ -26,6 +25,8 @@ _SAMPLE = 5_000
 _CHECK_EVERY = 2_000
 # R and pandas name classes of numbers so. Their first, [0, 10], is then not a list.
 _INTERVAL = re.compile(r"\([-\d.e+Iinf]+, ?[-\d.e+Iinf]+\]|\[[-\d.e+Iinf]+, ?[-\d.e+Iinf]+\)")
+
+_MARKS = ("|", ";", ",")
 
 
 class FieldCells(list):  # of cells
@@ -39,6 +40,11 @@ class FieldCells(list):  # of cells
     ) -> None:
         super().__init__(cells)
         self.legend, self.as_stored = legend or {}, as_stored
+
+
+def is_as_stored(cells: Sequence[Any]) -> bool:
+    """Whether a column says that all its numbers count, also codes such as -9999."""
+    return isinstance(cells, FieldCells) and cells.as_stored
 
 
 @dataclass(frozen=True)
@@ -220,3 +226,32 @@ def _among(member: str, wanted: set[str]) -> bool:
 
 def _checksum(row: tuple[Any, int]) -> int:
     return zlib.crc32(str(row[0]).encode(errors="replace"))
+
+
+def splitter(separator: str, texts: Collection[str]) -> Callable[[str], list[str]]:
+    """What splits a column's texts. `; |` and `;|` are two separators, unless a text holds that.
+
+    >>> splitter("; |", [])("a;b|c"), splitter(", ", [])("a b, c,d")
+    (['a', 'b', 'c'], ['a b', 'c,d'])
+    """
+    marks = separator.split()
+    if len(marks) == 1 and len(set(marks[0])) == len(marks[0]) and set(marks[0]) <= {*_MARKS, "/"}:
+        marks = list(marks[0])
+    if len(marks) < 2 or any(separator in text for text in texts):
+        marks = [separator]
+    if not separator:
+        return lambda text: [text]
+    return re.compile("|".join(map(re.escape, sorted(marks, key=len, reverse=True)))).split
+
+
+def likely_separator(texts: Collection[str]) -> str:
+    """The mark at which distinct texts split into fewer distinct parts, or "".
+
+    Lists do, since their items come again. Paths of levels and labels with a comma do not.
+    """
+    for mark in _MARKS:
+        joined = [text for text in texts if mark in text]
+        parts = {part.strip() for text in joined for part in text.split(mark)} - {""}
+        if joined and sum(part not in texts for part in parts) < len(joined):
+            return mark
+    return ""

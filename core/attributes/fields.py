@@ -37,7 +37,7 @@ class FieldEncoder(Hashable, Protocol):
 
     @property
     def numbers(self) -> Sequence[str]:
-        """Those of the fields that are read as numbers."""
+        """The fields that are read as numbers."""
 
     def vectors(
         self, columns: Columns, rows: int, progress: Progress

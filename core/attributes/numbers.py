@@ -17,7 +17,7 @@ from ..arrays import NDArray
 from ..errors import InputError
 from ..language import tr
 from ..progress import SILENT, Progress
-from .columns import FieldCells, factorise
+from .columns import factorise, is_as_stored
 from .labels import means_nothing
 from .nodata import NoDataCodes, how_to_overrule
 from .roles import words
@@ -116,7 +116,7 @@ def read_numbers(
     >>> read_numbers(["782.086 €", "1.250.000+ €", "(X)", "-9999"], "sales").tolist()
     [782086.0, 1250000.0, nan, nan]
     """
-    as_stored = as_stored or (isinstance(cells, FieldCells) and cells.as_stored)
+    as_stored = as_stored or is_as_stored(cells)
     if all(issubclass(kind, (int, float, np.number, type(None))) for kind in set(map(type, cells))):
         values = np.array(cells, dtype=np.float64)
         if not as_stored:

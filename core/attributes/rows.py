@@ -19,7 +19,7 @@ from ..errors import InputError
 from ..language import tr
 from ..progress import SILENT, Progress
 from .closures import Columns, Mask, closed_rows, closure_fields
-from .columns import FieldCells
+from .columns import FieldCells, is_as_stored
 from .labels import label_key, means_nothing
 from .nodata import how_to_overrule
 from .numbers import holds_numbers, read_numbers
@@ -81,7 +81,7 @@ class CountedRows:
         cells, spread = self.cells(name, progress), [None] * len(self.stands_for)
         for row, cell in zip(self.kept.tolist(), cells):
             spread[row] = cell
-        return FieldCells(spread, as_stored=isinstance(cells, FieldCells) and cells.as_stored)
+        return FieldCells(spread, as_stored=is_as_stored(cells))
 
     def differing(self, name: str) -> dict[int, tuple[Any, ...]]:
         """The distinct cells of each kept row whose repeats disagree in a column."""

@@ -1,4 +1,8 @@
-"""Lists and records inside one cell, in the forms in which common tools save them as text."""
+"""Lists and records inside one cell, in the forms in which common tools save them as text.
+
+The notations of Python, NumPy, R, DuckDB, Spark and PostgreSQL are near to JSON, but no library
+reads them all. Python's own parser refuses bare words, and joins NumPy's `['bar' 'cafe']` into one.
+"""
 
 from __future__ import annotations
 
@@ -10,16 +14,29 @@ from typing import Any
 
 import numpy as np
 
-from .brackets import read_brackets, unquoted
 from .roles import OSM_KEYS
 
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
-_TAG = re.compile(rf"\s*({_QUOTED})\s*=>\s*({_QUOTED}|NULL)\s*(?:,|$)", re.DOTALL)
+_IN_QUOTES = r'"(?:[^"\\]|\\.)*"'
+_TAG = re.compile(rf"\s*({_IN_QUOTES})\s*=>\s*({_IN_QUOTES}|NULL)\s*(?:,|$)", re.DOTALL)
 _OGR_LIST = re.compile(r"\((\d+):(.*)\)", re.DOTALL)
 _BRACKETED = re.compile(r"[\[{]|\(['\"]|(c|list|array|set|character)\(")
 _TABLE = re.compile(r"<t[dh][\s>]", re.IGNORECASE)
 # Texts that may hold structure at all. Most do not, and cost no more than this test.
 _SUSPECT = re.compile(r"\s*[\[{(\"]|\s*[a-z]+\(|[^<]*<[\w!?]")
+
+_CLOSING = {"[": "]", "{": "}", "(": ")"}
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.|'')*'"""
+_SPACE = re.compile(r"\s*")
+_OPENING = re.compile(r"[\[{]|\((?=['\"])|(?:c|list|array|set|character|np\.\w+)\(")
+_STRING = re.compile(rf"u?({_QUOTED})(?=\s|[,\]}})]|$)", re.DOTALL)
+_KEY = re.compile(rf"(?:({_QUOTED})\s*(?::|=>?)|([\w.:-]+)\s*=(?!>))\s*")
+# A bare word may hold spaces and parentheses of its own: Bar (hotel).
+_BARE = re.compile(r"(?:[^,\[\]{}()]|\([^()]*\))*")
+# NumPy puts only spaces between the items of an array, and these have no quotes.
+_NUMBER = r"None|nan|[+-]?\d+\.?\d*(?:e[+-]?\d+)?"
+_UNQUOTED_ITEM = re.compile(rf"({_NUMBER})(?=\s+(?:['\"]|(?:{_NUMBER})[\s\]]))")
+_ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
+_LETTERS = {"n": "\n", "t": "\t", "r": "\r"}
 
 
 class Record(tuple):
@@ -172,3 +189,63 @@ class _TableReader(HTMLParser):
     def handle_data(self, data: str) -> None:
         if self._inside:
             self._rows[-1][-1] += data
+
+
+def read_brackets(text: str) -> Any:
+    """Lists and dicts of texts. Raises `ValueError` if the text is not one whole such value.
+
+    >>> read_brackets('list(primary = "bar", alternate = c("pub", "inn"))')
+    {'primary': 'bar', 'alternate': ['pub', 'inn']}
+    """
+    value, end = _value(text, 0)
+    if end < len(text):
+        raise ValueError("text follows the closing bracket")
+    return value
+
+
+def unquoted(text: str) -> str:
+    """A text without its quotes and escapes."""
+    inside = text[1:-1].replace("''", "'") if text[0] == "'" else text[1:-1]
+    return _ESCAPE.sub(_unescaped, inside) if "\\" in inside else inside
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    code = escape[1]
+    return chr(int(code[1:], 16)) if len(code) > 1 else _LETTERS.get(code, code)
+
+
+def _value(text: str, start: int) -> tuple[Any, int]:
+    """The value that begins at `start`, and where it ends."""
+    if opening := _OPENING.match(text, start):
+        return _collection(text, opening[0], opening.end())
+    if string := _STRING.match(text, start):
+        return unquoted(string[1]), string.end()
+    bare = _UNQUOTED_ITEM.match(text, start) or _BARE.match(text, start)
+    return (bare[0].strip(), bare.end()) if bare else ("", start)
+
+
+def _collection(text: str, opening: str, position: int) -> tuple[Any, int]:
+    items: list[Any] = []
+    members: dict[str, Any] = {}
+    while not text.startswith(_CLOSING[opening[-1]], position := _after_space(text, position)):
+        key = None if opening == "[" else _KEY.match(text, position)
+        value, end = _value(text, key.end() if key else position)
+        if key:
+            members[unquoted(key[1]) if key[1] else key[2]] = value
+        else:
+            items.append(value)
+        end = _after_space(text, end)
+        end += text.startswith(",", end)
+        if end == position:
+            raise ValueError("a bracket is not closed")
+        position = end
+    if opening.startswith(("array", "np.")) and items:
+        return items[0], position + 1  # without its dtype
+    if members and items:
+        raise ValueError("only some items have names")
+    return ([] if opening == "character(" else members or items), position + 1
+
+
+def _after_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position

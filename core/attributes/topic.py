@@ -11,7 +11,7 @@ from ..arrays import NDArray
 from ..errors import InputError
 from ..language import tr
 from ..progress import SILENT, Progress
-from .columns import FieldCells
+from .columns import is_as_stored
 from .labels import label_key, means_nothing
 from .numbers import read_numbers
 from .structure import unpacked
@@ -100,6 +100,5 @@ def _list_topics(
         )
     length = lengths[0] if lengths else 1
     flat = [item for items in lists for item in items or [None] * length]
-    as_stored = isinstance(cells, FieldCells) and cells.as_stored
-    matrix = read_numbers(flat, name, progress, as_stored).reshape(len(cells), length)
+    matrix = read_numbers(flat, name, progress, is_as_stored(cells)).reshape(len(cells), length)
     return {f"{name}_{index + 1}": matrix[:, index] for index in range(length)}

@@ -13,8 +13,8 @@ from similar_regions.core.evaluation.truth import (
     MeanTruth,
     ranks,
 )
+from similar_regions.core.gis.further.rasters import RasterSnapshot
 from similar_regions.core.gis.projection import in_degrees, to_degrees
-from similar_regions.core.gis.sources.bands import RasterSnapshot
 from similar_regions.core.gis.sources.cells import plain
 from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.regions.metric import MetricFrame

@@ -18,14 +18,13 @@ from ...core.attributes.labels import label_text
 from ...core.attributes.numbers import read_numbers
 from ...core.errors import InputError
 from ...core.finder import Method, Search, Similarity
-from ...core.gis.further.layers import ChosenLayers
-from ...core.gis.further.rules import read_rules
+from ...core.gis.further.chosen import ChosenLayers, read_rules
 from ...core.gis.jobs.areas import AreasRequest
 from ...core.gis.jobs.names import Naming
 from ...core.gis.jobs.request import Queries, SearchArea, SearchRequest
 from ...core.gis.jobs.sites import SitesRequest
-from ...core.gis.sources.crosswalk import read_crosswalk
 from ...core.gis.sources.snapshot import Snapshot
+from ...core.gis.sources.table import read_crosswalk
 from ...core.gis.sources.topics import LabelsAndTopics, layer_topics
 from ...core.language import tr
 from ...core.model.network import load_model

@@ -18,9 +18,9 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QVariant
 
 from ...core.errors import InputError, SimilarRegionsError
-from ...core.gis.further.rules import FurtherSnapshot, further_snapshot
+from ...core.gis.further.chosen import FurtherSnapshot, further_snapshot
+from ...core.gis.further.rasters import RasterSnapshot
 from ...core.gis.outputs.features import Output
-from ...core.gis.sources.bands import RasterSnapshot
 from ...core.gis.sources.snapshot import Snapshot, all_of, drawn, snapshot
 from ...core.gis.sources.table import plain
 from ...core.language import tr

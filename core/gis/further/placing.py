@@ -50,7 +50,7 @@ class Placement:
         return xy.reshape(count, count, 2)
 
     def footprint(self, extent: QgsRectangle) -> Footprint:
-        """That of a layer of which only the extent is known."""
+        """The footprint of a layer of which only the extent is known."""
         sides = extent.xMinimum(), extent.yMinimum(), extent.xMaximum(), extent.yMaximum()
         lonlat = self._degrees(_lattice(sides, 17))
         lonlat = lonlat[~np.isnan(lonlat).any(axis=1)]

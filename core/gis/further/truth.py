@@ -19,9 +19,9 @@ from ...language import tr
 from ...limits import MAX_POINTS
 from ...progress import SILENT, Progress
 from ...regions.metric import MetricFrame
-from ..sources.bands import RasterSnapshot
 from ..sources.snapshot import Snapshot
 from ..sources.table import request_for
+from .rasters import RasterSnapshot
 from .vectors import FeatureReader, VectorSnapshot
 
 MAX_TASKS = 32

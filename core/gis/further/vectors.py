@@ -30,6 +30,7 @@ from ...attributes.rows import SAME_PLACE, CountedRows, count_rows, id_fields
 from ...cache import shared_cache
 from ...errors import InputError, LimitError
 from ...further.outlines import Outlines
+from ...further.resampling import RasterisedSource
 from ...further.shapes import FieldValues, ShapeSource
 from ...further.source import Content, Floats, LayerReading, LayerSource, Mesh, Pieces, usable
 from ...language import tr
@@ -41,7 +42,6 @@ from ..sources.cells import plain
 from ..sources.snapshot import Snapshot, snapshot
 from ..sources.table import counted_rows, request_for, with_legend
 from .placing import Placement
-from .rasterise import RasterisedSource
 
 # A layer with an index is read where it is needed if it has more features or bytes than this.
 WHOLE_FEATURES, _WHOLE_BYTES = 100_000, 80 * 2**20

@@ -19,7 +19,7 @@ from ...progress import Progress
 from ...regions.metric import MetricFrame, middles
 from ...regions.points import Points
 from ...regions.zones import ONE_FRAME
-from ..further.layers import ChosenLayers
+from ..further.chosen import ChosenLayers
 from ..projection import eastward, to_geometry
 from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot

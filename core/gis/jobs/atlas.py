@@ -27,7 +27,7 @@ from ...progress import SILENT, Progress
 from ...regions.metric import MetricFrame, middles, padded
 from ...regions.points import Points
 from ...regions.zones import Frame, WorldFrame, fits
-from ..further.layers import ChosenLayers
+from ..further.chosen import ChosenLayers
 from ..projection import wgs84
 from ..sources.reading import load_layer
 from ..sources.snapshot import Snapshot

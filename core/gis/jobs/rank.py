@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
 from qgis.core import QgsCoordinateTransform, QgsGeometry, QgsWkbTypes
 
 from ...errors import InputError
@@ -13,6 +14,7 @@ from ...regions.metric import middles
 from ..outputs.results import MappedAnswer
 from ..projection import moved, to_geometry
 from ..sources.snapshot import Snapshot
+from ..sources.table import count_features
 from .request import NamedQuery, OutlinedFeature, SearchRequest, check_radius, read_outlines
 from .searched import READING, SearchedLayer, check_results, each_query
 
@@ -26,6 +28,9 @@ def rank_candidates(
         raise InputError(
             tr("“{}” has no candidates. Choose polygons or points.").format(candidates.name)
         )
+    corners = np.array([outline.shape.bounds[:2] for outline in outlines])
+    counted = count_features(candidates, [each.feature for each in outlines], corners, progress)
+    outlines = [outlines[row] for row in counted.kept]
     check_radius(outlines, request.queries.radius, candidates)
     shapes = [outline.shape for outline in outlines]
     searched = SearchedLayer(request, progress, candidates=shapes)

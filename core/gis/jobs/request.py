@@ -18,7 +18,7 @@ from ...language import tr
 from ...limits import MAX_QUERIES, MAX_RADIUS
 from ...progress import SILENT, Progress
 from ...regions.spikes import polygons
-from ..further.layers import ChosenLayers
+from ..further.chosen import ChosenLayers
 from ..projection import in_degrees, to_degrees
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain, request_for

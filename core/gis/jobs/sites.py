@@ -23,7 +23,7 @@ from ...finder import Search, Similarity, Where
 from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.metric import REACH, Coordinates, MetricFrame
-from ..further.layers import ChosenLayers
+from ..further.chosen import ChosenLayers
 from ..further.vectors import VectorSnapshot
 from ..outputs.raster import write_surfaces
 from ..projection import moved, wgs84

@@ -19,8 +19,10 @@ from qgis.core import (
     QgsFeatureRequest,
     QgsFields,
     QgsGeometry,
+    QgsMapSettings,
     QgsPointXY,
     QgsVectorLayer,
+    QgsVectorLayerTemporalContext,
 )
 from qgis.PyQt.QtCore import QVariant
 
@@ -32,12 +34,9 @@ from ...language import tr
 from ...progress import Progress
 from ..projection import keep_reference_systems, wgs84
 from .arrow import PlainFile
-from .cells import plain
+from .cells import Legend, legends, plain
 from .files import file_state, follow_file
-from .legends import Legend, legends
-from .parquet import garbled_fields
-from .services import Fetch, fetcher
-from .textfiles import hidden_rows
+from .providers import Fetch, fetcher, garbled_fields, hidden_rows
 
 # Past this many rows, QGIS only estimates how many pass the filter of a GeoPackage.
 _COUNTED = 100_000
@@ -305,3 +304,12 @@ def _first(whole: Snapshot, limit: int) -> Snapshot:
 
 def _part(whole: Snapshot, fetch: Fetch, count: int, choice: Hashable) -> Snapshot:
     return replace(whole, _fetch=fetch, count=count, identity=(whole.identity, choice), file=None)
+
+
+def time_filter(layer: QgsVectorLayer | None, settings: QgsMapSettings) -> str:
+    """The expression by which QGIS draws the layer, or "" if time does not limit its features."""
+    if layer is None or not settings.isTemporal() or not layer.temporalProperties().isActive():
+        return ""
+    context = QgsVectorLayerTemporalContext()
+    context.setLayer(layer)
+    return str(layer.temporalProperties().createFilterString(context, settings.temporalRange()))

@@ -1,4 +1,4 @@
-"""A layer's positions and raw columns, read in one pass."""
+"""A layer's positions and raw columns, read in one pass, without the rows that do not count."""
 
 from __future__ import annotations
 
@@ -8,21 +8,23 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
-from itertools import compress, islice
-from typing import Any
+from itertools import chain, compress, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from osgeo import gdal
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsGeometry, QgsWkbTypes
 
 from ...arrays import NDArray
-from ...attributes.columns import FieldCells
+from ...attributes.columns import FieldCells, is_as_stored
+from ...attributes.crosswalk import crosswalk_of
+from ...attributes.labels import label_key
 from ...attributes.nodata import how_to_overrule
 from ...attributes.rows import (
     SAME_PLACE,
     CountedRows,
     count_rows,
+    failed_geocodes,
     id_fields,
     id_numbers,
     skipped_text,
@@ -32,16 +34,19 @@ from ...language import tr
 from ...limits import MAX_POINTS
 from ...progress import SILENT, Progress
 from ...regions.metric import Coordinates
+from ..projection import metres_per_unit, to_degrees, transformed
 from .arrow import Block, NotPlainError
 from .cells import PLAIN_TYPES, plain
-from .positions import locate
 from .snapshot import Snapshot
-
-__all__ = ["PointTable", "plain", "read_table", "request_for", "with_legend"]
 
 # Atlases keep digests, which depend on this number.
 _CHUNK = 10_000
 _POINTS = QgsWkbTypes.GeometryType.PointGeometry
+
+# A zero is a failed geocode when no other point lies within this many metres of it.
+_LONELY = 25_000
+
+_ROWS_TO_HEADINGS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,18 +79,22 @@ def read_table(
     _check_size(layer, layer.count)
     spelled = list(map(layer.spelled, names))
     others = [name for name in layer.rule_fields(layer.count) if name not in spelled]
-    table = partial(_table, layer, dict(zip(names, spelled)), others, numbers, progress)
     if layer.file and layer.stored(names + others):
+        blocks = layer.file.blocks(spelled + others, _CHUNK, layer.count)
         with suppress(NotPlainError):
-            return table(layer.file.blocks(spelled + others, _CHUNK, layer.count), Counter())
+            stored = _stored(layer, spelled, others, blocks, progress)
+            return _counted(layer, stored, names, numbers, ())
     kinds: Counter[str] = Counter()
-    return table(_feature_blocks(layer, names + others, kinds), kinds)
+    stored = _stored(
+        layer, spelled, others, _feature_blocks(layer, names + others, kinds), progress
+    )
+    notes = tuple(note.format(count) for note, count in kinds.items())
+    return _counted(layer, stored, names, numbers, notes)
 
 
 def with_legend(layer: Snapshot, name: str, cells: list[Any]) -> list[Any]:
     """A field's cells, such that labels read as QGIS shows them, and numbers as the user asks."""
-    legend, read = layer.legend(name), isinstance(cells, FieldCells) and cells.as_stored
-    as_stored = layer.as_stored or read
+    legend, as_stored = layer.legend(name), layer.as_stored or is_as_stored(cells)
     return FieldCells(cells, legend, as_stored) if legend or as_stored else cells
 
 
@@ -129,35 +138,39 @@ def count_features(
     return rows
 
 
-def _table(
+class _Stored(NamedTuple):
+    """A row for each point as it is stored. The `digest` covers the columns that were asked for."""
+
+    ids: NDArray[np.int64]
+    xy: Coordinates
+    columns: dict[str, Any]
+    digest: Any
+    damaged: bool
+
+
+def _stored(
     layer: Snapshot,
-    spelled: Mapping[str, str],
+    asked: list[str],
     others: list[str],
-    numbers: Sequence[str],
-    progress: Progress,
     stream: Iterator[Block],
-    kinds: Counter[str],
-) -> PointTable:
-    """The stream has the `spelled` fields, and then `others` that only decide which rows count."""
+    progress: Progress,
+) -> _Stored:
+    """The stream has the `asked` fields, and then `others` that only decide which rows count."""
     blocks: list[tuple[NDArray[np.int64], Coordinates]] = []
-    names = [*spelled.values(), *others]
-    columns: list[list[Any]] = [[] for _ in names]
-    keyed = id_fields(layer.fields.names(), layer.name).keys() - spelled.values()
-    keyed = keyed if not 0 <= layer.count <= _CHUNK else set()
+    columns: list[list[Any]] = [[] for _ in asked + others]
+    # Millions of ids would take more room as text than all the rest.
+    hashed = id_fields(layer.fields.names(), layer.name).keys() - {*asked}
+    hashed = set() if 0 <= layer.count <= _CHUNK else hashed
     texts: dict[str | None, str | None] = {}
-    digest = hashlib.sha256()
-    size = 0
+    digest, size = hashlib.sha256(), 0
     with _gdal_failures() as failures:
         for ids, xy, raw in stream:
             blocks.append((ids, xy))
-            for at, (name, cells) in enumerate(zip(names, raw)):
-                if name in keyed:
-                    columns[at].append(id_numbers(_plain_cells(cells, {})))
-                    continue
-                cells = _plain_cells(cells, texts)
-                if at < len(spelled):
+            for name, column, cells in zip(asked + others, columns, raw):
+                cells = _plain_cells(cells, {} if name in hashed else texts)
+                if name in asked:
                     digest.update(json.dumps(cells).encode())
-                columns[at] += cells
+                column += [id_numbers(cells)] if name in hashed else cells
             size += len(xy)
             _check_size(layer, size)
             progress.step(min(size / layer.count, 1) if layer.count > 0 else 0)
@@ -168,23 +181,33 @@ def _table(
                 "the map's time range."
             ).format(layer.name)
         )
-
-    ids, xy = map(np.concatenate, zip(*blocks))
-    lonlat, skipped, doubts = locate(xy, layer)
-    starts = np.append(True, np.diff(ids) != 0)
-    unread = layer.count - int(starts.sum())
-    # A count may be an estimate, or include deleted rows, so alone it does not prove damage.
-    if failures and unread > 0:
-        skipped[tr("no readable record, as in a damaged file")] = unread
-    # The rules are for features, and a MultiPoint has a row for each of its parts.
-    read: dict[str, Any] = {
-        name: np.concatenate(cells)[starts] if name in keyed else _at(cells, starts)
-        for name, cells in zip(names, columns)
+    named = {
+        name: np.concatenate(cells) if name in hashed else cells
+        for name, cells in zip(asked + others, columns)
     }
-    figures = {spelled[name] for name in numbers}
-    rows = counted_rows(layer, read, lonlat[starts], figures, {*spelled.values()} - figures)
+    ids, xy = map(np.concatenate, zip(*blocks))
+    return _Stored(ids, xy, named, digest, bool(failures))
+
+
+def _counted(
+    layer: Snapshot,
+    stored: _Stored,
+    names: Sequence[str],
+    numbers: Sequence[str],
+    notes: tuple[str, ...],
+) -> PointTable:
+    lonlat, skipped, doubts = _locate(stored.xy, layer)
+    # The rules are for features, and a MultiPoint has a row for each of its parts.
+    firsts = np.append(True, np.diff(stored.ids) != 0)
+    features, unread = np.cumsum(firsts) - 1, layer.count - int(firsts.sum())
+    # A count may be an estimate, or include deleted rows, so alone it does not prove damage.
+    if stored.damaged and unread > 0:
+        skipped[tr("no readable record, as in a damaged file")] = unread
+    columns = {name: _at(cells, firsts) for name, cells in stored.columns.items()}
+    figures = set(map(layer.spelled, numbers))
+    labels = set(map(layer.spelled, names)) - figures
+    rows = counted_rows(layer, columns, lonlat[firsts], figures, labels)
     skipped |= layer.hidden_rows() | rows.skipped
-    features = np.cumsum(starts) - 1
     kept = (rows.stands_for[features] == features) & ~np.isnan(lonlat[:, 0])
     if not kept.any():
         raise InputError(f"“{layer.name}”: {skipped_text(skipped)} {how_to_overrule()}")
@@ -196,25 +219,25 @@ def _table(
                 "numbers as they are stored”."
             )
         )
-    for name, own in spelled.items():
-        cells = rows.cells(own, Progress(warn=warnings.append))
-        if not (kept.all() and starts.all()):
+    for name in names:
+        cells = rows.cells(layer.spelled(name), Progress(warn=warnings.append))
+        if not (kept.all() and firsts.all()):
             taken = rows.kept.searchsorted(features[kept]).tolist()
-            done = isinstance(cells, FieldCells)
-            cells = FieldCells([cells[row] for row in taken], as_stored=done)
+            cells = FieldCells([cells[row] for row in taken], as_stored=is_as_stored(cells))
         named[name] = with_legend(layer, name, cells)
-    ids, lonlat = ids[kept], lonlat[kept]
+    ids, lonlat, digest = stored.ids[kept], lonlat[kept], stored.digest
     digest.update(np.ascontiguousarray(lonlat).data)
     digest.update(ids.data)
-    notes = tuple(note.format(count) for note, count in kinds.items())
     digest.update(json.dumps([skipped, notes]).encode())
     if rows.skipped:
         digest.update(rows.stands_for.data)
     return PointTable(ids, lonlat, named, skipped, notes, (*warnings,), digest.hexdigest())
 
 
-def _at(cells: list[Any], rows: NDArray[np.bool_]) -> list[Any]:
-    return cells if rows.all() else list(compress(cells, rows.tolist()))
+def _at(cells: Any, rows: NDArray[np.bool_]) -> Any:
+    if rows.all():
+        return cells
+    return cells[rows] if isinstance(cells, np.ndarray) else list(compress(cells, rows.tolist()))
 
 
 @contextmanager
@@ -304,3 +327,86 @@ def _other_points(geometry: QgsGeometry, kinds: Counter[str]) -> Iterator[tuple[
         inside = geometry.interpolate(geometry.length() / 2) if line else geometry.pointOnSurface()
         found = [(geometry if inside.isEmpty() else inside).vertexAt(0)]
     yield from ((point.x(), point.y()) for point in found)
+
+
+def _locate(
+    xy: Coordinates, layer: Snapshot
+) -> tuple[Coordinates, dict[str, int], tuple[str, ...]]:
+    """Longitudes and latitudes, NaN in skipped rows; the count of those by reason; warnings."""
+    missing = ~(np.isfinite(xy[:, 0]) & np.isfinite(xy[:, 1]))
+    if missing.all():
+        raise InputError(
+            tr(
+                "No row of the layer “{}” has a geometry. For a table, check its X and Y "
+                "fields and their decimal separator, or run Create Points Layer from Table."
+            ).format(layer.name)
+        )
+    transform = to_degrees(layer.crs, layer.context, layer.name)
+    zero = failed_geocodes(xy, _LONELY / metres_per_unit(layer.crs))
+    given = ~(missing | zero)
+    if layer.crs.isGeographic():
+        given &= (np.abs(xy[:, 0]) <= 360) & (np.abs(xy[:, 1]) <= 90)
+    lonlat = np.full_like(xy, np.nan)
+    lonlat[given] = transformed(xy[given], transform)
+    lost = np.isnan(lonlat[:, 0]) | np.isnan(lonlat[:, 1])
+    lonlat[lost] = np.nan
+    outside = lost & ~missing & ~zero
+    if outside.sum() >= (~lost).sum():
+        raise _wrong_crs(xy[outside | zero], layer)
+
+    reasons = {
+        tr("no geometry"): missing,
+        tr("a zero coordinate, as from a failed geocode"): zero,
+        tr("coordinates outside the CRS"): outside,
+    }
+    skipped = {reason: int(rows.sum()) for reason, rows in reasons.items() if rows.any()}
+    return lonlat, skipped, _doubts(xy[~lost], layer)
+
+
+def _wrong_crs(xy: Coordinates, layer: Snapshot) -> InputError:
+    x, y = xy[0]
+    if not xy.any():
+        cause = tr("Its geocoding seems to have failed: give the points their coordinates.")
+    elif not layer.crs.isGeographic():
+        cause = tr("Assign the CRS that the coordinates were measured in.")
+    elif abs(x) <= 90 and abs(y) <= 180:
+        cause = tr("Longitude and latitude seem to be swapped: run Swap X and Y Coordinates.")
+    else:
+        cause = tr(
+            "They look like metres or feet, not degrees: assign the layer its projected CRS."
+        )
+    return InputError(
+        tr(
+            "The layer “{}” has coordinates such as ({:.10g}, {:.10g}) that do not fit its "
+            "CRS, {}. {}"
+        ).format(layer.name, x, y, layer.crs.userFriendlyIdentifier(), cause)
+    )
+
+
+def _doubts(xy: Coordinates, layer: Snapshot) -> tuple[str, ...]:
+    if layer.crs.isGeographic() or np.abs(xy[:, 0]).max() > 180 or np.abs(xy[:, 1]).max() > 90:
+        return ()
+    return (
+        tr(
+            "The coordinates of the layer “{}” look like degrees, but its CRS is {}. If they "
+            "are degrees, assign it EPSG:4326."
+        ).format(layer.name, layer.crs.userFriendlyIdentifier()),
+    )
+
+
+def read_crosswalk(table: Snapshot) -> dict[str, str]:
+    """Each label's group, from the fields `label` and `group`. A row with a blank is left out."""
+    rows = ([plain(cell) for cell in feature.attributes()] for feature in table.features())
+    # GDAL finds no headings in a sheet of texts alone, or below a title. They are then a row.
+    for headings in chain([table.fields.names()], islice(rows, _ROWS_TO_HEADINGS)):
+        # A spreadsheet's headings often have stray spaces.
+        names = [label_key(str(name)) for name in headings]
+        if "label" in names and "group" in names:
+            label, group = names.index("label"), names.index("group")
+            return crosswalk_of(table.name, ((row[label], row[group]) for row in rows))
+    raise InputError(
+        tr(
+            "The crosswalk “{}” needs the fields “label” and “group”. Its fields are: {}. "
+            "Rename two of them, or start from the table that “Match categories” makes."
+        ).format(table.name, ", ".join(table.fields.names()) or "none")
+    )

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import threading
-from collections import OrderedDict
-from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,14 +12,10 @@ from ...attributes.fields import AttributeFields, Columns
 from ...attributes.harmonium.topic_model import TopicFields, TopicModel, learn_topics
 from ...attributes.topic import side_by_side, topic_vectors
 from ...attributes.vectors import Attributes
+from ...cache import shared_cache
 from ...progress import SILENT, Progress
 from .snapshot import Snapshot
 from .table import read_table
-
-_KEPT = 8
-
-_models: OrderedDict[Hashable, TopicModel] = OrderedDict()
-_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -59,26 +53,13 @@ def layer_topics(layer: Snapshot, fields: TopicFields, progress: Progress = SILE
 
     An unchanged layer gives the same object again, and so the same cached points and tiles.
     """
-    keys: list[Hashable] = []
     meaning = (fields, layer.legend_stamp(fields.categories), layer.as_stored)
-    if layer.stamp_of(fields.names):
-        keys.append((meaning, layer.identity, layer.stamp))
-    model = _remembered(keys)
-    if model is None:
+
+    def learned() -> TopicModel:
         table = read_table(layer, fields.names, progress.part(0, 0.1), fields.numbers)
-        keys.append((meaning, table.digest))
-        model = _remembered(keys) or learn_topics(
-            table.columns, fields, progress=progress.part(0.1, 1)
-        )
-    with _lock:
-        for key in keys:
-            _models[key] = model
-            _models.move_to_end(key)
-        while len(_models) > _KEPT:
-            _models.popitem(last=False)
-    return model
+        learn = partial(learn_topics, table.columns, fields, progress=progress.part(0.1, 1))
+        return shared_cache.get((meaning, table.digest), learn, layer_topics)
 
-
-def _remembered(keys: list[Hashable]) -> TopicModel | None:
-    with _lock:
-        return next((_models[key] for key in keys if key in _models), None)
+    stamp = layer.stamp_of(fields.names)
+    key = meaning, layer.identity, stamp
+    return shared_cache.get(key, learned, layer_topics) if stamp else learned()

@@ -37,8 +37,7 @@ from similar_regions.core.evaluation.protocol import STANDARD_SIZE, Protocol, Tr
 from similar_regions.core.evaluation.scores import Score
 from similar_regions.core.evaluation.suite import evaluate
 from similar_regions.core.finder import Similarity
-from similar_regions.core.gis.further.layers import ChosenLayers
-from similar_regions.core.gis.further.rules import further_snapshot, read_rules
+from similar_regions.core.gis.further.chosen import ChosenLayers, further_snapshot, read_rules
 from similar_regions.core.gis.projection import crs_of
 from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers, read_layer
 from similar_regions.core.gis.sources.snapshot import snapshot

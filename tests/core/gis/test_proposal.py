@@ -5,7 +5,7 @@ import pytest
 from qgis.core import QgsVectorLayer
 
 from layers import make_layer, read, saved
-from similar_regions.core.gis.sources.guess import Proposal, propose_categories
+from similar_regions.core.gis.proposal import Proposal, propose_categories
 
 SPOTS = np.random.default_rng(0).uniform(0, 3000, (200, 2)) + np.array([500_000, 5_330_000])
 

@@ -9,7 +9,7 @@ from qgis.core import QgsEditorWidgetSetup, QgsProject, QgsRelation, QgsVectorLa
 
 from layers import ORIGIN, make_layer, read, search, totals, town
 from similar_regions.core.attributes.fields import AttributeFields
-from similar_regions.core.gis.sources.guess import propose_categories
+from similar_regions.core.gis.proposal import propose_categories
 
 SPOTS = [(500_000 + 10 * step, 5_330_000) for step in range(4)]
 NAMED = {"Cafe": 2, "School": 1, "99": 1}

@@ -15,8 +15,8 @@ from similar_regions.core.attributes import fields
 from similar_regions.core.errors import Cancelled, InputError, LimitError
 from similar_regions.core.gis.jobs.request import read_outlines
 from similar_regions.core.gis.outputs.features import make_field
+from similar_regions.core.gis.proposal import propose_categories
 from similar_regions.core.gis.sources import table
-from similar_regions.core.gis.sources.guess import propose_categories
 from similar_regions.core.gis.sources.reading import AttributeFields, read_layer
 from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.progress import Progress

@@ -12,9 +12,9 @@ from similar_regions.core.evaluation.protocol import Protocol
 from similar_regions.core.evaluation.samples import Ground
 from similar_regions.core.further import LayerReading
 from similar_regions.core.gis.further import truth as module
+from similar_regions.core.gis.further.rasters import RasterSnapshot
 from similar_regions.core.gis.further.truth import layer_truths, raster_truths
 from similar_regions.core.gis.projection import crs_of
-from similar_regions.core.gis.sources.bands import RasterSnapshot
 from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.progress import Progress
 from similar_regions.core.regions.metric import MetricFrame

@@ -7,8 +7,8 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QLineEdit
 
 from desk import last_run, make_layer, wait_until
-from similar_regions.core.gis.sources.crosswalk import read_crosswalk
 from similar_regions.core.gis.sources.snapshot import snapshot
+from similar_regions.core.gis.sources.table import read_crosswalk
 
 POINTS = "Point?crs=EPSG:4326&field=category:string"
 

@@ -6,8 +6,8 @@ from osgeo import gdal
 from qgis.core import QgsRasterLayer, QgsVectorLayer
 
 from desk import last_run, make_layer, town, town_layer
-from similar_regions.core.gis.further.proposal import propose_field, propose_reading
 from similar_regions.core.gis.jobs.sample import sample_layers
+from similar_regions.core.gis.proposal import propose_field, propose_reading
 from similar_regions.ui.dock.export import write_layers
 
 

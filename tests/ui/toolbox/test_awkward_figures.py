@@ -23,9 +23,9 @@ from layers import totals as label_counts
 from similar_regions.core.errors import InputError
 from similar_regions.core.further import LayerReading
 from similar_regions.core.gis.further import vectors
-from similar_regions.core.gis.further.proposal import propose_field, propose_reading
+from similar_regions.core.gis.further.rasters import RasterSnapshot
+from similar_regions.core.gis.proposal import propose_field, propose_reading
 from similar_regions.core.gis.sources import table
-from similar_regions.core.gis.sources.bands import RasterSnapshot
 from similar_regions.core.gis.sources.snapshot import snapshot
 
 pytestmark = pytest.mark.usefixtures("qgis_app")
@@ -316,3 +316,12 @@ def test_a_saved_page_of_a_service_is_refused(member, message, tmp_path):
     assert read(QgsVectorLayer(str(tmp_path / "all.geojson"))).report.points == 3
     with pytest.raises(InputError, match=message):
         read(QgsVectorLayer(str(tmp_path / "page.geojson")))
+
+
+def test_candidates_are_ranked_without_repeats_and_totals():
+    rows = [(f"s{at}", "Store", 100 + 7 * at) for at in range(9)]
+    rows += [rows[0], ("", "Total", sum(row[2] for row in rows) + 100)]
+    spots = XY[[*range(9), 0, 9]] + ORIGIN
+    stores = make_layer(spots, rows, "store_id:string label:string sales:integer")
+    assert len(search("rank", CANDIDATES=stores, COUNT=0).rows()) == 9
+    assert len(search("rank", CANDIDATES=stores, COUNT=0, AS_STORED=True).rows()) == 11

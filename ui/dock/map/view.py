@@ -8,7 +8,7 @@ from typing import Any
 from qgis.core import QgsCoordinateReferenceSystem, QgsDateTimeRange, QgsGeometry, QgsPointXY
 from qgis.gui import QgsMapCanvas
 
-from ....core.gis.sources.timerange import time_filter
+from ....core.gis.sources.snapshot import time_filter
 from ..state.settings import Shape, Store
 
 

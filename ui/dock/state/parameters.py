@@ -21,7 +21,7 @@ from qgis.PyQt.QtCore import QCoreApplication
 
 from ....core.attributes.labels import UNLABELLED, label_key, label_text
 from ....core.errors import InputError
-from ....core.gis.further.rules import further_snapshot
+from ....core.gis.further.chosen import further_snapshot
 from ....core.gis.jobs.labels import table_output
 from ....core.gis.outputs.features import Output, joined_fields, make_feature, make_field
 from ...parameters.atlas import ATLAS, SEARCH_ATLAS

@@ -13,7 +13,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from ....core.attributes.fields import FieldEncoder
 from ....core.gis.jobs.atlas import AtlasInfo, describe_atlas, source_changed
 from ....core.gis.jobs.names import likely_name_field
-from ....core.gis.sources.guess import propose_categories
+from ....core.gis.proposal import propose_categories
 from ....core.gis.sources.reading import Reading, load_layer
 from ....core.gis.sources.snapshot import Snapshot, snapshot
 from ....core.progress import Progress

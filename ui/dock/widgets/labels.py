@@ -29,8 +29,8 @@ from qgis.PyQt.QtWidgets import (
 from ....core.attributes.labels import label_key
 from ....core.errors import SimilarRegionsError
 from ....core.gis.jobs.labels import LabelRow, LabelTable, match_categories
-from ....core.gis.sources.crosswalk import read_crosswalk
 from ....core.gis.sources.snapshot import Snapshot, snapshot
+from ....core.gis.sources.table import read_crosswalk
 from ....core.progress import Progress
 from ... import wording
 from ...parameters.request import read_similarity

@@ -22,7 +22,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ....core.further import LayerReading
-from ....core.gis.further.proposal import choices, propose_field, propose_reading
+from ....core.gis.proposal import choices, propose_field, propose_reading
 from ....core.limits import MAX_FURTHER_LAYERS, MAX_LAYER_WEIGHT
 from ... import wording
 from ...parameters.further import LAYERS

@@ -1,4 +1,4 @@
-"""Zones, such as tracts or land uses, rasterised by GDAL at the samples that a raster gets."""
+"""Rasters resampled, and zones such as tracts rasterised, at a mesh's samples. Needs GDAL."""
 
 from __future__ import annotations
 
@@ -7,8 +7,11 @@ import struct
 import numpy as np
 from osgeo import gdal, ogr
 
-from ...further.shapes import ShapeSource
-from ...further.source import LayerReading, Mesh, Pieces
+from .shapes import ShapeSource
+from .source import Floats, LayerReading, Mesh, Pieces
+
+# A raster is tied to a mesh by so many control points along each side.
+CONTROLS = 5
 
 
 class RasterisedSource(ShapeSource):
@@ -29,7 +32,7 @@ class RasterisedSource(ShapeSource):
         return Pieces.sampled(mesh, np.append(np.nan, self.values[valued])[on_top])
 
 
-def mesh_dataset(mesh: Mesh, bands: int, kind: int) -> gdal.Dataset:
+def _image(mesh: Mesh, bands: int, kind: int) -> gdal.Dataset:
     """An empty image of a mesh, whose coordinates are cells from its south-west corner."""
     image = gdal.GetDriverByName("MEM").Create("", mesh.width, mesh.height, bands, kind)
     image.SetGeoTransform((0, 1, 0, mesh.height, 0, -1))
@@ -49,7 +52,7 @@ def _burned(polygons: list[list[bytes]], mesh: Mesh) -> np.ndarray:
         data = struct.pack("<BII", 1, ogr.wkbPolygon, len(rings)) + b"".join(rings)
         feature.SetGeometryDirectly(ogr.CreateGeometryFromWkb(data))
         layer.CreateFeature(feature)
-    image = mesh_dataset(mesh, 1, gdal.GDT_Int32)
+    image = _image(mesh, 1, gdal.GDT_Int32)
     # It would warn that neither has a CRS.
     gdal.PushErrorHandler("CPLQuietErrorHandler")
     try:
@@ -57,3 +60,36 @@ def _burned(polygons: list[list[bytes]], mesh: Mesh) -> np.ndarray:
     finally:
         gdal.PopErrorHandler()
     return np.frombuffer(image.ReadRaster(), np.int32).reshape(mesh.height, -1)[::-1].T
+
+
+def resampled(
+    images: Floats, beyond: float, controls: Floats, mesh: Mesh, averaged: bool
+) -> Floats:
+    """Images (bands, rows, columns) as (bands, column, row) of a mesh, whose `controls` are there.
+
+    What lies outside them gets the value `beyond`.
+    """
+    images = np.pad(images, ((0, 0), (1, 1), (1, 1)), constant_values=beyond)
+    bands, height, width = images.shape
+    source = gdal.GetDriverByName("MEM").Create("", width, height, bands, gdal.GDT_Float64)
+    source.WriteRaster(0, 0, width, height, images.tobytes())
+    cells = np.indices(controls.shape[:2]).reshape(2, -1).T / (CONTROLS - 1) * mesh[3:]
+    pairs = zip(cells.tolist(), (controls + 1).reshape(-1, 2).tolist())
+    source.SetGCPs([gdal.GCP(*cell, 0, *pixel) for cell, pixel in pairs], "")
+    target = _image(mesh, bands, gdal.GDT_Float64)
+    for band in range(bands):
+        target.GetRasterBand(band + 1).Fill(beyond)
+    method = gdal.GRA_Average if averaged else gdal.GRA_NearestNeighbour
+    # Its error may be a thousandth of a pixel, which spares it the polynomial at each sample.
+    gdal.ReprojectImage(source, target, None, None, method, 0, 1e-3)
+    values = np.frombuffer(target.ReadRaster(), np.float64).reshape(bands, mesh.height, -1)
+    return values[:, ::-1].swapaxes(1, 2)
+
+
+def pixels_in_cells(controls: Floats, mesh: Mesh) -> Floats:
+    """How many pixels each cell [column, row] holds. In degrees, that grows towards the poles."""
+    across, up = (np.asarray(np.gradient(controls, axis=at, edge_order=2)) for at in (0, 1))
+    counts = np.abs(across[..., 0] * up[..., 1] - across[..., 1] * up[..., 0])
+    middles = ((np.arange(side) + 0.5) / side * (CONTROLS - 1) for side in mesh[3:])
+    cols, rows = ((1 - np.abs(each[:, None] - np.arange(CONTROLS))).clip(0) for each in middles)
+    return np.asarray(cols @ counts @ rows.T * (CONTROLS - 1) ** 2 / mesh.cells)

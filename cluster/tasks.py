@@ -26,7 +26,6 @@ from ..core.atlas.squares import StoredPoints, by_square, write_points
 from ..core.attributes.vectors import Attributes
 from ..core.embedding.profile import slots_by
 from ..core.embedding.tables import Vectors
-from ..core.embedding.threads import use_one_thread
 from ..core.finder import Similarity
 from ..core.finder.categories import LabelCounts
 from ..core.finder.layers import PreparedLayers
@@ -34,6 +33,7 @@ from ..core.regions.grid import CellIndex, Ints, cell_keys
 from ..core.regions.metric import MetricFrame
 from ..core.regions.points import Bounds, Points
 from ..core.regions.zones import WorldFrame
+from ..core.threads import use_one_thread
 from .files import ColumnNames, Piece, batches
 from .survey import tally, usable
 

@@ -12,8 +12,8 @@ from shapely.geometry.base import BaseGeometry
 from .. import limits
 from ..arrays import NDArray
 from ..attributes.vectors import spans
+from ..embedding.blocks import indexed
 from ..embedding.features import FeatureMap
-from ..embedding.indexed import indexed
 from ..embedding.part import Part
 from ..embedding.pooling import embed
 from ..embedding.vectors import CATEGORIES
@@ -24,8 +24,8 @@ from ..language import tr
 from ..progress import Progress
 from ..regions.grid import cell_size_for
 from ..regions.index import occupied_squares
-from ..regions.runs import NUDGE
-from ..regions.spikes import without_spikes
+from ..regions.rings import without_spikes
+from ..regions.shapes import NUDGE
 from .themes import NO_FAMILY, CategoryTree
 
 # The automatic size is the smallest at which a typical point's square holds this many points.

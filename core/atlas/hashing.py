@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.blocks import WindowSums
-from ..embedding.indexed import indexed
+from ..embedding.blocks import WindowSums, indexed
 from ..embedding.part import Parts
 from ..embedding.profile import LayerProfile
 from ..embedding.tables import Vectors

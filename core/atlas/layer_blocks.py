@@ -11,12 +11,12 @@ import numpy as np
 from ..arrays import NDArray
 from ..embedding.blocks import SPAN
 from ..embedding.counts import ONE
+from ..embedding.estimates import BlockRectangles, Rows, chunks, from_levels, to_levels
 from ..embedding.further_grid import SIDE, LayerGrid
 from ..embedding.part import Parts, Term
 from ..embedding.profile import LayerProfile
 from ..embedding.tables import Vectors
 from ..embedding.tiles import CELL
-from ..embedding.windows import BlockRectangles, Rows, chunks, from_levels, to_levels
 from ..measures.further_layer import INDEXED_UNIT, FurtherPart
 from ..progress import Progress
 from ..regions.grid import Box, CellIndex, Ints, cell_keys

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NDArray
+from ..embedding.estimates import chunks
 from ..embedding.further_grid import SIDE, LayerGrid, Place
 from ..embedding.further_stored import StoredSource
-from ..embedding.windows import chunks
 from ..further import FurtherLayer, LayerReading
 from ..further.binning import OUTSIDE, Binning
 from ..further.scale import LayerScale

@@ -14,11 +14,11 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.blocks import SPAN, Blocks
+from ..embedding.estimates import BlockRectangles, chunks
 from ..embedding.part import Term, margin_of
 from ..embedding.tables import Vectors
 from ..embedding.target import Target
 from ..embedding.vectors import CATEGORIES
-from ..embedding.windows import BlockRectangles, chunks
 from ..progress import Progress
 from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from .allowed import Allowed

@@ -1,12 +1,13 @@
-"""A layer pooled over small square blocks of cells, and the vectors of windows of those.
+"""A layer pooled over small square blocks of cells, and what an atlas asks of a part for that.
 
-An index hashes the windows, and puts a shortlist in order by rectangles of the same blocks.
+An atlas hashes windows of these blocks, and puts a shortlist in order by rectangles of them.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -16,13 +17,13 @@ from ..arrays import NDArray
 from ..model.network import Network
 from ..progress import SILENT, Progress
 from ..regions.grid import Box, CellIndex, Ints, cell_keys, distinct
+from .estimates import Rows, chunks, from_levels, level_totals, to_levels
 from .features import FeatureMap
-from .indexed import indexed
-from .part import Parts, margin_of
+from .part import Part, Parts, margin_of, one_for_each_source
 from .profile import LayerProfile
 from .tables import Vectors
+from .tiles import Patch
 from .vectors import CATEGORIES
-from .windows import Rows, chunks, from_levels, level_totals, to_levels
 
 # Blocks along a window's side. A window starts at every block, so neighbours overlap.
 SPAN = 3
@@ -40,6 +41,36 @@ _FEW = 2.5
 
 # The sums (windows, channels) of each source, with the categories by slot.
 WindowSums = Mapping[str, Vectors]
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedPart(Part):
+    """A part whose sums an atlas stores by blocks of cells, and hashes with a `hash_share`."""
+
+    hash_share: float
+
+    @abstractmethod
+    def block_width(self, profile: LayerProfile) -> int:
+        """How many channels an atlas keeps of each block."""
+
+    @abstractmethod
+    def pool_blocks(self, features: FeatureMap, boxes: Sequence[Box], side: int) -> Patch:
+        """The sums of the kept channels over the square blocks in some boxes."""
+
+    @abstractmethod
+    def hash_width(self) -> int:
+        """The length of the part's input to a hash head, for any layer."""
+
+    def hash_input(self, sums: Vectors, profile: LayerProfile) -> tuple[Vectors, Vectors]:
+        """A hash head's input for some windows: their direction, and the log of their length."""
+        values = self.curve(sums)
+        lengths = np.sqrt(np.einsum("ij,ij->i", values, values))[:, None] + np.float32(1e-2)
+        return values / lengths, np.log(lengths)
+
+
+def indexed(parts: Parts) -> list[IndexedPart]:
+    """The parts whose sums an atlas stores, one for each source."""
+    return [part for part in one_for_each_source(parts) if isinstance(part, IndexedPart)]
 
 
 def block_side(model: Network) -> int:

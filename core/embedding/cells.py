@@ -14,8 +14,7 @@ from ..attributes.vectors import spans
 from ..progress import SILENT, Progress
 from ..regions.grid import Box, CellIndex, Ints, cell_keys, cells_of
 from ..regions.rings import Rings, grown
-from ..regions.runs import Runs
-from ..regions.shapes import holds, holds_centres
+from ..regions.shapes import Runs, holds, holds_centres
 from .features import FeatureMap
 from .tiles import TILE, Patch
 

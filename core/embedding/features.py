@@ -77,7 +77,7 @@ class FeatureMap:
 
     @cached_property
     def running_group_sums(self) -> Ints:
-        """Their running totals, from 0, along the occupied cells."""
+        """The groups' running totals, from 0, along the occupied cells."""
         count = len(self.counts.index)
         sums = np.zeros((count + 1, self.groups.shape[1]), np.int64)
         for start in range(0, count, _CELLS_AT_ONCE):
@@ -88,7 +88,7 @@ class FeatureMap:
         return np.cumsum(sums, axis=0, out=sums)
 
     def group_blocks(self, across: int, up: int, *, dtype: Any = np.int32) -> GroupBlocks:
-        """The same along the occupied blocks of so many cells. They wrap round in `dtype`."""
+        """The groups' running totals along the occupied blocks. They wrap round in `dtype`."""
 
         def build() -> GroupBlocks:
             index, running = self.counts.index, self.running_group_sums

@@ -64,7 +64,7 @@ class LayerGrid:
         return shared_cache.get((self.scale, place), lambda: self.read(place), self.source.content)
 
     def read(self, place: Place) -> NDArray[np.float32]:
-        """The same, from the source."""
+        """A tile's planes, read from the source without the cache."""
         mesh = self._mesh(Box(place[0] * SIDE, place[1] * SIDE, SIDE, SIDE))
         planes = self.scale.binning.planes(self.source, mesh).clip(-1e38, 1e38)
         return planes.astype(np.float32).reshape(SIDE, SIDE, *planes.shape[1:])
@@ -108,7 +108,7 @@ class LayerGrid:
         return np.asarray(sums * (_TYPICAL_CELL / ONE) / self.cell_size**2)
 
     def cell_sums(self, shape: BaseGeometry) -> Floats:
-        """The same for the cells whose centres it holds, if those are most of it."""
+        """What a shape holds, by the cells whose centres are in it if those are most of it."""
         box = Box.around(shape.bounds, self.cell_size)
         if box.width * box.height <= _LARGE_BOX:
             held = holds_centres(shape, *box.cells(), self.cell_size)
@@ -126,7 +126,7 @@ class LayerGrid:
         return self._measure_closely(shape)
 
     def measure_by_cells(self, shape: BaseGeometry) -> Floats:
-        """The same, as if each cell's contents were spread evenly over it."""
+        """What a shape holds, if each cell's contents are spread evenly over the cell."""
         box = Box.around(shape.bounds, self.cell_size)
         shares = self._shares(shape, box)
         sums = np.zeros((len(self.source.labels), self.scale.binning.width + 4))

@@ -39,7 +39,7 @@ _CELL = np.ones((2, 1), np.int64)
 
 @dataclass(frozen=True, eq=False)
 class MiddlePart(Part):
-    """Its sums are read from a table that reaches `radius` cells round each middle."""
+    """A part that looks up to `radius` cells from a region's middle."""
 
     radius: ClassVar[int] = max(SOFT_WINDOW)
     least_slack = 1e-7
@@ -52,11 +52,12 @@ class MiddlePart(Part):
     def at(
         self, features: FeatureMap, corners: Ints, shape: tuple[int, int], progress: Progress
     ) -> NDArray[np.float64]:
-        """Its sums (*shape, boxes, channels) at the middles in boxes with `corners` (2, n)."""
+        """The sums (*shape, boxes, channels) at the middles in boxes with `corners` (2, n)."""
 
     def frames(self, corners: Ints, shape: tuple[int, int], needed: Sequence[Box] = ()) -> Frames:
         """The cells to tabulate for those middles, or only for the `needed` box of each."""
-        pad, boxes = self.radius, needed or [Box(*corner, *shape) for corner in corners.T.tolist()]
+        pad = self.radius
+        boxes = needed or [Box(col, row, *shape) for col, row in corners.T.tolist()]
         cells = [
             Box(col, row, width - 1, height - 1).grown(pad) for col, row, width, height in boxes
         ]
@@ -76,7 +77,7 @@ class MiddlePart(Part):
 
     @abstractmethod
     def rough(self, sums: Mapping[str, NDArray[Any]], cells: float) -> NDArray[Any]:
-        """Its sums for regions of so many `cells`, if all that they hold were spread evenly."""
+        """The part's sums for regions of so many `cells`, if their `sums` were spread evenly."""
 
     def resized(
         self, sums: NDArray[Any], sides: NDArray[Any], wanted: NDArray[Any]
@@ -85,7 +86,7 @@ class MiddlePart(Part):
 
 
 class MiddleTerm(Term):
-    """Its vectors are no longer than 1. They need not rise with its sums."""
+    """A part of the middle as one query sees it. No vector is longer than 1."""
 
     rooted = False
     part: MiddlePart

@@ -16,11 +16,11 @@ from ..progress import Progress
 from ..regions.grid import Box, Ints
 from .cells import RegionCells
 from .distance import Cost, batch_gaps
+from .estimates import BlockRectangles
 from .features import FeatureMap
 from .profile import LayerProfile
 from .tables import ROOT_ONE, Doubling, Integral, Vectors, narrowest, roots
 from .vectors import CATEGORIES, RegionVectors
-from .windows import BlockRectangles
 
 # The share that each channel of a term should have, if its tables serve only one query.
 _WORTH = 0.002
@@ -119,7 +119,7 @@ class Part(ABC):
 
     @property
     def margins(self) -> tuple[int, ...]:
-        """Its channels are summed over the region grown by each of these numbers of cells."""
+        """The channels are summed over the region grown by each of these numbers of cells."""
         return (0,)
 
     @property
@@ -164,7 +164,7 @@ class Part(ABC):
         """This part as a query sees it. Further rows of `queries` are turns of the first."""
 
     def batch(self, queries: Any, others: Any) -> Any:
-        """Its term of d² between all pairs of curved vectors, as arrays or tensors."""
+        """The term of d² between all pairs of curved vectors, as arrays or tensors."""
         return self.share * batch_gaps(queries, others)
 
 
@@ -222,7 +222,7 @@ class Term(ABC):
 
     @property
     def weight(self) -> float:
-        """Its share of the squared distance, before all are scaled to add up to 1."""
+        """The term's share of the squared distance, before all are scaled to add up to 1."""
         return self.part.share
 
     @abstractmethod
@@ -244,7 +244,7 @@ class Term(ABC):
         return np.square(self.queries[0] * ROOT_ONE, dtype=np.float64)
 
     @property
-    def slight(self) -> bool:
+    def minor(self) -> bool:
         """Whether its share is too small to pay for summing its channels anew for each query."""
         return not self.query_free and self.cost.share < _WORTH * self.queries.shape[1]
 
@@ -252,7 +252,7 @@ class Term(ABC):
     def tables(
         self, features: FeatureMap, frames: Frames, progress: Progress
     ) -> tuple[Integral, Doubling | None]:
-        """Its sums and, by single cells, any maxima."""
+        """A table of the term's sums over some boxes, and one of its maxima if it has any."""
 
     def ceilings(self, features: FeatureMap, frames: Frames) -> NDArray[np.float64]:
         """A quick limit for each box: on the total of its sums if `rooted`, or else on each sum."""

@@ -23,7 +23,7 @@ def shifted(points: Points, limit: float, rng: np.random.Generator) -> Points:
 
 
 def scattered(points: Points, bounds: Bounds, rng: np.random.Generator) -> Points:
-    """The same points at random places within `bounds`."""
+    """A copy of some points, each moved to a random place within `bounds`."""
     return replace(points, xy=rng.uniform(bounds[:2], bounds[2:], (len(points), 2)))
 
 

@@ -29,7 +29,7 @@ def embed(
 def embed_batches(
     features: FeatureMap, parts: Parts, shapes: Sequence[BaseGeometry], progress: Progress = SILENT
 ) -> Iterator[RegionVectors]:
-    """The same in batches of bounded size."""
+    """The vectors of many polygons, in batches of bounded size."""
     readers, step = one_for_each_source(parts), _batch_size(features)
     for start in range(0, len(shapes), step):
         progress.step(start / len(shapes))
@@ -40,7 +40,7 @@ def embed_batches(
 def embed_cached(
     features: FeatureMap, parts: Parts, shapes: Sequence[BaseGeometry], progress: Progress = SILENT
 ) -> Iterator[RegionVectors]:
-    """Those batches, which the next query on these very shapes reuses."""
+    """Batches as from `embed_batches`, which the next query on these very shapes reuses."""
     step = _batch_size(features)
     for start in range(0, len(shapes), step):
         batch, end = tuple(shapes[start : start + step]), min(start + step, len(shapes))

@@ -140,7 +140,7 @@ class Integral(CellTable):
         return corners
 
     def rings(self, rectangles: Ints, slots: Ints, margins: Sequence[int]) -> Ints:
-        """Those rows (4, n, margins) for the rectangles grown by each margin on every side."""
+        """The rows (4, n, margins) that `read` needs for rectangles grown by each margin."""
         own, (across, up) = self.corners(rectangles, slots), self._steps[:2, 0].tolist()
         growth = np.array([[-across - up], [across + up], [up - across], [across - up]], np.int64)
         rings = np.empty((*own.shape, len(margins)), np.int64)

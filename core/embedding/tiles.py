@@ -14,8 +14,8 @@ from ..model.network import Network
 from ..progress import SILENT, Progress
 from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from ..regions.points import Points
+from ..threads import in_parallel
 from .counts import ONE, Counts
-from .threads import in_parallel
 
 TILE = 36
 CELL = (1, 1)

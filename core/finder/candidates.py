@@ -10,7 +10,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ..explain.places import Tally
 from ..progress import Progress
-from ..regions.spikes import without_spikes
+from ..regions.rings import without_spikes
 from .layers import PreparedLayers
 from .vocabulary import Vocabulary
 

@@ -83,7 +83,7 @@ class Comparison:
 
     @property
     def alternatives(self) -> list[Comparison]:
-        """Itself, and with `like_any` one for each liked example. A place counts by the nearest."""
+        """This comparison, and with `like_any` one for each liked example. The nearest counts."""
         return [self, *self._others]
 
     def gap(self, search: Search) -> int:

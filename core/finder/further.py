@@ -82,7 +82,7 @@ class FurtherComparison:
         ]
 
     def reasons(self, shape: BaseGeometry, shares: Floats) -> tuple[LayerReason, ...]:
-        """Those for a match, given the shares of all its parts, of which these are the last."""
+        """What each layer says of a match. The layers' `shares` are the last of all its parts'."""
         rows = zip(self.layers, self._held, self.parts, shares[-len(self.layers) :].tolist())
         return tuple(
             LayerReason.of(layer, query, _holding(part.grid, shape), share)
@@ -143,7 +143,7 @@ def layer_parts(
 
 
 def _counterparts(layers: PreparedLayers, others: Sequence[FurtherLayer]) -> list[FurtherLayer]:
-    """Those of the layers that have a weight. Without `others`, each is its own."""
+    """A part for each layer that has a weight, read from `others` if they are given."""
     own = layers.similarity.layers
     if others and len(others) != len(own):
         raise InputError(

@@ -20,7 +20,7 @@ from ..progress import SILENT, Progress
 from ..regions.located import LocatedPoints, hulls_of, length_of
 from ..regions.metric import Coordinates, MetricFrame, middles, padded
 from ..regions.points import Bounds
-from ..regions.spikes import polygons
+from ..regions.rings import polygons
 from ..regions.zones import (
     Frame,
     WorldFrame,

@@ -80,14 +80,14 @@ class PreparedLayers:
         return self._summary is None or bool(self._summary.crowding)
 
     def asked(self, query: Query) -> PreparedLayers:
-        """The same layer, with the one that a query is read from."""
+        """The searched layer together with the one that a query is read from."""
         if query.reference is None and self.reference is self.points:
             return self
         return PreparedLayers(self.points, self.similarity, self._summary, query)
 
     @cached_property
     def labels(self) -> LabelCounts:
-        """Those of the searched layer, as the user has them."""
+        """The searched layer's labels and their counts, as the user has them."""
         return self._summary.labels if self._summary else _label_counts(self.points)
 
     @property
@@ -207,7 +207,7 @@ class PreparedLayers:
         return self.reader(points, cell_size)(shape)
 
     def reader(self, points: Points, cell_size: float) -> Callable[[BaseGeometry], Points]:
-        """The same, for many polygons."""
+        """A function that does what `inside` does, and is quicker for many polygons."""
         if points is self.points and not self._blend:
             counts = self.feature_map(points, cell_size).counts
         else:

@@ -19,7 +19,7 @@ from ..measures.catalogue import DEFAULT_MEASURE, Measure, measure_of
 from ..measures.measure import SimilarityMeasure
 from ..model.network import Network
 from ..regions.points import Points
-from ..regions.spikes import without_spikes
+from ..regions.rings import without_spikes
 
 DEFAULT_QUEUE_SIZE = 1000
 

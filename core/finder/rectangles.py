@@ -17,11 +17,10 @@ from ..regions.grid import Ints
 from ..regions.rings import grown
 from ..search.ranking import Ranking
 from ..search.rules import Rules
-from ..search.scan import Scan
+from ..search.scan import Scan, Windows
 from ..search.sfrs import sfrs
 from ..search.spaces import Sizes
 from ..search.sweep import sweep
-from ..search.windows import Windows
 from .answers import answer, scale_of
 from .comparison import Comparison
 from .options import Method, Search, Where

@@ -33,7 +33,7 @@ from ..regions.metric import (
     near,
     unwrapped,
 )
-from ..regions.spikes import polygons, without_spikes
+from ..regions.rings import polygons, without_spikes
 from ..regions.zones import Frame
 
 # A straight edge bends from one CRS to another: by about a metre over this length.

@@ -8,12 +8,12 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.cells import RegionCells
+from ..embedding.estimates import BlockRectangles
 from ..embedding.features import FeatureMap
 from ..embedding.further_grid import LayerGrid
 from ..embedding.part import Emphasis, Frames, Part, Term
 from ..embedding.tables import Integral, Vectors
 from ..embedding.vectors import RegionVectors
-from ..embedding.windows import BlockRectangles
 from ..progress import Progress
 from ..regions.grid import Box
 
@@ -26,7 +26,7 @@ INDEXED_UNIT = 1 / 16
 
 @dataclass(frozen=True, eq=False)
 class FurtherPart(Part):
-    """Its `share` is its weight beside the points, whose parts together weigh 1.
+    """A further layer. `share` is its weight beside the points, whose parts together weigh 1.
 
     A region's sums are the layer's channels, the doubt that stands for ground without data, and
     last what typical ground of its area would hold in all. `key` is their name among the sums.
@@ -53,7 +53,7 @@ class FurtherPart(Part):
 
 
 class FurtherTerm(Term):
-    """Not eased: with so few channels, an almost exact match is mostly chance."""
+    """A further layer's term. It is not eased: with so few channels, a near match is chance."""
 
     def __init__(self, part: FurtherPart, queries: RegionVectors) -> None:
         super().__init__(part)

@@ -9,21 +9,21 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..arrays import NDArray
+from ..embedding.blocks import IndexedPart
 from ..embedding.cells import RegionCells
 from ..embedding.counts import ONE
 from ..embedding.distance import batch_gaps, eased
+from ..embedding.estimates import BlockRectangles
 from ..embedding.features import FeatureMap
-from ..embedding.indexed import IndexedPart
 from ..embedding.part import Emphasis, Frames, Term
 from ..embedding.profile import LayerProfile
 from ..embedding.tables import Doubling, Integral, Vectors, peaks
 from ..embedding.tiles import Patch
 from ..embedding.vectors import NETWORK, RegionVectors
-from ..embedding.windows import BlockRectangles
 from ..model.network import Network
 from ..progress import Progress
 from ..regions.grid import Box
-from ..regions.runs import reduced
+from ..regions.shapes import reduced
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from ..arrays import NDArray
+from ..embedding.blocks import IndexedPart
 from ..embedding.cells import RegionCells
 from ..embedding.counts import ONE
 from ..embedding.distance import batch_gaps
+from ..embedding.estimates import BlockRectangles
 from ..embedding.features import FeatureMap
-from ..embedding.indexed import IndexedPart
 from ..embedding.part import Emphasis, Frames, Part, Term
 from ..embedding.profile import SLOTS, LayerProfile
 from ..embedding.tables import Integral, Vectors
 from ..embedding.tiles import Patch
 from ..embedding.vectors import CATEGORIES, RegionVectors
-from ..embedding.windows import BlockRectangles
 from ..progress import Progress
 from ..regions.grid import Box, Ints
 

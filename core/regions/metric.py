@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..language import tr
 from ..progress import SILENT, Progress
 from .points import Bounds
-from .spikes import polygons, valid
+from .rings import polygons, valid
 
 Coordinates = NDArray[np.float64]
 
@@ -173,7 +173,7 @@ def stretch(offset: float) -> float:
 
 
 def near(lon: Any, middle: Any) -> NDArray[np.float64]:
-    """The same longitudes, within 180 degrees of `middle`."""
+    """Longitudes, turned to lie within 180 degrees of `middle`."""
     return np.asarray(lon - 360 * np.round((lon - middle) / 360))
 
 

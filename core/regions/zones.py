@@ -22,7 +22,7 @@ from ..progress import SILENT, Progress
 from .grid import Ints
 from .metric import Coordinates, MetricFrame, bounds_of, mapped, middles, near
 from .points import Points
-from .spikes import polygons
+from .rings import polygons
 
 # Degrees of longitude. On the equator, lengths at a zone's edge are 0.4% too long.
 WIDTH = 10

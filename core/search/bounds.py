@@ -69,7 +69,7 @@ class Scorer:
 
     @property
     def expense(self) -> float:
-        """Its channels for each unit of its share."""
+        """The term's channels for each unit of its share."""
         return float(self.queries.shape[1] / abs(self._share))
 
     def score(self, vectors: Vectors) -> Scores:
@@ -84,7 +84,7 @@ class Scorer:
         return self._nearest(squared if self.term.monotone else list(map(self._eased, squared)))
 
     def bound_by_sums(self, inner: NDArray[Any], outer: NDArray[Any]) -> Scores:
-        """The same from the tables' sums, which it overwrites. Only the nearest are curved."""
+        """A `bound` from the tables' sums, which it overwrites. Only the nearest are curved."""
         if self._aim is None:
             return self.bound(self.term.curve(inner), self.term.curve(outer))
         if inner.dtype not in self._aims:
@@ -95,7 +95,7 @@ class Scorer:
         return self._nearest([self._eased(_squared_norms(gaps))])
 
     def bound_by_totals(self, least: NDArray[Any], most: NDArray[Any]) -> Scores:
-        """The same, knowing only that the sum-pooled channels add up to `least` to `most`."""
+        """A `bound` that knows only that the sum-pooled channels add up to `least` to `most`."""
         if not self.term.rooted:
             outer = self.term.curve(np.repeat(most.reshape(-1, 1), self.queries.shape[1], axis=1))
             return self.bound(np.zeros_like(outer), outer).reshape(most.shape)

@@ -14,10 +14,10 @@ from ..arrays import NDArray
 from ..progress import Progress
 from ..regions.grid import Ints
 from .bounds import total
-from .group import Group
 from .ranking import Proviso, Ranking, Scores
 from .rules import Rules, RuleTables
 from .scan import Scan
+from .scoring import Group
 from .spaces import SLOT, hulls, is_single, middles, split, union
 
 # Spaces split at a time. Batches are taken depth first, which bounds the open spaces.

@@ -22,7 +22,7 @@ from ..regions.grid import Box, CellIndex, Ints, cell_keys, distinct
 from .bounds import Scorer, total
 from .ranking import Scores
 from .rules import Rules, RuleTables
-from .scan import nearest_span, rough_sums
+from .scoring import nearest_span, rough_sums
 from .spaces import Sizes, singletons
 
 # Sides of a block in cells. Each divides a tile.
@@ -64,10 +64,10 @@ class Lattice:
         self._kept: dict[str, NDArray[np.float32]] = {}
 
     def scores(self, target: Target, least_similar: bool, progress: Progress) -> Scores:
-        """Each rectangle's rough score, as in `Scorer`, without the slight terms."""
+        """Each rectangle's rough score, as in `Scorer`, without the minor terms."""
         scores = []
         for term in target.terms:
-            if term.slight or not term.cost.share:
+            if term.minor or not term.cost.share:
                 continue
             sums = self._kept.get(term.part.source)
             if sums is None and isinstance(term, MiddleTerm) and term.query_free:

@@ -1,20 +1,26 @@
-"""Distinct places: result i is the best rectangle that overlaps no better result too much."""
+"""Distinct places: result i is the best rectangle that keeps clear of all better results."""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import NDArray
+from ..attributes.vectors import spans
 from ..progress import SILENT, Progress
-from ..regions.grid import Ints
-from .meeting import FirstMet, meeting
+from ..regions.grid import Ints, cell_keys
+from .scan import Windows
 from .spaces import Sizes, grown, innermost, largest_area
-from .windows import Windows
 
 Scores = NDArray[np.float32]
+
+# Up to this many rectangles, trying every pair is quicker than looking them up.
+_FEW = 64
+_WORD, _TABULATED = 62, 2**13
+# With these signs, all four edges must be less than the opposite edge of what they meet.
+_SIGNS = np.array([[1], [1], [-1], [-1]], np.int64)
 
 
 class ScoredRectangle(NamedTuple):
@@ -55,7 +61,7 @@ class Ranking:
         self.results: list[ScoredRectangle] = []
         self._rectangles = np.empty((5, 0), dtype=np.int64)
         self._scores = np.empty(0, dtype=np.float32)
-        self._first_met: FirstMet | None = None
+        self._first_overlap: FirstOverlap | None = None
 
     @property
     def last(self) -> ScoredRectangle:
@@ -83,7 +89,7 @@ class Ranking:
         tail = list(map(ScoredRectangle, scores[chosen].tolist(), *edges))
         if tail == self.results[kept:]:
             return
-        self.results, self._first_met = self.results[:kept] + tail, None
+        self.results, self._first_overlap = self.results[:kept] + tail, None
         self._rectangles = np.hstack([self._rectangles[:, :kept], rectangles[:, chosen]])
         self._scores = np.concatenate([self._scores[:kept], scores[chosen]])
 
@@ -108,10 +114,10 @@ class Ranking:
         return chosen
 
     def _apart(self, rectangles: Ints, standing: Ints, room: int) -> list[int]:
-        """The same for a few results that may not overlap at all."""
+        """A quicker `_choose`, for a few results that may not overlap at all."""
         chosen: list[int] = []
         free = np.ones(rectangles.shape[1], dtype=bool)
-        free[meeting(grown(standing[:4], self.gap), rectangles[:4])[1]] = False
+        free[overlapping_pairs(grown(standing[:4], self.gap), rectangles[:4])[1]] = False
         west, south, east, north = rectangles[:4]
         while len(chosen) < room and free[(at := int(free.argmax()))]:
             chosen.append(at)
@@ -151,12 +157,12 @@ class Ranking:
         """The pairs of a result and a rectangle that reach far enough into each other to clash."""
         depth = np.minimum(self.max_overlap * least - 1e-9, least - 1).clip(0).astype(np.int64)
         depth -= self.gap
-        return meeting(results[:4] + np.concatenate([depth, -depth])[:, None], inner[:4])
+        return overlapping_pairs(results[:4] + np.concatenate([depth, -depth])[:, None], inner[:4])
 
     def holds(self, spaces: Ints) -> NDArray[np.bool_]:
         """Whether each space is just one of the results."""
         held, edges = np.zeros(spaces.shape[1], dtype=bool), self._rectangles[:4]
-        result, space = meeting(edges, spaces[:4])
+        result, space = overlapping_pairs(edges, spaces[:4])
         same = (np.tile(edges[:, result], (2, 1)) == spaces[:8, space]).all(axis=0)
         held[space[same]] = True
         return held
@@ -164,8 +170,12 @@ class Ranking:
     def caps(self, spaces: Ints, sizes: Sizes) -> Scores:
         """The score to beat or tie with in each space: the limit, or a blocking result's."""
         if not self.max_overlap:
-            self._first_met = self._first_met or FirstMet(grown(self._rectangles[:4], self.gap))
-            return np.append(self._scores, self.limit).take(self._first_met.of(innermost(spaces)))
+            self._first_overlap = self._first_overlap or FirstOverlap(
+                grown(self._rectangles[:4], self.gap)
+            )
+            return np.append(self._scores, self.limit).take(
+                self._first_overlap.of(innermost(spaces))
+            )
         caps, least = np.full(spaces.shape[1], self.limit), sizes.columns()[0]
         step = _PAIRS // max(len(self.results), 1)
         for start in range(0, len(caps) if self.results else 0, step):
@@ -204,3 +214,72 @@ class Proviso(NamedTuple):
         low = windows.corners[:, self.windows]
         meets = (edges[:, :2] < low + np.array(windows.shape)[:, None]) & (edges[:, 2:] > low)
         return self.windows[meets.all(axis=1).any(axis=0)]
+
+
+def overlapping_pairs(ones: Ints, others: Ints) -> tuple[Ints, Ints]:
+    """The pairs of indices for which each rectangle starts before the other ends, on both axes."""
+    if min(ones.shape[1], others.shape[1]) <= _FEW:
+        met = _meet(ones[:, :, None].astype(np.int32), others.astype(np.int32))
+        one, other = np.divmod(np.flatnonzero(met), max(others.shape[1], 1))
+        return one, other
+    one, other = _nearby(ones, others)
+    met = _meet(ones.take(one, axis=1), others.take(other, axis=1))
+    return one[met], other[met]
+
+
+def _meet(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.bool_]:
+    return (b[0] < a[2]) & (b[2] > a[0]) & (b[1] < a[3]) & (b[3] > a[1])
+
+
+def _nearby(ones: Ints, others: Ints) -> tuple[Ints, Ints]:
+    """The pairs that may meet, found by sorting `ones` into strips."""
+    width, height = (ones[2:] - ones[:2]).max(axis=1).tolist()
+    pitch = max(width, (others[2] - others[0]).max(), 1)
+    keys = cell_keys(ones[0] // pitch, ones[1])
+    order = keys.argsort()
+    strips = (others[0] - width + 1) // pitch + np.arange(3)[:, None]
+    starts = keys[order].searchsorted(cell_keys(strips, others[1] - height + 1))
+    ends = np.maximum(keys[order].searchsorted(cell_keys(strips, others[3])), starts)
+    other = np.repeat(np.tile(np.arange(others.shape[1]), 3), (ends - starts).ravel())
+    return order[spans(starts.ravel(), ends.ravel())], other
+
+
+class FirstOverlap:
+    """Finds the first of some fixed rectangles that each of many others meets.
+
+    For each edge, a table gives the set of the rectangles that lie beyond it, as bits.
+    """
+
+    def __init__(self, rectangles: Ints) -> None:
+        self._count = count = rectangles.shape[1]
+        bits = np.zeros((-(-count // _WORD), count), np.int64)
+        numbers = np.arange(count, dtype=np.int64)
+        bits[numbers // _WORD, numbers] = 1 << numbers % _WORD
+        edges = rectangles * _SIGNS
+        orders = edges.argsort(axis=1)
+        self._edges = np.take_along_axis(edges, orders, axis=1)
+        self._sets = np.zeros((len(bits), 4, count + 1), np.int64)
+        np.cumsum(bits[:, orders], axis=2, out=self._sets[:, :, 1:])
+        # Where the edges lie close together, a table is far quicker than bisection.
+        self._places = None
+        if count and (self._edges[:, -1] - self._edges[:, 0]).max() < _TABULATED:
+            gaps = np.ones((4, count + 1), np.int64)
+            gaps[:, 1:-1] = self._edges[:, 1:] - self._edges[:, :-1]
+            self._places = list(map(np.arange(count + 1, dtype=np.int64).repeat, gaps))
+
+    def of(self, others: Ints) -> Ints:
+        """The index of the first that each of `others` overlaps, or else their number."""
+        opposite = np.concatenate([others[2:4], -others[:2]])
+        if self._places is None:
+            places = [edges.searchsorted(own) for edges, own in zip(self._edges, opposite)]
+        else:
+            opposite -= self._edges[:, :1]
+            places = [table.take(own, mode="clip") for table, own in zip(self._places, opposite)]
+        first = np.full(others.shape[1], self._count, np.int64)
+        for word in reversed(range(len(self._sets))):
+            west, south, east, north = map(np.take, self._sets[word], places)
+            met = west & south & east & north
+            (found,) = met.nonzero()
+            lowest = met[found] & -met[found]
+            first[found] = np.frexp(lowest)[1] + (word * _WORD - 1)
+        return first

@@ -1,29 +1,94 @@
-"""One pass over a layer, for one range of sizes: its windows, its query and its tables."""
+"""One pass over a layer, for one range of sizes: its query's terms, and its windows.
+
+The inhabited land is cut into windows. A window owns the rectangles whose south-west corner lies in
+its first `anchors` cells, and is wide enough to hold them whole. So each rectangle has one window,
+and windows are independent.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import NDArray
 from ..embedding.features import FeatureMap
 from ..embedding.middle import MiddleTerm
-from ..embedding.part import Frames
-from ..embedding.tables import Integral, Vectors, running_maxima
 from ..embedding.target import Target
-from ..progress import Progress
-from ..regions.grid import Box, Ints
+from ..regions.grid import CellIndex, Ints, cell_keys, distinct, unrepeated
 from .bounds import Scorer
-from .ranking import Scores
-from .spaces import grown
-from .windows import Windows, pair
+from .spaces import Sizes
 
-CELL = np.ones((2, 1), dtype=np.int64)
-# Rows scored at a time, so that the working arrays stay in the processor's cache.
-_CHUNK = 1024
+# Sides of a block of anchors. Each divides a tile, so that tiles can be pooled by blocks.
+_BLOCKS = np.array([1, 2, 3, 4, 6, 9, 12, 18, 36])
+# So many blocks each way make one of the first, coarse look at all windows.
+_COARSE = 3
+_EITHER = (0, 0), (0, 1), (1, 0), (1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Windows with south-west `corners` (2, n), for rectangles of some `sizes`."""
+
+    corners: Ints
+    anchors: Ints
+    sizes: Sizes
+
+    @classmethod
+    def over(cls, index: CellIndex, cells: Ints, sizes: Sizes) -> Windows:
+        """The windows of every rectangle that holds one of some cells."""
+        greatest = sizes.columns()[1]
+        coarse = _COARSE * _block(sizes)
+        anchors = -(-np.clip(3 * greatest, 32, np.maximum(greatest, 64)) // coarse) * coarse
+        # A cell lies in one or two windows each way. The sum of their numbers tells both.
+        axes = zip((index.cols, index.rows), anchors[:, 0].tolist(), sizes.greatest)
+        sums = [
+            (own := places.take(cells)) // step + (own - (side - 1)) // step
+            for places, step, side in axes
+        ]
+        pairs = CellIndex(distinct(unrepeated(cell_keys(*sums))))
+        keys = [cell_keys((pairs.cols + a) // 2, (pairs.rows + b) // 2) for a, b in _EITHER]
+        held = CellIndex(distinct(np.concatenate(keys)))
+        return cls(np.stack([held.cols, held.rows]) * anchors, anchors, sizes)
+
+    @classmethod
+    def at(cls, corners: Ints, side: int, sizes: Sizes) -> Windows:
+        """Windows at given places, with at least `side` anchors each way. They may overlap."""
+        return cls(corners, _whole_blocks(np.full((2, 1), side), sizes), sizes)
+
+    def __len__(self) -> int:
+        return int(self.corners.shape[1])
+
+    @cached_property
+    def block(self) -> Ints:
+        """The anchors (2, 1) that one first search space spans."""
+        return _block(self.sizes)
+
+    @property
+    def coarse(self) -> Ints:
+        """Some blocks together, if those divide a window's anchors."""
+        return self.block if (self.anchors % (_COARSE * self.block)).any() else _COARSE * self.block
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """A window's width and height in cells."""
+        return pair(self.anchors + _whole_blocks(self.sizes.columns()[1] - 1, self.sizes))
+
+
+def pair(column: Ints) -> tuple[int, int]:
+    """A (2, 1) array as plain numbers."""
+    return int(column[0, 0]), int(column[1, 0])
+
+
+def _block(sizes: Sizes) -> Ints:
+    side = np.maximum(sizes.columns()[0], 0.8 * sizes.usual)
+    block: Ints = _BLOCKS[np.abs(_BLOCKS - side / 3).argmin(axis=1)][:, None]
+    return block
+
+
+def _whole_blocks(cells: Ints, sizes: Sizes) -> Ints:
+    block = _block(sizes)
+    return -(-cells // block) * block
 
 
 class Scan:
@@ -46,7 +111,7 @@ class Scan:
         others = (each for each in scorers if each not in self.middle)
         self.scorers = sorted(others, key=lambda scorer: scorer.expense)
         # A term of the least similar is negative, so none can be left out of a bound.
-        self.main = [each for each in self.scorers if least_similar or not each.term.slight]
+        self.main = [each for each in self.scorers if least_similar or not each.term.minor]
         self.main = self.main or self.scorers
         # A doubling table has about six levels, and that of the middles nine.
         widths = [
@@ -55,145 +120,3 @@ class Scan:
             if not isinstance(term, MiddleTerm)
         ]
         self.bytes_per_cell = 4 * (sum(widths) + 9 * bool(self.middle))
-
-
-def padded(
-    scorer: Scorer, corners: Ints, shape: tuple[int, int], block: Ints, needed: Sequence[Box] = ()
-) -> Frames:
-    """Equal boxes of cells, grown by whole blocks to hold a term's margins."""
-    blocks = -(-max(map(abs, scorer.term.part.margins)) // block)
-    shape = pair(np.array(shape)[:, None] + 2 * blocks * block)
-    needed = [box.grown(int(blocks.max())) for box in needed] if blocks.any() else needed
-    return Frames(corners - blocks * block, shape, block, needed)
-
-
-class TermTables:
-    """One term's tables over some boxes, by cells or by blocks, and the scores read from them."""
-
-    def __init__(self, scan: Scan, scorer: Scorer, frames: Frames, progress: Progress) -> None:
-        self._scorer, self._margins = scorer, scorer.term.part.margins
-        self._curve, self._least = scorer.term.curve, scan.sizes.columns()[0]
-        self._block, self._usual = None if frames.block is CELL else frames.block, scan.sizes.usual
-        self._sums, self._maxima = scorer.term.tables(scan.features, frames, progress)
-
-    def scores(self, rectangles: Ints, slots: Ints) -> Scores:
-        """The term for rectangles (4, n)."""
-        return np.concatenate([*map(self._scorer.score, self._vectors(rectangles, slots, False))])
-
-    def bounds(self, inner: Ints, outer: Ints, slots: Ints) -> Scores:
-        """Its bound for the rectangles whose edges lie between `inner` and `outer`, both (4, n)."""
-        read, bound = (
-            (self._vectors, self._scorer.bound)
-            if self._maxima
-            else (self._read, self._scorer.bound_by_sums)
-        )
-        return np.concatenate([*map(bound, read(inner, slots, True), read(outer, slots, False))])
-
-    def estimates(self, anchors: Ints, slots: Ints) -> Scores:
-        """Roughly the term for rectangles of the usual size at blocks' corners (2, n)."""
-        block = CELL if self._block is None else self._block
-        sums = rough_sums(self._sums, self._margins, block, anchors // block, self._usual, slots)
-        chunks = (sums[at : at + _CHUNK] for at in range(0, len(sums), _CHUNK))
-        return np.concatenate([self._scorer.score(self._curve(each)) for each in chunks])
-
-    def bounds_by_step(self, inner: Ints, outer: Ints, steps: tuple[int, int]) -> Scores:
-        """The bounds (*steps, boxes) of one such space (4, 1), moved block by block in each box.
-
-        Its edges count from the south-west corner of a box.
-        """
-
-        def slid(edges: Ints, inward: bool) -> list[np.ndarray]:
-            rings = (grown(edges, margin, self._block, inward) for margin in self._margins)
-            return [self._sums.slide(pair(ring[:2]), pair(ring[2:]), steps) for ring in rings]
-
-        low, high = (_joined(slid(*each)) for each in ((inner, True), (outer, False)))
-        starts = range(0, len(low), _CHUNK)
-        bounds = [
-            self._scorer.bound_by_sums(low[at : at + _CHUNK], high[at : at + _CHUNK])
-            for at in starts
-        ]
-        return np.concatenate(bounds).reshape(*steps, -1)
-
-    def slide(self, width: int, heights: Sequence[int], anchors: tuple[int, int]) -> Scores:
-        """The term (heights, *anchors) for all rectangles of some sizes in a lone box."""
-        (across, up), pad = anchors, max(map(abs, self._margins))
-        table, step = self._sums.array[:, :, 0], max(_CHUNK // up, 1)
-
-        def between(sums: np.ndarray, length: int, margin: int, count: int) -> np.ndarray:
-            start = pad - margin
-            end = max(pad + length + margin, start)
-            return np.asarray(sums[end : end + count] - sums[start : start + count])
-
-        strips = [between(table, width, margin, across).swapaxes(0, 1) for margin in self._margins]
-        maxima = self._maxima
-        wide = running_maxima(maxima.cells[:, :, 0], width, 0)[:across] if maxima else None
-        scores = np.empty((len(heights), across, up), dtype=np.float32)
-        for start in range(0, across, step):
-            lines = slice(start, start + step)
-            for plane, height in zip(scores, heights):
-                rings = zip(strips, self._margins)
-                sums = [
-                    between(strip[:, lines], height, m, up).swapaxes(0, 1) for strip, m in rings
-                ]
-                vectors = self._curve(_joined(sums))
-                if wide is not None:
-                    highest = running_maxima(wide[lines], height, 1)[:, :up]
-                    vectors = np.hstack([highest.reshape(len(vectors), -1), vectors])
-                plane[lines] = self._scorer.score(vectors).reshape(-1, up)
-        return scores
-
-    def _vectors(self, rectangles: Ints, slots: Ints, inward: bool) -> Iterator[Vectors]:
-        for number, sums in enumerate(self._read(rectangles, slots, inward)):
-            vectors = self._curve(sums)
-            if self._maxima:
-                rows = slice(number * _CHUNK, (number + 1) * _CHUNK)
-                own = grown(rectangles[:, rows], self._margins[0])
-                vectors = np.hstack([self._maxima.maxima(own, slots[rows], self._least), vectors])
-            yield vectors
-
-    def _read(self, rectangles: Ints, slots: Ints, inward: bool) -> Iterator[NDArray[Any]]:
-        """The sums of all rings side by side, a chunk at a time."""
-        table, margins = self._sums, self._margins
-        if self._block is None and min(margins) >= 0 and (rectangles[2:] >= rectangles[:2]).all():
-            plain = margins == (0,)
-            corners = (
-                table.corners(rectangles, slots)
-                if plain
-                else table.rings(rectangles, slots, margins)
-            )
-        else:
-            grew = (grown(rectangles, margin, self._block, inward) for margin in margins)
-            corners = np.stack([table.corners(ring, slots) for ring in grew], axis=2)
-        for start in range(0, len(slots), _CHUNK):
-            sums = table.read(corners[:, start : start + _CHUNK])
-            yield sums.reshape(len(sums), -1)
-
-
-def rough_sums(
-    table: Integral, margins: Sequence[int], block: Ints, anchors: Ints, sides: Ints, slots: Ints
-) -> Vectors:
-    """What the rings of rectangles of `sides` (2, 1) cells hold, from the nearest whole blocks.
-
-    The table and the `anchors` (2, n) count in blocks.
-    """
-    span, rings = nearest_span(sides, block), []
-    for margin in margins:
-        more = np.rint(margin / block).astype(np.int64)
-        blocks = np.maximum(span + 2 * more, 0)
-        sums = table.read(
-            table.corners(np.vstack([anchors - more, anchors - more + blocks]), slots)
-        )
-        scale = np.maximum(sides + 2 * margin, 0).prod() / max((blocks * block).prod(), 1)
-        rings.append(sums.astype(np.float32) * np.float32(scale))
-    return _joined(rings)
-
-
-def nearest_span(sides: Ints, block: Ints | int) -> Ints:
-    """The whole blocks (2, 1) that stand for some sides."""
-    span: Ints = np.maximum(np.rint(sides / block), 1).astype(np.int64)
-    return span
-
-
-def _joined(rings: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    sums = rings[0] if len(rings) == 1 else np.concatenate(rings, axis=-1)
-    return sums.reshape(math.prod(sums.shape[:-1]), sums.shape[-1])

@@ -15,11 +15,10 @@ from ..embedding.tables import Integral
 from ..progress import SILENT, Progress
 from ..regions.grid import Ints
 from .bounds import Scorer, total
-from .middles import MiddleTables
 from .ranking import Scores
-from .scan import CELL, Scan, TermTables, padded
+from .scan import Scan, pair
+from .scoring import CELL, MiddleTables, TermTables, padded
 from .spaces import SLOT, anchored, grown, hulls, innermost, union
-from .windows import pair
 
 # Windows that get their first look together.
 _AT_ONCE = 512

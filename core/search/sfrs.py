@@ -19,9 +19,8 @@ from .bounds import total
 from .branch import Branching
 from .ranking import Proviso, Ranking, ScoredRectangle, Scores
 from .rules import Rules, RuleTables
-from .scan import Scan
+from .scan import Scan, pair
 from .spaces import SLOT, anchored, hulls, union
-from .windows import pair
 
 # The tables of the windows searched together. Fewer at a time would mean more, smaller batches.
 _GROUP_BYTES = 48 * 2**20

@@ -14,10 +14,9 @@ from ..embedding.target import Target
 from ..language import tr
 from ..progress import Progress
 from ..regions.grid import Box, CellIndex
-from .group import Group
-from .scan import Scan
+from .scan import Scan, Windows
+from .scoring import Group
 from .spaces import Sizes
-from .windows import Windows
 
 _BLOCK = 64
 # Further layers tell of land without points too, in a frame of up to this many cells.

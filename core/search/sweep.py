@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..progress import Progress
-from .group import Group
 from .ranking import Proviso, Ranking, ScoredRectangle
 from .rules import Rules, RuleTables
 from .scan import Scan
+from .scoring import Group
 from .spaces import singletons
 
 

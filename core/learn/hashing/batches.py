@@ -11,13 +11,13 @@ import numpy as np
 from ...atlas.hashing import hash_inputs, popularity
 from ...atlas.sizes import cell_sizes
 from ...embedding.blocks import WindowSums, summarise
+from ...embedding.estimates import chunks
 from ...embedding.features import FeatureMap
 from ...embedding.middle import MiddlePart
 from ...embedding.part import Parts
 from ...embedding.profile import SLOTS, LayerProfile
 from ...embedding.tables import Vectors
 from ...embedding.vectors import CATEGORIES
-from ...embedding.windows import chunks
 from ...measures.catalogue import measure_of
 from ...model.network import Network
 from ...progress import SILENT, Progress

@@ -10,12 +10,12 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...embedding.counts import ONE
+from ...embedding.estimates import BlockRectangles
 from ...embedding.features import FeatureMap
 from ...embedding.middle import MiddlePart, MiddleTerm, soft_sums, window_area
 from ...embedding.part import Emphasis, Frames, Term
 from ...embedding.tables import ROOT_ONE, Integral, Vectors, running_maxima
 from ...embedding.vectors import CATEGORIES, RegionVectors
-from ...embedding.windows import BlockRectangles
 from ...progress import Progress
 from ...regions.grid import Ints
 

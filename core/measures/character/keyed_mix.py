@@ -1,24 +1,44 @@
-"""Keyed mix: root counts, with more weight on what is unusually common in the query."""
+"""The parts that compare categories, with more weight on those that are unusual in the query.
+
+The keyed mix compares their counts, and the middle mix their shares round the middle. The shortfall
+asks a look-alike to have the few things that set the query apart.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from ...arrays import NDArray
+from ...embedding.counts import ONE
 from ...embedding.distance import batch_gaps
-from ...embedding.part import Emphasis, Part, Term
+from ...embedding.estimates import BlockRectangles
+from ...embedding.features import FeatureMap
+from ...embedding.middle import SOFT_WINDOW, MiddlePart, MiddleTerm, soft_sums, window_area
+from ...embedding.part import Emphasis, Frames, Part, Term
 from ...embedding.profile import LayerProfile
-from ...embedding.tables import Vectors
-from ...embedding.vectors import RegionVectors
-from ...model.mixing import Mixing
+from ...embedding.tables import ROOT_ONE, Integral, Repeated, Vectors, roots
+from ...embedding.vectors import CATEGORIES, MIDDLE_CATEGORIES, RegionVectors
+from ...model.mixing import Demands, Mixing
+from ...progress import Progress
+from ...regions.grid import Ints
 from ..mix import MAX_CHANNELS, Mix, MixTerm
+
+# The search reads each channel at every middle. The categories that weigh least share some.
+_CHANNELS = 23
+# About how often the soft window counts a point in it.
+_COUNTED = 2.0
+# Shares are taken of one point more than there is, so that a nearly empty window is near to none.
+_PRIOR = _COUNTED
 
 
 @dataclass(frozen=True, eq=False)
 class KeyedMix(Mix):
-    """A campus then asks for campuses, and cafés, which are everywhere, count less.
+    """Root counts, keyed so that a campus asks for campuses, and common cafés count less.
 
     A category that only one of two layers has tells nothing about any place, and is left out.
     """
@@ -59,3 +79,158 @@ def batch_shares(roots: Any) -> Any:
     """Each category's share of a batch of regions, which stands in for its share of their layer."""
     totals = np.square(roots).sum(axis=0)
     return totals / totals.sum()
+
+
+@dataclass(frozen=True, eq=False)
+class Shortfall(Mix):
+    """A place pays for having far less of what sets the query apart, and not for having more.
+
+    `share` is that of demands whose strengths add up to 1.
+    """
+
+    mixing: Mixing
+
+    name = "shortfall"
+
+    def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
+        groups, counts, usual = emphasis.against_usual(queries)
+        weights = np.array([emphasis.weights.get(group, 1.0) for group in groups])
+        demands = self.mixing.demands(counts, usual, weights)
+        return ShortfallTerm(
+            self, queries, emphasis, [groups[at] for at in demands.categories], demands
+        )
+
+    def batch(self, queries: Any, others: Any) -> Any:
+        usual, terms = batch_shares(others), []
+        for query in queries:
+            demands = self.mixing.demands(query**2, usual)
+            terms.append(_unmet(others[:, demands.categories], *demands[1:]).sum(axis=1))
+        return self.share * np.array(terms)
+
+
+class ShortfallTerm(MixTerm):
+    """A channel's value rises to 0 as its demand is met, and the query's is 0."""
+
+    rooted, particular = False, True
+
+    def __init__(
+        self,
+        part: Part,
+        queries: RegionVectors,
+        emphasis: Emphasis,
+        groups: list[str],
+        demands: Demands,
+    ) -> None:
+        super().__init__(part, queries, emphasis, dict.fromkeys(groups, 1.0), lambda _: 0.0)
+        # Channel 0 holds nothing, and has no strength.
+        self.demands = np.repeat(np.array([[0], [1], [0]], np.float32), len(groups) + 1, axis=1)
+        self.demands[:, [self._channels[group] for group in groups]] = demands[1:]
+        self._repeated = Repeated(self.demands)
+        self.queries = np.zeros_like(self._roots)
+
+    @property
+    def norm(self) -> float:
+        return float(np.square(self._values(self.queries), dtype=np.float64).sum())
+
+    @property
+    def weight(self) -> float:
+        return self.part.share * self.norm
+
+    def project(self, vectors: RegionVectors) -> Vectors:
+        return self._values(self.root_counts(vectors))
+
+    def curve(self, sums: NDArray[Any]) -> Vectors:
+        demands = self._repeated.rows(len(sums))
+        return -np.sqrt(_unmet(roots(sums) / ROOT_ONE, *demands)) * ROOT_ONE
+
+    def estimate(self, rectangles: BlockRectangles) -> Vectors:
+        values, used, _, _ = self.by_channel(rectangles)
+        squares: Vectors = _unmet(np.sqrt(rectangles.sums(values)), *self.demands[:, used]).sum(2)
+        return squares
+
+    def _values(self, root_counts: Vectors) -> Vectors:
+        return -np.sqrt(_unmet(root_counts, *self.demands))
+
+
+def _unmet(root_counts: Any, enough: Any, width: Any, strength: Any) -> Vectors:
+    penalties: Vectors = ((enough - root_counts) / width).clip(0, 1) * strength
+    return penalties
+
+
+@dataclass(frozen=True, eq=False)
+class MiddleMix(MiddlePart):
+    """A place with twice the shops, or one that is mapped half as well, has the same shares."""
+
+    mixing: Mixing
+
+    name, source = "middle", MIDDLE_CATEGORIES
+
+    def at(
+        self, features: FeatureMap, corners: Ints, shape: tuple[int, int], progress: Progress
+    ) -> NDArray[np.float64]:
+        counts, count = features.counts, corners.shape[1]
+        sums = np.zeros((*shape, count, len(features.keys)))
+        for step, radius in product(np.ndindex(*shape), SOFT_WINDOW):
+            low = corners + np.array(step)[:, None] - radius
+            starts, ends = counts.index.columns(low, 2 * radius, 2 * radius)
+            owners = np.repeat(np.arange(count, dtype=np.int64), 2 * radius)
+            sums[step] += counts.category_sums(owners, starts.ravel(), ends.ravel(), count)
+        return sums / ONE
+
+    def rough(self, sums: Mapping[str, NDArray[Any]], cells: float) -> NDArray[Any]:
+        return sums[CATEGORIES] * (window_area(SOFT_WINDOW) / cells)
+
+    def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
+        return MiddleMixTerm(self, queries, emphasis)
+
+    def batch(self, queries: Any, others: Any) -> Any:
+        counts = queries**2 / _COUNTED
+        weights = self.mixing.mix_weights(counts, batch_shares(others))
+        own, totals = (weights * queries**2).sum(axis=1, keepdims=True), weights @ others.T**2
+        norms = own / (own + _PRIOR)
+        shared = (weights * queries) @ others.T / np.sqrt((own + _PRIOR) * (totals + _PRIOR))
+        squares = norms + totals / (totals + _PRIOR) - 2 * shared
+        return self.share * squares.clip(0) / norms.clip(1e-6)
+
+
+class MiddleMixTerm(MiddleTerm):
+    """The channels and weights are those of a keyed mix of the query's own window."""
+
+    query_free = False
+
+    def __init__(self, part: MiddleMix, queries: RegionVectors, emphasis: Emphasis) -> None:
+        super().__init__(part, emphasis)
+        own = queries.take(slice(1))
+        self.mix = keyed_term(part, _as_counts(own), emphasis, part.mixing, _CHANNELS)
+        self.queries = self.project(own)
+
+    def project(self, vectors: RegionVectors) -> Vectors:
+        roots = self.mix.root_counts(_as_counts(vectors))
+        return self.curve(np.square(roots) * (_COUNTED * ONE)) / ROOT_ONE
+
+    def curve(self, sums: NDArray[Any]) -> Vectors:
+        shares: Vectors = sums.astype(np.float32)
+        totals = np.einsum("ij->i", shares) + np.float32(_PRIOR * ONE)
+        shares *= (np.float32(ONE) / totals)[:, None]
+        return np.sqrt(shares, out=shares)
+
+    def gather(self, table: Integral) -> NDArray[Any]:
+        return soft_sums(table, SOFT_WINDOW, self.part.radius)
+
+    def tables(
+        self, features: FeatureMap, frames: Frames, progress: Progress
+    ) -> tuple[Integral, None]:
+        return self.mix.tables(features, frames, progress)
+
+    def estimate(self, rectangles: BlockRectangles) -> Vectors:
+        values, used, _, weights = self.mix.by_channel(rectangles)
+        lacking = rectangles.amounts(CATEGORIES, weights).astype(np.float32)
+        sums = rectangles.middle_sums(np.column_stack([values, lacking]), SOFT_WINDOW)
+        totals = sums.sum(axis=2)
+        shared = np.sqrt(sums[..., :-1]) @ self.queries[0, used] / np.sqrt(totals + _PRIOR)
+        return np.asarray(self.norm + totals / (totals + _PRIOR) - 2 * shared, np.float32)
+
+
+def _as_counts(vectors: RegionVectors) -> RegionVectors:
+    """The windows as numbers of points, by which it is judged how unusual a category is."""
+    return RegionVectors(vectors.keys, {CATEGORIES: vectors.sums[MIDDLE_CATEGORIES] / _COUNTED})

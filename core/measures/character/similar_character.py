@@ -12,12 +12,9 @@ from ...model.groups import layer_groups
 from ...regions.points import Points
 from ..measure import CLOSE, FAIR, Evidence, SimilarityMeasure
 from .framing import Framing
-from .grounds import Grounds
-from .keyed_mix import KeyedMix
-from .middle_mix import MiddleMix
-from .shortfall import Shortfall
+from .keyed_mix import KeyedMix, MiddleMix, Shortfall
+from .learned import Grounds, UrbanFabric
 from .surroundings import Surroundings
-from .urban_fabric import UrbanFabric
 
 # The most that the counts of categories may differ in such a match, where empty land has 1.
 _MIX_GAP = 0.95

@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 
 from ...arrays import NDArray
+from ...embedding.blocks import IndexedPart
 from ...embedding.cells import RegionCells
 from ...embedding.counts import ONE
 from ...embedding.distance import batch_gaps
+from ...embedding.estimates import BlockRectangles
 from ...embedding.features import FeatureMap
-from ...embedding.indexed import IndexedPart
 from ...embedding.part import Emphasis, Frames, Term
 from ...embedding.profile import LayerProfile
 from ...embedding.tables import ROOT_ONE, Integral, Repeated, Vectors, narrowest
 from ...embedding.tiles import Patch
 from ...embedding.vectors import RegionVectors
-from ...embedding.windows import BlockRectangles
 from ...model.groups import GROUPS
 from ...progress import Progress
 from ...regions.grid import Box
-from ...regions.runs import reduced
+from ...regions.shapes import reduced
 
 # A ring with less than this squared length, about half a point, is not magnified any further.
 _LEAST_NORM = 0.15

@@ -33,13 +33,13 @@ from similar_regions.core.atlas.file import open_atlas
 from similar_regions.core.atlas.search import DEFAULT_SHORTLIST, search_atlas
 from similar_regions.core.atlas.shards import grown
 from similar_regions.core.cache import shared_cache
-from similar_regions.core.embedding.threads import use_one_thread
 from similar_regions.core.finder import Query, Search, Where
 from similar_regions.core.finder.comparison import Comparison
 from similar_regions.core.finder.layers import PreparedLayers
 from similar_regions.core.finder.rectangles import best_rectangles
 from similar_regions.core.progress import SILENT
 from similar_regions.core.regions.metric import MetricFrame
+from similar_regions.core.threads import use_one_thread
 
 SCRATCH = Path.home() / ".cache" / "similar-regions" / "benchmarks"
 # West, south, east and north of land on each continent.

@@ -12,8 +12,7 @@ from shapely.prepared import prep
 from similar_regions.core.finder import Finder, Query, Similarity
 from similar_regions.core.regions.grid import Box
 from similar_regions.core.regions.rings import Rings
-from similar_regions.core.regions.runs import Runs
-from similar_regions.core.regions.shapes import holds
+from similar_regions.core.regions.shapes import Runs, holds
 from towns import clustered
 
 STAR = Polygon([(r * np.cos(k / 2), r * np.sin(k / 2)) for k, r in enumerate([900, 310] * 6)])

@@ -8,7 +8,7 @@ from shapely.geometry import GeometryCollection, LineString, MultiPolygon, Point
 from similar_regions.core.attributes.onehot import one_hot
 from similar_regions.core.finder import Finder, Query, Search
 from similar_regions.core.regions.points import Points
-from similar_regions.core.regions.spikes import without_spikes
+from similar_regions.core.regions.rings import without_spikes
 
 SQUARE = box(0, 0, 800, 800)
 

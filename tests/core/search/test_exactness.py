@@ -13,11 +13,10 @@ from similar_regions.core.finder import Finder, Measure, Method, Query, Search, 
 from similar_regions.core.progress import SILENT
 from similar_regions.core.regions.grid import Box
 from similar_regions.core.search import branch, screen, sfrs
-from similar_regions.core.search.group import Group
-from similar_regions.core.search.meeting import FirstMet, meeting
-from similar_regions.core.search.scan import Scan
+from similar_regions.core.search.ranking import FirstOverlap, overlapping_pairs
+from similar_regions.core.search.scan import Scan, Windows
+from similar_regions.core.search.scoring import Group
 from similar_regions.core.search.spaces import Sizes, anchored, singletons, split
-from similar_regions.core.search.windows import Windows
 from textbook import DenseMap, overlap, textbook_sfrs
 from towns import clustered, lattice, make_points, pooled_by_max
 
@@ -234,9 +233,9 @@ def test_pairs_looked_up_in_strips_are_those_that_meet(least):
         if b[0] < a[2] and a[0] < b[2] and b[1] < a[3] and a[1] < b[3]
     }
     assert expected
-    assert sorted(zip(*meeting(ones, others))) == sorted(expected)
+    assert sorted(zip(*overlapping_pairs(ones, others))) == sorted(expected)
     firsts = [min((i for i, j in expected if j == other), default=300) for other in range(300)]
-    assert FirstMet(ones).of(others).tolist() == firsts
+    assert FirstOverlap(ones).of(others).tolist() == firsts
 
 
 def members(space, sizes):

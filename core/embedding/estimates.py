@@ -67,7 +67,7 @@ class BlockGrid(Protocol):
 
 
 class BlockRectangles:
-    """The same few rectangles round each of some `middles` (2, n) among the blocks.
+    """One small set of rectangles, laid round each of some `middles` (2, n) among the blocks.
 
     A rectangle is one of the intervals `across` (k, 2) with one of those `up`, in cells from the
     centre of its middle block. It holds a share of each block that it covers in part. The

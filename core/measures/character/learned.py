@@ -1,4 +1,8 @@
-"""Grounds: how likely the middle is to lie on a campus, a hospital, a retail area and so on."""
+"""The parts that compare the network's features.
+
+Fabric is the kinds of neighbourhood in the whole region. Grounds is how likely its middle is to lie
+on a campus, a hospital, a retail area and so on.
+"""
 
 from __future__ import annotations
 
@@ -10,16 +14,16 @@ import numpy as np
 
 from ...arrays import NDArray, product
 from ...embedding.counts import ONE
+from ...embedding.estimates import BlockRectangles
 from ...embedding.features import FeatureMap
 from ...embedding.middle import MiddlePart, MiddleTerm, soft_sums, window_area
 from ...embedding.part import Emphasis, Frames, Term
-from ...embedding.tables import Integral, Vectors, roots
+from ...embedding.tables import ROOT_ONE, Integral, Vectors, roots
 from ...embedding.vectors import NETWORK, RegionVectors
-from ...embedding.windows import BlockRectangles
-from ...model.fabric import FULL_COVER, Fabric
+from ...model.fabric import FULL_COVER, POOLING_GAIN, Fabric
 from ...progress import Progress
 from ...regions.grid import Ints
-from ..layout import feature_sums
+from ..layout import Layout, LayoutTerm, feature_sums
 
 # Nested squares round the middle, by half of their sides in cells. The largest is a query's core:
 # a ground is often smaller than the query, and a wider window would find its neighbours too.
@@ -27,6 +31,59 @@ _WINDOW = (1, 2, 3)
 # The sum of a channel where the whole window is sure to lie on its kind of ground.
 _FULL = window_area(_WINDOW) * FULL_COVER
 _LEAST_NORM = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class UrbanFabric(Layout):
+    """Kinds of neighbourhood. By logarithms, a kind that covers little of a region counts too."""
+
+    model: Fabric
+
+    name, easing = "fabric", False
+
+    @property
+    def summed(self) -> slice:
+        return slice(self.model.n_fabric)
+
+    def batch(self, queries: Any, others: Any) -> Any:
+        return super().batch(queries[..., self.summed], others[..., self.summed])
+
+    def curve(self, sums: NDArray[Any]) -> Vectors:
+        vectors: Vectors = np.log1p(sums * POOLING_GAIN).astype(np.float32, copy=False)
+        return vectors
+
+    def uncurve(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.expm1(values) / POOLING_GAIN
+
+    def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
+        return FabricTerm(self, queries)
+
+
+class FabricTerm(LayoutTerm):
+    """Fabric as one query sees it. Without the CNN, counts tell only the most of each channel."""
+
+    rooted = monotone = False
+
+    def project(self, vectors: RegionVectors) -> Vectors:
+        return self.curve(vectors.sums[self.part.source][:, self.part.summed] * ONE) / ROOT_ONE
+
+    def curve(self, sums: NDArray[Any]) -> Vectors:
+        vectors: Vectors = sums.astype(np.float32)
+        vectors *= np.float32(POOLING_GAIN / ONE)
+        vectors += 1
+        np.log(vectors, out=vectors)
+        vectors *= ROOT_ONE
+        return vectors
+
+    @property
+    def aim(self) -> NDArray[np.float64] | None:
+        if len(self.queries) > 1:
+            return None
+        return self.part.uncurve(self.queries[0].astype(np.float64)) * ONE
+
+    def estimate(self, rectangles: BlockRectangles) -> Vectors:
+        values = rectangles.values(self.part.source, self.part.summed) * np.float32(POOLING_GAIN)
+        return rectangles.squares(values, np.log1p, self.queries[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +127,7 @@ class Grounds(MiddlePart):
 
 
 class GroundsTerm(MiddleTerm):
-    """Its gap is not relative to the query, since most of a city lies on no kind of ground.
+    """Grounds as one query sees them. The gap is not relative: most of a city is on no ground.
 
     So a query on a campus asks strongly for one, and a query in housing only shuns them.
     """

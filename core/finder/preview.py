@@ -14,8 +14,9 @@ from ..explain.matches import Answer
 from ..language import tr
 from ..progress import SILENT, Progress
 from ..regions.points import Bounds
+from ..search.bounds import Scores
 from ..search.lattice import Lattice
-from ..search.ranking import Ranking, ScoredRectangle, Scores
+from ..search.ranking import Ranking, ScoredRectangle
 from .answers import answer, scale_of
 from .comparison import Comparison
 from .layers import PreparedLayers

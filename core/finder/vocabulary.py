@@ -159,7 +159,7 @@ class Vocabulary:
                 self._joined.append([matched.spellings[key] for key in keys])
 
     def _synonyms_of(self, keys: set[str]) -> set[str]:
-        """The labels that are in one group with one of `keys`, and differ from it only in wording."""
+        """The labels in one group with one of `keys` that differ from it only in wording."""
         sets = {key: (self._synonyms[key], self.groups[key]) for key in self.known & {*self.groups}}
         wanted = {sets[key] for key in keys if key in sets}
         return {key for key, own in sets.items() if own in wanted}

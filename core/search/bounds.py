@@ -21,7 +21,8 @@ from ..arrays import NDArray
 from ..embedding.counts import ONE
 from ..embedding.part import Term
 from ..embedding.tables import ROOT_ONE, Repeated, Vectors
-from .ranking import Scores
+
+Scores = NDArray[np.float32]
 
 # Far more than the relative error of a vector in single precision.
 _ROUNDING = 2e-5

@@ -13,8 +13,8 @@ import numpy as np
 from ..arrays import NDArray
 from ..progress import Progress
 from ..regions.grid import Ints
-from .bounds import total
-from .ranking import Proviso, Ranking, Scores
+from .bounds import Scores, total
+from .ranking import Proviso, Ranking
 from .rules import Rules, RuleTables
 from .scan import Scan
 from .scoring import Group

@@ -19,8 +19,7 @@ from ..errors import LimitError
 from ..language import tr
 from ..progress import Progress
 from ..regions.grid import Box, CellIndex, Ints, cell_keys, distinct
-from .bounds import Scorer, total
-from .ranking import Scores
+from .bounds import Scorer, Scores, total
 from .rules import Rules, RuleTables
 from .scoring import nearest_span, rough_sums
 from .spaces import Sizes, singletons

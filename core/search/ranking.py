@@ -11,10 +11,9 @@ from ..arrays import NDArray
 from ..attributes.vectors import spans
 from ..progress import SILENT, Progress
 from ..regions.grid import Ints, cell_keys
+from .bounds import Scores
 from .scan import Windows
 from .spaces import Sizes, grown, innermost, largest_area
-
-Scores = NDArray[np.float32]
 
 # Up to this many rectangles, trying every pair is quicker than looking them up.
 _FEW = 64

@@ -20,8 +20,7 @@ from ..embedding.tables import Integral, Vectors, running_maxima
 from ..progress import Progress
 from ..regions.grid import Box, Ints
 from ..threads import in_parallel
-from .bounds import Scorer, total
-from .ranking import Scores
+from .bounds import Scorer, Scores, total
 from .scan import Scan, pair
 from .spaces import LOW, SLOT, Sizes, grown, innermost, union
 

@@ -14,8 +14,7 @@ from ..embedding.middle import MiddleTerm
 from ..embedding.tables import Integral
 from ..progress import SILENT, Progress
 from ..regions.grid import Ints
-from .bounds import Scorer, total
-from .ranking import Scores
+from .bounds import Scorer, Scores, total
 from .scan import Scan, pair
 from .scoring import CELL, MiddleTables, TermTables, padded
 from .spaces import SLOT, anchored, grown, hulls, innermost, union

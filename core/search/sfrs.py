@@ -15,9 +15,9 @@ from ..arrays import NDArray
 from ..progress import Progress
 from ..regions.grid import Ints
 from . import screen
-from .bounds import total
+from .bounds import Scores, total
 from .branch import Branching
-from .ranking import Proviso, Ranking, ScoredRectangle, Scores
+from .ranking import Proviso, Ranking, ScoredRectangle
 from .rules import Rules, RuleTables
 from .scan import Scan, pair
 from .spaces import SLOT, anchored, hulls, union

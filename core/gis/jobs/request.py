@@ -17,7 +17,7 @@ from ...finder.geographic import AreaInDegrees
 from ...language import tr
 from ...limits import MAX_QUERIES, MAX_RADIUS
 from ...progress import SILENT, Progress
-from ...regions.spikes import polygons
+from ...regions.rings import polygons
 from ..further.chosen import ChosenLayers
 from ..projection import in_degrees, to_degrees
 from ..sources.snapshot import Snapshot

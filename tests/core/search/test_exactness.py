@@ -32,16 +32,26 @@ def found(answer):
     return [(match.distance, match.place.shape.bounds) for match in answer.matches]
 
 
-def assert_greedy_optimum(answer, rectangles, distances, search):
+def usual_gap(measure):
+    """In cells of 100 m: a share of the side of a square as large as SHAPE."""
+    return round(Similarity(measure=measure).compared_by.gap * SHAPE.area**0.5 / 100)
+
+
+def widened(bounds, metres):
+    return np.array(bounds) + metres * np.array([-1, -1, 1, 1])
+
+
+def assert_greedy_optimum(answer, rectangles, distances, search, measure=Measure.CHARACTER):
     """Each match is a best rectangle among those that the earlier matches leave free."""
     sign = -1 if search.least_similar else 1
+    gap = 100 * usual_gap(measure) * (not search.max_overlap) if search.gap is None else search.gap
     free = np.ones(len(distances), dtype=bool)
     for distance, bounds in found(answer):
         same = (rectangles == bounds).all(axis=1)
         assert (same & free).any()
         assert distance == pytest.approx(sign * (sign * distances[same]).min(), abs=2e-4)
         assert sign * distance <= (sign * distances[free]).min() + 2e-4
-        free &= (overlap(rectangles, bounds) <= search.max_overlap) & ~same
+        free &= (overlap(rectangles, widened(bounds, gap)) <= search.max_overlap) & ~same
     assert len(answer.matches) == search.count or not free.any()
 
 
@@ -96,7 +106,19 @@ def test_each_result_is_the_best_rectangle_left(seed, measure):
     finder, search = random_case(seed, measure)
     answer = finder.find(Query(SHAPE), Where(exclude_query=False), search)
     dense = DenseMap(finder, Query(SHAPE), sizes_for(search.size_ratio))
-    assert_greedy_optimum(answer, *dense.every_rectangle(), search)
+    assert_greedy_optimum(answer, *dense.every_rectangle(), search, measure)
+
+
+@pytest.mark.parametrize(("gap", "count"), [(0, 10), (100, 10), (700, 10), (200, 300)])
+def test_a_gap_from_the_query_and_between_results_is_exact(gap, count, memory, measure):
+    finder = Finder(clustered(4, 500), Similarity(cell_size=100, measure=measure))
+    search = Search(count, gap=gap)
+    answer = finder.find(Query(SHAPE), search=search)
+    rectangles, distances = DenseMap(finder, Query(SHAPE), sizes_for(1.25)).every_rectangle()
+    free = overlap(rectangles, widened(SHAPE.bounds, gap)) == 0
+    assert_greedy_optimum(answer, rectangles[free], distances[free], search)
+    shapes = [SHAPE, *(match.place.shape for match in answer.matches)]
+    assert min(a.distance(b) for at, a in enumerate(shapes) for b in shapes[:at]) >= gap
 
 
 @pytest.mark.parametrize(
@@ -125,8 +147,9 @@ def test_similar_character_equals_the_textbook_algorithm_at_every_rank(seed, max
         finder.find(Query(SHAPE), where, search),
         DenseMap(finder, Query(SHAPE), sizes_for(1.25)),
     )
-    expected = textbook_sfrs(dense, 5, max_overlap, None if max_overlap else SHAPE.bounds, True)
-    assert len(dense.sheets) == 4
+    avoid, gap = (None, 0) if max_overlap else (SHAPE.bounds, usual_gap(Measure.CHARACTER))
+    expected = textbook_sfrs(dense, 5, max_overlap, avoid, prune=True, gap=gap)
+    assert len(dense.sheets) + len(dense.spots) == len(finder.parts(100))
     assert [bounds for _, bounds in found(answer)] == [bounds for _, bounds in expected]
     assert [each[0] for each in found(answer)] == pytest.approx([d for d, _ in expected], abs=2e-4)
 
@@ -139,7 +162,7 @@ def test_further_layers_leave_the_search_exact(seed, measure):
     answer = finder.find(Query(SHAPE), anywhere, search)
     dense = DenseMap(finder, Query(SHAPE), sizes_for(search.size_ratio))
     assert sum(sheet.term.part.further for sheet in dense.sheets) == 1 + seed % 3
-    assert_greedy_optimum(answer, *dense.every_rectangle(), search)
+    assert_greedy_optimum(answer, *dense.every_rectangle(), search, measure)
     brute = replace(search, method=Method.BRUTE_FORCE)
     assert found(answer) == found(finder.find(Query(SHAPE), anywhere, brute))
 
@@ -150,7 +173,7 @@ def test_with_further_layers_exact_equals_the_textbook_algorithm(seed, measure):
     finder = Finder(clustered(seed, 300, 3000), similarity)
     answer = finder.find(Query(SHAPE), search=Search(3))
     dense = DenseMap(finder, Query(SHAPE), sizes_for(1.25))
-    expected = textbook_sfrs(dense, 3, 0, SHAPE.bounds, prune=True)
+    expected = textbook_sfrs(dense, 3, 0, SHAPE.bounds, prune=True, gap=usual_gap(measure))
     assert [bounds for _, bounds in found(answer)] == [bounds for _, bounds in expected]
     assert [each[0] for each in found(answer)] == pytest.approx([d for d, _ in expected], abs=2e-4)
 
@@ -188,12 +211,12 @@ def test_extent_within_and_exclusions_are_exact(seed, memory, measure):
     allowed = [
         inside.contains(each)
         and any(area.contains(each.centroid) for area in centres)
-        and not each.intersects(shape)
+        and not each.intersects(box(*widened(shape.bounds, 100 * usual_gap(measure))))
         and all(each.distance(other) > margin for other in exclude)
         for each in (box(*edges) for edges in rectangles)
     ]
     search = Search(len(answer.matches))
-    assert_greedy_optimum(answer, rectangles[allowed], distances[allowed], search)
+    assert_greedy_optimum(answer, rectangles[allowed], distances[allowed], search, measure)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -206,8 +229,8 @@ def test_turning_and_examples_stay_exact(seed, measure):
     upright = DenseMap(finder, query, sizes_for(1.25)).every_rectangle(range(8))
     turned = DenseMap(finder, query, sizes_for(1.25, (4, 6))).every_rectangle(range(8))
     rectangles, distances = map(np.concatenate, zip(upright, turned))
-    free = overlap(rectangles, unlike.bounds) * seed == 0
-    assert_greedy_optimum(answer, rectangles[free], distances[free], Search(8))
+    free = overlap(rectangles, widened(unlike.bounds, 100 * usual_gap(measure))) * seed == 0
+    assert_greedy_optimum(answer, rectangles[free], distances[free], Search(8), measure)
 
 
 @pytest.mark.parametrize("max_overlap", [0, 0.9])

@@ -42,7 +42,7 @@ class FieldCells(list):  # of cells
         self.legend, self.as_stored = legend or {}, as_stored
 
 
-def is_as_stored(cells: Sequence[Any]) -> bool:
+def is_as_stored(cells: Iterable[Any]) -> bool:
     """Whether a column says that all its numbers count, also codes such as -9999."""
     return isinstance(cells, FieldCells) and cells.as_stored
 

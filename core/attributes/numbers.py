@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,7 +107,7 @@ class _Figure(NamedTuple):
 
 
 def read_numbers(
-    cells: Sequence[Any], name: str, progress: Progress = SILENT, as_stored: bool = False
+    cells: Iterable[Any], name: str, progress: Progress = SILENT, as_stored: bool = False
 ) -> Floats:
     """The column `name` as numbers, with NaN for NULL, suppression marks and codes for no data.
 
@@ -117,6 +117,7 @@ def read_numbers(
     [782086.0, 1250000.0, nan, nan]
     """
     as_stored = as_stored or is_as_stored(cells)
+    cells = cells if isinstance(cells, list) else list(cells)
     if all(issubclass(kind, (int, float, np.number, type(None))) for kind in set(map(type, cells))):
         values = np.array(cells, dtype=np.float64)
         if not as_stored:

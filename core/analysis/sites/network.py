@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from shapely.geometry import Point
@@ -37,7 +37,7 @@ class Sites:
     """
 
     xy: Floats
-    performance: Floats | None = None
+    performance: Any = None
     names: Sequence[str] = ()
     competitors: Floats | None = None
 
@@ -45,11 +45,7 @@ class Sites:
         xy = positions(self.xy, "site")
         check_sites(len(xy))
         names = tuple(map(str, self.names if len(self.names) else range(1, len(xy) + 1)))
-        known = (
-            None
-            if self.performance is None
-            else read_numbers(list(self.performance), "performance")
-        )
+        known = None if self.performance is None else read_numbers(self.performance, "performance")
         if len(names) != len(xy) or (known is not None and known.shape != (len(xy),)):
             raise InputError(
                 tr("{:,} sites need as many names and values of performance.").format(len(xy))
@@ -162,14 +158,6 @@ class Sites:
                     "The performance of {:,} of the sites is 0, which counts as a real result. "
                     "If it stands for unknown, make it NULL."
                 ).format(zeros)
-            )
-        # Codes such as -999 and -9999. A real loss is seldom all nines.
-        if re.fullmatch("-9{3,}", f"{values.min():.10g}"):
-            progress.warn(
-                tr(
-                    "The performance holds {:.0f}, which counts as a real result. If it stands "
-                    "for unknown, make it NULL."
-                ).format(values.min())
             )
         return np.flatnonzero(near & known)
 

@@ -219,7 +219,9 @@ class FeatureReader:
             )
         counts = {
             tr("Invalid polygons repaired"): repaired,
-            tr("Features skipped for lack of a usable geometry"): int((~placed).sum()),
+            tr("Features skipped for having no geometry, or one of a rarer kind"): int(
+                (~placed).sum()
+            ),
         }
         for reason, count in features.hidden_rows().items():
             counts[tr("Rows skipped with {}").format(reason)] = count

@@ -15,9 +15,11 @@ from ...analysis.sites.document import write_site_report
 from ...analysis.sites.factors import holds_the_sites
 from ...analysis.sites.network import check_candidates, check_sites
 from ...analysis.sites.study import DEFAULT_SPACING, prediction_surface
+from ...attributes.columns import FieldCells
 from ...attributes.fields import FieldEncoder
 from ...attributes.labels import label_text
 from ...attributes.numbers import read_numbers
+from ...attributes.rows import CountedRows
 from ...errors import InputError
 from ...finder import Search, Similarity, Where
 from ...language import tr
@@ -29,7 +31,7 @@ from ..outputs.raster import write_surfaces
 from ..projection import moved, wgs84
 from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot
-from ..sources.table import plain, with_legend
+from ..sources.table import count_features, plain, with_legend
 from .heatmap import without_strays
 from .names import Naming, likely_name_field
 from .request import DEFAULT_RADIUS, SearchArea, outlined, warn_of_missing
@@ -37,21 +39,33 @@ from .request import DEFAULT_RADIUS, SearchArea, outlined, warn_of_missing
 
 @dataclass(frozen=True, eq=False)
 class Spots:
-    """All `features` of a layer. Those at `rows` have a position, which is in `lonlat`."""
+    """All `features` of a layer. Those at `rows` count and have a position, in `lonlat`."""
 
     layer: Snapshot
     features: list[QgsFeature]
     rows: list[int]
     lonlat: Coordinates
+    counted: CountedRows
 
     @classmethod
-    def read(cls, layer: Snapshot, progress: Progress) -> Spots:
-        """A line or a polygon stands for its centroid."""
+    def read(cls, layer: Snapshot, progress: Progress, number: str = "") -> Spots:
+        """A line or a polygon stands for its centroid. `number` is a field for `numbers`."""
         every = list(outlined(layer, progress, layer.copying(progress), small=True))
-        rows = [row for row, each in enumerate(every) if not each.shape.is_empty]
-        warn_of_missing(layer, len(every) - len(rows), progress)
-        lonlat = [every[row].shape.centroid.coords[0][:2] for row in rows]
-        return cls(layer, [each.feature for each in every], rows, np.reshape(lonlat, (-1, 2)))
+        features, lonlat = [each.feature for each in every], np.full((len(every), 2), np.nan)
+        for row, each in enumerate(every):
+            if not each.shape.is_empty:
+                lonlat[row] = each.shape.centroid.coords[0][:2]
+        counted = count_features(layer, features, lonlat, progress, [number] * bool(number))
+        rows = counted.kept[~np.isnan(lonlat[counted.kept, 0])].tolist()
+        warn_of_missing(layer, len(counted.kept) - len(rows), progress)
+        return cls(layer, features, rows, lonlat[rows], counted)
+
+    def numbers(self, name: str, progress: Progress) -> FieldCells:
+        """The field that was given to `read`, for the `rows`. No code for no data is left in it."""
+        every = self.counted.cells_in_place(name, progress)
+        as_stored = self.layer.as_stored or every.as_stored
+        values = read_numbers([every[row] for row in self.rows], name, progress, as_stored)
+        return FieldCells(values.tolist(), as_stored=True)
 
     def reached_by(self, frame: MetricFrame, progress: Progress) -> Spots:
         """Without the positions that a frame cannot hold, such as failed geocodes."""
@@ -163,7 +177,7 @@ def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnsw
     if request.candidates:
         check_candidates(request.candidates.count or 1)
     _check_further(request)
-    spots = Spots.read(request.sites, progress)
+    spots = Spots.read(request.sites, progress, request.performance_field)
     if not spots.rows:
         raise InputError(
             tr("“{}” has no sites. Choose a layer that has some.").format(request.sites.name)
@@ -229,7 +243,7 @@ def _check_further(request: SitesRequest) -> None:
 
 def _sites(request: SitesRequest, spots: Spots, frame: MetricFrame, progress: Progress) -> Sites:
     name, rivals = request.performance_field, None
-    performance = read_numbers(spots.cells(name), name) if name else None
+    performance = spots.numbers(name, progress) if name else None
     if request.competitors:
         competitors = Spots.read(request.competitors, progress).reached_by(frame, progress)
         rivals = frame.project(competitors.lonlat)

@@ -184,7 +184,7 @@ def test_sites_without_performance_or_points_are_named():
     ("sites", "message"),
     [
         (Sites(CHAIN.stores[[*range(40), 2]], CHAIN.sales[[*range(40), 9]]), "1 of the 41 .*: 41"),
-        (Sites(CHAIN.stores, [-9999, *CHAIN.sales[1:]]), "holds -9999, which counts"),
+        (Sites(CHAIN.stores, [-9999, *CHAIN.sales[1:]]), "1 of the 40 sites have no performance"),
         (Sites(CHAIN.stores, CHAIN.sales, competitors=[(9e5, 0)]), "No competitor lies"),
         (Sites(CHAIN.stores, CHAIN.sales, competitors=[]), "No competitor lies"),
         (Sites(CHAIN.stores, [-998, *CHAIN.sales[1:]], competitors=CHAIN.stores + 200), "^$"),

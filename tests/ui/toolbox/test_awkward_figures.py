@@ -18,7 +18,21 @@ from qgis.core import (
 )
 from shapely.geometry import Point, box
 
-from layers import HOME, ORIGIN, TWIN, UTM, make_layer, moved, read, saved, search, squares, town
+from layers import (
+    HOME,
+    ORIGIN,
+    TWIN,
+    UTM,
+    make_layer,
+    moved,
+    read,
+    run,
+    saved,
+    search,
+    squares,
+    town,
+    town_layer,
+)
 from layers import totals as label_counts
 from similar_regions.core.errors import InputError
 from similar_regions.core.further import LayerReading
@@ -325,3 +339,23 @@ def test_candidates_are_ranked_without_repeats_and_totals():
     stores = make_layer(spots, rows, "store_id:string label:string sales:integer")
     assert len(search("rank", CANDIDATES=stores, COUNT=0).rows()) == 9
     assert len(search("rank", CANDIDATES=stores, COUNT=0, AS_STORED=True).rows()) == 11
+
+
+def test_sites_learn_the_same_from_a_list_as_accountants_keep_it():
+    sales = np.random.default_rng(0).integers(200_000, 900_000, 30).tolist()
+    spots = XY[140::14][:30] + ORIGIN
+    clean = [(f"s{at}", "open", each) for at, each in enumerate(sales)]
+    rows = [*clean, clean[3], ("x", "closed", 0), ("y", "open", -9999)]
+    rows.append(("Total", None, sum(sales) + sales[3]))
+    rows = [(name, state, f"{each:,} €".replace(",", ".")) for name, state, each in rows]
+    fields = "store_id:string status:string sales:"
+    layers = [
+        make_layer(spots, clean, fields + "integer"),
+        make_layer([*spots, spots[3], *XY[:3] + ORIGIN], rows, fields + "string"),
+    ]
+    given = {"INPUT": town_layer(), "CATEGORY_FIELDS": ["kind"], "CANDIDATES": squares(HOME, TWIN)}
+    first, second = (
+        run("sites", SITES=each, PERFORMANCE_FIELD="sales", **given) for each in layers
+    )
+    assert "1 with a total of other rows" in " ".join(second.log.warnings)
+    assert second.column("predicted") == pytest.approx(first.column("predicted"), rel=0.05)

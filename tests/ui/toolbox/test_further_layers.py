@@ -320,4 +320,4 @@ def test_a_long_edge_keeps_its_course_in_its_own_crs():
     layer = make_layer(lines, crs="EPSG:4326", kind="LineString", name="border")
     done = pair(LAYERS=[layer])
     assert figures(done, "border", "in_query")[0] == pytest.approx(800, rel=0.005)
-    assert "lack of a usable geometry: 2." in " ".join(done.log.warnings)
+    assert "having no geometry, or one of a rarer kind: 2." in " ".join(done.log.warnings)

@@ -143,12 +143,15 @@ class AreaContents:
 
     @classmethod
     def of(
-        cls, layers: PreparedLayers, shapes: Sequence[BaseGeometry], progress: Progress
+        cls,
+        layers: PreparedLayers,
+        shapes: Sequence[BaseGeometry],
+        cell_size: float,
+        progress: Progress,
     ) -> AreaContents:
-        """Those of polygons that have an area."""
-        cell_size = cell_size_of(layers, shapes)
+        """What some polygons hold. Each must have an area."""
         features = layers.feature_map(layers.points, cell_size)
-        counts, tree = features.counts, CategoryTree.of(layers, [features.counts.points])
+        counts, tree = features.counts, CategoryTree.of(layers, features.counts.points)
         width = min(len(tree.names), _MOST_GROUPS)
         groups = np.zeros((len(shapes), width), np.float32)
         families = np.zeros((len(shapes), len(tree.families)), np.float32)
@@ -159,7 +162,7 @@ class AreaContents:
             progress.step(0.2 * at / len(shapes))
             rows = counts.rows_inside(shape)
             entries = spans(starts[rows], starts[rows + 1])
-            held, values = tree.group_of[0][counts.categories[entries]], amounts[entries]
+            held, values = tree.group_of[counts.categories[entries]], amounts[entries]
             groups[at] = np.bincount(held.clip(max=width), values, width + 1)[:width]
             family = tree.family_of[held] - NO_FAMILY
             families[at] = np.bincount(family, values, families.shape[1] + 1)[1:]
@@ -178,14 +181,10 @@ class AreaContents:
         return cls(tree, cell_size, *amounts_held, crowding, scale, sums, pools)
 
 
-def cell_size_of(layers: PreparedLayers, shapes: Sequence[BaseGeometry]) -> float:
-    """The grid on which some areas are seen.
-
-    Unless they are unusually small or large, it depends on the layer alone. An area then has the
-    same vector whichever others come with it.
-    """
-    side = float(np.sqrt(np.median([shape.area for shape in shapes if shape.area > 0])))
-    chosen = layers.similarity.cell_size
+def cell_size_of(layers: PreparedLayers, shapes: Sequence[BaseGeometry] = ()) -> float:
+    """The grid of the layer's own squares, unless some `shapes` are far smaller or larger."""
+    own, chosen = square_size(layers.points.xy), layers.similarity.cell_size
+    side = float(np.sqrt(np.median([it.area for it in shapes if it.area > 0]))) if shapes else own
     if chosen and side / chosen > limits.MAX_SIDE_CELLS:
         raise LimitError(
             tr(
@@ -193,7 +192,6 @@ def cell_size_of(layers: PreparedLayers, shapes: Sequence[BaseGeometry]) -> floa
                 "CELL_SIZE, or set it to 0 for automatic."
             ).format(side / chosen, chosen, limits.MAX_SIDE_CELLS)
         )
-    own = square_size(layers.points.xy)
     side = own if own / _ORDINARY <= side <= own * _ORDINARY else side
     return chosen or cell_size_for(box(0, 0, side, side), layers.model.cells_across)
 
@@ -206,7 +204,7 @@ def root_shares(amounts: NDArray[np.floating], totals: Floats, prior: float) -> 
 
 def _pools(features: FeatureMap, tree: CategoryTree) -> list[list[int]]:
     amounts = features.groups * features.counts.points.sums()[:, None]
-    pools = (np.bincount(tree.group_of[0], column) for column in amounts.T)
+    pools = (np.bincount(tree.group_of, column) for column in amounts.T)
     return [
         np.argsort(-each, kind="stable")[: np.count_nonzero(each)][:3].tolist() for each in pools
     ]

@@ -9,10 +9,10 @@ import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
-from ..attributes.wording import short_label
+from ..attributes.wording import label_words, short_label
 from ..embedding.further_grid import LayerGrid
 from ..further import FurtherLayer, LayerReading
-from ..further.binning import CHANNELS, KNOWN, TOTAL, known_area
+from ..further.binning import CHANNELS, KNOWN, TOTAL, Binning, known_area
 from ..progress import Progress
 from ..regions.grid import Box
 
@@ -47,7 +47,7 @@ class LayerFigures:
         shapes: Sequence[BaseGeometry],
         progress: Progress,
     ) -> LayerFigures:
-        reading, subjects = layer.source.reading, subjects_of(layer, grid)
+        reading, subjects = layer.source.reading, subjects_of(layer, grid.scale.binning)
         values = np.full((len(shapes), len(subjects)), np.nan)
         for at, shape in enumerate(shapes):
             progress.step(at / len(shapes))
@@ -61,7 +61,7 @@ class LayerFigures:
                 found = found / np.where(planes[:, KNOWN] > 0, planes[:, KNOWN], np.nan)
             known = known_area(planes, shape.area) >= _ENOUGH_DATA * shape.area
             values[at] = np.where(known, found, np.nan)
-        unit = _UNITS[layer.source.dimension] if reading is LayerReading.CATEGORY else ""
+        unit = unit_of(layer)
         sizes = np.array([shape.area for shape in shapes])
         return cls(subjects, unit, reading is LayerReading.LEVEL, layer.weight, values, sizes)
 
@@ -71,11 +71,16 @@ class LayerFigures:
         return self.values if self.level else self.values / self.sizes[:, None] * 1e6
 
 
-def subjects_of(layer: FurtherLayer, grid: LayerGrid) -> list[str]:
+def subjects_of(layer: FurtherLayer, binning: Binning) -> list[str]:
     """What to call each class of a layer, or else each band."""
     labels, name = layer.source.labels, short_label(layer.name)
     if layer.source.reading is LayerReading.CATEGORY and labels[0]:
-        return [f"{short_label(each)} ({name})" for each in grid.scale.binning.classes]
+        return [f"{label_words(each)} ({name})" for each in binning.classes]
     if len(labels) > 1:
         return [f"{short_label(each)} ({name})" for each in labels]
     return [short_label(labels[0].replace("_", " ") or name)]
+
+
+def unit_of(layer: FurtherLayer) -> str:
+    """What follows a figure of a layer: metres or square metres of a class, and else nothing."""
+    return _UNITS[layer.source.dimension] if layer.source.reading is LayerReading.CATEGORY else ""

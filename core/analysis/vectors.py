@@ -19,7 +19,7 @@ from ..language import tr
 from ..measures.further_layer import FurtherPart
 from ..progress import SILENT, Progress
 from ..regions.points import Points
-from .areas import AreaContents, Floats, chosen_areas
+from .areas import AreaContents, Floats, cell_size_of, chosen_areas
 from .figures import subjects_of
 
 # So many of the commonest categories have a column of their own.
@@ -50,10 +50,14 @@ def embed_areas(
 ) -> AreaVectors:
     """The vector of each polygon. Nothing is fitted to the areas, so more can follow later."""
     layers = PreparedLayers(points, similarity)
+    layers.tell_of_labels(progress)
     shapes = chosen_areas(areas, points.xy, 0, progress)
     rows = np.flatnonzero([shape.area > 0 for shape in shapes])
-    contents = AreaContents.of(layers, [shapes[row] for row in rows], progress)
-    blocks = [_sizes(contents, [shapes[row] for row in rows]), *_counts(contents)]
+    chosen = [shapes[row] for row in rows]
+    # The grid follows the layer alone, so that no area's vector depends on the others.
+    cell_size = cell_size_of(layers, chosen if similarity.cell_size else ())
+    contents = AreaContents.of(layers, chosen, cell_size, progress)
+    blocks = [_sizes(contents, chosen), *_counts(contents)]
     further = iter(layer for layer in similarity.layers if layer.weight)
     for part, sums in contents.sums.items():
         if isinstance(part, FurtherPart):
@@ -114,7 +118,7 @@ def _network(sums: Floats, scale: Floats) -> Iterator[Columns]:
 def _further(
     layer: FurtherLayer, part: FurtherPart, sums: Floats, scale: Floats
 ) -> Iterator[Columns]:
-    subjects, reading = subjects_of(layer, part.grid), layer.source.reading
+    subjects, reading = subjects_of(layer, part.grid.scale.binning), layer.source.reading
     binning, say = part.grid.scale.binning, np.sqrt(layer.weight)
     # In units of what typical ground holds, whatever the number of bands.
     channels = sums[:, :-2] / sums[:, -1:] * len(layer.source.labels)

@@ -53,7 +53,7 @@ class Binning:
 
     def planes(self, source: LayerSource, mesh: Mesh, pieces: Pieces | None = None) -> Floats:
         """The planes of each cell of a mesh, from the source or from its `pieces` there."""
-        cells, sizes, values, _ = pieces or source.pieces(mesh, self.surface)
+        cells, sizes, values, *_ = pieces or source.pieces(mesh, self.surface)
         planes, area = np.zeros((mesh.cells, len(source.labels), self.width + 4)), mesh.size**2
         if source.dimension == 2 and self.reading is not LayerReading.AMOUNT:
             # No ground counts twice, though the amounts of overlapping polygons do add up.

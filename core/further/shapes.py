@@ -126,9 +126,9 @@ class ShapeSource(LayerSource):
     def pieces(self, mesh: Mesh, surface: bool) -> Pieces:
         found, cells, sizes = self.outlines.cut(mesh)
         if self.dimension:
-            return Pieces(cells, sizes, self.values[found, None])
+            return Pieces(cells, sizes, self.values[found, None], None, found)
         features = self.outlines.owners[found]
-        return Pieces(cells, sizes, self.values[features, None], self.outlines.xy[found])
+        return Pieces(cells, sizes, self.values[features, None], self.outlines.xy[found], features)
 
     def label(self, code: float) -> str:
         return self._column.classes[int(code)]

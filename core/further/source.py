@@ -95,12 +95,14 @@ class Pieces(NamedTuple):
 
     Each has a size (1, metres or square metres) and a row of `values`, with NaN for unknown. A
     class is its code, and an amount is given for each unit of size. Points keep their `xy`.
+    Pieces of shapes tell which of the layer's `features` each is cut from.
     """
 
     cells: NDArray[np.int64]
     sizes: Floats
     values: Floats
     xy: Floats | None = None
+    features: NDArray[np.int64] | None = None
 
     @classmethod
     def sampled(cls, mesh: Mesh, values: NDArray[np.floating]) -> Pieces:

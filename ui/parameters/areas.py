@@ -8,7 +8,14 @@ from ...core import limits
 from ...core.analysis.typology.sorting import DEFAULT_MIN_POINTS, DEFAULT_TYPES
 from .attributes import ATTRIBUTES, FILTER, INPUT, LEARNED_TOPICS
 from .further import LAYER_RULES, LAYERS, REFERENCE_LAYERS
-from .kinds import FileOutput, FlagParameter, LayerOutput, LayerParameter, NumberParameter
+from .kinds import (
+    FileOutput,
+    FlagParameter,
+    LayerOutput,
+    LayerParameter,
+    MatrixParameter,
+    NumberParameter,
+)
 from .naming import NAME_FIELD, NAMES
 from .queries import RADIUS, REFERENCE, REFERENCE_FILTER
 from .sampling import SEED
@@ -42,10 +49,16 @@ TYPES = NumberParameter(
 MIN_POINTS = NumberParameter(
     "MIN_POINTS",
     "Fewest points in an area",
-    "An area with fewer points gets type 0. Set it to 0 if further layers describe the areas that "
-    "have no points.",
+    "An area with fewer points gets type 0, unless a further layer has data for it.",
     DEFAULT_MIN_POINTS,
     advanced=True,
+)
+TYPE_NAMES = MatrixParameter(
+    "TYPE_NAMES",
+    "Your own names for the types",
+    "Each row has the number of a type and its new name. Run once to see the types, and then again "
+    "with the same settings and your names.",
+    columns=(("Type", int), ("Name", str)),
 )
 ADJUST = FlagParameter(
     "ADJUST",
@@ -74,6 +87,7 @@ TYPOLOGY = (
     replace(RADIUS, advanced=True),
     SQUARE_SIZE,
     TYPES,
+    TYPE_NAMES,
     MIN_POINTS,
     LAYERS,
     LAYER_RULES,

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from ...core.analysis.typology import find_types, write_typology_report
+from ...core.attributes.labels import label_text
+from ...core.errors import InputError
 from ...core.gis.jobs.areas import OpenedAreas
 from ...core.gis.outputs.area_styles import style_types
 from ...core.gis.outputs.areas import types_output
 from ...core.progress import Progress
 from ..parameters.areas import TYPOLOGY
 from ..parameters.request import read_areas_request
-from .algorithm import Algorithm
+from .algorithm import Algorithm, tr
 from .values import Values
 
 
@@ -33,6 +36,7 @@ class SortIntoTypes(Algorithm):
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
         given, report = values.arguments(), values.destination("REPORT")
         reading = progress.part(0, 0.2)
+        own_names = _type_names(given["TYPE_NAMES"])
         opened = OpenedAreas(read_areas_request(given, reading), reading)
         typology = find_types(
             opened.points,
@@ -43,7 +47,7 @@ class SortIntoTypes(Algorithm):
             given["SEED"],
             given["MIN_POINTS"],
             progress.part(0.2, 0.95),
-        )
+        ).renamed(own_names)
         for each in typology.types:
             progress.info(f"{each.number}. {each.name}: {each.count:,}")
         style = partial(style_types, names=[each.name for each in typology.types])
@@ -52,3 +56,12 @@ class SortIntoTypes(Algorithm):
             names = opened.names(typology.areas, [each.typical for each in typology.types])
             write_typology_report(report, typology, names, opened.settings(typology.areas))
         return {}
+
+
+def _type_names(cells: Sequence[Any]) -> dict[int, str]:
+    """Rows of number and name, flat as the dialog gives them or nested as a script may."""
+    flat = [label_text(it) for row in cells for it in (row if isinstance(row, tuple) else [row])]
+    rows = [row for row in zip(flat[::2], [*flat[1::2], ""]) if any(row)]
+    if not all(number.isdecimal() and name for number, name in rows):
+        raise InputError(tr("TYPE_NAMES needs a name after each type's number, as in 1,Old town."))
+    return {int(number): name for number, name in rows}

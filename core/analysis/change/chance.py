@@ -3,6 +3,7 @@
 Each point of a category is at the later date with the chance that the whole layer has. That alone
 suits two separate surveys. Where most points stay from one date to the next, counts vary much
 less, and where mapping is patchy, more. The `dispersion` is that variance over a separate survey's.
+Both are learned from the layer's squares, whatever the user's areas.
 """
 
 from __future__ import annotations
@@ -12,7 +13,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from shapely.geometry.base import BaseGeometry
 
+from ...arrays import NDArray
+from ...progress import Progress
+from ...regions.index import occupied_squares
+from ...regions.shapes import NUDGE
+from ..areas import squares_at
 from .dates import FAMILY, GROUP, TOTAL, Dates, Floats, Tallies, Tally
 
 # An area has changed if chance gives such a difference less often than this.
@@ -20,6 +27,18 @@ LEVEL = 0.002
 # An area's change is a share of its points and of so many more, which keeps tiny areas quiet.
 _STEADY = 5
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
+
+Mask = NDArray[np.bool_]
+
+_MOST_SQUARES, _MOST_POINTS, _ROUNDS = 3000, 400_000, 8
+# Even between equal layers, one point in so many may come or go by chance.
+_LEAST_DISPERSION = 0.02
+# A category has a trend of its own if it is this many standard errors off the layer's.
+_CLEAR = 3.5
+# A square with fewer points than this may lack a category by chance.
+_BUSY = 10
+# Even a category that is new everywhere is expected at the other date now and then.
+_MOST_LATER = 0.995
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +56,7 @@ class Gaps:
 
     @classmethod
     def of(cls, dates: Dates, tallies: Tallies, later: Floats) -> list[Gaps]:
-        """Those of each level, given the share of each group that is `later` in the whole layer."""
+        """The gaps at each level, given each group's share that is `later` in the whole layer."""
         groups, found = tallies.levels[GROUP], []
         expected, width = later[groups.subject] * (groups.before + groups.after), dates.width
         for level, tally in enumerate(tallies.levels):
@@ -129,7 +148,7 @@ def belief(chance: Floats) -> Floats:
 
 
 def _chance_of_mix(gaps: Gaps, dispersion: float, labels: Floats) -> Floats:
-    """That of the sum of squared gaps, by its gamma distribution. A point has so many `labels`."""
+    """The chance of the summed squared gaps, by a gamma law. A point has so many `labels`."""
     count = len(labels)
     variance, binomial = dispersion * gaps.variance, 1 - 6 * gaps.later * (1 - gaps.later)
     staying = max(1 - dispersion, 0)
@@ -143,3 +162,108 @@ def _chance_of_mix(gaps: Gaps, dispersion: float, labels: Floats) -> Floats:
     # One or two points that come or go are never a change, however still the rest of the layer is.
     moved = gaps.by_area(np.abs(gaps.gap) / gaps.step, count)
     return np.where(moved > 3.5, _erfc(scores / math.sqrt(2)) / 2, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class LayerTrend:
+    """`later` is the share of each group's points that is expected at the later date.
+
+    Most groups have the share `usual`, and some a trend of their `own`. There is one of the
+    `dispersions` for each level. `squares` are the sample.
+    """
+
+    later: Floats
+    usual: float
+    own: Mask
+    dispersions: Sequence[float]
+    squares: Sequence[BaseGeometry]
+
+    @classmethod
+    def of(cls, dates: Dates, adjust: bool, progress: Progress) -> LayerTrend:
+        """Unless it is to `adjust`, the layer as a whole is taken not to have grown."""
+        squares = _sampled_squares(dates)
+        tallies = next(dates.tallies(squares, progress, batch=np.inf))
+        groups, count = tallies.levels[GROUP], len(dates.tree.names)
+        calm, own, dispersions = _calmest(tallies), np.zeros(count, bool), [1.0] * 3
+        # Each round takes in the squares that are unchanged by the last one's standard.
+        for _ in range(_ROUNDS):
+            progress.check()
+            for _ in range(2):
+                usual = _later_share(groups, calm[groups.area] & ~own[groups.subject])
+                own = _trending(
+                    Gaps.of(dates, tallies, np.full(count, usual))[GROUP], tallies, calm, count
+                )
+            sums = [
+                np.bincount(groups.subject, each * calm[groups.area], count)
+                for each in (groups.after, groups.before + groups.after)
+            ]
+            later = np.where(own, sums[0] / sums[1].clip(1e-300), usual)
+            later = later.clip(1 - _MOST_LATER, _MOST_LATER)
+            levels = Gaps.of(dates, tallies, later)
+            dispersions = [_dispersion(gaps, calm) for gaps in levels]
+            dispersions = np.maximum(dispersions, min(dispersions[GROUP], 1)).tolist()
+            found = chances(levels, dispersions, tallies.count)
+            calm = found >= min(LEVEL, float(np.median(found)))
+        if not adjust:
+            usual, own, dispersions = 0.5, own & False, np.minimum(dispersions, 1).tolist()
+        return cls(np.where(own, later, usual), usual, own, dispersions, squares)
+
+
+def _sampled_squares(dates: Dates) -> list[BaseGeometry]:
+    """An even sample of the squares that hold points."""
+    xy = np.vstack([dates.earlier.xy, dates.later.xy])
+    corners, counts = occupied_squares(xy + NUDGE, dates.size)
+    step = max(len(corners) / _MOST_SQUARES, counts.sum() / _MOST_POINTS, 1)
+    rows = np.arange(0, len(corners), min(step, max(len(corners) / 100, 1))).astype(np.int64)
+    return squares_at(corners[rows], dates.size)
+
+
+def _calmest(tallies: Tallies) -> Mask:
+    """The half of the squares whose totals grew most like the greatest number of squares.
+
+    A start from all squares would take the growth of a third of a city for the layer's own noise.
+    """
+    total = tallies.levels[TOTAL]
+    size, after = (total.before + total.after) / total.lump, total.after / total.lump
+    shares = np.linspace(1 - _MOST_LATER, _MOST_LATER, 199)[:, None]
+    squares = np.square(after - shares * size) / (size * shares * (1 - shares))
+    own = squares[np.exp(-squares / 2).sum(axis=1).argmax()]
+    calm = np.zeros(tallies.count, bool)
+    calm[total.area[own <= np.median(own) + 1e-9]] = True
+    return calm
+
+
+def _later_share(groups: Tally, rows: Mask) -> float:
+    rows = rows if rows.any() else ~rows
+    share = groups.after[rows].sum() / ((groups.before + groups.after)[rows].sum() or 1)
+    return float(np.clip(share, 1 - _MOST_LATER, _MOST_LATER))
+
+
+def _trending(gaps: Gaps, tallies: Tallies, calm: Mask, count: int) -> Mask:
+    """The groups that grew or shrank in most places, and not in a few."""
+    tally = gaps.tally
+
+    def summed(values: NDArray[np.generic]) -> Floats:
+        return np.bincount(tally.subject, values * calm[tally.area], count).astype(np.float64)
+
+    scores = gaps.gap / np.sqrt(gaps.damping)
+    trend = summed(scores) / np.sqrt(summed(np.square(scores))).clip(1e-9)
+    along = scores * np.sign(trend)[tally.subject] > 0.2
+    both = (tally.before > 0) & (tally.after > 0)
+    busy = (tallies.points.min(axis=0) >= _BUSY) & calm
+    widely = summed(along & both) >= np.maximum(summed(both) / 3, 8)
+    everywhere = summed(along & busy[tally.area]) >= max(busy.sum() / 2, 8)
+    return np.asarray((np.abs(trend) >= _CLEAR) & (widely | everywhere))
+
+
+def _dispersion(gaps: Gaps, calm: Mask) -> float:
+    """It is 1, as for separate surveys, unless the squares clearly show otherwise."""
+    seen, expected = (
+        gaps.by_area(each / gaps.damping, len(calm))[calm]
+        for each in (np.square(gaps.gap), gaps.variance)
+    )
+    total = max(expected.sum(), 1e-9)
+    ratio = seen.sum() / total
+    error = 2.5 * np.sqrt(np.square(seen - ratio * expected).sum()) / total
+    # With few points, that none has moved says little.
+    return float(max(np.clip(1, ratio - error, ratio + error + 1 / total), _LEAST_DISPERSION))

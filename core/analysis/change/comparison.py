@@ -15,13 +15,18 @@ from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.points import Points
 from ..areas import check_overlap, chosen_areas
-from .chance import LEVEL, Gaps, belief, chances, shares_changed
-from .dates import GROUP, Dates, Floats, Ints
-from .further import layer_changes
-from .shifts import Shift, shifts_of
-from .trend import LayerTrend
+from .chance import LEVEL, Gaps, LayerTrend, belief, chances, shares_changed
+from .dates import GROUP, Dates, Floats, Ints, Shift
+from .further_change import layer_changes
 
 _ALIKE = Similarity()
+
+# So many gains, and so many losses, are kept for each area.
+_NAMED = 5
+# A category is not named if its surprise is under this share of the area's largest.
+_BESIDE_FIRST = 0.05
+# With this surprise, growth that lags behind the layer's is a loss, and the other way round.
+_CLEAR = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +35,9 @@ class AreaChanges:
 
     `change` is the share of an area that changed, and `chance` how likely its difference is if
     nothing happened. `net` is its gain less its loss beside the layer's trend, from -1 to 1.
-    `before` and `after` count points. In the whole layer, `growth` is the usual ratio of later to
-    earlier points, and `trends` are the categories that have another one.
+    `before` and `after` count points. An area is `unknown`, with NaN for those three figures, if
+    only one date covers it. In the whole layer, `growth` is the usual ratio of later to earlier
+    points, and `trends` are the categories that have another one.
     """
 
     areas: Sequence[BaseGeometry]
@@ -44,6 +50,7 @@ class AreaChanges:
     lost: Sequence[Sequence[Shift]]
     growth: float
     trends: Sequence[Shift]
+    unknown: NDArray[np.bool_]
 
     @property
     def changed(self) -> NDArray[np.bool_]:
@@ -53,16 +60,19 @@ class AreaChanges:
     @property
     def summary(self) -> str:
         """A few sentences on the whole comparison."""
-        held = int(((self.before + self.after > 0) | self.changed).sum())
+        held = int((((self.before + self.after > 0) | self.changed) & ~self.unknown).sum())
         sentences = [
             tr("{:,} of {:,} areas changed by more than chance explains.").format(
                 self.changed.sum(), held
             ),
             tr("Chance alone marks about 1 area in {:,.0f} at most.").format(1 / LEVEL),
             tr("The areas held {:,} points, and now hold {:,}.").format(
-                self.before.sum(), self.after.sum()
+                self.before[~self.unknown].sum(), self.after[~self.unknown].sum()
             ),
         ]
+        if self.unknown.any():
+            text = tr("{:,} more areas are unknown, because only one of the dates covers them.")
+            sentences.append(text.format(self.unknown.sum()))
         if abs(np.log(self.growth)) > 0.03:
             sentences.append(
                 tr(
@@ -97,42 +107,55 @@ def compare_dates(
     happened everywhere is not counted as change.
     """
     dates = Dates(earlier, later, similarity, progress)
-    shapes = chosen_areas(
-        areas, np.vstack([dates.earlier.xy, dates.later.xy]), region_size, progress
-    )
+    shapes = chosen_areas(areas, dates.xy, region_size, progress)
     whole = LayerTrend.of(dates, adjust, progress.part(0, 0.2))
     rows = np.flatnonzero([shape.area > 0 for shape in shapes])
     chosen, split = [shapes[row] for row in rows], 0.5 if earlier_layers else 1
     figures, held = np.full((3, len(shapes)), np.nan), np.zeros((2, len(shapes)), np.int64)
     shifts: list[list[list[Shift]]] = [[[] for _ in shapes] for _ in range(2)]
     done, dispersions, tree = 0, whole.dispersions, dates.tree
-    for tallies in dates.tallies(chosen, whole.size / 8, progress.part(0.2, split)):
+    for tallies in dates.tallies(chosen, progress.part(0.2, split)):
         levels, count = Gaps.of(dates, tallies, whole.later), tallies.count
         batch, done = rows[done : done + count], done + count
         share = shares_changed(levels, dispersions, tree.emphasis, count)
         figures[:, batch] = share, chances(levels, dispersions, count), _net(levels[GROUP], count)
         held[:, batch] = tallies.points
         for side, lists in zip((1, -1), shifts):
-            found = shifts_of(levels[GROUP], dispersions[GROUP], tree.labels, count, side)
+            found = _shifts(levels[GROUP], dispersions[GROUP], tree.names, count, side)
             for row, each in zip(batch, found):
                 lists[row] = each
+    left_out = np.array([dates.left_out(shape) for shape in shapes], np.int64).T
+    # An area that lies mostly on ground of one date is unknown, and not judged by the rest.
+    unknown = left_out.sum(axis=0) > held.sum(axis=0)
+    figures[:, unknown] = np.nan
+    for row in np.flatnonzero(unknown):
+        shifts[0][row], shifts[1][row] = [], []
+    held += left_out
     check_overlap(held)
 
     reading = progress.part(split, 1)
-    layers = list(layer_changes(dates, earlier_layers, chosen, whole, adjust, reading))
+    layers = list(layer_changes(dates, earlier_layers, chosen, whole.squares, adjust, reading))
     for layer in layers:
-        figures[0, rows] = np.maximum(figures[0, rows], layer.shares)
-        figures[1, rows] = np.minimum(figures[1, rows], layer.chances * 2 * len(layers))
+        (share, chance, net), chances_here = figures[:, rows], layer.chances * 2 * len(layers)
+        leads = (chances_here < LEVEL) & ~((chance < LEVEL) & (share >= layer.shares))
+        # Where the points are unknown, a layer's silence does not make the area known.
+        speaks = leads | ~np.isnan(chance)
+        found = np.fmax(share, layer.shares), np.fmin(chance, chances_here)
+        figures[:, rows] = np.where(speaks, [*found, np.where(leads, layer.net, net)], np.nan)
         for side, lists in zip((1, -1), shifts):
-            for at, row in enumerate(rows):
-                lists[row] += layer.shifts(at, side)
+            for at in np.flatnonzero(speaks):
+                lists[rows[at]] += layer.shifts(at, side)
+        unknown[rows[layer.unknown & (held[:, rows].sum(axis=0) == 0)]] = True
+    unknown &= ~(figures[1] < LEVEL)
+    figures[:, unknown] = np.nan
     figures[0] *= belief(figures[1])
     if not layers and _same(dates.earlier, dates.later):
         progress.warn(tr("The two dates have the same points. Check INPUT, REFERENCE and filters."))
     growth = whole.usual / (1 - whole.usual)
     (change, chance, net), (before, after), (gained, lost) = figures, held, shifts
     trends = _trends(dates, whole)
-    return AreaChanges(shapes, change, chance, net, before, after, gained, lost, growth, trends)
+    per_area = change, chance, net, before, after, gained, lost
+    return AreaChanges(shapes, *per_area, growth, trends, unknown)
 
 
 def _net(gaps: Gaps, count: int) -> Floats:
@@ -145,11 +168,31 @@ def _same(earlier: Points, later: Points) -> bool:
 
 
 def _trends(dates: Dates, whole: LayerTrend) -> list[Shift]:
-    names = dates.tree.labels
+    names = dates.tree.names
     before, after = (
-        np.bincount(groups, points.sums(), len(names)).tolist()
-        for groups, points in zip(dates.tree.group_of, (dates.earlier, dates.later))
+        np.bincount(dates.tree.group_of, points.sums(), len(names)).tolist()
+        for points in (dates.earlier, dates.later)
     )
     own = np.flatnonzero(whole.own)
     trends = [Shift(names[at], before[at], after[at], before[at]) for at in own]
     return sorted(trends, key=lambda trend: -abs(trend.after - trend.before))
+
+
+def _shifts(
+    gaps: Gaps, dispersion: float, names: Sequence[str], count: int, side: int
+) -> list[list[Shift]]:
+    """Each area's gains if `side` is 1, or its losses if -1, the most surprising first."""
+    tally, strength = gaps.tally, gaps.surprise(dispersion)
+    direction = np.where(strength >= _CLEAR, gaps.gap, (tally.after - tally.before).round(9))
+    strength = strength * (direction * gaps.gap > 0)
+    first = gaps.most(strength, count)[tally.area]
+    worth = (strength >= _BESIDE_FIRST * first) | (first < _CLEAR)
+    rows: Ints = np.flatnonzero((side * direction > 0) & worth)
+    rows = rows[np.lexsort((-np.abs(direction[rows]), -strength[rows].round(9)))]
+    expected = tally.before * gaps.later / (1 - gaps.later)
+    columns = tally.area, tally.subject, tally.before, tally.after, expected
+    found: list[list[Shift]] = [[] for _ in range(count)]
+    for area, subject, *amounts in zip(*(each[rows].tolist() for each in columns)):
+        if len(found[area]) < _NAMED:
+            found[area].append(Shift(names[subject], *amounts))
+    return found

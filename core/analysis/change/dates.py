@@ -4,25 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from shapely.geometry import box
 from shapely.geometry.base import BaseGeometry
 
 from ...arrays import NDArray
 from ...attributes.vectors import spans
 from ...attributes.wording import short_label
-from ...embedding.counts import Counts
 from ...errors import InputError
-from ...finder import Query, Similarity
+from ...finder import Similarity
+from ...finder.categories import CategoryEdits
 from ...finder.layers import PreparedLayers
 from ...language import tr
 from ...progress import Progress
+from ...regions.index import PointIndex
 from ...regions.points import Points
+from ..areas import Floats, square_size
 from ..themes import NO_FAMILY, CategoryTree
-from ..wording import listed
+from ..wording import figure_text, listed
+from .coverage import OneDateGround
 
-Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 # The levels at which points are counted.
@@ -31,6 +33,24 @@ GROUP, FAMILY, TOTAL = range(3)
 _BATCH = 500_000
 # Dates are refused, or draw a warning, if such a share of one has labels that the other lacks.
 _REFUSED, _REMARKED = 0.5, 0.05
+
+
+class Shift(NamedTuple):
+    """A `subject` at both dates. `expected` is what the whole layer's trend makes of `before`."""
+
+    subject: str
+    before: float
+    after: float
+    expected: float
+    unit: str = ""
+
+    def __str__(self) -> str:
+        before, after = (figure_text(each) + self.unit for each in (self.before, self.after))
+        text = f"{self.subject} {before} → {after}"
+        if abs(self.expected - self.before) <= max(0.1 * abs(self.before), 1e-9):
+            return text
+        expected = round(self.expected) if abs(self.expected) > 2 else round(self.expected, 1)
+        return tr("{} ({} expected)").format(text, figure_text(expected))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,22 +80,43 @@ class Tallies:
 
 
 class Dates:
-    """The `earlier` and the `later` points, less the categories of weight 0."""
+    """The `earlier` and the `later` points on the ground that both cover, in one vocabulary.
+
+    Categories of weight 0 are gone. `layers` has both dates as one layer, and `xy` its positions.
+    `size` is the side of the squares that suit it.
+    """
 
     def __init__(
         self, earlier: Points, later: Points, similarity: Similarity, progress: Progress
     ) -> None:
-        # Related categories must not blur into each other here.
-        similarity = replace(similarity, embeddings=None)
-        self.layers = PreparedLayers(later, similarity, None, Query(box(0, 0, 1, 1), earlier))
-        self.earlier, self.later = self.layers.seen(earlier), self.layers.seen(later)
-        if not len(self.earlier):
-            raise InputError(tr("The earlier layer has no points. Choose one that has some."))
-        _check_labels(self.earlier, self.later, self.layers, progress)
-        self.tree = CategoryTree.of(self.layers, [self.earlier, self.later])
+        given = _in_one_vocabulary(earlier, later)
+        # Related categories must not blur into each other here. As one layer, the dates have only
+        # their spellings and synonyms joined, so a restaurant that became a pizzeria has changed.
+        self.layers = PreparedLayers(Points.joined(given), replace(similarity, embeddings=None))
+        self.layers.tell_of_labels(progress)
+        dates = [self.layers.seen(points) for points in given]
+        if not all(map(len, dates)):
+            raise InputError(tr("One of the two dates has no points. Check its layer and filter."))
+        self.xy = np.vstack([points.xy for points in dates])
+        ground = OneDateGround(dates[0].xy, dates[1].xy)
+        beyond = [ground.holds(points.xy) for points in dates]
+        if any(each.all() for each in beyond):
+            raise InputError(
+                tr("The two dates lie in different places. Check the CRS of INPUT and REFERENCE.")
+            )
+        shared = [points.take(np.flatnonzero(~rows)) for points, rows in zip(dates, beyond)]
+        self.earlier, self.later = shared
+        _check_labels(given, shared, self.layers, progress)
+        self.size = square_size(np.vstack([points.xy for points in shared]))
+        self.tree = CategoryTree.of(self.layers, Points.joined(shared))
         # More than the subjects of any level.
         self.width = len(self.tree.names) + len(self.tree.families) + 1
-        self._counts: dict[float, list[Counts]] = {}
+        self._shared = [PointIndex(points.xy, self.size / 4) for points in shared]
+        self._beyond = [PointIndex(it.xy[rows], self.size) for it, rows in zip(dates, beyond)]
+
+    def left_out(self, shape: BaseGeometry) -> list[int]:
+        """How many points of each date a polygon has on ground that the other does not cover."""
+        return [len(index.rows_inside(shape)) if len(index.xy) else 0 for index in self._beyond]
 
     def subjects_at(self, level: int, groups: Ints) -> Ints:
         """What some groups count for at a level. Those without a family share the first."""
@@ -84,33 +125,27 @@ class Dates:
         return groups if level == GROUP else np.zeros_like(groups)
 
     def tallies(
-        self,
-        shapes: Sequence[BaseGeometry],
-        cell_size: float,
-        progress: Progress,
-        batch: float = _BATCH,
+        self, shapes: Sequence[BaseGeometry], progress: Progress, batch: float = _BATCH
     ) -> Iterator[Tallies]:
-        """Those of some polygons, for about a `batch` of points at a time."""
-        if cell_size not in self._counts:
-            self._counts[cell_size] = [Counts(it, cell_size) for it in (self.earlier, self.later)]
-        counts, waiting, size = self._counts[cell_size], [], 0
+        """What some polygons hold at both dates, for about a `batch` of points at a time."""
+        waiting, size = [], 0
         for at, shape in enumerate(shapes):
             progress.step(at / len(shapes))
-            waiting.append([each.rows_inside(shape) for each in counts])
+            waiting.append([index.order[index.rows_inside(shape)] for index in self._shared])
             size += sum(map(len, waiting[-1]))
             if size >= batch or at == len(shapes) - 1:
-                yield self._tallied(counts, waiting)
+                yield self._tallied(waiting)
                 waiting, size = [], 0
 
-    def _tallied(self, counts: Sequence[Counts], batch: Sequence[Sequence[Ints]]) -> Tallies:
+    def _tallied(self, batch: Sequence[Sequence[Ints]]) -> Tallies:
         held = np.array([[len(rows) for rows in area] for area in batch], np.int64).T
         width, entries = self.width, []
-        for date, layer in enumerate(each.points for each in counts):
+        for date, layer in enumerate((self.earlier, self.later)):
             rows = np.concatenate([area[date] for area in batch])
             starts, ends = layer.attributes.starts[rows], layer.attributes.starts[rows + 1]
             at, point = spans(starts, ends), np.arange(len(rows), dtype=np.int64)
             point = np.repeat(point, ends - starts)
-            groups = self.tree.group_of[date][layer.attributes.categories[at]]
+            groups = self.tree.group_of[layer.attributes.categories[at]]
             amounts = layer.attributes.values[at] * layer.weights[rows][point]
             areas = np.repeat(np.arange(len(batch), dtype=np.int64), held[date])
             entries.append((areas, point, groups, amounts))
@@ -134,13 +169,33 @@ class Dates:
         return Tallies(levels, held)
 
 
+def _in_one_vocabulary(*dates: Points) -> list[Points]:
+    """The dates over the categories that any of them has, under their latest spellings."""
+    labels = {
+        key: label for it in dates for key, label in zip(it.attributes.keys, it.attributes.labels)
+    }
+    keys = tuple(sorted(labels))
+    names, column = tuple(labels[key] for key in keys), {key: at for at, key in enumerate(keys)}
+    found = []
+    for points in dates:
+        own = points.attributes
+        categories = np.array([column[key] for key in own.keys], np.int32)[own.categories]
+        attributes = replace(own, keys=keys, labels=names, categories=categories)
+        found.append(replace(points, attributes=attributes))
+    return found
+
+
 def _check_labels(
-    earlier: Points, later: Points, layers: PreparedLayers, progress: Progress
+    given: Sequence[Points], compared: Sequence[Points], layers: PreparedLayers, progress: Progress
 ) -> None:
     """The lexicon is not trusted to bridge two vocabularies unseen: each slip would be a change."""
-    groups = layers.vocabulary.groups
-    checked = groups if layers.similarity.crosswalk else {}
-    share, labels = max(_unmatched(earlier, later, checked), _unmatched(later, earlier, checked))
+    groups, (earlier, later) = layers.vocabulary.groups, compared
+    if layers.similarity.crosswalk:
+        share, labels = max(_unmatched(earlier, later, groups), _unmatched(later, earlier, groups))
+    else:
+        ignored = layers.vocabulary.edits(layers.similarity.category_weights)[0].dropped
+        old, new = map(CategoryEdits(ignored).apply, given)
+        share, labels = max(_unmatched(old, new, {}), _unmatched(new, old, {}))
     if share > _REFUSED:
         raise InputError(
             tr(

@@ -1,46 +1,162 @@
-"""A name for each type, from what sets it apart. No two types get the same one."""
+"""A name for each type. No two types get the same one.
+
+Where the labels are kinds of place, a type is named as a planner would: by its leading land use, or
+else by how dense and how central it is. Other labels, such as tree genera, speak for themselves.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from ...language import tr
+from ...language import tr, tr_later
 from ..wording import listed
-from .profiles import AreaType
+from .profiles import PER_CENT, AreaType, Trait
 
+
+class _Use(NamedTuple):
+    """A land use: the lexicon's `families` that show it, and the `share` of points that it needs.
+
+    It has a second name for a type that is sparse, or whose points are clustered.
+    """
+
+    families: tuple[str, ...]
+    share: float
+    name: str
+    sparse: str = ""
+    clustered: str = ""
+
+
+_SHOPS = ("clothing", "general shops", "electronics", "specialist shops", "home goods")
+_BUSINESS = _Use(("offices", "finance", "government"), 0.15, tr_later("Office district"))
+_USES = (
+    _BUSINESS,
+    _Use(
+        _SHOPS,
+        0.2,
+        tr_later("Shopping district"),
+        tr_later("Retail park"),
+        tr_later("Shopping centre"),
+    ),
+    _Use(("dining", "cafes", "nightlife"), 0.35, tr_later("Restaurant and nightlife quarter")),
+    _Use(
+        ("lodging", "sights", "culture", "entertainment"),
+        0.2,
+        tr_later("Tourist quarter"),
+        tr_later("Visitor attractions"),
+    ),
+    _Use(("higher education",), 0.2, tr_later("University campus")),
+    _Use(("health",), 0.25, tr_later("Medical district")),
+    _Use(("industry", "vehicles"), 0.15, tr_later("Industry and trade")),
+    _Use(("transport",), 0.35, tr_later("Transport hub")),
+    _Use(("parks", "sports"), 0.5, tr_later("Parks and sports grounds")),
+)
+# What marks a place where people live.
+_HOMES = ("housing", "schools", "worship", "community", "groceries", "health", "parks", "sports")
+# A layer shows land uses only if it has this many families, as one of bars alone does not.
+_VARIED = 8
+# A use names a type only if its families together are this strong.
+_MARKED = 0.04
+# Densities as multiples of the usual one.
+_SPARSE, _DENSE, _VERY_DENSE = 0.6, 1.8, 4
+# The areas of a city centre lie this much closer together than all areas do.
+_CENTRAL = 0.4
 # The first category is named if it is this strong, and the second if it is this share of that.
 _WEAKEST, _BESIDE_FIRST = 0.002, 0.2
-# A further layer is named if it is this strong.
-_CLEAR = 0.55
+# A further layer is named if it is this strong, and a class if it covers so many per cent.
+_CLEAR, _MOSTLY = 0.55, 50
 # Two types differ in a median if it is so many times as large in one.
 _APART = 1.4
 _ROUNDS = 2
 
 
 def named(types: Sequence[AreaType]) -> tuple[AreaType, ...]:
-    """The same types with their names."""
-    names = [[_subjects(each), _further(each), _density(each), _form(each)] for each in types]
-    if not any(map(_leading, types)):
+    """The types with their names."""
+    shares = [family.usual for family in types[0].families]
+    places = sum(shares) > 0.5 and sum(share > 0.01 for share in shares) >= _VARIED
+    if places:
+        names = [[_land_use(each), _further(each)] for each in types]
+        for group in _namesakes(names):
+            for at, family in zip(group, _own_families([types[at] for at in group])):
+                if family and names[at][0] and family not in names[at][0].lower():
+                    names[at][0] = tr("{} with {}").format(names[at][0], family)
+    else:
         # Where the mix tells no types apart, as with one category, it is not worth a word.
-        names = [["", *name[1:]] for name in names]
+        usual = tr("the usual mix") if any(map(_leading, types)) else ""
+        names = [
+            [listed(_leading(each)) or usual, _further(each), _density(each), _form(each)]
+            if each.density.value
+            else ["", _further(each)]
+            for each in types
+        ]
     for _ in range(_ROUNDS):
-        # "Bars and cafés" is no other name than "Cafés and bars".
-        alike = defaultdict(list)
-        for at, each in enumerate(types):
-            alike[(frozenset(_leading(each)), *filter(None, names[at][1:]))].append(at)
-        for group in (group for group in alike.values() if len(group) > 1):
-            for at, word in zip(
-                group, _told_apart([types[at] for at in group], names[group[0]][:])
-            ):
+        # "Oak and elm" is no other name than "Elm and oak".
+        keys = [[*sorted(_leading(it)), *name[1:]] for it, name in zip(types, names)]
+        for group in _namesakes(names if places else keys):
+            words = _told_apart([types[at] for at in group], names[group[0]][:])
+            for at, word in zip(group, words):
                 names[at].append(word)
-    texts = [", ".join(filter(None, name)) or tr("usual density") for name in names]
+    texts = [
+        ", ".join(filter(None, name)) or (tr("usual density") if it.density.value else tr("empty"))
+        for it, name in zip(types, names)
+    ]
     texts = [text[0].upper() + text[1:] for text in texts]
     return tuple(
         replace(each, name=f"{text} ({each.number})" if texts.count(text) > 1 else text)
         for each, text in zip(types, texts)
     )
+
+
+def _namesakes(names: Sequence[Sequence[str]]) -> list[list[int]]:
+    """The groups of positions that share a name."""
+    alike = defaultdict(list)
+    for at, name in enumerate(names):
+        alike[tuple(filter(None, name))].append(at)
+    return [group for group in alike.values() if len(group) > 1]
+
+
+def _land_use(kind: AreaType) -> str:
+    if not kind.density.value:
+        return ""
+    density = kind.density.value / max(kind.density.usual, 1e-9)
+    if density >= _VERY_DENSE and kind.scatter.value < _CENTRAL * kind.scatter.usual:
+        business = _summed(kind, _BUSINESS.families).strength > _MARKED / 2
+        return tr("Central business district") if business else tr("City centre")
+    held = [(_summed(kind, use.families), use) for use in _USES]
+    marked = [(it.strength, use) for it, use in held if it.value >= use.share]
+    strength, use = max(marked, default=(0, _BUSINESS))
+    if strength >= _MARKED:
+        special = use.clustered if _form(kind) else use.sparse if density < 0.9 else ""
+        return tr(special or use.name)
+    if density >= _DENSE:
+        return tr("Local centre") if kind.clustering.strength > 0.6 else tr("Dense mixed-use area")
+    homes = _summed(kind, _HOMES).strength
+    if density < _SPARSE:
+        lived_in = homes > sum(family.strength for family in kind.families) / 2
+        return tr("Quiet residential area") if lived_in else tr("Urban fringe")
+    others = sum(family.strength for family in kind.families) - homes
+    return tr("Residential area") if homes >= others else tr("Mixed-use area")
+
+
+def _summed(kind: AreaType, families: Sequence[str]) -> Trait:
+    own = [family for family in kind.families if family.subject in families]
+    return Trait("", sum(it.value for it in own), 0, sum(it.strength for it in own))
+
+
+def _own_families(types: Sequence[AreaType]) -> list[str]:
+    """For each type, the strongest family of which it has more than the others have."""
+    found = []
+    for kind in types:
+        own = [
+            family
+            for at, family in enumerate(kind.families)
+            if all(family.value > other.families[at].value for other in types if other is not kind)
+        ]
+        best = max(own, key=lambda family: family.strength, default=None)
+        found.append(best.subject if best and best.strength >= _WEAKEST else "")
+    return found
 
 
 def _leading(kind: AreaType) -> list[str]:
@@ -50,23 +166,26 @@ def _leading(kind: AreaType) -> list[str]:
     return [trait.subject for trait in kind.more[:2] if trait.strength >= bar]
 
 
-def _subjects(kind: AreaType) -> str:
-    return listed(_leading(kind)) or tr("the usual mix")
-
-
 def _further(kind: AreaType) -> str:
-    if not kind.further or abs(kind.further[0].strength) < _CLEAR:
-        return ""
-    # What a type has says more than what it lacks.
-    trait = next((each for each in kind.further if each.strength >= _CLEAR), kind.further[0])
-    return (tr("high in {}") if trait.strength > 0 else tr("low in {}")).format(trait.subject)
+    """The ground that covers most of a type, or else its clearest amount or level."""
+    for trait in kind.further:
+        if trait.unit == PER_CENT and trait.value >= _MOSTLY and trait.value > trait.usual:
+            return tr("mostly {}").format(trait.subject.partition(" (")[0])
+    clear = [it for it in kind.further if abs(it.strength) >= _CLEAR]
+    # What a type has says more than what it lacks, and that it lacks one class says nothing.
+    for trait in sorted(clear, key=lambda it: it.strength < 0):
+        if trait.strength > 0 and trait.unit != PER_CENT:
+            return tr("high {}").format(trait.subject)
+        if trait.strength < 0 and not trait.subject.endswith(")"):
+            return tr("low {}").format(trait.subject)
+    return ""
 
 
 def _density(kind: AreaType) -> str:
     value, usual = kind.density.value, kind.density.usual
-    if value > 1.8 * usual:
-        return tr("very dense") if value > 5 * usual else tr("dense")
-    return tr("sparse") if value < 0.6 * usual else ""
+    if value > _DENSE * usual:
+        return tr("very dense") if value > _VERY_DENSE * usual else tr("dense")
+    return tr("sparse") if value < _SPARSE * usual else ""
 
 
 def _form(kind: AreaType) -> str:

@@ -20,6 +20,7 @@ from qgis.core import (
     QgsVectorLayerSimpleLabeling,
     QgsWkbTypes,
 )
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor
 
 from ...analysis.change.document import KINDS, MOSTLY
@@ -95,6 +96,11 @@ def style_changes(layer: QgsVectorLayer) -> None:
             root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, title))
     symbol = _symbol(layer, calm[1], 130)
     root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, 'NOT "changed"', tr(calm[0])))
+    symbol = _symbol(layer, "#8b949e", 200)
+    if layer.geometryType() == QgsWkbTypes.GeometryType.PolygonGeometry:
+        symbol.symbolLayer(0).setBrushStyle(Qt.BrushStyle.BDiagPattern)
+    unknown = tr("Unknown: only one date covers it")
+    root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, '"changed" IS NULL', unknown))
     layer.setRenderer(QgsRuleBasedRenderer(root))
     layer.triggerRepaint()
 

@@ -57,7 +57,8 @@ def changes_output(opened: OpenedAreas, changes: AreaChanges) -> Output:
         for each in (changes.gained, changes.lost)
     )
     figures = changes.before, changes.after, changes.net.round(3), changes.chance
-    rows = zip(changes.change.round(4), changes.changed, gained, lost, *figures)
+    changed = np.where(changes.unknown, np.array(None), changes.changed)
+    rows = zip(changes.change.round(4), changed, gained, lost, *figures)
     return _output(opened, changes.areas, _CHANGE_FIELDS, rows)
 
 

@@ -1,24 +1,31 @@
 """How well `change` tells change from chance: the figures of docs/methods/change.md.
 
-Usage: change.py DATA [quiet] [planted] [melbourne] [--training] [--seed N]
+Usage: change.py DATA [quiet] [planted] [grown] [layers] [melbourne] [--training] [--seed N]
 """
 
 import argparse
 from pathlib import Path
 
 import numpy as np
+import shapely
+from osgeo import gdal, osr
 
 from similar_regions.core.analysis.areas import square_size, squares_at
 from similar_regions.core.analysis.change import compare_dates
 from similar_regions.core.attributes.onehot import one_hot
 from similar_regions.core.dataset import read_columns, read_csv
+from similar_regions.core.finder import Similarity
+from similar_regions.core.further import raster_layer, shape_layer
+from similar_regions.core.further.source import Mesh
 from similar_regions.core.regions.index import occupied_squares
+from similar_regions.core.regions.metric import MetricFrame
 from similar_regions.core.regions.points import Points
 from similar_regions.core.regions.shapes import holds
 
 CITIES = ("osm_singapore", "foursquare_new_york", "crime_chicago", "trees_vancouver")
 # The rules of the test were set on these.
 TRAINING = ("osm_milan", "osm_san_francisco", "osm_nairobi", "trees_trafford")
+PARTS = (0.1, 0.3)
 SPLITS, PLANTED, SIZES = 5, 5, ((15, 30), (30, 100), (100, 300), (300, 10**9))
 
 
@@ -127,6 +134,178 @@ def _trial(town, pair, plant, rng):
     return zip(counts[chosen], compare_dates(points(*earlier), points(xy, labels), areas).changed)
 
 
+def grown(towns, rng):
+    """The points double in the west. The share of the squares marked there, and elsewhere."""
+    print(f"| Two dates | Part that grew | {' | '.join(town.name for town in towns)} |")
+    for pair in (same, turnover, halves):
+        for part in PARTS:
+            cells = []
+            for town in towns:
+                earlier, (xy, labels) = (town.rows(rows) for rows in pair(town, rng))
+                squares, edge = squares_with_border(town.xy, part)
+                west = xy[:, 0] < edge
+                later = points(np.vstack([xy, xy[west]]), np.append(labels, labels[west]))
+                changes = compare_dates(points(*earlier), later, squares)
+                inside = np.array([each.bounds[0] < edge for each in squares])
+                full = inside & (changes.before >= 30)
+                found, false = changes.changed[full], changes.changed[~inside]
+                cells.append(f"{found.sum()} of {len(found)}, {false.mean():.1%}")
+            print(f"| {pair.__name__} | {part:.0%} | {' | '.join(cells)} |", flush=True)
+
+
+def squares_with_border(xy, part):
+    """The squares of 1 km, and the line west of which about this part of them lies."""
+    corners = occupied_squares(xy, 1000)[0]
+    return squares_at(corners, 1000), 1000 * np.round(np.quantile(corners.real, part) + 0.5)
+
+
+class Features:
+    """A further layer of shapes, whose features come and go."""
+
+    def __init__(self, shapes, values, reading):
+        self.shapes, self.values, self.reading = np.array(shapes), np.array(values), reading
+        self.xy = shapely.get_coordinates(shapely.centroid(self.shapes))
+        self.pairs = halves, turnover, better_mapped
+
+    def dates(self, pair, rng, edge):
+        """West of the `edge`, a level doubles, a polygon changes class, and others get a twin."""
+        old, new = pair(self, rng)
+        shapes, values, west = self.shapes[new], self.values[new], self.xy[new, 0] < edge
+        if self.reading == "level":
+            values = values * (1 + west)
+        elif shapely.area(shapes).any():
+            values = np.where(west, "new class", values)
+        else:
+            twins = shapely.transform(shapes[west], lambda xy: xy + np.array([0, 20]))
+            shapes, values = np.append(shapes, twins), np.append(values, values[west])
+        return self.layer(self.shapes[old], self.values[old]), self.layer(shapes, values)
+
+    def full(self, squares):
+        return _holding(squares, self.xy, 30)
+
+    def layer(self, shapes, values):
+        return shape_layer("layer", shapes, values.tolist(), self.reading)
+
+
+def off_by_5_percent(count, rng):
+    return rng.lognormal(0, 0.05, count)
+
+
+def off_by_10_percent(count, rng):
+    return rng.lognormal(0, 0.1, count)
+
+
+class Surface:
+    """Zones or pixels with their `x`, each of which has an error. `layer` takes their values."""
+
+    def __init__(self, x, values, reading, layer):
+        self.x, self.values, self.reading, self.layer = x, np.array(values, float), reading, layer
+        self.pairs = off_by_5_percent, off_by_10_percent
+
+    def dates(self, pair, rng, edge):
+        """West of the `edge` a number doubles, and half of the ground gets the first class."""
+        errors, west = pair(self.values.shape, rng), self.x < edge
+        later = self.values * errors * (1 + west)
+        if self.reading == "category":
+            # So many of the pixels get the class of a random other one.
+            wrong = rng.random(errors.shape) < np.log(errors).std()
+            others = rng.choice(self.values[~np.isnan(self.values)], errors.shape)
+            later = np.where(wrong, others, self.values)
+            later = np.where(west & (rng.random(errors.shape) < 0.5), -1, later) + 0 * self.values
+        return self.layer(self.values, self.reading), self.layer(later, self.reading)
+
+    def full(self, squares):
+        """Whether the surface is above 0 in the middle of each square."""
+        source = self.layer(self.values + (self.reading == "category"), "level").source
+        meshes = (Mesh(*each.centroid.coords[0], 1, 1, 1) for each in squares)
+        return np.array([(source.pieces(mesh, True).values > 0).any() for mesh in meshes])
+
+
+def _holding(squares, xy, least):
+    return np.array([holds(each, *xy.T).sum() >= least for each in squares])
+
+
+def singapores_layers(data, frame):
+    """Real layers, in every reading that their geometry has."""
+
+    gdal.UseExceptions()
+
+    def shapes(path, name, field):
+        source = gdal.OpenEx(str(data / path), open_options=["IMMUTABLE=YES"])
+        layer = source.GetLayerByName(name) if name else source.GetLayer()
+        wgs84 = osr.SpatialReference()
+        wgs84.SetFromUserInput("OGC:CRS84")
+        wgs84.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+        move, rows = osr.CoordinateTransformation(layer.GetSpatialRef(), wgs84), []
+        for feature in layer:
+            feature.geometry().Transform(move)
+            rows.append((shapely.from_wkb(bytes(feature.geometry().ExportToWkb())), feature[field]))
+        found, values = map(np.array, zip(*rows))
+        return shapely.transform(found, frame.project), values
+
+    def located(path, *names):
+        lon, lat, *columns = read_columns(data / path, ["lon", "lat", *names])
+        return frame.to_metres(*np.array([lon, lat], float)), *map(np.array, columns)
+
+    def raster(xy, values, reading, side):
+        cells = (xy // side).astype(int)
+        (west, south), (cols, rows) = cells.min(axis=0), (cells - cells.min(axis=0)).T
+        image = np.full((rows.max() + 1, cols.max() + 1), np.nan)
+        image[rows.max() - rows, cols] = values
+        bounds = side * np.array([west, south, west + cols.max() + 1, south + rows.max() + 1])
+        x = side * (west + 0.5 + np.arange(image.shape[1]))
+        return Surface(x, image, reading, lambda it, how: raster_layer("layer", it, bounds, how))
+
+    xy, kinds = located("test/osm_singapore.csv.gz", "category")
+    yield "Points: one class", Features(shapely.points(xy), ["place"] * len(xy), "category")
+    yield "Points: classes", Features(shapely.points(xy), kinds, "category")
+    xy, prices = located("test/airbnb_singapore.csv.gz", "price")
+    for reading in ("amount", "level"):
+        yield f"Points: {reading}", Features(shapely.points(xy), prices.astype(float), reading)
+    lines, kinds = shapes("layers/singapore.gpkg", "roads", "class")
+    yield "Lines: classes", Features(lines, kinds, "category")
+    values = np.random.default_rng(0).lognormal(3, 0.5, len(lines))
+    for reading in ("amount", "level"):
+        yield f"Lines: {reading}", Features(lines, values, reading)
+    yield (
+        "Polygons: classes",
+        Features(*shapes("layers/singapore.gpkg", "land_use", "class"), "category"),
+    )
+    zones, people = shapes("truth/regiondcl_singapore.gpkg", "", "population")
+    x, people = shapely.get_x(shapely.centroid(zones)), people.astype(float)
+    for reading, values in ("amount", people), ("level", people / shapely.area(zones)):
+        layer = Surface(x, values, reading, lambda it, how: shape_layer("layer", zones, it, how))
+        yield f"Zones: {reading}", layer
+    xy, people = located("truth/singapore_population.csv.gz", "population")
+    for reading in ("amount", "level"):
+        yield f"Raster: {reading}", raster(xy, people.astype(float), reading, 125)
+    xy, uses = located("truth/singapore_land_use.csv.gz", "landuse")
+    yield "Raster: classes", raster(xy, np.unique(uses, return_inverse=True)[1], "category", 125)
+
+
+def further_layers(data, rng):
+    """False marks of each reading, and how many squares are marked where the layer doubled."""
+    path = data / "test" / "osm_singapore.csv.gz"
+    frame = MetricFrame.around(*np.array(read_columns(path, ["lon", "lat"]), float))
+    xy = read_csv(path, frame=frame).xy
+    city = points(xy, [None] * len(xy))
+    print("| Further layer | False marks by kind of noise | Found in a tenth | In three tenths |")
+    for title, layer in singapores_layers(data, frame):
+
+        def marks(pair, part, layer=layer):
+            squares, edge = squares_with_border(xy, part)
+            old, new = layer.dates(pair, rng, edge if part else -np.inf)
+            changes = compare_dates(city, city, squares, 0, Similarity(layers=[new]), [old])
+            if not part:
+                return f"{changes.changed.sum()}"
+            inside = np.array([each.bounds[0] < edge for each in squares]) & layer.full(squares)
+            return f"{changes.changed[inside].sum()} of {inside.sum()}"
+
+        false = ", ".join(marks(pair, 0) for pair in layer.pairs)
+        found = " | ".join(marks(layer.pairs[-2], part) for part in PARTS)
+        print(f"| {title} | {false} | {found} |", flush=True)
+
+
 def melbourne(data):
     path = data / "test" / "bars_melbourne.csv.gz"
     bars, (years, places) = read_csv(path), map(np.array, read_columns(path, ["year", "area"]))
@@ -146,14 +325,16 @@ def melbourne(data):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("tests", nargs="*", help="any of quiet, planted, melbourne; all by default")
+    parser.add_argument("tests", nargs="*", help="those of the usage line; all by default")
     parser.add_argument("--training", action="store_true", help="use the training cities")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     folder, names = ("train", TRAINING) if given.training else ("test", CITIES)
-    for test in (quiet, planted):
+    for test in (quiet, planted, grown):
         if test.__name__ in given.tests or not given.tests:
             towns = [Town(given.data / folder / f"{name}.csv.gz") for name in names]
             test(towns, np.random.default_rng(given.seed))
+    if "layers" in given.tests or not given.tests:
+        further_layers(given.data, np.random.default_rng(given.seed))
     if "melbourne" in given.tests or not given.tests:
         melbourne(given.data)

@@ -4,13 +4,13 @@ from functools import cache
 
 import numpy as np
 import pytest
-from shapely.geometry import Polygon, box
+from shapely.geometry import LineString, Point, Polygon, box
 
 from similar_regions.core.analysis.change import compare_dates, write_change_report
 from similar_regions.core.attributes.onehot import one_hot
 from similar_regions.core.errors import InputError
 from similar_regions.core.finder import Similarity
-from similar_regions.core.further import raster_layer
+from similar_regions.core.further import raster_layer, shape_layer
 from similar_regions.core.progress import Progress
 from similar_regions.core.regions.points import Points
 from towns import make_points
@@ -132,3 +132,121 @@ def test_a_further_layer_changes_beside_its_own_trend():
     changes = compare_dates(layer(), layer(), AREAS[AT - 5 : AT + 5], **given)
     assert flagged(changes) == [5] and changes.gained[5][0].subject == "residents"
     assert changes.gained[5][0].after == pytest.approx(new.max(), rel=0.15)
+
+
+WEST = np.array([area.bounds[0] for area in AREAS])
+BOUNDS = (0, 0, 10_000, 10_000)
+
+
+def with_layers(old, new, areas=AREAS, **given):
+    return compare_dates(layer(), layer(), areas, 0, Similarity(layers=[new]), [old], **given)
+
+
+@pytest.mark.parametrize("edge", [1000, 3000])
+@pytest.mark.parametrize("kinds", [KINDS, KINDS[:1]], ids=["all", "one category"])
+def test_points_that_double_in_a_part_of_the_city_are_found_there(edge, kinds):
+    xy, labels, _ = city()
+    more = np.flatnonzero((xy[:, 0] < edge) & np.isin(labels, kinds))
+    earlier, later = chosen(0.95), np.flatnonzero(chosen(0.95, 2))
+    changes = compare_dates(layer(earlier), layer(np.append(later, more)), AREAS)
+    assert changes.changed[(edge > WEST) & (changes.before > 40)].mean() > 0.9
+    assert changes.changed[edge <= WEST].sum() <= 1 and not changes.trends
+
+
+@pytest.mark.parametrize(
+    ("edge", "reading", "adjust"),
+    [
+        (1000, "amount", True),
+        (3000, "amount", True),
+        (3000, "level", True),
+        (9000, "amount", False),
+    ],
+)
+def test_a_surface_that_doubles_in_a_part_of_the_city_is_found_there(edge, reading, adjust):
+    rng = np.random.default_rng(0)
+    old = rng.uniform(700, 1300, (20, 20))
+    new = old * rng.normal(1, 0.05, old.shape) * np.where(np.arange(20) * 500 < edge, 2, 1)
+    dates = (raster_layer("residents", each, BOUNDS, reading) for each in (old, new))
+    changes = with_layers(*dates, adjust=adjust)
+    assert changes.changed[edge > WEST].all() and changes.changed[edge <= WEST].sum() <= 1
+    assert (changes.net[edge > WEST] == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("draw", "reading"),
+    [
+        (Point, "category"),
+        (Point, "amount"),
+        (Point, "level"),
+        (lambda x, y: LineString([(x, y), (x + 90, y), (x + 90, y + x % 200)]), "category"),
+        (lambda x, y: box(x, y, x + 5 + x % 40, y + 5 + y % 40), "amount"),
+    ],
+)
+def test_random_halves_of_a_further_layer_are_quiet_and_a_crowd_in_them_is_not(draw, reading):
+    (xy, labels, _), rng = city(), np.random.default_rng(3)
+    xy = np.vstack([xy, AREAS[AT].centroid.coords[0] + rng.uniform(-200, 100, (250, 2))])
+    values = np.append(rng.lognormal(4, 0.7, len(labels)), [300] * 250)
+    values = np.append(labels, ["kind 3"] * 250) if reading == "category" else values
+    half = np.append(chosen(0.5), [False] * 250)
+    dates = (
+        shape_layer("further", [draw(*each) for each in xy[rows]], values[rows], reading)
+        for rows in (half, ~half)
+    )
+    changes = with_layers(*dates)
+    assert changes.changed[AT] and changes.changed.sum() <= 2
+
+
+def test_a_class_that_only_the_earlier_date_has_is_lost():
+    old = np.ones((20, 20))
+    old[19 - AT % 20, AT // 20] = 7
+    dates = (raster_layer("cover", each, BOUNDS, "category") for each in (old, np.ones((20, 20))))
+    changes = with_layers(*dates, AREAS[AT - 2 : AT + 2])
+    assert flagged(changes) == [2] and str(changes.lost[2][0]) == "7 (cover) 250,000 m² → 0 m²"
+
+
+@pytest.mark.parametrize("later_is_cut", [False, True])
+@pytest.mark.parametrize(
+    "missing",
+    [
+        lambda x, y: x > 6200,
+        lambda x, y: x + y > 13_000,
+        lambda x, y: (abs(x - 5000) < 1600) & (abs(y - 5000) < 1600),
+    ],
+    ids=["a side", "a corner", "a hole"],
+)
+def test_ground_that_only_one_date_covers_is_unknown(missing, later_is_cut):
+    cut = layer(~missing(*city()[0].T))
+    changes = compare_dates(*[layer(), cut][:: 1 if later_is_cut else -1], AREAS, adjust=False)
+    bare = np.minimum(changes.before, changes.after) == 0
+    assert flagged(changes) == [] and changes.unknown[bare].all()
+    assert changes.unknown.sum() < 2 * bare.sum() and np.isnan(changes.change[bare]).all()
+    assert np.maximum(changes.before, changes.after).sum() == len(city()[0])
+    assert f"{changes.unknown.sum()} more areas are unknown" in changes.summary
+
+
+def test_one_square_that_is_new_or_gone_is_a_change_and_not_unknown():
+    without = layer(~np.array([AREAS[AT].contains(Point(each)) for each in city()[0]]))
+    for dates in ((layer(), without), (without, layer())):
+        changes = compare_dates(*dates, AREAS)
+        assert flagged(changes) == [AT] and not changes.unknown.any()
+
+
+def test_a_further_layer_is_compared_only_where_both_dates_cover_the_ground():
+    whole, xy = np.full((100, 100), 40.0), city()[0]
+    part = np.where(np.arange(100) < 63, whole, np.nan)
+    rasters = [raster_layer("residents", each, BOUNDS, "amount") for each in (part, whole)]
+    kept = (xy[:, 0] < 6300) & (np.abs(xy - 3000).max(axis=1) > 1600)
+    shops = [shape_layer("shops", list(map(Point, each))) for each in (xy[kept], xy)]
+    for dates in (rasters, shops):
+        assert flagged(with_layers(*dates, adjust=False)) == []
+
+
+def test_restaurants_that_became_pizzerias_have_changed_and_respelled_cafes_have_not():
+    xy, labels, rows = city()
+    earlier = np.where(labels == "kind 0", "cafe", np.where(labels == "kind 1", "bank", labels))
+    earlier[rows] = "restaurant"
+    later = np.where((earlier == "cafe") & (xy[:, 0] < 3000), "Coffee Shop", earlier)
+    later[rows] = "pizza"
+    changes = compare_dates(layer(labels=earlier), layer(labels=later), AREAS)
+    assert flagged(changes) == [AT] and str(changes.gained[AT][0]) == "pizza 0 → 30"
+    assert str(changes.lost[AT][0]) == "restaurant 30 → 0"

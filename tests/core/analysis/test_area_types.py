@@ -44,9 +44,16 @@ def test_the_towns_kinds_of_district_are_recovered_and_named(types):
     points, shapes, kinds = town()
     found = find_types(points, shapes, types)
     assert same_classes(found.type, kinds)
-    names = {kinds[each.typical]: each.name.lower() for each in found.types}
-    assert len(set(names.values())) == 6 and "clustered" in names["mall"]
-    assert "office" in names["office quarter"] and "cloth" in names["high street"]
+    assert {kinds[each.typical]: each.name for each in found.types} == {
+        "mall": "Shopping centre",
+        "high street": "Shopping district",
+        "office quarter": "Office district",
+        "campus": "University campus",
+        "old town": "Restaurant and nightlife quarter",
+        "industrial estate": "Industry and trade",
+    }
+    for each in found.types:
+        assert sorted(each.members) == np.flatnonzero(found.type == each.number).tolist()
     assert [found.type[each.typical] for each in found.types] == [1, 2, 3, 4, 5, 6]
     densities = [each.density.value for each in found.types]
     assert densities == sorted(densities, reverse=True)
@@ -84,7 +91,7 @@ def test_a_further_layer_splits_areas_that_the_points_cannot_and_names_them():
     found = find_types(points, shapes, 2, similarity=Similarity(layers=[income]))
     assert same_classes(found.type, rich)
     high = found.types[found.type[1] - 1]
-    assert high.name == "High in income" and high.further[0].value == pytest.approx(80_000)
+    assert high.name == "High income" and high.further[0].value == pytest.approx(80_000)
 
 
 def test_the_types_of_one_category_get_names_of_their_own():
@@ -147,3 +154,50 @@ def test_the_columns_of_a_vector_hold_what_their_names_say(measure):
     assert np.expm1(4 * column["category: trade 1"]) == pytest.approx(40 * (kinds == 1))
     squares = np.square(column["people: density"])
     assert squares / squares[-1] == pytest.approx(people / people[-1], abs=0.02)
+
+
+def test_a_vector_stays_when_far_smaller_or_larger_areas_join_the_run():
+    points, shapes, _ = town()
+    alone = embed_areas(points, shapes[:1])
+    for side in (30, 9000):
+        others = [box(x, y, x + side, y + side) for x, y in points.xy[:3]]
+        joined = embed_areas(points, [shapes[0], *others])
+        assert joined.names == alone.names and joined.values[0] == pytest.approx(alone.values[0])
+
+
+def test_an_area_without_points_gets_a_type_from_a_further_layer():
+    points, shapes, _ = trades(1, 8)
+    woods = [box(3000, 4000 * row, 3500, 4000 * row + 500) for row in range(4)]
+    uses = ["town"] * len(shapes) + ["forest"] * len(woods)
+    cover = shape_layer("cover", [each.buffer(400) for each in (*shapes, *woods)], uses)
+    beyond = box(9e5, 0, 9e5 + 500, 500)
+    found = find_types(points, [*shapes, *woods, beyond], 2, similarity=Similarity(layers=[cover]))
+    assert found.type.tolist() == [1] * 8 + [2] * 4 + [0]
+    assert found.types[1].name == "Mostly forest"
+    (forest,) = (each for each in found.types[1].further if "forest" in each.subject)
+    assert (forest.value, forest.unit) == (pytest.approx(100, abs=1), "%")
+
+
+def test_the_shares_of_a_type_are_the_plain_means_of_its_areas():
+    points, shapes, kinds = trades()
+    found = find_types(points, shapes, 3)
+    trait = found.types[found.type[0] - 1].more[0]
+    assert trait.subject == f"trade {kinds[0]}"
+    assert (trait.value, trait.usual) == pytest.approx((40 / 60, 40 / 60 / 3))
+
+
+def test_types_can_be_renamed_by_their_numbers():
+    found = find_types(*trades()[:2], 3)
+    names = [each.name for each in found.renamed({2: "Docklands"}).types]
+    assert names == [found.types[0].name, "Docklands", found.types[2].name]
+    with pytest.raises(InputError, match="no type 4"):
+        found.renamed({4: "Docklands"})
+
+
+def test_a_placeholder_names_no_type():
+    points, shapes, _ = trades()
+    labels = np.array(points.attributes.labels)[points.attributes.categories]
+    found = find_types(
+        make_points(points.xy, np.where(labels == "trade 0", "yes", labels)), shapes, 3
+    )
+    assert not any("yes" in each.name.lower() for each in found.types)

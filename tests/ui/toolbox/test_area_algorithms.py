@@ -45,6 +45,7 @@ def test_squares_get_types_in_the_crs_of_the_points_and_a_report(tmp_path):
     files = {"OUTPUT": str(tmp_path / "types.shp"), "REPORT": str(tmp_path / "types.html")}
     names = squares((0, 0), side=9000, rows=["Midtown"], fields="name:string")
     given = {"INPUT": town_layer("EPSG:4326"), "TYPES": 3, "REGION_SIZE": 700, "NAMES": names}
+    given["TYPE_NAMES"] = [2.0, "Docklands"]
     done = areas("typology", **given, **files)
     layer, types = done.layer(), done.column("type")
     assert layer.crs().authid() == "EPSG:4326" and set(types) == {0, 1, 2, 3}
@@ -52,7 +53,7 @@ def test_squares_get_types_in_the_crs_of_the_points_and_a_report(tmp_path):
     assert sorted(row["type"] for row in done.rows() if row["typical"]) == [1, 2, 3]
     named = dict(zip(types, done.column("name")))
     page = (tmp_path / "types.html").read_text(encoding="utf-8")
-    assert named[2] in page and "Midtown" in page
+    assert named[2] == "Docklands" and "Docklands" in page and "Midtown" in page
     style_types(layer, [named[number] for number in (1, 2, 3)])
     assert len(set(zip(types, colours(layer)))) == len(set(colours(layer))) == 4
 
@@ -74,6 +75,24 @@ def test_two_filters_of_one_layer_are_two_dates(tmp_path):
     assert done.column("gained") == ["", "casino 0 → 23"] and done.column("lost")[1]
     assert done.column("change") == pytest.approx([0, 0.3], abs=0.05)
     assert "casino 0 → 23" in (tmp_path / "change.html").read_text(encoding="utf-8")
+    layer = done.layer()
+    style_changes(layer)
+    assert len(set(colours(layer))) == 2
+
+
+def test_ground_that_one_date_lacks_has_no_values_and_a_symbol_of_its_own(tmp_path):
+    xy, labels = town()
+    far = make_layer(
+        np.vstack([xy, xy + np.array([30_000, 0])]) + ORIGIN, labels * 2, "kind:string"
+    )
+    given = {
+        "AREAS": squares(HOME, HOME + np.array([30_000, 0])),
+        "OUTPUT": str(tmp_path / "c.gpkg"),
+    }
+    done = areas("change", INPUT=far, REFERENCE=town_layer(), **given)
+    assert done.column("changed") in ([False, None], [False, NULL])
+    assert done.column("change")[1] in (None, NULL) and done.column("gained") == ["", ""]
+    assert (done.column("before"), done.column("after")) == ([70, 0], [70, 70])
     layer = done.layer()
     style_changes(layer)
     assert len(set(colours(layer))) == 2
@@ -114,6 +133,8 @@ def coded():
         ("embed", lambda: {"AREAS": squares((0, 0), side=1, crs="EPSG:32610")}, "CRS of both"),
         ("embed", lambda: {"AREAS": make_layer([ORIGIN]), "RADIUS": 0}, "RADIUS above 0"),
         ("typology", lambda: {"AREAS": squares()}, "has no areas"),
+        ("typology", lambda: {"TYPE_NAMES": ["Old town", 1]}, "a name after each"),
+        ("typology", lambda: {"TYPES": 2, "TYPE_NAMES": [3, "Old town"]}, "no type 3"),
         ("typology", lambda: {"TYPES": 51}, "TYPES must be from 2 to 50"),
     ],
 )

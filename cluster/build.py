@@ -28,8 +28,8 @@ from ..core.finder import Similarity
 from ..core.progress import Progress
 from ..core.storage import atomic_path
 from . import tasks
-from .files import ColumnNames, category_paths, pieces
-from .survey import FileSurvey, check_size
+from .counting import Totals, check_size, strips
+from .files import InputFile, Selection
 
 _DIGEST = re.compile(r"[0-9a-f]{16}")
 _NO_LABELS = "No point has a label, so only their pattern counts."
@@ -53,7 +53,7 @@ class AtlasOrder:
 
     files: Sequence[str]
     output: Path
-    names: ColumnNames
+    selection: Selection
     name: str
     rules: LabelRules = field(default_factory=LabelRules)
     similarity: Similarity = field(default_factory=Similarity)
@@ -71,8 +71,13 @@ class FileBuild:
                 f"The last name is the atlas to write, and must end in .atlas: {order.output}."
             )
         self._output.check()
-        self._pieces = [piece for path in order.files for piece in pieces(path, order.names)]
-        check_size(sum(piece.rows for piece in self._pieces))
+        title = Path(os.path.commonpath(order.files)).stem
+        order = replace(order, selection=replace(order.selection, title=title))
+        self._first = InputFile(order.files[0], order.selection)
+        files = (InputFile(path, order.selection) for path in order.files)
+        self._pieces = [piece for file in files for piece in file.pieces()]
+        if not order.selection.where:
+            check_size(sum(piece.rows for piece in self._pieces))
         self._order = replace(order, similarity=for_atlas(order.similarity, progress))
         self._progress, target = progress, self._output.target
         self.folder = target.with_name(f"{target.name}.parts") / _digest(self._order)
@@ -108,52 +113,81 @@ class FileBuild:
         self._clear()
 
     def _settled(self, run: StageRunner) -> dict[str, Any]:
-        """Read and place the points, and write the settings. Gives each batch's bounds."""
+        """Read and place the points, and write the settings. Gives each strip's bounds."""
         folder, order = self.folder, self._order
-        jobs = {
-            folder / f"read_{number}": (folder, number, piece, order.names)
-            for number, piece in enumerate(self._pieces)
-        }
-        run("Reading", tasks.read, jobs)
-        batches, survey = _surveyed(folder, list(jobs))
-        source = self._described(survey)
-        placing = tasks.Placing(*survey.frame(), order.region_size)
+        placed, totals = self._counted(run)
+        source = self._described(totals)
+        placing = tasks.Placing(*totals.frame(), order.region_size)
         if placing.wide:
             margin_for(order.region_size)
-        run("Placing", tasks.place, {folder / f"points_{b}": (folder, b, placing) for b in batches})
-        each, bounds = zip(*(tasks.plots_of(folder, b, order.region_size) for b in batches))
+        run("Placing", tasks.place, {folder / f"points_{b}": (folder, b, placing) for b in placed})
+        each, bounds = zip(*(tasks.plots_of(folder, b, order.region_size) for b in placed))
         plots = shards.Plots.joined(each)
         source["longitude"] = placing.longitude
         layout = plots, plots.shards(shards.SHARD_WORK), placing
-        job = folder, batches, *layout, order.similarity, source
+        job = folder, placed, *layout, order.similarity, source
         run("Sampling", tasks.settle, {folder / SETTINGS: job})
-        return dict(zip(batches, bounds))
+        return dict(zip(placed, bounds))
 
-    def _described(self, survey: FileSurvey) -> dict[str, Any]:
+    def _counted(self, run: StageRunner) -> tuple[list[str], Totals]:
+        """Read the files, and find the rows that count. Gives the strips that have any."""
+        folder, selection, totals = self.folder, self._order.selection, Totals()
+        pieces = enumerate(self._pieces)
+        reading = {folder / f"read_{n}": (folder, n, piece, selection) for n, piece in pieces}
+        run("Reading", tasks.read, reading)
+        written: dict[str, Any] = {}
+        for header in map(_header, reading):
+            written |= header["batches"]
+            totals.skipped.update(header["skipped"])
+        rows = sum(batch["rows"] for batch in written.values())
+        check_size(rows)
+        totals.check(rows)
+        counting = {}
+        for number, strip in enumerate(strips(list(written.values()))):
+            (west, east), ends = strip.seen, ((n, x["longitudes"]) for n, x in written.items())
+            near = [name for name, lon in ends if lon[0] <= east and lon[-1] >= west]
+            counting[folder / f"rows_{number}"] = folder, number, strip, near, selection
+        run("Counting", tasks.count, counting)
+        inhabited, said = [], {}
+        for number, header in enumerate(map(_header, counting)):
+            totals.add(header)
+            totals.skipped.update(header["skipped"])
+            inhabited += [str(number)] * bool(header["cells"])
+            said |= dict.fromkeys(header["notes"], self._progress.info)
+            said |= dict.fromkeys(header["warnings"], self._progress.warn)
+        totals.check(len(totals))
+        for text, say in said.items():
+            say(text)
+        return inhabited, totals
+
+    def _described(self, totals: Totals) -> dict[str, Any]:
         """Tell the user and the workers of the labels, and describe the layer for the plugin."""
         order, progress = self._order, self._progress
-        vectors, members = survey.vectors(order.rules)
-        points, weights = (list(each.values()) for each in (survey.points, survey.weights))
-        totals = {"points": points, "weights": weights}
-        tasks.write_vectors(self.folder, vectors, list(survey.points), totals)
+        vectors, members = totals.vectors(order.rules)
+        points, weights = (list(each.values()) for each in (totals.points, totals.weights))
+        tasks.write_vectors(
+            self.folder, vectors, list(totals.points), {"points": points, "weights": weights}
+        )
         count = len(set(vectors.keys) - {UNLABELLED})
-        progress.info(f"Read {len(survey):,} points in {count:,} categories.")
+        progress.info(f"Read {len(totals):,} points in {count:,} categories.")
+        if not order.selection.categories:
+            progress.info(f"The labels come from {'.'.join(self._first.categories[0])}.")
         if members:
             progress.info(f"The labels come from the members {', '.join(members)}.")
-        if survey.remark():
-            progress.warn(survey.remark())
+        if totals.remark():
+            progress.warn(totals.remark())
         if not count:
             progress.warn(_NO_LABELS)
-        elif mostly_unique(count, len(survey)):
+        elif mostly_unique(count, len(totals)):
             progress.warn(_UNIQUE)
-        paths = category_paths(order.files[0], order.names)
+        paths = self._first.categories
         fields = {
             "categories": [path[0] for path in paths],
             "members": [*(".".join(path[1:]) for path in paths if path[1:]), *members],
             "separator": order.rules.separator,
             "raw": order.rules.raw,
             "topics": [],
-            "weight": order.names.weight,
+            "weight": self._first.weight,
         }
         unknown = {"digest": "", "identity": "", "stamp": None}
         return {
@@ -173,17 +207,9 @@ class FileBuild:
             self.folder.parent.rmdir()
 
 
-def _surveyed(folder: Path, lists: Sequence[Path]) -> tuple[list[str], FileSurvey]:
-    batches, survey = [], FileSurvey()
-    for path in lists:
-        with tasks.opened(path) as pages:
-            batches += pages.header["batches"]
-            survey.skipped.update(pages.header["skipped"])
-    for batch in batches:
-        with tasks.opened(folder / f"rows_{batch}") as pages:
-            survey.add(pages.header)
-    survey.check()
-    return batches, survey
+def _header(path: Path) -> Mapping[str, Any]:
+    with tasks.opened(path) as pages:
+        return pages.header
 
 
 def _digest(order: AtlasOrder) -> str:

@@ -1,4 +1,4 @@
-"""`similar-regions atlas 'places/*.parquet' world.atlas --category FIELD`."""
+"""`similar-regions atlas 'places/*.parquet' world.atlas`."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("similar-regions", description="Find places that are alike.")
-    text = "Build an atlas from GeoParquet or CSV files, on one computer or on a Dask cluster."
+    text = "Build an atlas from Parquet or CSV files, on one computer or on a Dask cluster."
     atlas = parser.add_subparsers(dest="command", required=True).add_parser(
         "atlas", help=text, description=f"{text} If it stops, run it again: it goes on from there."
     )
@@ -51,15 +51,24 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--category",
         action="append",
-        required=True,
+        default=[],
         metavar="FIELD",
-        help="a column of labels, or a member such as categories.primary; may be repeated",
+        help="a column of labels, or a member such as taxonomy.primary; may be repeated",
     )
     add("--separator", default="", metavar="MARK", help="what stands between labels in one cell")
     add("--raw-labels", action="store_true", help="read labels exactly as they are stored")
     add("--weight", default="", metavar="FIELD", help="a column of numbers that weigh the points")
     add("--lon", default="", metavar="FIELD", help="the column of longitudes, if it is not found")
     add("--lat", default="", metavar="FIELD", help="the column of latitudes")
+    add("--crs", default="", help="that of the coordinates, if the files lack it or are wrong")
+    add(
+        "--where",
+        action="append",
+        default=[],
+        metavar="CONDITION",
+        help="read only some rows, as in 'confidence >= 0.7'; may be repeated",
+    )
+    add("--as-stored", action="store_true", help="count closed places, repeats and -9999 too")
 
     add = atlas.add_argument_group("similarity").add_argument
     add(
@@ -85,12 +94,13 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _build(options: argparse.Namespace) -> None:
-    if not (find_spec("distributed") and find_spec("pyarrow")):
+    if not all(map(find_spec, ("distributed", "pyarrow", "pyproj"))):
         raise MissingPackageError(
-            'The command needs Dask and pyarrow. In the checkout, run: pip install ".[cluster]"'
+            'This needs Dask, pyarrow and pyproj. In a checkout, run: pip install ".[cluster]"'
         )
     from .build import AtlasOrder, FileBuild
-    from .files import ColumnNames, input_files
+    from .conditions import Condition
+    from .files import Selection, input_files
     from .workers import Stages, connected, duration
 
     start = time.monotonic()
@@ -99,8 +109,14 @@ def _build(options: argparse.Namespace) -> None:
     order = AtlasOrder(
         files,
         options.output,
-        ColumnNames(
-            tuple(dict.fromkeys(options.category)), options.weight, options.lon, options.lat
+        Selection(
+            tuple(dict.fromkeys(options.category)),
+            options.weight,
+            options.lon,
+            options.lat,
+            options.crs,
+            tuple(each for text in options.where for each in Condition.parsed(text)),
+            options.as_stored,
         ),
         options.output.stem,
         LabelRules(options.separator, (), options.raw_labels),

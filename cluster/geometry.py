@@ -1,4 +1,4 @@
-"""The geometry column of a GeoParquet file as longitudes and latitudes."""
+"""A file's geometries and coordinates as longitudes and latitudes."""
 
 from __future__ import annotations
 
@@ -8,37 +8,60 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet
+import pyproj
 from shapely import wkb
 from shapely.errors import ShapelyError
 
+from ..core.attributes.numbers import read_degrees
 from ..core.errors import InputError
 from ..core.regions.grid import Ints
 from ..core.regions.metric import Coordinates
 
-_DEGREES = {"OGC:CRS84", "OGC:CRS84h", "EPSG:4326", "EPSG:4979"}
+DEGREES = "OGC:CRS84"
 # In WKB, a flat point with its numbers in little-endian order.
 _POINT = np.dtype([("order", "u1"), ("kind", "<u4"), ("xy", "<f8", 2)])
 
 
-def geometry_column(schema: pa.Schema, path: str) -> str:
-    """The column that a file names as its geometry, if any. It must be in WGS 84 degrees."""
-    if b"geo" not in (schema.metadata or {}):
-        return ""
+def geometry_column(metadata: pyarrow.parquet.FileMetaData, path: str) -> tuple[str, Any]:
+    """A Parquet file's geometry column or "", and its CRS, which is None if it is unknown.
+
+    Both come from the metadata of GeoParquet, from Parquet's own type, or from GeoArrow's.
+    """
+    stored = metadata.metadata or {}
     try:
-        geo = json.loads(schema.metadata[b"geo"])
-        name = str(geo["primary_column"])
-        column = geo["columns"][name]
-        crs, encoding = _crs_name(column.get("crs", "OGC:CRS84")), str(column["encoding"])
+        if b"geo" in stored:
+            geo = json.loads(stored[b"geo"])
+            column = geo["columns"][geo["primary_column"]]
+            if str(column["encoding"]).lower() not in ("wkb", "point"):
+                raise InputError(f"{path} stores GeoArrow {column['encoding']}s. Write WKB.")
+            return str(geo["primary_column"]), column.get("crs", DEGREES)
+        for column in map(metadata.schema.column, range(len(metadata.schema))):
+            kind = json.loads(column.logical_type.to_json())
+            if kind["Type"] in ("Geometry", "Geography"):
+                scheme, _, name = (crs := kind.get("crs") or DEGREES).partition(":")
+                if scheme == "srid":  # Writers give 0 if they were told of no CRS.
+                    crs = f"EPSG:{name}" if int(name) else DEGREES
+                return column.path, stored[name.encode()].decode() if scheme == "projjson" else crs
+        for field in metadata.schema.to_arrow_schema():
+            extension = field.metadata or {}
+            if extension.get(b"ARROW:extension:name") in (b"geoarrow.wkb", b"geoarrow.point"):
+                described = json.loads(extension.get(b"ARROW:extension:metadata") or "{}")
+                return field.name, described.get("crs", DEGREES)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{path} has damaged GeoParquet metadata. Write it again.") from error
-    if crs not in _DEGREES:
+        raise InputError(f"{path} has damaged metadata on its geometry. Write it again.") from error
+    return "", DEGREES
+
+
+def to_degrees(crs: Any, path: str) -> pyproj.Transformer:
+    """From a CRS, with x first as in every Parquet file, to WGS 84."""
+    try:
+        return pyproj.Transformer.from_crs(pyproj.CRS.from_user_input(crs), DEGREES, always_xy=True)
+    except pyproj.exceptions.ProjError as error:
         raise InputError(
-            f"The CRS of {path} is {crs}, but the command reads only WGS 84 degrees. Reproject "
-            "the file to EPSG:4326."
-        )
-    if encoding.lower() not in ("wkb", "point"):
-        raise InputError(f"{path} stores geometries as GeoArrow {encoding}s. Write them as WKB.")
-    return name
+            f"The CRS of {path} is unknown, or cannot be placed on the Earth. Name it with --crs, "
+            "as in --crs EPSG:4326."
+        ) from error
 
 
 def positions(column: pa.Array) -> tuple[Coordinates, Ints]:
@@ -48,7 +71,7 @@ def positions(column: pa.Array) -> tuple[Coordinates, Ints]:
     """
     column, rows = getattr(column, "storage", column), np.arange(len(column), dtype=np.int64)
     if pa.types.is_struct(column.type):
-        return np.column_stack([numbers(axis) for axis in column.flatten()[:2]]), rows
+        return np.column_stack([coordinates(axis) for axis in column.flatten()[:2]]), rows
     column = column.cast(pa.large_binary())
     _, ends, data = column.buffers()
     starts = np.frombuffer(ends, np.int64, len(column) + 1, 8 * column.offset)
@@ -65,9 +88,19 @@ def positions(column: pa.Array) -> tuple[Coordinates, Ints]:
     return np.vstack([records["xy"][plain], *found])[order], owners[order]
 
 
-def numbers(column: pa.Array) -> Coordinates:
+def coordinates(column: pa.Array) -> Coordinates:
     """A column of numbers, or of their texts, with NaN for no value."""
-    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    try:
+        return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    except pa.ArrowInvalid:  # such as empty cells, or decimal commas
+        return np.array([_coordinate(cell) for cell in column.to_pylist()], np.float64)
+
+
+def _coordinate(text: str | None) -> float:
+    try:
+        return float(text or "nan")
+    except ValueError:
+        return read_degrees(text)
 
 
 def _points_of(cell: bytes | None) -> list[tuple[float, float]]:
@@ -79,10 +112,3 @@ def _points_of(cell: bytes | None) -> list[tuple[float, float]]:
         return [(np.nan, np.nan)]
     parts = shape.geoms if shape.geom_type == "MultiPoint" else [shape.representative_point()]
     return [(part.x, part.y) for part in parts if not part.is_empty]
-
-
-def _crs_name(crs: Any) -> str:
-    if not isinstance(crs, dict):
-        return "unknown" if crs is None else str(crs)
-    code = crs.get("id")
-    return f"{code['authority']}:{code['code']}" if code else str(crs.get("name", "unknown"))

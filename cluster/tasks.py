@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import io
+import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..core.atlas.indexing import SETTINGS, Indexing, finished
 from ..core.atlas.pages import PageReader, PageWriter
@@ -29,13 +31,14 @@ from ..core.embedding.tables import Vectors
 from ..core.finder import Similarity
 from ..core.finder.categories import LabelCounts
 from ..core.finder.layers import PreparedLayers
+from ..core.progress import Progress
 from ..core.regions.grid import CellIndex, Ints, cell_keys
 from ..core.regions.metric import MetricFrame
 from ..core.regions.points import Bounds, Points
 from ..core.regions.zones import WorldFrame
 from ..core.threads import use_one_thread
-from .files import ColumnNames, Piece, batches
-from .survey import tally, usable
+from .counting import Strip, counted, described
+from .files import InputFile, Piece, Selection
 
 # What the measure learns from a layer as a whole, it learns from about so many of its points.
 SAMPLE = 1_000_000
@@ -72,22 +75,43 @@ def opened(path: Path) -> Iterator[PageReader]:
         yield PageReader(stream)
 
 
-def read(folder: Path, number: int, piece: Piece, names: ColumnNames) -> None:
-    """Write a piece's usable rows as `rows_NUMBER_BATCH`, and list those in `read_NUMBER`."""
-    skipped: Counter[str] = Counter()
-    written = []
-    for count, (batch, faults) in enumerate(map(usable, batches(piece, names))):
-        skipped.update(faults)
-        if len(batch.codes):
-            written.append(f"{number}_{count}")
-            with finished(folder / f"rows_{written[-1]}") as stream:
-                pages = PageWriter(stream)
-                pages.add("lonlat", batch.lonlat, whole=True, compress=False)
-                pages.add("weights", batch.weights, whole=True)
-                pages.add("codes", batch.codes, whole=True)
-                pages.finish(tally(batch))
+def read(folder: Path, number: int, piece: Piece, selection: Selection) -> None:
+    """Write a piece's rows as `batch_NUMBER_N`, and describe those in `read_NUMBER`."""
+    file, skipped, written = InputFile(piece.path, selection), Counter[str](), {}
+    about = json.dumps({"names": file.names, "chosen": file.chosen, "weight": file.weight})
+    for batch in filter(len, file.batches(piece.groups, skipped)):
+        name, batch = (
+            f"batch_{number}_{len(written)}",
+            batch.replace_schema_metadata({"file": about}),
+        )
+        written[name] = described(batch)
+        with finished(folder / name) as stream, pa.ipc.new_file(stream, batch.schema) as writer:
+            writer.write_table(batch)
     with finished(folder / f"read_{number}") as stream:
         PageWriter(stream).finish({"batches": written, "skipped": skipped})
+
+
+def count(
+    folder: Path, number: int, strip: Strip, batches: Sequence[str], selection: Selection
+) -> None:
+    """Write the points of a strip that count, from some batches, as `rows_NUMBER`."""
+    tables = []
+    for name in batches:
+        # Only the strip's own part of a mapped file is read from the disk.
+        with pa.memory_map(str(folder / name)) as source:
+            table = pa.ipc.open_file(source).read_all()
+            first, end = np.searchsorted(table["lon"].to_numpy(), strip.seen).tolist()
+            tables.append(table.take(np.arange(first, end)))
+    notes: list[str] = []
+    warnings: list[str] = []
+    progress = Progress(info=notes.append, warn=warnings.append)
+    points, skipped = counted(tables, strip, selection, progress)
+    with finished(folder / f"rows_{number}") as stream:
+        pages = PageWriter(stream)
+        pages.add("lonlat", points.lonlat, whole=True, compress=False)
+        pages.add("weights", points.weights, whole=True)
+        pages.add("codes", points.codes, whole=True)
+        pages.finish({**points.totals(), "skipped": skipped, "notes": notes, "warnings": warnings})
 
 
 def write_vectors(folder: Path, vectors: Attributes, cells: Sequence[str], more: Any) -> None:
@@ -99,19 +123,17 @@ def write_vectors(folder: Path, vectors: Attributes, cells: Sequence[str], more:
         pages.finish({"keys": vectors.keys, "labels": vectors.labels, "cells": cells, **more})
 
 
-def place(folder: Path, batch: str, placing: Placing) -> None:
-    """Write a batch's rows as points in metres, sorted into plots, as `points_BATCH`."""
+def place(folder: Path, strip: str, placing: Placing) -> None:
+    """Write a strip's points in metres, sorted into plots, as `points_STRIP`."""
     vectors, rows_of, _ = _vectors(folder)
-    with opened(folder / f"rows_{batch}") as pages:
+    with opened(folder / f"rows_{strip}") as pages:
         rows = np.array([rows_of[cell] for cell in pages.header["cells"]], np.int64)
         attributes = vectors.take(rows[pages.column("codes", "i").read()])
         lonlat, weights = pages.column("lonlat", "f", 2).read(), pages.column("weights", "f").read()
     world, side = placing.world, plot_side(placing.region_size)
-    # To the millimetre, as the plugin places them.
-    xy = np.round((world or MetricFrame(placing.longitude)).to_metres(*lonlat.T), 3)
-    points = Points(xy, attributes, weights)
+    points = Points((world or MetricFrame(placing.longitude)).project(lonlat), attributes, weights)
     points = world.with_margins(points) if world else points
-    with finished(folder / f"points_{batch}") as stream:
+    with finished(folder / f"points_{strip}") as stream:
         writer = PageWriter(stream)
         write_points(writer, by_square(points, side), side)
         writer.finish(
@@ -119,10 +141,10 @@ def place(folder: Path, batch: str, placing: Placing) -> None:
         )
 
 
-def plots_of(folder: Path, batch: str, region_size: float) -> tuple[Plots, Bounds]:
-    """The plots of a placed batch, and the bounds of its points."""
+def plots_of(folder: Path, strip: str, region_size: float) -> tuple[Plots, Bounds]:
+    """The plots of a placed strip, and the bounds of its points."""
     side = plot_side(region_size)
-    with opened(folder / f"points_{batch}") as pages:
+    with opened(folder / f"points_{strip}") as pages:
         stored = StoredPoints(pages, side, (), ())
         return Plots(side, stored.squares.keys, stored.counts()), tuple(pages.header["bounds"])
 
@@ -139,8 +161,8 @@ def settle(
     """Write the atlas's settings. Totals are those of all points, and the rest is the sample's."""
     use_one_thread()
     (vectors, _, header), chosen, pieces = _vectors(folder), _sampled(plots), []
-    for batch in placed:
-        with opened(folder / f"points_{batch}") as pages:
+    for strip in placed:
+        with opened(folder / f"points_{strip}") as pages:
             stored = StoredPoints(pages, plots.side, vectors.keys, vectors.labels)
             pieces.append(stored.read(np.flatnonzero(np.isin(stored.squares.keys, chosen))))
     sample = Points.joined(pieces)
@@ -165,13 +187,13 @@ def settle(
 
 
 def pool(folder: Path, shard: int, placed: Mapping[str, Bounds]) -> None:
-    """Gather a shard's points from the placed batches, and pool them."""
+    """Gather a shard's points from the placed strips, and pool them."""
     indexing = _indexing(folder)
     settings, needed, pieces = indexing.settings, indexing.needed(shard), []
     side = plot_side(settings.region_size)
-    for batch, near in zip(placed, meeting(list(placed.values()), needed)):
+    for strip, near in zip(placed, meeting(list(placed.values()), needed)):
         if near:
-            with opened(folder / f"points_{batch}") as pages:
+            with opened(folder / f"points_{strip}") as pages:
                 stored = StoredPoints(pages, side, settings.keys, settings.labels)
                 pieces.append(stored.read(stored.touched([needed])))
     indexing.pool(shard, Points.joined(pieces))

@@ -16,7 +16,7 @@ HAS_QGIS = importlib.util.find_spec("qgis") is not None
 _NEED_QGIS = ["ui", "core/gis", "test_package.py", "test_quality_command.py", "test_translation.py"]
 collect_ignore = [] if HAS_QGIS else _NEED_QGIS
 
-if not (importlib.util.find_spec("distributed") and importlib.util.find_spec("pyarrow")):
+if not all(map(importlib.util.find_spec, ("distributed", "pyarrow", "pyproj"))):
     collect_ignore.append("cluster")
 
 _spec = importlib.util.spec_from_file_location("similar_regions", ROOT / "__init__.py")

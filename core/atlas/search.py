@@ -118,7 +118,10 @@ class _Search:
         ]
         self._sides = np.max([each.sides for each in alternatives], axis=0) * indexed
         self._typical = typical_places(self._grid, self._indexed_queries)
-        footprint = query.ground if where.leaves_out(query.reference is None) else None
+        self._gap = alternatives[0].gap(search) * indexed
+        footprint = (
+            self._with_gap(query.ground) if where.leaves_out(query.reference is None) else None
+        )
         self._allowed = Allowed(
             where, footprint, search.max_overlap, self._cell_size, indexed * self._grid.blocks.side
         )
@@ -190,10 +193,14 @@ class _Search:
         world, query = self._atlas.world, self._query
         if not world:
             return []
+
+        def copies(shape: BaseGeometry) -> list[BaseGeometry]:
+            return list(map(self._with_gap, world.copies(shape, self._gap)))
+
         taken = list(query.unlike)
         if self._where.leaves_out(query.reference is None):
             taken += [query.ground, *query.like]
-        doubles = [copy for shape in taken if not shape.is_empty for copy in world.copies(shape)]
+        doubles = [copy for shape in taken if not shape.is_empty for copy in copies(shape)]
         found = []
         for shape in (match.place.shape for match in answer.matches):
             for double in doubles:
@@ -202,8 +209,11 @@ class _Search:
                     found.append(double)
                     break
             else:
-                doubles += world.copies(shape)
+                doubles += copies(shape)
         return found
+
+    def _with_gap(self, shape: BaseGeometry) -> BaseGeometry:
+        return shape.buffer(self._gap, join_style=2) if self._gap else shape
 
     def _compare(
         self, areas: Sequence[Bounds | NDArray[np.float64]], cell_size: float, reach: float = 1

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -80,6 +80,27 @@ class AttributeFields:
     @property
     def numbers(self) -> tuple[str, ...]:
         return (*self.topics, *filter(None, [self.weight]))
+
+    def among(self, names: Collection[str]) -> AttributeFields:
+        """The same labels in a table with these `names`, which may store a struct in another way.
+
+        GDAL gives each member of a Parquet struct a field of its own, as in `taxonomy.primary`.
+        """
+        spelled = {name.casefold() for name in names}
+        wanted = [f".{member.casefold()}." for member in self.members]
+        categories, members, split = [], [], False
+        for name in self.categories:
+            key, (top, _, member) = name.casefold(), name.partition(".")
+            inner = [each for each in names if each.casefold().startswith(f"{key}.")]
+            taken = [n for n in inner if any(m in f"{n.casefold()[len(key) :]}." for m in wanted)]
+            if key not in spelled and inner:
+                categories, split = categories + (taken or inner), True
+            elif key not in spelled and top.casefold() in spelled:
+                categories, members = [*categories, top], [*members, member]
+            else:
+                categories.append(name)
+        kept = () if split else self.members
+        return replace(self, categories=categories, members=(*kept, *members))
 
     def by_name(
         self, weights: Mapping[str, float], legend: Callable[[str], Mapping[str, str]]

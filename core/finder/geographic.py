@@ -220,20 +220,25 @@ class FramedFinder(Finder):
         kept_off = list(query.unlike)
         if where.leaves_out(query.reference is self.points) and not query.ground.is_empty:
             kept_off += [query.ground, *query.like]
-        taken, settled = [copy for shape in kept_off for copy in world.copies(shape)], 0
+        gap, settled = search.gap or 0, 0
+        taken = [copy for shape in kept_off for copy in world.copies(shape, gap)]
         while True:
             warnings: list[str] = []
             quiet = replace(progress, warn=warnings.append)
             answer = self.find(query, replace(where, taken=taken), search, quiet)
             shapes = [match.place.shape for match in answer.matches]
-            repeated = (at for at in range(settled, len(shapes)) if _repeats(world, shapes, at))
+            repeated = (
+                at for at in range(settled, len(shapes)) if _repeats(world, shapes[at:], gap)
+            )
             first = next(repeated, None)
             if first is None:
                 for warning in warnings:
                     progress.warn(warning)
                 return answer
             # The results up to that one are final, so their ground is taken in every zone.
-            taken += [copy for shape in shapes[settled : first + 1] for copy in world.copies(shape)]
+            taken += [
+                copy for shape in shapes[settled : first + 1] for copy in world.copies(shape, gap)
+            ]
             settled, progress = first + 1, progress.part(1, 1)
 
     @cached_property
@@ -245,12 +250,14 @@ class FramedFinder(Finder):
         return None
 
 
-def _repeats(world: WorldFrame, results: Shapes, at: int) -> bool:
-    """Whether a later result comes within a side of the ground of one, across a seam."""
-    copies = world.copies(results[at])
-    return any(
-        copy.distance(each) < copy.length / 4 for copy in copies for each in results[at + 1 :]
-    )
+def _repeats(world: WorldFrame, results: Shapes, gap: float) -> bool:
+    """Whether a later result may be too near the first one, across a seam.
+
+    A side's length covers the gap that the measure chooses by itself.
+    """
+    copies = world.copies(results[0], gap)
+    reach = results[0].length / 4 + 1.5 * gap
+    return any(copy.distance(each) < reach for copy in copies for each in results[1:])
 
 
 def _clipped(shapes: Shapes, zone: int, hull: Bounds) -> list[BaseGeometry]:

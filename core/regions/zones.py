@@ -139,9 +139,10 @@ class WorldFrame:
             pieces.append(replace(points.take(rows), xy=np.round(xy, 3)))
         return Points.joined(pieces) if len(pieces) > 1 else points
 
-    def copies(self, shape: BaseGeometry) -> list[BaseGeometry]:
-        """If a place is near a seam, the same ground in the zones across it."""
-        neighbours = self._neighbours(middles([shape]))
+    def copies(self, shape: BaseGeometry, gap: float = 0) -> list[BaseGeometry]:
+        """The same ground in each other zone whose margin comes within `gap` metres of a place."""
+        wider = replace(self, margin=min(self.margin + gap, MAX_MARGIN))
+        neighbours = wider._neighbours(middles([shape]))
         return [mapped(shape, partial(self._moved, zones)) for _, zones, _ in neighbours]
 
     def ground(self, within: Sequence[BaseGeometry] = ()) -> list[BaseGeometry]:

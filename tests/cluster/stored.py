@@ -7,7 +7,7 @@ import pyarrow.parquet
 from shapely.geometry import Point
 
 from similar_regions.cluster.build import AtlasOrder, FileBuild
-from similar_regions.cluster.files import ColumnNames, input_files
+from similar_regions.cluster.files import Selection, input_files
 from similar_regions.core.progress import Progress
 
 
@@ -31,10 +31,10 @@ def in_turn(title, work, jobs):
             work(*arguments)
 
 
-def built(files, output, *categories, run=in_turn, names=None, **more):
+def built(files, output, *categories, run=in_turn, names=None, said=None, **more):
     """Builds an atlas in this process, and gives what the user would be told."""
-    said = []
-    names = names or ColumnNames(categories or ("kind",))
+    said = [] if said is None else said
+    names = names or Selection(categories or ("kind",))
     order = AtlasOrder(input_files(list(map(str, files))), output, names, "places", **more)
     build = FileBuild(order, Progress(info=said.append, warn=said.append))
     build.start()

@@ -124,7 +124,6 @@ def source_changed(path: str | Path, layer: Snapshot, progress: Progress = SILEN
     """Whether a layer differs from the one indexed. It is read only if its files changed."""
     with open_atlas(path) as atlas:
         try:
-            # An atlas that the command has built from files knows no layer.
             return bool(atlas.source["digest"]) and not _same_content(atlas, layer, progress)
         except InputError:  # such as a field that has gone
             return True
@@ -155,7 +154,8 @@ class SearchedAtlas(Searched):
         self.further = request.further.ruled_by(atlas.source.get("further", {}))
         source, own_layer = None, True
         if reference and not _same_content(atlas, reference, progress.part(0, READING / 2)):
-            source = load_layer(reference, info.fields, progress.part(READING / 2, READING))
+            fields = info.fields.among(reference.fields.names())
+            source = load_layer(reference, fields, progress.part(READING / 2, READING))
             own_layer = _hidden(reference.identity) == atlas.source["identity"]
             if own_layer:
                 progress.warn(
@@ -224,7 +224,9 @@ def _info(atlas: Atlas) -> AtlasInfo:
 
 
 def _same_content(atlas: Atlas, layer: Snapshot, progress: Progress) -> bool:
-    fields = _info(atlas).fields
+    if not atlas.source["digest"]:  # An atlas that the command has built knows no layer.
+        return False
+    fields = _info(atlas).fields.among(layer.fields.names())
     stamp = _stamp(layer, fields)
     if stamp is not None and stamp == atlas.source["stamp"]:
         return True

@@ -1,5 +1,6 @@
 """Made-up places in the schema of Overture's GeoParquet, where `sources` has a `confidence` too."""
 
+import json
 import re
 import subprocess
 import sys
@@ -52,6 +53,26 @@ def test_a_filter_on_such_a_field_is_right_or_refused(given):
         assert "“confidence” of “places” cannot be used" in str(error)
     else:
         assert any(f": {sure} points" in note for note in notes)
+
+
+def test_an_atlas_of_a_struct_s_member_takes_the_file_as_its_reference(given, tmp_path):
+    """GeoJSON keeps the struct whole, as the command does. GDAL cuts Parquet's into fields."""
+    dataset = ogr.Open(PATH)
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"names": {"primary": each["names.primary"], "common": "other"}},
+            "geometry": json.loads(each.GetGeometryRef().ExportToJson()),
+        }
+        for each in dataset.GetLayer()
+    ]
+    nested = tmp_path / "places.geojson"
+    nested.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    fields = {"CATEGORY_FIELDS": ["names"], "MEMBERS": "primary"}
+    built = run("buildatlas", INPUT=str(nested), **fields, OUTPUT=str(tmp_path / "a.atlas"))
+    asked = {"ATLAS": built.outputs["OUTPUT"], "QUERY": spot(), "EXCLUDE_QUERY": False, "COUNT": 1}
+    own, other = (run("searchatlas", **asked, REFERENCE=each) for each in (None, given["INPUT"]))
+    assert other.column("shared") == own.column("shared") != [NULL]
 
 
 @pytest.fixture(params=["/vsis3/bucket", "/vsicurl/http://{}/bucket"])

@@ -27,10 +27,10 @@ class Match:
     `mix_share` that of the parts that count categories. `candidate` is the place's index among the
     candidates of `Finder.rank`. Each further layer has its share and its figures in `layers`.
 
-    `score` is 0 for a typical inhabited place, and 100 for one as near as a second survey of the
-    query. `sought` is what was searched for: the query, the mean of the examples, or with
-    `like_any` the one at the index `example`. Similar character counts against that in `query`
-    too, and leaves out of `differs` what is not `beyond_chance`.
+    `score` is 0 for a typical inhabited place, and 100 for a copy of the query. `sought` is what
+    was searched for: the query, the mean of the examples, or with `like_any` the one at the index
+    `example`. `query` is the place that the counts are set against, which for Similar character is
+    `sought` too. With `beyond_chance`, `differs` leaves out what chance explains.
     """
 
     rank: int
@@ -122,6 +122,7 @@ class Answer:
     """The matches of one query, the best first, and the size in metres of the cells compared.
 
     `examples` are the query and then the liked places. `groups` has the labels that count as one.
+    `caution` says why the scores tell little, if the query has too few points or nothing distinct.
     """
 
     query: Place
@@ -130,6 +131,7 @@ class Answer:
     examples: tuple[Place, ...] = ()
     unliked: tuple[BaseGeometry, ...] = ()
     groups: Mapping[str, str] = field(default_factory=dict, repr=False)
+    caution: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,8 @@
-"""The scale of `score`: from a typical inhabited place, at 0, to a second survey, at 100."""
+"""The scale that turns distances into scores, and the typical places that set its zero."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from ..embedding.perturb import joined, shifted
 from ..embedding.pooling import embed, embed_cached, resized
 from ..embedding.target import Target, difference
 from ..embedding.vectors import RegionVectors
+from ..measures.measure import CLOSE, FAIR
 from ..progress import Progress
 from ..regions.grid import Box, CellIndex, Ints, cell_keys
 
@@ -27,33 +29,68 @@ _SAMPLED, _SAMPLED_BY_CNN = 64, 16
 _SIDE, _STEP = 12, 1.6
 # Where a typical place is nearly as near as a second survey, the scale is no steeper than this.
 _LEAST_SPAN = 0.1
+# The most that a fair and a close match may have of a typical place's distance.
+_FAIR_SHARE, _CLOSE_SHARE = 0.68, 0.48
+# Both must also beat chance by these distances. That rules out layers whose places are all alike.
+_FAIR_LEAD, _CLOSE_LEAD = 0.03, 0.1
+# What an exact copy scores where chance makes copies too: if it cannot be close, or even fair.
+_AT_MOST_FAIR, _AT_MOST_WEAK = 60, 45
 
 
 class Scale(NamedTuple):
-    """The distances of a `typical` inhabited place, and of a second `survey` of the query."""
+    """Straight lines between `marks`, each a score and its distance, from the lowest score up.
 
-    typical: float
-    survey: float
+    `caution` says why the query's scores tell little, if they do.
+    """
+
+    marks: tuple[tuple[float, float], ...]
+    caution: str = ""
 
     @classmethod
-    def between(cls, typical: float, survey: float) -> Scale:
+    def to_survey(cls, typical: float, survey: float) -> Scale:
+        """For a copy of the query: a `typical` place scores 0, and a second `survey` 100."""
         typical = max(typical, _LEAST_SPAN)
-        return cls(typical, min(survey, typical - _LEAST_SPAN))
+        span = max(typical - survey, _LEAST_SPAN)
+        return cls(((-100, typical + span), (0, typical), (100, typical - span)))
+
+    @classmethod
+    def beyond_chance(cls, typical: float, luck: float, few: bool) -> Scale:
+        """For a kind of place: a `typical` one scores 0, and an exact copy 100.
+
+        By `luck` alone, the best rectangle has that share of the typical distance. A fair match is
+        nearer than that. A query of `few` points has no close match.
+        """
+        typical = max(typical, 1e-3)
+        fair = min(_FAIR_SHARE * typical, luck * typical - _FAIR_LEAD)
+        close = min(_CLOSE_SHARE * typical, luck * typical - _CLOSE_LEAD)
+        marks: list[tuple[float, float]] = [(-100, 2 * typical), (0, typical)]
+        if fair <= 0:
+            return cls((*marks, (_AT_MOST_WEAK, 0)))
+        if few or close <= 0:
+            return cls((*marks, (FAIR, fair), (_AT_MOST_FAIR, 0)))
+        # The last stretch is flatter, so that a copy loses little by lying otherwise on the grid.
+        return cls((*marks, (FAIR, fair), (CLOSE, close), (95, close / 3), (100, 0)))
 
     def scores(self, distances: Any) -> NDArray[np.float64]:
         """From -100 to 100."""
-        return np.clip(100 * (self.typical - distances) / (self.typical - self.survey), -100, 100)
+        scores, marked = zip(*self.marks[::-1])
+        return np.asarray(np.interp(distances, marked, scores))
 
     def similarity(self, score: float) -> float:
-        """That of a place with this score."""
-        return 1 / (1 + self.typical - score / 100 * (self.typical - self.survey))
+        """The similarity of a place with this score."""
+        return 1 / (1 + float(np.interp(score, *zip(*self.marks))))
+
+
+def shared_side(side: float) -> int:
+    """The side in cells of the squares that are sampled for a query, and for all near its size."""
+    return max(round(_SIDE * _STEP ** round(math.log(side / _SIDE, _STEP))), 1)
 
 
 def sampled_distances(
     features: FeatureMap, target: Target, sampled_side: float, side: float, progress: Progress
 ) -> NDArray[np.float64]:
-    """Those of a sample of the inhabited squares, scaled to a query's `side` in cells."""
-    own = max(round(_SIDE * _STEP ** round(np.log(sampled_side / _SIDE) / np.log(_STEP))), 1)
+    """The distances of a sample of the inhabited squares, scaled to a query's `side` in cells."""
+    own = shared_side(sampled_side)
     squares = shared_cache.get(("typical", own), lambda: _squares(features, own), features)
 
     def costs(terms: list[Term], parts: Parts, shapes: list[BaseGeometry]) -> NDArray[np.float64]:
@@ -77,7 +114,7 @@ def sampled_distances(
 
 
 def survey_distance(features: FeatureMap, shape: BaseGeometry, own: Target) -> float:
-    """That of the same ground with its points drawn again, and each moved by up to a cell."""
+    """The distance of a second survey: the query's points drawn again, and each moved a little."""
 
     def surveys() -> RegionVectors:
         points, rng = points_near(features, own.parts, shape), np.random.default_rng(0)
@@ -102,7 +139,7 @@ def _evenly(count: int, most: int) -> Ints:
 
 
 def _squares(features: FeatureMap, side: int) -> list[BaseGeometry]:
-    """Evenly spaced in the order of their weight, which steadies their median."""
+    """Inhabited squares, evenly spaced in the order of their weight to steady their median."""
     index = features.counts.index
     keys, square = np.unique(cell_keys(index.cols // side, index.rows // side), return_inverse=True)
     order = np.argsort(np.bincount(square, features.counts.cell_weights).round(6), kind="stable")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cache, cached_property, partial
 from typing import NamedTuple
@@ -14,17 +15,19 @@ from ..arrays import NDArray
 from ..embedding.part import reach_of
 from ..embedding.target import Target
 from ..embedding.vectors import CATEGORIES
+from ..explain.chance import RandomPlaces
 from ..explain.contrast import Background
 from ..explain.explanation import Captions
 from ..explain.matches import Answer, Match
 from ..explain.places import CountedPlace, Place, Tally
-from ..explain.scale import Scale, sampled_distances, survey_distance
+from ..explain.scale import Scale, sampled_distances, shared_side, survey_distance
+from ..language import tr
 from ..measures.measure import Evidence, OwnQuery
 from ..progress import Progress
 from ..regions.points import Points
 from ..regions.rings import grown
 from .comparison import Comparison
-from .layers import PreparedLayers
+from .layers import DENSITY_CELLS, PreparedLayers
 
 Floats = NDArray[np.float64]
 
@@ -32,6 +35,11 @@ Floats = NDArray[np.float64]
 _SURVEY = 0.15
 # Of many examples, this many are surveyed again.
 _SURVEYED = 3
+# With fewer points than this, a query has exact copies by chance.
+_ENOUGH_POINTS = 10
+# A query is ordinary if random places, or the layer's typical ones, are at most so many times as
+# far from it as random places are from each other. So is one that a typical place is this near to.
+_LIKE_RANDOM, _LIKE_TYPICAL, _NEAR = 1.1, 1.5, 0.2
 
 
 class Ranked(NamedTuple):
@@ -68,7 +76,7 @@ def answer(
             rows.tolist(),
             distances[rows].tolist(),
             scores[rows].tolist(),
-            judge.qualities(distances[rows], scores[rows], own),
+            judge.qualities(distances[rows], scores[rows]),
             shares[judge.counted].sum(axis=0).tolist(),
             shares.T.tolist(),
         )
@@ -95,7 +103,9 @@ def answer(
     matches = [made[row] for row in range(len(shapes))]
     groups = comparison.layers.vocabulary.groups
     unliked = tuple(comparison.query.unlike)
-    return Answer(examples[0], matches, comparison.cell_size, tuple(examples), unliked, groups)
+    return Answer(
+        examples[0], matches, comparison.cell_size, tuple(examples), unliked, groups, scale.caution
+    )
 
 
 def scale_of(
@@ -114,8 +124,46 @@ def scale_of(
     else:
         sampled = [_distances_round(middles, each, progress) for each in alternatives]
     typical = float(np.median(np.min(sampled, axis=0)))
+    if comparison.layers.measure.seeks_kind:
+        scale = _beyond_chance(comparison, typical)
+        if scale.caution:
+            progress.warn(scale.caution)
+        return scale
     surveys = [_Judge(each).survey() for each in alternatives[:_SURVEYED]]
-    return Scale.between(typical, float(np.mean(surveys)))
+    return Scale.to_survey(typical, float(np.mean(surveys)))
+
+
+def _beyond_chance(comparison: Comparison, typical: float) -> Scale:
+    layers, size, side = comparison.layers, comparison.cell_size, shared_side(comparison.side)
+    density = layers.crowding(layers.points, size) / DENSITY_CELLS**2
+    places = RandomPlaces.of(comparison.features, layers.parts, side, density, layers.labels.worded)
+    alternatives = comparison.alternatives
+    distances = np.min([places.distances(each.target, each.side) for each in alternatives], axis=0)
+    luck = places.luck(distances)
+    further = sum(term.cost.share for term in comparison.target.terms if term.part.further)
+    if further:
+        # Luck acts only on the share of the squared distance that the points have.
+        own = min(float(np.median(distances)) / max(typical, 1e-6), 1) ** 2
+        return Scale.beyond_chance(typical, math.sqrt(1 - own * (1 - luck**2)), few=False)
+    points = max(len(each.place.points) for each in alternatives)
+    points += sum(len(layers.inside(layers.points, size, shape)) for shape in comparison.liked)
+    scale = Scale.beyond_chance(typical, luck, points < _ENOUGH_POINTS)
+    if points < _ENOUGH_POINTS:
+        text = tr(
+            "The query has too few points to show what kind of place it is. It has {}, and needs "
+            "{}. Many places match so few by chance, so no result counts as close. Draw a larger "
+            "query, or add a further layer."
+        )
+        return scale._replace(caution=text.format(points, _ENOUGH_POINTS))
+    usual = places.usual_distance(layers.parts, comparison.emphasis, size)
+    if np.median(distances) <= _LIKE_RANDOM * usual or typical <= max(_LIKE_TYPICAL * usual, _NEAR):
+        text = tr(
+            "Nothing sets the query apart: points scattered at random look much like it. Many "
+            "places resemble it about equally, so the order of the results says little. Draw the "
+            "query round a more distinct place, or add a further layer."
+        )
+        return scale._replace(caution=text)
+    return scale
 
 
 def _distances_round(
@@ -195,14 +243,13 @@ class _Judge:
             for row in rows
         ]
 
-    def qualities(self, distances: Floats, scores: Floats, costs: Floats) -> list[str]:
-        """The grades of some results, whose `costs` are (parts, results)."""
-        gaps = costs[self.counted].sum(axis=0) / (self._shares[self.counted].sum() or np.inf)
-        evidence = Evidence(distances, scores, gaps, self._own)
+    def qualities(self, distances: Floats, scores: Floats) -> list[str]:
+        """The grades of some results."""
+        evidence = Evidence(distances, scores, lambda: self._own)
         return self._layers.measure.grades(evidence) if len(distances) else []
 
     def survey(self) -> float:
-        """Further layers are the same in a second survey of the points."""
+        """The distance of a second survey of the points, in which further layers stay the same."""
         if not self._own:
             return _SURVEY
         share = float(self._shares[: len(self._layers.parts)].sum())

@@ -52,7 +52,7 @@ class Preview:
     def at(self, query: Query, where: Where, progress: Progress = SILENT) -> Provisional:
         """Of `where`, only the rule on leaving out the query may have changed."""
         quiet, lattice, size = (
-            replace(progress, report=SILENT.report),
+            replace(progress, report=SILENT.report, warn=SILENT.warn),
             self._lattice,
             self._cell_size,
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Generic, NamedTuple
 
@@ -32,14 +33,12 @@ class OwnQuery(NamedTuple):
 class Evidence(NamedTuple):
     """What a measure may grade some results by.
 
-    `mix_gaps` say how far their categories are from the query's, where empty land has 1. `query`
-    is None if the query holds no points.
+    `query` gives None if the query holds no points.
     """
 
     distances: NDArray[np.float64]
     scores: NDArray[np.float64]
-    mix_gaps: NDArray[np.float64]
-    query: OwnQuery | None
+    query: Callable[[], OwnQuery | None]
 
 
 @dataclass(frozen=True, eq=False)

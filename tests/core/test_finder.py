@@ -251,7 +251,7 @@ def test_a_side_that_the_grid_cannot_keep_is_named(town):
     shape, warnings = box(10, -1500, 50, 1500), []
     answer = Finder(town).find(Query(shape), progress=Progress(warn=warnings.append))
     assert sides(answer.matches[0].place.shape)[0] == 70
-    (warning,) = warnings
+    (warning,) = set(warnings) - {answer.caution}
     assert "40 m wide, but the results are 70 m wide" in warning
 
 

@@ -148,6 +148,6 @@ def counts_plot(match: Match, width: int) -> Markup:
 def scale_note() -> str:
     """How to read a score."""
     return tr(
-        "A score of 0 is that of a typical inhabited place. A place with 100 is as like the query "
-        "as a second survey of the query itself would be."
+        "A score of 0 is that of a typical inhabited place. A place with 100 is a copy of the "
+        "query."
     )

@@ -18,7 +18,7 @@ class Find(SearchAlgorithm):
         "Choose the points, the field that says what kind each is, and the query: polygons, or "
         "points with a radius. Without a field, only the points' pattern counts.\n"
         "The output has a rectangle for each result. <b>score</b> is 0 for a typical place "
-        "and 100 for a second survey of the query. <b>match</b> is close, fair or weak: if "
+        "and 100 for a copy of the query. <b>match</b> is close, fair or weak: if "
         "all are weak, nothing here is really like the query. <b>distinct</b> and <b>differs</b> "
         "say why. The optional table sets each result's counts beside the query's. "
         "The optional report is a web page with maps, for a reader who has no QGIS."

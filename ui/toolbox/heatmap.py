@@ -23,7 +23,7 @@ class Heatmap(Algorithm):
         "query-sized window centred on it: 1 for the query itself, 0.5 for empty land, and less "
         "for places that have much that the query lacks.\n"
         "The output is a GeoTIFF with a band for each query. Its style shows the first band in "
-        "classes of the score, from a typical place at 0 to a second survey of the query at 100. "
+        "classes of the score, from a typical place at 0 to a copy of the query at 100. "
         "Empty land is clear."
     )
     PARAMETERS = HEATMAP

@@ -27,7 +27,7 @@ class Rank(SearchAlgorithm):
         "count: a place of twice the size is not a copy.\n"
         "The output has the candidates' shapes and fields in their input order, once for each "
         "query. <b>candidate</b> is the feature id. <b>score</b> is 0 for a typical place and 100 "
-        "for a second survey of the query. <b>match</b> is close, fair or weak, and "
+        "for a copy of the query. <b>match</b> is close, fair or weak, and "
         "<b>distinct</b> and <b>differs</b> say why."
     )
     PARAMETERS = RANK

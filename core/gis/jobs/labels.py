@@ -12,7 +12,7 @@ from qgis.core import QgsCoordinateReferenceSystem, QgsWkbTypes
 
 from ...attributes.fields import FieldEncoder
 from ...attributes.labels import UNLABELLED, label_key
-from ...attributes.lexicon import match_labels
+from ...attributes.lexicon import load_lexicon, match_labels
 from ...finder import Similarity
 from ...finder.categories import LabelCounts
 from ...language import tr
@@ -92,8 +92,8 @@ def match_categories(
     searched, other = counted[0].points, counted[1].points if len(layers) > 1 else None
     worded = all(counts.worded for counts in counted)
     use_lexicon = similarity.match_labels and similarity.measure.definition.joins_labels
-    crosswalk = similarity.crosswalk
-    groups = match_labels(searched, other, crosswalk, use_lexicon and worded)
+    crosswalk, lexicon = similarity.crosswalk, load_lexicon(similarity.network.lexicon_name)
+    groups = match_labels(searched, other, crosswalk, use_lexicon and worded, lexicon)
     progress.step(0.9)
     sides = [
         {label_key(label): round(n) for label, n in (side or {}).items()}

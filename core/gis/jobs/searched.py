@@ -155,22 +155,35 @@ def each_query(
     """Run a job for each query. One that fails on its input is a warning, unless all of them do."""
     outcomes: list[Outcome] = []
     failures: list[tuple[Any, InputError]] = []
-    said: set[str] = set()
+    logged: set[str] = set()
+    warned: dict[str, list[Any]] = {}
+
+    def info(text: str) -> None:
+        if text not in logged:
+            logged.add(text)
+            progress.info(text)
+
     for number, query in enumerate(queries):
         part = progress.part(number / len(queries), (number + 1) / len(queries))
 
         def warn(text: str, name: Any = query.name) -> None:
-            if text not in said:
-                said.add(text)
+            if text not in warned:
                 progress.warn(text if len(queries) == 1 else f"Query {name}: {text}")
+            warned.setdefault(text, []).append(name)
 
         part.check()
         try:
-            outcomes.append(run(query, replace(part, warn=warn)))
+            outcomes.append(run(query, replace(part, info=info, warn=warn)))
         except InputError as error:
             failures.append((query.name, error))
     if not outcomes:
         raise failures[0][1]
+    for text, names in warned.items():
+        others = list(dict.fromkeys(map(str, names)))[1:]
+        # What holds for every query is about the layers, and has been said.
+        if 0 < len(others) < len(outcomes) - 1:
+            first = text.partition(". ")[0].rstrip(".")
+            progress.warn(tr("{}. That also holds for: {}.").format(first, ", ".join(others)))
     for name, failure in failures:
         progress.warn(tr("Query {} has no results. {}").format(name, failure))
     return outcomes

@@ -21,8 +21,8 @@ from ...storage import atomic_path
 from .datasets import gdal_failures, made
 
 _TILE = 256
-# In the metadata of a band of similarities.
-_SCALE_KEYS = ("SIMILARITY_AT_SCORE_0", "SIMILARITY_AT_SCORE_100")
+# A band of similarities has this in its metadata for each mark of the scale, before the score.
+_SCALE_KEY = "SIMILARITY_AT_SCORE_"
 _LAYOUT = ["TILED=YES", "INTERLEAVE=BAND", "BIGTIFF=IF_SAFER"]
 
 
@@ -55,12 +55,15 @@ def write_geotiff(
 
 
 def stored_scale(path: str) -> Scale | None:
-    """That of a heat map's first band, or None if it holds the scores themselves."""
+    """The scale of a heat map's first band, or None if it holds the scores themselves."""
     raster = gdal.Open(path)
     texts = raster.GetRasterBand(1).GetMetadata() if raster else {}
-    if not all(key in texts for key in _SCALE_KEYS):
-        return None
-    return Scale(*(1 / float(texts[key]) - 1 for key in _SCALE_KEYS))
+    marks = sorted(
+        (float(key.removeprefix(_SCALE_KEY)), 1 / float(text) - 1)
+        for key, text in texts.items()
+        if key.startswith(_SCALE_KEY)
+    )
+    return Scale(tuple(marks)) if marks else None
 
 
 def check_raster_name(path: str | Path) -> None:
@@ -124,8 +127,8 @@ def _warp(
         band = raster.GetRasterBand(number)
         band.SetDescription(str(name))
         if surface and surface.scale:
-            for key, score in zip(_SCALE_KEYS, (0, 100)):
-                band.SetMetadataItem(key, repr(surface.scale.similarity(score)))
+            for score, distance in surface.scale.marks:
+                band.SetMetadataItem(f"{_SCALE_KEY}{score}", repr(1 / (1 + distance)))
     raster.FlushCache()
 
 

@@ -16,8 +16,6 @@ from .keyed_mix import KeyedMix, MiddleMix, Shortfall
 from .learned import Grounds, UrbanFabric
 from .surroundings import Surroundings
 
-# The most that the counts of categories may differ in such a match, where empty land has 1.
-_MIX_GAP = 0.95
 # An atlas's hash cannot hold the shortfall, which differs from query to query. The keyed mix asks
 # for the same categories, so it gets this share of what the network leaves, more than its own.
 _HASHED_MIX = 0.15
@@ -61,11 +59,6 @@ class SimilarCharacter(SimilarityMeasure[Fabric]):
         return LayerProfile.of(points, partial(layer_groups, lexicon=lexicon))
 
     def grades(self, evidence: Evidence) -> list[str]:
-        return list(map(grade, evidence.scores.tolist(), evidence.mix_gaps.tolist()))
-
-
-def grade(score: float, mix_gap: float) -> str:
-    """Close, fair or weak. Like surroundings cannot make up for holding other things."""
-    if mix_gap > _MIX_GAP or round(score) < FAIR:
-        return "weak"
-    return "close" if round(score) >= CLOSE else "fair"
+        """By the whole score that a reader sees, so that a higher one never has a lower grade."""
+        shown = map(round, evidence.scores.tolist())
+        return ["close" if each >= CLOSE else "fair" if each >= FAIR else "weak" for each in shown]

@@ -40,7 +40,8 @@ class SamePattern(SimilarityMeasure[Model]):
         return Mix(1 - share, 1 - hashed, surplus), Layout(share, hashed, self.network)
 
     def grades(self, evidence: Evidence) -> list[str]:
-        close, fair = _worn_copies(evidence.query) if evidence.query else _LIMITS_WITHOUT_POINTS
+        query = evidence.query()
+        close, fair = _worn_copies(query) if query else _LIMITS_WITHOUT_POINTS
         return [
             "close" if each <= close else "fair" if each <= fair else "weak"
             for each in evidence.distances

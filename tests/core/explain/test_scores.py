@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from shapely.affinity import translate
 from shapely.geometry import box
 
 from districts import KINDS, city, district
@@ -10,6 +11,7 @@ from similar_regions.core.atlas.file import open_atlas
 from similar_regions.core.atlas.search import search_atlas
 from similar_regions.core.errors import InputError
 from similar_regions.core.finder import Finder, Method, Query, Search, Similarity, Where
+from similar_regions.core.progress import Progress
 from towns import clustered, make_points
 
 HOME = box(-600, -600, 600, 600)
@@ -36,7 +38,7 @@ def test_a_typical_place_scores_0_and_the_query_100(measure):
     assert scores[0] == 100 and scores == sorted(scores, reverse=True) and scores[-1] < 0
 
 
-def test_a_second_survey_scores_about_100():
+def test_a_second_survey_is_close():
     rng, others = np.random.default_rng(0), clustered(3, count=3000, side=15_000)
     surveys = [rng.normal(0, 200, (300, 2)) + np.array([east, 30_000]) for east in (0, 6000)]
     labels = [f"kind {number}" for number in rng.integers(8, size=len(others) + 600)]
@@ -53,6 +55,62 @@ def test_a_query_with_no_counterpart_gets_only_weak_results():
     strange = make_points(points.xy, np.where(inside, np.resize(["qx", "qy"], len(points)), labels))
     usual, alone = (Finder(each).find(Query(district(0))).matches for each in (points, strange))
     assert usual[0].quality == "close" and {match.quality for match in alone} == {"weak"}
+
+
+def scattered(seed, density, categories, side=7000):
+    rng, count = np.random.default_rng(seed), round(density * side**2 / 1e6)
+    labels = [f"k{each}" for each in rng.integers(categories, size=count)]
+    return make_points(rng.uniform(-side / 2, side / 2, (count, 2)), labels)
+
+
+@pytest.mark.parametrize(("density", "categories"), [(40, 1), (100, 6), (25, 30), (200, 80)])
+def test_on_random_points_few_results_are_close_and_the_user_is_told(density, categories):
+    finder, warnings = Finder(scattered(7, density, categories)), []
+    queries = [Query(translate(HOME, x, y)) for x in (-1500, 1100) for y in (-2000, 300)]
+    progress = Progress(warn=warnings.append)
+    answers = [finder.find(query, search=Search(5), progress=progress) for query in queries]
+    assert np.mean([each.quality == "close" for one in answers for each in one.matches]) <= 0.1
+    assert warnings == [each.caution for each in answers]
+    assert all(text.startswith("Nothing sets the query apart") for text in warnings)
+
+
+def test_a_place_among_random_points_is_still_found_and_its_copy_scores_100():
+    noise, rng = scattered(3, 60, 10, 12_000), np.random.default_rng(1)
+    spots, shift = rng.normal(0, 180, (90, 2)), np.array([3000, 3000])
+    labels = [*np.array(noise.attributes.labels)[noise.attributes.categories], *["shop"] * 180]
+    points = make_points(np.vstack([noise.xy, spots, spots + shift]), labels)
+    answer = Finder(points).find(Query(HOME), Where(exclude_query=False), Search(3))
+    assert [each.quality for each in answer.matches] == ["close", "close", "weak"]
+    assert answer.matches[0].score == 100 > answer.matches[1].score and not answer.caution
+
+
+def test_copies_of_a_few_points_are_not_close():
+    points = city(1)
+    labels = np.array(points.attributes.labels)[points.attributes.categories].tolist()
+    hamlets = [(x + 30 * at, -9000) for x in (0, 6000, 12_000) for at in range(3)]
+    points = make_points(np.vstack([points.xy, hamlets]), labels + ["cafe"] * 9)
+    answer = Finder(points).find(Query(translate(HOME, 0, -9000)), search=Search(2))
+    assert all(each.distance < 0.01 and each.quality != "close" for each in answer.matches)
+    assert "too few points" in answer.caution and "It has 3," in answer.caution
+
+
+def test_a_higher_score_never_has_a_lower_grade_whatever_its_query():
+    finder, shapes = Finder(city(2)), [district(number) for number in range(25)]
+    matches = [each for shape in shapes[:14] for each in finder.rank(Query(shape), shapes).matches]
+    matches.sort(key=lambda match: match.score)
+    grades = [("weak", "fair", "close").index(match.quality) for match in matches]
+    assert grades == sorted(grades) and set(grades) == {0, 1, 2}
+
+
+def test_a_larger_layer_gives_chance_more_tries():
+    """The same random points, alone and as a corner of a layer with 36 times as many."""
+    large, there = scattered(5, 40, 12, 42_000), translate(HOME, 1300, 0)
+    small = large.inside((-3500, -3500, 3500, 3500))
+    lucks = []
+    for points in (small, large):
+        scale = Finder(points).surface(Query(HOME), there).scale
+        lucks.append((1 / scale.similarity(50) - 1) / (1 / scale.similarity(0) - 1))
+    assert lucks[1] < lucks[0]
 
 
 def test_the_heat_map_has_the_same_scale_and_is_blank_only_without_points():

@@ -12,24 +12,21 @@ from ..arrays import NDArray
 from ..attributes.wording import label_words, short_label
 from ..embedding.further_grid import LayerGrid
 from ..further import FurtherLayer, LayerReading
-from ..further.binning import CHANNELS, KNOWN, TOTAL, Binning, known_area
+from ..further.binning import Binning, known_area
 from ..progress import Progress
 from ..regions.grid import Box
 
 Floats = NDArray[np.float64]
 
-# With data for less of an area than this, its figure is unknown.
-_ENOUGH_DATA = 0.5
 # An area over more cells than this is read on a coarser mesh of its own.
 _LARGE_BOX = 2**18
-_UNITS = ("", " m", " m²")
 
 
 @dataclass(frozen=True, eq=False)
 class LayerFigures:
     """`values` (areas, subjects) are totals, or else means if the layer is a `level`.
 
-    They are NaN where an area lacks data. `sizes` are the areas' square metres.
+    They are NaN where an area lacks data. `known` are the square metres that have data.
     """
 
     subjects: list[str]
@@ -37,7 +34,7 @@ class LayerFigures:
     level: bool
     weight: float
     values: Floats
-    sizes: Floats
+    known: Floats
 
     @classmethod
     def of(
@@ -47,28 +44,23 @@ class LayerFigures:
         shapes: Sequence[BaseGeometry],
         progress: Progress,
     ) -> LayerFigures:
-        reading, subjects = layer.source.reading, subjects_of(layer, grid.scale.binning)
-        values = np.full((len(shapes), len(subjects)), np.nan)
+        binning = grid.scale.binning
+        subjects = subjects_of(layer, binning)
+        values, known = np.empty((2, len(shapes), len(subjects)))
         for at, shape in enumerate(shapes):
             progress.step(at / len(shapes))
             box = Box.around(shape.bounds, grid.cell_size)
             large = box.width * box.height > _LARGE_BOX
             planes = grid.measure(shape) if large else grid.measure_by_cells(shape)
-            found = planes[:, TOTAL]
-            if reading is LayerReading.CATEGORY:
-                found = planes[0, CHANNELS][: len(subjects)]
-            elif reading is LayerReading.LEVEL:
-                found = found / np.where(planes[:, KNOWN] > 0, planes[:, KNOWN], np.nan)
-            known = known_area(planes, shape.area) >= _ENOUGH_DATA * shape.area
-            values[at] = np.where(known, found, np.nan)
-        unit = unit_of(layer)
-        sizes = np.array([shape.area for shape in shapes])
-        return cls(subjects, unit, reading is LayerReading.LEVEL, layer.weight, values, sizes)
+            values[at] = binning.figures(planes, shape.area)[: len(subjects)]
+            known[at] = known_area(planes, shape.area)
+        level = binning.reading is LayerReading.LEVEL
+        return cls(subjects, unit_of(layer), level, layer.weight, values, known)
 
     @property
     def comparable(self) -> Floats:
-        """The values as levels, or for each square kilometre."""
-        return self.values if self.level else self.values / self.sizes[:, None] * 1e6
+        """The values as levels, or for each square kilometre that has data."""
+        return self.values if self.level else self.values / self.known.clip(1e-9) * 1e6
 
 
 def subjects_of(layer: FurtherLayer, binning: Binning) -> list[str]:
@@ -83,4 +75,4 @@ def subjects_of(layer: FurtherLayer, binning: Binning) -> list[str]:
 
 def unit_of(layer: FurtherLayer) -> str:
     """What follows a figure of a layer: metres or square metres of a class, and else nothing."""
-    return _UNITS[layer.source.dimension] if layer.source.reading is LayerReading.CATEGORY else ""
+    return f" {layer.source.unit}".rstrip()

@@ -12,11 +12,10 @@ from ..attributes.placeholders import is_placeholder
 from ..attributes.wording import label_words
 from ..embedding.further_grid import LayerGrid
 from ..further import FurtherLayer, LayerReading
-from ..further.binning import CHANNELS, KNOWN, NULL, TOTAL
+from ..further.binning import CHANNELS, ENOUGH_DATA
 from ..further.source import Floats
 from ..language import tr
 
-_UNITS = ("", "m", "m²")
 # Each unit's larger ones, with their size and the least value that is shown in them.
 _LARGER = {"m": (("km", 1e3, 1e3),), "m²": (("ha", 1e4, 1e4), ("km²", 1e6, 1e5))}
 _NAMED_BANDS = 2
@@ -30,6 +29,7 @@ class Holding(NamedTuple):
     grid: LayerGrid
     planes: Floats
     coverage: Floats
+    area: float
 
 
 class LayerGap(NamedTuple):
@@ -79,7 +79,7 @@ class LayerReason:
             differences = np.square(_shape_of(query) - _shape_of(place)).sum(axis=1)
             gaps = [gaps[band] for band in np.argsort(-differences, kind="stable")]
         field = source.labels[0] if len(source.labels) == 1 else ""
-        unit, coverage = _UNITS[source.dimension * counted], float(place.coverage.mean())
+        unit, coverage = source.unit, float(place.coverage.mean())
         return cls(
             layer.name, field, source.reading, share, coverage, unit, tuple(gaps), binning.surface
         )
@@ -99,6 +99,8 @@ class LayerReason:
         """The place against the query, as in "12,400 residents against 11,900"."""
         if not self.coverage:
             return tr("no data on {}").format(self.title)
+        if self.gaps[0].value is None and self.coverage < ENOUGH_DATA:
+            return tr("too little data on {}").format(self.title)
         lack = "" if self.complete else tr(" (no data for {:.0%})").format(1 - self.coverage)
         if self._counted:
             return self._classes_text() + lack
@@ -143,14 +145,7 @@ class LayerReason:
 
 
 def _figures(holding: Holding, count: int) -> list[float | None]:
-    planes, reading = holding.planes, holding.grid.source.reading
-    if reading is LayerReading.CATEGORY:
-        figures = np.append(planes[0, CHANNELS], planes[0, NULL])[:count]
-    elif reading is LayerReading.AMOUNT:
-        figures = planes[:, TOTAL]
-    else:
-        figures = planes[:, TOTAL] / np.where(planes[:, KNOWN] > 0, planes[:, KNOWN], np.nan)
-    figures = np.where(holding.coverage > 0, figures, np.nan)
+    figures = holding.grid.scale.binning.figures(holding.planes, holding.area)[:count]
     return [None if math.isnan(each) else float(f"{each:.6g}") for each in figures.tolist()]
 
 

@@ -16,6 +16,7 @@ from ..embedding.vectors import RegionVectors
 from ..errors import InputError
 from ..explain.reasons import Holding, LayerReason
 from ..further import FurtherLayer, LayerReading
+from ..further.binning import ENOUGH_DATA
 from ..further.scale import LayerScale, scale_of
 from ..further.source import Floats
 from ..language import tr
@@ -26,8 +27,6 @@ from ..regions.points import Points
 from .layers import PreparedLayers
 from .options import Query
 
-# A layer with data for less of the query than this cannot describe it.
-_ENOUGH_DATA = 0.25
 # Cells along the side of a sampled place: those of a usual query.
 _SAMPLED_SIDE = 12
 
@@ -57,7 +56,7 @@ class FurtherComparison:
         self._held = [_holding(grid, query.shape) if grid else None for grid in self._sources]
         # A layer that cannot describe the query has no say.
         self.parts = [
-            part if held and held.coverage.mean() >= _ENOUGH_DATA else replace(part, share=0)
+            part if held and held.coverage.mean() >= ENOUGH_DATA else replace(part, share=0)
             for part, held in zip(parts, self._held)
         ]
 
@@ -180,7 +179,7 @@ def _counterpart_grid(
 
 def _holding(grid: LayerGrid, shape: BaseGeometry) -> Holding:
     planes = grid.measure(shape)
-    return Holding(grid, planes, grid.coverage(planes, shape))
+    return Holding(grid, planes, grid.coverage(planes, shape), shape.area)
 
 
 def _grid(

@@ -20,6 +20,8 @@ from .source import Floats, LayerReading, LayerSource, Mesh, Pieces
 # none; and the area that the layer does not cover.
 TOTAL, KNOWN, NULL, OUTSIDE = range(-4, 0)
 CHANNELS = slice(TOTAL)
+# With data for less of a region than this, it has no figures, and cannot be a query.
+ENOUGH_DATA = 0.25
 
 _BINS, _STEPS = 5, 64
 # A rank's share in each bin. The bins overlap so widely that two ranks differ the more, the
@@ -75,6 +77,20 @@ class Binning:
             planes[~source.footprint.holds(mesh.centres(), mesh.size), :, OUTSIDE] = area
         return planes
 
+    def figures(self, planes: Floats, area: float | Floats) -> Floats:
+        """What regions of an `area` hold, in the user's units, and NaN where they lack data.
+
+        That is each band's total or mean, or else each class's number, length or area. The other
+        classes and the unlabelled features follow those.
+        """
+        enough = known_area(planes, area) >= (ENOUGH_DATA - 1e-4) * area
+        found = planes[..., TOTAL]
+        if self.reading is LayerReading.CATEGORY:
+            found = np.concatenate([planes[..., 0, CHANNELS], planes[..., NULL]], axis=-1)
+        elif self.reading is LayerReading.LEVEL:
+            found = found / np.where(planes[..., KNOWN] > 0, planes[..., KNOWN], np.nan)
+        return np.where(enough, found, np.nan)
+
     def _fill(
         self,
         plane: Floats,
@@ -110,7 +126,7 @@ class Binning:
         return {label_key(label): channel for channel, label in enumerate(self.classes)}
 
 
-def known_area(planes: Floats, area: float) -> Floats:
+def known_area(planes: Floats, area: float | Floats) -> Floats:
     """How much of a region's `area` has data, in each band.
 
     Features without a value take away the same share of it as they have of all features.

@@ -63,7 +63,7 @@ class Outlines:
 
     @cached_property
     def _signed_sizes(self) -> Floats:
-        """Of each path. A ring's area is positive if it runs clockwise."""
+        """The size of each path. A ring's area is positive if it runs clockwise."""
         if not self.dimension:
             return np.ones(len(self.owners))
         paths, start, end = self._edges(np.arange(len(self.owners), dtype=np.int64))
@@ -78,7 +78,7 @@ class Outlines:
         return np.asarray(np.bincount(self.owners, sizes, features), np.float64)
 
     def densified(self, step: float) -> Outlines:
-        """The same, with edges cut into pieces of at most `step`, or else into `_MOST_PIECES`."""
+        """The outlines with each edge cut into pieces of at most `step`, up to `_MOST_PIECES`."""
         with np.errstate(invalid="ignore", over="ignore"):
             moves = np.nan_to_num(np.diff(self.xy, axis=0, append=self.xy[-1:]), posinf=0, neginf=0)
             moves[self.starts[1:] - 1] = 0

@@ -12,8 +12,17 @@ from ..errors import InputError
 from ..language import tr
 from ..progress import Progress
 from ..regions.points import Bounds
-from .footprint import Footprint
-from .source import Content, Floats, FurtherLayer, LayerReading, LayerSource, Mesh, Pieces, usable
+from .source import (
+    Content,
+    Floats,
+    Footprint,
+    FurtherLayer,
+    LayerReading,
+    LayerSource,
+    Mesh,
+    Pieces,
+    usable,
+)
 
 
 def raster_layer(

@@ -18,10 +18,19 @@ from ..attributes.rows import count_rows
 from ..errors import InputError
 from ..language import tr
 from ..progress import SILENT, Progress
-from .footprint import Footprint
 from .nesting import parent_zones
 from .outlines import Outlines, flat_wkb
-from .source import Content, Floats, FurtherLayer, LayerReading, LayerSource, Mesh, Pieces, usable
+from .source import (
+    Content,
+    Floats,
+    Footprint,
+    FurtherLayer,
+    LayerReading,
+    LayerSource,
+    Mesh,
+    Pieces,
+    usable,
+)
 
 _ANCHORS = 64
 

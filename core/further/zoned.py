@@ -12,8 +12,16 @@ from shapely.geometry import MultiPoint
 from ..cache import shared_cache
 from ..regions.metric import MetricFrame
 from ..regions.zones import STRIDE, Frame, WorldFrame, strip, zones_at
-from .footprint import Footprint
-from .source import Content, Floats, FurtherLayer, LayerReading, LayerSource, Mesh, Pieces
+from .source import (
+    Content,
+    Floats,
+    Footprint,
+    FurtherLayer,
+    LayerReading,
+    LayerSource,
+    Mesh,
+    Pieces,
+)
 
 
 def in_frame(frame: Frame, opened: Callable[[MetricFrame], FurtherLayer]) -> FurtherLayer:

@@ -13,7 +13,7 @@ LAYERS = LayersParameter(
     "Places are also compared on these points, lines, polygons or rasters, which may be in any "
     "CRS. Each has the same say as the points, unless it is given another weight.",
     details="Without a row in `LAYER_RULES`, a vector layer is compared by its number of points, "
-    "its length or its area, and each band of a raster is a level.",
+    "its length or its area, and each band of a raster is a level, unless it has a colour table.",
 )
 LAYER_RULES = MatrixParameter(
     "LAYER_RULES",

@@ -234,8 +234,8 @@ class Values:
                 tr(
                     "“{}” is a table without geometries, so it cannot be {}. Name two of its "
                     "columns “longitude” and “latitude”, or run Create Points Layer from Table. "
-                    "Its columns are: {}."
-                ).format(layer.name(), name, ", ".join(layer.fields().names()))
+                    "Its columns are: {}"
+                ).format(layer.name(), name, taken.listed_fields())
             )
         return taken
 

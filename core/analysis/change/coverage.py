@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...arrays import NDArray
-from ...further.footprint import Footprint
+from ...further.source import Footprint
 from ...regions.grid import Ints, cell_keys, cells_of, distinct
 from ..areas import Floats, square_size
 

@@ -23,10 +23,9 @@ from ...finder.further import layer_parts
 from ...finder.layers import PreparedLayers
 from ...further import FurtherLayer, LayerReading
 from ...further.binning import CHANNELS, KNOWN, TOTAL, known_area
-from ...further.footprint import Footprint
 from ...further.outlines import Outlines, covered_shares, flat_wkb
 from ...further.shapes import ShapeSource
-from ...further.source import LayerSource, Mesh, Pieces
+from ...further.source import Footprint, LayerSource, Mesh, Pieces
 from ...language import tr
 from ...progress import Progress
 from ...regions.shapes import holds

@@ -104,8 +104,11 @@ def bands_of(raster: RasterSnapshot, rule: LayerRule) -> list[int]:
 
 
 def _usual(position: int, layer: FurtherSnapshot) -> LayerRule:
-    raster = isinstance(layer, RasterSnapshot)
-    return LayerRule(position, "", LayerReading.LEVEL if raster else LayerReading.CATEGORY)
+    """Features are one class. Bands are levels, but a colour table says that one holds classes."""
+    bands = list(layer.bands) if isinstance(layer, RasterSnapshot) else []
+    coloured = isinstance(layer, RasterSnapshot) and len(bands) == 1 and layer.has_palette(bands[0])
+    reading = LayerReading.LEVEL if bands and not coloured else LayerReading.CATEGORY
+    return LayerRule(position, "", reading)
 
 
 def _rule(row: Sequence[str], layers: Sequence[FurtherSnapshot]) -> LayerRule:
@@ -226,13 +229,6 @@ def _opened(
         source = vector_source(layer, rule.field, rule.reading, frame, progress)
         return FurtherLayer(layer.name, source, rule.weight)
     bands = bands_of(layer, rule)
-    if rule.reading is LayerReading.LEVEL and layer.has_palette(bands[0]):
-        progress.warn(
-            tr(
-                "“{}” has a colour table, but is read as a level. If its values are classes, "
-                "give it the reading category in LAYER_RULES."
-            ).format(layer.name)
-        )
     return FurtherLayer(
         layer.name, RasterSource(layer, bands, rule.reading, frame, progress), rule.weight
     )

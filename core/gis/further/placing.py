@@ -14,8 +14,8 @@ from qgis.core import (
 )
 
 from ...arrays import NDArray
-from ...further.footprint import Footprint
 from ...further.outlines import Outlines
+from ...further.source import Footprint
 from ...regions.metric import Coordinates, MetricFrame, near
 from ...regions.points import Bounds
 from ..projection import to_degrees, transformed, wgs84

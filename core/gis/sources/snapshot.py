@@ -97,14 +97,26 @@ class Snapshot:
         index = self.fields.lookupField(name)
         if index < 0:
             raise InputError(
-                tr("The layer “{}” has no field “{}”. Choose from its fields: {}.").format(
-                    self.name, name, ", ".join(self.fields.names()) or tr("it has none")
+                tr("The layer “{}” has no field “{}”. Choose from its fields: {}").format(
+                    self.name, name, self.listed_fields()
                 )
             )
         if self.fields.at(index).name() in self.garbled():
             text = tr("The field “{}” of “{}” cannot be used.").format(name, self.name)
             raise InputError(f"{text} {_why()}")
         return index
+
+    def listed_fields(self) -> str:
+        """The fields' names for an error, with the likely cause if they are not the headings."""
+        names = self.fields.names()
+        listed = f"{', '.join(names) or tr('it has none')}."
+        unnamed = any(re.fullmatch(r"(?i)field_?\d+", name) for name in names)
+        if self.spatial or not (unnamed or len(names) < 4):
+            return listed
+        return tr(
+            "{} If a title stands above the headings, delete it, or skip it with Add Delimited "
+            "Text Layer."
+        ).format(listed)
 
     def spelled(self, name: str) -> str:
         """A field's name as the layer spells it."""

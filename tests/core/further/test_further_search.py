@@ -12,6 +12,7 @@ from census import length_in, roads, squares, total_in, tracts
 from similar_regions.core.errors import InputError
 from similar_regions.core.finder import Finder, Query, Search, Similarity, Where
 from similar_regions.core.further import raster_layer, shape_layer
+from similar_regions.core.further.binning import Binning
 from similar_regions.core.further.outlines import Outlines, covered_shares, flat_wkb
 from similar_regions.core.further.source import Mesh
 from similar_regions.core.progress import Progress
@@ -290,3 +291,29 @@ def test_the_manuals_example_of_further_layers_runs(capsys):
     first, *others = re.findall("```python(.*?)```", page, re.S)
     exec(first + next(code for code in others if "shape_layer" in code), {})
     assert re.search(r"\d residents against .* km of streets against ", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(("known", "expected"), [(0.5, 50), (0.25, 25), (0.2, np.nan)])
+def test_a_region_has_figures_if_a_quarter_of_it_has_data(known, expected):
+    image = np.where(np.arange(20) < 20 * known, 5.0, np.nan)[None]
+    source = raster_layer("people", image, (0, 0, 100, 100), "amount").source
+    binning = Binning(source.reading, surface=True)
+    planes = binning.planes(source, Mesh(0, 0, 10, 10, 10)).sum(axis=0)
+    np.testing.assert_allclose(binning.figures(planes, 100**2), [expected], rtol=1e-6)
+
+
+def test_the_python_api_leaves_out_codes_and_parent_zones_with_a_warning():
+    zones = [box(x, y, x + 10, y + 10) for x in (0, 10) for y in (0, 10)]
+    mesh = Mesh(0, 0, 20, 1, 1)
+
+    def total(layer):
+        pieces = layer.source.pieces(mesh, False)
+        return np.nansum(pieces.sizes * pieces.values[:, 0])
+
+    given = "people", [*zones, box(0, 0, 20, 20)], [5, 7, -9999, 8, 31], "amount"
+    with pytest.warns(UserWarning, match="no data|made up of smaller"):
+        assert total(shape_layer(*given)) == pytest.approx(20)
+    assert total(shape_layer(*given, as_stored=True)) == pytest.approx(51 - 9999)
+    with pytest.warns(UserWarning, match="-9999 is read as no data"):
+        layer = raster_layer("people", [[5, 7], [-9999, 8]], mesh.bounds, "amount")
+    assert total(layer) == pytest.approx(20)

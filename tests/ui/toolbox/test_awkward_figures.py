@@ -359,3 +359,19 @@ def test_sites_learn_the_same_from_a_list_as_accountants_keep_it():
     )
     assert "1 with a total of other rows" in " ".join(second.log.warnings)
     assert second.column("predicted") == pytest.approx(first.column("predicted"), rel=0.05)
+
+
+def test_a_colour_table_makes_a_raster_classes(tmp_path):
+    plain = raster(tmp_path / "plain.tif", PEOPLE % 3, gdal.GDT_Byte)
+    dataset, colours = gdal.Translate(str(tmp_path / "a.tif"), plain.source()), gdal.ColorTable()
+    colours.SetColorEntry(2, (255, 0, 0, 255))
+    dataset.GetRasterBand(1).SetRasterColorTable(colours)
+    del dataset
+    gaps = rank(LAYERS=[str(tmp_path / "a.tif")]).rows("GAPS")
+    assert sum(row["in_query"] for row in gaps if row["layer"] == "a") == about(800**2)
+
+
+def test_a_title_above_the_headings_is_named_as_the_cause(tmp_path):
+    (tmp_path / "a.csv").write_text("Our stores,,\nlon,lat,kind\n15,48,bar\n")
+    with pytest.raises(QgsProcessingException, match="title stands above the headings"):
+        search(INPUT=str(tmp_path / "a.csv"))

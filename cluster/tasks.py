@@ -29,8 +29,8 @@ from ..core.attributes.vectors import Attributes
 from ..core.embedding.profile import slots_by
 from ..core.embedding.tables import Vectors
 from ..core.finder import Similarity
-from ..core.finder.categories import LabelCounts
 from ..core.finder.layers import PreparedLayers
+from ..core.finder.vocabulary import LabelCounts
 from ..core.progress import Progress
 from ..core.regions.grid import CellIndex, Ints, cell_keys
 from ..core.regions.metric import MetricFrame

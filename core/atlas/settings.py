@@ -18,8 +18,8 @@ from ..embedding.counts import Unit
 from ..embedding.profile import SLOTS, LayerProfile
 from ..errors import FileError, InputError
 from ..finder import Measure, Similarity
-from ..finder.categories import LabelCounts
 from ..finder.layers import LayerSummary, PreparedLayers
+from ..finder.vocabulary import LabelCounts
 from ..language import tr
 from ..measures.catalogue import FIRST_MEASURE
 from ..model.network import Network, load_model

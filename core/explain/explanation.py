@@ -138,6 +138,7 @@ class Explanation:
         rest = [gap for gap in contrast.unequal()[0] if gap in self.gaps and gap not in told]
         if not told and not rest and contrast.same_mix()[0]:
             return [tr("No category differs by more than chance would explain.")]
+        rest = [gap for gap in rest if gap not in self._distinct]  # whose counts are told already
         # Smaller differences between the bars need no word beside the large ones.
         rest = [gap for gap in rest if not told or _LARGE * min(gap[1:]) < max(gap[1:])]
         scaled = contrast.unequal(scaled=True)[0]

@@ -14,8 +14,7 @@ from ..attributes.lexicon import Lexicon
 from ..embedding.profile import LayerProfile
 from ..regions.grid import cell_keys, cells_of
 from ..regions.points import Points
-from .categories import LabelCounts
-from .vocabulary import Vocabulary
+from .vocabulary import LabelCounts, Vocabulary
 
 # A category's share counts as this many points more, so that chance does not set a rare one's.
 _PRIOR = 5.0

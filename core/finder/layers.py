@@ -24,9 +24,8 @@ from ..language import tr
 from ..progress import Progress
 from ..regions.points import Points
 from .averages import borrowed_groups, crowding, share_ratios, with_shares_of
-from .categories import CategoryEdits, LabelCounts, Relabelling
 from .options import Query, Similarity
-from .vocabulary import Vocabulary
+from .vocabulary import CategoryEdits, LabelCounts, Relabelling, Vocabulary
 
 T = TypeVar("T")
 

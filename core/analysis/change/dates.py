@@ -14,8 +14,8 @@ from ...attributes.vectors import spans
 from ...attributes.wording import short_label
 from ...errors import InputError
 from ...finder import Similarity
-from ...finder.categories import CategoryEdits
 from ...finder.layers import PreparedLayers
+from ...finder.vocabulary import CategoryEdits
 from ...language import tr
 from ...progress import Progress
 from ...regions.index import PointIndex

@@ -17,9 +17,9 @@ from ...embedding.counts import Counts
 from ...embedding.further_grid import SIDE, LayerGrid, overlaid
 from ...errors import InputError
 from ...finder import Similarity
-from ...finder.categories import Relabelling
 from ...finder.further import layer_parts
 from ...finder.layers import PreparedLayers
+from ...finder.vocabulary import Relabelling
 from ...further import FurtherLayer, LayerReading
 from ...further.binning import CHANNELS, KNOWN, TOTAL, known_area
 from ...language import tr

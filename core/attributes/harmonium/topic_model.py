@@ -16,6 +16,7 @@ from ...progress import SILENT, Progress
 from ...storage import load_arrays, save_arrays
 from ..columns import FieldCells, LabelRules
 from ..numbers import read_numbers
+from ..placeholders import placeholders
 from ..topic import topic_vectors
 from ..vectors import Attributes
 from .modalities import Cells, Labels, Modality, Number, Words, visible
@@ -277,7 +278,8 @@ def _terms(modality: Modality, column: Attributes, topic: Floats) -> Iterator[tu
     here = np.bincount(column.categories, strength, units) / (topic.sum(dtype=np.float64) + 1e-9)
     divergence = (_surprise(here, usual) + _surprise(1 - here, 1 - usual)) * (here > usual)
     if isinstance(modality, Labels):
-        spellings = modality.spellings
+        spellings, blank = modality.spellings, placeholders(dict(zip(modality.units, usual)))
+        divergence *= [unit not in blank for unit in modality.units]
     else:
         spellings = modality.units
         divergence *= [not _is_filler(word) for word in spellings]

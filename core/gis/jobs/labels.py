@@ -14,7 +14,7 @@ from ...attributes.fields import FieldEncoder
 from ...attributes.labels import UNLABELLED, label_key
 from ...attributes.lexicon import load_lexicon, match_labels
 from ...finder import Similarity
-from ...finder.categories import LabelCounts
+from ...finder.vocabulary import LabelCounts
 from ...language import tr
 from ...progress import SILENT, Progress
 from ..outputs.features import Output, joined_fields, make_feature, make_field

@@ -58,7 +58,9 @@ def test_all_zones_have_one_scale_of_scores(shops, algorithm):
     more = {"COUNT": 25} if algorithm == "find" else {"CANDIDATES": candidates}
     done = run(algorithm, **shops, QUERY=spots("home"), **more)
     distances, scores = np.array([done.column("distance"), done.column("score")])
-    free = np.abs(scores) < 100
+    assert (np.diff(scores[np.argsort(distances)]) <= 0).all()
+    # Each stretch of the scale is a straight line, and the lowest has the most results.
+    free = (scores > 0) & (scores < 50) if algorithm == "find" else (scores > -100) & (scores < 0)
     line = np.polyfit(distances[free], scores[free], 1)
     assert free.sum() > 10
     assert np.abs(np.polyval(line, distances[free]) - scores[free]).max() < 0.1

@@ -45,7 +45,7 @@ class Embeddings:
         return hashlib.sha256(content).hexdigest()[:16]
 
     def blend(self, attributes: Attributes) -> Attributes:
-        """The same points, with each entry shared out over its category and the related ones.
+        """Share each entry of some points between its category and the related ones.
 
         Every point keeps its total, and a category that was not learned stays itself.
         """

@@ -70,7 +70,7 @@ class LayerProfile:
         sums = np.zeros((len(rows), self.groups.shape[1]))
         np.add.at(sums, members, self.groups * weights[:, None])
         totals, groups = (
-            np.bincount(members, self.totals),
+            np.bincount(members, self.totals).astype(np.float64),
             sums / np.bincount(members, weights)[:, None],
         )
         return LayerProfile(self.unit, tuple(rows), totals, slots_by(totals), groups)

@@ -78,7 +78,8 @@ class Scale(NamedTuple):
 
     def similarity(self, score: float) -> float:
         """The similarity of a place with this score."""
-        return 1 / (1 + float(np.interp(score, *zip(*self.marks))))
+        scores, marked = zip(*self.marks)
+        return 1 / (1 + float(np.interp(score, scores, marked)))
 
 
 def shared_side(side: float) -> int:

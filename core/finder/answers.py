@@ -150,15 +150,15 @@ def _beyond_chance(comparison: Comparison, typical: float) -> Scale:
     scale = Scale.beyond_chance(typical, luck, points < _ENOUGH_POINTS)
     if points < _ENOUGH_POINTS:
         text = tr(
-            "The query has too few points to show what kind of place it is. It has {}, and needs "
-            "{}. Many places match so few by chance, so no result counts as close. Draw a larger "
+            "The query has too few points. It has {}, and needs {} to show what kind of place it "
+            "is. Many places match so few by chance, so no result counts as close. Draw a larger "
             "query, or add a further layer."
         )
         return scale._replace(caution=text.format(points, _ENOUGH_POINTS))
     usual = places.usual_distance(layers.parts, comparison.emphasis, size)
     if np.median(distances) <= _LIKE_RANDOM * usual or typical <= max(_LIKE_TYPICAL * usual, _NEAR):
         text = tr(
-            "Nothing sets the query apart: points scattered at random look much like it. Many "
+            "Nothing sets the query apart. Points scattered at random look much like it. Many "
             "places resemble it about equally, so the order of the results says little. Draw the "
             "query round a more distinct place, or add a further layer."
         )

@@ -84,7 +84,7 @@ class Harmonium:
         return _sigmoid(natural)
 
     def flipped(self, chosen: NDArray[np.bool_]) -> Harmonium:
-        """The same distribution, with 1 - h in place of each chosen topic h."""
+        """An equivalent harmonium, with 1 - h in place of each chosen topic h."""
         signs = np.where(chosen, -1, 1).astype(self.bias.dtype)
         wings = tuple(
             replace(w, weights=w.weights * signs, bias=w.bias + w.weights[:, chosen].sum(axis=1))

@@ -110,7 +110,7 @@ class TopicModel:
         return topic_vectors(dict(zip(self.titles, topics.T))), np.ones(rows)
 
     def reading(self, fields: TopicFields) -> TopicModel:
-        """The same topics, read from fields of other names. A kind left empty keeps its own."""
+        """A copy that reads fields of other names. A list that is left empty changes nothing."""
         modalities = list(self.modalities)
         kinds = {Labels: fields.categories, Words: fields.texts, Number: fields.numbers}
         for (kind, names), word in zip(kinds.items(), ("category", "text", "number")):

@@ -1,5 +1,6 @@
 """What the dock makes for a client: the web page, the print layout and the query's layer."""
 
+import numpy as np
 import pytest
 from qgis.core import (
     QgsLayoutExporter,
@@ -33,6 +34,21 @@ def marked(desk):
     desk.controller.mark([0], name=AWKWARD, note="Rents are high.\nAsk the agent.")
     desk.controller.mark([1], struck=True)
     return desk
+
+
+def test_a_query_with_too_few_points_is_told_so_in_the_dock_and_the_report(desk, tmp_path):
+    columns = town().columns
+    # The most remote of the points, which has next to no others round it.
+    lonlat = np.column_stack([columns["lon"], columns["lat"]])
+    middle = lonlat[np.square(lonlat - lonlat.mean(axis=0)).sum(axis=1).argmax()]
+    desk.store.edit(count=2)
+    desk.drag(*(middle - 0.002), *(middle + 0.002))
+    assert desk.widget("status").text() == "The query has too few points."
+    assert "no result counts as close" in desk.message
+    desk.answer_dialog(tmp_path / "report.html")
+    export(desk, 1)
+    desk.settle()
+    assert "The query has too few points." in Page(tmp_path / "report.html").text
 
 
 def test_the_page_has_the_names_and_notes_and_not_what_is_struck_out(marked, tmp_path):

@@ -75,6 +75,9 @@ class StatusRow(QWidget):
 
     def _verdict(self, found: DockAnswer) -> str:
         matches = found.result.answer.matches
+        if caution := found.result.answer.caution:
+            # The message bar has given the reasons, and this line stays.
+            return f"{caution.partition('. ')[0]}."
         if found.all_weak:
             return self.tr("Nothing here is really like the query.")
         count = wording.amount(len(matches))

@@ -133,3 +133,29 @@ def test_the_command_can_use_topic_vectors(script, folder, capsys):
     options = "--layers town --topics text --tests scattered --regions 5 --baselines"
     script("quality").main([str(folder), *options.split()])
     assert "3,000 points, 16 categories" in capsys.readouterr().out
+
+
+def test_a_result_counts_if_its_core_is_on_another_ground_that_no_better_one_took(script):
+    tests = script("place_tests")
+    small, large = Point(0, 0).buffer(100), box(5000, -900, 9000, 900)
+    grounds = [Point(0, 9000).buffer(300), small, large, Point(0, -9000).buffer(100)]
+    # The query's own ground, a small one, a large one twice, and one that misses the core.
+    results = [
+        tests.square(*xy) for xy in [(0, 9000), (150, 0), (4950, 0), (7000, 0), (250, -9000)]
+    ]
+    assert tests.grounds_scores(grounds, {0: results[0]}, lambda _: results) == [2 / 5]
+    centres = np.array([(0, 9000), (0, 0), (0, -9100), (7000, 310)])
+    assert tests.centres_scores(centres, [0], lambda _: results) == [2 / 5]
+
+
+def test_hubs_are_clusters_and_results_beside_them_are_neither_framed_nor_apart(script):
+    tests, rng = script("place_tests"), np.random.default_rng(0)
+    middles = np.array([(0, 0), (5000, 0)])
+    points = make_points(middles.repeat(200, axis=0) + rng.normal(0, 90, (400, 2)))
+    hubs = sorted(tests.hubs(points, 3, rng), key=lambda hub: hub.bounds)
+    assert np.array([hub.centroid.coords[0] for hub in hubs]) == pytest.approx(middles, abs=25)
+    well = tests.framing_scores(points, hubs[:1], lambda _: hubs[1:])
+    assert [each[0] for each in well.values()] == pytest.approx([1, 0, 0], abs=0.05)
+    beside = [tests.square(*xy) for xy in [(900, 0), (4560, 0), (5440, 0), (0, 9000)]]
+    badly = tests.framing_scores(points, hubs[:1], lambda _: beside)
+    assert [each[0] for each in badly.values()] == pytest.approx([0, 1, 1 / 4], abs=0.02)

@@ -1,12 +1,15 @@
-"""By eye: a blind comparison of two measures' top five for 20 well-known places in four cities.
+"""By eye: a blind comparison of some measures' top five for 20 well-known places in four cities.
 
-`by_eye.py sheet DATA FOLDER` writes sheet.csv, with the results of both measures shuffled, and
-key.json. Put y or n in the sheet's column `convincing` without opening the key. Then
-`by_eye.py score FOLDER` counts each measure's convincing results.
+`by_eye.py sheet DATA FOLDER` writes sheet.csv and a picture for each place, with the measures'
+results shuffled, and key.json. Put y or n in the sheet's column `convincing` without opening the
+key. A result convinces if it is of the query's kind and its middle is on the place, and each
+measure gets a place only once. Then `by_eye.py score FOLDER` counts each measure's convincing
+results. `by_eye.py pictures DATA FOLDER` draws each query beside each measure's results, by name.
 """
 
 import argparse
 import csv
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -17,9 +20,11 @@ from shapely.geometry import box
 
 from command import layer_path
 from outside_truth import frame_of, outlines
+from pictures import write_pictures
+from place_tests import RESULTS, released_searcher, searcher
 from similar_regions.core.dataset import read_csv
-from similar_regions.core.evaluation.lookalikes import LOOKALIKES
-from similar_regions.core.finder import Finder, Measure, Query, Search, Similarity
+from similar_regions.core.finder import Measure, Similarity
+from similar_regions.core.model.network import load_model
 
 # West, south, east and north, in degrees.
 PLACES = {
@@ -64,11 +69,15 @@ LEADING = 6
 NAME_REACH = 500
 
 
-def setting(text):
-    """`character` or `pattern`, and perhaps a LAYOUT after a colon."""
+def searcher_of(points, text):
+    """`character` or `pattern` with perhaps a colon and a LAYOUT, a model, or another checkout."""
+    if Path(text).is_dir():
+        return released_searcher(points, Path(text))
+    if Path(text).is_file():
+        return searcher(points, Similarity(model=load_model(text)))
     measure, _, layout = text.partition(":")
     more = {"layout": float(layout)} if layout else {}
-    return Similarity(measure=Measure[measure.upper()], **more)
+    return searcher(points, Similarity(measure=Measure[measure.upper()], **more))
 
 
 class City:
@@ -93,28 +102,56 @@ class City:
         kinds = ", ".join(f"{labels[index]} {sums[index]:.0f}" for index in leading if sums[index])
         return [f"{lat:.4f}", f"{lon:.4f}", min([*near, (NAME_REACH, "")])[1], len(held), kinds]
 
+    def captioned(self, title, shape):
+        *_, name, count, kinds = self.describe(shape)
+        return f"{title}: {name}{', ' * bool(name)}{count} points. {kinds}", shape
+
+
+def searches(data, measures):
+    """Each place's number, title, city and rectangle, and each measure's results for it."""
+    numbers = itertools.count(1)
+    for layer, places in PLACES.items():
+        city = City(data, layer)
+        searchers = {text: searcher_of(city.points, text) for text in measures}
+        for title, degrees in places.items():
+            query = city.rectangle(degrees)
+            found = {text: search(query) for text, search in searchers.items()}
+            yield next(numbers), title, city, query, found
+
+
+def write_comparison(data, folder, measures):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, title, city, query, found in searches(data, measures):
+        rows = [
+            [
+                city.captioned(title, query),
+                *(city.captioned(f"{Path(text).stem} {n}", s) for n, s in enumerate(shapes, 1)),
+            ]
+            for text, shapes in found.items()
+        ]
+        write_pictures(folder / f"compared-{number:02}.png", city.points, query, rows)
+
 
 def write_sheet(data, folder, measures, seed):
     if (folder / "sheet.csv").exists():
         sys.exit(f"{folder} has a sheet already, which may hold answers. Choose another folder.")
     # Unseeded by default: whoever knew the order of one sheet could read the next.
-    rng, rows, key, number = np.random.default_rng(seed), [], {}, 0
-    for layer, places in PLACES.items():
-        city = City(data, layer)
-        finders = {text: Finder(city.points, setting(text)) for text in measures}
-        for title, degrees in places.items():
-            number, query = number + 1, Query(city.rectangle(degrees))
-            results = [
-                (text, match.place.shape)
-                for text, finder in finders.items()
-                for match in finder.find(query, search=Search(LOOKALIKES)).matches
-            ]
-            rows.append([number, "query", title, *city.describe(query.shape)])
-            for position, index in enumerate(rng.permutation(len(results)), 1):
-                name = f"{number}-{position}"
-                key[name], shape = results[index]
-                rows.append([name, "", "", *city.describe(shape)])
+    rng, rows, key = np.random.default_rng(seed), [], {}
     folder.mkdir(parents=True, exist_ok=True)
+    for number, title, city, query, found in searches(data, measures):
+        results = [(text, shape) for text, shapes in found.items() for shape in shapes]
+        rows.append([number, "query", title, *city.describe(query)])
+        maps = []
+        for position, index in enumerate(rng.permutation(len(results)), 1):
+            name = f"{number}-{position}"
+            key[name], shape = results[index]
+            rows.append([name, "", "", *city.describe(shape)])
+            maps.append(city.captioned(name, shape))
+        strips = [
+            [city.captioned(title, query), *maps[start : start + RESULTS]]
+            for start in range(0, len(maps), RESULTS)
+        ]
+        write_pictures(folder / f"blind-{number:02}.png", city.points, query, strips)
     (folder / "key.json").write_text(json.dumps(key), "utf-8")
     with open(folder / "sheet.csv", "w", encoding="utf-8", newline="") as stream:
         csv.writer(stream).writerows([HEADER, *rows])
@@ -148,21 +185,23 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     sheet = commands.add_parser("sheet")
-    sheet.add_argument("data", type=Path)
-    sheet.add_argument("folder", type=Path)
-    sheet.add_argument(
-        "--measures", nargs=2, default=["character", "pattern:0"], help=setting.__doc__
-    )
+    for each in (sheet, commands.add_parser("pictures")):
+        each.add_argument("data", type=Path)
+        each.add_argument("folder", type=Path)
+        usual = ["character", "pattern:0"]
+        each.add_argument("--measures", nargs="+", default=usual, help=searcher_of.__doc__)
     sheet.add_argument("--seed", type=int, help="of the shuffle")
     commands.add_parser("score").add_argument("folder", type=Path)
     options = parser.parse_args(arguments)
     if options.command == "sheet":
         write_sheet(options.data, options.folder, options.measures, options.seed)
+    elif options.command == "pictures":
+        write_comparison(options.data, options.folder, options.measures)
     else:
         print_scores(score(options.folder))
 
 
 if __name__ == "__main__":
-    application = QgsApplication([], False)
+    application = QgsApplication([], True)  # pictures need fonts
     application.initQgis()
     main()

@@ -2,10 +2,12 @@
 
 import sys
 import time
+from pathlib import Path
 
 from qgis.core import QgsApplication
 
 import command
+import place_tests
 from command import markdown, measure_rows
 from kinds import DENSITIES, Kinds
 from other_words import QUERIES, other_words
@@ -14,9 +16,15 @@ from quality_summary import print_summary
 from similar_regions.core.dataset import read_csv
 from similar_regions.core.errors import SimilarRegionsError
 from similar_regions.core.evaluation.protocol import STANDARD_SIZE, Protocol, Trial
-from similar_regions.core.evaluation.suite import is_character, rankers_of, without_ignored
+from similar_regions.core.evaluation.suite import (
+    ROOT_COUNTS,
+    is_character,
+    rankers_of,
+    without_ignored,
+)
+from similar_regions.core.finder import Measure, Similarity
 
-MORE_TESTS = ("kinds", "words")
+MORE_TESTS = ("kinds", "words", *place_tests.TESTS)
 LOOKALIKE_TRIALS = Trial.AGREEMENT, Trial.SIGNATURE
 
 
@@ -61,9 +69,22 @@ def kinds(options, settings):
     return columns
 
 
+def places(options, settings, tests):
+    if "root" in options.baselines:
+        settings = {**settings, ROOT_COUNTS: Similarity(0, measure=Measure.PATTERN)}
+    layers = options.layers or place_tests.CITIES
+    place_tests.print_place_scores(
+        options.data, layers, tests, settings, options.release, options.places, options.seed
+    )
+
+
 def main(arguments=None):
     parser = command.option_parser("make quality", MORE_TESTS)
     parser.add_argument("--ranks", type=int, default=2000, help="queries of each task of Kinds")
+    parser.add_argument(
+        "--places", type=int, default=place_tests.QUERIES, help="hubs, and grounds of each kind"
+    )
+    parser.add_argument("--release", type=Path, help="a checkout to run Grounds and so on with too")
     options = parser.parse_args(arguments)
     settings = command.settings_of(options)
     first = next(iter(settings.values()))
@@ -78,6 +99,8 @@ def main(arguments=None):
         layer: evaluate_layer(options, paths[layer], trials, settings)
         for layer, trials in plan.items()
     }
+    if set(more) & set(place_tests.TESTS):
+        places(options, settings, more)
     words = other_words(options.data, first, QUERIES, options.seed) if "words" in more else {}
     print_summary(settings, evaluations, kinds(options, settings) if "kinds" in more else {}, words)
 

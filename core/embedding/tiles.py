@@ -181,7 +181,7 @@ class Tiles:
             points.weights / counts.unit.weight,
         )
         found, features = self._model.cell_features(
-            xy, weights, self._vectors(points), views, wanted
+            xy, weights, self._vectors(points), views, wanted, counts.cell_size
         )
         features *= ONE
         # Sums over a whole tile must fit too. Rounding down keeps the features within the mass

@@ -25,7 +25,10 @@ VALIDATION_LAYERS = ("osm_kuala_lumpur", "osm_san_francisco", "osm_san_jose", "o
 # Similar character was chosen on these, which hold more kinds of city and of truth.
 SET_ASIDE = (
     *VALIDATION_LAYERS,
+    "osm_birmingham",
+    "osm_kyoto",
     "osm_nairobi",
+    "osm_santiago",
     "osm_taichung",
     "osm_tehran",
     "osm_warsaw",

@@ -28,17 +28,17 @@ class StepLog:
 
     def __init__(self, steps: int, device: torch.device, progress: Progress) -> None:
         self.losses: list[float] = []
-        self._steps, self._progress = steps, progress
+        self.steps, self._progress = steps, progress
         processor = "CPU" if device.type == "cpu" else "GPU"
         progress.info(tr("Training for {} steps on the {}.").format(steps, processor))
 
     def add(self, loss: float) -> bool:
         """Note a step. True for the twenty that are reported, after which a checkpoint is due."""
         self.losses.append(loss)
-        step, period = len(self.losses), math.ceil(self._steps / _REPORTS)
-        self._progress.step(step / self._steps)
-        if step % period and step != self._steps:
+        step, period = len(self.losses), math.ceil(self.steps / _REPORTS)
+        self._progress.step(step / self.steps)
+        if step % period and step != self.steps:
             return False
         mean = np.mean(self.losses[-period:])
-        self._progress.info(tr("Step {} of {}: loss {:.4f}").format(step, self._steps, mean))
+        self._progress.info(tr("Step {} of {}: loss {:.4f}").format(step, self.steps, mean))
         return True

@@ -1,12 +1,14 @@
 """Fabric, the CNN of Similar character: its forward pass and its file.
 
-A learned code stands for each family of labels. Round filters of a few widths sum the codes and the
-density, and 1x1 convolutions share each cell's mass among the channels. A region's fabric is then a
-histogram of kinds of neighbourhood.
+A learned code stands for each of the lexicon's kinds of place. Round filters of a few widths sum
+the codes and the density, and 1x1 convolutions turn those sums into two groups of channels. The
+first shares each cell's mass among kinds of neighbourhood, so a region's *fabric* is a histogram of
+them. The second has the chance that the cell lies on each kind of *ground*, such as a campus.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -16,7 +18,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..arrays import NDArray
-from ..attributes.lexicon import FIRST_LEXICON, bundled_lexicon, load_lexicon
+from ..attributes.lexicon import FIRST_LEXICON, Lexicon, bundled_lexicon, load_lexicon
 from ..storage import load_arrays, save_arrays
 from .fabric_inputs import filter_radius, filtered, input_size, log_of_more, rasterise
 from .inputs import SPREAD, cell_mass
@@ -31,6 +33,7 @@ from .weights import (
     fingerprint_of,
     named_extras,
     named_layers,
+    share_out,
     stored_extras,
     stored_layers,
     stored_weights,
@@ -38,15 +41,16 @@ from .weights import (
 )
 
 FABRIC_PATH = Path(__file__).parents[2] / "resources" / "model" / "character.npz"
-FABRIC_VERSION = 2
-# The lexicon has this many families of labels.
-FAMILIES = 32
+FABRIC_VERSION = 3
 # A region's vector is log(1 + this * sum) of each channel.
 POOLING_GAIN = 8.0
-# A cell that surely lies on a kind of ground has this much in its channel.
+# A ground's channel is its chance times the cell's mass, up to this much. So any cell beside a
+# point counts as much as one in a busy street, and a campus is not outvoted by the shops round it.
 FULL_COVER = 1 / 16
 
 _MAX_SCALES = 6
+# The cells that it learned on, in metres. It takes others for the nearest of these.
+_LEAST_CELL, _GREATEST_CELL = 20, 330
 _SETTINGS = {"mass_power": (0.1, 1), "cells_across": (4, 64), "layout_weight": (0.01, 0.99)}
 
 
@@ -54,13 +58,15 @@ _SETTINGS = {"mass_power": (0.1, 1), "cells_across": (4, 64), "layout_weight": (
 class Fabric:
     """A trained network and the constants of its measure.
 
-    `family_codes` has a row for each of the lexicon's families, and a last one for labels without
-    a meaning. A model that was tuned on a layer also has `own_codes` for the keys in `vocabulary`.
-    `scales` are the filters' widths in cells, and `layers` hold weights (inputs, outputs) and
-    biases. The other settings are as in `Model`.
+    `meaning_codes` has a row for each of the lexicon's kinds, or else for each of its families, and
+    a last one for labels without a meaning. A model that was tuned on a layer also has `own_codes`
+    for the keys in `vocabulary`. `scales` are the filters' widths in cells, and `layers` hold
+    weights (inputs, outputs) and biases. The first bias grows by `size_weights`, if there are any,
+    each time that the cells double. `grounds` names the last channels. The other settings are as
+    in `Model`.
     """
 
-    family_codes: NDArray[np.float32]
+    meaning_codes: NDArray[np.float32]
     scales: tuple[float, ...]
     layers: tuple[Layer, ...]
     mass_power: float
@@ -69,6 +75,8 @@ class Fabric:
     mixing: Mixing
     vocabulary: tuple[str, ...] = ()
     own_codes: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    grounds: tuple[str, ...] = ()
+    size_weights: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
     extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     # The fingerprint of the lexicon that it was trained with, and always reads labels with.
     lexicon_name: str = field(default_factory=lambda: bundled_lexicon().fingerprint)
@@ -84,12 +92,15 @@ class Fabric:
             check_range("a filter's width", scale, 0.3, 16)
         check_range("the number of layers", len(self.layers), 1, MAX_LAYERS)
         self._check_codes()
-        width = input_size(self.family_codes.shape[1], self.scales)
+        width = input_size(self.meaning_codes.shape[1], self.scales)
         for weight, bias in self.layers:
             if weight.shape != (width, *bias.shape) or bias.ndim != 1:
                 raise ValueError("the layers do not fit together")
             width = len(bias)
             check_range("a layer's channels", width, 1, MAX_WIDTH)
+        if self.size_weights.shape not in ((0,), self.layers[0][1].shape):
+            raise ValueError("the weights of the cell size do not fit the first layer")
+        check_range("the number of kinds of ground", self.n_grounds, 0, width - 1)
         if not all(np.abs(part).max(initial=0) <= MAX_WEIGHT for part in self._arrays().values()):
             raise ValueError("the weights are out of range")
 
@@ -99,9 +110,26 @@ class Fabric:
         return len(self.layers[-1][1])
 
     @property
+    def n_grounds(self) -> int:
+        """How many of the channels, at their end, are kinds of ground."""
+        return len(self.grounds)
+
+    @property
     def n_fabric(self) -> int:
-        """How many of the first channels are kinds of neighbourhood. The rest are grounds."""
-        return self.n_sum
+        """How many of the channels, at their start, share a cell's mass."""
+        return self.n_sum - self.n_grounds
+
+    @property
+    def lexicon(self) -> Lexicon:
+        """What it reads labels with."""
+        return load_lexicon(self.lexicon_name)
+
+    @property
+    def kind_rows(self) -> NDArray[np.int64]:
+        """The row of `meaning_codes` for each of the lexicon's kinds, and then for no meaning."""
+        tree, rows = self.lexicon.tree, len(self.meaning_codes)
+        by_kind = rows > len(tree.names)
+        return np.array([*(range(rows - 1) if by_kind else tree.family_of), rows - 1], np.int64)
 
     @property
     def reach(self) -> int:
@@ -117,8 +145,11 @@ class Fabric:
 
     def codes(self, keys: Sequence[str]) -> NDArray[np.float32]:
         """The code of each category: a point's attribute vector times these is its input."""
-        families = load_lexicon(self.lexicon_name).family_shares(keys)
-        codes = with_unknown(families) @ self.family_codes
+        rows, table = self.kind_rows, self.meaning_codes
+        codes = np.repeat(table[-1:], len(keys), axis=0)
+        for code, meaning in zip(codes, self.lexicon.read(keys).each):
+            if meaning.parts:
+                code[:] = sum(share * table[rows[kind]] for kind, share in meaning.parts)
         own = dict(zip(self.vocabulary, self.own_codes))
         for row, key in enumerate(keys):
             if key in own:
@@ -126,7 +157,7 @@ class Fabric:
         return codes
 
     def mass(self, weight_per_cell: NDArray[np.floating]) -> NDArray[np.float64]:
-        """What cells of these total weights add to the channels, all taken together.
+        """What cells of these total weights add to the fabric's channels, all taken together.
 
         A cell's mass lands within `spread` cells of it, so counts alone bound the distance.
         """
@@ -138,9 +169,10 @@ class Fabric:
         weights: NDArray[np.float64],
         vectors: NDArray[np.float32],
         box: tuple[int, int, int, int],
+        cell_size: float = 100,
     ) -> NDArray[np.float32]:
         """The non-negative features (width, height, channels) of a box of cells, as in `Model`."""
-        return box_features(self.cell_features, xy, weights, vectors, box)
+        return box_features(self.cell_features, xy, weights, vectors, box, cell_size)
 
     def cell_features(
         self,
@@ -149,6 +181,7 @@ class Fabric:
         vectors: NDArray[np.float32],
         views: NDArray[np.int64],
         wanted: NDArray[np.bool_],
+        cell_size: float,
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """The flat index and the features of each `wanted` cell (view, column, row) with mass.
 
@@ -162,10 +195,16 @@ class Fabric:
         index = np.flatnonzero(wanted & (mass > 0))
         density, codes = filtered(raster.planes, self.scales, border, index)
 
-        values = through(self.layers, np.concatenate([density, *log_of_more(codes)]))
-        values -= values.max(axis=0)
-        np.exp(values, out=values)
-        values *= mass.ravel()[index].astype(np.float32) / values.sum(axis=0)
+        (weight, bias), *others = self.layers
+        if len(self.size_weights):
+            bias = bias + self.size_weights * np.float32(octaves(cell_size))
+        values = through([(weight, bias), *others], np.concatenate([density, *log_of_more(codes)]))
+        held = mass.ravel()[index].astype(np.float32)
+        fabric, grounds = values[: self.n_fabric], values[self.n_fabric :]
+        share_out(fabric, held)
+        # To lie on no ground is a further choice, whose input to the softmax is 0.
+        np.exp(np.minimum(grounds, 60), out=grounds)
+        grounds *= np.minimum(held, FULL_COVER) / (1 + grounds.sum(axis=0))
         return index, values.T
 
     def save(self, path: str | Path) -> None:
@@ -180,15 +219,15 @@ class Fabric:
         )
 
     def _check_codes(self) -> None:
-        rows, size = self.family_codes.shape
+        rows, size = self.meaning_codes.shape
         check_range("a code's length", size, 1, MAX_WIDTH)
-        if rows != FAMILIES + 1:
-            raise ValueError(f"the codes are not for the lexicon's {FAMILIES} families")
-        if not all(isinstance(key, str) for key in self.vocabulary):
-            raise ValueError("the vocabulary is not text")
+        if rows - 1 not in (len(self.lexicon.kinds), len(self.lexicon.families)):
+            raise ValueError("the codes are not for the lexicon's kinds or families")
+        if not all(isinstance(key, str) for key in (*self.vocabulary, *self.grounds)):
+            raise ValueError("a category or a kind of ground is not named by text")
         if self.own_codes.shape != (len(self.vocabulary), size if self.vocabulary else 0):
             raise ValueError("the vocabulary and its codes do not fit together")
-        if (self.family_codes < 0).any() or (self.own_codes < 0).any():
+        if (self.meaning_codes < 0).any() or (self.own_codes < 0).any():
             raise ValueError("a code is negative")
 
     def _header(self) -> dict[str, Any]:
@@ -198,27 +237,34 @@ class Fabric:
             "layers": len(self.layers),
             "mixing": self.mixing.header(),
             "vocabulary": list(self.vocabulary),
+            # Left out where there are none, so that a model of format 2 keeps its fingerprint.
+            **({"grounds": list(self.grounds)} if self.grounds else {}),
         }
 
     def _arrays(self) -> dict[str, NDArray[np.float32]]:
-        codes = {"family_codes": self.family_codes, "own_codes": self.own_codes}
-        return {**codes, **named_layers(self.layers)}
+        codes = {"meaning_codes": self.meaning_codes, "own_codes": self.own_codes}
+        return {**codes, **named_layers(self.layers), "size_weights": self.size_weights}
 
 
-def with_unknown(families: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Each label's shares of the families, and then the share that has no meaning."""
-    return np.column_stack([families, np.maximum(1 - families.sum(axis=1), 0)])
+def octaves(cell_size: float) -> float:
+    """How the network is told the size of its cells: in doublings from 100 m."""
+    return math.log2(min(max(cell_size, _LEAST_CELL), _GREATEST_CELL) / 100)
 
 
 def restore_fabric(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Fabric:
-    """The model in what `load_arrays` gives for a model file of format 2."""
+    """The model in what `load_arrays` gives for a model file of format 2 or 3."""
+    if header["version"] == 2:
+        nothing = np.zeros(0, np.float32)
+        arrays = {**arrays, "meaning_codes": arrays["family_codes"], "size_weights": nothing}
     return Fabric(
-        stored_weights(arrays, "family_codes"),
+        stored_weights(arrays, "meaning_codes"),
         tuple(header["scales"]),
         stored_layers(arrays, header["layers"]),
         mixing=Mixing(**header["mixing"]),
         vocabulary=tuple(header["vocabulary"]),
         own_codes=stored_weights(arrays, "own_codes"),
+        grounds=tuple(header.get("grounds", ())),
+        size_weights=stored_weights(arrays, "size_weights"),
         extras=stored_extras(arrays),
         lexicon_name=load_lexicon(header.get("lexicon", FIRST_LEXICON)).fingerprint,
         **{name: header[name] for name in _SETTINGS},

@@ -41,6 +41,24 @@ def input_size(code_size: int, scales: Sequence[float]) -> int:
     return len(scales) * (_DENSITIES + _SHAPES + code_size)
 
 
+def homes(
+    xy: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    views: NDArray[np.int64],
+    shape: tuple[int, int, int],
+    mass_power: float,
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
+    """The flat cells that hold points, and for each point its one of them and its damping.
+
+    A point counts for less, the more crowded its cell is.
+    """
+    columns, rows = xy.astype(np.int64).T
+    home = (views.astype(np.int64) * shape[1] + columns) * shape[2] + rows
+    cells, slots = np.unique(home, return_inverse=True)
+    crowd = np.maximum(np.bincount(slots, weights), np.finfo(np.float64).tiny)
+    return cells, slots, (cell_mass(crowd, mass_power) / crowd)[slots]
+
+
 def rasterise(
     xy: NDArray[np.float64],
     weights: NDArray[np.float64],
@@ -52,17 +70,14 @@ def rasterise(
     """Put points on a grid, with `xy` in cells from its corner. Its outermost cells hold none."""
     x, y = xy.T
     kept = np.flatnonzero((x >= 1) & (x < shape[1] - 1) & (y >= 1) & (y < shape[2] - 1))
-    x, y, weights = x[kept], y[kept], weights[kept]
-    columns, rows, size = x.astype(np.int64), y.astype(np.int64), math.prod(shape)
-    home = (views[kept].astype(np.int64) * shape[1] + columns) * shape[2] + rows
-    cells, slots = np.unique(home, return_inverse=True)
-    crowd = np.maximum(np.bincount(slots, weights), np.finfo(np.float64).tiny)
-    damping = (cell_mass(crowd, mass_power) / crowd)[slots]
+    x, y, weights, size = x[kept], y[kept], weights[kept], math.prod(shape)
+    cells, slots, damping = homes(xy[kept], weights, views[kept], shape, mass_power)
+    home = cells[slots]
 
     # Soft edges, so that moving the grid by part of a cell changes little.
     steps = np.arange(-SPREAD, SPREAD + 1)
     targets = ((steps[:, None] * shape[2] + steps).reshape(-1, 1) + home).ravel()
-    shares = (spline(x - columns)[:, None] * (spline(y - rows) * weights)).reshape(9, len(home))
+    shares = (spline(x % 1)[:, None] * (spline(y % 1) * weights)).reshape(9, len(home))
     mass = np.bincount(targets, (shares * damping).ravel(), size).astype(np.float64, copy=False)
 
     planes = np.zeros((_DENSITIES + vectors.shape[1], size), np.float32)
@@ -87,7 +102,7 @@ def filtered(
         radius = filter_radius(scale)
         band = slice(border - radius, radius - border or None)
         near = planes[:, :, band, band]
-        across, up = (_filters(length, radius, scale) for length in near.shape[2:])
+        across, up = (band_matrices(length, radius, scale) for length in near.shape[2:])
         along = across[0] @ near
         sums = _along_rows(along, up[0]).reshape(len(planes), -1).take(cells, axis=1)
         # Derivatives of the root density, whose magnitudes turning does not change.
@@ -115,7 +130,7 @@ def log_of_more(values: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 @lru_cache(maxsize=256)
-def _filters(length: int, border: int, scale: float) -> NDArray[np.float32]:
+def band_matrices(length: int, border: int, scale: float) -> NDArray[np.float32]:
     """A Gaussian along one axis and its two derivatives, as band matrices that drop the border."""
     gaps = np.arange(length) - np.arange(border, length - border)[:, None]
     steps = gaps / scale

@@ -52,15 +52,6 @@ class Demands(NamedTuple):
     strength: Floats
 
 
-class PartShares(NamedTuple):
-    """Each part's term for empty land. Together they make 1."""
-
-    mix: float
-    demands: Floats
-    rings: Floats
-    fabric: float
-
-
 @dataclass(frozen=True)
 class Mixing:
     """How the parts are weighted. A file of format 2 has none of the last four, so they are 0."""
@@ -151,17 +142,6 @@ class Mixing:
             roots * (self.enough**0.5 - self.too_few**0.5),
             self.shortfall * strength[strong],
         )
-
-    def shares(self, fabric: float, strengths: Floats) -> PartShares:
-        """The parts' shares for a query whose demands have these `strengths`.
-
-        The CNN has the share `fabric` of all but the demands, which come on top.
-        """
-        rings = np.array([weight for _, weight in self.rings], np.float64)
-        counted = (1 - fabric) / (self.mix + rings.sum())
-        total = 1 + counted * strengths.sum()
-        scale = counted / total
-        return PartShares(self.mix * scale, strengths * scale, rings * scale, fabric / total)
 
 
 def keyness(counts: Floats, usual: Floats) -> Floats:

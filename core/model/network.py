@@ -30,6 +30,7 @@ from .weights import (
     fingerprint_of,
     named_extras,
     named_layers,
+    share_out,
     stored_extras,
     stored_layers,
     through,
@@ -119,13 +120,14 @@ class Model:
         weights: NDArray[np.float64],
         vectors: NDArray[np.float32],
         box: tuple[int, int, int, int],
+        cell_size: float = 100,
     ) -> NDArray[np.float32]:
         """The non-negative features (width, height, channels) of a box of cells.
 
         `box` is (column, row, width, height) and `xy` is in cells. Give at least the points within
         `reach` of the box, with `vectors` their weighted attribute vectors times the codes.
         """
-        return box_features(self.cell_features, xy, weights, vectors, box)
+        return box_features(self.cell_features, xy, weights, vectors, box, cell_size)
 
     def cell_features(
         self,
@@ -134,6 +136,7 @@ class Model:
         vectors: NDArray[np.float32],
         views: NDArray[np.int64],
         wanted: NDArray[np.bool_],
+        cell_size: float,
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """The same for several boxes at once, given as for `read_cells`, without the zeros.
 
@@ -155,9 +158,7 @@ class Model:
         peaks, shares = values[: self.n_max], values[self.n_max :]
         peaks[:] = np.maximum(peaks, 0) * np.log1p(mass)
         if self.n_sum:
-            shares -= shares.max(axis=0)
-            np.exp(shares, out=shares)
-            shares *= mass / shares.sum(axis=0)
+            share_out(shares, mass)
         return values
 
     def _settings(self) -> dict[str, Any]:
@@ -172,7 +173,7 @@ SomeNetwork = TypeVar("SomeNetwork", bound=Network)
 def load_model(path: str | Path) -> Network:
     """Read a model, or raise a `FileError` that says what is wrong with the file."""
     with load_arrays(path, FILE_KIND, FABRIC_VERSION) as (header, arrays):
-        if header["version"] == FABRIC_VERSION:
+        if header["version"] > _VERSION:
             return restore_fabric(header, arrays)
         layers, extras = stored_layers(arrays, header["layers"]), stored_extras(arrays)
         return Model(layers, extras=extras, **{name: header[name] for name in _SETTINGS})

@@ -34,17 +34,25 @@ def through(layers: Sequence[Layer], values: NDArray[np.float32]) -> NDArray[np.
     return values
 
 
+def share_out(values: NDArray[np.float32], mass: NDArray[np.float32]) -> None:
+    """Share each cell's mass by a softmax of its `values` (channels, cells), in their place."""
+    values -= values.max(axis=0)
+    np.exp(values, out=values)
+    values *= mass / values.sum(axis=0)
+
+
 def box_features(
     cell_features: Callable[..., tuple[NDArray[np.int64], NDArray[np.float32]]],
     xy: NDArray[np.float64],
     weights: NDArray[np.float64],
     vectors: NDArray[np.float32],
     box: tuple[int, int, int, int],
+    cell_size: float,
 ) -> NDArray[np.float32]:
     """A network's `cell_features` for one box, with zeros in the cells that hold no mass."""
     column, row, width, height = box
     views, wanted = np.zeros(len(xy), np.int64), np.ones((1, width, height), bool)
-    index, values = cell_features(xy - (column, row), weights, vectors, views, wanted)
+    index, values = cell_features(xy - (column, row), weights, vectors, views, wanted, cell_size)
     features = np.zeros((width * height, values.shape[1]), np.float32)
     features[index] = values
     return features.reshape(width, height, values.shape[1])

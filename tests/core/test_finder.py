@@ -320,7 +320,7 @@ def test_the_cnn_runs_only_near_likely_places_and_only_once(monkeypatch, measure
     network = type(similarity.network)
     boxes, convolve = [], network.cell_features
     monkeypatch.setattr(
-        network, "cell_features", lambda *args: boxes.extend(args[-1]) or convolve(*args)
+        network, "cell_features", lambda *args: boxes.extend(args[-2]) or convolve(*args)
     )
     Finder(layer, similarity).find(Query(SHAPE), search=Search(1))
     cold = len(boxes)

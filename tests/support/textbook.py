@@ -157,7 +157,7 @@ class DenseMap:
         )
         box = Box(*map(int, self.origin), *map(int, self.shape))
         weights = points.weights / self._features.unit.weight
-        cells = model.features(points.xy / self.cell_size, weights, vectors, box)
+        cells = model.features(points.xy / self.cell_size, weights, vectors, box, self.cell_size)
         return Sheet(term, np.floor(cells.astype(float) * ONE) / ONE, n_max=model.n_max)
 
     def _fabric(self, term):

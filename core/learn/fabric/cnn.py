@@ -4,55 +4,135 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...model.fabric import FAMILIES, POOLING_GAIN, Fabric
-from .scenes import Scene
+from ...arrays import NDArray
+from ...model.fabric import Fabric, octaves
+from ...model.fabric_inputs import band_matrices, filtered, homes, rasterise
+from .remapping import Remapped
 
 # Codes are learned as logarithms, which may move this much faster than a weight.
 _PACE = 3
-_LEAST_CODE, _GREATEST_CODE = 1e-6, 20
+_LEAST_CODE, _GREATEST_CODE = 1e-6, 50
+
+
+class Cells(NamedTuple):
+    """The network's inputs for some views, as far as they do not depend on its weights.
+
+    `index` has the cells with `mass`, as flat positions in the views less their `border`.
+    """
+
+    shape: tuple[int, int, int]
+    border: int
+    octaves: float
+    homes: NDArray[np.int64]  # of each entry, in the whole views
+    rows: NDArray[np.int64]  # of each entry's code
+    amounts: NDArray[np.float32]
+    index: NDArray[np.int64]
+    mass: NDArray[np.float32]
+    density: NDArray[np.float32]  # (cells, inputs)
+
+    @property
+    def inner(self) -> int:
+        """The side of a view without its border."""
+        return self.shape[1] - 2 * self.border
+
+
+def read_views(model: Fabric, mapped: Remapped, rows: NDArray[np.int64], border: int) -> Cells:
+    """The inputs from the entries that are not hidden. `rows` has each category's code."""
+    shown, owners = mapped.entries.take(~mapped.hidden), mapped.owners[~mapped.hidden]
+    shape = len(mapped.views.centres), mapped.views.side, mapped.views.side
+    no_codes = np.zeros((len(owners), 0), np.float32)
+    raster = rasterise(shown.xy, shown.weights, no_codes, owners, shape, model.mass_power)
+    mass = raster.mass[:, border:-border, border:-border].astype(np.float32).ravel()
+    index = np.flatnonzero(mass > 0)
+    cells, slots, damping = homes(shown.xy, shown.weights, owners, shape, model.mass_power)
+    return Cells(
+        shape,
+        border,
+        octaves(mapped.views.cell_size),
+        cells[slots],
+        rows[shown.categories],
+        (shown.amounts * damping).astype(np.float32),
+        index,
+        mass[index],
+        np.ascontiguousarray(filtered(raster.planes, model.scales, border, index)[0].T),
+    )
 
 
 class FabricCnn(nn.Module):
-    """A trainable copy of a model. Its codes are the families', and then the vocabulary's."""
+    """A trainable copy of a model. Its codes are the meanings', and then the vocabulary's.
+
+    A kind's code moves with those of its family and of its broader kinds. So a kind that the
+    training cities lack is read like its relatives.
+    """
 
     def __init__(self, model: Fabric) -> None:
         super().__init__()
         self._model = model
-        codes = np.vstack([model.family_codes, *model.own_codes]).clip(_LEAST_CODE)
-        self.log_codes = nn.Parameter(torch.tensor(codes).log() / _PACE)
+        codes = np.vstack([model.meaning_codes, *model.own_codes]).clip(_LEAST_CODE)
+        self.first_codes = nn.Parameter(torch.tensor(codes).log(), requires_grad=False)
+        self.relatives = nn.Parameter(torch.tensor(_relatives(model)), requires_grad=False)
+        self.code_steps = nn.Parameter(torch.zeros(self.relatives.shape[1], codes.shape[1]))
         self.weights = nn.ParameterList(torch.tensor(weight) for weight, _ in model.layers)
         self.biases = nn.ParameterList(torch.tensor(bias) for _, bias in model.layers)
+        self.size_weights = nn.Parameter(torch.tensor(model.size_weights))
 
-    def forward(self, density: Tensor, sums: Tensor) -> Tensor:
-        """Each cell's shares of the channels."""
-        values = torch.cat([density, (sums @ self._codes()).log1p().flatten(1)], dim=1)
+    def forward(self, cells: Cells) -> tuple[Tensor, Tensor]:
+        """Each cell's shares of the fabric, and its log chances of each ground and then of none."""
+        tensor = partial(torch.as_tensor, device=self.code_steps.device)
+        vectors = self._codes().index_select(0, tensor(cells.rows)) * tensor(cells.amounts)[:, None]
+        density = tensor(cells.density)
+        if torch.is_autocast_enabled("cpu"):
+            density = density.bfloat16()
+        grid = vectors.new_zeros(int(np.prod(cells.shape)), vectors.shape[1])
+        grid = grid.index_add_(0, tensor(cells.homes), vectors).to(density.dtype)
+        inputs, (count, side, _) = [density], cells.shape
+        for scale in self._model.scales:
+            band = tensor(band_matrices(side, cells.border, scale)[0]).to(grid.dtype)
+            across = torch.bmm(band.expand(count, -1, -1), grid.view(count, side, -1))
+            across = across.view(count * cells.inner, side, -1)
+            sums = torch.bmm(band.expand(len(across), -1, -1), across).flatten(0, 1)
+            inputs.append((sums.index_select(0, tensor(cells.index)) + 1).log())
+        values = torch.cat(inputs, dim=1)
         for depth, (weight, bias) in enumerate(zip(self.weights, self.biases)):
-            values = torch.addmm(bias, values.relu_() if depth else values, weight)
-        return values.softmax(dim=1)
-
-    def fabrics(self, scene: Scene) -> Tensor:
-        """The vector of each of a scene's regions."""
-        tensor = partial(torch.as_tensor, device=self.log_codes.device)
-        shares = self(tensor(scene.density), tensor(scene.sums))
-        sums = tensor(scene.members).float() @ (shares * tensor(scene.cell_mass)[:, None])
-        # The cells are a sample, but each region's mass is known.
-        sums = sums * (tensor(scene.mass) / sums.sum(dim=1).detach().clamp(min=1e-6))[:, None]
-        return (POOLING_GAIN * sums).log1p()
+            sized = not depth and len(self.size_weights)
+            shift = bias + self.size_weights * cells.octaves if sized else bias
+            values = torch.addmm(shift, values.relu_() if depth else values, weight)
+        fabric, grounds = values.float().split([self._model.n_fabric, self._model.n_grounds], dim=1)
+        return fabric.softmax(dim=1), nn.functional.pad(grounds, (0, 1)).log_softmax(dim=1)
 
     def export(self) -> Fabric:
         """The model with the present weights. Extras fitted to the old weights are left out."""
-        layers = tuple(
-            (weight.detach().cpu().numpy().copy(), bias.detach().cpu().numpy().copy())
-            for weight, bias in zip(self.weights, self.biases)
+        layers = tuple(zip(map(_array, self.weights), map(_array, self.biases)))
+        meanings, own = np.split(_array(self._codes()), [len(self._model.meaning_codes)])
+        return replace(
+            self._model,
+            meaning_codes=meanings,
+            own_codes=own if len(own) else self._model.own_codes,
+            layers=layers,
+            size_weights=_array(self.size_weights),
+            extras={},
         )
-        families, own = np.split(self._codes().detach().cpu().numpy(), [FAMILIES + 1])
-        own = own if len(own) else self._model.own_codes
-        return replace(self._model, family_codes=families, own_codes=own, layers=layers, extras={})
 
     def _codes(self) -> Tensor:
-        return (_PACE * self.log_codes).exp().clamp(max=_GREATEST_CODE)
+        logs = self.first_codes + _PACE * (self.relatives @ self.code_steps).float()
+        return logs.exp().clamp(max=_GREATEST_CODE)
+
+
+def _relatives(model: Fabric) -> NDArray[np.float32]:
+    """For each code, which steps it takes: its own, its broader kinds' and its family's."""
+    tree, count = model.lexicon.tree, len(model.meaning_codes) + len(model.vocabulary)
+    steps, kinds = np.eye(count, count + len(tree.families), dtype=np.float32), len(tree.names)
+    if len(model.meaning_codes) > kinds:
+        steps[:kinds, :kinds] = tree.within
+        steps[np.arange(kinds), count + np.array(tree.family_of)] = 1
+    return steps
+
+
+def _array(values: Tensor) -> NDArray[Any]:
+    return values.detach().cpu().numpy().copy()

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from ...model.mixing import Mixing
 from ..pattern.recipe import FINE_TUNING, check_schedule
+
+BUNDLED_MIXING = Mixing(middle_mix=0.27, framing=0.3, grounds=1.5, gap=1 / 3)
 
 
 @dataclass(frozen=True)
@@ -12,38 +15,46 @@ class FabricRecipe:
     """The defaults made the bundled model."""
 
     # The network. `Fabric` explains these, and a model to start from overrides them.
-    code_size: int = 12
-    scales: tuple[float, ...] = (0.8, 2.0, 5.0)
-    hidden: tuple[int, ...] = (64, 64)
-    n_sum: int = 16
+    code_size: int = 24
+    scales: tuple[float, ...] = (0.6, 1.2, 2.5, 5.0)
+    hidden: tuple[int, ...] = (96, 64, 64)
+    n_fabric: int = 16
     mass_power: float = 0.1
     cells_across: float = 12.0
     layout_weight: float = 0.55
+    mixing: Mixing = BUNDLED_MIXING
 
     # The scenes.
-    region_size: float = 1000.0  # about the middle of the range of sides, in metres
-    odd_sizes: float = 0.15  # share of the scenes at a quarter to four times that size
-    hidden_share: float = 0.2  # of the categories, which the network must do without
-    uneven: float = 0.5  # spread of the logarithm of how well each family is mapped
-    misread: float = 0.06  # share of the categories that get a wrong family, and that get none
-    unread: float = 0.12  # share of the scenes in which no label is understood
-    planted: float = 0.5  # share of the scenes that get offices, homes and works from the form
-    reuse: int = 8  # how many steps learn from each scene
+    views: int = 12  # how many parts of one city a scene shows
+    on_grounds: float = 0.5  # share of the views that are round a ground, and not round a point
+    region_size: float = 950.0  # about the middle of the range of sides, in metres
+    odd_sizes: float = 0.35  # share of the scenes at a quarter to four times that size
+    hidden_share: float = 0.15  # of the categories, which the network must do without
+    uneven: float = 0.4  # spread of the logarithm of how well each family is mapped
+    denser: float = 0.15  # share of the scenes with up to five times the points
+    misread: float = 0.04  # share of the categories that get no kind; others get a wrong one
+    unread: float = 0.1  # share of the scenes in which no label is understood
+    planted: float = 0.3  # share of the scenes that get offices, homes and so on from the form
     own_codes: bool = False  # whether the commonest categories of the one layer get codes
 
-    # The loss.
+    # The first stage, which predicts what is built on each cell. It needs cities with built form.
+    cell_steps: int = 8000
+    cell_rate: float = 0.006
+
+    # The second stage, which tunes the whole distance on triplets.
+    steps: int = 6000
+    batch_size: int = 384  # rectangles in a scene
+    learning_rate: float = 0.003
+    reuse: int = 4  # how many steps learn from each scene
     form_weight: float = 0.6  # of built form in the truth; hidden categories have the rest
+    ground_weight: float = 1.0  # of the ground under the middle, on top of those
     faced: int = 40  # how many places a query's triplets are made from
     mining: bool = True  # most of them are its nearest, else all are random
     ratio_loss: bool = True  # else the hinge
     softness: float = 0.08  # rounds the ratio loss's corner
-    readout: float = 1.0  # weight of the error of a linear prediction of the built form
+    cell_weight: float = 1.0  # of the first stage's loss, which goes on beside the triplets
 
-    # The optimiser.
-    steps: int = 10_000
-    batch_size: int = 448
-    learning_rate: float = 0.004
-    weight_decay: float = 0.05
+    weight_decay: float = 0.02
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -65,6 +76,7 @@ class FabricRecipe:
 FABRIC_TUNING = FabricRecipe(
     odd_sizes=0,
     uneven=0.2,
+    denser=0,
     misread=0,
     unread=0,
     own_codes=True,

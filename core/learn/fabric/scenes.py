@@ -1,196 +1,242 @@
-"""What a training step sees: regions of one survey, how alike they seem, and how alike they are.
-
-The filters are linear, so they run once on the families, and the codes are applied afterwards. A
-scene can then serve several steps, and each step costs only the 1x1 convolutions.
-"""
+"""What a training step sees: some views of one city, rectangles in them, and the truth."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from shapely.geometry import box
 
 from ...arrays import NDArray
-from ...attributes.vectors import spans
+from ...embedding.counts import Unit
+from ...embedding.features import FeatureMap
+from ...embedding.part import Part, margin_of
+from ...embedding.pooling import embed
+from ...embedding.profile import LayerProfile
+from ...measures.character.learned import GROUND_WINDOW, Grounds, UrbanFabric
+from ...measures.character.similar_character import SimilarCharacter
 from ...model.fabric import Fabric
-from ...model.fabric_inputs import filtered, rasterise
-from .cities import BuiltForm
+from .cities import GROUNDS, BuiltForm, City
+from .cnn import Cells, read_views
 from .recipe import FabricRecipe
-from .surveys import Entries, Survey, View
+from .remapping import Remapped, remap
 
-# Regions lie in a square of so many cells.
-_SIDE = 176
-_TRIES = 20_000
-# A scene needs room for regions that are far apart.
-_FEWEST_FITS = 400
-# Neighbouring cells have like features, so one with less mass than this is only sometimes read.
-_SURE_MASS = 0.5
+# The network runs on a square of so many query sides in each view.
+_SIDES = 3
+# Larger cells than this, in metres, cover several pixels of built form.
+_ONE_PIXEL = 90
+# Each place is drawn so many times: once well framed, and otherwise off its centre and sliced.
+_FRAMINGS = 4
+# How far those are moved, as a share of a side, and the most by which a side changes.
+_OFF_CENTRE, _SLICED = 0.2, 1.25
+# So many of the commonest hidden categories are part of the truth, by counts and by shares.
 _HIDDEN, _HIDDEN_SHARES = 20, 12
-# Of the truth about hidden categories, the part on their shares and not their counts.
-_SHARES_WEIGHT = 0.3
+# Weights within the truth, whose columns of hidden counts and built form have a variance of 1.
+_SHARES_WEIGHT, _FRAMING_WEIGHT = 0.3, 0.1
 
 Floats = NDArray[Any]
+# West, south, east and north (4, views, boxes), in cells of a view without its border.
 Boxes = NDArray[np.int64]
 
 
+class Rectangles(NamedTuple):
+    """Some of the boxes (view, box) of a scene: those at the flat positions `kept`."""
+
+    kept: NDArray[np.int64]
+    members: NDArray[np.bool_]  # (view, box, cell): whether a box holds a cell
+    windows: NDArray[np.uint8]  # the same shape: how often the window of `Grounds` counts a cell
+    counted: Floats  # (kept, kept): the squared distance by the parts without the network
+    truth: Floats  # (kept, columns): the squared distance between rows is the true unlikeness
+    far: NDArray[np.bool_]  # (kept, kept): whether they are different places
+
+
 class Scene(NamedTuple):
-    """Some cells, and the regions that are pooled from them."""
+    """`built` has the shares (cells, bands) of the `cells` under each band, if that is known."""
 
-    density: Floats  # (cells, inputs)
-    sums: Floats  # (cells, scales, codes), of the points' meanings
-    cell_mass: Floats
-    members: NDArray[np.bool_]  # (regions, cells)
-    mass: Floats  # of each region
-    counted: Floats  # (regions, regions), the squared distance without the CNN
-    truth: Floats  # (regions, columns); the squared distance between rows is the true unlikeness
-    built: Floats  # (regions, bands), the truth's columns of built form, if any
-    far: NDArray[np.bool_]  # (regions, regions), whether they are different places
+    city: int
+    cells: Cells
+    built: Floats | None
 
 
-def scene_side(model: Fabric) -> int:
-    """The side, in cells, of the survey that a scene is made from."""
-    return _SIDE + 2 * max([model.reach + model.spread, *(m for m, _ in model.mixing.rings)])
+class SceneMaker:
+    """Draws scenes of one city, which has the given `number` among the training cities."""
+
+    def __init__(self, city: City, number: int, model: Fabric, recipe: FabricRecipe) -> None:
+        self._city, self._number, self._model, self._recipe = city, number, model, recipe
+        self._inner = round(_SIDES * model.cells_across)
+        kinds = model.lexicon.read(city.keys).mixture
+        self._meanings = np.column_stack([kinds, 1 - kinds.sum(axis=1)])
+        rows = {key: row for row, key in enumerate(model.vocabulary, len(model.meaning_codes))}
+        self._own_rows = np.array([rows.get(key, -1) for key in city.keys], np.int64)
+        self._parts = [part for part in SimilarCharacter(model).parts() if not is_learned(part)]
+
+    def cells(self, rng: np.random.Generator) -> Scene:
+        """A scene without rectangles."""
+        mapped, cells = self._read(self._model.reach, rng)
+        form = self._city.form
+        return Scene(
+            self._number, cells, _built(form, mapped, cells, cells.index) if form else None
+        )
+
+    def rectangles(self, rng: np.random.Generator) -> tuple[Scene, Rectangles] | None:
+        """A scene with rectangles, or None if too few places have enough points."""
+        mapped, cells = self._read(max(self._model.reach, margin_of(self._parts)), rng)
+        form, shape = self._city.form, (cells.shape[0], self._inner**2, -1)
+        everywhere = np.arange(shape[0] * shape[1], dtype=np.int64)
+        built = _built(form, mapped, cells, everywhere) if form else np.zeros((len(everywhere), 0))
+        counts = _cell_counts(mapped, cells)
+        grounds = built.reshape(*shape[:2], built.shape[1])[..., -len(GROUNDS) :]
+        boxes = self._draw_boxes(counts[..., 0], grounds.sum(axis=2), rng)
+
+        members = _members(boxes, self._inner)
+        middles = np.tile((boxes[:2] + boxes[2:]) // 2, (2, 1, 1))
+        outwards = np.reshape([-1, -1, 1, 1], (4, 1, 1))
+        windows = sum(
+            _members(middles + radius * outwards, self._inner).astype(np.uint8)
+            for radius in GROUND_WINDOW
+        )
+        held = _pooled(members, counts)
+        kept = np.flatnonzero(held[:, 0] >= rng.uniform(8, 25))
+        owners, boxes = kept // boxes.shape[2], boxes.reshape(4, -1)[:, kept] + cells.border
+        spots = mapped.views.to_metres(owners, (boxes[:2] + boxes[2:]).T / 2)
+        gaps = np.hypot(*(spots[:, None] - spots).T) / mapped.views.cell_size
+        far = gaps > 2 * self._model.cells_across
+        if 4 * len(kept) < self._recipe.batch_size or not far.any():
+            return None
+
+        in_core = _pooled(windows, counts.sum(axis=2, keepdims=True))[kept]
+        truth = [_hidden_truth(held[kept]), _framing_truth(in_core, held[kept])]
+        if form:
+            weight = self._recipe.form_weight
+            shares = _means(members, built.reshape(shape)[..., : -len(GROUNDS)])[kept]
+            truth[0] *= (1 - weight) ** 0.5
+            truth.append(_standard(np.sqrt(shares)) * weight**0.5)
+            truth.append(np.sqrt(self._recipe.ground_weight * _means(windows, grounds)[kept]))
+        counted = self._counted(mapped, owners, boxes)
+        found = Rectangles(
+            kept, members, windows, counted, np.hstack(truth).astype(np.float32), far
+        )
+        return Scene(self._number, cells, built[cells.index] if form else None), found
+
+    def _read(self, border: int, rng: np.random.Generator) -> tuple[Remapped, Cells]:
+        model, side = self._model, self._inner + 2 * border
+        mapped = remap(self._city, self._meanings, model.lexicon.tree, side, self._recipe, rng)
+        rows, (own,) = model.kind_rows[mapped.kinds], (self._own_rows >= 0).nonzero()
+        rows[own] = self._own_rows[own]
+        return mapped, read_views(model, mapped, rows, border)
+
+    def _draw_boxes(self, counts: Floats, grounds: Floats, rng: np.random.Generator) -> Boxes:
+        """Round the busiest spot of each view, the middle of its grounds, and some of its points.
+
+        Most boxes are what a search finds in place of those: rectangles beside them, cut to fit.
+        """
+        views, inner, across = len(counts), self._inner, self._model.cells_across
+        places, half = -(-self._recipe.batch_size // (views * _FRAMINGS)), round(across / 4)
+        busy, covered = (_core_sums(each, inner, half) for each in (counts, grounds))
+        odds = np.log(busy + 1e-3)[:, None] / 2 + rng.gumbel(size=(views, places, busy.shape[1]))
+        spots = odds.argmax(axis=2)
+        spots[:, 0] = np.where(covered.any(axis=1), covered.argmax(axis=1), spots[:, 0])
+        spots[:, 1:2] = busy.argmax(axis=1)[:, None]
+        middles = np.stack(np.divmod(spots.repeat(_FRAMINGS, axis=1), inner - 2 * half + 1)) + half
+        astray = np.arange(middles.shape[2]) % _FRAMINGS > 0
+        sides = (
+            across
+            * rng.uniform(0.85, 1.15)
+            * _SLICED ** (astray * rng.uniform(-1, 1, middles.shape))
+        )
+        sides = sides.round().astype(np.int64)
+        moves = astray * rng.normal(0, _OFF_CENTRE * across, middles.shape)
+        corners = (middles + moves - sides / 2).round().astype(np.int64).clip(0, inner - sides)
+        return np.concatenate([corners, corners + sides])
+
+    @cached_property
+    def _profile(self) -> LayerProfile:
+        points = self._city.entries.points(self._city.keys)
+        return replace(SimilarCharacter(self._model).profile(points), unit=Unit(1, 1))
+
+    def _counted(self, mapped: Remapped, owners: NDArray[np.int64], boxes: Boxes) -> Floats:
+        """The measure's own parts, on a layer that has the views side by side."""
+        size, side = mapped.views.cell_size, mapped.views.side
+        xy = (mapped.entries.xy + np.outer(mapped.owners, (side, 0))) * size
+        keys = self._city.keys
+        keys += tuple(f"\0{number}" for number in range(len(mapped.kinds) - len(keys)))
+        points = mapped.entries._replace(xy=xy).take(~mapped.hidden).points(keys)
+        features = FeatureMap(points, size, self._model, self._profile, tiled=False)
+        edges = (boxes.T + np.outer(owners, (side, 0, side, 0))) * size
+        sums = embed(features, self._parts, [box(*each) for each in edges.tolist()]).sums
+        vectors = (part.curve(sums[part.source].astype(np.float32)) for part in self._parts)
+        return sum(part.batch(own, own) for part, own in zip(self._parts, vectors))
 
 
-def make_scene(
-    survey: Survey,
-    form: BuiltForm | None,
-    model: Fabric,
-    recipe: FabricRecipe,
-    rng: np.random.Generator,
-) -> Scene | None:
-    """A scene, or None if too few places of the survey have enough points."""
-    shown, side = survey.shown, survey.view.side
-    border = (side - _SIDE) // 2
-    boxes = _draw_boxes(shown, side, model.cells_across, recipe.batch_size, rng)
-    if boxes is None:
-        return None
-    middles = ((boxes[:2] + boxes[2:]).T / 2).astype(np.float32)
-    far = _squared(middles)[0] > (2 * model.cells_across) ** 2
-    if not far.any():
-        return None
-
-    vectors = survey.meanings[shown.categories] * shown.amounts[:, None].astype(np.float32)
-    views = np.zeros(len(vectors), np.int64)
-    raster = rasterise(shown.xy, shown.weights, vectors, views, (1, side, side), model.mass_power)
-    mass = raster.mass[0, border:-border, border:-border]
-    cells = np.flatnonzero(mass > rng.random(mass.shape) * _SURE_MASS)
-    x, y = (axis + border for axis in np.divmod(cells, _SIDE))
-    west, south, east, north = boxes[:, :, None]
-    members = (x >= west) & (x < east) & (y >= south) & (y < north)
-    used = members.any(axis=0)
-    density, sums = filtered(raster.planes, model.scales, border, cells[used])
-
-    counts = _counts(shown, len(survey.meanings), boxes, side)
-    truth = _truth(survey, form, counts, boxes, recipe.form_weight)
-    return Scene(
-        np.ascontiguousarray(density.T),
-        np.ascontiguousarray(sums.transpose(2, 0, 1)),
-        np.maximum(mass.ravel()[cells[used]], _SURE_MASS).astype(np.float32),
-        np.ascontiguousarray(members[:, used]),
-        _box_sums(_table(raster.mass[0]), boxes),
-        _counted(survey, counts, boxes, model),
-        truth,
-        truth[:, truth.shape[1] - len(form.bands if form else ()) :],
-        far,
-    )
+def is_learned(part: Part) -> bool:
+    """Whether a part reads the network."""
+    return isinstance(part, (UrbanFabric, Grounds))
 
 
-def _draw_boxes(
-    shown: Entries, side: int, across: float, count: int, rng: np.random.Generator
-) -> Boxes | None:
-    """West, south, east and north (4, n) of regions of like sizes that hold enough points."""
-    table = _table(np.bincount(_homes(shown, side), shown.weights, side**2).reshape(side, side))
-    lengths = across * rng.uniform(0.9, 1.3) * rng.uniform(0.9, 1.1, (2, _TRIES))
-    sides = lengths.round().astype(np.int64)
-    corners = (side - _SIDE) // 2 + rng.integers(0, _SIDE - sides, dtype=np.int64)
-    boxes = np.concatenate([corners, corners + sides])
-    fits = np.flatnonzero(_box_sums(table, boxes) >= rng.uniform(10, 30))
-    return boxes[:, fits[:count]] if len(fits) >= _FEWEST_FITS else None
+def _built(form: BuiltForm, mapped: Remapped, cells: Cells, index: NDArray[np.int64]) -> Floats:
+    """The shares (cells, bands) of some cells under each band."""
+    owners, *places = np.unravel_index(index, (cells.shape[0], cells.inner, cells.inner))
+    views = mapped.views
+    xy = views.to_metres(owners, np.column_stack(places) + cells.border + 0.5)
+    quarters = np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)]) * views.cell_size / 4
+    offsets = quarters if views.cell_size > _ONE_PIXEL else np.zeros((1, 2))
+    return sum(form.at(xy + each).astype(np.float32) for each in offsets) / (255 * len(offsets))
 
 
-def _counted(survey: Survey, counts: Floats, boxes: Boxes, model: Fabric) -> Floats:
-    """The squared distance by keyed mix and surroundings."""
-    shown, side, mixing = survey.shown, survey.view.side, model.mixing
-    shares = mixing.shares(0, np.zeros(0))
-    counts = counts[:, counts.any(axis=0)]
-    weights = mixing.mix_weights(counts.astype(np.float64), counts.sum(axis=0) / counts.sum())
-    total = shares.mix * _relative(np.sqrt(counts), weights.astype(np.float32))
-    homes, amounts = _homes(shown, side), survey.groups[shown.categories].T * shown.amounts
-    planes = np.stack([np.bincount(homes, column, side**2) for column in amounts], axis=-1)
-    table = _table(planes.reshape(side, side, -1))
-    for (margin, _), share in zip(mixing.rings, shares.rings.tolist()):
-        grown = boxes + margin * np.array([[-1], [-1], [1], [1]])
-        total += share * _relative(np.log1p(_box_sums(table, grown)))
-    return total.astype(np.float32)
+def _cell_counts(mapped: Remapped, cells: Cells) -> Floats:
+    """(view, cell, column): the shown points, and then each of the commonest hidden categories."""
+    entries, inner, width = mapped.entries, cells.inner, _HIDDEN + 1
+    totals = np.bincount(entries.categories, entries.amounts * mapped.hidden, len(mapped.kinds))
+    ranks = np.argsort(np.argsort(-totals, kind="stable"))
+    columns = np.where(mapped.hidden, ranks[entries.categories] + 1, 0)
+    places = entries.xy.astype(np.int64) - cells.border
+    kept = ((places >= 0) & (places < inner)).all(axis=1) & (columns < width)
+    slots = ((mapped.owners * inner + places[:, 0]) * inner + places[:, 1]) * width + columns
+    sums = np.bincount(slots[kept], entries.amounts[kept], cells.shape[0] * inner**2 * width)
+    return sums.astype(np.float32).reshape(-1, inner**2, width)
 
 
-def _truth(
-    survey: Survey, form: BuiltForm | None, counts: Floats, boxes: Boxes, form_weight: float
-) -> Floats:
-    """Hidden counts, hidden shares and built form, in columns whose variances add up to about 1."""
-    hidden = _counts(survey.hidden, len(survey.meanings), boxes, survey.view.side)
-    totals = counts.sum(axis=1, keepdims=True) + hidden.sum(axis=1, keepdims=True)
-    hidden = hidden[:, np.argsort(-hidden.sum(axis=0), kind="stable")[:_HIDDEN]]
+def _core_sums(values: Floats, inner: int, half: int) -> Floats:
+    """The sums (view, square) of `values` (view, cell) in every square of twice `half` cells."""
+    sums = values.reshape(-1, inner, inner)
+    for axis in (1, 2):
+        sums = sliding_window_view(sums, 2 * half, axis).sum(axis=3)
+    return sums.reshape(len(values), -1)
+
+
+def _members(boxes: Boxes, inner: int) -> NDArray[np.bool_]:
+    steps = np.arange(inner)
+    across, up = (steps >= boxes[:2, ..., None]) & (steps < boxes[2:, ..., None])
+    return np.reshape(across[..., None] & up[..., None, :], (*boxes.shape[1:], -1))
+
+
+def _pooled(weights: NDArray[Any], values: Floats) -> Floats:
+    """The sums (views × boxes, columns) of `values` (view, cell, column)."""
+    return np.concatenate(weights.astype(np.float32) @ values)
+
+
+def _means(weights: NDArray[Any], values: Floats) -> Floats:
+    return _pooled(weights, values) / weights.sum(axis=2).reshape(-1, 1)
+
+
+def _hidden_truth(counts: Floats) -> Floats:
+    """The hidden categories' root counts and shares."""
+    totals, hidden = counts.sum(axis=1, keepdims=True), counts[:, 1:]
     roots = np.sqrt(hidden) - np.sqrt(hidden).mean(axis=0)
-    shares = _standard(np.sqrt((hidden[:, :_HIDDEN_SHARES] + 0.25) / (totals + 5)))
     roots *= ((1 - _SHARES_WEIGHT) / (roots.var(axis=0).sum() + 1e-3)) ** 0.5
-    truth = np.hstack([roots, shares * _SHARES_WEIGHT**0.5])
-    if form:
-        built = _standard(np.sqrt(_form_shares(form, survey.view, boxes)))
-        truth = np.hstack([truth * (1 - form_weight) ** 0.5, built * form_weight**0.5])
-    return truth.astype(np.float32)
+    shares = _standard(np.sqrt((hidden[:, :_HIDDEN_SHARES] + 0.25) / (totals + 5)))
+    return np.hstack([roots, shares * _SHARES_WEIGHT**0.5])
 
 
-def _form_shares(form: BuiltForm, view: View, boxes: Boxes) -> Floats:
-    middles = np.indices((view.side, view.side), np.float64).reshape(2, -1).T + 0.5
-    shares = form.at(view.to_metres(middles)).reshape(view.side, view.side, -1)
-    return _box_sums(_table(shares), boxes) / (255 * (boxes[2:] - boxes[:2]).prod(axis=0)[:, None])
-
-
-def _counts(entries: Entries, size: int, boxes: Boxes, side: int) -> Floats:
-    """The amount (boxes, size) of each category."""
-    homes = _homes(entries, side)
-    before = np.append(0, np.bincount(homes, minlength=side**2).cumsum())
-    columns = spans(boxes[0], boxes[2])
-    owners = np.repeat(np.arange(boxes.shape[1], dtype=np.int64), boxes[2] - boxes[0])
-    starts, ends = (before[columns * side + edge[owners]] for edge in (boxes[1], boxes[3]))
-    rows = np.argsort(homes, kind="stable")[spans(starts, ends)]
-    slots = np.repeat(owners, ends - starts) * size + entries.categories[rows]
-    sums = np.bincount(slots, entries.amounts[rows], boxes.shape[1] * size)
-    return sums.reshape(-1, size).astype(np.float32)
-
-
-def _homes(entries: Entries, side: int) -> NDArray[np.int64]:
-    columns, rows = entries.xy.astype(np.int64).T
-    return columns * side + rows
-
-
-def _table(grid: NDArray[Any]) -> NDArray[np.float64]:
-    """The summed-area table over the first two axes."""
-    table = np.zeros((grid.shape[0] + 1, grid.shape[1] + 1, *grid.shape[2:]))
-    table[1:, 1:] = grid
-    return table.cumsum(axis=0, out=table).cumsum(axis=1, out=table)
-
-
-def _box_sums(table: NDArray[np.float64], boxes: Boxes) -> Floats:
-    west, south, east, north = boxes
-    sums = table[east, north] - table[west, north] - table[east, south] + table[west, south]
-    return np.maximum(sums, 0).astype(np.float32)
+def _framing_truth(in_core: Floats, counts: Floats) -> Floats:
+    """How much of all that is there lies in the middle."""
+    return _standard(np.sqrt(in_core / counts.sum(axis=1, keepdims=True))) * _FRAMING_WEIGHT**0.5
 
 
 def _standard(columns: Floats) -> Floats:
+    """With means of 0, and variances that add up to about 1."""
     spread = (columns.std(axis=0) + 0.02) * columns.shape[1] ** 0.5
     return (columns - columns.mean(axis=0)) / spread
-
-
-def _squared(rows: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
-    """The squared differences of all rows, by the first one's weights, and their squared norms."""
-    weights = np.ones_like(rows) if weights is None else weights
-    norms = (weights * rows**2).sum(axis=1, keepdims=True)
-    return np.maximum(norms + weights @ (rows**2).T - 2 * (weights * rows) @ rows.T, 0), norms
-
-
-def _relative(rows: Floats, weights: Floats | None = None) -> Floats:
-    squared, norms = _squared(rows, weights)
-    return squared / np.maximum(norms, 1)

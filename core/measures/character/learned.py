@@ -27,9 +27,9 @@ from ..layout import Layout, LayoutTerm, feature_sums
 
 # Nested squares round the middle, by half of their sides in cells. The largest is a query's core:
 # a ground is often smaller than the query, and a wider window would find its neighbours too.
-_WINDOW = (1, 2, 3)
+GROUND_WINDOW = (1, 2, 3)
 # The sum of a channel where the whole window is sure to lie on its kind of ground.
-_FULL = window_area(_WINDOW) * FULL_COVER
+_FULL = window_area(GROUND_WINDOW) * FULL_COVER
 _LEAST_NORM = 1e-6
 
 
@@ -93,7 +93,7 @@ class Grounds(MiddlePart):
     model: Fabric
 
     name = source = "grounds"
-    radius = max(_WINDOW)
+    radius = max(GROUND_WINDOW)
 
     @property
     def reach(self) -> int:
@@ -107,10 +107,10 @@ class Grounds(MiddlePart):
         self, features: FeatureMap, corners: Ints, shape: tuple[int, int], progress: Progress
     ) -> NDArray[np.float64]:
         table = feature_sums(features, self.frames(corners, shape), self.channels, progress)
-        return np.asarray(soft_sums(table, _WINDOW, self.radius) / ONE)
+        return np.asarray(soft_sums(table, GROUND_WINDOW, self.radius) / ONE)
 
     def rough(self, sums: Mapping[str, NDArray[Any]], cells: float) -> NDArray[Any]:
-        return sums[NETWORK][:, self.channels] * (window_area(_WINDOW) / cells)
+        return sums[NETWORK][:, self.channels] * (window_area(GROUND_WINDOW) / cells)
 
     def curve(self, sums: Any) -> Any:
         return (sums / _FULL) ** 0.5
@@ -158,9 +158,9 @@ class GroundsTerm(MiddleTerm):
         return feature_sums(features, frames, self.part.channels, progress), None
 
     def gather(self, table: Integral) -> NDArray[Any]:
-        return soft_sums(table, _WINDOW, self.part.radius)
+        return soft_sums(table, GROUND_WINDOW, self.part.radius)
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
-        sums = rectangles.middle_sums(rectangles.values(NETWORK, self.part.channels), _WINDOW)
+        sums = rectangles.middle_sums(rectangles.values(NETWORK, self.part.channels), GROUND_WINDOW)
         squares: Vectors = np.square(self.part.curve(sums) - self.queries[0]).sum(axis=2)
         return squares

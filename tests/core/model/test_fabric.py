@@ -56,7 +56,9 @@ def test_features_add_up_to_the_mass_of_the_counts(street):
     counts = np.histogram2d(*xy.T, np.arange(61), weights=weights)[0]
     found = features(xy, categories, weights)
     assert found.min() >= 0
-    assert found.sum() == pytest.approx(bundled_fabric().mass(counts).sum(), rel=1e-5)
+    assert found[..., : bundled_fabric().n_fabric].sum() == pytest.approx(
+        bundled_fabric().mass(counts).sum(), rel=1e-5
+    )
     assert not features(xy, categories, box=(100, 100, 8, 8)).any()
     assert not features(xy[:0], categories[:0]).any()
 
@@ -80,7 +82,7 @@ def test_codes_follow_meanings_and_a_tuned_model_keeps_its_own():
     cafe, coffee, school, code = model.codes(["cafe", "coffee shop", "school", "xq7"])
     np.testing.assert_allclose(cafe, coffee, atol=1e-6)
     assert np.abs(cafe - school).max() > 0.1
-    np.testing.assert_array_equal(code, model.family_codes[-1])
+    np.testing.assert_array_equal(code, model.meaning_codes[-1])
     tuned = replace(model, vocabulary=("cafe",), own_codes=school[None] + 1)
     np.testing.assert_array_equal(tuned.codes(["school", "cafe"]), [school, school + 1])
 
@@ -92,6 +94,60 @@ def test_a_file_of_format_2_still_gives_the_same_features(tmp_path):
         found = model.features(xy, np.ones(3), model.codes(["cafe", "xq7", "cafe"]), (0, 0, 1, 1))
         np.testing.assert_allclose(found.ravel(), [0.23255, 0.063968, 0.12725], rtol=1e-3)
         assert model.fingerprint == "7a6f1a27592991ce"
+
+
+def by_formula(model, xy, kinds, cell, cell_size):
+    """One cell's features from points that are alone in their cells, written out as sums."""
+    steps = np.indices((13, 13)).reshape(2, -1).T - 6
+    gaps = np.abs(xy[:, None] - (cell + steps + 0.5))
+    spline = np.where(gaps < 0.5, 0.75 - gaps**2, np.maximum(1.5 - gaps, 0) ** 2 / 2).prod(axis=2)
+    density, damping = spline.sum(axis=0), (2**model.mass_power - 1) / model.mass_power
+    densities, codes = [], []
+    for scale in model.scales:
+
+        def bell(offsets, scale=scale):
+            near = (np.abs(offsets) <= np.ceil(2.4 * scale)).all(axis=1)
+            return near * np.exp(-0.5 * (offsets**2).sum(axis=1) / scale**2)
+
+        sums = bell(steps) @ np.c_[density, density**0.5, density / (density + 0.25)]
+        x, y = steps.T / scale
+        slopes = bell(steps) * density**0.5 @ np.c_[x, y, x * x - y * y, 2 * x * y]
+        densities += [*np.log1p(sums), *4 * np.hypot(slopes[::2], slopes[1::2]) / (sums[1] + 1)]
+        codes += [*np.log1p(damping * bell(xy // 1 - cell) @ model.meaning_codes[kinds])]
+    (weight, bias), (last, last_bias) = model.layers
+    hidden = (densities + codes) @ weight + bias + model.size_weights * np.log2(cell_size / 100)
+    fabric, grounds = np.split(np.exp(hidden.clip(0) @ last + last_bias), [model.n_fabric])
+    mass = damping * density[len(steps) // 2]
+    return np.append(
+        mass * fabric / fabric.sum(), min(mass, 1 / 16) * grounds / (1 + grounds.sum())
+    )
+
+
+@pytest.mark.parametrize(("cell", "cell_size"), [((0, 0), 100), ((0, 0), 35), ((2, -1), 280)])
+def test_a_file_of_format_3_gives_the_features_of_the_formula(tmp_path, cell, cell_size):
+    load_model(FIXTURE.with_name("model_v3.npz")).save(tmp_path / "again.npz")
+    model, xy = load_model(tmp_path / "again.npz"), np.array([[0.2, 0.7], [1.4, 0.1], [-0.5, 1.5]])
+    assert model.grounds == ("campus", "hospital") and model.fingerprint == "2416454d8c251240"
+    kinds = [*map(model.lexicon.kinds.index, ("Hospital", "Pharmacy")), -1]
+    codes = model.codes(["hospital", "pharmacy", "xq7"])
+    found = model.features(xy, np.ones(3), codes, (*cell, 1, 1), cell_size).ravel()
+    np.testing.assert_allclose(found, by_formula(model, xy, kinds, cell, cell_size), rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("header", "arrays"),
+    [
+        ({"grounds": ["a", "b", "c", "d", "e"]}, {}),
+        ({"grounds": [1]}, {}),
+        ({}, {"size_weights": np.ones(1, np.float32)}),
+        ({}, {"meaning_codes": np.ones((100, 2), np.float32)}),
+    ],
+)
+def test_a_file_of_format_3_that_does_not_add_up_is_refused(tmp_path, header, arrays):
+    with load_arrays(FIXTURE.with_name("model_v3.npz"), "model", 3) as (settings, weights):
+        save_arrays(tmp_path / "m.npz", "model", 3, {**settings, **header}, {**weights, **arrays})
+    with pytest.raises(FileError, match="damaged"):
+        load_model(tmp_path / "m.npz")
 
 
 @pytest.mark.parametrize(
@@ -126,8 +182,6 @@ def test_a_campus_demands_colleges_and_an_ordinary_place_nothing():
     assert demands.categories.tolist() == [3] and 0 < demands.width <= demands.enough <= 40**0.5
     for counts in (100 * usual, 0 * usual):
         assert not len(mixing.demands(counts, usual).categories)
-    for fabric in (0, 0.3, 1):
-        assert sum(map(np.sum, mixing.shares(fabric, demands.strength))) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(

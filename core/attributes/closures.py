@@ -46,7 +46,8 @@ _YES, _NO = {"1", "true", "t", "yes", "y", "closed"}, {"0", "false", "f", "no", 
 _TAG_FIELDS = ("other_tags", "all_tags", "tags")
 _STAGES = "disused|abandoned|closed|demolished|destroyed|removed|razed|was"
 _FORMER_KIND = re.compile(rf"({_STAGES})[:_]({'|'.join(OSM_KEYS)}|ame?|sho?|amen\w*)")
-_OSM_MARKS = ("disused", "abandoned", "end_date", "opening_hours", "shop", "office")
+_OSM_FLAGS = ("disused", "abandoned", "end_date")
+_OSM_MARKS = (*_OSM_FLAGS[:2], "opening_hours", "shop", "office", "amenity")
 _SUSPECT_TAGS = re.compile(rf"{_STAGES}|vacant|end_date|\boff\b")
 # A register of shops has many closed ones, but only a list of cases has nearly all closed.
 _MOST_CLOSED = 0.9
@@ -82,7 +83,7 @@ def closed_rows(
             for name, rows in found.items()
             if _is_sure(name) or about_places(names, title) or rows.mean() <= _MOST_CLOSED
         }
-    if not any(_FORMER_KIND.fullmatch(name.lower()) or name in _OSM_MARKS[:3] for name in chosen):
+    if not any(_FORMER_KIND.fullmatch(name.lower()) or name in _OSM_FLAGS for name in chosen):
         tagged = [name for name in _osm_fields(names) if name in columns]
         found |= _closed_in_osm({name: columns[name] for name in tagged})
     found = {name: rows for name, rows in found.items() if rows.any()}
@@ -149,7 +150,9 @@ def _osm_fields(names: Collection[str]) -> list[str]:
     former = [name for name, key in keys.items() if _FORMER_KIND.fullmatch(key)]
     if not tags + former and not {"amenity", "shop", "osm_id"} & set(keys.values()):
         return []
-    wanted = (*_OSM_MARKS, *(OSM_KEYS if tags + former else ()))
+    wanted = {*_OSM_MARKS, *(OSM_KEYS if tags + former else ())}
+    if "osm_id" in keys.values():  # Elsewhere, an end date may be that of a lease.
+        wanted.add("end_date")
     return [*tags, *former, *(name for name, key in keys.items() if key in wanted)]
 
 

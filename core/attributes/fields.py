@@ -66,10 +66,8 @@ class AttributeFields:
     @classmethod
     def restored(cls, saved: Mapping[str, Any]) -> AttributeFields:
         """From `asdict`. Version 1 of an atlas knew no `raw`, and read every label so."""
-        categories, topics, members = (
-            tuple(map(str, names))
-            for names in (saved["categories"], saved["topics"], saved.get("members", ()))
-        )
+        categories, topics = (tuple(map(str, saved[name])) for name in ("categories", "topics"))
+        members = tuple(map(str, saved.get("members", ())))
         raw = bool(saved.get("raw", True))
         return cls(categories, str(saved["separator"]), topics, str(saved["weight"]), members, raw)
 

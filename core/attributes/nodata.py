@@ -26,7 +26,9 @@ _USUAL = np.array(
 )
 # A raster holds them with 32 bits.
 _LOW_CODES = -np.union1d(_USUAL, _USUAL.astype(np.float32))
-_HIGH_CODES = np.union1d(_USUAL, [255, 65535, 2**32 - 1, *np.float32([999.9, 9999.9, 9999.99])])
+_HIGH_CODES = np.concatenate(
+    [_USUAL, _USUAL[_USUAL < 1e5].astype(np.float32), [255, 65535, 2**32 - 1]]
+)
 # Values beyond this are the limits of a number type, and no measurement.
 _ABSURD = 1e30
 # Fields whose negative values are to be expected.

@@ -46,7 +46,7 @@ _LOCAL_SAMPLE = 50_000
 
 _EVENTS = (
     "crime|offen[cs]e|incident|complaint|case|request|ticket|arrest|accident|collision|crash|"
-    "call|event|trip|report|outcome|resolution|observation|occurrence|sighting|transaction|311"
+    "call|event|trip|outcome|resolution|observation|occurrence|sighting|transaction|311"
 )
 _EVENT_FIELD = re.compile(
     rf"(\w+_)?({_EVENTS})_?(id|no|num|number|key|type|category|code|date|time|status|desc\w*)|"
@@ -190,12 +190,15 @@ def id_kind(name: str) -> IdKind | None:
 
 def about_events(names: Collection[str], title: str = "") -> bool:
     """Whether a table's name or columns say that its rows happened, as crimes and requests do."""
+    if any(_EVENT_FIELD.fullmatch(words(name)) for name in names):
+        return True
+    # A list of stores may be saved as a business case.
     titled = re.search(rf"(^|_)({_EVENTS})(e?s)?($|_|\d)", words(title))
-    return bool(titled) or any(_EVENT_FIELD.fullmatch(words(name)) for name in names)
+    return bool(titled) and not any(_PLACE_FIELD.search(words(name)) for name in names)
 
 
 def about_places(names: Collection[str], title: str = "") -> bool:
-    """Whether they say that its rows are businesses or other places that can close."""
+    """Whether a table's name or columns say that its rows are businesses, which can close."""
     spoken = any(_PLACE_FIELD.search(words(name)) for name in (title, *names))
     return spoken and not about_events(names, title)
 

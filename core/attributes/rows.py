@@ -139,10 +139,14 @@ def id_numbers(cells: Sequence[Any]) -> Ints:
         return np.where(cells == -1, 0, cells)
 
     def number(cell: Any) -> int:
+        if type(cell) is int and 0 < cell < 10**17:
+            return cell
         text = cell.strip() if isinstance(cell, str) else label_key(cell)
+        if len(text) > 17:
+            return hash(text)
         if text.lower() in _NO_ID or means_nothing(text):
             return 0
-        return int(text) if text.isdecimal() and len(text) < 18 and text[0] != "0" else hash(text)
+        return int(text) if text.isdecimal() and text[0] != "0" else hash(text)
 
     return np.fromiter(map(number, cells), np.int64, len(cells))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...core.atlas.search import DEFAULT_SHORTLIST, MAX_SHORTLIST
 from ...core.atlas.sizes import DEFAULT_REGION_SIZE, MAX_REGION_SIZE, MIN_REGION_SIZE
-from .attributes import ATTRIBUTES
+from .attributes import AS_STORED, ATTRIBUTES
 from .further import ATLAS_REFERENCE_LAYERS, LAYER_RULES, LAYERS
 from .kinds import Control, FileOutput, FileParameter, NumberParameter
 from .naming import NAMING
@@ -62,6 +62,7 @@ SEARCH_ATLAS = (
     ATLAS,
     *QUERIES,
     ATLAS_REFERENCE_LAYERS,
+    AS_STORED,
     *WHERE,
     *RESULTS,
     SHORTLIST,

@@ -237,9 +237,9 @@ def _provider(layer: QgsRasterLayer) -> QgsRasterDataProvider:
 def _has_half_floats(source: str) -> bool:
     half = getattr(gdal, "GDT_Float16", None)  # from GDAL 3.11
     with suppress(RuntimeError):  # Some sources are QGIS's own spelling, and not GDAL's.
-        dataset = half and gdal.OpenEx(source, gdal.OF_RASTER)
-        bands = range(1, dataset.RasterCount + 1) if dataset else ()
-        return any(dataset.GetRasterBand(band).DataType == half for band in bands)
+        if half and (dataset := gdal.OpenEx(source, gdal.OF_RASTER)):
+            bands = map(dataset.GetRasterBand, range(1, dataset.RasterCount + 1))
+            return any(band.DataType == half for band in bands)
     return False
 
 

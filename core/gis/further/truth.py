@@ -73,7 +73,8 @@ def layer_truths(
         except InputError as error:
             hint = tr("If it holds classes, set TRUTH_READING to Categories.")
             raise InputError(f"{error} {hint}") from error
-        xy, weights, owners = (each[np.isin(samples.owners, counted.owners)] for each in samples)
+        kept = np.isin(samples.owners, counted.owners)
+        xy, weights, owners = samples.xy[kept], samples.weights[kept], samples.owners[kept]
         if how is LayerReading.AMOUNT:
             truths.append(AmountTruth(name, xy, weights, values[owners] / sizes[owners], least))
         elif how is LayerReading.LEVEL:

@@ -33,7 +33,7 @@ Fetch = Callable[[QgsFeatureRequest], Iterable[QgsFeature]]
 
 _SERVICES = ("WFS", "OAPIF", "arcgisfeatureserver", "sensorthings")
 # A service's answer in JSON says before or after its features whether there are more.
-_ENDS = 2_000
+_ENDS, _LARGEST_PAGE = 2_000, 2**26
 _MATCHED = re.compile(rb'"(?:numberMatched|totalFeatures)"\s*:\s*(\d+)')
 _EXCEEDED = re.compile(rb'"exceededTransferLimit"\s*:\s*true')
 
@@ -86,19 +86,22 @@ def _offered(source: str, provider: str, deleted: int) -> float:
 def _promised(path: str, count: int) -> float:
     """The rows that the service behind a JSON file has: 0 if unknown, and infinite for "more"."""
     remote = path.startswith(("http://", "https://"))
+    if remote and not re.search(r"\?|/items", path):  # a plain file, which may be large
+        return 0
     file = gdal.VSIFOpenL("/vsicurl_streaming/" * remote + path, "rb")
     if file is None:
         return 0
     try:
-        start = bytes(gdal.VSIFReadL(1, _ENDS, file) or b"")
-        gdal.VSIFSeekL(file, 0, os.SEEK_END)
-        gdal.VSIFSeekL(file, max(gdal.VSIFTellL(file) - _ENDS, 0), os.SEEK_SET)
-        end = bytes(gdal.VSIFReadL(1, _ENDS, file) or b"")
+        text = bytes(gdal.VSIFReadL(1, _LARGEST_PAGE if remote else _ENDS, file) or b"")
+        if not remote:
+            gdal.VSIFSeekL(file, 0, os.SEEK_END)
+            gdal.VSIFSeekL(file, max(gdal.VSIFTellL(file) - _ENDS, 0), os.SEEK_SET)
+            text += bytes(gdal.VSIFReadL(1, _ENDS, file) or b"")
     finally:
         gdal.VSIFCloseL(file)
-    outside = start.partition(b'"features"')[0] + end.rpartition(b'"geometry"')[2]
-    # From an address, GDAL fetches ArcGIS's further pages by itself. Its count is then not round.
-    if _EXCEEDED.search(outside) and not (remote and count % 50):
+    outside = text.partition(b'"features"')[0] + text.rpartition(b'"geometry"')[2]
+    # From an address, GDAL may have fetched the further pages by itself.
+    if _EXCEEDED.search(outside) and not (remote and count > text.count(b'"geometry"')):
         return float("inf")
     matched = _MATCHED.search(outside)
     return float(matched[1]) if matched else 0

@@ -52,6 +52,15 @@ def test_each_publishers_mark_closes_a_place(name, closed, open_):
     assert kept({name: first_five(closed, open_)}) == list(range(5, 20))
 
 
+def test_a_list_of_stores_is_no_list_of_events_whatever_it_is_called():
+    columns = {
+        "date_closed": first_five("2019-03-01", ""),
+        "store": range(20),
+        "report_date": range(20),
+    }
+    assert len(kept(columns, title="business case")) == 15
+
+
 def test_a_plain_status_closes_a_store_but_not_a_crime():
     status = {"status": first_five("Closed", "Open")}
     assert len(kept({**status, "store": range(20)})) == len(kept(status, title="stores")) == 15

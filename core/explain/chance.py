@@ -54,13 +54,14 @@ class RandomPlaces:
         """`density` is the weight in a cell. No query is involved, so all of them share these."""
 
         def build() -> RandomPlaces:
-            held = max(density / profile.unit.weight * side**2, 1)
+            total = float(profile.totals.sum())
+            held = max(min(density / profile.unit.weight * side**2, total), 1)
             width = side * max(min(_WIDEST, _CELLS / side, math.sqrt(_POINTS / held)), 2)
             points = _random_points(profile, held * (width / side) ** 2, width * size, worded)
             edges = np.rint(np.linspace(0, width - side, _ACROSS)) * size
             squares = [box(x, y, x + side * size, y + side * size) for x in edges for y in edges]
             vectors = embed(features.copy_with(points), parts, squares)
-            return cls(vectors, side, float(profile.totals.sum()) / held)
+            return cls(vectors, side, total / held)
 
         profile, size = features.profile, features.cell_size
         sources = tuple(part.source for part in parts)

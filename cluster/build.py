@@ -15,10 +15,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..core.atlas import shards
-from ..core.atlas.indexing import SETTINGS, Indexing
+from ..core.atlas.build import SETTINGS, Indexing
 from ..core.atlas.pages import PageWriter
-from ..core.atlas.settings import for_atlas
-from ..core.atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, margin_for
+from ..core.atlas.settings import DEFAULT_REGION_SIZE, check_region_size, for_atlas, margin_for
 from ..core.attributes.columns import LabelRules
 from ..core.attributes.labels import UNLABELLED
 from ..core.attributes.roles import mostly_unique

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..core.atlas.file import open_atlas
-from ..core.atlas.sizes import DEFAULT_REGION_SIZE
+from ..core.atlas.settings import DEFAULT_REGION_SIZE
 from ..core.attributes.columns import LabelRules
 from ..core.attributes.crosswalk import crosswalk_of
 from ..core.attributes.embeddings import load_embeddings

@@ -19,12 +19,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..core.atlas.indexing import SETTINGS, Indexing, finished
+from ..core.atlas.build import SETTINGS, Indexing, finished
 from ..core.atlas.pages import PageReader, PageWriter
-from ..core.atlas.settings import summary_of, write_settings
-from ..core.atlas.shards import Plots, meeting, plot_side
-from ..core.atlas.sizes import margin_for
-from ..core.atlas.squares import StoredPoints, by_square, write_points
+from ..core.atlas.settings import margin_for, summary_of, write_settings
+from ..core.atlas.shards import Plots, StoredPoints, by_square, plot_side, touching, write_points
 from ..core.attributes.vectors import Attributes
 from ..core.embedding.profile import slots_by
 from ..core.embedding.tables import Vectors
@@ -191,7 +189,7 @@ def pool(folder: Path, shard: int, placed: Mapping[str, Bounds]) -> None:
     indexing = _indexing(folder)
     settings, needed, pieces = indexing.settings, indexing.needed(shard), []
     side = plot_side(settings.region_size)
-    for strip, near in zip(placed, meeting(list(placed.values()), needed)):
+    for strip, near in zip(placed, touching(list(placed.values()), needed)):
         if near:
             with opened(folder / f"points_{strip}") as pages:
                 stored = StoredPoints(pages, side, settings.keys, settings.labels)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import compress
@@ -10,24 +11,80 @@ from pathlib import Path
 
 import numpy as np
 
-from ..embedding.blocks import SPAN
+from ..arrays import NDArray
+from ..attributes.vectors import spans
+from ..embedding.blocks import SPAN, Blocks, block_columns, block_side
 from ..embedding.part import Parts
 from ..embedding.tables import Vectors
 from ..errors import FileError, InputError
 from ..language import tr
-from ..regions.grid import CellIndex, Ints, cell_keys
-from ..regions.metric import MetricFrame
+from ..measures.catalogue import measure_of
+from ..regions.grid import Box, CellIndex, Ints, cell_keys
+from ..regions.metric import MetricFrame, padded
 from ..regions.points import Bounds, Points
 from ..regions.zones import WorldFrame
+from .further_layers import LayerBlocks
 from .hashing import input_size
-from .layer_blocks import LayerBlocks
 from .pages import Column, JoinedColumns, PageReader
 from .settings import VERSION, AtlasSettings
-from .shards import meeting
-from .squares import StoredPoints
-from .stored_blocks import StoredBlocks
+from .shards import StoredPoints, touching
 
 _REMEDY = "Copy it again, or build it again."
+
+
+class StoredBlocks:
+    """The blocks of the grid of a `number`, in any shard. `part` opens the file of one."""
+
+    def __init__(
+        self, settings: AtlasSettings, number: int, part: Callable[[int], PageReader]
+    ) -> None:
+        self.side, self.profile = block_side(settings.model), settings.summary.profile
+        self.size = self.side * settings.cell_sizes[number]
+        self._parts = measure_of(settings.model).parts(settings.layout)
+        self._width = max(span.stop for span in block_columns(self._parts, self.profile).values())
+        # In blocks. One on an edge belongs to either side.
+        self._shards = np.divide([padded(each, self.size) for each in settings.shards], self.size)
+        self._number, self._open = number, part
+        self._columns: dict[int, tuple[Column, Column]] = {}
+
+    def within(self, bounds: Bounds) -> Blocks:
+        """The blocks that reach into a rectangle in metres."""
+        box, pieces = Box.around(bounds, self.size), []
+        for shard in np.flatnonzero(touching(self._shards, np.divide(bounds, self.size))).tolist():
+            keys, levels = self._stored(shard)
+            index = CellIndex(keys.read())
+            rows = index.in_box(box)
+            pieces.append((index.keys[rows], levels[rows]))
+        return self._joined(pieces)
+
+    def round(self, middles: Ints, across: float, up: float) -> Blocks:
+        """The blocks that reach within so many cells of the centres of some blocks (2, n)."""
+        radii = np.array([max(math.ceil(cells / self.side - 0.5), 0) for cells in (across, up)])
+        boxes, pieces = np.hstack([middles.T - radii, middles.T + radii + 1]), []
+        for shard, edges in enumerate(self._shards):
+            west, south, east, north = boxes[touching(boxes, edges)].T
+            if len(west):
+                cols, (keys, levels) = spans(west, east), self._stored(shard)
+                ends = (cell_keys(cols, np.repeat(row, east - west)) for row in (south, north))
+                rows, found = keys.between(*ends)
+                pieces.append((found, levels[rows]))
+        return self._joined(pieces)
+
+    def _joined(self, pieces: list[tuple[Ints, NDArray[np.uint8]]]) -> Blocks:
+        nothing = np.empty(0, np.int64), np.empty((0, self._width), np.uint8)
+        keys, levels = map(np.concatenate, zip(nothing, *pieces))
+        order = np.argsort(keys, kind="stable")
+        index = CellIndex(keys[order])
+        return Blocks(self.side, self._parts, self.profile, index, levels.take(order, axis=0))
+
+    def _stored(self, shard: int) -> tuple[Column, Column]:
+        if shard not in self._columns:
+            column, number = self._open(shard).column, self._number
+            self._columns[shard] = (
+                column(f"blocks_{number}", "i"),
+                column(f"levels_{number}", "u", self._width),
+            )
+        return self._columns[shard]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +129,8 @@ class Atlas(AtlasSettings):
     def layer_blocks(self, grid: Grid, parts: Parts) -> LayerBlocks | None:
         """The further layers on one of its grids, if it has any."""
         number = self.cell_sizes.index(grid.cell_size)
-        return LayerBlocks.read(self.pages, number, grid.blocks, parts) if self.layers else None
+        side, profile = grid.blocks.side, grid.blocks.profile
+        return LayerBlocks.read(self.pages, number, side, profile, parts) if self.layers else None
 
     def points(self, areas: Sequence[Bounds]) -> Points:
         """The points in some rectangles, with the rest of the file's squares that they touch.
@@ -81,7 +139,7 @@ class Atlas(AtlasSettings):
         """
         pieces, edges = [], np.reshape(areas, (-1, 4))
         for shard, bounds in enumerate(self.shards):
-            own = list(compress(areas, meeting(edges, bounds)))
+            own = list(compress(areas, touching(edges, bounds)))
             if own or not shard:
                 stored = self._stored_points(shard)
                 squares = stored.touched(own)

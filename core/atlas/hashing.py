@@ -57,7 +57,7 @@ def odds(sums: WindowSums) -> NDArray[np.float64]:
 
 
 def popularity(sums: WindowSums) -> NDArray[np.float64]:
-    """Those odds as shares."""
+    """The windows' `odds`, scaled to add up to 1."""
     each = odds(sums)
     return each / each.sum()
 

@@ -24,10 +24,11 @@ from ..measures.catalogue import measure_of
 from ..progress import SILENT, Progress
 from ..regions.grid import Ints, cell_size_for
 from ..regions.points import Bounds
-from .allowed import Allowed
 from .file import Atlas
-from .shards import meeting
+from .settings import check_query
+from .shards import touching
 from .shortlist import (
+    Allowed,
     IndexedQuery,
     Likely,
     likely_rectangles,
@@ -35,7 +36,6 @@ from .shortlist import (
     places,
     typical_places,
 )
-from .sizes import check_query
 
 # Places searched exactly, for up to ten results.
 DEFAULT_SHORTLIST, MAX_SHORTLIST = 80, 20_480
@@ -180,7 +180,7 @@ class _Search:
             answer = best_rectangles(comparison, self._where, self._search, quiet, shortlist)
             repeated = np.zeros(len(areas), bool)
             for double in self._repeated(answer):
-                repeated |= meeting(areas, double.bounds) & kept
+                repeated |= touching(areas, double.bounds) & kept
             if not repeated.any():
                 for warning in warnings:
                     progress.warn(warning)

@@ -1,7 +1,8 @@
-"""What holds for a whole atlas: its model, its categories, its frame and its shards' bounds."""
+"""What holds for a whole atlas: its sizes, model, categories, frame and shards."""
 
 from __future__ import annotations
 
+import math
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,13 +11,15 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
+from shapely.geometry import box as rectangle
+from shapely.geometry.base import BaseGeometry
 
 from .. import limits
 from ..attributes.embeddings import load_embeddings
 from ..attributes.vectors import Attributes
 from ..embedding.counts import Unit
 from ..embedding.profile import SLOTS, LayerProfile
-from ..errors import FileError, InputError
+from ..errors import FileError, InputError, LimitError
 from ..finder import Measure, Similarity
 from ..finder.layers import LayerSummary, PreparedLayers
 from ..finder.vocabulary import LabelCounts
@@ -24,14 +27,23 @@ from ..language import tr
 from ..measures.catalogue import FIRST_MEASURE
 from ..model.network import Network, load_model
 from ..progress import Progress
+from ..regions.grid import cell_size_for
 from ..regions.points import Bounds, Points
 from ..regions.zones import WorldFrame
 from ..storage import MAX_BYTES
+from .further_layers import read_layers
 from .hashing import MAX_BITS, HashHead, head_of, input_size, random_head, with_head
-from .layer_tiles import read_layers
 from .pages import PageReader, PageWriter
 from .shards import Plots
-from .sizes import MAX_REGION_SIZE, MIN_REGION_SIZE, cell_sizes, margin_for
+
+DEFAULT_REGION_SIZE = 1000.0
+MIN_REGION_SIZE, MAX_REGION_SIZE = 10.0, 1_000_000.0
+
+# A query may be this many times smaller or larger than the region size, and twice that in length.
+_SPREAD = 2.0
+# In region sizes: half of the longest result, the reach of its surroundings, and room to move.
+_MARGIN = 16
+_MAX_SIZE_IN_ZONES = 25_000
 
 KIND, VERSION = "atlas", 3
 # The grids of the queries that an atlas takes lie this many steps from that of its region size.
@@ -39,6 +51,73 @@ _SERVED_STEPS = 3
 _WIDTH_IN_FORMAT_2 = 20
 
 Loaded = TypeVar("Loaded")
+
+
+def check_region_size(region_size: float) -> None:
+    """Refuse a size that no grid suits."""
+    if not MIN_REGION_SIZE <= region_size <= MAX_REGION_SIZE:
+        raise InputError(
+            tr("REGION_SIZE must be from {:,.0f} to {:,.0f} metres, not {:,.10g}.").format(
+                MIN_REGION_SIZE, MAX_REGION_SIZE, region_size
+            )
+        )
+
+
+def margin_for(region_size: float) -> float:
+    """How many metres each zone of an atlas of the world reaches beyond its edges."""
+    if region_size > _MAX_SIZE_IN_ZONES:
+        raise LimitError(
+            tr(
+                "The points span several zones of the world, so REGION_SIZE can be at most {:,} "
+                "metres. Set a smaller one."
+            ).format(_MAX_SIZE_IN_ZONES)
+        )
+    return _MARGIN * region_size
+
+
+def cell_sizes(region_size: float, model: Network, steps: int = 1) -> list[float]:
+    """The cell sizes that `find` chooses for queries of about this side, the smallest first."""
+    check_region_size(region_size)
+    sides = (region_size * 2 ** (step / 2) for step in range(-steps, steps + 1))
+    return sorted(
+        {cell_size_for(rectangle(0, 0, side, side), model.cells_across) for side in sides}
+    )
+
+
+def searched_cell_sizes(region_size: float, model: Network) -> list[float]:
+    """The cell sizes of every query that `check_query` lets pass."""
+    least, greatest = query_sizes(region_size)
+    sides = (0.98 * least, 1.02 * greatest)
+    low, high = (cell_size_for(rectangle(0, 0, side, side), model.cells_across) for side in sides)
+    return sorted({low, high, *cell_sizes(region_size, model, 2)})
+
+
+def query_sizes(region_size: float) -> tuple[float, float]:
+    """The least and the greatest side of a square query that an atlas takes."""
+    return region_size / _SPREAD, region_size * _SPREAD
+
+
+def check_query(shape: BaseGeometry, region_size: float) -> None:
+    """Refuse a query that no indexed window resembles in size."""
+    west, south, east, north = shape.bounds
+    side, length = math.sqrt(shape.area), max(east - west, north - south)
+    least, greatest = query_sizes(region_size)
+    # A side of just the limit passes, whatever a change of CRS has done to it.
+    if not 0.98 * least <= side <= 1.02 * greatest:
+        raise InputError(
+            tr(
+                "The query is about {:,.0f} m across, but the atlas indexes places of {:,.0f} "
+                "to {:,.0f} m. Draw the query within that range, build an atlas with a "
+                "REGION_SIZE near {:,.0f}, or search the layer itself."
+            ).format(side, least, greatest, side)
+        )
+    if length > 2 * greatest:
+        raise InputError(
+            tr(
+                "The query is {:,.0f} m long, but the atlas indexes compact places, up to "
+                "{:,.0f} m long. Draw a shorter query, or search the layer itself."
+            ).format(length, 2 * greatest)
+        )
 
 
 def for_atlas(similarity: Similarity, progress: Progress) -> Similarity:
@@ -188,7 +267,7 @@ class AtlasSettings:
 
     @cached_property
     def summary(self) -> LayerSummary:
-        """That of the whole indexed layer."""
+        """What a search needs to know of the whole indexed layer."""
         header, keys = self.pages.header, tuple(self._slots)
         slots = np.array([self._slots[key] for key in keys], np.int64)
         if self.is_first_format:

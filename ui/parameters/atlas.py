@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...core.atlas.search import DEFAULT_SHORTLIST, MAX_SHORTLIST
-from ...core.atlas.sizes import DEFAULT_REGION_SIZE, MAX_REGION_SIZE, MIN_REGION_SIZE
+from ...core.atlas.settings import DEFAULT_REGION_SIZE, MAX_REGION_SIZE, MIN_REGION_SIZE
 from .attributes import AS_STORED, ATTRIBUTES
 from .further import ATLAS_REFERENCE_LAYERS, LAYER_RULES, LAYERS
 from .kinds import Control, FileOutput, FileParameter, NumberParameter

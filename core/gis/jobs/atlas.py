@@ -17,7 +17,7 @@ from shapely.geometry.base import BaseGeometry
 from ...atlas.build import write_atlas
 from ...atlas.file import Atlas, open_atlas
 from ...atlas.search import search_atlas
-from ...atlas.sizes import DEFAULT_REGION_SIZE, check_region_size, margin_for, query_sizes
+from ...atlas.settings import DEFAULT_REGION_SIZE, check_region_size, margin_for, query_sizes
 from ...attributes.fields import AttributeFields
 from ...errors import InputError, SimilarRegionsError
 from ...finder import Answer, Measure, Query, Similarity, Where

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...atlas.hashing import hash_inputs, popularity
-from ...atlas.sizes import cell_sizes
+from ...atlas.settings import cell_sizes
 from ...embedding.blocks import WindowSums, summarise
 from ...embedding.estimates import chunks
 from ...embedding.features import FeatureMap

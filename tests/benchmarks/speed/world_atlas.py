@@ -31,7 +31,6 @@ import shapely
 from sampled import STRATA, mixed_queries, same_places
 from similar_regions.core.atlas.file import open_atlas
 from similar_regions.core.atlas.search import DEFAULT_SHORTLIST, search_atlas
-from similar_regions.core.atlas.shards import grown
 from similar_regions.core.cache import shared_cache
 from similar_regions.core.finder import Query, Search, Where
 from similar_regions.core.finder.comparison import Comparison
@@ -40,6 +39,8 @@ from similar_regions.core.finder.rectangles import best_rectangles
 from similar_regions.core.progress import SILENT
 from similar_regions.core.regions.metric import MetricFrame
 from similar_regions.core.threads import use_one_thread
+
+from ..regions.metric import padded
 
 SCRATCH = Path.home() / ".cache" / "similar-regions" / "benchmarks"
 # West, south, east and north of land on each continent.
@@ -212,11 +213,11 @@ def exact_in_zone(path, shapes, known, hull):
     shared_cache.capacity = 2**30
     use_one_thread()
     with open_atlas(path) as atlas:
-        near = [grown(shape.bounds, 4 * atlas.region_size) for shape in known]
+        near = [padded(shape.bounds, 4 * atlas.region_size) for shape in known]
         layers = PreparedLayers(atlas.points([hull, *near]), atlas.similarity)
         layers.profile, layers.labels = atlas.summary.profile, atlas.summary.labels
     # The edge of a known place's excerpt is no true edge of the points.
-    ground = [hull, *(grown(each.bounds, atlas.region_size / 4) for each in known)]
+    ground = [hull, *(padded(each.bounds, atlas.region_size / 4) for each in known)]
     where, found = Where(within=[shapely.box(*bounds) for bounds in ground]), {}
     # Queries of one size share a grid, so they go together.
     for shape in sorted(shapes, key=lambda each: each.area):

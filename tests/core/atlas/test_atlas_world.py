@@ -18,7 +18,7 @@ from similar_regions.core.regions.zones import WorldFrame
 from towns import clustered, make_points
 from world import TOWNS, quarter_in, towns_of, world
 
-FIXTURE = Path(__file__).parents[2] / "fixtures" / "world_v2.atlas"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 # Its seams cross all towns but two.
 FRAME = WorldFrame(15)
 
@@ -107,9 +107,11 @@ def test_zones_refuse_a_region_size_that_their_margins_cannot_hold(tmp_path):
         write_atlas(tmp_path / "a.atlas", world_points(), region_size=30_000, world=FRAME)
 
 
-def test_a_file_of_format_2_still_finds_its_twins():
-    """The command built the fixture from `world()`, in several shards, with codes of 64 bits."""
-    with open_atlas(FIXTURE) as atlas:
+@pytest.mark.parametrize(("version", "width"), [(2, 20), (3, 10)])
+def test_a_stored_file_of_each_format_still_finds_its_twins(version, width):
+    """The fixtures hold `world()`, with codes of 64 bits. The command built that of format 2."""
+    with open_atlas(FIXTURES / f"world_v{version}.atlas") as atlas:
+        assert (atlas.pages.header["version"], atlas.frame.width) == (version, width)
         answer = search_atlas(atlas, Query(quarter_in("home", atlas.frame)), search=Search(4))
         assert sorted(towns_of(answer, atlas.frame)) == sorted(TOWNS.keys() - {"home"})
     assert min(match.similarity for match in answer.matches) > 0.85

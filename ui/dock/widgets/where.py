@@ -11,7 +11,7 @@ from qgis.core import QgsDistanceArea
 from qgis.PyQt.QtCore import QObject
 from qgis.PyQt.QtWidgets import QGroupBox, QHBoxLayout, QPushButton, QWidget
 
-from ....core.atlas.sizes import DEFAULT_REGION_SIZE
+from ....core.atlas.settings import DEFAULT_REGION_SIZE
 from ....core.errors import SimilarRegionsError
 from ....core.gis.jobs.atlas import LARGE_LAYER, AtlasInfo, build_atlas
 from ....core.gis.sources.snapshot import snapshot

@@ -48,7 +48,7 @@ class NoDataCodes(NamedTuple):
     def of(cls, values: Floats, name: str = "") -> NoDataCodes:
         """A value is a code only if it stands apart from the rest. `name` is that of the field.
 
-        >>> NoDataCodes.of(np.array([310, 420, -9999, 9999, 8700, 12_000])).codes
+        >>> NoDataCodes.of(np.array([310.0, 420, -9999, 9999, 8700, 12_000])).codes
         (-9999.0,)
         """
         distinct, counts = np.unique(values[np.abs(values) < _ABSURD], return_counts=True)

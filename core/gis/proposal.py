@@ -45,7 +45,7 @@ _SERVICES = OSM_KEYS[:6]
 _LEVELS = re.compile(
     r"\b(med\b|median|mean|av[eg]|rate|ratio|pct|perc|prop\b|share|per\b|index|score|age\b|income|"
     r"einkommen|revenu\b|renta|price|rent|height|elev|size|year|temp|anteil|taux|tasa)|"
-    r"(?<!gar)dens|\bden\b|(pop|res|hh|jobs?|emp|hu)\w?de?n|dicht|густот|плотн|密度|밀도|(pct|perc|rate|psm|ppkm)\b|%|"
+    r"(?<!gar)dens|\bden\b|(pop|res|hh|jobs?|emp|hu)de?n(?![a-z])|dicht|густот|плотн|密度|밀도|(pct|perc|rate|psm|ppkm)\b|%|"
     r"(pop|res|hh|hab|ew|einw|inw|jobs|people|persons?|pers)[a-z]* ?(sq|km|qkm|ha\b|mi\b|acre)"
 )
 _AMOUNTS = re.compile(

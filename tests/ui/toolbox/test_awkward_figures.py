@@ -218,6 +218,7 @@ def test_a_raster_gives_its_stored_values_however_it_is_drawn(kind, tmp_path):
         ("pop_km2:double", "{}", LayerReading.LEVEL),
         ("Bevölkerungsdichte:double", "{}", LayerReading.LEVEL),
         ("USUALRES:integer", "{}", LayerReading.AMOUNT),
+        ("residents:integer", "{}", LayerReading.AMOUNT),
         ("population:string", "{:,}", LayerReading.AMOUNT),
         ("T02_001E:string", "{}", LayerReading.LEVEL),
         ("B25077:string", "{} €", LayerReading.LEVEL),

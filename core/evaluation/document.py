@@ -1,28 +1,29 @@
-"""An evaluation as a self-contained HTML report."""
+"""An evaluation as a report."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from ..arrays import NDArray
 from ..language import tr
+from ..report.document import (
+    Block,
+    Bullets,
+    Callout,
+    Chart,
+    Document,
+    Heading,
+    Row,
+    Table,
+    Text,
+)
 from ..report.drawing import COLOURS, RULE
-from ..report.maps import map_plot
-from ..report.markup import Markup
-from ..report.page import (
-    bullets,
-    callout,
-    figure,
-    heading,
-    paragraph,
-    side_by_side,
-    strong,
-    table,
-    write_page,
+from ..report.maps import (
+    Dots,
+    Map,
 )
 from ..report.plots import bar_plot, line_plot
 from .protocol import Trial
@@ -91,27 +92,27 @@ UNSUITED = {
 }
 
 # A header and its rows.
-Table = tuple[list[str], list[list[str]]]
+Rows = tuple[list[str], list[list[str]]]
 
 _MEASURES = {True: "Similar character", False: "Same pattern"}
 _GRADES = {"good": "reached", "fair": "missed", "bad": "far off"}
 
 
-def write_report(
-    path: str | Path, evaluation: Evaluation, layer: str, settings: Mapping[str, str]
-) -> None:
-    """Write the report on a named layer. `settings` are listed at its end."""
+def evaluation_document(
+    evaluation: Evaluation, layer: str, settings: Mapping[str, str]
+) -> Document:
+    """The report on a named layer. `settings` are listed at its end."""
     judged = verdict(evaluation)
     blocks = [
-        callout(paragraph(strong(judged.headline)), paragraph(judged.summary), tone=judged.grade),
+        Callout(judged.headline, judged.summary, judged.grade),
         *_summary(evaluation, judged),
         *_sections(evaluation),
         *_method(evaluation, settings),
     ]
-    write_page(path, f"How well Similar Regions works on {layer}", blocks)
+    return Document(f"How well Similar Regions works on {layer}", blocks)
 
 
-def _summary(evaluation: Evaluation, judged: Verdict) -> Iterator[Markup]:
+def _summary(evaluation: Evaluation, judged: Verdict) -> Iterator[Block]:
     least = {target.trial: target.least for target in reversed(goals(evaluation))}
     rows = []
     for finding in judged.findings:
@@ -121,7 +122,7 @@ def _summary(evaluation: Evaluation, judged: Verdict) -> Iterator[Markup]:
         target = least[trial] + (scores[base].value if base else 0)
         rows.append(
             [
-                strong(trial.value),
+                trial.value,
                 QUESTIONS[trial],
                 f"{scores[evaluation.ours[0]].value:.3f}",
                 f"{target:.3f}",
@@ -129,7 +130,7 @@ def _summary(evaluation: Evaluation, judged: Verdict) -> Iterator[Markup]:
                 f"{scores[rival].value:.3f}, {rival}" if rival else "",
             ]
         )
-    yield table(["Test", "Question", "Score", "Target", "Result", "Best baseline"], rows, [2, 3])
+    yield Table(["Test", "Question", "Score", "Target", "Result", "Best baseline"], rows, [2, 3])
     advice = [finding.advice for finding in judged.findings if finding.short]
     if any(finding.grade != "good" and not finding.short for finding in judged.findings):
         advice.append(
@@ -152,11 +153,11 @@ def _summary(evaluation: Evaluation, judged: Verdict) -> Iterator[Markup]:
             )
         )
     if advice:
-        yield heading("What to keep in mind", 3)
-        yield bullets(advice)
+        yield Heading("What to keep in mind", 3)
+        yield Bullets(advice)
 
 
-def _sections(evaluation: Evaluation) -> Iterator[Markup]:
+def _sections(evaluation: Evaluation) -> Iterator[Block]:
     own, chosen = own_trials(evaluation.character), evaluation.protocol.trials
     for trial in own:
         if trial in chosen:
@@ -164,8 +165,8 @@ def _sections(evaluation: Evaluation) -> Iterator[Markup]:
     others = [trial for trial in chosen if trial not in own]
     if others:
         other = _MEASURES[not evaluation.character]
-        yield heading("Tests that do not count for the verdict")
-        yield paragraph(
+        yield Heading("Tests that do not count for the verdict")
+        yield Text(
             tr(
                 "These tests ask for what the other measure, {}, is made for. If that is what "
                 "you need, choose {} as MEASURE."
@@ -175,11 +176,11 @@ def _sections(evaluation: Evaluation) -> Iterator[Markup]:
         yield from _section(evaluation, trial, 3)
 
 
-def _section(evaluation: Evaluation, trial: Trial, level: Literal[2, 3]) -> Iterator[Markup]:
-    yield heading(f"{trial.value}: {QUESTIONS[trial][0].lower()}{QUESTIONS[trial][1:]}", level)
+def _section(evaluation: Evaluation, trial: Trial, level: Literal[2, 3]) -> Iterator[Block]:
+    yield Heading(f"{trial.value}: {QUESTIONS[trial][0].lower()}{QUESTIONS[trial][1:]}", level)
     scores = evaluation.scores(trial)
     if not scores:
-        yield paragraph(UNSUITED[trial])
+        yield Text(UNSUITED[trial])
         return
     outcome = evaluation.of(trial)[0]
     bars = bar_plot(
@@ -189,24 +190,23 @@ def _section(evaluation: Evaluation, trial: Trial, level: Literal[2, 3]) -> Iter
         highlight=evaluation.ours,
         x_label=outcome.metric,
         number_format=".3f",
-        width=520,
     )
     queries = max(len(each.queries) for each in evaluation.of(trial))
     caption = tr("{:,} queries. Whiskers are 95% confidence intervals.").format(queries)
-    figures = [figure(bars, caption)]
+    figures: list[Chart | Map] = [Chart(bars, caption)]
     if trial is Trial.PAPER:
         figures.append(_curves(evaluation))
     if outcome.hits is not None:
         figures.append(_hits(evaluation, outcome.queries, outcome.hits))
-    yield paragraph(METHODS[trial])
-    yield side_by_side(*figures)
+    yield Text(METHODS[trial])
+    yield Row(figures)
     if trial is Trial.PAPER:
-        yield table(*paper_rows(evaluation), numeric=range(1, 8))
+        yield Table(*paper_rows(evaluation), numeric=range(1, 8))
     if trial is Trial.AGREEMENT:
-        yield table(*task_rows(evaluation), numeric=range(1, 5))
+        yield Table(*task_rows(evaluation), numeric=range(1, 5))
 
 
-def _curves(evaluation: Evaluation) -> Markup:
+def _curves(evaluation: Evaluation) -> Chart:
     """MRR against the shift, for the engine and for the best and the worst baseline."""
     outcomes = evaluation.of(Trial.PAPER)
     shifted = [outcome for outcome in outcomes if outcome.noise == outcomes[0].noise]
@@ -220,29 +220,27 @@ def _curves(evaluation: Evaluation) -> Markup:
         },
         x_label=f"Shift in metres, at noise {outcomes[0].noise:g}",
         y_label="MRR",
-        width=420,
         height=230,
     )
-    return figure(plot, tr("Beside the best and the worst baseline."))
+    return Chart(plot, tr("Beside the best and the worst baseline."))
 
 
-def _hits(evaluation: Evaluation, queries: Boxes, hits: NDArray[np.bool_]) -> Markup:
+def _hits(evaluation: Evaluation, queries: Boxes, hits: NDArray[np.bool_]) -> Map:
     centres, found, missed = centres_of(queries), COLOURS[0], COLOURS[5]
     extent = np.concatenate([centres.min(axis=0), centres.max(axis=0)])
-    plot = map_plot(
-        bounds_of(grown(extent, 2 * evaluation.protocol.region_size)),
-        {RULE: evaluation.points.xy, found: centres[hits], missed: centres[~hits]},
-        key=[("found", found), ("missed", missed), ("the layer", RULE)],
-        dot_size=5,
-        size=360,
-    )
-    return figure(plot, tr("Where the queries lie."))
+    dots = [
+        Dots(evaluation.points.xy, RULE, 2, "The layer"),
+        Dots(centres[hits], found, 5, "Found"),
+        Dots(centres[~hits], missed, 5, "Missed"),
+    ]
+    bounds = bounds_of(grown(extent, 2 * evaluation.protocol.region_size))
+    return Map(bounds, tr("Where the queries lie."), dots=dots)
 
 
-def _method(evaluation: Evaluation, settings: Mapping[str, str]) -> Iterator[Markup]:
+def _method(evaluation: Evaluation, settings: Mapping[str, str]) -> Iterator[Block]:
     protocol, points = evaluation.protocol, evaluation.points
-    yield heading("How this was measured")
-    yield paragraph(
+    yield Heading("How this was measured")
+    yield Text(
         tr(
             "Agreement uses outside data, and every other test makes its own truth from the "
             "layer. All measures get the same regions. The baselines compare counts of "
@@ -269,10 +267,10 @@ def _method(evaluation: Evaluation, settings: Mapping[str, str]) -> Iterator[Mar
         **settings,
         "Seed": str(protocol.seed),
     }
-    yield table([], [[strong(name), value] for name, value in rows.items()])
+    yield Table([], [[name, value] for name, value in rows.items()])
 
 
-def task_rows(evaluation: Evaluation) -> Table:
+def task_rows(evaluation: Evaluation) -> Rows:
     """A row for each task of Agreement: the first setting, and its lead over root counts."""
     ours, rows = evaluation.ours[0], []
     for outcome in evaluation.of(Trial.AGREEMENT):
@@ -282,7 +280,7 @@ def task_rows(evaluation: Evaluation) -> Table:
     return ["Outside data", "Queries", ours, ROOT_COUNTS, "Lead"], rows
 
 
-def paper_rows(evaluation: Evaluation) -> Table:
+def paper_rows(evaluation: Evaluation) -> Rows:
     """MRR / HR@10 in every setting of the paper's test."""
     outcomes = [outcome for outcome in evaluation.outcomes if outcome.trial is Trial.PAPER]
     settings = list(zip(outcomes[::2], outcomes[1::2]))

@@ -95,6 +95,7 @@ class Explanation:
 
     def __init__(self, sought: Place, place: Place, background: Background) -> None:
         self._sought, self._place, self._background = sought, place, background
+        self._query = tr("the query")
         self._contrast = contrast = Contrasts(sought, [place], background)
         self._commonest = contrast.pairs.strongest(contrast.pairs.amounts.max(axis=0))[0]
         self._distinct, self._signature = contrast.distinct(_NAMED)[0], contrast.signature()[0]
@@ -116,7 +117,16 @@ class Explanation:
         parts = self._likeness(), *self._differences(), self._density(), self._arrangement()
         sentences = list(filter(None, [*parts, *self._surroundings()]))
         counts = _count(self._place.size), _count(self._sought.size)
-        return sentences or [tr("It holds {} points, and the query {}.").format(*counts)]
+        return sentences or [self._told(tr("It holds {} points, and {query} {}."), *counts)]
+
+    def calling(self, query: str) -> Explanation:
+        """The same explanation, whose sentences call the query by this name."""
+        named = Explanation(self._sought, self._place, self._background)
+        named._query = query
+        return named
+
+    def _told(self, sentence: str, *values: str) -> str:
+        return sentence.format(*values, query=self._query)
 
     def _likeness(self) -> str:
         if not len(self._contrast.pairs.owners):
@@ -124,12 +134,16 @@ class Explanation:
         if len(self._background.usual) < 2:
             return ""
         if self._distinct:
-            return tr("Like the query, it stands out for: {}.").format(_listed(self._distinct))
+            return self._told(
+                tr("Like {query}, it stands out for: {}."), _listed(self._distinct, self._query)
+            )
         missed = [gap for gap in self._signature[:_NAMED] if NOTABLE * gap.count < gap.query]
         if missed:
-            return tr("It does not stand out for what the query does: {}.").format(_names(missed))
+            return self._told(
+                tr("It does not stand out for what {query} does: {}."), _names(missed)
+            )
         both = [gap for gap in self._commonest[:_NAMED] if gap.query and gap.count]
-        return tr("Both places have: {}.").format(_listed(both)) if both else ""
+        return tr("Both places have: {}.").format(_listed(both, self._query)) if both else ""
 
     def _differences(self) -> list[str]:
         if len(self._background.usual) < 2 or not self.gaps:
@@ -146,30 +160,32 @@ class Explanation:
         rest = [gap for gap in rest if gap in scaled]
         other = tr("The counts also differ for: {}.") if told else tr("The counts differ for: {}.")
         if not told and contrast.same_mix()[0] and contrast.densities()[0] != 1:
-            other = tr("It has much the same mix as the query, in other numbers: {}.")
+            other = tr("It has much the same mix as {query}, in other numbers: {}.")
         rows = (
             (tr("It has less of: {}."), self._lacking),
             (tr("It has more of: {}."), self._surplus),
             (other, rest[:_NAMED]),
             (tr("These differ only as much as the two layers do: {}."), by_layer[:_NAMED]),
         )
-        return [text.format(_listed(gaps)) for text, gaps in rows if gaps]
+        return [self._told(text, _listed(gaps, self._query)) for text, gaps in rows if gaps]
 
     def _density(self) -> str:
         ratio = float(self._contrast.densities()[0])
         if ratio in (0, 1, float("inf")):
             return ""
         if ratio > 1:
-            text = tr("It is about {} times as dense as the query.")
+            text = tr("It is about {} times as dense as {query}.")
             figure = _count(round(2 * ratio) / 2)
         else:
             text, figure = (
-                tr("It is only about {} as dense as the query."),
+                tr("It is only about {} as dense as {query}."),
                 f"{max(ratio, 0.01):.0%}",
             )
         if self._background.factor != 1:
-            return f"{text.format(figure)} {tr('That allows for what is usual in each layer.')}"
-        return text.format(figure)
+            return (
+                f"{self._told(text, figure)} {tr('That allows for what is usual in each layer.')}"
+            )
+        return self._told(text, figure)
 
     def _arrangement(self) -> str:
         own, query = Arrangement.of(self._place), Arrangement.of(self._sought)
@@ -177,19 +193,19 @@ class Explanation:
             return ""
         narrowest, widest = sorted((own.width, query.width))
         if widest < _LINE:
-            return tr("As in the query, its points lie along a line.")
+            return self._told(tr("As in {query}, its points lie along a line."))
         if narrowest < _LINE and widest > _BROAD:
             if own.width < query.width:
-                return tr("Its points lie along a line, and the query's do not.")
-            return tr("The query's points lie along a line, and its own do not.")
+                return self._told(tr("Its points lie along a line, and {query}'s do not."))
+            return self._told(tr("Its points do not lie along a line, and {query}'s do."))
         # The spread of a few points is uncertain, so it must differ by more.
         factor = 1.3 + 3 / min(own.points, query.points) ** 0.5
         if own.spread * factor < query.spread:
-            return tr("Its points are bunched more tightly than the query's.")
+            return self._told(tr("Its points are bunched more tightly than {query}'s."))
         if query.spread * factor < own.spread:
-            return tr("Its points are spread more evenly than the query's.")
+            return self._told(tr("Its points are spread more evenly than {query}'s."))
         if max(own.spread, query.spread) < _BUNCHED:
-            return tr("As in the query, its points are bunched in a small part of it.")
+            return self._told(tr("As in {query}, its points are bunched in a small part of it."))
         return ""
 
     def _surroundings(self) -> list[str]:
@@ -199,17 +215,17 @@ class Explanation:
         if not (query.area and own.area and (query.size or own.size)):
             return []
         if not query.size or not own.size:
-            text = tr("The ground round it holds {} points, and that round the query {}.")
-            return [text.format(_count(own.size), _count(query.size))]
+            text = tr("The ground round it holds {} points, and that round {query} {}.")
+            return [self._told(text, _count(own.size), _count(query.size))]
         contrast = Contrasts(query, [own], self._background)
         ratio, sentences = contrast.densities()[0], []
         if ratio > 1:
-            sentences.append(tr("Its surroundings are busier than the query's."))
+            sentences.append(self._told(tr("Its surroundings are busier than {query}'s.")))
         elif ratio < 1:
-            sentences.append(tr("Its surroundings are quieter than the query's."))
+            sentences.append(self._told(tr("Its surroundings are quieter than {query}'s.")))
         texts = tr("Nearby there is less of: {}."), tr("Nearby there is more of: {}.")
         lists = zip(texts, _split(contrast.differences()[0]))
-        return sentences + [text.format(_names(gaps[:2])) for text, gaps in lists if gaps]
+        return sentences + [self._told(text, _names(gaps[:2])) for text, gaps in lists if gaps]
 
 
 class Arrangement(NamedTuple):
@@ -250,13 +266,13 @@ def _split(gaps: Sequence[Gap]) -> tuple[list[Gap], list[Gap]]:
     return less[:_NAMED], [gap for gap in gaps if gap.count > gap.query][:_NAMED]
 
 
-def _listed(gaps: Sequence[Gap]) -> str:
+def _listed(gaps: Sequence[Gap], query: str) -> str:
     """The first entry says which number is whose."""
-    first, later = tr("{} ({} here, {} in the query)"), tr("{} ({} against {})")
+    first, later = tr("{} ({} here, {} in {query})"), tr("{} ({} against {})")
     return _joined(
         [
             (later if at else first).format(
-                label_words(gap.label), _count(gap.count), _count(gap.query)
+                label_words(gap.label), _count(gap.count), _count(gap.query), query=query
             )
             for at, gap in enumerate(gaps)
         ],

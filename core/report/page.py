@@ -1,113 +1,143 @@
-"""The blocks of a report, and the one file that holds them."""
+"""A document as one web page, which needs no other file and no network."""
 
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal
 
+from ..drafts import kind_by_name
+from ..errors import InputError
+from ..language import tr
 from ..storage import atomic_path
-from .markup import Markup, escaped, tag
+from .document import (
+    TONES,
+    Block,
+    Bullets,
+    Callout,
+    Chart,
+    Document,
+    Heading,
+    Section,
+    Table,
+    Text,
+    figure_lines,
+)
+from .drawing import FONT, WIDTH, Markup, ink_on, tag
+from .maps import Map
 
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1f2933; background: #fff;
-       max-width: 980px; margin: 0 auto; padding: 24px; overflow-wrap: break-word }
-h1 { font-size: 26px; margin: 0 0 12px }
-h2 { font-size: 19px; margin: 32px 0 8px; padding-bottom: 4px; border-bottom: 1px solid #dde3ea }
+# Draws the ground of a map of some width as a PNG image.
+MapPainter = Callable[[Map, float], bytes]
+
+_STYLE = (
+    f"body {{ font: 15px/1.5 {FONT}; max-width: {WIDTH}px }}"
+    + """
+body { color: #1f2933; background: #fff; margin: 0 auto; padding: 24px; overflow-wrap: break-word }
+header { display: flex; justify-content: space-between; align-items: flex-start; gap: 24px }
+header img { max-width: 170px; max-height: 64px }
+h1 { font-size: 28px; line-height: 1.2; margin: 0 }
+h2 { font-size: 20px; margin: 32px 0 8px; padding-bottom: 4px; border-bottom: 1px solid #dde3ea }
 h3 { font-size: 16px; margin: 20px 0 6px }
+h2, h3 { break-after: avoid }
 p, ul { margin: 8px 0 }
-table { border-collapse: collapse; margin: 10px 0; font-size: 14px }
-th, td { padding: 5px 12px; border-bottom: 1px solid #dde3ea; text-align: left;
-         vertical-align: top }
+p, td, li { white-space: pre-line }
+table { border-collapse: collapse; margin: 10px 0; font-size: 13px; width: 100% }
+th, td { padding: 5px 8px; border-bottom: 1px solid #dde3ea; text-align: left; vertical-align: top }
 th { background: #f3f5f8; vertical-align: bottom }
 .number { text-align: right; font-variant-numeric: tabular-nums }
 td.number { white-space: nowrap }
 .wide { overflow-x: auto }
-figure { margin: 10px 0; break-inside: avoid }
-figcaption { color: #52606d; font-size: 13px; width: 0; min-width: 100% }
-svg, img { max-width: 100%; height: auto }
-img { display: block; outline: 1px solid #dde3ea }
+figure { margin: 10px 0; max-width: 100%; break-inside: avoid }
+figcaption, .small { color: #52606d; font-size: 12.5px }
+svg, figure img { display: block; max-width: 100%; height: auto }
+.map { position: relative }
+.map img + svg { position: absolute; top: 0 }
 section { break-inside: avoid }
-.row { display: flex; flex-wrap: wrap; gap: 0 20px; align-items: flex-start }
-.callout { padding: 8px 16px; margin: 14px 0; border-left: 5px solid #0072b2; background: #eef6fb }
-.good { border-color: #00875a; background: #eaf7f1 }
-.fair { border-color: #d98c00; background: #fdf5e4 }
-.bad { border-color: #c2410c; background: #fdeee7 }
+.row { display: flex; flex-wrap: wrap; gap: 0 16px; align-items: flex-start }
+.badge { display: inline-block; min-width: 14px; padding: 0 4px; border-radius: 11px;
+         font: bold 12px/22px sans-serif; text-align: center; vertical-align: 2px }
+h2 .badge, h3 .badge { margin-right: 8px }
+.callout { padding: 6px 16px; margin: 14px 0; border-left: 4px solid }
+@page { @bottom-right { content: counter(page) " / " counter(pages) } }
 """
+)
 # Even if markup slipped through, it could run no script and fetch nothing.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
-def heading(text: str, level: Literal[2, 3] = 2) -> Markup:
-    """The title of a section or of a part of one."""
-    return tag(f"h{level}", text)
-
-
-def paragraph(*parts: object) -> Markup:
-    """Running text."""
-    return tag("p", *parts)
-
-
-def strong(text: object) -> Markup:
-    """Bold text, within a paragraph or a table's cell."""
-    return tag("strong", text)
-
-
-def bullets(items: Iterable[object]) -> Markup:
-    """A list."""
-    return tag("ul", *(tag("li", item) for item in items))
-
-
-def callout(*blocks: object, tone: Literal["note", "good", "fair", "bad"] = "note") -> Markup:
-    """A coloured box for a verdict or a warning."""
-    return tag("div", *blocks, class_=f"callout {tone}")
-
-
-def table(
-    header: Sequence[object], rows: Iterable[Sequence[object]], numeric: Iterable[int] = ()
-) -> Markup:
-    """A table, with no header row if `header` is empty. Columns in `numeric` align right."""
-    right = set(numeric)
-
-    def line(name: str, cells: Sequence[object]) -> Markup:
-        styles = ("number" if column in right else None for column in range(len(cells)))
-        return tag("tr", *(tag(name, cell, class_=style) for cell, style in zip(cells, styles)))
-
-    head = [line("th", header)] if header else []
-    return tag("div", tag("table", *head, *(line("td", cells) for cells in rows)), class_="wide")
-
-
-def figure(plot: Markup, caption: object = "") -> Markup:
-    """A plot or a map above its caption."""
-    return tag("figure", plot, tag("figcaption", caption))
-
-
-def picture(png: bytes, width: int, text: str) -> Markup:
-    """An image that is part of the page. `text` stands in for it."""
-    source = "data:image/png;base64," + base64.b64encode(png).decode()
-    return tag("img", src=source, width=width, alt=text)
-
-
-def section(*blocks: object) -> Markup:
-    """Blocks that stay on one printed page if they fit."""
-    return tag("section", *blocks)
-
-
-def side_by_side(*blocks: object) -> Markup:
-    """Blocks in a row that wraps on a narrow page."""
-    return tag("div", *(tag("div", block) for block in blocks), class_="row")
-
-
-def write_page(path: str | Path, title: str, blocks: Iterable[object]) -> None:
-    """Write a page that needs no other file and no network."""
-    body = "\n".join(map(escaped, blocks))
+def write_page(path: str | Path, document: Document, painter: MapPainter | None = None) -> None:
+    """Write a document. Without a `painter`, its maps show only their own contents."""
+    if kind_by_name(path) == "PDF":
+        raise InputError(
+            tr("Only QGIS can write a PDF. Give {} a name that ends in .html.").format(path)
+        )
+    date = " · ".join(filter(None, [document.date_text, document.credits]))
+    logo = _image(document.logo, alt=tr("Logo")) if document.logo else ""
+    head = tag(
+        "header", tag("div", tag("h1", document.title), tag("p", date, class_="small")), logo
+    )
+    body = "\n".join(part for block in document.contents() for part in _markup(block, painter))
     page = (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
-        f"{tag('title', title)}\n<style>{_STYLE}</style></head>\n"
-        f"<body>{tag('h1', title)}\n{body}\n</body></html>\n"
+        f"{tag('title', document.title)}\n<style>{_STYLE}</style></head>\n"
+        f"<body>{head}\n{body}\n</body></html>\n"
     )
     with atomic_path(path, "web page") as draft:
         draft.write_bytes(page.encode())
+
+
+def _markup(block: Block, painter: MapPainter | None) -> Iterator[Markup]:
+    if isinstance(block, Heading):
+        badge = _badge(block.badge, block.colour) if block.badge else ""
+        yield tag(f"h{block.level}", badge, block.text)
+    elif isinstance(block, Text):
+        text = tag("strong", block.text) if block.style == "strong" else block.text
+        yield tag("p", text, class_="small" if block.style == "small" else None)
+    elif isinstance(block, Bullets):
+        yield tag("ul", *(tag("li", item) for item in block.items))
+    elif isinstance(block, Callout):
+        texts = [block.headline and tag("strong", block.headline), block.text]
+        colours = "border-color: {}; background: {}".format(*TONES[block.tone])
+        yield tag("div", *(tag("p", it) for it in texts if it), class_="callout", style=colours)
+    elif isinstance(block, Table):
+        yield _table(block)
+    elif isinstance(block, Section):
+        yield tag("section", *(part for each in block.blocks for part in _markup(each, painter)))
+    else:
+        for figures, width in figure_lines(block):
+            yield tag("div", *(_figure(each, width, painter) for each in figures), class_="row")
+
+
+def _table(table: Table) -> Markup:
+    def line(name: str, cells: Sequence[object]) -> Markup:
+        styles = ("number" if column in table.numeric else None for column in range(len(cells)))
+        return tag("tr", *(tag(name, cell, class_=style) for cell, style in zip(cells, styles)))
+
+    rows = table.rows
+    if table.colours:
+        rows = [[_badge(row[0], fill), *row[1:]] for row, fill in zip(rows, table.colours)]
+    head = [line("th", table.header)] if table.header else []
+    return tag("div", tag("table", *head, *(line("td", cells) for cells in rows)), class_="wide")
+
+
+def _figure(figure: Chart | Map, width: float, painter: MapPainter | None) -> Markup:
+    if isinstance(figure, Chart):
+        parts = [figure.svg]
+    elif painter:
+        ground = _image(painter(figure, width), width=width, alt=figure.caption or tr("Map"))
+        parts = [tag("div", ground, figure.lettering(width), class_="map")]
+    else:
+        parts = [figure.picture(width)]
+    if isinstance(figure, Map) and (legend := figure.legend(width)):
+        parts.append(legend)
+    return tag("figure", *parts, tag("figcaption", figure.caption), style=f"width: {width}px")
+
+
+def _badge(text: object, fill: str) -> Markup:
+    return tag("span", text, class_="badge", style=f"background: {fill}; color: {ink_on(fill)}")
+
+
+def _image(png: bytes, **attributes: object) -> Markup:
+    return tag("img", src="data:image/png;base64," + base64.b64encode(png).decode(), **attributes)

@@ -9,8 +9,22 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .drawing import INK, MUTED, RULE, canvas, colour, label, legend, segment, shortened, text_width
-from .markup import Markup, tag
+from .drawing import (
+    HALF_WIDTH,
+    INK,
+    MUTED,
+    RULE,
+    Key,
+    Markup,
+    canvas,
+    colour,
+    label,
+    legend,
+    segment,
+    shortened,
+    tag,
+    text_width,
+)
 
 
 @dataclass(frozen=True)
@@ -34,21 +48,23 @@ def bar_plot(
     *,
     intervals: Sequence[tuple[float, float]] = (),
     highlight: Collection[str] | None = None,
+    colours: Sequence[str] = (),
     x_label: str = "",
     number_format: str = ",.4g",
-    width: int = 460,
+    width: int = HALF_WIDTH,
 ) -> Markup:
     """Horizontal bars: a group for each label, and in it a bar for each series.
 
     With one series, `intervals` adds whiskers, and labels outside `highlight` turn grey.
     """
     values = np.array(list(series.values()), dtype=np.float64).reshape(len(series), len(labels))
-    entries = [(name, colour(index)) for index, name in enumerate(series)]
+    colours = colours or list(map(colour, range(len(series))))
+    entries = [Key(name, fill) for name, fill in zip(series, colours)]
     key, top = legend(entries if len(series) > 1 else [], 0, width)
-    thickness = 14 if len(series) == 1 else 11
-    pitch = thickness * len(series) + 8
+    thickness = 14 if len(series) == 1 else 10.5
+    pitch = thickness * len(series) + (8 if len(series) == 1 else 5.5)
     bottom = top + pitch * len(labels) + 4
-    left = max((text_width(shortened(text)) for text in labels), default=0) + 12
+    left = 0.92 * max((text_width(shortened(text)) for text in labels), default=0) + 14
     axis = _Axis(_ticks([0, *values.ravel(), *np.ravel(intervals)]), left, width - 48)
     parts = [*key, *_x_grid(axis, top, bottom, x_label)]
     for row, text in enumerate(labels):
@@ -56,15 +72,15 @@ def bar_plot(
         for index, value in enumerate(values[:, row]):
             if not math.isfinite(value):
                 continue
-            y = top + pitch * row + 6 + thickness * (index + 0.5)
-            fill = colour(index) if highlight is None or text in highlight else MUTED
+            y = top + pitch * (row + 0.5) + 2 + thickness * (index + 0.5 - len(series) / 2)
+            fill = colours[index] if highlight is None or text in highlight else MUTED
             start, end = sorted([axis.place(0), axis.place(value)])
             parts.append(segment(start, y, end, y, fill, stroke_width=thickness - 1))
             if len(intervals) and np.isfinite(intervals[row]).all():
                 low, high = map(axis.place, intervals[row])
                 parts.append(segment(low, y, high, y, INK, stroke_width=1.5))
                 end = max(end, high)
-            parts.append(label(format(value, number_format), end + 4, y, font_size=11))
+            parts.append(label(format(value, number_format), end + 4, y - 0.5, font_size=10))
     return canvas(width, bottom + (38 if x_label else 22), parts)
 
 
@@ -76,7 +92,7 @@ def line_plot(
     y_label: str = "",
     log_x: bool = False,
     log_y: bool = False,
-    width: int = 460,
+    width: int = HALF_WIDTH,
     height: int = 280,
 ) -> Markup:
     """A line for each series over the same `x`. The first series lies on top."""
@@ -98,7 +114,7 @@ def line_plot(
         )
         if len(spots) <= 30:
             parts += [tag("circle", cx=a, cy=b, r=3, fill=colour(index)) for a, b in spots]
-    entries = [(name, colour(index)) for index, name in enumerate(series)]
+    entries = [Key(name, colour(index)) for index, name in enumerate(series)]
     key, extra = legend(entries if len(series) > 1 else [], height, width)
     return canvas(width, height + extra, [*parts, *key])
 
@@ -109,7 +125,7 @@ def scatter_plot(
     x_label: str = "",
     y_label: str = "",
     log: bool = False,
-    size: int = 400,
+    size: int = 350,
 ) -> Markup:
     """The pairs (n, 2) of each series, on equal axes, with the line on which the two are equal."""
     pairs = [np.reshape(np.asarray(each, dtype=np.float64), (-1, 2)) for each in series.values()]
@@ -124,7 +140,7 @@ def scatter_plot(
             tag("circle", cx=across.place(x), cy=up.place(y), r=3, fill=colour(index), opacity=0.8)
             for x, y in dots.tolist()
         ]
-    key, extra = legend([(name, colour(index)) for index, name in enumerate(series)], size, size)
+    key, extra = legend([Key(name, colour(index)) for index, name in enumerate(series)], size, size)
     return canvas(across.end + left / 2, size + extra, [*parts, *key])
 
 
@@ -139,9 +155,12 @@ def _y_grid(axis: _Axis, left: float, right: float, title: str) -> list[Markup]:
 
 def _x_grid(axis: _Axis, top: float, bottom: float, title: str) -> list[Markup]:
     parts = [label(title, (axis.start + axis.end) / 2, bottom + 28, "middle")]
-    for tick in axis.ticks:
+    room = (axis.end - axis.start) / (len(axis.ticks) - 1)
+    every = math.ceil(max(text_width(_tick_text(tick)) + 4 for tick in axis.ticks) / room)
+    for number, tick in enumerate(axis.ticks):
         parts.append(segment(axis.place(tick), top, axis.place(tick), bottom, RULE))
-        parts.append(label(_tick_text(tick), axis.place(tick), bottom + 11, "middle"))
+        if not number % every:
+            parts.append(label(_tick_text(tick), axis.place(tick), bottom + 11, "middle"))
     return parts
 
 

@@ -1,9 +1,12 @@
 """A report as its reader gets it."""
 
 import base64
+import shutil
+import subprocess
 from html.parser import HTMLParser
 
 import numpy as np
+import pytest
 from qgis.PyQt.QtGui import QImage
 
 
@@ -13,11 +16,15 @@ class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.text, self.tags, self.headings, self.maps, self.links = "", [], [], [], []
+        self._heading = False
         with open(path, encoding="utf-8") as stream:
             self.feed(stream.read())
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
+        if tag in ("h1", "h2", "h3"):
+            self._heading = True
+            self.headings.append("")
         for name, value in attributes:
             if name == "src" and value.startswith("data:"):
                 self.maps.append(pixels(QImage.fromData(base64.b64decode(value.split(",")[1]))))
@@ -27,8 +34,19 @@ class Page(HTMLParser):
     def handle_data(self, data):
         if data.strip() and self.tags and self.tags[-1] != "style":
             self.text += f"{data}\n"
-            if self.tags[-1] in ("h1", "h2", "h3"):
-                self.headings.append(data)
+            if self._heading:
+                self.headings[-1] = f"{self.headings[-1]} {data}".strip()
+
+    def handle_endtag(self, tag):
+        self._heading &= tag not in ("h1", "h2", "h3")
+
+
+def pdf_pages(path):
+    """The text of each page, as Poppler reads it."""
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext")
+    text = subprocess.check_output(["pdftotext", "-layout", path, "-"], encoding="utf-8")
+    return [" ".join(page.split()) for page in text.split("\f")[:-1]]
 
 
 def pixels(image):

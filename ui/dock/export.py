@@ -1,15 +1,15 @@
-"""A search saved as a GeoPackage, a web page or a print layout, and the dock's other files."""
+"""A search saved as a GeoPackage or a report, and the dock's other files."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from qgis.core import (
     Qgis,
     QgsApplication,
-    QgsPrintLayout,
+    QgsDateTimeRange,
     QgsProject,
     QgsVectorFileWriter,
     QgsVectorLayer,
@@ -26,13 +26,14 @@ from ...core.gis.outputs.layerfiles import LayerFile
 from ...core.gis.outputs.results import gaps_output, matches_output
 from ...core.gis.outputs.styles import describe, style_matches
 from ...core.progress import Progress
+from ...core.report.document import Document
 from ..report.backdrop import Backdrop
-from ..report.layout import make_layout
-from ..report.page import write_report
-from ..report.rendering import MapRenderer
+from ..report.reporter import Cover, Reporter
 from .state.job import DockAnswer
-from .state.settings import named_layers
+from .state.settings import Settings, named_layers
 from .state.tasks import Work
+
+_SCOPE, _COVER = "SimilarRegions", ("title", "logo", "credit")
 
 
 def profile_folder(name: str) -> Path:
@@ -103,23 +104,32 @@ def _save_style(layer: QgsVectorLayer) -> bool:
     return bool(layer.listStylesInDatabase()[0] > 0)
 
 
-def report_work(found: DockAnswer, path: Path, project: QgsProject) -> Work:
-    """The writing of the web page, for a worker."""
-    maps = MapRenderer(_backdrop(found, project))
+def reporter_for(
+    settings: Settings, project: QgsProject, period: QgsDateTimeRange | None = None
+) -> Reporter:
+    """With the project's title and logo for reports, and its layers as they are now."""
+    points = project.mapLayer(settings.layer), project.mapLayer(settings.reference)
+    ids = (settings.names, settings.sites, *named_layers(settings.further))
+    inputs = list(filter(None, map(project.mapLayer, ids)))
+    backdrop = Backdrop.of(project, project.transformContext(), points, inputs, period)
+    return Reporter(read_cover(project), backdrop)
+
+
+def report_work(document: Callable[[], Document], path: Path, reporter: Reporter) -> Work:
+    """The writing of a web page or a PDF, for a worker."""
 
     def work(progress: Progress) -> None:
-        with closing(maps):
-            write_report(path, found.story, [found.result], maps, progress)
+        with closing(reporter):
+            reporter.write(document(), path, progress)
 
     return work
 
 
-def add_layout(found: DockAnswer, project: QgsProject) -> QgsPrintLayout:
-    return make_layout(found.story, found.result, _backdrop(found, project), project)
+def read_cover(project: QgsProject) -> Cover:
+    title, logo, credit = (project.readEntry(_SCOPE, f"report/{key}")[0] for key in _COVER)
+    return Cover(title, logo and project.readPath(logo), credit)
 
 
-def _backdrop(found: DockAnswer, project: QgsProject) -> Backdrop:
-    settings = found.settings
-    ids = (settings.layer, settings.reference, settings.names, *named_layers(settings.further))
-    used = list(filter(None, map(project.mapLayer, ids)))
-    return Backdrop.of(project, project.transformContext(), (), used, found.period)
+def save_cover(project: QgsProject, cover: Cover) -> None:
+    for key, text in zip(_COVER, (cover.title, project.writePath(cover.logo), cover.credit)):
+        project.writeEntry(_SCOPE, f"report/{key}", text)

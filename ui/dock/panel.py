@@ -96,7 +96,7 @@ class Panel(QgsDockWidget):
         project.layersAdded.connect(self._propose_soon)
         project.layersRemoved.connect(self._propose_soon)
         self.results.sample_wanted.connect(self._add_sample)
-        self._actions.layout_made.connect(self.layout_made)
+        self.controller.layout_made.connect(self.layout_made)
         store.changed.connect(self._follow)
         controller.layer_edited.connect(form.list_fields)
         controller.status_changed.connect(self.refine.further.refresh)

@@ -8,16 +8,9 @@ from ...core import limits
 from ...core.analysis.typology.sorting import DEFAULT_MIN_POINTS, DEFAULT_TYPES
 from .attributes import ATTRIBUTES, FILTER, INPUT, LEARNED_TOPICS
 from .further import LAYER_RULES, LAYERS, REFERENCE_LAYERS
-from .kinds import (
-    FileOutput,
-    FlagParameter,
-    LayerOutput,
-    LayerParameter,
-    MatrixParameter,
-    NumberParameter,
-)
-from .naming import NAME_FIELD, NAMES
+from .kinds import FlagParameter, LayerOutput, LayerParameter, MatrixParameter, NumberParameter
 from .queries import RADIUS, REFERENCE, REFERENCE_FILTER
+from .reports import NAME_FIELD, NAMES, REPORT, REPORTING
 from .sampling import SEED
 from .similarity import BALANCE, SIMILARITY, TURN
 
@@ -95,7 +88,8 @@ TYPOLOGY = (
     *_NAMING,
     SEED,
     LayerOutput("OUTPUT", "Types of area", "This layer gets each area's type.", required=True),
-    FileOutput("REPORT", "Report", "This page gets a map, and a profile of each type."),
+    *REPORTING,
+    REPORT,
 )
 CHANGE = (
     replace(INPUT, label="Points at the later date", help="This is the layer at the later date."),
@@ -136,7 +130,8 @@ CHANGE = (
     *_MEASURE,
     *_NAMING,
     LayerOutput("OUTPUT", "Change", "This layer gets each area's change.", required=True),
-    FileOutput("REPORT", "Report", "This page gets a map, and the areas that changed most."),
+    *REPORTING,
+    REPORT,
 )
 EMBED = (
     *ATTRIBUTES,

@@ -7,9 +7,9 @@ from ...core.atlas.settings import DEFAULT_REGION_SIZE, MAX_REGION_SIZE, MIN_REG
 from .attributes import AS_STORED, ATTRIBUTES
 from .further import ATLAS_REFERENCE_LAYERS, LAYER_RULES, LAYERS
 from .kinds import Control, FileOutput, FileParameter, NumberParameter
-from .naming import NAMING
 from .queries import QUERIES
-from .search import GAPS, MATCHES, REPORT, RESULTS
+from .reports import NAMING
+from .search import FURTHER_OUTPUTS, MATCHES, RESULTS
 from .similarity import CROSSWALK, EMBEDDINGS, LAYOUT, MATCH_LABELS, MEASURE, MODEL
 from .where import WHERE
 
@@ -75,6 +75,5 @@ SEARCH_ATLAS = (
     ),
     *NAMING,
     MATCHES,
-    GAPS,
-    REPORT,
+    *FURTHER_OUTPUTS,
 )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...core.attributes.space2vec.predictor import MAX_NEIGHBOURS
 from ...core.gis.jobs.suggestions import MAX_ROWS
 from ...core.learn.space2vec.categories import MAX_DIMENSIONS, CategoryOptions
@@ -16,6 +18,7 @@ from .kinds import (
     LayerParameter,
     NumberParameter,
 )
+from .reports import REPORT, TITLE
 from .sampling import SEED
 
 LEARN_CATEGORIES = (
@@ -78,11 +81,10 @@ LEARN_CATEGORIES = (
         patterns=NPZ,
         holds="category embeddings",
     ),
-    FileOutput(
-        "REPORT",
-        "Report",
-        "This HTML page lists the nearest categories of each category, and maps where the six "
-        "commonest are expected.",
+    TITLE,
+    replace(
+        REPORT,
+        help="It lists the nearest categories of each, and maps the six commonest.",
     ),
 )
 SUGGEST_CATEGORIES = (

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...core.evaluation.protocol import MAX_REGIONS
 from ...core.gis.further.truth import MAX_SHAPES, MAX_TASKS
 from .attributes import ATTRIBUTES
@@ -9,11 +11,11 @@ from .further import LAYER_RULES, LAYERS
 from .kinds import (
     ChoiceParameter,
     FieldsParameter,
-    FileOutput,
     LayerParameter,
     NumberParameter,
     RasterParameter,
 )
+from .reports import REPORT, TITLE
 from .sampling import REGION_SIZE, SEED
 from .similarity import SIMILARITY
 
@@ -65,10 +67,6 @@ EVALUATE = (
         high=MAX_REGIONS,
     ),
     SEED,
-    FileOutput(
-        "OUTPUT",
-        "Report",
-        "This HTML page gets a verdict, advice and plots. It needs no other file.",
-        required=True,
-    ),
+    TITLE,
+    replace(REPORT, name="OUTPUT", help="It has a verdict, advice and plots.", required=True),
 )

@@ -17,6 +17,7 @@ from ...core.attributes.harmonium.topic_model import TopicFields
 from ...core.attributes.labels import label_text
 from ...core.attributes.numbers import read_numbers
 from ...core.errors import InputError
+from ...core.explain.names import name_text
 from ...core.finder import Method, Search, Similarity
 from ...core.gis.further.chosen import ChosenLayers, read_rules
 from ...core.gis.jobs.areas import AreasRequest
@@ -52,6 +53,7 @@ def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchReq
         given["LIKE"],
         given["UNLIKE"],
         given["LIKE_ANY"],
+        name_text(arguments.get("QUERY_NAME")),
     )
     area = _area(given, arguments.get("EXCLUDE_QUERY"))
     similarity, search = read_similarity(given), Search(**_options(SEARCH, given))

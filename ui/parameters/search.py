@@ -13,15 +13,15 @@ from .kinds import (
     TABLE,
     ChoiceParameter,
     Control,
-    FileOutput,
     FlagParameter,
     LayerOutput,
     LayerParameter,
     NumberParameter,
     RasterOutput,
+    TextParameter,
 )
-from .naming import NAMING
 from .queries import QUERIES
+from .reports import NAMING, REPORT, REPORTING
 from .similarity import SIMILARITY
 from .where import BOUNDS, WHERE
 
@@ -102,17 +102,25 @@ GAPS = LayerOutput(
     "This table gets a row for each result and each category that it or the query has.",
     geometry=TABLE,
 )
-REPORT = FileOutput(
-    "REPORT",
-    "Report",
-    "This web page gets the question, the warnings, and a map and an explanation of each place.",
-    details="The maps show the project's visible layers. See [reports](guide/reports.md).",
-    by_default=False,
+SUMMARY = LayerOutput(
+    "SUMMARY",
+    "Summary of each query",
+    "This table gets a row for each query, in their order, with its best result or the reason why "
+    "it has none.",
+    geometry=TABLE,
 )
+QUERY_NAME = TextParameter(
+    "QUERY_NAME",
+    "Name of the query",
+    "The report and the names of results call a single query this.",
+    unset="automatic",
+)
+# What follows the places themselves, in every search.
+FURTHER_OUTPUTS = (GAPS, SUMMARY, QUERY_NAME, *REPORTING, replace(REPORT, by_default=False))
 
 _COMPARISON = (*ATTRIBUTES, *LEARNED_TOPICS, *QUERIES, *SIMILARITY, *FURTHER)
 
-FIND = (*_COMPARISON, *WHERE, *SEARCH, *NAMING, MATCHES, GAPS, REPORT)
+FIND = (*_COMPARISON, *WHERE, *SEARCH, *NAMING, MATCHES, *FURTHER_OUTPUTS)
 RANK = (
     *_COMPARISON,
     LayerParameter(
@@ -134,8 +142,7 @@ RANK = (
         label="Ranked regions",
         help="This layer gets the candidates in their input order, once for each query.",
     ),
-    GAPS,
-    REPORT,
+    *FURTHER_OUTPUTS,
 )
 HEATMAP = (
     *_COMPARISON,

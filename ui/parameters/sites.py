@@ -12,15 +12,14 @@ from .further import LAYER_RULES, LAYERS
 from .kinds import (
     Control,
     FieldParameter,
-    FileOutput,
     FlagParameter,
     LayerOutput,
     LayerParameter,
     NumberParameter,
     RasterOutput,
 )
-from .naming import NAMING
 from .queries import RADIUS
+from .reports import NAMING, REPORT, REPORTING
 from .sampling import SEED
 from .similarity import BALANCE, SIMILARITY
 from .where import EXCLUDE_QUERY, EXTENT, WHERE
@@ -152,9 +151,6 @@ SITE_SELECTION = (
         "This GeoTIFF gets the prediction for every spot of the sites' territory that has a point "
         "within the radius.",
     ),
-    FileOutput(
-        "REPORT",
-        "Report",
-        "This page gets the verdict, the best places, the drivers and the back-test.",
-    ),
+    *REPORTING,
+    REPORT,
 )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...core.atlas.hashing import KINDS, MAX_BITS, MIN_BITS
 from ...core.learn.fabric.recipe import FabricRecipe
 from ...core.learn.hashing.recipe import HashRecipe
@@ -14,6 +16,7 @@ from ...core.learn.pattern.recipe import (
 )
 from .attributes import ATTRIBUTES
 from .kinds import NPZ, ChoiceParameter, FileOutput, FileParameter, FlagParameter, NumberParameter
+from .reports import REPORT, TITLE
 from .sampling import REGION_SIZE, SEED
 from .similarity import MEASURE
 
@@ -114,9 +117,6 @@ TRAIN = (
         patterns=NPZ,
         holds="model",
     ),
-    FileOutput(
-        "REPORT",
-        "Report",
-        "This HTML page gets the scores, the loss, and a map of the two parts of the layer.",
-    ),
+    TITLE,
+    replace(REPORT, help="It has the scores, the loss, and a map of the two parts of the layer."),
 )

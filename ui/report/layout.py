@@ -1,192 +1,188 @@
-"""A search as a print layout, which the user can edit and save as a PDF."""
+"""A document as a print layout, which the user can edit. For the main thread."""
 
 from __future__ import annotations
 
 import base64
-import re
+import json
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, groupby
 from typing import Any
 
+import numpy as np
 from qgis.core import (
+    Qgis,
     QgsExpressionContextUtils,
+    QgsFillSymbol,
+    QgsLayoutFrame,
     QgsLayoutItemLabel,
+    QgsLayoutItemManualTable,
     QgsLayoutItemMap,
     QgsLayoutItemPage,
     QgsLayoutItemPicture,
     QgsLayoutItemScaleBar,
+    QgsLayoutItemShape,
     QgsLayoutMeasurement,
     QgsLayoutPoint,
     QgsLayoutSize,
+    QgsLayoutTable,
+    QgsMarkerSymbol,
+    QgsPalLayerSettings,
     QgsPrintLayout,
     QgsProject,
+    QgsRectangle,
+    QgsRuleBasedLabeling,
+    QgsRuleBasedRenderer,
+    QgsTableCell,
     QgsTextFormat,
     QgsUnitTypes,
+    QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtGui import QColor, QFontMetricsF
+from qgis.PyQt.QtGui import QColor
+from shapely.geometry import mapping
 
-from ...core.errors import LimitError
-from ...core.gis.outputs.results import MappedAnswer
 from ...core.gis.projection import crs_of
 from ...core.language import tr
-from .. import wording
-from .backdrop import SHOWN_RANK, Backdrop, overlay
-from .story import (
-    Story,
-    counts_plot,
-    example_title,
-    explanation,
-    heading,
-    map_key,
-    scale_note,
-    verdict,
+from ...core.regions.metric import MetricFrame, mapped
+from ...core.report.document import Document
+from ...core.report.drawing import RULE, ink_on
+from ...core.report.maps import BADGE_RADIUS, LAND, PATCH_OPACITY, Map, round_length
+from ...core.storage import atomic_path
+from .backdrop import Backdrop
+from .pages import (
+    CELL_MARGIN,
+    HEADER_FILL,
+    MILLIMETRES,
+    Cells,
+    Fill,
+    Item,
+    Picture,
+    Style,
+    Words,
+    svg_picture,
+    typeset,
 )
-from .views import MapView, MapViews, round_length
 
-MAX_PAGES = 100
-
-# An upright A4 page, in millimetres.
-_LEFT, _TOP, _WIDTH, _FOOT = 18, 16, 174, 281
-_TITLE, _HEADING, _BODY, _SMALL = 20, 15, 10, 7
-# A point of type and the height of its line, and the pixels to a millimetre in measuring text.
-_POINT, _LINE, _PIXELS = 25.4 / 72, 0.44, 20
-_PLOT_PIXELS = 620
+# The variable of a map that holds its number. It shows only the features of that number.
+_MAP = "report_map"
+_POINTS = MILLIMETRES * 72 / 25.4
 
 
-def make_layout(
-    story: Story, result: MappedAnswer, backdrop: Backdrop, project: QgsProject
-) -> QgsPrintLayout:
-    """Add a layout to the project, with layers of its own for the places and the query."""
-    result = result.kept()
-    if len(result.places) > MAX_PAGES:
-        text = tr("A layout has a page for each place, and at most {:,}. Search for fewer places.")
-        raise LimitError(text.format(MAX_PAGES))
-    title, manager = story.title(result), project.layoutManager()
+def add_layout(document: Document, backdrop: Backdrop, project: QgsProject) -> QgsPrintLayout:
+    """Add a layout to the project, with layers of its own for what the report draws on its maps."""
+    manager, title = project.layoutManager(), document.title
     names = (title if number == 1 else f"{title} ({number})" for number in count(1))
     name = next(each for each in names if not manager.layoutByName(each))
-    own = overlay(result)
-    # Hidden on the map, where the dock's own layers show the same.
+    pages = typeset(document.with_maps(backdrop.over))
+    drawing = _Drawing([item for page in pages for item in page if _is_map(item)])
+    layers = drawing.layers(project)
+    # Hidden on the canvas, where they would show nothing.
     group = project.layerTreeRoot().addGroup(name)
     group.setItemVisibilityChecked(False)
     group.setExpanded(False)
-    for layer in project.addMapLayers(own, False):
+    for layer in project.addMapLayers(layers, False):
         group.addLayer(layer)
 
     layout = QgsPrintLayout(project)
     layout.setName(name)
-    pages = _Pages(layout, own, backdrop)
-    views = MapViews(result, project.transformContext())
-    _summary(pages, story, result, views)
-    for row, match in enumerate(result.answer.matches):
-        pages.turn()
-        pages.write(heading(result, row), _HEADING, bold=True)
-        pages.write(verdict(match), bold=True)
-        pages.write("\n".join(f"• {text}" for text in explanation(result, match)))
-        pages.write(result.notes[row] and tr("Note: {}").format(result.notes[row]))
-        examples = result.answer.examples
-        number = examples.index(match.pictured) if len(examples) > 1 else 0
-        query = views.example(number), example_title(result, number)
-        pages.maps([query, (views.place(row), result.title(row))], 90)
-        pages.plot(counts_plot(match, _PLOT_PIXELS))
-    pages.turn()
-    pages.write(tr("Appendix: how the places were found"), _HEADING, bold=True)
-    pages.write(story.method())
-    pages.write("\n".join(f"{label}: {value}" for label, value in story.settings))
+    layout.undoStack().blockCommands(True)
+    setter = _Setter(layout, [*layers, *(it for it in backdrop.layers if it.project())], backdrop)
+    for page in pages:
+        setter.add_page(page)
+    layout.undoStack().blockCommands(False)
     manager.addLayout(layout)
     return layout
 
 
-def _summary(pages: _Pages, story: Story, result: MappedAnswer, views: MapViews) -> None:
-    pages.turn()
-    pages.write(story.title(result), _TITLE, bold=True)
-    pages.write(story.question(result))
-    pages.maps([(views.overview(not story.reference), "")], 115, map_key(result, story))
-    line = tr("{place}: score {score}, {quality}")
-    lines = [
-        line.format(
-            place=heading(result, row), score=wording.score(match), quality=wording.quality(match)
-        )
-        for row, match in enumerate(result.answer.matches)
-    ]
-    pages.write("\n".join(lines))
-    pages.write(scale_note())
-    cautions = story.cautions([result])
-    if cautions:
-        pages.write(tr("Keep in mind"), bold=True)
-        pages.write("\n".join(f"• {text}" for text in cautions))
+def _is_map(item: Item) -> bool:
+    return isinstance(item.content, Map) and item.content.frame is not None
 
 
-class _Pages:
-    """Puts items one under another, and goes on to a new page when one is full."""
+class _Setter:
+    """Turns the items of pages into those of a layout."""
 
-    def __init__(self, layout: QgsPrintLayout, own: list[Any], backdrop: Backdrop) -> None:
-        self._layout, self._layers, self._backdrop = layout, [*own, *backdrop.layers], backdrop
-        self._page, self._y = -1, 0.0
+    def __init__(self, layout: QgsPrintLayout, layers: list[Any], backdrop: Backdrop) -> None:
+        self._layout, self._layers, self._backdrop = layout, layers, backdrop
+        self._page, self._maps = -1, count(1)
 
-    def turn(self) -> None:
+    def add_page(self, items: Sequence[Item]) -> None:
         page = QgsLayoutItemPage(self._layout)
         page.setPageSize("A4", QgsLayoutItemPage.Orientation.Portrait)
         self._layout.pageCollection().addPage(page)
-        self._page, self._y = self._page + 1, _TOP
+        self._page += 1
+        # Rows of one table share their list of widths.
+        for _, run in groupby(items, lambda it: id(getattr(it.content, "widths", it))):
+            item, *more = run
+            content = item.content
+            if isinstance(content, Cells):
+                self._table([item, *more])
+            elif isinstance(content, Words):
+                self._label(content, item)
+            elif isinstance(content, Fill):
+                shape = QgsLayoutItemShape(self._layout)
+                paint = {"color": content.colour, "outline_style": "no"}
+                shape.setSymbol(QgsFillSymbol.createSimple(paint))
+                self._place(shape, item)
+            elif isinstance(content, Picture):
+                self._picture(content, item)
+            elif content.frame:
+                self._map(content, content.frame, item)
+            else:
+                self._picture(svg_picture(content.picture(item.width)), item)
 
-    def write(self, text: str, size: float = _BODY, bold: bool = False) -> None:
-        """Text, in as many labels as the pages that it runs over."""
-        metrics, line = _metrics(size, bold), _LINE * size
-        rows = [
-            (piece, number == 0)
-            for paragraph in text.splitlines()
-            for number, piece in enumerate(_wrapped(paragraph, metrics))
-        ]
-        while rows:
-            self._make_room(line * min(len(rows), 3))
-            fitting = int((_FOOT - self._y) / line + 1e-6)
-            now, rows = rows[:fitting], rows[fitting:]
-            # The label wraps its own lines, so that it stays easy to edit.
-            joined = "".join(("\n" if first else "") + piece for piece, first in now).strip()
-            self._label(joined, size, bold, _LEFT, _WIDTH, line * len(now) + 1)
-            self._y += line * len(now) + 2.5
+    def _label(self, words: Words, item: Item) -> None:
+        label = QgsLayoutItemLabel(self._layout)
+        # The label wraps its own lines at spaces, so that it stays easy to edit.
+        lines = (line if line[-1:].isspace() else f"{line}\n" for line in words.lines)
+        label.setText(_literal("".join(lines).rstrip()))
+        if hasattr(label, "setTextFormat"):  # from QGIS 3.24
+            label.setTextFormat(_format(words.style))
+        else:
+            label.setFont(_format(words.style).toQFont())
+            label.setFontColor(QColor(words.style.colour))
+        label.setHAlign(Qt.AlignmentFlag.AlignRight if words.right else Qt.AlignmentFlag.AlignLeft)
+        self._place(label, item._replace(height=item.height + 4))
 
-    def maps(self, views: Sequence[tuple[MapView, str]], height: float, key: str = "") -> None:
-        """Maps side by side, each with a caption and a scale, above the credits."""
-        self._make_room(height + 12)
-        width = (_WIDTH + 4) / len(views) - 4
-        for number, (_, caption) in enumerate(views):
-            if caption:
-                room, end = (width - 1) * _PIXELS, Qt.TextElideMode.ElideRight
-                shown = _metrics(_BODY, False).elidedText(caption, end, room)
-                self._label(shown, _BODY, False, _LEFT + number * (width + 4), width, 6)
-        self._y += 6 * any(caption for _, caption in views)
-        for number, (view, _) in enumerate(views):
-            self._map(view, _LEFT + number * (width + 4), width, height)
-        self._y += height + 1.5
-        self.write(" ".join([key, self._backdrop.credits]).strip(), _SMALL)
-        self._y += 2
+    def _picture(self, content: Picture, item: Item) -> None:
+        picture, formats = QgsLayoutItemPicture(self._layout), QgsLayoutItemPicture.Format
+        kind = formats.FormatSVG if content.data.startswith(b"<svg") else formats.FormatRaster
+        picture.setPicturePath("base64:" + base64.b64encode(content.data).decode(), kind)
+        self._place(picture, item)
 
-    def plot(self, svg: str) -> None:
-        """A chart in the room that is left."""
-        if svg:
-            self._make_room(50)
-            picture = QgsLayoutItemPicture(self._layout)
-            source = "base64:" + base64.b64encode(svg.encode()).decode()
-            picture.setPicturePath(source, QgsLayoutItemPicture.Format.FormatSVG)
-            self._place(picture, _LEFT, self._y, _WIDTH, min(_FOOT - self._y, 110))
+    def _table(self, items: Sequence[Item]) -> None:
+        rows = [item.content for item in items if isinstance(item.content, Cells)]
+        table, rule = QgsLayoutItemManualTable.create(self._layout), 0.15
+        self._layout.addMultiFrame(table)
+        table.setHeaderMode(QgsLayoutTable.HeaderMode.NoHeaders)
+        table.setTableContents([[_cell(row, at) for at in range(len(row.cells))] for row in rows])
+        table.setCellMargin(CELL_MARGIN * MILLIMETRES)
+        table.setColumnWidths([(it - 2 * CELL_MARGIN) * MILLIMETRES for it in rows[0].widths])
+        table.setRowHeights([(it.height - 2 * CELL_MARGIN) * MILLIMETRES - rule for it in items])
+        table.setVerticalGrid(False)
+        table.setGridColor(QColor(RULE))
+        table.setGridStrokeWidth(rule)
+        frame = QgsLayoutFrame(self._layout, table)
+        table.addFrame(frame)
+        # A frame drops the rows that do not fit, so it has a little to spare.
+        self._move(frame, items[0]._replace(height=sum(item.height for item in items) + 8))
 
-    def _map(self, view: MapView, left: float, width: float, height: float) -> None:
-        item, extent = QgsLayoutItemMap(self._layout), view.extent(width / height)
-        self._place(item, left, self._y, width, height)
-        item.setCrs(crs_of(view.frame))
-        item.setLayers(self._layers)
-        item.setKeepLayerSet(True)
-        self._backdrop.keep_time(item)
-        if view.rank is not None:
-            QgsExpressionContextUtils.setLayoutItemVariable(item, SHOWN_RANK, view.rank)
-        item.zoomToExtent(extent)
-        item.setFrameEnabled(True)
-        item.setFrameStrokeColor(QColor("#9aa5b1"))
-        item.setFrameStrokeWidth(QgsLayoutMeasurement(0.2))
-        bar, length = QgsLayoutItemScaleBar(self._layout), round_length(extent.width() / 4)
-        bar.setLinkedMap(item)
+    def _map(self, figure: Map, frame: MetricFrame, item: Item) -> None:
+        drawn, extent = QgsLayoutItemMap(self._layout), QgsRectangle(*figure.extent)
+        self._place(drawn, item)
+        drawn.setCrs(crs_of(frame))
+        drawn.setLayers(self._layers)
+        drawn.setKeepLayerSet(True)
+        drawn.setLayerStyleOverrides(self._backdrop.styles)
+        drawn.setKeepLayerStyles(bool(self._backdrop.styles))
+        self._backdrop.keep_time(drawn)
+        QgsExpressionContextUtils.setLayoutItemVariable(drawn, _MAP, next(self._maps))
+        drawn.zoomToExtent(extent)
+        drawn.setBackgroundColor(QColor(LAND))
+        drawn.setFrameEnabled(True)
+        drawn.setFrameStrokeColor(QColor("#c3cad3"))
+        drawn.setFrameStrokeWidth(QgsLayoutMeasurement(0.2))
+        bar, length = QgsLayoutItemScaleBar(self._layout), round_length(extent.width() / 5)
+        bar.setLinkedMap(drawn)
         bar.setStyle("Line Ticks Up")
         bar.setUnits(QgsUnitTypes.DistanceUnit.DistanceMeters)
         bar.setMapUnitsPerScaleBarUnit(1000 if length >= 1000 else 1)
@@ -194,55 +190,146 @@ class _Pages:
         bar.setNumberOfSegmentsLeft(0)
         bar.setNumberOfSegments(1)
         bar.setUnitsPerSegment(length)
-        bar.setHeight(1.2)
-        bar.setLabelBarSpace(0.6)
-        bar.setTextFormat(_format(_SMALL, False))
+        bar.setHeight(1)
+        bar.setLabelBarSpace(0.5)
+        bar.setTextFormat(_format(Style(10)))
         bar.setBackgroundEnabled(True)
-        self._place(bar, left + 1.5, self._y + height - 8.5, 1, 1)
+        self._place(
+            bar,
+            item._replace(left=item.left + 4, top=item.top + item.height - 32, width=4, height=4),
+        )
 
-    def _label(
-        self, text: str, size: float, bold: bool, left: float, width: float, height: float
+    def _place(self, made: Any, item: Item) -> None:
+        self._layout.addLayoutItem(made)
+        self._move(made, item)
+
+    def _move(self, made: Any, item: Item) -> None:
+        left, top, width, height = (MILLIMETRES * length for length in item[1:])
+        made.attemptResize(QgsLayoutSize(width, height))
+        made.attemptMove(QgsLayoutPoint(left, top), page=self._page)
+
+
+class _Drawing:
+    """What a report draws on its maps, as three layers with a rule for each symbol."""
+
+    def __init__(self, maps: Sequence[Item]) -> None:
+        self._features: dict[str, list[dict[str, Any]]] = {"labels": [], "dots": [], "areas": []}
+        self._symbols: dict[str, dict[tuple[str, str], int]] = {name: {} for name in self._features}
+        for number, item in enumerate(maps, 1):
+            if isinstance(item.content, Map) and item.content.frame:
+                self._number, self._frame = number, item.content.frame
+                self._add_map(item.content, item.width)
+
+    def layers(self, project: QgsProject) -> list[QgsVectorLayer]:
+        """The topmost first. Their files are attached to the project, and so are saved with it."""
+        titles = {"labels": tr("Labels"), "dots": tr("Points"), "areas": tr("Areas")}
+        layers = []
+        for name, features in self._features.items():
+            if features:
+                path = project.createAttachedFile(f"{name}.geojson")
+                with atomic_path(path) as draft:
+                    draft.write_text(
+                        json.dumps({"type": "FeatureCollection", "features": features})
+                    )
+                layers.append(QgsVectorLayer(path, titles[name], "ogr"))
+                self._style(layers[-1], name)
+        return layers
+
+    def _add_map(self, figure: Map, width: float) -> None:
+        for fill, shapes in figure.patches.items():
+            colour = f"#{round(255 * PATCH_OPACITY):02x}{fill[1:]}"
+            symbol = {"color": colour, "outline_color": "#fff", "outline_width": 0.07}
+            for shape in shapes:
+                self._add("areas", self._polygons(shape), symbol)
+        for shape, colour, dashed in figure.outlines:
+            symbol = {"style": "no", "outline_color": colour, "outline_width": 2 * MILLIMETRES}
+            symbol["outline_style"] = "dash" if dashed else "solid"
+            self._add("areas", self._polygons(shape), symbol)
+        for xy, fill, size, name, opacity in figure.all_dots(width):
+            symbol = {"color": f"#{round(255 * opacity):02x}{fill[1:]}", "outline_style": "no"}
+            points = {"type": "MultiPoint", "coordinates": self._degrees(xy).tolist()}
+            self._add("dots", points, {**symbol, "size": round(size * MILLIMETRES, 1)}, name)
+        for xy, text, badge, fill in figure.spread_labels(width):
+            size = (2 * BADGE_RADIUS if badge else 3.2) * MILLIMETRES
+            point = {"type": "Point", "coordinates": self._degrees(np.array([xy]))[0].tolist()}
+            symbol = {"color": fill, "outline_color": "#fff", "size": size}
+            self._add("labels", point, symbol, name=text, badge=badge, ink=ink_on(fill))
+
+    def _add(
+        self, layer: str, geometry: Any, symbol: dict[str, Any], title: str = "", **cells: str
     ) -> None:
-        label = QgsLayoutItemLabel(self._layout)
-        label.setText(_literal(text))
-        if hasattr(label, "setTextFormat"):  # from QGIS 3.24
-            label.setTextFormat(_format(size, bold))
-        else:
-            label.setFont(_format(size, bold).toQFont())
-        self._place(label, left, self._y, width, height)
+        known = self._symbols[layer]
+        number = known.setdefault((json.dumps(symbol), title), len(known))
+        properties = {"map": self._number, "symbol": number, **cells}
+        self._features[layer].append(
+            {"type": "Feature", "geometry": geometry, "properties": properties}
+        )
 
-    def _place(self, item: Any, left: float, top: float, width: float, height: float) -> None:
-        self._layout.addLayoutItem(item)
-        item.attemptResize(QgsLayoutSize(width, height))
-        item.attemptMove(QgsLayoutPoint(left, top), page=self._page)
+    def _degrees(self, xy: Any) -> Any:
+        return self._frame.unproject(np.reshape(xy, (-1, 2))).round(7)
 
-    def _make_room(self, height: float) -> None:
-        if self._y + height > _FOOT:
-            self.turn()
+    def _polygons(self, shape: Any) -> dict[str, Any]:
+        parts = [mapping(mapped(part, self._degrees)) for part in getattr(shape, "geoms", [shape])]
+        rings = [part["coordinates"] for part in parts if part["type"] == "Polygon"]
+        return {"type": "MultiPolygon", "coordinates": rings}
 
-
-def _metrics(size: float, bold: bool) -> QFontMetricsF:
-    font = _format(size, bold).font()
-    font.setPixelSize(round(size * _POINT * _PIXELS))
-    return QFontMetricsF(font)
-
-
-def _wrapped(paragraph: str, metrics: QFontMetricsF) -> list[str]:
-    """Lines that add up to the paragraph, a little shorter than a label's own."""
-    lines = [""]
-    for word in re.findall(r"\S{1,30}\s*|\s+", paragraph):
-        if lines[-1] and metrics.horizontalAdvance(lines[-1] + word) > 0.98 * _WIDTH * _PIXELS:
-            lines.append("")
-        lines[-1] += word
-    return lines
+    def _style(self, layer: QgsVectorLayer, name: str) -> None:
+        root, kind = (
+            QgsRuleBasedRenderer.Rule(None),
+            QgsFillSymbol if name == "areas" else QgsMarkerSymbol,
+        )
+        for (symbol, title), number in self._symbols[name].items():
+            made = kind.createSimple({key: str(it) for key, it in json.loads(symbol).items()})
+            rule = f'"map" = @{_MAP} AND "symbol" = {number}'
+            root.appendChild(QgsRuleBasedRenderer.Rule(made, 0, 0, rule, title))
+        layer.setRenderer(QgsRuleBasedRenderer(root))
+        if name == "labels":
+            layer.setLabeling(_labelling({it["properties"]["ink"] for it in self._features[name]}))
+            layer.setLabelsEnabled(True)
 
 
-def _format(size: float, bold: bool) -> QgsTextFormat:
+def _labelling(inks: set[str]) -> QgsRuleBasedLabeling:
+    """A badge's number on its disc, and a name beside its position."""
+    placements = (
+        Qgis.LabelPlacement if Qgis.QGIS_VERSION_INT >= 32600 else QgsPalLayerSettings.Placement
+    )
+    root = QgsRuleBasedLabeling.Rule(None)
+
+    def add(field: str, style: Style, rule: str, distance: float = 0) -> None:
+        settings, text = QgsPalLayerSettings(), _format(style)
+        halo = text.buffer()
+        halo.setEnabled(bool(distance))
+        halo.setSize(0.4)
+        text.setBuffer(halo)
+        settings.fieldName, settings.dist, settings.displayAll = field, distance, not distance
+        settings.placement = placements.AroundPoint if distance else placements.OverPoint
+        settings.setFormat(text)
+        root.appendChild(QgsRuleBasedLabeling.Rule(settings, 0, 0, f'"map" = @{_MAP} AND {rule}'))
+
+    for ink in sorted(inks):
+        add("badge", Style(11, True, ink), f"\"ink\" = '{ink}'")
+    add("name", Style(11, True), "\"badge\" <> ''", (BADGE_RADIUS + 3) * MILLIMETRES)
+    add("name", Style(10), "\"badge\" = ''", 4 * MILLIMETRES)
+    return QgsRuleBasedLabeling(root)
+
+
+def _cell(row: Cells, column: int) -> QgsTableCell:
+    words, marked = row.cells[column], bool(row.badge) and not column
+    cell = QgsTableCell("\n".join(map(str.rstrip, words.lines)))
+    cell.setTextFormat(_format(words.style))
+    sides = Qt.AlignmentFlag
+    side = sides.AlignHCenter if marked else sides.AlignRight if words.right else sides.AlignLeft
+    cell.setHorizontalAlignment(side)
+    if marked or row.header:
+        cell.setBackgroundColor(QColor(row.badge if marked else HEADER_FILL))
+    return cell
+
+
+def _format(style: Style) -> QgsTextFormat:
     text = QgsTextFormat()
-    font = text.font()
-    font.setBold(bold)
-    text.setFont(font)
-    text.setSize(size)
+    text.setFont(style.font())
+    text.setSize(style.size * _POINTS)
+    text.setColor(QColor(style.colour))
     return text
 
 

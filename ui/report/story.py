@@ -1,153 +1,119 @@
-"""What the web page and the print layout both say."""
+"""A search as its report tells it: what was asked, in words for a reader who knows no parameter."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from ...core.finder import Match
+from ...core.attributes.labels import label_text
+from ...core.explain.document import Question, search_document
 from ...core.gis.outputs.results import MappedAnswer
-from ...core.language import tr
-from ...core.report.markup import Markup
-from ...core.report.plots import bar_plot
-from .. import wording
-from ..parameters.kinds import Arguments, Parameter
-from .settings import settings_in_words
+from ...core.language import tr, tr_later
+from ...core.progress import SILENT, Progress
+from ...core.report.document import Document
+from ..parameters import kinds
+from ..parameters.reports import REPORTING
+from ..parameters.rules import has_effect
+from ..parameters.search import QUERY_NAME
+
+# Where the dialog's label speaks to the one who fills it in.
+_LABELS = {
+    "INPUT": tr_later("Points"),
+    "CATEGORY_FIELDS": tr_later("Kinds of point, from the field"),
+    "QUERY": tr_later("Reference area"),
+    "REFERENCE": tr_later("Points of the reference area"),
+    "COUNT": tr_later("Number of results"),
+    "EXTENT": tr_later("Searched area"),
+    "INSIDE": tr_later("Searched area"),
+    "LAYOUT": tr_later("Weight of the arrangement, from 0 to 1"),
+    "NAMES": tr_later("Source of the names"),
+    "RADIUS": tr_later("Radius round any point or line (metres)"),
+    "SIZE_RATIO": tr_later("Largest ratio between a side of a place and of the reference area"),
+}
 
 
 @dataclass(frozen=True)
 class Story:
-    """One run, apart from its results. `reference` names the query's layer if that is another."""
+    """One run, apart from its results."""
 
-    searched: str
-    reference: str
-    least_similar: bool
-    approximate: bool
-    ranked: bool
+    question: Question
     settings: Sequence[tuple[str, str]]
     warnings: Sequence[str] = ()
 
     @classmethod
-    def of(cls, rows: Iterable[Parameter], arguments: Arguments) -> Story:
+    def of(cls, rows: Iterable[kinds.Parameter], arguments: kinds.Arguments) -> Story:
         """From the values that `read_request` takes."""
         reference, layer, atlas = map(arguments.get, ("REFERENCE", "INPUT", "ATLAS"))
         other = reference and not (layer and layer.identity == reference.identity)
-        return cls(
+        question = Question(
             layer.name if layer else Path(getattr(atlas, "path", str(atlas))).stem,
             reference.name if reference and other else "",
             bool(arguments.get("LEAST_SIMILAR")),
             bool(atlas) or arguments.get("METHOD") == 1,
             "CANDIDATES" in arguments,
-            settings_in_words(rows, arguments),
         )
+        return cls(question, _settings(rows, arguments))
 
     def warned(self, warnings: Iterable[str]) -> Story:
-        return replace(self, warnings=tuple(dict.fromkeys(warnings)))
+        return replace(self, warnings=tuple(warnings))
 
-    def title(self, result: MappedAnswer) -> str:
-        text = tr("Places least like {}") if self.least_similar else tr("Places like {}")
-        return text.format(_subject(result))
-
-    def question(self, result: MappedAnswer) -> str:
-        """The question in a sentence, and what the query holds."""
-        text = tr("Which places in “{layer}” are most like {query}?")
-        if self.least_similar:
-            text = tr("Which places in “{layer}” are least like {query}?")
-        sentences = [text.format(layer=self.searched, query=_subject(result))]
-        place = (result.answer.examples or [result.answer.query])[0]
-        text = tr("The query covers {area} km² and holds {points} of “{layer}”.")
-        if len(result.examples) > 1:
-            text = tr("The first example covers {area} km² and holds {points} of “{layer}”.")
-        sentences.append(
-            text.format(
-                area=f"{place.shape.area / 1e6:,.2f}",
-                points=wording.points(len(place.points)),
-                layer=self.reference or self.searched,
-            )
-        )
-        return " ".join(sentences)
-
-    def method(self) -> str:
-        """What was done, and what the result does not say."""
-        places = tr("Rectangles of about the query's size were compared with the query.")
-        if self.ranked:
-            places = tr("Each of the candidates was compared with the query.")
-        limit = tr(
-            "A match says that two places look alike in this data. It says nothing about what the "
-            "data lacks, such as rents or the number of passers-by."
-        )
-        return f"{places} {limit}"
-
-    def cautions(self, results: Sequence[MappedAnswer]) -> list[str]:
-        """Every warning of the run, and what else a reader should know before trusting it."""
-        matches = [match for result in results for match in result.answer.matches]
-        cautions = list(self.warnings)
-        if matches and not self.least_similar and all(each.quality == "weak" for each in matches):
-            cautions.insert(0, tr("No place here is really like the query: every match is weak."))
-        if self.approximate:
-            cautions.append(tr("The search was approximate, so it may have missed a better place."))
-        return cautions
+    def document(
+        self,
+        results: Sequence[MappedAnswer],
+        unanswered: Sequence[tuple[Any, str]] = (),
+        progress: Progress = SILENT,
+        query_name: str = "",
+    ) -> Document:
+        """Without the places that are struck out. Safe on a worker."""
+        named = [result.kept().named for result in results]
+        named = [each.calling(query_name) for each in named] if query_name else named
+        document = search_document(self.question, named, unanswered, progress)
+        return replace(document, settings=self.settings).warned(self.warnings)
 
 
-def _subject(result: MappedAnswer) -> str:
-    if len(result.examples) > 1:
-        return tr("the {:,} examples").format(len(result.examples))
-    named = result.name if isinstance(result.name, str) else ""
-    return named or result.example_names[0] or tr("the marked area")
+def _settings(rows: Iterable[kinds.Parameter], arguments: kinds.Arguments) -> list[tuple[str, str]]:
+    """The label and the value of each input that the user has chosen, and that has an effect."""
+    inputs = [row for row in rows if not row.OUTPUT and row not in (*REPORTING, QUERY_NAME)]
+    # A rule may ask for a parameter that this algorithm lacks.
+    given = defaultdict(lambda: None, {row.name: row.default for row in inputs}, **arguments)
+    used = [row for row in inputs if _is_set(row, given[row.name]) and has_effect(row, given)]
+    pairs = [(tr(_LABELS.get(row.name, row.label)), _words(row, given[row.name])) for row in used]
+    return [pair for pair in pairs if pair[1]]
 
 
-def heading(result: MappedAnswer, row: int) -> str:
-    """A place's rank and name."""
-    name = result.names[row]
-    return f"{result.answer.matches[row].rank}. {name}" if name else result.title(row)
+def _is_set(row: kinds.Parameter, value: Any) -> bool:
+    """The measure and the radius are worth naming even at their defaults."""
+    if value is None or (value == row.default and row.name not in ("MEASURE", "RADIUS")):
+        return False
+    return bool(value) or bool(row.default) or isinstance(row, kinds.ChoiceParameter)
 
 
-def verdict(match: Match) -> str:
-    """A place's score, grade and size."""
-    text = tr("Score {score}, a {quality} match. It holds {points}.")
-    points = wording.points(len(match.place.points))
-    return text.format(score=wording.score(match), quality=wording.quality(match), points=points)
+def _words(row: kinds.Parameter, value: Any) -> str:
+    if isinstance(row, kinds.ChoiceParameter):
+        return kinds.tr(row.options[value])
+    if isinstance(row, kinds.FlagParameter):
+        return tr("Yes") if value else tr("No")
+    if isinstance(row, kinds.NumberParameter):
+        return f"{value:,.10g}"
+    if isinstance(row, kinds.FileParameter):
+        # A client needs none of this computer's folders.
+        return Path(getattr(value, "path", value)).name
+    if isinstance(row, kinds.MatrixParameter):
+        cells = [cell for each in value for cell in (each if isinstance(each, tuple) else [each])]
+        width = len(row.columns)
+        lines = (cells[start : start + width] for start in range(0, len(cells), width))
+        return "; ".join(" / ".join(filter(None, map(label_text, line))) for line in lines)
+    if isinstance(value, Mapping):
+        return "; ".join(f"{label} → {group}" for label, group in value.items())
+    return ", ".join(map(_name, value if isinstance(value, (tuple, list)) else [value]))
 
 
-def explanation(result: MappedAnswer, match: Match) -> list[str]:
-    """The sentences on a place's points, and then one for each further layer."""
-    return [*wording.reasons(result, match), *(layer.sentence for layer in match.layers)]
-
-
-def example_title(result: MappedAnswer, number: int) -> str:
-    """The caption of the query's map, or of an example's."""
-    name = result.example_names[number]
-    title = tr("Example {}").format(number + 1) if len(result.examples) > 1 else tr("The query")
-    return f"{title}: {name}" if name else title
-
-
-def map_key(result: MappedAnswer, story: Story) -> str:
-    """How to read the map of all places."""
-    sentences = [tr("The places have blue outlines, and the best are the darkest.")]
-    if not story.reference:
-        sentences.append(tr("The query has a red outline."))
-    if len(result.examples) > 1:
-        sentences.append(tr("A further example has a dashed green outline."))
-    if result.unliked:
-        sentences.append(tr("A dotted outline is an example of what is not wanted."))
-    return " ".join(sentences)
-
-
-def counts_plot(match: Match, width: int) -> Markup:
-    """The telling categories' counts in the query and in a place."""
-    gaps = match.explanation.gaps
-    series = {
-        tr("Query"): [gap.query for gap in gaps],
-        tr("This place"): [gap.count for gap in gaps],
-    }
-    labels = [wording.category(gap.label) for gap in gaps]
-    return bar_plot(labels, series, number_format=",.3g", width=width) if gaps else Markup()
-
-
-def scale_note() -> str:
-    """How to read a score."""
-    return tr(
-        "A score of 0 is that of a typical inhabited place. A place with 100 is a copy of the "
-        "query."
-    )
+def _name(value: Any) -> str:
+    """A field's name, or a layer's. Shapes that belong to no layer have none to give."""
+    if isinstance(value, str):
+        return value
+    drawn = getattr(value, "identity", True) is None
+    return tr("Marked on the map") if drawn else str(value.name)

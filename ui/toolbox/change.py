@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core.analysis.change import compare_dates, write_change_report
-from ...core.analysis.change.document import most_changed
+from ...core.analysis.change import compare_dates
+from ...core.analysis.change.document import change_document, most_changed
 from ...core.gis.jobs.areas import OpenedAreas
 from ...core.gis.outputs.area_styles import style_changes
 from ...core.gis.outputs.areas import changes_output
@@ -31,7 +31,7 @@ class CompareDates(Algorithm):
     PARAMETERS = CHANGE
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
-        given, report = values.arguments(), values.destination("REPORT")
+        given = values.arguments()
         reading = progress.part(0, 0.2)
         opened = OpenedAreas(read_areas_request(given, reading), reading)
         earlier = opened.read(values.source("REFERENCE"), progress.part(0.2, 0.3))
@@ -48,7 +48,8 @@ class CompareDates(Algorithm):
         )
         progress.info(changes.summary)
         values.write("OUTPUT", changes_output(opened, changes), style_changes)
-        if report:
+        if values.wants_report:
             names = opened.names(changes.areas, most_changed(changes).tolist())
-            write_change_report(report, changes, names, opened.settings(changes.areas))
+            document = change_document(changes, names, opened.points)
+            values.report(opened.located(document, changes.areas), progress.part(0.95, 1))
         return {}

@@ -10,7 +10,7 @@ from qgis.core import QgsProcessingOutputString
 
 from ...core.attributes.fields import AttributeFields
 from ...core.errors import InputError
-from ...core.evaluation.document import write_report
+from ...core.evaluation.document import evaluation_document
 from ...core.evaluation.protocol import MAX_REGIONS, Protocol
 from ...core.evaluation.samples import Ground
 from ...core.evaluation.suite import evaluate, without_ignored
@@ -51,7 +51,7 @@ class Evaluate(Algorithm):
         self.addOutput(QgsProcessingOutputString("VERDICT", tr("Verdict")))
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
-        layer, path = values.source(), values.destination("OUTPUT")
+        layer = values.source()
         arguments = values.arguments()
         fields, similarity = read_attributes(arguments), read_similarity(arguments)
         count = values.integer("SAMPLE_SIZE")
@@ -78,10 +78,10 @@ class Evaluate(Algorithm):
                 "{}. They count in Agreement, Signature and Hidden categories. The other tests "
                 "alter only the points, and so compare the points alone."
             ).format("; ".join(further.describe()))
-        write_report(path, evaluation, layer.name, settings)
+        values.report(evaluation_document(evaluation, layer.name, settings), progress.part(1, 1))
         judged = verdict(evaluation)
         progress.info(f"{judged.headline} {judged.summary}")
-        return {"OUTPUT": path, "VERDICT": judged.headline}
+        return {"VERDICT": judged.headline}
 
 
 def _truths(

@@ -7,7 +7,7 @@ from typing import Any
 from ...core.gis.sources.reading import read_layer
 from ...core.learn.space2vec.categories import DECODERS, ENCODERS, CategoryOptions, learn_categories
 from ...core.learn.space2vec.options import LOSSES
-from ...core.learn.space2vec.report import summary, write_report
+from ...core.learn.space2vec.report import embeddings_document, summary
 from ...core.progress import Progress
 from ..parameters.categories import LEARN_CATEGORIES
 from ..parameters.request import read_attributes
@@ -48,8 +48,10 @@ class LearnCategories(Algorithm):
         embeddings, hits = learn_categories(points, options, longitude, progress.part(0.05, 0.95))
         for line in summary(points, embeddings, hits):
             progress.info(line)
-        path, report = values.destination("OUTPUT"), values.destination("REPORT")
-        if report:
-            write_report(report, layer.name, points, embeddings, hits, progress.part(0.95, 1))
-        embeddings.save(path)
-        return {"OUTPUT": path, "REPORT": report or None}
+        if values.wants_report:
+            document = embeddings_document(
+                layer.name, points, embeddings, hits, progress.part(0.95, 1)
+            )
+            values.report(document, progress.part(1, 1))
+        embeddings.save(values.destination("OUTPUT"))
+        return {}

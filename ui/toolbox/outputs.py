@@ -165,6 +165,8 @@ class Outputs:
         place, transforms = self._places[name], context.transformContext()
         if not place.driver and place.path:
             usual = kind_by_name(f"file.{self._definitions[name].defaultFileExtension()}")
+            if usual == "web page" and kind_by_name(place.path) == "PDF":
+                usual = "PDF"
             return FileDraft(place.path, getattr(self._rows[name], "holds", "") or usual)
         direct = place.details.useRemapping() or place.path.startswith("/vsi")
         if direct or place.provider not in ("ogr", "postgres"):

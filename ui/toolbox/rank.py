@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from ...core.gis.jobs.rank import rank_candidates
-from ...core.gis.outputs.results import MappedAnswer, ranking_output
+from ...core.gis.outputs.results import Answers, ranking_output
 from ...core.gis.outputs.styles import style_ranking
 from ...core.progress import Progress
 from ..parameters.request import read_request
@@ -32,11 +30,11 @@ class Rank(SearchAlgorithm):
     )
     PARAMETERS = RANK
 
-    def search(self, values: Values, progress: Progress) -> Sequence[MappedAnswer]:
+    def search(self, values: Values, progress: Progress) -> Answers:
         arguments, candidates = values.arguments(), values.source("CANDIDATES")
         count = arguments.pop("COUNT")  # of candidates, not of places to find
         return rank_candidates(read_request(arguments, progress), candidates, count, progress)
 
-    def write_places(self, values: Values, results: Sequence[MappedAnswer]) -> None:
+    def write_places(self, values: Values, results: Answers) -> None:
         ranking = ranking_output(results, values.source("CANDIDATES").fields)
         values.write("OUTPUT", ranking, style_ranking)

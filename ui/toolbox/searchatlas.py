@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
 from ...core.gis.jobs.atlas import atlas_file
 from ...core.gis.jobs.search import find_places
-from ...core.gis.outputs.results import MappedAnswer
+from ...core.gis.outputs.results import Answers
 from ...core.progress import Progress
 from ..parameters.atlas import SEARCH_ATLAS
 from ..parameters.request import read_request
@@ -43,6 +42,6 @@ class SearchAtlas(SearchAlgorithm):
         self._atlas = atlas_file(self.parameterAsFile(parameters, "ATLAS", context))
         return super().prepareAlgorithm(parameters, context, feedback)
 
-    def search(self, values: Values, progress: Progress) -> Sequence[MappedAnswer]:
+    def search(self, values: Values, progress: Progress) -> Answers:
         request = read_request({**values.arguments(), "ATLAS": self._atlas}, progress)
         return find_places(request, progress)

@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import closing, nullcontext
 from typing import Any
 
-from qgis.core import QgsProcessingContext, QgsProcessingFeedback
-
 from ...core.gis.jobs.search import find_places
-from ...core.gis.outputs.results import MappedAnswer, gaps_output, matches_output
-from ...core.gis.outputs.styles import style_gaps, style_matches
+from ...core.gis.outputs.results import Answers, gaps_output, matches_output, summary_output
+from ...core.gis.outputs.styles import style_gaps, style_matches, style_summary
 from ...core.progress import Progress
 from ..parameters.request import read_request
-from ..report.backdrop import Backdrop
-from ..report.page import write_report
-from ..report.rendering import MapRenderer
 from ..report.story import Story
 from .algorithm import Algorithm
 from .values import Values
@@ -24,33 +17,24 @@ from .values import Values
 class SearchAlgorithm(Algorithm):
     """Finds rectangles, unless a subclass has a `search` and `write_places` of its own."""
 
-    def search(self, values: Values, progress: Progress) -> Sequence[MappedAnswer]:
+    def search(self, values: Values, progress: Progress) -> Answers:
         return find_places(read_request(values.arguments(), progress), progress)
 
-    def write_places(self, values: Values, results: Sequence[MappedAnswer]) -> None:
+    def write_places(self, values: Values, results: Answers) -> None:
         values.write("OUTPUT", matches_output(results), style_matches)
 
-    def prepareAlgorithm(
-        self,
-        parameters: dict[str, Any],
-        context: QgsProcessingContext,
-        feedback: QgsProcessingFeedback | None,
-    ) -> bool:
-        super().prepareAlgorithm(parameters, context, feedback)
-        values, self._maps = self._values, None
-        searched, every = values.map_layers("INPUT", "REFERENCE"), values.map_layers()
-        if values.given("REPORT"):
-            backdrop = Backdrop.of(context.project(), context.transformContext(), searched, every)
-            self._maps = MapRenderer(backdrop)
-        return True
-
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
-        report, maps = values.destination("REPORT"), self._maps
-        with closing(maps) if maps else nullcontext():
-            results = self.search(values, progress.part(0, 0.5 if report else 1))
-            self.write_places(values, results)
-            values.write("GAPS", gaps_output(results), style_gaps)
-            if report and maps:
-                story = Story.of(self.PARAMETERS, values.arguments()).warned(values.warned)
-                write_report(report, story, results, maps, progress.part(0.5, 1))
+        results = self.search(values, progress.part(0, 0.5 if values.wants_report else 1))
+        self.write_places(values, results)
+        values.write("GAPS", gaps_output(results), style_gaps)
+        if values.given("SUMMARY"):
+            values.write("SUMMARY", summary_output(results), style_summary)
+        if values.wants_report:
+            story, writing = Story.of(self.PARAMETERS, values.arguments()), progress.part(0.5, 1)
+            unanswered = [(each.title or each.name, each.problem) for each in results.unanswered]
+            # The report has a table of those, in place of their warnings.
+            values.warned[:] = [
+                it for it in values.warned if not any(it.endswith(why) for _, why in unanswered)
+            ]
+            values.report(story.document(results, unanswered, writing), writing)
         return {}

@@ -43,17 +43,15 @@ class SiteSelection(Algorithm):
         self.addOutput(QgsProcessingOutputString("VERDICT", tr("Verdict")))
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
-        report = values.destination("REPORT")
         surface = values.destination("SURFACE", style_predictions)
         studying = progress.part(0, 0.6 if surface else 1)
         answer = study_sites(read_sites_request(values.arguments(), studying), studying)
-        warnings = list(values.warned)
+        if values.wants_report:  # before the verdict is a warning, since the report leads with it
+            values.report(answer.document(), studying.part(1, 1))
         verdict = answer.study.verdict
         (progress.info if verdict.has_skill else progress.warn)(str(verdict))
         values.write("OUTPUT", prospects_output(answer), style_prospects)
         values.write("BACKTEST", backtest_output(answer), style_backtest)
-        if report:
-            answer.write_report(report, warnings)
         if surface:
             answer.write_surface(surface, progress.part(0.6, 1))
         return {"VERDICT": str(verdict)}

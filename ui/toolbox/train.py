@@ -18,7 +18,7 @@ from ...core.learn.fabric.recipe import FABRIC_TUNING, FabricRecipe
 from ...core.learn.hashing.recipe import KINDS, HashRecipe
 from ...core.learn.pattern.recipe import FINE_TUNING, Recipe
 from ...core.learn.tuning import tune
-from ...core.learn.tuning_report import write_report
+from ...core.learn.tuning_report import tuning_document
 from ...core.model.network import Network, load_model
 from ...core.progress import Progress
 from ..parameters.request import read_attributes
@@ -63,8 +63,8 @@ class Train(Algorithm):
         size = values.number("REGION_SIZE")
         tuning = tune(points, recipe, start, head, size, progress.part(0.02, 1))
         tuning.model.save(values.destination("OUTPUT"))
-        if report := values.destination("REPORT"):
-            write_report(report, tuning, layer.name)
+        if values.wants_report:
+            values.report(tuning_document(tuning, layer.name), progress.part(1, 1))
         for trial, (trained, bundled) in tuning.scores().items():
             progress.info(
                 tr("{}: trained {:.3f}, bundled {:.3f}").format(

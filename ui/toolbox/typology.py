@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from ...core.analysis.typology import find_types, write_typology_report
+from ...core.analysis.typology import find_types
+from ...core.analysis.typology.document import typology_document
 from ...core.attributes.labels import label_text
 from ...core.errors import InputError
 from ...core.gis.jobs.areas import OpenedAreas
@@ -34,7 +35,7 @@ class SortIntoTypes(Algorithm):
     PARAMETERS = TYPOLOGY
 
     def execute(self, values: Values, progress: Progress) -> dict[str, Any]:
-        given, report = values.arguments(), values.destination("REPORT")
+        given = values.arguments()
         reading = progress.part(0, 0.2)
         own_names = _type_names(given["TYPE_NAMES"])
         opened = OpenedAreas(read_areas_request(given, reading), reading)
@@ -52,9 +53,10 @@ class SortIntoTypes(Algorithm):
             progress.info(f"{each.number}. {each.name}: {each.count:,}")
         style = partial(style_types, names=[each.name for each in typology.types])
         values.write("OUTPUT", types_output(opened, typology), style)
-        if report:
+        if values.wants_report:
             names = opened.names(typology.areas, [each.typical for each in typology.types])
-            write_typology_report(report, typology, names, opened.settings(typology.areas))
+            document = typology_document(typology, names, opened.points)
+            values.report(opened.located(document, typology.areas), progress.part(0.95, 1))
         return {}
 
 

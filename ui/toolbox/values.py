@@ -25,7 +25,10 @@ from ...core.gis.sources.snapshot import Snapshot, all_of, drawn, snapshot
 from ...core.gis.sources.table import plain
 from ...core.language import tr
 from ...core.progress import Progress
+from ...core.report.document import Document
 from ..parameters import kinds
+from ..report.backdrop import Backdrop
+from ..report.reporter import Cover, Reporter
 from .arrivals import Style
 from .outputs import Outputs
 
@@ -58,11 +61,14 @@ class Values:
         self._lists: dict[str, tuple[FurtherSnapshot, ...]] = {}
         self._outputs = Outputs(context, self._rows)
         self._record: dict[str, str] = {}
+        self._reporter: Reporter | None = None
+        self._layout: Document | None = None
         self._error: SimilarRegionsError | None = None
         try:
             for name, definition in self._definitions.items():
                 if self.given(name) and not definition.isDestination():
                     self._take(name, definition.type())
+            self._prepare_report()
         except SimilarRegionsError as error:
             # Raised here, it would reach a script only as "there were errors".
             self._error = error
@@ -79,7 +85,12 @@ class Values:
             definitions = self._definitions.values()
             with self._outputs.drafting(definitions, self._parameters, context, progress):
                 yield
+        except BaseException:
+            self._layout = None
+            raise
         finally:
+            if self._reporter:
+                self._reporter.close()
             self._opened.clear()
             self._layers.clear()
             self._lists.clear()
@@ -170,6 +181,17 @@ class Values:
         """Write the draft of a layer. Returns None if that output is not wanted."""
         return self._outputs.write(name, output, style)
 
+    @property
+    def wants_report(self) -> bool:
+        return self._reporter is not None
+
+    def report(self, document: Document, progress: Progress) -> None:
+        """Write the report's draft, with the run's warnings, and keep it for any print layout."""
+        document = document.warned(self.warned)
+        if self._reporter and (path := self.destination(self._report_name)):
+            self._reporter.write(document, path, progress)
+        self._layout = document if self.flag("PRINT_LAYOUT") else None
+
     def results(self, answer: dict[str, Any]) -> dict[str, Any]:
         """What `execute` returned, with the true place of each output that has arrived."""
         return self._outputs.results(answer)
@@ -177,6 +199,26 @@ class Values:
     def style_outputs(self, context: QgsProcessingContext) -> None:
         """On the main thread: have each output styled, and record the run in its metadata."""
         self._outputs.finish(context, self._title, {"algorithm": self._id, **self._record})
+        if self._reporter and self._layout:
+            self._reporter.add_layout(self._layout)
+        self._reporter = self._layout = None
+
+    @property
+    def _report_name(self) -> str:
+        return "REPORT" if "REPORT" in self._definitions else "OUTPUT"
+
+    def _prepare_report(self) -> None:
+        """Only the main thread can look at the layers that the report's maps will show."""
+        layout = self.flag("PRINT_LAYOUT")
+        if "TITLE" not in self._definitions or not (layout or self.given(self._report_name)):
+            return
+        project, opened = self._context.project(), dict(self._opened)
+        if layout and project is None:
+            raise InputError(tr("PRINT_LAYOUT needs a project. Open one, or write a PDF instead."))
+        points, inputs = (opened.get("INPUT"), opened.get("REFERENCE")), self.map_layers()
+        backdrop = Backdrop.of(project, self._context.transformContext(), points, inputs)
+        cover = Cover(self.text("TITLE"), self.file("LOGO"), self.text("CREDIT"))
+        self._reporter = Reporter(cover, backdrop)
 
     def _read(self, reader: Callable[..., Any], name: str, empty: Any) -> Any:
         if name not in self._definitions:

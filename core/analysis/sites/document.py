@@ -2,41 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
-from shapely.geometry import Point
+from shapely.geometry import MultiPoint
 
 from ...language import tr
-from ...report.drawing import COLOURS
-from ...report.maps import Outline, map_plot
-from ...report.markup import Markup
-from ...report.page import (
-    bullets,
-    callout,
-    figure,
-    heading,
-    paragraph,
-    side_by_side,
-    strong,
-    table,
-    write_page,
+from ...report.document import (
+    Block,
+    Bullets,
+    Callout,
+    Chart,
+    Document,
+    Heading,
+    Row,
+    Section,
+    Table,
+    Text,
+    Tone,
 )
+from ...report.drawing import INK
+from ...report.maps import (
+    RESULT_COLOUR,
+    Dots,
+    Label,
+    Map,
+    Outline,
+    Scenery,
+    around,
+)
+from ...report.page import write_page
 from ...report.plots import bar_plot, scatter_plot
 from .backtest import Skill
 from .drivers import change_text, distance_text, number_text
 from .network import Prospect
 from .study import SiteStudy
 
-_LISTED, _DRIVERS, _SURPRISES = 25, 6, 5
-_TONES: dict[Skill, Literal["good", "fair", "bad"]] = {
+_LISTED, _DRIVERS, _SURPRISES, _CLOSE_UPS = 25, 6, 5, 10
+_TONES: dict[Skill, Tone] = {
     Skill.ABOVE_COUNTING: "good",
     Skill.LIKE_COUNTING: "fair",
     Skill.ONLY_COUNTING: "fair",
 }
-_PLACES, _SITES, _POINTS = COLOURS[5], COLOURS[0], "#c9d0d8"
 
 
 def write_site_report(
@@ -45,38 +53,58 @@ def write_site_report(
     prospects: Sequence[Prospect],
     names: Sequence[str] = (),
     performance: str = "performance",
-    settings: Mapping[str, str] | None = None,
     warnings: Sequence[str] = (),
 ) -> None:
-    """One HTML file. `names` are those of the `prospects`. `performance` names what is learned.
+    """The `site_document` as a web page, with any other `warnings` of the run."""
+    write_page(path, site_document(study, prospects, names, performance).warned(warnings))
 
-    It shows the study's own warnings, and any other `warnings` of the run.
-    """
-    warned = list(dict.fromkeys([*warnings, *study.warnings]))
+
+def site_document(
+    study: SiteStudy,
+    prospects: Sequence[Prospect],
+    names: Sequence[str] = (),
+    performance: str = "performance",
+) -> Document:
+    """`names` are those of the `prospects`, and `performance` says what is learned."""
     verdict, tested = study.verdict, bool(study.backtest.fold.any())
-    named = zip(prospects, names or [""] * len(prospects))
-    best = sorted(named, key=lambda pair: pair[0].rank)[:_LISTED]
-    judged = callout(
-        paragraph(strong(verdict.headline)),
-        paragraph(f"{verdict.evidence} {verdict.advice}"),
-        tone=_TONES.get(verdict.skill, "bad"),
-    )
+    names = names or [tr("Place {}").format(each.rank) for each in prospects]
+    best = sorted(zip(prospects, names), key=lambda pair: pair[0].rank)[:_LISTED]
+    scenery = Scenery(study.setting.neighbours.points)
     blocks = [
-        judged,
-        *([callout(paragraph(strong(tr("Warnings"))), bullets(warned))] if warned else []),
-        *_places(study, best, len(prospects), performance),
+        _answer(study, best, performance),
+        _map(study, best),
+        *_ranking(study, best, len(prospects), performance),
+        *(_place(study, place, name, scenery) for place, name in best[:_CLOSE_UPS]),
         *_drivers(study, performance),
         *(_test(study, performance) + _surprises(study, performance) if tested else []),
-        heading(tr("Data and settings")),
-        table([], list((settings or {}).items())),
-        bullets([*study.setting.notes, tr("The model knows nothing of rents, sizes or managers.")]),
     ]
-    write_page(path, tr("Where to open next"), blocks)
+    method = [f"{verdict.headline} {verdict.evidence} {verdict.advice}", *study.setting.notes]
+    limits = [
+        tr("Each place is judged as if it were the only new one."),
+        tr("The model knows nothing of rents, sizes or managers."),
+    ]
+    return Document(tr("Where to open next"), blocks, method, limits).warned(study.warnings)
 
 
-def _places(
+def _answer(study: SiteStudy, best: Sequence[tuple[Prospect, str]], performance: str) -> Callout:
+    verdict = study.verdict
+    if not best:
+        return Callout(verdict.headline, verdict.advice, "bad")
+    (first, name), tone = best[0], _TONES.get(verdict.skill, "bad")
+    text = tr("Its predicted {performance} is {value}, and probably between {low} and {high}.")
+    if study.sites.performance is None:
+        text = tr("It is {value} times as likely as a usual place to have a site.")
+    value, low, high = map(number_text, (first.predicted, first.low, first.high))
+    text = text.format(performance=performance, value=value, low=low, high=high)
+    headline = tr("The best place is {}.").format(name)
+    if not verdict.has_skill:
+        return Callout(verdict.headline, f"{headline} {text} {verdict.advice}", tone)
+    return Callout(headline, f"{text} {verdict.headline}", tone)
+
+
+def _ranking(
     study: SiteStudy, best: Sequence[tuple[Prospect, str]], count: int, performance: str
-) -> list[Markup]:
+) -> list[Block]:
     sites = study.sites
     meaning = (
         tr("Each value says how many times as likely as a usual place this one is to have a site.")
@@ -86,69 +114,62 @@ def _places(
     rows = [
         [
             place.rank,
-            name,
+            name if place.allowed else tr("{} (breaks a rule on where)").format(name),
             number_text(place.predicted),
             _between(number_text(place.low), number_text(place.high)),
             (tr("Yes (rank {})") if place.stable else tr("No (rank {})")).format(place.worst_rank),
             ", ".join(sites.names[row] for row in place.like),
-            bullets(
-                [*place.drivers.split("; "), *[tr("Breaks a rule on where")] * (not place.allowed)]
-            ),
         ]
         for place, name in best
     ]
     header = [
-        tr("Rank"),
+        "",
         tr("Place"),
         tr("Predicted"),
         tr("80% range"),
         tr("Stays near the top"),
         tr("Most like"),
-        tr("Why"),
     ]
-    shown = [column for column in range(len(header)) if column != 1 or any(row[1] for row in rows)]
-    return [
-        heading(
-            tr("The best places")
-            if count == len(best)
-            else tr("The best {} of {:,}").format(len(best), count)
-        ),
-        _map(study, [place for place, _ in best]),
-        table(
-            [header[column] for column in shown],
-            [[row[column] for column in shown] for row in rows],
-            [shown.index(column) for column in (0, 2, 3)],
-        ),
-        paragraph(
-            tr(
-                "{} A place stays near the top if it still ranks well with a radius that is a "
-                "fifth smaller or larger. The table gives its worst rank. Each place is judged as "
-                "if it were the only new one."
-            ).format(meaning)
-        ),
-    ]
+    note = tr(
+        "{} A place stays near the top if it still ranks well with a radius that is a fifth "
+        "smaller or larger. The table gives its worst rank."
+    ).format(meaning)
+    if count > len(best):
+        note += " " + tr("The table lists {:,} of the {:,} places.").format(len(best), count)
+    return [Table(header, rows, (2, 3), [RESULT_COLOUR] * len(rows)), Text(note, "small")]
 
 
-def _map(study: SiteStudy, places: Sequence[Prospect]) -> Markup:
-    sites, points = study.sites.xy[study.rows], study.setting.neighbours.points.xy
-    xy = np.vstack([sites, [place.xy for place in places]])
-    span = float(np.ptp(xy, axis=0).max()) + 4 * study.radius
-    (west, south), (east, north) = xy.min(axis=0) - span / 12, xy.max(axis=0) + span / 12
-    size = max(study.radius, span / 60)
-    outlines = [Outline(each.circle(size), str(each.rank), _PLACES) for each in places]
-    dots = [Outline(Point(each).buffer(span / 300, 3), "", _SITES) for each in sites.tolist()]
-    key = [
-        (tr("Ranked places"), _PLACES),
-        (tr("Existing sites"), _SITES),
-        (tr("The layer's points"), _POINTS),
-    ]
-    bounds = (west, south, east, north)
-    return figure(
-        map_plot(bounds, {_POINTS: points}, dots + outlines[::-1], key=key, dot_size=2, size=640)
+def _map(study: SiteStudy, best: Sequence[tuple[Prospect, str]]) -> Map:
+    sites = study.sites.xy[study.rows]
+    bounds = around(
+        [MultiPoint([*sites.tolist(), *(place.xy for place, _ in best)])], 1.12, 8 * study.radius
+    )
+    labels = [Label(place.xy, "", str(place.rank), RESULT_COLOUR) for place, _ in best]
+    return Map(
+        bounds,
+        scenery=Scenery(study.setting.neighbours.points),
+        dots=[Dots(sites, INK, 6, tr("Existing sites"))],
+        labels=labels,
     )
 
 
-def _drivers(study: SiteStudy, performance: str) -> list[Markup]:
+def _place(study: SiteStudy, place: Prospect, name: str, scenery: Scenery) -> Section:
+    circle = place.circle(study.radius)
+    close_up = Map(
+        around([circle], 1.1),
+        tr("The circle has a radius of {}.").format(distance_text(study.radius)),
+        scenery=scenery,
+        dots=[Dots(study.sites.xy[study.rows], INK, 7, tr("Existing sites"))],
+        outlines=[Outline(circle, RESULT_COLOUR)],
+        labels=[Label(place.xy, "", str(place.rank), RESULT_COLOUR)],
+        aspect=2.4,
+        close_up=True,
+    )
+    reasons = [text[:1].upper() + text[1:] for text in place.drivers.split("; ") if text]
+    return Section([Heading(name, 2, str(place.rank)), Bullets(reasons), close_up])
+
+
+def _drivers(study: SiteStudy, performance: str) -> list[Block]:
     drivers = study.drivers[:_DRIVERS]
     if not drivers:
         return []
@@ -177,16 +198,16 @@ def _drivers(study: SiteStudy, performance: str) -> list[Markup]:
     ]
     doubt = tr(" The back-test did not confirm them.") * (not study.verdict.has_skill)
     return [
-        heading(tr("What matters")),
-        paragraph(
+        Heading(tr("What matters")),
+        Text(
             tr(
                 "Each row compares a place that has little of something with one that has much, "
                 "when all else is equal. These are links in your data, and not proven causes."
-            ),
-            doubt,
+            )
+            + doubt,
         ),
-        figure(plot, tr("The lines are 80% ranges. A grey bar may as well have the other sign.")),
-        table(
+        Chart(plot, tr("The lines are 80% ranges. A grey bar may as well have the other sign.")),
+        Table(
             [
                 tr("What"),
                 tr("Mostly within"),
@@ -201,7 +222,7 @@ def _drivers(study: SiteStudy, performance: str) -> list[Markup]:
     ]
 
 
-def _test(study: SiteStudy, performance: str) -> list[Markup]:
+def _test(study: SiteStudy, performance: str) -> list[Block]:
     test, radius = study.backtest, distance_text(study.radius)
     scores = {tr("The model"): test.model, tr("Points within {}").format(radius): test.counting}
     bars = bar_plot(
@@ -213,7 +234,7 @@ def _test(study: SiteStudy, performance: str) -> list[Markup]:
         else tr("Rank correlation"),
         number_format=".2f",
     )
-    figures = [figure(bars, tr("The lines are 95% confidence intervals."))]
+    figures = [Chart(bars, tr("The lines are 95% confidence intervals."))]
     if test.actual is not None:
         inside = (test.low <= test.actual) & (test.actual <= test.high)
         pairs = np.column_stack([test.predicted, test.actual])
@@ -224,22 +245,22 @@ def _test(study: SiteStudy, performance: str) -> list[Markup]:
             log=bool(pairs.min() > 0 and pairs.max() > 20 * pairs.min()),
         )
         figures.insert(
-            0, figure(plot, tr("Each dot is a site. On the line, the prediction is right."))
+            0, Chart(plot, tr("Each dot is a site. On the line, the prediction is right."))
         )
     return [
-        heading(tr("How well it predicts")),
-        paragraph(
+        Heading(tr("How well it predicts")),
+        Text(
             tr(
                 "The map was cut into squares of {}, and the squares were dealt into {} groups. "
                 "The sites of each group were predicted by a model that learned only from the "
                 "other groups."
             ).format(distance_text(test.side), len(np.unique(test.fold)))
         ),
-        side_by_side(*figures),
+        Row(figures),
     ]
 
 
-def _surprises(study: SiteStudy, performance: str) -> list[Markup]:
+def _surprises(study: SiteStudy, performance: str) -> list[Block]:
     test, names = study.backtest, [study.sites.names[row] for row in study.rows]
     if test.actual is None:
         rows = [
@@ -247,8 +268,9 @@ def _surprises(study: SiteStudy, performance: str) -> list[Markup]:
             for row in np.argsort(test.predicted, kind="stable")[:_SURPRISES]
         ]
         header = [tr("Site"), tr("Times as likely as a usual place"), tr("Points nearby")]
-        return [heading(tr("The least typical sites")), table(header, rows, (1, 2))]
-    blocks, surprise = [heading(tr("Sites that differ from their surroundings"))], test.surprise
+        return [Heading(tr("The least typical sites")), Table(header, rows, (1, 2))]
+    blocks: list[Block] = [Heading(tr("Sites that differ from their surroundings"))]
+    surprise = test.surprise
     for title, side in ((tr("Much better than expected"), 1), (tr("Much worse than expected"), -1)):
         order = np.argsort(-side * surprise, kind="stable")[:_SURPRISES]
         rows = [
@@ -261,11 +283,11 @@ def _surprises(study: SiteStudy, performance: str) -> list[Markup]:
             for row in order[side * surprise[order] > 1]
         ]
         header = [tr("Site"), tr("Actual {}").format(performance), tr("Expected"), tr("80% range")]
-        found = table(header, rows, (1, 2, 3)) if rows else paragraph(tr("There are none."))
-        blocks += [heading(title, 3), found]
+        found = Table(header, rows, (1, 2, 3)) if rows else Text(tr("There are none."))
+        blocks += [Heading(title, 3), found]
     return [
         *blocks,
-        paragraph(tr("By chance alone, one site in ten lies on each side of its range.")),
+        Text(tr("By chance alone, one site in ten lies on each side of its range.")),
     ]
 
 

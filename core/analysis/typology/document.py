@@ -3,15 +3,35 @@
 from __future__ import annotations
 
 import colorsys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ...language import tr
-from ...report import page
-from ...report.maps import Outline, area_map
-from ...report.markup import Markup, tag
+from ...regions.points import Points
+from ...report.document import (
+    Block,
+    Callout,
+    Chart,
+    Document,
+    Heading,
+    Row,
+    Section,
+    Table,
+    Text,
+)
+from ...report.drawing import MUTED
+from ...report.maps import (
+    Label,
+    Map,
+    Outline,
+    Scenery,
+    area_map,
+    around,
+    middle,
+)
+from ...report.page import write_page
 from ...report.plots import bar_plot
 from ..wording import figure_text, listed
 from .profiles import AreaType
@@ -35,29 +55,29 @@ def type_colour(number: int) -> str:
     return "#" + "".join(f"{round(255 * each):02x}" for each in rgb)
 
 
-def write_typology_report(
-    path: str | Path,
-    typology: Typology,
-    names: Sequence[str] = (),
-    settings: Mapping[str, str] | None = None,
-) -> None:
-    """One HTML page. `names` say what to call the most typical area of each type."""
-    types = typology.types
+def write_typology_report(path: str | Path, typology: Typology) -> None:
+    """The `typology_document` as a web page."""
+    write_page(path, typology_document(typology))
+
+
+def typology_document(
+    typology: Typology, names: Sequence[str] = (), points: Points | None = None
+) -> Document:
+    """`names` say what to call the most typical area of each type. Its close-up shows `points`."""
+    types, scenery = typology.types, Scenery(points) if points else None
     names = names or [tr("area {:,}").format(each.typical + 1) for each in types]
-    header = [tr("Type"), tr("Areas"), tr("Points per km²"), tr("Most typical area")]
+    header = ["", tr("Type"), tr("Areas"), tr("Points per km²"), tr("Most typical area")]
     rows = [
-        [_title(each), f"{each.count:,}", figure_text(each.density.value), name]
+        [each.number, each.name, f"{each.count:,}", figure_text(each.density.value), name]
         for each, name in zip(types, names)
     ]
-    blocks = [_summary(typology), _map(typology), page.table(header, rows, (1, 2))]
-    for each, name in zip(types, names):
-        blocks += _profile(each, name, typology)
-    if settings:
-        blocks += [page.heading(tr("Settings")), page.table((), settings.items())]
-    page.write_page(path, tr("Types of area"), blocks)
+    colours = [type_colour(each.number) for each in types]
+    blocks: list[Block] = [_summary(typology), _map(typology), Table(header, rows, (2, 3), colours)]
+    blocks += [_profile(each, name, typology, scenery) for each, name in zip(types, names)]
+    return Document(tr("Types of area"), blocks)
 
 
-def _summary(typology: Typology) -> Markup:
+def _summary(typology: Typology) -> Callout:
     typed = typology.type > 0
     sentences = [
         tr(
@@ -72,22 +92,20 @@ def _summary(typology: Typology) -> Markup:
     ]
     if not typed.all():
         sentences.append(tr("{:,} more areas have too few points.").format((~typed).sum()))
-    return page.callout(page.paragraph(" ".join(sentences)))
+    return Callout("", " ".join(sentences))
 
 
-def _map(typology: Typology) -> Markup:
+def _map(typology: Typology) -> Map:
     fills = [type_colour(number) for number in typology.type.tolist()]
-    marks = [Outline(typology.areas[each.typical], str(each.number)) for each in typology.types]
-    caption = tr("The most typical area of each type is outlined, and has its number.")
-    return page.figure(area_map(typology.areas, fills, marks), caption)
+    marks = [
+        Label(middle(typology.areas[each.typical]), "", str(each.number), type_colour(each.number))
+        for each in typology.types
+    ]
+    caption = tr("The number of each type stands on its most typical area.")
+    return area_map(typology.areas, fills, marks, caption=caption)
 
 
-def _title(kind: AreaType) -> Markup:
-    swatch = tag("span", "■ ", style=f"color: {type_colour(kind.number)}")
-    return tag("span", swatch, f"{kind.number}. {kind.name}")
-
-
-def _profile(kind: AreaType, example: str, typology: Typology) -> list[Markup]:
+def _profile(kind: AreaType, example: str, typology: Typology, scenery: Scenery | None) -> Section:
     facts = [
         tr("The most typical of its {:,} areas is {}.").format(kind.count, example),
         tr("It has {} points per km², where the usual area has {}.").format(
@@ -108,20 +126,34 @@ def _profile(kind: AreaType, example: str, typology: Typology) -> list[Markup]:
     seconds = np.bincount(typology.second[typology.type == kind.number])
     if seconds.argmax():
         facts.append(tr("The type that is most like it is {}.").format(seconds.argmax()))
-    blocks = [tag("h2", _title(kind)), page.paragraph(" ".join(facts))]
-    beside = []
+    colour, typical = type_colour(kind.number), typology.areas[kind.typical]
+    blocks: list[Block] = [Heading(kind.name, 2, str(kind.number), colour), Text(" ".join(facts))]
+    outlines = [Outline(typical, colour)]
+    close_up = Map(
+        around([typical], 1.4),
+        example,
+        scenery=scenery,
+        outlines=outlines,
+        aspect=1.3,
+        close_up=True,
+    )
+    beside: list[Chart | Map] = [close_up] if scenery else []
     if kind.more:
         shares = {
             tr("This type"): [100 * trait.value for trait in kind.more],
             tr("All areas"): [100 * trait.usual for trait in kind.more],
         }
         subjects, axis = [trait.subject for trait in kind.more], tr("Share of the points (%)")
-        beside.append(bar_plot(subjects, shares, x_label=axis, number_format=".1f"))
+        plot = bar_plot(
+            subjects, shares, colours=[colour, MUTED], x_label=axis, number_format=".1f"
+        )
+        beside.append(Chart(plot))
+    blocks.append(Row(beside))
     if kind.further:
         rows = [
             [each.subject, *(figure_text(value) + each.unit for value in (each.value, each.usual))]
             for each in kind.further
         ]
         header = [tr("Further layer"), tr("This type"), tr("All areas")]
-        beside.append(page.table(header, rows, (1, 2)))
-    return [*blocks, page.side_by_side(*beside)]
+        blocks.append(Table(header, rows, (1, 2)))
+    return Section(blocks)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from qgis.core import QgsFeature, QgsGeometry
@@ -11,20 +12,20 @@ from shapely.geometry.base import BaseGeometry
 
 from ...analysis.areas import check_area_count
 from ...attributes.fields import FieldEncoder
-from ...attributes.labels import label_text
 from ...errors import InputError
+from ...explain.names import District, Gazetteer
 from ...finder import Similarity
 from ...language import tr
 from ...progress import Progress
 from ...regions.metric import MetricFrame, middles
 from ...regions.points import Points
 from ...regions.zones import ONE_FRAME
+from ...report.document import Document
 from ..further.chosen import ChosenLayers
 from ..projection import eastward, to_geometry
 from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot
-from ..sources.table import plain
-from .names import Naming, likely_name_field
+from .names import Naming, own_names, read_gazetteer
 from .request import DEFAULT_RADIUS, check_radius, outlined
 
 
@@ -58,7 +59,8 @@ class OpenedAreas:
             # The layer's own frame gives an area the same grid, whichever others come with it.
             if np.median(self.frame.offset(lonlat)) > ONE_FRAME:
                 self.frame = MetricFrame.around(*lonlat.T)
-        self.points = reading.view(self.frame)
+        self.points, self._reading = reading.view(self.frame), reading
+        self._districts: list[District] = []
         if not len(self.points):
             raise InputError(
                 tr("AREAS lie far from all points of “{}”. Check the CRS of both layers.").format(
@@ -93,22 +95,30 @@ class OpenedAreas:
             yield eastward(geometry) if self._eastward else geometry
 
     def names(self, shapes: Sequence[BaseGeometry], rows: Sequence[int]) -> list[str]:
-        """What to call some rows of the `shapes`: by NAMES, their own name or their position."""
-        request, names = self.request, [""] * len(rows)
-        if request.naming and len(rows):
-            places = list(self.geometries([shapes[row] for row in rows]))
-            layer = request.layer
-            (names,) = request.naming.of([places], layer.crs, layer.context, self._progress)
-        elif request.areas and (own := likely_name_field(request.areas.fields)):
-            names = [label_text(plain(self.features[row][own])) for row in rows]
-        centres = np.reshape([shapes[row].centroid.coords[0][:2] for row in rows], (-1, 2))
-        return [
-            name or f"{lat:.4f}, {(lon + 180) % 360 - 180:.4f}"
-            for name, (lon, lat) in zip(names, self.frame.unproject(centres).tolist())
-        ]
+        """What to call some rows of the `shapes`: by NAMES, their own name, or their points."""
+        request, chosen, names = self.request, [shapes[row] for row in rows], [""] * len(rows)
+        if request.areas:
+            names = own_names(request.areas, [self.features[row] for row in rows])
+        if request.naming and chosen:
+            places, layer = list(self.geometries(chosen)), request.layer
+            (found,), districts = request.naming.read(
+                [places], layer.crs, layer.context, self._progress
+            )
+            self._districts += districts
+            names = [new or own for new, own in zip(found, names)]
+        return self._gazetteer.full_names(chosen, self.frame, names)
 
-    def settings(self, shapes: Sequence[BaseGeometry]) -> dict[str, str]:
-        """For a report on these `shapes`."""
+    def located(self, document: Document, shapes: Sequence[BaseGeometry]) -> Document:
+        """A report on these `shapes`, with its frame, its settings and its neighbours' names."""
+        gazetteer = replace(self._gazetteer, districts=self._districts)
+        settings = list(self._settings(shapes).items())
+        return replace(document, frame=self.frame, settings=settings).with_maps(gazetteer.labelled)
+
+    @cached_property
+    def _gazetteer(self) -> Gazetteer:
+        return read_gazetteer(self.request.layer, self._reading, self._progress)
+
+    def _settings(self, shapes: Sequence[BaseGeometry]) -> dict[str, str]:
         request = self.request
         squares = tr("squares of {:,.0f} m").format(shapes[0].area ** 0.5)
         settings = {

@@ -166,6 +166,7 @@ class SearchedAtlas(Searched):
         hulls = [padded(hull, margin_for(atlas.region_size)) for hull in atlas.zone_hulls]
         self.where = request.area.read(progress).where(self.frame, progress, hulls)
         self._from_reference = source is not None
+        self._layers[1] = (reference, source) if reference and source else None
 
     def frame_of(self, outline: BaseGeometry) -> Frame:
         """Without counterparts, the atlas's own layers are read, which lie in its own frame."""

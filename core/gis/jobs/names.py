@@ -1,20 +1,21 @@
-"""Names for places, from a layer of districts or of place names. For a worker."""
+"""Names for places, from a layer of districts and from the points' own fields. For a worker."""
 
 from __future__ import annotations
 
-import cmath
 import math
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
+import numpy as np
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCoordinateTransformContext,
     QgsCsException,
+    QgsFeature,
     QgsFields,
     QgsGeometry,
     QgsRectangle,
@@ -24,13 +25,16 @@ from shapely import affinity, ops
 from shapely.geometry.base import BaseGeometry
 
 from ...attributes.labels import label_key, label_text
+from ...cache import shared_cache
 from ...errors import InputError
+from ...explain.names import District, Gazetteer, Landmarks, direction, name_text, told_apart
 from ...language import tr
 from ...progress import Progress
 from ..outputs.results import MappedAnswer
 from ..projection import in_degrees, to_degrees
+from ..sources.reading import Reading
 from ..sources.snapshot import Snapshot
-from ..sources.table import plain, request_for
+from ..sources.table import plain, read_table, request_for
 
 _DEGREE = 111_320
 # In metres. A name this near is the place's own, and one this far off still tells where it is.
@@ -40,6 +44,17 @@ _NAME_WORDS = (
     *("name", "neighbourhood", "neighborhood", "district", "subzone", "suburb", "ward", "locality"),
     *("nom", "nombre", "nome", "naam", "bezirk", "stadtteil", "quartier", "barrio", "label"),
 )
+# The same for the names of points, and for their streets. These must be the whole name of a field.
+_POINT_NAMES = (
+    *("name", "names primary", "poi name", "place name", "venue name", "business name"),
+    *("businessname", "store name", "name en", "nom", "nombre", "nome", "naam"),
+)
+_STREETS = (
+    *("street", "addr street", "street name", "road", "address", "street address", "addr"),
+    *("strasse", "straße", "rue", "adresse", "calle", "direccion", "straat", "adres"),
+)
+# The names of a larger layer would take longer to read than a search does.
+_MAX_NAMED_POINTS = 1_000_000
 
 
 def likely_name_field(fields: QgsFields) -> str:
@@ -70,29 +85,35 @@ class Naming:
         object.__setattr__(self, "field", fields.names()[self.layer.index(field)])
 
     def named(self, results: Sequence[MappedAnswer], progress: Progress) -> list[MappedAnswer]:
-        """The same answers, with names for their places and their examples."""
+        """The same answers, with names for their places and for examples that have none yet."""
         groups = [group for each in results for group in (each.places, each.examples)]
-        found = self.of(groups, results[0].crs, self.layer.context, progress)
+        found, districts = self.read(groups, results[0].crs, self.layer.context, progress)
         if not any(map(any, found[::2])):
             text = tr("“{}” has no name in “{}” near any result. Check its CRS and the field.")
             progress.warn(text.format(self.layer.name, self.field))
         return [
-            replace(each, names=names, example_names=examples)
+            replace(
+                each,
+                names=[new or old for new, old in zip(names, each.names)],
+                example_names=[old or new for new, old in zip(examples, each.example_names)],
+                ground=each.ground and each.ground.with_districts(districts),
+            )
             for each, names, examples in zip(results, found[::2], found[1::2])
         ]
 
-    def of(
+    def read(
         self,
         groups: Sequence[Sequence[QgsGeometry]],
         crs: QgsCoordinateReferenceSystem,
         context: QgsCoordinateTransformContext,
         progress: Progress,
-    ) -> list[list[str]]:
-        """Names for some groups of places. No two in a group get the same."""
+    ) -> tuple[list[list[str]], list[District]]:
+        """Names for some groups of places, each unique in its group, and the districts nearby."""
         transform = to_degrees(crs, context, tr("the results"))
         spots = [[_Spot(in_degrees(place, transform)) for place in group] for group in groups]
-        gazetteer = _Gazetteer(self, [spot for group in spots for spot in group], progress)
-        return [_told_apart([gazetteer.name(spot) for spot in group], group) for group in spots]
+        districts = _Districts(self, [spot for group in spots for spot in group], progress)
+        names = [_told_apart(list(map(districts.name, group)), group) for group in spots]
+        return names, districts.found
 
     def namer(
         self,
@@ -103,14 +124,14 @@ class Naming:
     ) -> Callable[[Sequence[QgsGeometry]], list[str]]:
         """Names one group of places after another on some ground, whose names are read once."""
         transform = to_degrees(crs, context, tr("the results"))
-        gazetteer = _Gazetteer(self, [_Spot(in_degrees(ground, transform))], progress)
+        districts = _Districts(self, [_Spot(in_degrees(ground, transform))], progress)
         known: dict[bytes, str] = {}
 
         def names(places: Sequence[QgsGeometry]) -> list[str]:
             spots = [_Spot(in_degrees(place, transform)) for place in places]
             keys = [bytes(place.asWkb()) for place in places]
             new = ((key, spot) for key, spot in zip(keys, spots) if key not in known)
-            known.update({key: gazetteer.name(spot) for key, spot in new})
+            known.update({key: districts.name(spot) for key, spot in new})
             return _told_apart([known[key] for key in keys], spots)
 
         return names
@@ -144,19 +165,14 @@ class _Spot:
         return math.cos(math.radians(self.middle.y))
 
 
-class _Named(NamedTuple):
-    name: str
-    shape: BaseGeometry
-
-
-class _Gazetteer:
+class _Districts:
     """The named features near some places."""
 
     def __init__(self, naming: Naming, spots: Sequence[_Spot], progress: Progress) -> None:
         layer, self._progress = naming.layer, progress
         transform = to_degrees(layer.crs, layer.context, layer.name)
         self._index, wanted = QgsSpatialIndex(), QgsRectangle()
-        self._named: list[_Named] = []
+        self.found: list[District] = []
         for spot in spots:
             if not spot.shape.is_empty:
                 wanted.combineExtentWith(spot.reach)
@@ -170,16 +186,16 @@ class _Gazetteer:
             except InputError:  # off the globe, and so near no place
                 continue
             if shape is not None and not shape.is_empty:
-                self._index.addFeature(len(self._named), QgsRectangle(*shape.bounds))
+                self._index.addFeature(len(self.found), QgsRectangle(*shape.bounds))
                 name = " ".join(legend.get(label_key(text), text).split())
-                self._named.append(_Named(name, shape))
+                self.found.append(District(name, shape))
 
     def name(self, spot: _Spot) -> str:
         """The smallest district that holds most of a place, or else the nearest name."""
         self._progress.check()
         if spot.shape.is_empty:
             return ""
-        near = [self._named[at] for at in self._index.intersects(spot.reach)]
+        near = [self.found[at] for at in self._index.intersects(spot.reach)]
         met = [each for each in near if each.shape.intersects(spot.shape)]
         districts = defaultdict(list)
         for each in met:
@@ -196,7 +212,7 @@ class _Gazetteer:
         offset, name = min(offsets, key=lambda row: (abs(row[0]), row[1]))
         if met or abs(offset) <= _AT:
             return name
-        return tr("{} ({:.1f} km {})").format(name, abs(offset) / 1000, _direction(offset, 8))
+        return tr("{} ({:.1f} km {})").format(name, abs(offset) / 1000, direction(offset))
 
 
 def _in_layer(degrees: QgsRectangle, transform: QgsCoordinateTransform) -> QgsRectangle:
@@ -220,29 +236,49 @@ def _fit(pieces: Sequence[BaseGeometry], spot: _Spot) -> tuple[float, float]:
 
 
 def _told_apart(names: list[str], spots: Sequence[_Spot]) -> list[str]:
-    """Places of one name get their side of the group, and then a number."""
-    members = defaultdict(list)
-    for at, name in enumerate(names):
-        members[name].append(at)
-    names = list(names)
-    for name, rows in members.items():
-        if name and len(rows) > 1:
-            offsets = [spots[at].offset_from(spots[rows[0]].middle) for at in rows]
-            centre = sum(offsets) / len(rows)
-            coarse, fine = ([_direction(each - centre, n) for each in offsets] for n in (4, 8))
-            for at, side in zip(rows, coarse if len(set(coarse)) == len(rows) else fine):
-                names[at] = f"{name} ({side})"
-    repeated, seen = Counter(names), Counter[str]()
-    for at, name in enumerate(names):
-        seen[name] += 1
-        if name and repeated[name] > 1:
-            names[at] = f"{name} {seen[name]}"
-    return names
+    middles = [(0, 0) if it.shape.is_empty else (it.middle.x, it.middle.y) for it in spots]
+    return told_apart(names, np.reshape(middles, (-1, 2)))
 
 
-def _direction(offset: complex, winds: int) -> str:
-    words = (
-        *(tr("east"), tr("north-east"), tr("north"), tr("north-west")),
-        *(tr("west"), tr("south-west"), tr("south"), tr("south-east")),
-    )
-    return words[round(cmath.phase(offset) / math.tau * winds) % winds * (8 // winds)]
+def read_gazetteer(layer: Snapshot, reading: Reading, progress: Progress) -> Gazetteer:
+    """With the names and the streets of the layer's points, if it has such fields."""
+    unusable = layer.garbled()
+    texts = [
+        each.name() for each in layer.fields if not each.isNumeric() and each.name() not in unusable
+    ]
+    wanted = [_first_named(texts, words) for words in (_POINT_NAMES, _STREETS)]
+    fields = list(filter(None, wanted))
+    if not fields or len(reading.lonlat) > _MAX_NAMED_POINTS:
+        return Gazetteer(reading)
+
+    def read() -> Landmarks:
+        table = read_table(layer, fields, Progress(cancelled=progress.cancelled))
+        order = np.argsort(table.ids, kind="stable")
+        rows = order[np.searchsorted(table.ids[order], reading.feature_ids).clip(0, len(order) - 1)]
+        found = zip(rows.tolist(), (table.ids[rows] == reading.feature_ids).tolist())
+        rows_or_none = [row if same else None for row, same in found]
+        columns = (table.columns.get(name, ()) for name in wanted)
+        cells = [
+            [None if row is None else it[row] for row in rows_or_none] if it else []
+            for it in columns
+        ]
+        return Landmarks(reading, *cells)
+
+    stamp = layer.stamp_of(fields)
+    key = "landmarks", layer.identity, stamp
+    return Gazetteer(reading, read() if stamp is None else shared_cache.get(key, read, reading))
+
+
+def own_names(layer: Snapshot, features: Sequence[QgsFeature]) -> list[str]:
+    """What some features of a layer call themselves, or "" for each."""
+    field = likely_name_field(layer.fields)
+    if not field or field in layer.garbled():
+        return [""] * len(features)
+    index, legend = layer.index(field), layer.legend(field)
+    texts = (name_text(plain(feature[index])) for feature in features)
+    return [legend.get(label_key(text), text) if legend else text for text in texts]
+
+
+def _first_named(fields: Sequence[str], words: Sequence[str]) -> str:
+    by_word = {re.sub(r"[\W_]+", " ", field).lower(): field for field in reversed(fields)}
+    return next((by_word[word] for word in words if word in by_word), "")

@@ -11,17 +11,18 @@ from ...errors import InputError
 from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.metric import middles
-from ..outputs.results import MappedAnswer
+from ..outputs.results import Answers, MappedAnswer, NamedQuery
 from ..projection import moved, to_geometry
 from ..sources.snapshot import Snapshot
 from ..sources.table import count_features
-from .request import NamedQuery, OutlinedFeature, SearchRequest, check_radius, read_outlines
-from .searched import READING, SearchedLayer, check_results, each_query
+from .names import own_names
+from .request import OutlinedFeature, SearchRequest, check_radius, read_outlines
+from .searched import SearchedLayer, check_results
 
 
 def rank_candidates(
     request: SearchRequest, candidates: Snapshot, count: int = 0, progress: Progress = SILENT
-) -> list[MappedAnswer]:
+) -> Answers:
     """The `count` features of `candidates` most like each query, or all of them for 0."""
     outlines = read_outlines(candidates, progress, candidates.copying(progress), small=True)
     if not outlines:
@@ -49,8 +50,9 @@ def rank_candidates(
             tr("{:,} candidates on another continent than the points are left out.").format(far)
         )
     transform = QgsCoordinateTransform(candidates.crs, searched.crs, searched.context)
-    ranking = CandidateRanking(searched, rows, outlines, transform, count)
-    results = each_query(searched.outlines, ranking.answer, progress.part(READING, 1))
+    names = own_names(candidates, [outlines[row].feature for row in rows])
+    ranking = CandidateRanking(searched, rows, outlines, names, transform, count)
+    results = searched.answers(ranking.answer)
     if not any(match.place.tally.count for each in results for match in each.answer.matches):
         progress.warn(
             tr(
@@ -58,23 +60,24 @@ def rank_candidates(
                 "its points, and the CRS of both layers."
             ).format(request.layer.name)
         )
-    return searched.named(results)
+    return results
 
 
 class CandidateRanking:
-    """Ranks some `rows` of the candidates. `transform` leads to the layer's CRS."""
+    """Ranks some `rows` of the candidates, called `names`. `transform` leads to the layer's CRS."""
 
     def __init__(
         self,
         searched: SearchedLayer,
         rows: list[int],
         outlines: list[OutlinedFeature],
+        names: list[str],
         transform: QgsCoordinateTransform,
         count: int,
     ) -> None:
         self._searched, self._frame = searched, searched.frame
         self._transform, self._count = transform, count
-        self._rows = rows
+        self._rows, self._names = rows, names
         self._outlines = [outlines[row] for row in self._rows]
         shapes, radius = [each.shape for each in self._outlines], searched.request.queries.radius
         self._shapes = searched.frame.place(shapes, radius, searched.progress)
@@ -94,6 +97,7 @@ class CandidateRanking:
             searched.mapped(query, replace(answer, matches=[])),
             answer=replace(answer, matches=matches),
             places=[self._places[at] for at in chosen],
+            names=[self._names[at] for at in chosen],
             candidates=[self._outlines[at].feature for at in chosen],
         )
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 from qgis.core import QgsCoordinateReferenceSystem, QgsFeature, QgsFeatureRequest
 from shapely.geometry.base import BaseGeometry
@@ -12,6 +11,7 @@ from shapely.geometry.base import BaseGeometry
 from ...atlas.search import DEFAULT_SHORTLIST
 from ...attributes.fields import FieldEncoder
 from ...errors import InputError, LimitError
+from ...explain.names import name_text
 from ...finder import Search, Similarity, Where
 from ...finder.geographic import AreaInDegrees
 from ...language import tr
@@ -19,10 +19,11 @@ from ...limits import MAX_QUERIES, MAX_RADIUS
 from ...progress import SILENT, Progress
 from ...regions.rings import polygons
 from ..further.chosen import ChosenLayers
+from ..outputs.results import NamedQuery
 from ..projection import in_degrees, to_degrees
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain, request_for
-from .names import Naming
+from .names import Naming, own_names
 
 DEFAULT_RADIUS = 500.0
 
@@ -33,13 +34,6 @@ class OutlinedFeature:
 
     feature: QgsFeature
     shape: BaseGeometry
-
-
-class NamedQuery(NamedTuple):
-    """A query's id, and its shape in degrees."""
-
-    name: Any
-    outline: BaseGeometry
 
 
 def read_outlines(
@@ -105,13 +99,15 @@ class Queries:
     like: Snapshot | None = None
     unlike: Snapshot | None = None
     like_any: bool = False
+    name: str = ""  # of a single query
 
     def read(self, progress: Progress = SILENT) -> list[NamedQuery]:
-        """Each feature that has a geometry."""
+        """Each feature. One without a geometry has an empty outline."""
         source = self.source
         self._check_count(source.count)
-        request = request_for(source, [self.id_field] if self.id_field else [])
-        outlines = read_outlines(source, progress, request, small=True)
+        every = list(outlined(source, progress, source.copying(progress), small=True))
+        outlines = [each for each in every if not each.shape.is_empty]
+        warn_of_missing(source, len(every) - len(outlines), progress)
         self._check_count(len(outlines))
         if not outlines:
             raise InputError(
@@ -121,10 +117,16 @@ class Queries:
                 ).format(source.name)
             )
         check_radius(outlines, self.radius, source)
-        if not self.id_field:
-            return [NamedQuery(outline.feature.id(), outline.shape) for outline in outlines]
-        index = source.index(self.id_field)
-        return [NamedQuery(plain(each.feature[index]), each.shape) for each in outlines]
+        features = [each.feature for each in every]
+        index = source.index(self.id_field) if self.id_field else -1
+        ids = [each.id() if index < 0 else plain(each[index]) for each in features]
+        titles = [self.name] if self.name and len(every) == 1 else own_names(source, features)
+        return [
+            NamedQuery(
+                name, each.shape, each.feature, title or name_text(name) * isinstance(name, str)
+            )
+            for name, each, title in zip(ids, every, titles)
+        ]
 
     def examples(self, progress: Progress) -> tuple[list[BaseGeometry], list[BaseGeometry]]:
         """The shapes of `like` and of `unlike` in degrees."""

@@ -6,18 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ...progress import SILENT, Progress
-from ..outputs.results import MappedAnswer
+from ..outputs.results import Answers
 from .atlas import searched_atlas
 from .request import AtlasFile, SearchRequest
-from .searched import READING, Searched, SearchedLayer, check_results, each_query
+from .searched import Searched, SearchedLayer, check_results
 
 
-def find_places(request: SearchRequest, progress: Progress = SILENT) -> list[MappedAnswer]:
+def find_places(request: SearchRequest, progress: Progress = SILENT) -> Answers:
     """The places most like each query, in a layer or an atlas."""
     with _opened(request, progress) as searched:
         check_results(len(searched.outlines) * request.search.count)
-        results = each_query(searched.outlines, searched.answer, progress.part(READING, 1))
-        return searched.named(results)
+        return searched.answers(searched.answer)
 
 
 @contextmanager

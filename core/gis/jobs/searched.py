@@ -10,6 +10,7 @@ from qgis.core import QgsCoordinateReferenceSystem, QgsCoordinateTransformContex
 from shapely.geometry.base import BaseGeometry
 
 from ...errors import InputError, LimitError
+from ...explain.names import Gazetteer, Ground
 from ...finder import Answer, Query, Where
 from ...finder.geographic import AreaInDegrees, FramedFinder, FramedQueries, QueriesInDegrees
 from ...language import tr
@@ -17,10 +18,12 @@ from ...limits import MAX_RESULTS
 from ...progress import SILENT, Progress
 from ...regions.metric import middles
 from ...regions.zones import Frame
-from ..outputs.results import MappedAnswer
+from ..outputs.results import Answers, MappedAnswer, NamedQuery
 from ..projection import eastward
 from ..sources.reading import Reading, load_layer
-from .request import NamedQuery, SearchRequest
+from ..sources.snapshot import Snapshot
+from .names import read_gazetteer
+from .request import SearchRequest
 
 # The share of a job's progress that reading takes. In a job long enough to watch, that is little.
 READING = 0.1
@@ -42,7 +45,10 @@ class Searched:
 
     def __init__(self, request: SearchRequest, progress: Progress) -> None:
         self.request, self.progress, self.further = request, progress, request.further
-        self.outlines = request.queries.read(progress)
+        self._every = request.queries.read(progress)
+        self.outlines = [each for each in self._every if not each.outline.is_empty]
+        # The layers that are searched and that the queries are read from. An atlas is neither.
+        self._layers: list[tuple[Snapshot, Reading] | None] = [None, None]
 
     def find(self, query: Query, where: Where, progress: Progress) -> Answer:
         """The engine's answer."""
@@ -63,6 +69,8 @@ class Searched:
         """An answer in `crs`, with its longitudes counted as the layer counts them."""
         own = self.frame_of(named.outline)
         result = MappedAnswer.of(named.name, answer, self.frame, self.crs, self.context, own)
+        titles = [named.title, *result.example_names[1:]]
+        result = replace(result, asked=named, example_names=titles)
         if not self.counts_eastward:
             return result
         places, examples, unliked = (
@@ -70,10 +78,34 @@ class Searched:
         )
         return replace(result, query=examples[0], places=places, examples=examples, unliked=unliked)
 
-    def named(self, results: list[MappedAnswer]) -> list[MappedAnswer]:
-        """The results with the names that the request asks for."""
-        naming = self.request.naming
-        return naming.named(results, self.progress) if naming else results
+    def answers(self, run: Callable[[NamedQuery, Progress], MappedAnswer]) -> Answers:
+        """The results of a job for each query, with a name for every place."""
+        progress, problems = self.progress, dict[int, str]()
+
+        def attempt(query: NamedQuery, part: Progress) -> MappedAnswer:
+            try:
+                return run(query, part)
+            except InputError as error:
+                problems[id(query)] = str(error)
+                raise
+
+        results = each_query(self.outlines, attempt, progress.part(READING, 1))
+        known = {it[1]: it[0] for it in reversed(self._layers) if it}
+        read = {each: read_gazetteer(layer, each, progress) for each, layer in known.items()}
+        own, other = (read[it[1]] if it else Gazetteer() for it in self._layers)
+        results = [
+            replace(it, ground=Ground(self.frame, own, it.named.ground.query_frame, other))
+            for it in results
+        ]
+        if self.request.naming:
+            results = self.request.naming.named(results, progress)
+        queries = [
+            each._replace(problem=tr("It has no geometry."))
+            if each.outline.is_empty
+            else each._replace(problem=problems.get(id(each), ""))
+            for each in self._every
+        ]
+        return Answers([each.with_all_names() for each in results], queries)
 
     def _in_degrees(self, source: Reading | None, own_layer: bool) -> QueriesInDegrees:
         asked, further, quiet = self.request.queries, self.further, self._quiet
@@ -111,6 +143,7 @@ class SearchedLayer(Searched):
         self.reading = source = load_layer(layer, fields, progress.part(0, half))
         if reference and not own_layer:
             source = load_layer(reference, fields, progress.part(half, READING))
+        self._layers = [(layer, self.reading), (reference or layer, source)]
         for line in self.further.describe():
             progress.info(tr("Further layer {}.").format(line))
         self.counts_eastward = self.reading.eastward

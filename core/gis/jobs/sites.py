@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from qgis.core import QgsCoordinateTransform, QgsFeature, QgsGeometry, QgsPointX
 from shapely.geometry import box
 
 from ...analysis.sites import Prospect, Sites, SiteStudy
-from ...analysis.sites.document import write_site_report
+from ...analysis.sites.document import site_document
 from ...analysis.sites.factors import holds_the_sites
 from ...analysis.sites.network import check_candidates, check_sites
 from ...analysis.sites.study import DEFAULT_SPACING, prediction_surface
@@ -21,10 +22,12 @@ from ...attributes.labels import label_text
 from ...attributes.numbers import read_numbers
 from ...attributes.rows import CountedRows
 from ...errors import InputError
+from ...explain.names import Gazetteer
 from ...finder import Search, Similarity, Where
 from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.metric import REACH, Coordinates, MetricFrame
+from ...report.document import Document
 from ..further.chosen import ChosenLayers
 from ..further.vectors import VectorSnapshot
 from ..outputs.raster import write_surfaces
@@ -33,7 +36,7 @@ from ..sources.reading import load_layer, warn_of_distortion
 from ..sources.snapshot import Snapshot
 from ..sources.table import count_features, plain, with_legend
 from .heatmap import without_strays
-from .names import Naming, likely_name_field
+from .names import Naming, likely_name_field, read_gazetteer
 from .request import DEFAULT_RADIUS, SearchArea, outlined, warn_of_missing
 
 
@@ -131,18 +134,18 @@ class SitesAnswer:
     prospects: Sequence[Prospect]
     points: Sequence[QgsGeometry]
     districts: Sequence[str]
+    gazetteer: Gazetteer
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """What to call each prospect in a list."""
         if self.candidates:
             pairs = zip(self.candidates.names(), self.districts)
             return [", ".join(filter(None, pair)) for pair in pairs]
-        lonlat = self.frame.unproject(np.array([each.xy for each in self.prospects]))
-        texts = (f"{lat:.4f}, {(lon + 180) % 360 - 180:.4f}" for lon, lat in lonlat.tolist())
-        return [district or text for district, text in zip(self.districts, texts)]
+        grounds = [each.circle(self.request.radius / 2) for each in self.prospects]
+        return self.gazetteer.full_names(grounds, self.frame, self.districts)
 
-    def write_report(self, path: str | Path, warnings: Sequence[str] = ()) -> None:
+    def document(self) -> Document:
         request, study = self.request, self.study
         settings = {
             tr("Points"): request.layer.name,
@@ -155,9 +158,13 @@ class SitesAnswer:
             tr("Radius"): f"{request.radius:,.0f} m",
             tr("Spacing"): f"{request.spacing:,.0f} m",
         }
-        filled = {name: value for name, value in settings.items() if value}
-        performance = f"“{request.performance_field}”"
-        write_site_report(path, study, self.prospects, self.names, performance, filled, warnings)
+        document = site_document(
+            study, self.prospects, self.names, f"“{request.performance_field}”"
+        )
+        filled = [(name, value) for name, value in settings.items() if value]
+        return replace(document, frame=self.frame, settings=filled).with_maps(
+            self.gazetteer.labelled
+        )
 
     def write_surface(self, path: str | Path, progress: Progress = SILENT) -> None:
         """A GeoTIFF of the predictions, over the extent or else the sites' territory."""
@@ -211,10 +218,12 @@ def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnsw
         prospects = study.propose(*rules)
     layer, districts = request.layer, [""] * len(prospects)
     places = _points(prospects, frame, layer, reading.eastward)
+    gazetteer = read_gazetteer(layer, reading, progress)
     if request.naming:
-        (districts,) = request.naming.of([places], layer.crs, layer.context, progress)
+        (districts,), nearby = request.naming.read([places], layer.crs, layer.context, progress)
+        gazetteer = replace(gazetteer, districts=nearby)
     return SitesAnswer(
-        request, study, frame, where, spots, candidates, prospects, places, districts
+        request, study, frame, where, spots, candidates, prospects, places, districts, gazetteer
     )
 
 

@@ -9,14 +9,12 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+from ...explain.document import LIKE_COLOUR, UNLIKE_COLOUR
 from ...language import tr, tr_later
+from ...report.maps import QUERY_COLOUR
 from .features import joined_fields, make_feature, make_field
 from .results import MappedAnswer, polygon_output, short_text
 from .styles import set_aliases
-
-QUERY_COLOUR = "#e8336d"
-LIKE_COLOUR = "#2e9e4f"
-UNLIKE_COLOUR = "#777777"
 
 
 def examples_layer(result: MappedAnswer, name: str) -> QgsVectorLayer:

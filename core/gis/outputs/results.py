@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple, cast
 
+import numpy as np
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransformContext,
@@ -15,29 +17,67 @@ from qgis.core import (
     QgsGeometry,
     QgsWkbTypes,
 )
+from shapely.geometry.base import BaseGeometry
 
 from ...attributes.labels import label_text
+from ...explain.names import Gazetteer, Ground, NamedAnswer, name_text
 from ...finder import Answer, LayerReason, Match
 from ...language import tr
 from ...regions.zones import Frame
 from ..projection import to_geometry
+from ..sources.cells import plain
 from .features import Output, joined_fields, make_feature, make_field
 
-_MATCH_FIELDS = {
+# What a reader wants first. Columns of the user's own follow these, and then the engine's figures.
+_FIRST_FIELDS = {
     "rank": int,
-    "similarity": float,
-    "distance": float,
+    "name": str,
+    "score": float,
     "match": str,
-    "points": int,
-    "shared": str,
+    "km": float,
+    "lon": float,
+    "lat": float,
+    "distinct": str,
     "differs": str,
-    "mix_share": float,
+    "shared": str,
+    "points": int,
+}
+_LAST_FIELDS = {"similarity": float, "distance": float, "mix_share": float}
+# A candidate's own field of such a name keeps it, and ours gets a suffix.
+_YIELDING = {"score", "km", "lon", "lat", "distinct", "like", "note"}
+_ROW_NUMBERS = ("fid", "ogc_fid")
+_SUMMARY_FIELDS = {
+    "name": str,
+    "lon": float,
+    "lat": float,
+    "points": int,
+    "results": int,
+    "best": str,
+    "score": float,
+    "match": str,
+    "km": float,
+    "best_lon": float,
+    "best_lat": float,
+    "problem": str,
 }
 _LAYER_FIELDS = {"layers": str, "no_data": str, "coverage": float}
 _GAP_FIELDS = {"rank": int, "category": str, "in_query": float, "in_result": float, "gap": float}
 _LAYER_GAP_FIELDS = {"layer": str, "unit": str, "share": float, "coverage": float}
 # The longest text that a shapefile holds, in bytes.
 _MAX_TEXT = 254
+
+
+class NamedQuery(NamedTuple):
+    """A query's id, its shape in degrees, and its feature.
+
+    `title` is the name that the user has given it, and `problem` the reason why it has no answer.
+    """
+
+    name: Any
+    outline: BaseGeometry
+    feature: QgsFeature | None = None
+    title: str = ""
+    problem: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +101,8 @@ class MappedAnswer:
     example_names: Sequence[str] = ()
     notes: Sequence[str] = ()
     struck: frozenset[int] = frozenset()
+    ground: Ground | None = None
+    asked: NamedQuery | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "examples", self.examples or [self.query])
@@ -84,7 +126,20 @@ class MappedAnswer:
         places = [to_geometry(match.place.shape, frame, crs, context) for match in answer.matches]
         liked = [to_geometry(each.shape, frame, crs, context) for each in answer.examples[1:]]
         unliked = [to_geometry(shape, frame, crs, context) for shape in answer.unliked]
-        return cls(name, answer, crs, query, places, (), [query, *liked], unliked)
+        ground = Ground(frame, Gazetteer(), query_frame or frame, Gazetteer())
+        return cls(name, answer, crs, query, places, (), [query, *liked], unliked, ground=ground)
+
+    @cached_property
+    def named(self) -> NamedAnswer:
+        """The answer without its QGIS geometries."""
+        ground = cast(Ground, self.ground)
+        return NamedAnswer(
+            self.name, self.answer, ground, self.names, self.example_names, self.notes
+        )
+
+    def with_all_names(self) -> MappedAnswer:
+        named = self.named.completed()
+        return replace(self, names=named.names, example_names=named.example_names)
 
     def title(self, row: int) -> str:
         """A place's name, or else its rank."""
@@ -111,47 +166,87 @@ class MappedAnswer:
         )
 
 
+class Answers(list[MappedAnswer]):
+    """The answers of a run, and all of its `queries` in their order, with those that have none."""
+
+    def __init__(self, results: Sequence[MappedAnswer], queries: Sequence[NamedQuery]) -> None:
+        super().__init__(results)
+        self.queries = queries
+        self.unanswered = [each for each in queries if each.problem]
+
+
 def matches_output(results: Sequence[MappedAnswer]) -> Output:
-    """A polygon for each match, by query and then by rank."""
-    query, names = _query_column(results)
-    later = _later_fields(results) | {"name": str}
-    fields = joined_fields([query, *_fields(_match_fields(results) | later)])
+    """A polygon for each match, by query and then by rank, with its query's own columns."""
+    query, ids = _query_column(results)
+    first, last = _match_fields(results)
+    theirs = _query_fields(results[0].asked)
+    fields = _arranged([query, *_fields(first)], theirs, _fields(last))
     features = [
-        make_feature(
-            fields, [name, *_match_values(match), *_later_values(result, row, later)], place
-        )
-        for name, result in zip(names, results)
-        for row, (match, place) in enumerate(zip(result.answer.matches, result.places))
+        make_feature(fields, [name, *front, *_cells(result.asked), *back], place)
+        for name, result in zip(ids, results)
+        for place, (front, back) in zip(result.places, _match_values(result, first, last))
     ]
     return polygon_output(fields, results[0].crs, features)
 
 
 def ranking_output(results: Sequence[MappedAnswer], candidate_fields: QgsFields) -> Output:
-    """The ranked candidates with their own fields, by query and then in their input order.
-
-    Our later fields follow theirs and give way in a clash, so that theirs keep place and name.
-    Only `name`, which the user has asked for, does not.
-    """
-    query, names = _query_column(results)
-    named: dict[str, type] = {"name": str} if any(any(each.names) for each in results) else {}
-    own = [query, *_fields({"candidate": int, **_match_fields(results), **named})]
-    later = _later_fields(results)
-    fields = joined_fields(own, [*candidate_fields, *_fields(later)])
+    """The ranked candidates with their own fields, by query and then in their input order."""
+    query, ids = _query_column(results)
+    first, last = _match_fields(results)
+    own = dict(enumerate(candidate_fields))
+    # Their `name` is not repeated where it is ours, as it is without a layer of names.
+    at = candidate_fields.indexOf("name")
+    pairs = (pair for result in results for pair in zip(result.candidates, result.names))
+    if at >= 0 and all(name_text(plain(each[at])) in ("", name) for each, name in pairs):
+        del own[at]
+    taken = {field.name().lower() for field in own.values()} & _YIELDING
+    front = _fields({f"{name}_2" if name in taken else name: it for name, it in first.items()})
+    theirs = _query_fields(results[0].asked)
+    back = [make_field("candidate", int), *_fields(last)]
+    fields = _arranged([query, *front], [*own.values(), *theirs], back)
     features = []
-    for name, result in zip(names, results):
-        for row, match in sorted(
-            enumerate(result.answer.matches), key=lambda row: row[1].candidate or 0
+    for name, result in zip(ids, results):
+        values, asked = list(_match_values(result, first, last)), _cells(result.asked)
+        for row in sorted(
+            range(len(values)), key=lambda it: result.answer.matches[it].candidate or 0
         ):
             candidate = result.candidates[row]
-            values = [
-                name,
-                candidate.id(),
-                *_match_values(match),
-                *_later_values(result, row, named),
-            ]
-            values += [*candidate.attributes(), *_later_values(result, row, later)]
-            features.append(make_feature(fields, values, result.places[row]))
+            cells = candidate.attributes()
+            ours, figures = values[row]
+            cells = [name, *ours, *(cells[it] for it in own), *asked, candidate.id(), *figures]
+            features.append(make_feature(fields, cells, result.places[row]))
     return polygon_output(fields, results[0].crs, features)
+
+
+def summary_output(results: Answers) -> Output:
+    """A table with a row for each query: its best result, or the reason why it has none."""
+    query, ids = _query_column(results.queries)
+    theirs, answers = _query_fields(results.queries[0]), iter(results)
+    fields = joined_fields([query, *_fields(_SUMMARY_FIELDS)], theirs)
+    features = []
+    for name, asked in zip(ids, results.queries):
+        row: dict[str, Any] = {"name": asked.title, "results": 0, "problem": asked.problem}
+        if not asked.outline.is_empty:
+            lon, lat = asked.outline.centroid.coords[0][:2]
+            row |= {"lon": round((lon + 180) % 360 - 180, 6), "lat": round(lat, 6)}
+        if not asked.problem:
+            row |= _summary(next(answers))
+        cells = [
+            short_text(it) or None if isinstance(it, str) else it
+            for it in map(row.get, _SUMMARY_FIELDS)
+        ]
+        features.append(make_feature(fields, [name, *cells, *_cells(asked)]))
+    return Output(fields, QgsWkbTypes.Type.NoGeometry, QgsCoordinateReferenceSystem(), features)
+
+
+def _summary(result: MappedAnswer) -> dict[str, Any]:
+    answer = result.answer
+    row = {"name": result.named.query_title, "points": answer.query.tally.count}
+    row |= {"results": len(answer.matches), "problem": answer.caution}
+    best = {"name": str, "score": float, "match": str, "km": float, "lon": float, "lat": float}
+    for cells, _ in _match_values(result.only(range(min(len(answer.matches), 1))), best, {}):
+        row |= dict(zip(("best", "score", "match", "km", "best_lon", "best_lat"), cells))
+    return row
 
 
 def gaps_output(results: Sequence[MappedAnswer]) -> Output:
@@ -180,40 +275,80 @@ def _gap_rows(match: Match) -> Iterator[list[Any]]:
             yield [label, query, value, difference, *of_layer]
 
 
-def _match_fields(results: Sequence[MappedAnswer]) -> dict[str, type]:
-    count = max(
-        (len(each.layers) for result in results for each in result.answer.matches), default=0
-    )
-    shares: dict[str, type] = {f"share_{number + 1}": float for number in range(count)}
-    return _MATCH_FIELDS | _LAYER_FIELDS | shares if count else _MATCH_FIELDS
+def _match_fields(results: Sequence[MappedAnswer]) -> tuple[dict[str, type], dict[str, type]]:
+    """Those that stand before the user's own columns, and those after."""
+    matches = [match for result in results for match in result.answer.matches]
+    first, last = dict[str, type](_FIRST_FIELDS), dict[str, type](_LAST_FIELDS)
+    if any(match.example is not None for match in matches):
+        first["like"] = int
+    if any(any(each.notes) for each in results):
+        first["note"] = str
+    if count := max((len(match.layers) for match in matches), default=0):
+        first |= _LAYER_FIELDS
+        last |= {f"share_{number + 1}": float for number in range(count)}
+    return first, last
 
 
-def _later_fields(results: Sequence[MappedAnswer]) -> dict[str, type]:
-    fields: dict[str, type] = {"score": float, "distinct": str}
-    if any(match.example is not None for each in results for match in each.answer.matches):
-        fields["like"] = int
-    return fields | {"note": str} if any(any(each.notes) for each in results) else fields
+def _match_values(
+    result: MappedAnswer, first: dict[str, type], last: dict[str, type]
+) -> Iterator[tuple[list[Any], list[Any]]]:
+    """The cells of each match under those fields, with no more decimals than mean something."""
+    named = result.named
+    places = zip(named.positions.round(6).tolist(), (np.abs(named.ways) / 1000).round(2).tolist())
+    for row, (match, ((lon, lat), km)) in enumerate(zip(result.answer.matches, places)):
+        cells = {
+            "rank": match.rank,
+            "name": short_text(result.names[row]) or None,
+            "score": round(match.score, 1),
+            "match": match.quality,
+            "km": km,
+            "lon": lon,
+            "lat": lat,
+            "distinct": short_text(match.distinct),
+            "differs": short_text(match.differs),
+            "shared": short_text(match.shared),
+            "points": match.place.tally.count,
+            "like": match.example,
+            "note": result.notes[row] or None,
+            "similarity": round(match.similarity, 6),
+            "distance": round(match.distance, 6),
+            "mix_share": round(match.mix_share, 6),
+            **(_layer_values(match.layers) if match.layers else {}),
+        }
+        yield list(map(cells.get, first)), list(map(cells.get, last))
 
 
-def _later_values(result: MappedAnswer, row: int, fields: dict[str, type]) -> list[Any]:
-    if not fields:
+def _arranged(first: list[QgsField], users: list[QgsField], last: list[QgsField]) -> QgsFields:
+    """A user's fields between ours. One of theirs that clashes gets a suffix."""
+    renamed = list(joined_fields([*first, *last], users))[len(first) + len(last) :]
+    return joined_fields([*first, *renamed, *last])
+
+
+def _query_fields(asked: NamedQuery | None) -> list[QgsField]:
+    """A query's own columns, without the row number of a GeoPackage."""
+    fields = asked.feature.fields() if asked and asked.feature is not None else ()
+    own = [QgsField(field) for field in fields if field.name().lower() not in _ROW_NUMBERS]
+    if "query_name" not in (field.name().lower() for field in own):
+        for field in own:
+            field.setName("query_name" if field.name().lower() == "name" else field.name())
+    return own
+
+
+def _cells(asked: NamedQuery | None) -> list[Any]:
+    """The values of the `_query_fields`."""
+    if asked is None or asked.feature is None:
         return []
-    match = result.answer.matches[row]
-    values = {
-        "score": round(match.score, 1),
-        "distinct": short_text(match.distinct),
-        "like": match.example,
-        "name": short_text(result.names[row]) if result.names[row] else None,
-        "note": result.notes[row] or None,
-    }
-    return [values[name] for name in fields]
+    pairs = zip(asked.feature.fields().names(), asked.feature.attributes())
+    return [cell for name, cell in pairs if name.lower() not in _ROW_NUMBERS]
 
 
 def _fields(kinds: dict[str, type]) -> list[QgsField]:
     return [make_field(name, kind) for name, kind in kinds.items()]
 
 
-def _query_column(results: Sequence[MappedAnswer]) -> tuple[QgsField, list[Any]]:
+def _query_column(
+    results: Sequence[MappedAnswer] | Sequence[NamedQuery],
+) -> tuple[QgsField, list[Any]]:
     """Whole numbers stay numbers, so that the output joins back to the query layer."""
     names = [result.name for result in results]
     for kind in (int, float):
@@ -222,28 +357,14 @@ def _query_column(results: Sequence[MappedAnswer]) -> tuple[QgsField, list[Any]]
     return make_field("query", str), [None if name is None else label_text(name) for name in names]
 
 
-def _match_values(match: Match) -> list[Any]:
-    return [
-        match.rank,
-        match.similarity,
-        match.distance,
-        match.quality,
-        match.place.tally.count,
-        short_text(match.shared),
-        short_text(match.differs),
-        match.mix_share,
-        *(_layer_values(match.layers) if match.layers else ()),
-    ]
-
-
-def _layer_values(reasons: Sequence[LayerReason]) -> list[Any]:
+def _layer_values(reasons: Sequence[LayerReason]) -> dict[str, Any]:
     lacking = (f"{each.title} ({1 - each.coverage:.0%})" for each in reasons if not each.complete)
-    return [
-        short_text("; ".join(each.text for each in reasons)),
-        short_text(", ".join(lacking)) or None,
-        min(each.coverage for each in reasons),
-        *(each.share for each in reasons),
-    ]
+    return {
+        "layers": short_text("; ".join(each.text for each in reasons)),
+        "no_data": short_text(", ".join(lacking)) or None,
+        "coverage": round(min(each.coverage for each in reasons), 6),
+        **{f"share_{number}": round(each.share, 6) for number, each in enumerate(reasons, 1)},
+    }
 
 
 def short_text(text: str) -> str:

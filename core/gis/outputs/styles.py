@@ -33,6 +33,8 @@ RANK_COLOURS = ("#2a1a8f", "#1f5fc4", "#1d9bc9", "#6cc9c0", "#cdebc8")
 LABELLED_RANKS = 20
 _RIM = 0.35
 _NAMED = """concat("rank", '. ' || "name")"""
+# On a map, a name that only gives a distance and a direction says nothing new.
+_LABEL = f"""if(regexp_match("name", '^[0-9.,-]+ '), "rank", {_NAMED})"""
 
 _MATCH_ALIASES = {
     "query": tr_later("Query"),
@@ -42,9 +44,12 @@ _MATCH_ALIASES = {
     "score": tr_later("Score"),
     "distinct": tr_later("Both stand out for"),
     "like": tr_later("Like example (0 is the query)"),
+    "km": tr_later("Km from the query"),
+    "lon": tr_later("Longitude"),
+    "lat": tr_later("Latitude"),
     "note": tr_later("Note"),
     "similarity": tr_later("Similarity"),
-    "distance": tr_later("Distance from the query"),
+    "distance": tr_later("Dissimilarity"),
     "match": tr_later("Match"),
     "points": tr_later("Points"),
     "shared": tr_later("In common"),
@@ -53,6 +58,13 @@ _MATCH_ALIASES = {
     "layers": tr_later("Further layers, against the query"),
     "no_data": tr_later("Layers that lack data here"),
     "coverage": tr_later("Least share of the place with data"),
+}
+_SUMMARY_ALIASES = {
+    "results": tr_later("Results"),
+    "best": tr_later("First result"),
+    "best_lon": tr_later("Its longitude"),
+    "best_lat": tr_later("Its latitude"),
+    "problem": tr_later("Problem"),
 }
 _GAP_ALIASES = {
     "query": tr_later("Query"),
@@ -86,6 +98,11 @@ def style_ranking(layer: QgsVectorLayer) -> None:
 def style_gaps(layer: QgsVectorLayer) -> None:
     """Aliases for the table of category counts."""
     set_aliases(layer, _GAP_ALIASES)
+
+
+def style_summary(layer: QgsVectorLayer) -> None:
+    """Aliases for the table of queries."""
+    set_aliases(layer, _MATCH_ALIASES | _SUMMARY_ALIASES)
 
 
 def shade_between(
@@ -184,7 +201,7 @@ def label_ranks(layer: QgsVectorLayer, last: int | None = None) -> None:
     names = layer.fields().lookupField("name")
     if not last and names >= 0 and any(layer.uniqueValues(names)):
         text.setSize(10)
-        settings.fieldName, settings.isExpression, settings.autoWrapLength = _NAMED, True, 16
+        settings.fieldName, settings.isExpression, settings.autoWrapLength = _LABEL, True, 16
     settings.priority = 10
     settings.setFormat(text)
     if last:

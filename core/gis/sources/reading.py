@@ -68,12 +68,17 @@ class Reading(LocatedPoints):
     report: Report
     labels: tuple[str, ...]
     digest: str
-    _ids: NDArray[np.int64]
+    # For each of `lonlat`.
+    feature_ids: NDArray[np.int64]
 
     @property
     def ids(self) -> NDArray[np.int64]:
         """The feature id of each of `points`."""
-        return self._ids if self.spread <= REACH else self._ids[self.rows_reached(self.frame)]
+        return (
+            self.feature_ids
+            if self.spread <= REACH
+            else self.feature_ids[self.rows_reached(self.frame)]
+        )
 
 
 @dataclass(frozen=True)

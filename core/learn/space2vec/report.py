@@ -1,8 +1,6 @@
-"""What category embeddings learned, for the log and as a page."""
+"""What category embeddings learned, for the log and as a report."""
 
 from __future__ import annotations
-
-from pathlib import Path
 
 import numpy as np
 
@@ -13,9 +11,18 @@ from ...evaluation.suggestions import Hits
 from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.points import Points
-from ...report.maps import map_plot
-from ...report.markup import Markup
-from ...report.page import figure, heading, paragraph, side_by_side, table, write_page
+from ...report.document import (
+    Block,
+    Chart,
+    Document,
+    Heading,
+    Row,
+    Table,
+    Text,
+)
+from ...report.maps import (
+    Map,
+)
 from ...report.plots import bar_plot
 
 _LOGGED, _MAPPED = 10, 6
@@ -31,50 +38,52 @@ def summary(points: Points, embeddings: Embeddings, hits: Hits) -> list[str]:
     return [*(f"{label}: {others}" for label, _, _, others in rows), _verdict(hits)]
 
 
-def write_report(
-    path: str | Path,
+def embeddings_document(
     name: str,
     points: Points,
     embeddings: Embeddings,
     hits: Hits,
     progress: Progress = SILENT,
-) -> None:
-    """A self-contained page on the embeddings learned from the layer `name`."""
+) -> Document:
+    """The report on the embeddings learned from the layer `name`."""
     methods = ["Space2Vec", "Vote of the neighbours", "The five commonest"]
     maps = _maps(points, embeddings.predictor, progress) if embeddings.predictor else []
-    blocks = [
-        paragraph(
+    blocks: list[Block] = [
+        Text(
             tr("{:,} categories, learned from {:,} points.").format(
                 len(embeddings.keys), len(points)
             )
         ),
-        heading("Suggestions"),
-        paragraph(_verdict(hits)),
-        bar_plot(
-            methods,
-            {"HIT@5": [hits.model, hits.vote, hits.commonest]},
-            highlight=methods[:1],
-            x_label="Right among five suggestions",
-            number_format=".0%",
+        Heading("Suggestions"),
+        Text(_verdict(hits)),
+        Chart(
+            bar_plot(
+                methods,
+                {"HIT@5": [hits.model, hits.vote, hits.commonest]},
+                highlight=methods[:1],
+                x_label="Right among five suggestions",
+                number_format=".0%",
+                width=520,
+            )
         ),
-        heading("Where the commonest categories are expected"),
-        paragraph(tr("The darker the land, the likelier that a point there is of this category.")),
-        side_by_side(*maps),
-        heading("Nearest categories"),
-        paragraph(
+        Heading("Where the commonest categories are expected"),
+        Text(tr("The darker the land, the likelier that a point there is of this category.")),
+        Row(maps),
+        Heading("Nearest categories"),
+        Text(
             tr(
                 "Categories are near when they are found in the same kind of spot. In a search, a "
                 "point counts partly as its own category and partly as these. A category with "
                 "fewer than {} points stays itself."
             ).format(MIN_COUNT)
         ),
-        table(
+        Table(
             ["Category", "Points", "Counts as itself", "Counts as"],
             _relations(points, embeddings),
             numeric=(1, 2),
         ),
     ]
-    write_page(path, f"Category embeddings of {name}", blocks)
+    return Document(f"Category embeddings of {name}", blocks)
 
 
 def _verdict(hits: Hits) -> str:
@@ -101,7 +110,7 @@ def _relations(points: Points, embeddings: Embeddings) -> list[tuple[str, str, s
     return rows
 
 
-def _maps(points: Points, predictor: Predictor, progress: Progress) -> list[Markup]:
+def _maps(points: Points, predictor: Predictor, progress: Progress) -> list[Map]:
     west, south, east, north = predictor.bounds
     cell = max(east - west, north - south) / _CELLS_ACROSS
     x, y = np.arange(west, east, cell), np.arange(south, north, cell)
@@ -122,6 +131,6 @@ def _maps(points: Points, predictor: Predictor, progress: Progress) -> list[Mark
         shades = np.full(len(sites), np.nan)
         shades[near] = np.minimum(expected / darkest, 1)
         bounds = (west, south, west + cell * len(x), south + cell * len(y))
-        plot = map_plot(bounds, shades=shades.reshape(len(x), len(y)), size=460)
-        maps.append(figure(plot, f"{attributes.labels[category]}: darkest at {darkest:.0%}"))
+        caption = f"{attributes.labels[category]}: darkest at {darkest:.0%}"
+        maps.append(Map(bounds, caption, shades.reshape(len(x), len(y))))
     return maps

@@ -7,7 +7,7 @@ import pytest
 from shapely.geometry import box
 
 from similar_regions.core.errors import Cancelled
-from similar_regions.core.evaluation.document import write_report
+from similar_regions.core.evaluation.document import evaluation_document
 from similar_regions.core.evaluation.protocol import Protocol, Trial
 from similar_regions.core.evaluation.rankers import Engine, Pool
 from similar_regions.core.evaluation.recognition import noisy_copy
@@ -17,6 +17,7 @@ from similar_regions.core.evaluation.verdict import goals, verdict
 from similar_regions.core.finder import Finder, Measure, Query, Search, Similarity
 from similar_regions.core.progress import SILENT, Progress
 from similar_regions.core.regions.points import Points
+from similar_regions.core.report.page import write_page
 from towns import clustered, make_points
 
 SMALL = Protocol(regions=100, queries=12, surveys=12, moves=3, predictions=60)
@@ -91,7 +92,7 @@ def test_ties_count_against_a_measure_and_one_category_cannot_be_hidden(tmp_path
     protocol = only(Trial.PAPER, Trial.HIDDEN)
     evaluation = evaluate(make_points(TOWN.xy), protocol=protocol, baselines=["cosine"])
     assert values(evaluation, Trial.PAPER)["Cosine of counts"] < 1 / 80
-    write_report(tmp_path / "report.html", evaluation, "town", {})
+    write_page(tmp_path / "report.html", evaluation_document(evaluation, "town", {}))
     assert "Not run: it needs at least two categories" in (tmp_path / "report.html").read_text(
         "utf-8"
     )

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from similar_regions.core.evaluation.document import write_report
+from similar_regions.core.evaluation.document import evaluation_document
 from similar_regions.core.evaluation.protocol import Protocol, Trial
 from similar_regions.core.evaluation.scores import Outcome, Score
 from similar_regions.core.evaluation.suite import OURS, ROOT_COUNTS, Evaluation
 from similar_regions.core.evaluation.verdict import verdict
+from similar_regions.core.report.page import write_page
 from towns import lattice
 
 # Ours and root counts': just enough for Similar character.
@@ -53,7 +54,7 @@ def test_the_same_figures_pass_one_measure_and_fail_the_other(tmp_path):
         (True, "Signature", "Reframed"),
         (False, "Reframed", "Signature"),
     ):
-        write_report(tmp_path / "report.html", evaluation(character), "town", {})
+        write_page(tmp_path / "report.html", evaluation_document(evaluation(character), "town", {}))
         first, rest = (tmp_path / "report.html").read_text("utf-8").split("do not count")
         assert f"{counted}:" in first and f"{other}:" in rest and f"{other}:" not in first
 

@@ -10,9 +10,9 @@ from qgis.core import (
 )
 
 from desk import make_layer, town
-from reports import Page, painted, pixels
+from reports import Page, painted, pdf_pages, pixels
 from similar_regions.core.gis.outputs.examples import QUERY_COLOUR
-from similar_regions.ui.report import layout as layouts
+from similar_regions.core.report.maps import RESULT_COLOUR
 
 AWKWARD = "<b>[% 1 + 1 %]</b> $CURRENT_DATE"
 
@@ -56,10 +56,13 @@ def test_the_page_has_the_names_and_notes_and_not_what_is_struck_out(marked, tmp
     export(marked, 1)
     marked.settle()
     page = Page(tmp_path / "report.html")
-    assert page.headings[2:4] == [f"1. {AWKWARD}", "Place 3"] and "b" not in page.tags
+    assert (
+        page.headings[2:4] == [f"1 {AWKWARD}", f"3 {marked.controller.found.result.names[2]}"]
+        and "b" not in page.tags
+    )
     assert "Ask the agent." in page.text and "report.html" in marked.message
     assert len(page.maps) == 4 and painted(page.maps[1], QUERY_COLOUR).any()
-    assert marked.matches[2].explanation.sentences[0] in page.text
+    assert marked.matches[2].explanation.calling("the reference area").sentences[0] in page.text
 
 
 def test_the_page_repeats_a_warning_that_the_bar_has_shown_before(empty_desk, tmp_path):
@@ -84,32 +87,40 @@ def test_removing_the_layers_while_the_page_is_drawn_does_no_harm(marked, tmp_pa
     assert len(Page(tmp_path / "report.html").maps) == 4
 
 
-def test_the_layout_has_a_page_for_each_place_and_outlasts_the_next_search(marked, tmp_path):
+def test_the_layout_has_a_close_up_of_each_place_and_outlasts_the_next_search(marked):
     export(marked, 2)
     marked.store.edit(count=1)
     marked.settle()
     (layout,) = marked.project.layoutManager().printLayouts()
-    assert layout.pageCollection().pageCount() == 4
-    texts = [label.currentText() for label in items(layout, QgsLayoutItemLabel, 1)]
-    assert texts[0] == f"1. {AWKWARD}" and "Note: Rents are high.\nAsk the agent." in texts
-    assert items(layout, QgsLayoutItemLabel, 2)[0].currentText() == "Place 3"
-    maps, bars = (items(layout, kind, 1) for kind in (QgsLayoutItemMap, QgsLayoutItemScaleBar))
-    assert [bar.linkedMap() for bar in bars] == maps and len(maps) == 2
-    assert maps[0].scale() == pytest.approx(maps[1].scale(), rel=0.01)
-    assert marked.points in maps[0].layers()
-    picture = QgsLayoutExporter(layout).renderPageToImage(0, dpi=100)
-    assert painted(pixels(picture), QUERY_COLOUR).any()
-    first = marked.panel.layers.scratch().renderer().rootRule().children()[0].symbol()
-    outline = first.symbolLayer(0).strokeColor().name()
-    pages = (QgsLayoutExporter(layout).renderPageToImage(page, dpi=100) for page in (1, 2))
-    assert [painted(pixels(page), outline).sum() > 300 for page in pages] == [True, False]
+    pages = range(layout.pageCollection().pageCount())
+    labels, maps, bars = (
+        [item for page in pages for item in items(layout, kind, page)]
+        for kind in (QgsLayoutItemLabel, QgsLayoutItemMap, QgsLayoutItemScaleBar)
+    )
+    texts = [label.currentText() for label in labels]
+    assert AWKWARD in texts and "Rents are high.\nAsk the agent." in texts
+    assert [bar.linkedMap() for bar in bars] == maps and len(maps) == 4
+    assert maps[1].scale() == pytest.approx(maps[2].scale(), rel=0.01)
+    assert [layer.name() for layer in maps[0].layers()] == ["Labels", "Points", "Areas"]
+    (table, _) = layout.multiFrames()
+    assert [row[0].content() for row in table.tableContents()] == ["", "1", "3"]
+    assert table.tableContents()[1][1].content().replace("\n", " ") == AWKWARD
+    picture = pixels(QgsLayoutExporter(layout).renderPageToImage(0, dpi=100))
+    assert painted(picture, QUERY_COLOUR).sum() > 50 and painted(picture, RESULT_COLOUR).sum() > 300
 
 
-def test_a_layout_of_too_many_pages_is_refused(marked, monkeypatch):
-    monkeypatch.setattr(layouts, "MAX_PAGES", 1)
-    layers = set(marked.project.mapLayers())
-    export(marked, 2)
-    assert "fewer places" in marked.message and set(marked.project.mapLayers()) == layers
+def test_the_title_and_the_name_of_the_query_reach_the_pdf(marked, tmp_path):
+    export(marked, 4)
+    marked.widget("report_title").setText("Next branches")
+    marked.widget("report_query").setText("Our best store")
+    marked.widget("report_query").window().accept()
+    marked.answer_dialog(tmp_path / "report.pdf")
+    export(marked, 3)
+    marked.settle()
+    first = pdf_pages(tmp_path / "report.pdf")[0]
+    assert first.startswith("Next branches") and "most like Our best store is" in first
+    assert "of Our best store" in first and "the query" not in first
+    assert marked.project.readEntry("SimilarRegions", "report/title")[0] == "Next branches"
 
 
 def test_the_query_and_its_examples_are_a_layer_that_is_kept_with_the_results(searched):

@@ -30,7 +30,7 @@ def named(layer, *middles, field="", side=800):
     places = [square(ORIGIN + each, side) for each in middles]
     crs = QgsCoordinateReferenceSystem(UTM)
     naming = Naming(snapshot(layer), field)
-    return naming.of([places], crs, QgsCoordinateTransformContext(), SILENT)[0]
+    return naming.read([places], crs, QgsCoordinateTransformContext(), SILENT)[0][0]
 
 
 def districts(**sides):

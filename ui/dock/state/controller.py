@@ -37,6 +37,7 @@ class Controller(QObject):
     """
 
     source_changed = pyqtSignal()
+    layout_made = pyqtSignal(object)
     found_changed = pyqtSignal()
     marks_changed = pyqtSignal()
     heatmap_made = pyqtSignal(str)

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QHBoxLayout, QMenu, QToolButton, QWidget
 
 from ....core.errors import SimilarRegionsError
-from ..export import add_layout, export_geopackage, report_work
+from ..export import export_geopackage
 from ..map.layers import ScratchLayers
 from ..state.controller import Controller
 from .form import Form
 from .parts import button, icon, save_dialog
+from .reports import Reportable, ReportActions
 
 
 class Actions(QWidget):
-    layout_made = pyqtSignal(object)
-
     def __init__(self, controller: Controller, form: Form, layers: ScratchLayers) -> None:
         super().__init__()
         self._controller, self._layers = controller, layers
@@ -29,12 +27,11 @@ class Actions(QWidget):
         show = button("show_all", "/mActionZoomToLayer", self.tr("All"), tip, self.show_all)
         tip = self.tr("Keep these results as layers. Otherwise the next search replaces them.")
         self._keep = button("keep", "/mActionDuplicateLayer", self.tr("Keep"), tip, layers.keep)
-        tip = self.tr("Save the results as a GeoPackage, a web page or a print layout.")
+        tip = self.tr("Save the results as a GeoPackage, a web page, a PDF or a print layout.")
         export = button("export", "/mActionFileSave", self.tr("Export"), tip)
         menu = QMenu(export)
         menu.addAction(icon("/mGeoPackage"), self.tr("GeoPackage…"), self._export_geopackage)
-        menu.addAction(icon("/mActionNewReport"), self.tr("HTML Report…"), self._export_report)
-        menu.addAction(icon("/mActionNewLayout"), self.tr("Print Layout"), self._export_layout)
+        ReportActions(self, controller, self._reportable, "similar_places", True).add_to(menu)
         export.setMenu(menu)
         export.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         row = QHBoxLayout(self)
@@ -71,30 +68,14 @@ class Actions(QWidget):
             except SimilarRegionsError as error:
                 messages.error(str(error))
 
-    def _export_report(self) -> None:
-        controller, found = self._controller, self._controller.found
-        path = self._ask(self.tr("Web page (*.html)"), ".html", confirm=True)
-        if found and path:
-
-            def saved(_: None, warnings: list[str]) -> None:
-                text = " ".join([*warnings, self.tr("Saved the report as")])
-                controller.messages.saved(text, path)
-
-            work = report_work(found, path, controller.store.project)
-            title = self.tr("Drawing the report")
-            controller.exporter.start(title, work, saved, controller.messages.error)
-
-    def _export_layout(self) -> None:
-        found, messages = self._controller.found, self._controller.messages
-        if found:
-            try:
-                layout = add_layout(found, self._controller.store.project)
-            except SimilarRegionsError as error:
-                messages.error(str(error))
-                return
-            text = self.tr("The layout “{}” is in the Project menu, under Layouts.")
-            messages.inform(text.format(layout.name()))
-            self.layout_made.emit(layout)
+    def _reportable(self) -> Reportable | None:
+        found = self._controller.found
+        if found is None:
+            return None
+        story, results = found.story, [found.result]
+        return Reportable(
+            lambda name: story.document(results, query_name=name), found.settings, found.period
+        )
 
     def _ask(self, kind: str, suffix: str, confirm: bool) -> Path | None:
         title = self.tr("Export the Results")

@@ -10,6 +10,8 @@ from qgis.PyQt.QtCore import QSize, Qt
 from qgis.PyQt.QtWidgets import (
     QHBoxLayout,
     QHeaderView,
+    QMenu,
+    QToolButton,
     QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
@@ -28,6 +30,7 @@ from ..state.controller import Controller
 from ..state.settings import Shape
 from ..state.sites import SitesController, SitesResult
 from .parts import button, note, save_dialog
+from .reports import Reportable, ReportActions
 
 # The layer has them all.
 _LISTED = 200
@@ -79,7 +82,12 @@ class ProspectList(QWidget):
         row.addWidget(button("save_sites", "/mGeoPackage", self.tr("Save…"), tip, self._save))
         tip = self.tr("Save a report with the verdict, a map, the drivers and the back-test.")
         text = self.tr("Report…")
-        row.addWidget(button("sites_report", "/mActionNewReport", text, tip, self._report))
+        reports = ReportActions(self, self._controller, self._reportable, "sites")
+        report = button("sites_report", "/mActionNewReport", text, tip, reports.save_page)
+        report.setMenu(QMenu(report))
+        report.setPopupMode(QToolButton.ToolButtonPopupMode.MenuButtonPopup)
+        reports.add_to(report.menu())
+        row.addWidget(report)
         return row
 
     def _show(self) -> None:
@@ -128,28 +136,25 @@ class ProspectList(QWidget):
     def _go(self) -> None:
         self._controller.view.go_to(map(self._ground, self._places), 1.15)
 
+    def _reportable(self) -> Reportable | None:
+        result, settings = self._sites.result, self._controller.store.settings
+        if result is None:
+            return None
+        answer, warnings = result.answer, result.warnings
+        return Reportable(lambda _: answer.document().warned(warnings), settings)
+
     def _save(self) -> None:
-        self._export(self.tr("GeoPackage (*.gpkg)"), ".gpkg")
-
-    def _report(self) -> None:
-        self._export(self.tr("Web page (*.html)"), ".html")
-
-    def _export(self, kind: str, suffix: str) -> None:
         result, messages = self._sites.result, self._controller.messages
         # An existing GeoPackage only gains layers, so there is nothing to confirm.
-        path = save_dialog(
-            self, self.tr("Save the Sites"), kind, f"sites{suffix}", suffix != ".gpkg"
-        )
+        kind = self.tr("GeoPackage (*.gpkg)")
+        path = save_dialog(self, self.tr("Save the Sites"), kind, "sites.gpkg", False)
         if not (result and path):
             return
         try:
-            if suffix == ".html":
-                result.answer.write_report(path, result.warnings)
-            else:
-                path = path if path.suffix.lower() == suffix else Path(f"{path}{suffix}")
-                tested = backtest_output(result.answer).to_layer("backtest")
-                layers = [_prospects_layer(result, "ranked_sites"), tested]
-                write_layers(layers, path, self._controller.store.project)
+            path = path if path.suffix.lower() == ".gpkg" else Path(f"{path}.gpkg")
+            tested = backtest_output(result.answer).to_layer("backtest")
+            layers = [_prospects_layer(result, "ranked_sites"), tested]
+            write_layers(layers, path, self._controller.store.project)
             messages.saved(self.tr("Saved as"), path)
         except SimilarRegionsError as error:
             messages.error(str(error))

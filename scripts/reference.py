@@ -74,7 +74,7 @@ def _table(rows: Sequence[Parameter]) -> str:
 def _default(row: Parameter) -> str:
     if row.required:
         return "required"
-    if isinstance(row, (NumberParameter, ChoiceParameter)):
+    if isinstance(row, (NumberParameter, ChoiceParameter)) and row.default is not None:
         return f"{row.default:g}"
     if isinstance(row, FlagParameter) and not row.unset:
         return "on" if row.default else "off"

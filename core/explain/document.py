@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -34,7 +35,7 @@ from ..report.drawing import Key
 from ..report.maps import QUERY_COLOUR, RESULT_COLOUR, Label, Map, Outline, Scenery, around, middle
 from ..report.plots import bar_plot
 from .matches import Match
-from .names import Gazetteer, NamedAnswer, local_frame
+from .names import WAY, Gazetteer, NamedAnswer, local_frame
 from .places import Place, span
 
 LIKE_COLOUR, UNLIKE_COLOUR = "#2e9e4f", "#777777"
@@ -218,7 +219,7 @@ class _Part:
         result, matches = self.result, self.matches[:_ON_OVERVIEW]
         places = [self.on_map(match.place.shape, self.frame) for match in matches]
         # A name that says only where a place lies adds nothing to a map.
-        names = ["" if name[:1].isdigit() else name for name in result.names]
+        names = ["" if re.match(WAY, name) else name for name in result.names]
         labels = [
             Label(middle(shape), name, str(match.rank), RESULT_COLOUR)
             for shape, name, match in zip(places, names, matches)

@@ -27,6 +27,9 @@ from ..regions.zones import Frame
 from ..report.maps import Label, Map
 from .matches import Answer
 
+# The start of a name that is a distance and a direction, or coordinates.
+WAY = "^[0-9.,-]+ (km |-?[0-9])"
+
 _EARTH_RADIUS = 6_371_008.8
 # Kinds of place that people give directions by, the best known first. Other points come last.
 _KNOWN_KINDS = (

@@ -125,7 +125,8 @@ class NumberParameter(Parameter):
     def _define(self, label: str) -> Any:
         kinds = QgsProcessingParameterNumber.Type
         kind = kinds.Integer if self.whole else kinds.Double
-        number = QgsProcessingParameterNumber(self.name, label, kind, self.default)
+        optional = self.default is None
+        number = QgsProcessingParameterNumber(self.name, label, kind, self.default, optional)
         number.setMinimum(self.low)
         if self.high is not None:
             number.setMaximum(self.high)

@@ -55,6 +55,17 @@ RESULTS = (
         high=1,
         control=Control("Overlap", "Results", step=0.05),
     ),
+    NumberParameter(
+        "GAP",
+        "Gap between results (metres)",
+        "Results keep at least this distance from each other and from the query.",
+        details="If you leave it empty, it is a third of the query's side for Similar character. "
+        "It is then 0 for Same pattern, or when `MAX_OVERLAP` is above 0.",
+        unset="automatic",
+        advanced=True,
+        limit=limits.MAX_GAP,
+        decimals=0,
+    ),
 )
 LEAST_SIMILAR = FlagParameter(
     "LEAST_SIMILAR",

@@ -122,6 +122,8 @@ class Values:
 
         def read(row: kinds.Parameter) -> Any:
             if isinstance(row, kinds.NumberParameter):
+                if row.default is None and not self.given(row.name):
+                    return None
                 return self.integer(row.name) if row.whole else self.number(row.name)
             if isinstance(row, kinds.FlagParameter) and row.unset and not self.given(row.name):
                 return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 
 from qgis.core import (
@@ -25,6 +26,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QColor
 
+from ...explain.names import WAY
 from ...language import tr_later
 from ...limits import MAX_FURTHER_LAYERS
 
@@ -33,8 +35,8 @@ RANK_COLOURS = ("#2a1a8f", "#1f5fc4", "#1d9bc9", "#6cc9c0", "#cdebc8")
 LABELLED_RANKS = 20
 _RIM = 0.35
 _NAMED = """concat("rank", '. ' || "name")"""
-# On a map, a name that only gives a distance and a direction says nothing new.
-_LABEL = f"""if(regexp_match("name", '^[0-9.,-]+ '), "rank", {_NAMED})"""
+# On a map, a name that gives only where a place lies says nothing new.
+_LABEL = f"""if(regexp_match("name", '{WAY}'), "rank", {_NAMED})"""
 
 _MATCH_ALIASES = {
     "query": tr_later("Query"),
@@ -199,7 +201,8 @@ def label_ranks(layer: QgsVectorLayer, last: int | None = None) -> None:
     settings = QgsPalLayerSettings()
     settings.fieldName = "rank"
     names = layer.fields().lookupField("name")
-    if not last and names >= 0 and any(layer.uniqueValues(names)):
+    held = layer.uniqueValues(names) if names >= 0 and not last else ()
+    if any(name and not re.match(WAY, name) for name in held):
         text.setSize(10)
         settings.fieldName, settings.isExpression, settings.autoWrapLength = _LABEL, True, 16
     settings.priority = 10

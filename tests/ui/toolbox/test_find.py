@@ -45,9 +45,7 @@ def test_the_twin_comes_first_and_the_fields_describe_it():
     assert found.layer().wkbType() == QgsWkbTypes.Type.Polygon
     assert found.layer().crs().authid() == UTM
     names = found.layer().fields().names()
-    assert names[:8] == [
-        *("query", "rank", "similarity", "distance", "match", "points", "shared", "differs")
-    ]
+    assert names[:8] == ["query", "rank", "name", "score", "match", "km", "lon", "lat"]
     assert max(map(len, names + found.layer("GAPS").fields().names())) <= 10
     assert found.column("rank") == [1, 2, 3]
     assert found.column("query") == [1, 1, 1]

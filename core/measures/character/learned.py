@@ -31,6 +31,9 @@ GROUND_WINDOW = (1, 2, 3)
 # The sum of a channel where the whole window is sure to lie on its kind of ground.
 _FULL = window_area(GROUND_WINDOW) * FULL_COVER
 _LEAST_NORM = 1e-6
+# The part counts in full once this share of the query's window lies on one kind of ground. Small
+# shares are mostly the network's doubt, and to match them would only draw results from better ones.
+_CLEARLY_ON = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,13 +126,14 @@ class Grounds(MiddlePart):
 
     def batch(self, queries: Any, others: Any) -> Any:
         lengths = (queries**2).sum(-1)[..., None] + (others**2).sum(-1)[..., None, :]
-        return self.share * (lengths - 2 * product(queries, others.swapaxes(-1, -2))).clip(0)
+        squares = (lengths - 2 * product(queries, others.swapaxes(-1, -2))).clip(0)
+        return self.share * _strength(queries)[..., None] * squares
 
 
 class GroundsTerm(MiddleTerm):
     """Grounds as one query sees them. The gap is not relative: most of a city is on no ground.
 
-    So a query on a campus asks strongly for one, and a query in housing only shuns them.
+    So a query on a campus asks strongly for one, and a query in housing asks for nothing.
     """
 
     costly = True
@@ -145,7 +149,7 @@ class GroundsTerm(MiddleTerm):
 
     @property
     def weight(self) -> float:
-        return super().weight * self.norm
+        return super().weight * self.norm * float(_strength(self.queries[0]))
 
     def curve(self, sums: NDArray[Any]) -> Vectors:
         vectors = roots(sums)
@@ -164,3 +168,9 @@ class GroundsTerm(MiddleTerm):
         sums = rectangles.middle_sums(rectangles.values(NETWORK, self.part.channels), GROUND_WINDOW)
         squares: Vectors = np.square(self.part.curve(sums) - self.queries[0]).sum(axis=2)
         return squares
+
+
+def _strength(values: Any) -> Any:
+    """How clearly some queries lie on a ground, from 0 to 1. For arrays or tensors."""
+    highest = values.max(-1) if isinstance(values, np.ndarray) else values.detach().amax(-1)
+    return (highest**2 / _CLEARLY_ON).clip(0, 1)

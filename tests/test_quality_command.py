@@ -14,7 +14,7 @@ from similar_regions.core.evaluation.baselines import TOTALS
 from similar_regions.core.evaluation.protocol import Protocol
 from similar_regions.core.evaluation.suite import OURS, rankers_of
 from similar_regions.core.finder import Similarity
-from similar_regions.core.model.network import BUNDLED_PATH
+from similar_regions.core.model.pattern import PATTERN_PATH
 from towns import clustered, districts, make_points
 
 pytestmark = pytest.mark.usefixtures("qgis_app")
@@ -116,7 +116,7 @@ def test_the_command_compares_models_layouts_and_embeddings(script, folder, caps
     options = (
         "--layers town --tests reframed --regions 50 --queries 4 --baselines idf --layouts 0 1"
     )
-    files = ["--models", str(BUNDLED_PATH), "--embeddings", str(folder / "kinds.npz")]
+    files = ["--models", str(PATTERN_PATH), "--embeddings", str(folder / "kinds.npz")]
     script("quality").main([str(folder), *options.split(), *files])
     lines = capsys.readouterr().out.splitlines()
     assert "| Measure | Reframed (MRR, n=4) |" in lines

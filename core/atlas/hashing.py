@@ -22,7 +22,8 @@ from ..embedding.vectors import CATEGORIES
 from ..errors import InputError
 from ..language import tr
 from ..measures.catalogue import measure_of
-from ..model.network import Layer, Network, SomeNetwork
+from ..model.base import Layer
+from ..model.network import Network, SomeNetwork
 
 DIVIDE_AND_ENCODE, DENSE, RANDOM = KINDS = ("divide-and-encode", "dense", "random")
 MIN_BITS, MAX_BITS = 32, 256

@@ -12,7 +12,8 @@ from ..attributes.labels import label_key
 from ..errors import InputError
 from ..finder import Measure, Similarity
 from ..language import tr
-from ..model.network import BUNDLED_PATH, load_model
+from ..model.network import load_model
+from ..model.pattern import PATTERN_PATH
 from ..progress import SILENT, Progress
 from ..regions.points import Points
 from .baselines import COUNTING, TOTALS
@@ -157,7 +158,7 @@ def rankers_of(
 
 def _baseline(name: str) -> Ranker:
     if name == "cnn":
-        model = load_model(BUNDLED_PATH.with_name("paper.npz"))
+        model = load_model(PATTERN_PATH.with_name("paper.npz"))
         return Engine("Max-pooled CNN (paper)", Similarity(layout=1, model=model))
     if name == "root":
         return Engine(ROOT_COUNTS, Similarity(0, measure=Measure.PATTERN), COUNTING[name])

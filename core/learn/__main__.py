@@ -12,7 +12,8 @@ from typing import Any
 
 from ..dataset import read_csv
 from ..errors import InputError, SimilarRegionsError
-from ..model.network import BUNDLED_PATH, load_model
+from ..model.network import load_model
+from ..model.pattern import PATTERN_PATH
 from ..progress import Progress
 from . import require_torch
 from .fabric.cities import read_city
@@ -47,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     torch.set_flush_denormal(True)  # a softmax makes many, and they are slow
     from .hashing.trainer import train_head
 
-    output = options.output or BUNDLED_PATH.with_name(f"{options.recipe}.npz")
+    output = options.output or PATTERN_PATH.with_name(f"{options.recipe}.npz")
     checkpoint = output.with_suffix(".checkpoint.npz")
     progress = Progress(info=partial(print, flush=True))
     paths = training_files(
@@ -72,9 +73,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 cities, recipe, start, progress, lambda now: now.save(checkpoint)
             )
         else:
-            from .pattern.trainer import train_model
+            from .pattern.trainer import train_pattern
 
-            model, _ = train_model(
+            model, _ = train_pattern(
                 layers, recipe, start, progress, lambda now: now.save(checkpoint)
             )
     if options.head_only or (options.recipe in (CHARACTER, "bundled") and not options.no_head):

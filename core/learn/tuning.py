@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Union
 
 import numpy as np
 
@@ -12,25 +14,87 @@ from ..evaluation.scores import Score
 from ..evaluation.suite import Evaluation, evaluate
 from ..finder import Similarity
 from ..language import tr
-from ..model.fabric import Fabric
-from ..model.network import Model, Network
+from ..measures.character.similar_character import SimilarCharacter
+from ..measures.measure import SimilarityMeasure
+from ..measures.pattern.same_pattern import SamePattern
+from ..model.network import Network
 from ..progress import SILENT, Progress
 from ..regions.points import Points
+from ..report.document import (
+    Block,
+    Callout,
+    Chart,
+    Document,
+    Heading,
+    Row,
+    Table,
+    Text,
+)
+from ..report.drawing import COLOURS, MUTED
+from ..report.maps import (
+    Dots,
+    Map,
+)
+from ..report.plots import line_plot
 from . import require_torch
 from .fabric.cities import City
-from .fabric.recipe import FabricRecipe
+from .fabric.recipe import FABRIC_TUNING, FabricRecipe
 from .hashing.recipe import HashRecipe
-from .pattern.recipe import Recipe
+from .pattern.recipe import PATTERN_TUNING, PatternRecipe
 
 TRAINED, BUNDLED = "Trained model", "Bundled model"
 
 _HELD_OUT = 1 / 3
-# The tests that tell good models apart; every usable one is near 1 on the others.
-_PATTERN_TRIALS = (Trial.SURVEY, Trial.REFRAMED, Trial.HIDDEN)
-_CHARACTER_TRIALS = (Trial.HIDDEN, Trial.SIGNATURE)
 # Fewer queries of Signature lie in one or two places, and its interval would be falsely narrow.
 _SIGNATURES = 20
-_VALIDATION = Protocol(_PATTERN_TRIALS, regions=1000, queries=200, surveys=150, predictions=600)
+_VALIDATION = Protocol(regions=1000, queries=200, surveys=150, predictions=600)
+
+Recipe = Union[FabricRecipe, PatternRecipe]
+
+_LOSS_POINTS = 25
+_MAP_POINTS = 3000
+
+
+class Trainer(NamedTuple):
+    """How a measure's network is fitted to a layer.
+
+    The recipes are for a `new` network and for `tuning` a trained one. `trials` are the tests that
+    tell good models apart, for a layer with several categories and for a layer with one.
+    """
+
+    new: Recipe
+    tuning: Recipe
+    trials: tuple[Trial, ...]
+    trials_of_one: tuple[Trial, ...]
+    train: Callable[..., tuple[Network, list[float]]]
+
+
+def _train_fabric(points: Points, *settings: Any) -> tuple[Network, list[float]]:
+    from .fabric.trainer import train_fabric
+
+    return train_fabric([City.of(points)], *settings)
+
+
+def _train_pattern(points: Points, *settings: Any) -> tuple[Network, list[float]]:
+    from .pattern.trainer import train_pattern
+
+    return train_pattern([points], *settings)
+
+
+_RECOGNITION = Trial.SURVEY, Trial.REFRAMED, Trial.HIDDEN
+TRAINERS: Mapping[type[SimilarityMeasure[Any]], Trainer] = {
+    # With one category there is nothing to hide, and nothing stands out.
+    SimilarCharacter: Trainer(
+        FabricRecipe(),
+        FABRIC_TUNING,
+        (Trial.HIDDEN, Trial.SIGNATURE),
+        (Trial.SURVEY,),
+        _train_fabric,
+    ),
+    SamePattern: Trainer(
+        PatternRecipe(), PATTERN_TUNING, _RECOGNITION, _RECOGNITION, _train_pattern
+    ),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +102,7 @@ class Tuning:
     """A trained model, its loss at each step, and its scores on the held-out part."""
 
     model: Network
-    recipe: Recipe | FabricRecipe
+    recipe: Recipe
     losses: list[float]
     training: Points
     evaluation: Evaluation
@@ -79,7 +143,7 @@ class Tuning:
 
 def tune(
     points: Points,
-    recipe: Recipe | FabricRecipe,
+    recipe: Recipe,
     start: Network | None,
     head: HashRecipe | None = None,
     region_size: float = 0,
@@ -94,12 +158,13 @@ def tune(
     require_torch()
     from .hashing.trainer import train_head
 
+    measure, trainer = next(row for row in TRAINERS.items() if type(row[1].new) is type(recipe))
+    if start and not isinstance(start, measure.network_type):
+        raise InputError(tr("The model to start from belongs to another measure than the recipe."))
     protocol = replace(_VALIDATION, region_size=region_size, seed=recipe.seed)
     training, held_out, protocol = _split(points, protocol)
-    if isinstance(recipe, FabricRecipe):
-        # With one category there is nothing to hide, and nothing stands out.
-        several = np.count_nonzero(held_out.sums()) > 1
-        protocol = replace(protocol, trials=_CHARACTER_TRIALS if several else (Trial.SURVEY,))
+    several = np.count_nonzero(held_out.sums()) > 1
+    protocol = replace(protocol, trials=trainer.trials if several else trainer.trials_of_one)
     progress.info(
         tr(
             "Learning from {:,} points, with regions of about {:,.0f} m. Another {:,} are held "
@@ -107,7 +172,7 @@ def tune(
         ).format(len(training), protocol.region_size, len(held_out))
     )
     recipe = replace(recipe, region_size=protocol.region_size)
-    model, losses = _train(training, recipe, start, progress.part(0, 0.6))
+    model, losses = trainer.train(training, recipe, start, progress.part(0, 0.6))
     if head:
         head = replace(head, region_size=protocol.region_size, seed=recipe.seed)
         model = train_head(model, [training], head, progress.part(0.6, 0.75))
@@ -115,19 +180,6 @@ def tune(
     settings = {TRAINED: trained, BUNDLED: Similarity(measure=trained.measure)}
     evaluation = evaluate(held_out, settings, protocol, progress.part(0.75, 1), baselines=())
     return Tuning(model, recipe, losses, training, evaluation)
-
-
-def _train(
-    points: Points, recipe: Recipe | FabricRecipe, start: Network | None, progress: Progress
-) -> tuple[Network, list[float]]:
-    from .fabric.trainer import train_fabric
-    from .pattern.trainer import train_model
-
-    if isinstance(recipe, FabricRecipe) and not isinstance(start, Model):
-        return train_fabric([City.of(points)], recipe, start, progress)
-    if isinstance(recipe, Recipe) and not isinstance(start, Fabric):
-        return train_model([points], recipe, start, progress)
-    raise InputError(tr("The model to start from belongs to another measure than the recipe."))
 
 
 def _split(points: Points, protocol: Protocol) -> tuple[Points, Points, Protocol]:
@@ -154,3 +206,70 @@ def _split(points: Points, protocol: Protocol) -> tuple[Points, Points, Protocol
             )
         )
     return training, held_out, protocol
+
+
+def tuning_document(tuning: Tuning, layer_name: str) -> Document:
+    """The verdict, the scores, the loss and a map of the two parts."""
+    evaluation, recipe = tuning.evaluation, tuning.recipe
+    rows = [
+        [
+            f"{trial.value} ({evaluation.of(trial)[0].metric})",
+            f"{trained.value:.3f}",
+            f"{bundled.value:.3f}",
+            f"{trained - bundled:+.3f}",
+        ]
+        for trial, (trained, bundled) in tuning.scores().items()
+    ]
+    blocks: list[Block] = [
+        Callout(tuning.verdict(), tone="good" if tuning.beats_bundled() else "fair"),
+        Heading("Validation"),
+        Text(
+            tr(
+                "Both models took the same tests on {:,} points that this training never saw. "
+                "Higher is better. The verdict follows the mean gain's interval."
+            ).format(len(evaluation.points))
+        ),
+        Table(
+            ["Test", TRAINED, BUNDLED, "Gain (95% interval)"],
+            [*rows, ["Mean", "", "", f"{tuning.gain():+.3f}"]],
+            numeric=(1, 2, 3),
+        ),
+        Heading("Training"),
+        Text(
+            tr(
+                "{:,} steps of {} regions of about {:,.0f} m, from {:,} points. Learning rate "
+                "{:g}, seed {}, model {}."
+            ).format(
+                recipe.steps,
+                recipe.batch_size,
+                recipe.region_size,
+                len(tuning.training),
+                recipe.learning_rate,
+                recipe.seed,
+                tuning.model.fingerprint,
+            )
+        ),
+        Row([_loss_plot(tuning.losses), _parts_map(tuning)]),
+    ]
+    return Document(f"Training on {layer_name}", blocks)
+
+
+def _loss_plot(losses: list[float]) -> Chart:
+    runs = np.array_split(losses, min(len(losses), _LOSS_POINTS))
+    steps = np.cumsum([len(run) for run in runs])
+    plot = line_plot(steps, {"Loss": [run.mean() for run in runs]}, x_label="Step", y_label="Loss")
+    return Chart(plot, tr("The loss, averaged over runs of steps."))
+
+
+def _parts_map(tuning: Tuning) -> Map:
+    training, held_out = tuning.training.xy, tuning.evaluation.points.xy
+    both = np.vstack([training, held_out])
+    # Quantiles, so that a stray point does not shrink the map to a dot.
+    west, south, east, north = np.quantile(both, [0.005, 0.995], axis=0).ravel()
+    margin, stride = tuning.recipe.region_size, len(both) // _MAP_POINTS + 1
+    dots = [
+        Dots(training[::stride], MUTED, 3, "Training"),
+        Dots(held_out[::stride], COLOURS[0], 3, "Held out"),
+    ]
+    bounds = west - margin, south - margin, east + margin, north + margin
+    return Map(bounds, tr("A sample of the points in each part."), dots=dots)

@@ -1,1 +1,1 @@
-"""The region CNN in NumPy: its inputs, its forward pass and its file."""
+"""The measures' networks in NumPy: their inputs, their forward passes and their files."""

@@ -4,6 +4,8 @@ A learned code stands for each of the lexicon's kinds of place. Round filters of
 the codes and the density, and 1x1 convolutions turn those sums into two groups of channels. The
 first shares each cell's mass among kinds of neighbourhood, so a region's *fabric* is a histogram of
 them. The second has the chance that the cell lies on each kind of *ground*, such as a campus.
+
+Every filter is round, or is read only by its magnitude, so no input tells which way a street runs.
 """
 
 from __future__ import annotations
@@ -11,34 +13,36 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..arrays import NDArray
 from ..attributes.lexicon import FIRST_LEXICON, Lexicon, bundled_lexicon, load_lexicon
 from ..storage import load_arrays, save_arrays
-from .fabric_inputs import filter_radius, filtered, input_size, log_of_more, rasterise
-from .inputs import SPREAD, cell_mass
-from .mixing import Mixing, check_range
-from .weights import (
+from .base import (
     FILE_KIND,
-    MAX_LAYERS,
-    MAX_WEIGHT,
     MAX_WIDTH,
+    SPREAD,
+    Cnn,
     Layer,
-    box_features,
+    cell_mass,
+    check_layers,
+    check_range,
+    check_weights,
     fingerprint_of,
     named_extras,
     named_layers,
     share_out,
+    spline,
     stored_extras,
     stored_layers,
     stored_weights,
     through,
 )
+from .mixing import Mixing
 
 FABRIC_PATH = Path(__file__).parents[2] / "resources" / "model" / "character.npz"
 FABRIC_VERSION = 3
@@ -53,9 +57,17 @@ _MAX_SCALES = 6
 _LEAST_CELL, _GREATEST_CELL = 20, 330
 _SETTINGS = {"mass_power": (0.1, 1), "cells_across": (4, 64), "layout_weight": (0.01, 0.99)}
 
+# The density, its root, and how well the cell is covered.
+_DENSITIES = 3
+# How much an edge and a line show under a filter.
+_SHAPES = 2
+# A filter ends this many of its widths from its middle.
+_CUT = 2.4
+_HALF_COVERED = 0.25
+
 
 @dataclass(frozen=True, eq=False)
-class Fabric:
+class Fabric(Cnn):
     """A trained network and the constants of its measure.
 
     `meaning_codes` has a row for each of the lexicon's kinds, or else for each of its families, and
@@ -63,7 +75,7 @@ class Fabric:
     for the keys in `vocabulary`. `scales` are the filters' widths in cells, and `layers` hold
     weights (inputs, outputs) and biases. The first bias grows by `size_weights`, if there are any,
     each time that the cells double. `grounds` names the last channels. The other settings are as
-    in `Model`.
+    in `PatternNetwork`.
     """
 
     meaning_codes: NDArray[np.float32]
@@ -81,7 +93,6 @@ class Fabric:
     # The fingerprint of the lexicon that it was trained with, and always reads labels with.
     lexicon_name: str = field(default_factory=lambda: bundled_lexicon().fingerprint)
 
-    spread: ClassVar[int] = SPREAD
     n_max: ClassVar[int] = 0
 
     def __post_init__(self) -> None:
@@ -90,19 +101,12 @@ class Fabric:
         check_range("the number of filters", len(self.scales), 1, _MAX_SCALES)
         for scale in self.scales:
             check_range("a filter's width", scale, 0.3, 16)
-        check_range("the number of layers", len(self.layers), 1, MAX_LAYERS)
         self._check_codes()
-        width = input_size(self.meaning_codes.shape[1], self.scales)
-        for weight, bias in self.layers:
-            if weight.shape != (width, *bias.shape) or bias.ndim != 1:
-                raise ValueError("the layers do not fit together")
-            width = len(bias)
-            check_range("a layer's channels", width, 1, MAX_WIDTH)
+        width = check_layers(self.layers, input_size(self.meaning_codes.shape[1], self.scales))
+        check_weights(self.meaning_codes, self.own_codes, self.size_weights)
         if self.size_weights.shape not in ((0,), self.layers[0][1].shape):
             raise ValueError("the weights of the cell size do not fit the first layer")
         check_range("the number of kinds of ground", self.n_grounds, 0, width - 1)
-        if not all(np.abs(part).max(initial=0) <= MAX_WEIGHT for part in self._arrays().values()):
-            raise ValueError("the weights are out of range")
 
     @property
     def n_sum(self) -> int:
@@ -163,17 +167,6 @@ class Fabric:
         """
         return cell_mass(weight_per_cell, self.mass_power)
 
-    def features(
-        self,
-        xy: NDArray[np.float64],
-        weights: NDArray[np.float64],
-        vectors: NDArray[np.float32],
-        box: tuple[int, int, int, int],
-        cell_size: float = 100,
-    ) -> NDArray[np.float32]:
-        """The non-negative features (width, height, channels) of a box of cells, as in `Model`."""
-        return box_features(self.cell_features, xy, weights, vectors, box, cell_size)
-
     def cell_features(
         self,
         xy: NDArray[np.float64],
@@ -183,10 +176,6 @@ class Fabric:
         wanted: NDArray[np.bool_],
         cell_size: float,
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        """The flat index and the features of each `wanted` cell (view, column, row) with mass.
-
-        Each point belongs to one of the independent `views`; `xy` is in cells from its corner.
-        """
         count, width, height = wanted.shape
         border = self.reach + SPREAD
         shape = (count, width + 2 * border, height + 2 * border)
@@ -210,13 +199,8 @@ class Fabric:
     def save(self, path: str | Path) -> None:
         """Write the model as an `.npz` file."""
         arrays = {**self._arrays(), **named_extras(self.extras)}
-        save_arrays(
-            path,
-            FILE_KIND,
-            FABRIC_VERSION,
-            {**self._header(), "lexicon": self.lexicon_name},
-            arrays,
-        )
+        header = {**self._header(), "lexicon": self.lexicon_name}
+        save_arrays(path, FILE_KIND, FABRIC_VERSION, header, arrays)
 
     def _check_codes(self) -> None:
         rows, size = self.meaning_codes.shape
@@ -276,3 +260,117 @@ def bundled_fabric() -> Fabric:
     """The model of Similar character that comes with the plugin."""
     with load_arrays(FABRIC_PATH, FILE_KIND, FABRIC_VERSION) as (header, arrays):
         return restore_fabric(header, arrays)
+
+
+class Raster(NamedTuple):
+    """Points on a grid. `planes` (plane, view, column, row) are the densities, then the vectors."""
+
+    planes: NDArray[np.float32]
+    mass: NDArray[np.float64]
+
+
+def filter_radius(scale: float) -> int:
+    """How many cells a filter of this width reads on each side."""
+    return math.ceil(_CUT * scale)
+
+
+def input_size(code_size: int, scales: Sequence[float]) -> int:
+    """The number of inputs at a cell."""
+    return len(scales) * (_DENSITIES + _SHAPES + code_size)
+
+
+def homes(
+    xy: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    views: NDArray[np.int64],
+    shape: tuple[int, int, int],
+    mass_power: float,
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
+    """The flat cells that hold points, and for each point its one of them and its damping.
+
+    A point counts for less, the more crowded its cell is.
+    """
+    columns, rows = xy.astype(np.int64).T
+    home = (views.astype(np.int64) * shape[1] + columns) * shape[2] + rows
+    cells, slots = np.unique(home, return_inverse=True)
+    crowd = np.maximum(np.bincount(slots, weights), np.finfo(np.float64).tiny)
+    return cells, slots, (cell_mass(crowd, mass_power) / crowd)[slots]
+
+
+def rasterise(
+    xy: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    vectors: NDArray[np.float32],
+    views: NDArray[np.int64],
+    shape: tuple[int, int, int],
+    mass_power: float,
+) -> Raster:
+    """Put points on a grid, with `xy` in cells from its corner. Its outermost cells hold none."""
+    x, y = xy.T
+    kept = np.flatnonzero((x >= 1) & (x < shape[1] - 1) & (y >= 1) & (y < shape[2] - 1))
+    x, y, weights, size = x[kept], y[kept], weights[kept], math.prod(shape)
+    cells, slots, damping = homes(xy[kept], weights, views[kept], shape, mass_power)
+    home = cells[slots]
+
+    # Soft edges, so that moving the grid by part of a cell changes little.
+    steps = np.arange(-SPREAD, SPREAD + 1)
+    targets = ((steps[:, None] * shape[2] + steps).reshape(-1, 1) + home).ravel()
+    shares = (spline(x % 1)[:, None] * (spline(y % 1) * weights)).reshape(9, len(home))
+    mass = np.bincount(targets, (shares * damping).ravel(), size).astype(np.float64, copy=False)
+
+    planes = np.zeros((_DENSITIES + vectors.shape[1], size), np.float32)
+    planes[0] = np.bincount(targets, shares.ravel(), size)
+    planes[1], planes[2] = np.sqrt(planes[0]), planes[0] / (planes[0] + _HALF_COVERED)
+    for plane, column in zip(planes[_DENSITIES:], vectors[kept].T):
+        plane[cells] = np.bincount(slots, column * damping)
+    return Raster(planes.reshape(-1, *shape), mass.reshape(shape))
+
+
+def filtered(
+    planes: NDArray[np.float32], scales: Sequence[float], border: int, cells: NDArray[np.int64]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """What the filters give at the flat `cells` of the grid without its `border`.
+
+    These are the inputs (n, cells) that describe the density, and the sums of the vectors
+    (scales, length, cells). The network reads the logarithms of those.
+    """
+    density = np.empty((len(scales), _DENSITIES + _SHAPES, len(cells)), np.float32)
+    vectors = np.empty((len(scales), len(planes) - _DENSITIES, len(cells)), np.float32)
+    for number, scale in enumerate(scales):
+        radius = filter_radius(scale)
+        band = slice(border - radius, radius - border or None)
+        near = planes[:, :, band, band]
+        across, up = (band_matrices(length, radius, scale) for length in near.shape[2:])
+        along = across[0] @ near
+        sums = _along_rows(along, up[0]).reshape(len(planes), -1).take(cells, axis=1)
+        # Derivatives of the root density, whose magnitudes turning does not change.
+        roots = along[1], across[1] @ near[1], across[2] @ near[1]
+        x, y, xx, yy, xy = (
+            _along_rows(roots[first], up[second]).take(cells)
+            for first, second in ((1, 0), (0, 1), (2, 0), (0, 2), (1, 1))
+        )
+        shapes = np.sqrt([x * x + y * y, (xx - yy) ** 2 + 4 * xy * xy])
+        density[number, :_DENSITIES] = log_of_more(sums[:_DENSITIES])
+        density[number, _DENSITIES:] = 4 * shapes / (sums[1] + 1)
+        vectors[number] = sums[_DENSITIES:]
+    return density.reshape(len(scales) * (_DENSITIES + _SHAPES), len(cells)), vectors
+
+
+def _along_rows(planes: NDArray[np.float32], band: NDArray[np.float32]) -> NDArray[np.float32]:
+    """As one large product, which is far quicker than one for each plane and view."""
+    return np.asarray(planes.reshape(-1, planes.shape[-1]) @ band.T)
+
+
+def log_of_more(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The logarithm of one more. NumPy's `log1p` takes several times as long on most processors."""
+    more = values + np.float32(1)
+    return np.asarray(np.log(more, out=more))
+
+
+@lru_cache(maxsize=256)
+def band_matrices(length: int, border: int, scale: float) -> NDArray[np.float32]:
+    """A Gaussian along one axis and its two derivatives, as band matrices that drop the border."""
+    gaps = np.arange(length) - np.arange(border, length - border)[:, None]
+    steps = gaps / scale
+    bell = np.exp(-0.5 * steps**2) * (np.abs(gaps) <= filter_radius(scale))
+    return np.stack([bell, steps * bell, steps**2 * bell]).astype(np.float32)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import NDArray
+from .base import check_range
 
 MAX_DEMANDS = 3
 MAX_RINGS = 6
@@ -151,12 +152,6 @@ def keyness(counts: Floats, usual: Floats) -> Floats:
     more, expected = counts.take(above), expected.take(above)
     keys.put(above, np.maximum(more * np.log(more / expected) - more + expected, 0))
     return keys
-
-
-def check_range(name: str, value: Any, least: float, greatest: float) -> None:
-    """Raise a `ValueError` unless a setting of a model is a number within its limits."""
-    if not (isinstance(value, (int, float)) and least <= value <= greatest):
-        raise ValueError(f"{name} must be from {least} to {greatest}, not {value!r}")
 
 
 def _expected(counts: Floats, usual: Floats) -> Floats:

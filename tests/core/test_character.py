@@ -11,7 +11,7 @@ from similar_regions.core.atlas.search import search_atlas
 from similar_regions.core.errors import InputError
 from similar_regions.core.finder import Finder, Measure, Query, Search, Similarity
 from similar_regions.core.model.fabric import bundled_fabric
-from similar_regions.core.model.network import bundled_model
+from similar_regions.core.model.pattern import bundled_pattern
 from similar_regions.core.progress import Progress
 from towns import make_points
 
@@ -36,7 +36,7 @@ def kinds(answer):
 
 def test_it_is_the_default_and_a_model_brings_its_own_measure():
     assert Similarity().measure == Measure.CHARACTER
-    assert Similarity(model=bundled_model()).measure == Measure.PATTERN
+    assert Similarity(model=bundled_pattern()).measure == Measure.PATTERN
     assert Similarity(model=bundled_fabric(), measure=1).measure == Measure.CHARACTER
     with pytest.raises(InputError, match="MEASURE must be 0"):
         Similarity(measure=2)

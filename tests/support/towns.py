@@ -8,7 +8,7 @@ from similar_regions.core.attributes.onehot import one_hot
 from similar_regions.core.embedding.part import Emphasis
 from similar_regions.core.embedding.target import Target
 from similar_regions.core.measures.catalogue import measure_of
-from similar_regions.core.model.network import bundled_model
+from similar_regions.core.model.pattern import bundled_pattern
 from similar_regions.core.regions.points import Points
 
 
@@ -39,13 +39,13 @@ def lattice(side, step=100):
 
 def pattern_target(query, share, slacks=()):
     """Same pattern's target for some vectors, with this share for the CNN."""
-    parts = measure_of(bundled_model()).parts_sharing(share)
+    parts = measure_of(bundled_pattern()).parts_sharing(share)
     return Target(parts, query, Emphasis(profile=None), slacks)
 
 
 def pooled_by_max(n_max):
     """The bundled network with its first channels, or for None all of them, max-pooled."""
-    model = bundled_model()
+    model = bundled_pattern()
     channels = model.n_max + model.n_sum
     n_max = channels if n_max is None else n_max
     return replace(model, n_max=n_max, n_sum=channels - n_max, extras={})

@@ -8,11 +8,11 @@ from ...core.atlas.hashing import KINDS, MAX_BITS, MIN_BITS
 from ...core.learn.fabric.recipe import FabricRecipe
 from ...core.learn.hashing.recipe import HashRecipe
 from ...core.learn.pattern.recipe import (
-    FINE_TUNING,
     MAX_BATCH_SIZE,
     MAX_LEARNING_RATE,
     MAX_STEPS,
-    Recipe,
+    PATTERN_TUNING,
+    PatternRecipe,
 )
 from .attributes import ATTRIBUTES
 from .kinds import NPZ, ChoiceParameter, FileOutput, FileParameter, FlagParameter, NumberParameter
@@ -36,7 +36,7 @@ TRAIN = (
         "STEPS",
         "Training steps",
         "Training takes this many steps.",
-        FINE_TUNING.steps,
+        PATTERN_TUNING.steps,
         low=1,
         high=MAX_STEPS,
     ),
@@ -50,9 +50,9 @@ TRAIN = (
     NumberParameter(
         "LEARNING_RATE",
         "Learning rate (0 for automatic)",
-        f"At 0 the learning rate is {FINE_TUNING.learning_rate:g}. From random weights, it is "
-        f"{FabricRecipe.learning_rate:g} for Similar character and {Recipe.learning_rate:g} for "
-        "Same pattern.",
+        f"At 0 the learning rate is {PATTERN_TUNING.learning_rate:g}. From random weights, it is "
+        f"{FabricRecipe.learning_rate:g} for Similar character and "
+        f"{PatternRecipe.learning_rate:g} for Same pattern.",
         0.0,
         unset="automatic",
         advanced=True,
@@ -63,7 +63,7 @@ TRAIN = (
         "BATCH_SIZE",
         "Regions in each step",
         "Each step learns from this many queries.",
-        FINE_TUNING.batch_size,
+        PATTERN_TUNING.batch_size,
         advanced=True,
         low=8,
         high=MAX_BATCH_SIZE,

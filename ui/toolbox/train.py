@@ -14,11 +14,8 @@ from ...core.errors import InputError
 from ...core.finder import Measure, Similarity
 from ...core.gis.sources.reading import read_layer
 from ...core.learn import require_torch
-from ...core.learn.fabric.recipe import FABRIC_TUNING, FabricRecipe
 from ...core.learn.hashing.recipe import KINDS, HashRecipe
-from ...core.learn.pattern.recipe import FINE_TUNING, Recipe
-from ...core.learn.tuning import tune
-from ...core.learn.tuning_report import tuning_document
+from ...core.learn.tuning import TRAINERS, Recipe, tune, tuning_document
 from ...core.model.network import Network, load_model
 from ...core.progress import Progress
 from ..parameters.request import read_attributes
@@ -85,11 +82,11 @@ def _start(values: Values, similarity: Similarity) -> Network | None:
     return similarity.network
 
 
-def _recipe(values: Values, measure: Measure) -> Recipe | FabricRecipe:
-    tuning: Recipe | FabricRecipe = FABRIC_TUNING if measure == Measure.CHARACTER else FINE_TUNING
-    usual = type(tuning)() if values.flag("FROM_SCRATCH") else tuning
+def _recipe(values: Values, measure: Measure) -> Recipe:
+    trainer = TRAINERS[measure.definition]
+    usual = trainer.new if values.flag("FROM_SCRATCH") else trainer.tuning
     recipe = replace(
-        tuning,
+        trainer.tuning,
         steps=values.integer("STEPS"),
         batch_size=values.integer("BATCH_SIZE"),
         learning_rate=values.number("LEARNING_RATE") or usual.learning_rate,

@@ -11,9 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from ...arrays import NDArray
-from ...model.fabric import Fabric, octaves
-from ...model.fabric_inputs import band_matrices, filtered, homes, rasterise
-from .remapping import Remapped
+from ...model.fabric import Fabric, band_matrices, filtered, homes, octaves, rasterise
+from .cities import Remapped
 
 # Codes are learned as logarithms, which may move this much faster than a weight.
 _PACE = 3

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ...model.mixing import Mixing
-from ..pattern.recipe import FINE_TUNING, check_schedule
+from ..pattern.recipe import PATTERN_TUNING, check_schedule
 
 BUNDLED_MIXING = Mixing(middle_mix=0.27, framing=0.3, grounds=1.5, gap=1 / 3)
 
@@ -80,7 +80,7 @@ FABRIC_TUNING = FabricRecipe(
     misread=0,
     unread=0,
     own_codes=True,
-    steps=FINE_TUNING.steps,
-    batch_size=FINE_TUNING.batch_size,
-    learning_rate=FINE_TUNING.learning_rate,
+    steps=PATTERN_TUNING.steps,
+    batch_size=PATTERN_TUNING.batch_size,
+    learning_rate=PATTERN_TUNING.learning_rate,
 )

@@ -19,10 +19,9 @@ from ...embedding.profile import LayerProfile
 from ...measures.character.learned import GROUND_WINDOW, Grounds, UrbanFabric
 from ...measures.character.similar_character import SimilarCharacter
 from ...model.fabric import Fabric
-from .cities import GROUNDS, BuiltForm, City
+from .cities import GROUNDS, BuiltForm, City, Remapped, remap
 from .cnn import Cells, read_views
 from .recipe import FabricRecipe
-from .remapping import Remapped, remap
 
 # The network runs on a square of so many query sides in each view.
 _SIDES = 3

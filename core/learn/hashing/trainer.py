@@ -15,7 +15,8 @@ from torch import Tensor, nn
 
 from ...atlas.hashing import DIVIDE_AND_ENCODE, RANDOM, HashHead, input_size, random_head, with_head
 from ...language import tr
-from ...model.network import Layer, Network, SomeNetwork
+from ...model.base import Layer
+from ...model.network import Network, SomeNetwork
 from ...progress import SILENT, Progress
 from ...regions.points import Points
 from ..steps import best_device, schedule

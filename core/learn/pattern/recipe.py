@@ -30,10 +30,10 @@ def check_schedule(steps: int, batch_size: int, learning_rate: float, seed: int)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PatternRecipe:
     """The defaults made the bundled model."""
 
-    # The network. `Model` explains these, and a model to start from overrides them.
+    # The network. `PatternNetwork` explains these, and a model to start from overrides them.
     filter_size: int = 13
     hidden: tuple[int, ...] = (64, 128)
     n_max: int = 0
@@ -75,7 +75,7 @@ class Recipe:
 
     def ablated(
         self, ratio_loss: bool = True, hard_negatives: bool = True, large_filters: bool = True
-    ) -> Recipe:
+    ) -> PatternRecipe:
         """This recipe without those of the paper's three ideas that are switched off."""
         return replace(
             self,
@@ -87,10 +87,10 @@ class Recipe:
 
 
 # For a user's layer, starting from a trained model.
-FINE_TUNING = Recipe(any_vocabulary=False, steps=500, batch_size=256, learning_rate=0.002)
+PATTERN_TUNING = PatternRecipe(any_vocabulary=False, steps=500, batch_size=256, learning_rate=0.002)
 
 # Liu, Zhao and Cong (KDD 2018): max pooling, noisy copies as positives, no mix.
-_PAPER = Recipe(
+_PAPER = PatternRecipe(
     hidden=(64, 64),
     n_max=64,
     n_sum=0,
@@ -113,7 +113,7 @@ _PAPER = Recipe(
 )
 
 RECIPES = {
-    "bundled": Recipe(),
+    "bundled": PatternRecipe(),
     "paper": _PAPER,
     "paper-no-ratio-loss": _PAPER.ablated(ratio_loss=False),
     "paper-no-hard-negatives": _PAPER.ablated(hard_negatives=False),

@@ -9,7 +9,7 @@ from ...embedding.part import Parts
 from ...embedding.perturb import shifted, thinned
 from ...embedding.pooling import embed
 from ...embedding.vectors import RegionVectors
-from ...model.network import Model, bundled_model
+from ...model.pattern import PatternNetwork, bundled_pattern
 from ..layout import Layout
 from ..measure import Evidence, OwnQuery, SimilarityMeasure
 from ..mix import Mix
@@ -21,15 +21,15 @@ _CLOSE_COPY, _FAIR_COPY = (0.5, 1.0), (0.7, 2.0)
 _LIMITS_WITHOUT_POINTS = 0.35, 0.55
 
 
-class SamePattern(SimilarityMeasure[Model]):
+class SamePattern(SimilarityMeasure[PatternNetwork]):
     """Recognises one arrangement of points again."""
 
-    title, network_type = "Same pattern", Model
+    title, network_type = "Same pattern", PatternNetwork
     joins_labels, seeks_kind, directional = False, False, True
 
     @classmethod
     def bundled(cls) -> SamePattern:
-        return cls(bundled_model())
+        return cls(bundled_pattern())
 
     def parts_sharing(self, share: float) -> Parts:
         # Layout has already counted a point of a category that the query lacks. To count it in

@@ -21,7 +21,8 @@ from similar_regions.core.embedding.profile import SLOTS, LayerProfile
 from similar_regions.core.embedding.vectors import CATEGORIES, NETWORK
 from similar_regions.core.errors import InputError
 from similar_regions.core.measures.catalogue import measure_of
-from similar_regions.core.model.network import bundled_model, load_model
+from similar_regions.core.model.network import load_model
+from similar_regions.core.model.pattern import bundled_pattern
 from towns import clustered, make_points, pattern_target, pooled_by_max
 
 CELL = 70.0
@@ -55,7 +56,7 @@ def test_a_window_of_blocks_is_near_the_vector_that_find_gives_it(n_max):
 def test_every_inhabited_window_is_indexed_but_a_lone_point_only_once():
     rng = np.random.default_rng(0)
     crowd = rng.uniform(10, 60, (9, 2))
-    _, _, blocks = indexed(make_points([*crowd, (-50_000, 20_000)]), bundled_model())
+    _, _, blocks = indexed(make_points([*crowd, (-50_000, 20_000)]), bundled_pattern())
     corners = blocks.windows()
     assert corners.shape[1] == SPAN**2 + 1
     assert outline(corners[:, 0], blocks).contains(box(-50_001, 19_999, -49_999, 20_001))
@@ -71,7 +72,7 @@ def test_slots_follow_frequency_and_the_rarest_categories_share():
 
 @pytest.mark.parametrize("weight", [0, 0.7, 1])
 def test_distances_between_the_heads_inputs_follow_finds(weight):
-    features, _, blocks = indexed(clustered(2, 2000), bundled_model())
+    features, _, blocks = indexed(clustered(2, 2000), bundled_pattern())
     corners = blocks.windows()[:, ::2]
     vectors = embed(features, blocks.parts, [outline(corner, blocks) for corner in corners.T])
     sums, share = blocks.sums(corners), 2 * weight / (1 + weight)
@@ -102,7 +103,7 @@ def test_hamming_distance_counts_the_bits_that_differ(bits):
 
 
 def test_a_head_travels_in_its_models_file_and_fits_no_other_network(tmp_path):
-    model = bundled_model()
+    model = bundled_pattern()
     head = random_head(input_size(model), 64, np.random.default_rng(0))
     with_head(model, head).save(tmp_path / "model.npz")
     loaded = load_model(tmp_path / "model.npz")

@@ -10,23 +10,23 @@ from similar_regions.core import arrays
 from similar_regions.core.learn.fabric.cities import City
 from similar_regions.core.learn.fabric.recipe import FABRIC_TUNING
 from similar_regions.core.learn.hashing.recipe import HashRecipe
-from similar_regions.core.learn.pattern.recipe import Recipe
+from similar_regions.core.learn.pattern.recipe import PatternRecipe
 from similar_regions.core.learn.space2vec.categories import CategoryOptions, learn_categories
-from similar_regions.core.model.network import bundled_model
+from similar_regions.core.model.pattern import bundled_pattern
 from towns import clustered
 
 torch = pytest.importorskip("torch")
 
 from similar_regions.core.learn.fabric.trainer import train_fabric  # noqa: E402
 from similar_regions.core.learn.hashing.trainer import train_head  # noqa: E402
-from similar_regions.core.learn.pattern.trainer import train_model  # noqa: E402
+from similar_regions.core.learn.pattern.trainer import train_pattern  # noqa: E402
 
 TOWN = clustered(0, 4000, 14_000)
 RUNS = {
     "categories": lambda: learn_categories(spot_points(), CategoryOptions(steps=1)),
-    "pattern": lambda: train_model([TOWN], Recipe(steps=1, batch_size=8)),
+    "pattern": lambda: train_pattern([TOWN], PatternRecipe(steps=1, batch_size=8)),
     "fabric": lambda: train_fabric([City.of(TOWN)], replace(FABRIC_TUNING, steps=1, batch_size=64)),
-    "hash": lambda: train_head(bundled_model(), [TOWN], HashRecipe(steps=1, batch_size=64)),
+    "hash": lambda: train_head(bundled_pattern(), [TOWN], HashRecipe(steps=1, batch_size=64)),
 }
 
 

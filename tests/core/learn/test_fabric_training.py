@@ -14,12 +14,12 @@ from similar_regions.core.learn.fabric.cities import GROUNDS, BuiltForm, City, r
 from similar_regions.core.learn.fabric.recipe import FABRIC_TUNING, FabricRecipe
 from similar_regions.core.measures.character.similar_character import SimilarCharacter
 from similar_regions.core.model.fabric import FULL_COVER, bundled_fabric
-from similar_regions.core.model.network import bundled_model
+from similar_regions.core.model.pattern import bundled_pattern
 from towns import clustered, make_points
 
 torch = pytest.importorskip("torch")
 
-from similar_regions.core.learn.fabric import losses, scenes, trainer  # noqa: E402
+from similar_regions.core.learn.fabric import scenes, trainer  # noqa: E402
 from similar_regions.core.learn.fabric.cnn import FabricCnn  # noqa: E402
 
 TOWN = clustered(0, 6000, 14_000, 12)
@@ -49,7 +49,7 @@ def test_torch_gives_the_distances_of_the_measures_own_parts(monkeypatch):
     recipe = replace(SMALL, misread=0, unread=0, planted=0)
     drawn = trainer.draw_scenes([town_with_campuses(0)], model, recipe, np.random.default_rng(0))
     (scene, rectangles), parts = next(drawn), SimilarCharacter(model).parts()
-    found = losses.squared_distances(*FabricCnn(model)(scene.cells), scene, rectangles, parts)
+    found = trainer.squared_distances(*FabricCnn(model)(scene.cells), scene, rectangles, parts)
 
     (features, _, shapes), expected = seen[-1], 0
     sums = embed(features, parts, shapes).sums
@@ -110,4 +110,4 @@ def test_too_few_points_or_a_start_of_the_other_measure_are_refused(monkeypatch)
     with pytest.raises(InputError, match="Too few places"):
         trainer.train_fabric([City.of(make_points(TOWN.xy[:8]))], BRIEF)
     with pytest.raises(InputError, match="another measure"):
-        tuning.tune(TOWN, BRIEF, bundled_model())
+        tuning.tune(TOWN, BRIEF, bundled_pattern())

@@ -9,7 +9,7 @@ from similar_regions.core.atlas.hashing import KINDS, hamming, head_of
 from similar_regions.core.errors import Cancelled, InputError
 from similar_regions.core.learn.hashing.batches import draw_batch, sample_layers
 from similar_regions.core.learn.hashing.recipe import HashRecipe
-from similar_regions.core.model.network import bundled_model
+from similar_regions.core.model.pattern import bundled_pattern
 from similar_regions.core.progress import Progress
 from towns import clustered, make_points
 
@@ -19,17 +19,17 @@ hashing = pytest.importorskip("similar_regions.core.learn.hashing.trainer")
 
 @cache
 def samples(seed):
-    return sample_layers(bundled_model(), [clustered(seed, 4000, 14_000)], HashRecipe())
+    return sample_layers(bundled_pattern(), [clustered(seed, 4000, 14_000)], HashRecipe())
 
 
 def fitted(**options):
     recipe = HashRecipe(**{"bits": 64, "steps": 5, "batch_size": 256, **options})
-    return hashing.fit_head(bundled_model(), samples(0), recipe)
+    return hashing.fit_head(bundled_pattern(), samples(0), recipe)
 
 
 @cache
 def unseen_batch(seed=2):
-    return draw_batch(samples(1)[1], bundled_model(), 600, np.random.default_rng(seed))
+    return draw_batch(samples(1)[1], bundled_pattern(), 600, np.random.default_rng(seed))
 
 
 def recall(head, seed=2):
@@ -79,7 +79,7 @@ def test_training_beats_random_projections_in_another_town():
 
 
 def test_the_bundled_model_has_a_head_that_beats_random_projections():
-    head = head_of(bundled_model())
+    head = head_of(bundled_pattern())
     assert head.kind == HashRecipe().kind
 
     def misses(head):
@@ -96,7 +96,7 @@ def test_a_seed_decides_the_head():
 
 
 def test_even_one_point_gives_a_head_and_training_can_be_cancelled():
-    arguments = bundled_model(), [make_points([(0, 0)])], HashRecipe(bits=32, steps=3)
+    arguments = bundled_pattern(), [make_points([(0, 0)])], HashRecipe(bits=32, steps=3)
     assert head_of(hashing.train_head(*arguments)).bits == 32
     with pytest.raises(Cancelled):
         hashing.train_head(*arguments, Progress(cancelled=lambda: True))

@@ -10,24 +10,26 @@ from similar_regions.core.embedding.features import FeatureMap
 from similar_regions.core.embedding.pooling import embed
 from similar_regions.core.embedding.vectors import CATEGORIES, NETWORK, RegionVectors
 from similar_regions.core.errors import Cancelled, InputError
-from similar_regions.core.learn.pattern.recipe import RECIPES, Recipe
+from similar_regions.core.learn.pattern.recipe import RECIPES, PatternRecipe
 from similar_regions.core.learn.pattern.triplets import TripletBatch
 from similar_regions.core.measures.catalogue import measure_of
-from similar_regions.core.model.inputs import read_cells
-from similar_regions.core.model.network import bundled_model, load_model
+from similar_regions.core.model.network import load_model
+from similar_regions.core.model.pattern import bundled_pattern, read_cells
 from similar_regions.core.progress import Progress
 from towns import clustered, make_points, pattern_target, pooled_by_max
 
 torch = pytest.importorskip("torch")
 
 from similar_regions.core.learn.__main__ import main, training_files  # noqa: E402
-from similar_regions.core.learn.pattern.cnn import RegionCnn  # noqa: E402
-from similar_regions.core.learn.pattern.losses import batch_loss  # noqa: E402
-from similar_regions.core.learn.pattern.trainer import train_model  # noqa: E402
-from similar_regions.core.learn.soap import Soap  # noqa: E402
+from similar_regions.core.learn.pattern.trainer import (  # noqa: E402
+    PatternCnn,
+    batch_loss,
+    train_pattern,
+)
+from similar_regions.core.learn.steps import Soap  # noqa: E402
 
 TOWN = clustered(0, 6000, 14_000, 20)
-QUICK = Recipe(steps=3, batch_size=8)
+QUICK = PatternRecipe(steps=3, batch_size=8)
 
 
 def regions(inputs, mass, members):
@@ -45,8 +47,8 @@ def test_torch_gives_the_same_features_and_layout_as_the_search(n_max):
     )
     inputs, mass = torch.tensor(cells.inputs), torch.tensor(cells.mass)
     with torch.no_grad():
-        features = torch.cat(RegionCnn(model)(inputs, mass), dim=1)
-        layout = RegionCnn(model).layouts(regions(cells.inputs, cells.mass, [range(len(mass))]))
+        features = torch.cat(PatternCnn(model)(inputs, mass), dim=1)
+        layout = PatternCnn(model).layouts(regions(cells.inputs, cells.mass, [range(len(mass))]))
 
     expected = model.features(xy, points.weights, vectors, (-5, -5, 12, 9)).reshape(12 * 9, -1)
     assert len(cells.index) > 50
@@ -105,7 +107,7 @@ def test_the_loss_uses_the_searchs_distance_and_spares_overlapping_rivals():
     sums, layouts = rng.integers(0, 3, (4, 12)) * 5.0, 1 + rng.random((4, 6), np.float32)
     sums[1], layouts[1] = sums[0], layouts[0]
     regions = RegionVectors(tuple("abcdefghijkl"), {CATEGORIES: sums, NETWORK: layouts**2})
-    recipe = Recipe(joint_share=1, hidden_weight=0, softness=0, margin=0)
+    recipe = PatternRecipe(joint_share=1, hidden_weight=0, softness=0, margin=0)
     target = pattern_target(regions.take([0]), recipe.layout_weight)
     far, near = target.distances(regions.take([2, 3]))
     vectors = {source: torch.tensor(each).float().sqrt() for source, each in regions.sums.items()}
@@ -114,7 +116,7 @@ def test_the_loss_uses_the_searchs_distance_and_spares_overlapping_rivals():
 
 
 def test_pooling_has_the_gradient_of_a_matrix_product():
-    rng, network = np.random.default_rng(0), RegionCnn(bundled_model())
+    rng, network = np.random.default_rng(0), PatternCnn(bundled_pattern())
     inputs = rng.normal(size=(30, len(network.weights[0]))).astype(np.float32)
     mass, masks = rng.random(30, np.float32), rng.random((7, 30)) < 0.4
     masks[2], masks[:, 5] = False, False
@@ -143,25 +145,25 @@ def test_soap_solves_correlated_least_squares_better_than_adam():
 
 def test_a_layer_of_a_few_far_points_trains_without_error():
     points = make_points(np.array([[0.0, 0], [9e4, 0], [0, 5e4]]))
-    assert np.isfinite(train_model([points], Recipe(steps=40, batch_size=20))[1]).all()
+    assert np.isfinite(train_pattern([points], PatternRecipe(steps=40, batch_size=20))[1]).all()
 
 
 def test_training_lowers_the_loss_on_the_same_batches():
-    recipe = Recipe(steps=40, batch_size=32, hidden_weight=0)
-    _, trained = train_model([TOWN], recipe)
-    _, frozen = train_model([TOWN], replace(recipe, learning_rate=1e-12))
+    recipe = PatternRecipe(steps=40, batch_size=32, hidden_weight=0)
+    _, trained = train_pattern([TOWN], recipe)
+    _, frozen = train_pattern([TOWN], replace(recipe, learning_rate=1e-12))
     assert np.mean(trained[20:]) < 0.9 * np.mean(frozen[20:])
 
 
 def test_the_seed_decides_the_model():
-    first, again, other = (train_model([TOWN], replace(QUICK, seed=s))[0] for s in (1, 1, 2))
+    first, again, other = (train_pattern([TOWN], replace(QUICK, seed=s))[0] for s in (1, 1, 2))
     assert first.fingerprint == again.fingerprint != other.fingerprint
 
 
 def test_fine_tuning_keeps_the_shape_drops_the_stale_head_and_leaves_the_start_alone():
     start = replace(pooled_by_max(8), cells_across=9, extras={"head": np.ones(2)})
     before = start.layers[0][0].copy()
-    model, _ = train_model([TOWN], replace(QUICK, filter_size=3), start)
+    model, _ = train_pattern([TOWN], replace(QUICK, filter_size=3), start)
     assert (model.filter_size, model.n_max, model.cells_across) == (start.filter_size, 8, 9)
     assert not model.extras
     assert 0 < np.abs(model.layers[0][0] - before).max() < 0.05
@@ -172,14 +174,14 @@ def test_progress_shows_the_loss_and_cancelling_stops_at_the_next_step():
     lines, shares, saved = [], [], []
     progress = Progress(shares.append, lines.append, cancelled=lambda: len(shares) == 4)
     with pytest.raises(Cancelled):
-        train_model([TOWN], replace(QUICK, steps=40), None, progress, saved.append)
+        train_pattern([TOWN], replace(QUICK, steps=40), None, progress, saved.append)
     assert shares == [0.025, 0.05, 0.075, 0.1]
     assert lines[-1].startswith("Step 4 of 40: loss 0.")
     assert len(saved) == 2
 
 
 def test_the_bundled_model_has_the_shape_of_its_recipe():
-    model, made = bundled_model(), train_model([TOWN], QUICK)[0]
+    model, made = bundled_pattern(), train_pattern([TOWN], QUICK)[0]
     assert replace(made, layers=model.layers).fingerprint == model.fingerprint
     assert [w.shape for w, _ in made.layers] == [w.shape for w, _ in model.layers]
 

@@ -7,11 +7,9 @@ import pytest
 
 from similar_regions.core.attributes.vectors import Attributes
 from similar_regions.core.errors import InputError
-from similar_regions.core.learn.pattern.recipe import RECIPES, Recipe
-from similar_regions.core.learn.pattern.regions import TrainingRegions
-from similar_regions.core.learn.pattern.sampling import Sampler
-from similar_regions.core.learn.pattern.triplets import draw_batch
-from similar_regions.core.learn.pattern.vocabulary import DrawnVocabulary
+from similar_regions.core.learn.pattern.recipe import RECIPES, PatternRecipe
+from similar_regions.core.learn.pattern.sampling import Sampler, TrainingRegions
+from similar_regions.core.learn.pattern.triplets import DrawnVocabulary, draw_batch
 from towns import clustered, make_points
 
 TOWN = clustered(0, 6000, 14_000, 20)
@@ -102,7 +100,7 @@ def test_points_may_have_several_categories_or_none():
     starts = np.concatenate([[0], np.cumsum(rng.integers(0, 4, len(TOWN)))])
     entries = rng.integers(3, size=starts[-1]).astype(np.int32), rng.random(starts[-1])
     points = replace(TOWN, attributes=Attributes(tuple("abc"), tuple("abc"), starts, *entries))
-    batch = draw(Recipe(batch_size=8), points=points)
+    batch = draw(PatternRecipe(batch_size=8), points=points)
     assert np.isfinite(batch.inputs).all() and batch.mix.any()
 
 
@@ -125,4 +123,4 @@ def test_each_ablation_removes_one_idea():
 )
 def test_a_recipe_out_of_range_is_refused(wrong):
     with pytest.raises(InputError):
-        Recipe(**wrong)
+        PatternRecipe(**wrong)

@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 
 from similar_regions.core.errors import FileError
-from similar_regions.core.model.network import BUNDLED_PATH, bundled_model, load_model
+from similar_regions.core.model.network import load_model
+from similar_regions.core.model.pattern import PATTERN_PATH, bundled_pattern
 from similar_regions.core.storage import load_arrays, save_arrays
 from towns import pooled_by_max
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "model_v1.npz"
 MODELS = {
-    "bundled": bundled_model,
-    "paper": lambda: load_model(BUNDLED_PATH.with_name("paper.npz")),
+    "bundled": bundled_pattern,
+    "paper": lambda: load_model(PATTERN_PATH.with_name("paper.npz")),
     "both poolings, damped": lambda: replace(pooled_by_max(8), mass_power=0.5),
 }
 
@@ -67,7 +68,7 @@ def test_points_beyond_the_reach_have_no_effect_and_those_at_it_have(model):
 
 @pytest.mark.parametrize("power", [1.0, 0.5])
 def test_the_summed_channels_hold_each_cells_mass_within_the_spread(power):
-    model = replace(bundled_model(), mass_power=power)
+    model = replace(bundled_pattern(), mass_power=power)
     xy = np.array([[0.1, 0.9], [0.7, 0.2], [0.0, 0.0], [4.999, 0.5]])
     weights = np.array([1.0, 30.0, 2.0, 0.25])
     vectors = model.codes(list("abca")) * weights[:, None].astype(np.float32)
@@ -92,7 +93,7 @@ def test_extreme_weights_give_finite_features(model, weight):
 
 
 def test_a_categorys_code_depends_only_on_its_name():
-    codes = bundled_model().codes
+    codes = bundled_pattern().codes
     np.testing.assert_array_equal(codes(["cafe", "", "寺"])[[2, 0]], codes(["寺", "cafe"]))
     many = codes([str(number) for number in range(2000)])
     np.testing.assert_allclose(np.linalg.norm(many, axis=1), 1, rtol=1e-5)
@@ -109,7 +110,7 @@ def test_a_saved_model_comes_back_with_its_extras(model, tmp_path):
 
 
 def test_the_fingerprint_follows_weights_and_settings():
-    model = bundled_model()
+    model = bundled_pattern()
     (weight, bias), *rest = model.layers
     changed = replace(model, layers=((weight, bias + 0.001), *rest))
     assert len({m.fingerprint for m in (model, changed, replace(model, cells_across=9))}) == 3

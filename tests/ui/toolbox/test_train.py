@@ -16,8 +16,9 @@ from similar_regions.core.evaluation.scores import Outcome, Score
 from similar_regions.core.evaluation.suite import Evaluation
 from similar_regions.core.finder import Measure, Similarity
 from similar_regions.core.learn import require_torch, tuning
-from similar_regions.core.learn.pattern.recipe import Recipe
-from similar_regions.core.model.network import BUNDLED_PATH, bundled_model, load_model
+from similar_regions.core.learn.pattern.recipe import PatternRecipe
+from similar_regions.core.model.network import load_model
+from similar_regions.core.model.pattern import PATTERN_PATH, bundled_pattern
 from towns import clustered
 
 pytestmark = pytest.mark.usefixtures("qgis_app")
@@ -51,7 +52,7 @@ def train(tmp_path, monkeypatch):
     ("start", "measure", "test"),
     [
         (None, Measure.CHARACTER, "Hidden categories"),
-        (str(BUNDLED_PATH), Measure.PATTERN, "Reframed"),
+        (str(PATTERN_PATH), Measure.PATTERN, "Reframed"),
     ],
 )
 def test_the_trained_model_is_reported_on_and_find_accepts_it(
@@ -130,10 +131,10 @@ def test_a_few_signatures_cannot_decide_the_verdict(queries, counts):
 def test_a_blind_model_loses_on_points_that_training_never_saw(monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setattr(tuning, "_VALIDATION", Protocol((Trial.REFRAMED,), 300, 60))
-    model = bundled_model()
+    model = bundled_pattern()
     layers = tuple((0 * weight, 0 * bias) for weight, bias in model.layers)
     blind = replace(model, layers=layers, layout_weight=0.99)
-    recipe = Recipe(steps=1, batch_size=8, learning_rate=1e-12)
+    recipe = PatternRecipe(steps=1, batch_size=8, learning_rate=1e-12)
     result = tuning.tune(clustered(0, 6000, 14_000, 1), recipe, blind)
 
     gap = result.evaluation.points.xy.min(axis=0) - result.training.xy.max(axis=0)

@@ -1,22 +1,157 @@
-"""From points to what the network reads at each cell. Training and searching share this code."""
+"""The CNN of Same pattern: its inputs, its forward pass and its file.
+
+One large convolution and a few 1x1 convolutions run at the cells that hold mass. A softmax shares
+each cell's mass among the sum-pooled channels, so a region's layout is a histogram of kinds of
+surroundings.
+"""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import NDArray
+from ..attributes.lexicon import FIRST_LEXICON
+from ..storage import load_arrays, save_arrays
+from .base import (
+    FILE_KIND,
+    SPREAD,
+    Cnn,
+    Layer,
+    cell_mass,
+    check_layers,
+    fingerprint_of,
+    named_extras,
+    named_layers,
+    share_out,
+    spline,
+    stored_extras,
+    stored_layers,
+    through,
+)
+
+PATTERN_PATH = Path(__file__).parents[2] / "resources" / "model" / "bundled.npz"
+
+PATTERN_VERSION = 1
+# Each setting's type, least and greatest value.
+_SETTINGS: dict[str, tuple[type, float, float]] = {
+    "filter_size": (int, 3, 21),
+    "n_max": (int, 0, 256),
+    "n_sum": (int, 0, 256),
+    "mass_power": (float, 0.1, 1),
+    "cells_across": (float, 4, 64),
+    "layout_weight": (float, 0.01, 0.99),
+}
 
 CODE_SIZE = 16
-# A point is shared among the cells within this many of its own.
-SPREAD = 1
 # Widths in cells of the two Gaussians through which the network sees categories.
 _CODE_SCALES = (0.7, 2.0)
+
+
+@dataclass(frozen=True, eq=False)
+class PatternNetwork(Cnn):
+    """A trained network: `layers` of weights (inputs, outputs) and biases, and its settings.
+
+    It has `n_max` max-pooled channels, then `n_sum` sum-pooled ones. `cells_across` is the wanted
+    number of cells along a square query's side, and `layout_weight` the layout's share of the
+    distance at the default setting. `extras` are further arrays that travel in the file.
+    """
+
+    layers: tuple[Layer, ...]
+    filter_size: int
+    n_max: int
+    n_sum: int
+    mass_power: float
+    cells_across: float
+    layout_weight: float
+    extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+    # It reads no meanings itself, but an analysis that uses it sorts labels into families.
+    lexicon_name: ClassVar[str] = FIRST_LEXICON
+
+    def __post_init__(self) -> None:
+        for name, (kind, least, greatest) in _SETTINGS.items():
+            value = getattr(self, name)
+            if not (least <= value <= greatest and isinstance(value, (int, kind))):
+                raise ValueError(f"{name} must be from {least} to {greatest}, not {value!r}")
+        if self.filter_size % 2 == 0:
+            raise ValueError("filter_size must be odd")
+        if check_layers(self.layers, input_size(self.filter_size)) != self.n_max + self.n_sum:
+            raise ValueError("the last layer does not give the declared channels")
+
+    @property
+    def reach(self) -> int:
+        """Points further than this many cells from a cell cannot affect it."""
+        return self.filter_size // 2 + SPREAD
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identifies the weights and settings, without `extras`."""
+        return fingerprint_of(self._settings(), named_layers(self.layers))
+
+    def codes(self, keys: Sequence[str]) -> NDArray[np.float32]:
+        """The code of each category: a point's attribute vector times these is its input."""
+        return category_codes(keys)
+
+    def mass(self, weight_per_cell: NDArray[np.floating]) -> NDArray[np.float64]:
+        """What cells of these total weights add to the sum-pooled channels, all taken together.
+
+        A cell's mass lands within `spread` cells of it, so counts alone bound the layout distance.
+        """
+        return cell_mass(weight_per_cell, self.mass_power) * bool(self.n_sum)
+
+    def cell_features(
+        self,
+        xy: NDArray[np.float64],
+        weights: NDArray[np.float64],
+        vectors: NDArray[np.float32],
+        views: NDArray[np.int64],
+        wanted: NDArray[np.bool_],
+        cell_size: float,
+    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        cells = read_cells(xy, weights, vectors, views, wanted, self.filter_size, self.mass_power)
+        return cells.index, self._forward(cells.inputs, cells.mass).T
+
+    def save(self, path: str | Path) -> None:
+        """Write the model as an `.npz` file."""
+        header = {**self._settings(), "layers": len(self.layers)}
+        arrays = {**named_layers(self.layers), **named_extras(self.extras)}
+        save_arrays(path, FILE_KIND, PATTERN_VERSION, header, arrays)
+
+    def _forward(
+        self, inputs: NDArray[np.float32], mass: NDArray[np.float32]
+    ) -> NDArray[np.float32]:
+        values = through(self.layers, inputs.T)
+        peaks, shares = values[: self.n_max], values[self.n_max :]
+        peaks[:] = np.maximum(peaks, 0) * np.log1p(mass)
+        if self.n_sum:
+            share_out(shares, mass)
+        return values
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: kind(getattr(self, name)) for name, (kind, _, _) in _SETTINGS.items()}
+
+
+def restore_pattern(
+    header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+) -> PatternNetwork:
+    """The model in what `load_arrays` gives for a model file of format 1."""
+    layers, extras = stored_layers(arrays, header["layers"]), stored_extras(arrays)
+    return PatternNetwork(layers, extras=extras, **{name: header[name] for name in _SETTINGS})
+
+
+@cache
+def bundled_pattern() -> PatternNetwork:
+    """The model of Same pattern that comes with the plugin."""
+    with load_arrays(PATTERN_PATH, FILE_KIND, PATTERN_VERSION) as (header, arrays):
+        return restore_pattern(header, arrays)
 
 
 def category_codes(keys: Sequence[str]) -> NDArray[np.float32]:
@@ -32,11 +167,6 @@ def codes_from_bytes(data: bytes) -> NDArray[np.float32]:
     """A unit vector for every `CODE_SIZE` bytes."""
     codes = np.frombuffer(data, np.uint8).reshape(-1, CODE_SIZE).astype(np.float32) - 127.5
     return (codes / np.linalg.norm(codes, axis=1, keepdims=True)).astype(np.float32)
-
-
-def cell_mass(weight: NDArray[np.floating], power: float) -> NDArray[np.float64]:
-    """What a cell of this total weight counts for. A `power` below 1 damps stacks and centres."""
-    return np.expm1(power * np.log1p(weight, dtype=np.float64)) / power
 
 
 def input_size(filter_size: int) -> int:
@@ -103,12 +233,6 @@ def read_cells(
 
 def _totals(bins: NDArray[np.int64], values: NDArray[np.float64], size: int) -> NDArray[np.float64]:
     return np.bincount(bins, values, size).astype(np.float64, copy=False)
-
-
-def spline(offset: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Quadratic B-spline shares of the previous, own and next cell."""
-    before, after = (1 - offset) ** 2 / 2, offset**2 / 2
-    return np.stack([before, 1 - before - after, after])
 
 
 def _cell_sums(

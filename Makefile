@@ -30,7 +30,8 @@ oldest: ## Test the engine on Python 3.9, NumPy 1.20, shapely 1.7 and GDAL 3.3, 
 
 newest: ## Test the Python API and the command with the newest libraries, without QGIS
 	python=$$(scripts/engine-python newest) && "$$python" -E -m pytest -W error::DeprecationWarning \
-	    tests/release tests/core/regions tests/core/test_geodata.py tests/cluster $(ARGS)
+	    tests/release tests/core/regions tests/core/test_geodata.py tests/core/api \
+	    tests/test_wheel.py tests/cluster $(ARGS)
 
 lint: style types imports qt6 ## Check style, types, the order of imports and Qt6 names
 

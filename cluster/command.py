@@ -18,6 +18,7 @@ from ..core.attributes.embeddings import load_embeddings
 from ..core.dataset import read_columns
 from ..core.errors import InputError, MissingPackageError, SimilarRegionsError
 from ..core.finder import Measure, Similarity
+from ..core.language import outside_qgis
 from ..core.model.network import load_model
 from ..core.progress import Progress
 
@@ -30,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         _build(options)
     except SimilarRegionsError as error:
-        _say(f"Error: {error}")
+        _say(f"Error: {_worded(str(error))}")
         return 1
     except KeyboardInterrupt:
         _say("Stopped. Run the same command again to go on from here.")
@@ -123,7 +124,13 @@ def _build(options: argparse.Namespace) -> None:
         _similarity(options),
         options.region_size,
     )
-    build = FileBuild(order, Progress(info=_say, warn=lambda text: _say(f"Warning: {text}")))
+    build = FileBuild(
+        order,
+        Progress(
+            info=lambda text: _say(_worded(text)),
+            warn=lambda text: _say(f"Warning: {_worded(text)}"),
+        ),
+    )
     with connected(
         options.scheduler, options.workers or 0, int((options.memory or 2) * 1e9)
     ) as client:
@@ -156,6 +163,13 @@ def _similarity(options: argparse.Namespace) -> Similarity:
         match_labels=not options.no_match_labels,
         crosswalk=crosswalk_of(options.crosswalk.name, rows) if options.crosswalk else {},
     )
+
+
+def _worded(text: str) -> str:
+    """A message of the engine, with the command's options for the plugin's parameters."""
+    same = ("AS_STORED", "CROSSWALK", "LAYOUT", "MODEL", "RAW_LABELS", "REGION_SIZE")
+    options = {name: "--" + name.lower().replace("_", "-") for name in same}
+    return outside_qgis(text, options | {"CATEGORY_FIELDS": "--category"})
 
 
 def _say(text: str) -> None:

@@ -21,5 +21,9 @@ class MissingPackageError(SimilarRegionsError):
     """An optional package that this job needs does not load."""
 
 
+class SimilarRegionsWarning(UserWarning):
+    """What the Python API warns with, such as of rows that it has left out."""
+
+
 class Cancelled(Exception):
     """The user stopped the job. Not a failure, so not a `SimilarRegionsError`."""

@@ -24,8 +24,11 @@ from ..language import tr
 from ..progress import Progress
 from ..regions.grid import cell_size_for
 from ..regions.index import occupied_squares
+from ..regions.located import LocatedPoints, length_of
+from ..regions.metric import middles
 from ..regions.rings import without_spikes
 from ..regions.shapes import NUDGE
+from ..regions.zones import Frame, WorldFrame
 from .themes import NO_FAMILY, CategoryTree
 
 # The automatic size is the smallest at which a typical point's square holds this many points.
@@ -42,6 +45,8 @@ _MOST_GROUPS = 200
 _ORDINARY = 3
 # Points are together if they share a square of this many cells.
 _NEAR = 1
+# Areas do not move or grow, so they need this many times less of a zone's margin than a search.
+_MARGINS = 4
 
 
 def square_size(xy: NDArray[np.float64]) -> float:
@@ -92,6 +97,33 @@ def chosen_areas(
         )
     progress.info(tr("The points lie in {:,} squares of {:,.10g} m.").format(len(corners), size))
     return squares_at(corners, size)
+
+
+def framed_areas(
+    layers: Sequence[LocatedPoints],
+    outlines: Sequence[BaseGeometry],
+    radius: float,
+    region_size: float,
+    progress: Progress,
+) -> tuple[Frame, list[BaseGeometry] | None]:
+    """The frame of the first layer, and some areas in degrees placed in it.
+
+    Without areas it gives None, which stands for squares. On the world's plane it gives the squares
+    themselves, since those of the copies in the zones' margins must not count.
+    """
+    layer = layers[0]
+    # The frame follows the layer alone, so that an area's grid does not depend on the other areas.
+    frame = layer.frame_for(None, length_of(outlines, radius) / _MARGINS)
+    if outlines:
+        centres = middles([shape for shape in outlines if not shape.is_empty])
+        if not layer.same_continent(centres).any():
+            raise InputError(tr("AREAS lie far from all points. Check the CRS of both layers."))
+        return frame, frame.place(outlines, radius, progress)
+    if not isinstance(frame, WorldFrame):
+        return frame, None
+    xy = np.vstack([frame.project(each.lonlat) for each in layers])
+    squares = chosen_areas(None, xy, region_size, progress)
+    return layer.frame_for(None, squares[0].area ** 0.5 / _MARGINS), squares
 
 
 def squares_at(corners: NDArray[np.complex128], size: float) -> list[BaseGeometry]:

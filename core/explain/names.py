@@ -48,6 +48,20 @@ _SAME_CITY = 100_000
 # The radius in metres of a city's centre.
 _CENTRE = 1500
 _NEIGHBOURS = 7
+# What fields of names are called, or end or begin with, the likeliest first.
+_NAME_WORDS = (
+    *("name", "neighbourhood", "neighborhood", "district", "subzone", "suburb", "ward", "locality"),
+    *("nom", "nombre", "nome", "naam", "bezirk", "stadtteil", "quartier", "barrio", "label"),
+)
+# The same for the names of points, and for their streets. These must be the whole name of a field.
+_POINT_NAMES = (
+    *("name", "names primary", "poi name", "place name", "venue name", "business name"),
+    *("businessname", "store name", "name en", "nom", "nombre", "nome", "naam"),
+)
+_STREETS = (
+    *("street", "addr street", "street name", "road", "address", "street address", "addr"),
+    *("strasse", "straße", "rue", "adresse", "calle", "direccion", "straat", "adres"),
+)
 
 
 class Landmarks:
@@ -280,6 +294,26 @@ class NamedAnswer:
                 ways = [way_text(way, query) for way in self.ways.tolist()]
             names = [name or way for name, way in zip(names, ways)]
         return replace(self, names=names, example_names=examples)
+
+
+def name_field(texts: Sequence[str]) -> str:
+    """Of some fields of text, the one whose own name says that it holds names, or ""."""
+    ranked = [
+        (name.lower() != word, rank, at, name)
+        for at, name in enumerate(texts)
+        for rank, word in enumerate(_NAME_WORDS)
+        if name.lower().endswith(word) or word == name.lower().split("_")[0]
+    ]
+    return str(min(ranked)[-1]) if ranked else ""
+
+
+def landmark_fields(texts: Sequence[str]) -> list[str]:
+    """Of some fields of text, that of the points' names and that of their streets, or ""."""
+    by_word = {re.sub(r"[\W_]+", " ", field).lower(): field for field in reversed(texts)}
+    found = (
+        [by_word[word] for word in words if word in by_word] for words in (_POINT_NAMES, _STREETS)
+    )
+    return [fields[0] if fields else "" for fields in found]
 
 
 def name_text(cell: object) -> str:

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from shapely import ops
 from shapely.geometry import MultiPolygon, box
 from shapely.geometry.base import BaseGeometry
 
-from ..errors import InputError
+from ..errors import InputError, LimitError
 from ..explain.matches import Answer
 from ..further import FurtherLayer
 from ..language import tr
-from ..limits import MAX_SIZE_RATIO
+from ..limits import MAX_RESULTS, MAX_SIZE_RATIO
 from ..progress import SILENT, Progress
 from ..regions.located import LocatedPoints, hulls_of, length_of
 from ..regions.metric import Coordinates, MetricFrame, middles, padded
@@ -33,6 +34,11 @@ from .finder import Finder
 from .options import Query, Search, Similarity, Where
 
 Shapes = Sequence[BaseGeometry]
+Outcome = TypeVar("Outcome")
+Named = TypeVar("Named", bound="HasName")
+
+# In metres, round a point or a line.
+DEFAULT_RADIUS = 500.0
 
 # An extent with a longer outline is cut to the points, since the outline is drawn cell by cell.
 _LONG_OUTLINE = 1_000_000
@@ -40,6 +46,13 @@ _LONG_OUTLINE = 1_000_000
 _LONG_DISTANCE = 500_000
 # A usual query is this many cells long.
 _CELLS = 12
+
+
+class HasName(Protocol):
+    """A query among several, with what the user calls it."""
+
+    @property
+    def name(self) -> Any: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,10 +129,10 @@ class QueriesInDegrees:
     layers_in: Callable[[Frame], Sequence[FurtherLayer]] = lambda frame: ()
     counterparts: bool = False
 
-    def length(self, outlines: Shapes, similarity: Similarity) -> float:
+    def length(self, outlines: Shapes, cell_size: float) -> float:
         """About how many metres the longest of some places, or of the examples, spans."""
         longest = length_of([*outlines, *self.like, *self.unlike], self.radius)
-        return max(longest, _CELLS * similarity.cell_size)
+        return max(longest, _CELLS * cell_size)
 
     def frame_in(
         self, searched: LocatedPoints, area: AreaInDegrees, candidates: Coordinates, length: float
@@ -248,6 +261,62 @@ class FramedFinder(Finder):
         if isinstance(frame, WorldFrame) and not frame.within_zone(self.points.xy).all():
             return frame
         return None
+
+
+def check_results(total: int) -> None:
+    """Refuse a run whose results would fill the memory."""
+    if total > MAX_RESULTS:
+        raise LimitError(
+            tr(
+                "The queries would have {:,} results, and the limit is {:,}. Set COUNT to keep "
+                "fewer for each, or give fewer features as QUERY."
+            ).format(total, MAX_RESULTS)
+        )
+
+
+def each_query(
+    queries: Sequence[Named],
+    run: Callable[[Named, Progress], Outcome],
+    progress: Progress,
+) -> tuple[list[Outcome], list[tuple[Named, str]]]:
+    """Run a job for each query, and give the outcomes, and the failed queries with their reasons.
+
+    One that fails on its input is a warning, unless all of them do.
+    """
+    outcomes: list[Outcome] = []
+    failures: list[tuple[Named, InputError]] = []
+    logged: set[str] = set()
+    warned: dict[str, list[Any]] = {}
+
+    def info(text: str) -> None:
+        if text not in logged:
+            logged.add(text)
+            progress.info(text)
+
+    for number, query in enumerate(queries):
+        part = progress.part(number / len(queries), (number + 1) / len(queries))
+
+        def warn(text: str, name: Any = query.name) -> None:
+            if text not in warned:
+                progress.warn(text if len(queries) == 1 else f"Query {name}: {text}")
+            warned.setdefault(text, []).append(name)
+
+        part.check()
+        try:
+            outcomes.append(run(query, replace(part, info=info, warn=warn)))
+        except InputError as error:
+            failures.append((query, error))
+    if not outcomes:
+        raise failures[0][1]
+    for text, names in warned.items():
+        others = list(dict.fromkeys(map(str, names)))[1:]
+        # What holds for every query is about the layers, and has been said.
+        if 0 < len(others) < len(outcomes) - 1:
+            first = text.partition(". ")[0].rstrip(".")
+            progress.warn(tr("{}. That also holds for: {}.").format(first, ", ".join(others)))
+    for query, failure in failures:
+        progress.warn(tr("Query {} has no results. {}").format(query.name, failure))
+    return outcomes, [(query, str(failure)) for query, failure in failures]
 
 
 def _repeats(world: WorldFrame, results: Shapes, gap: float) -> bool:

@@ -10,12 +10,14 @@ import datetime
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal, Union
 
 from ..language import tr
 from ..regions.metric import MetricFrame
+from ..regions.zones import Frame, WorldFrame
 from .drawing import HALF_WIDTH, WIDTH, Markup
-from .maps import Map
+from .maps import Map, off_the_plane
 
 Tone = Literal["note", "good", "fair", "bad"]
 # The colour of the bar and of the ground of each kind of callout.
@@ -148,6 +150,12 @@ class Document:
         """With a run's warnings first among its limits."""
         facts = map(without_advice, warnings)
         return replace(self, limits=list(dict.fromkeys([*filter(None, facts), *self.limits])))
+
+    def in_frame(self, frame: Frame) -> Document:
+        """With the frame that its maps lie in."""
+        if isinstance(frame, WorldFrame):
+            return self.with_maps(partial(off_the_plane, world=frame))
+        return replace(self, frame=frame)
 
     def with_maps(self, change: Callable[[Map], Map]) -> Document:
         """With each map changed. `change` gets it with the frame that it lies in."""

@@ -8,8 +8,9 @@ import struct
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +20,9 @@ from ..arrays import NDArray
 from ..attributes.labels import UNLABELLED
 from ..attributes.wording import label_words
 from ..language import tr
-from ..regions.metric import MetricFrame
+from ..regions.metric import REACH, Coordinates, MetricFrame, mapped_together, middles, near
 from ..regions.points import Bounds, Points
+from ..regions.zones import DEGREE, WorldFrame, zones_at
 from .drawing import (
     COLOURS,
     INK,
@@ -47,6 +49,8 @@ BADGE_RADIUS = 9
 _RAMP = np.array([[247, 251, 255], [158, 202, 225], [49, 130, 189], [8, 48, 107]])
 # An area of fewer pixels across is drawn as a dot.
 _DOT = 3
+# A map leaves out this share of its areas, if they lie on other continents than the rest.
+_STRAYS = 0.05
 
 
 class Dots(NamedTuple):
@@ -150,6 +154,8 @@ class Map:
     frame: MetricFrame | None = None
     close_up: bool = False
     on_reference: bool = False
+    # What `area_map` has made the patches and the dots from: each shape with its colour.
+    areas: Sequence[tuple[BaseGeometry, str]] = ()
     # Off for a map that follows one with the same colours.
     has_legend: bool = True
 
@@ -295,7 +301,35 @@ def area_map(
         elif shape.area > 0:
             spots[fill].append(middle(shape))
     dots = [Dots(np.array(xy), fill, _DOT) for fill, xy in spots.items() if xy]
-    return Map(bounds, caption, patches=patches, dots=dots, labels=labels, key=key)
+    figure = Map(bounds, caption, patches=patches, dots=dots, labels=labels, key=key)
+    return replace(figure, areas=list(zip(areas, fills)))
+
+
+def off_the_plane(figure: Map, world: WorldFrame) -> Map:
+    """A map on the world's plane, where zones lie far apart, as one that a reader can follow.
+
+    Areas on one continent are drawn in one frame, without any strays, and others by their degrees.
+    """
+    frame, drawn = world.frame(0), [each for each in figure.areas if each[0].area > 0]
+    if not drawn:
+        return replace(figure, frame=None if zones_at(figure.bounds[::2]).any() else frame)
+    reached = frame.offset(world.unproject(middles([shape for shape, _ in drawn]))) <= REACH
+    continent = reached.mean() >= 1 - _STRAYS
+
+    def move(xy: Coordinates) -> Coordinates:
+        lonlat = world.unproject(xy)
+        lonlat[:, 0] = near(lonlat[:, 0], frame.longitude)
+        return frame.project(lonlat) if continent else lonlat * DEGREE
+
+    shapes, fills = zip(*compress(drawn, reached | (not continent)))
+    spots = np.reshape([each.xy for each in figure.labels], (-1, 2))
+    shown = (frame.offset(world.unproject(spots)) <= REACH) | (not continent)
+    kept = compress(figure.labels, shown)
+    labels = [each._replace(xy=tuple(xy)) for each, xy in zip(kept, move(spots[shown]))]
+    missing = tr("Places on other continents are not on this map.") * (len(shapes) < len(drawn))
+    caption = f"{figure.caption} {missing}".strip()
+    moved = area_map(mapped_together(shapes, move), fills, labels, figure.key, caption)
+    return replace(moved, frame=frame if continent else None)
 
 
 def around(shapes: Sequence[BaseGeometry], margin: float, least: float = 0) -> Bounds:

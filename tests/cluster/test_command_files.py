@@ -330,7 +330,7 @@ def test_metres_are_refused_and_the_old_atlas_stays(tmp_path):
         ("a.parquet a.atlas --where size>1", "no column “size”"),
         ("c.parquet a.atlas", "Cannot read"),
         ("d.csv a.atlas", "with --lon and --lat: east, north, kind"),
-        ("a.parquet a.atlas --region-size 0", "REGION_SIZE must be"),
+        ("a.parquet a.atlas --region-size 0", "--region-size must be"),
         ("a.parquet a.atlas --workers 0", "--workers must be from 1"),
         ("a.parquet e.parquet a.atlas", "more than 2 points"),
     ],

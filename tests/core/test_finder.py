@@ -361,7 +361,7 @@ def test_a_cancel_stops_the_drawing_of_many_exclusions(town):
 
 def test_the_manuals_example_runs(capsys):
     page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
-    exec(page.split("```python")[1].split("```")[0], {})
+    exec(page.partition("## The engine")[2].split("```python")[1].split("```")[0], {})
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == ["1", "2", "3"]
 
 

@@ -1,8 +1,5 @@
 """In from GeoPandas and out to it. `make newest` runs these, since QGIS's Python may lack it."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from shapely.geometry import LineString, MultiPoint, Point, Polygon, box
@@ -108,7 +105,7 @@ def test_a_given_frame_is_kept_and_a_far_one_draws_a_warning():
     ("layer", "message"),
     [
         (table([HERE], None, kind=["bar"]), "no CRS"),
-        (table([HERE], sort=["bar"]), "no column 'kind'. Its columns: sort"),
+        (table([HERE], sort=["bar"]), "no column “kind”. Its columns: “sort”"),
         (table([Point(500_000, 5_330_000)], kind=["bar"]), "not WGS 84 degrees"),
         (table([], kind=[]), "no row"),
     ],
@@ -116,13 +113,3 @@ def test_a_given_frame_is_kept_and_a_far_one_draws_a_warning():
 def test_a_table_that_cannot_be_read_says_why(layer, message):
     with pytest.raises(InputError, match=message):
         from_geodataframe(layer, "kind")
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
-    (example,) = [code for code in re.findall("```python(.*?)```", page, re.S) if "pandas" in code]
-    monkeypatch.chdir(tmp_path)
-    shops().to_file("shops.gpkg")
-    table([box(*TOWN.query).centroid]).to_file("best_store.gpkg")
-    exec(example, {})
-    assert geopandas.read_file("twins.gpkg")["rank"].tolist() == [1, 2, 3, 4, 5]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...core.gis.jobs.request import DEFAULT_RADIUS
+from ...core.finder.geographic import DEFAULT_RADIUS
 from ...core.limits import MAX_RADIUS
 from .kinds import (
     Control,

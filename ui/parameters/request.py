@@ -100,7 +100,8 @@ def read_areas_request(arguments: Arguments, progress: Progress = SILENT) -> Are
     similarity, fields = read_similarity(given), read_fields(given, progress)
     similarity, earlier = _by_name(similarity, fields, given), given["REFERENCE"]
     areas, filters = (given["AREAS"], given["RADIUS"]), (given["FILTER"], given["REFERENCE_FILTER"])
-    return AreasRequest(layer, fields, *areas, similarity, further, naming, earlier, filters)
+    size = given.get("REGION_SIZE") or 0
+    return AreasRequest(layer, fields, *areas, similarity, further, naming, earlier, filters, size)
 
 
 def read_attributes(arguments: Arguments) -> AttributeFields:

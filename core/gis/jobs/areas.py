@@ -6,27 +6,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import numpy as np
 from qgis.core import QgsFeature, QgsGeometry
 from shapely.geometry.base import BaseGeometry
 
-from ...analysis.areas import check_area_count
+from ...analysis.areas import check_area_count, framed_areas
 from ...attributes.fields import FieldEncoder
 from ...errors import InputError
 from ...explain.names import District, Gazetteer
 from ...finder import Similarity
+from ...finder.geographic import DEFAULT_RADIUS
 from ...language import tr
-from ...progress import Progress
-from ...regions.metric import MetricFrame, middles
+from ...progress import SILENT, Progress
 from ...regions.points import Points
-from ...regions.zones import ONE_FRAME
+from ...regions.zones import WorldFrame
 from ...report.document import Document
 from ..further.chosen import ChosenLayers
 from ..projection import eastward, to_geometry
-from ..sources.reading import load_layer, warn_of_distortion
+from ..sources.reading import load_layer
 from ..sources.snapshot import Snapshot
 from .names import Naming, own_names, read_gazetteer
-from .request import DEFAULT_RADIUS, check_radius, outlined
+from .request import check_radius, outlined
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,7 @@ class AreasRequest:
     earlier: Snapshot | None = None
     # What chose the features of those two snapshots.
     filters: tuple[str, str] = ("", "")
+    region_size: float = 0
 
 
 class OpenedAreas:
@@ -53,22 +53,14 @@ class OpenedAreas:
         self.features: list[QgsFeature] = []
         outlines = self._outlines(request.areas) if request.areas else []
         reading = load_layer(request.layer, request.fields, progress.part(0, 0.5))
-        self.frame, self._eastward, lonlat = reading.frame, reading.eastward, reading.lonlat
-        if outlines:
-            lonlat = middles([shape for shape in outlines if not shape.is_empty])
-            # The layer's own frame gives an area the same grid, whichever others come with it.
-            if np.median(self.frame.offset(lonlat)) > ONE_FRAME:
-                self.frame = MetricFrame.around(*lonlat.T)
-        self.points, self._reading = reading.view(self.frame), reading
-        self._districts: list[District] = []
-        if not len(self.points):
-            raise InputError(
-                tr("AREAS lie far from all points of “{}”. Check the CRS of both layers.").format(
-                    request.layer.name
-                )
-            )
-        warn_of_distortion(self.frame, lonlat, progress)
-        self.shapes = self.frame.place(outlines, request.radius, progress) or None
+        layers = [reading]
+        if request.earlier and not outlines and isinstance(reading.frame_for(), WorldFrame):
+            quiet = replace(SILENT, cancelled=progress.cancelled)
+            layers.append(load_layer(request.earlier, request.fields, quiet))
+        sizes = request.radius, request.region_size
+        self.frame, self.shapes = framed_areas(layers, outlines, *sizes, progress)
+        self.points, self._eastward = reading.view(self.frame), reading.eastward
+        self._reading, self._districts = reading, list[District]()
         self.similarity = request.further.added_to(
             request.similarity, self.frame, progress.part(0.5, 1)
         )
@@ -112,7 +104,9 @@ class OpenedAreas:
         """A report on these `shapes`, with its frame, its settings and its neighbours' names."""
         gazetteer = replace(self._gazetteer, districts=self._districts)
         settings = list(self._settings(shapes).items())
-        return replace(document, frame=self.frame, settings=settings).with_maps(gazetteer.labelled)
+        return (
+            replace(document, settings=settings).in_frame(self.frame).with_maps(gazetteer.labelled)
+        )
 
     @cached_property
     def _gazetteer(self) -> Gazetteer:

@@ -11,7 +11,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...errors import InputError, LimitError
 from ...finder import Surface
-from ...finder.geographic import AreaInDegrees, QueriesInDegrees
+from ...finder.geographic import AreaInDegrees, QueriesInDegrees, each_query
 from ...language import tr
 from ...limits import MAX_BANDS
 from ...progress import SILENT, Progress
@@ -19,7 +19,7 @@ from ...regions.metric import REACH, Coordinates, MetricFrame
 from ..outputs.raster import write_surfaces
 from ..sources.reading import warn_of_distortion
 from .request import NamedQuery, SearchArea, SearchRequest
-from .searched import READING, SearchedLayer, each_query
+from .searched import READING, SearchedLayer
 
 # Up to this share of the points may be strays on other continents.
 _STRAYS = 0.01

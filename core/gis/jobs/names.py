@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -27,7 +26,16 @@ from shapely.geometry.base import BaseGeometry
 from ...attributes.labels import label_key, label_text
 from ...cache import shared_cache
 from ...errors import InputError
-from ...explain.names import District, Gazetteer, Landmarks, direction, name_text, told_apart
+from ...explain.names import (
+    District,
+    Gazetteer,
+    Landmarks,
+    direction,
+    landmark_fields,
+    name_field,
+    name_text,
+    told_apart,
+)
 from ...language import tr
 from ...progress import Progress
 from ..outputs.results import MappedAnswer
@@ -39,20 +47,6 @@ from ..sources.table import plain, read_table, request_for
 _DEGREE = 111_320
 # In metres. A name this near is the place's own, and one this far off still tells where it is.
 _AT, _REACH = 400, 3000
-# What fields of names are called, or end or begin with, the likeliest first.
-_NAME_WORDS = (
-    *("name", "neighbourhood", "neighborhood", "district", "subzone", "suburb", "ward", "locality"),
-    *("nom", "nombre", "nome", "naam", "bezirk", "stadtteil", "quartier", "barrio", "label"),
-)
-# The same for the names of points, and for their streets. These must be the whole name of a field.
-_POINT_NAMES = (
-    *("name", "names primary", "poi name", "place name", "venue name", "business name"),
-    *("businessname", "store name", "name en", "nom", "nombre", "nome", "naam"),
-)
-_STREETS = (
-    *("street", "addr street", "street name", "road", "address", "street address", "addr"),
-    *("strasse", "straße", "rue", "adresse", "calle", "direccion", "straat", "adres"),
-)
 # The names of a larger layer would take longer to read than a search does.
 _MAX_NAMED_POINTS = 1_000_000
 
@@ -60,13 +54,7 @@ _MAX_NAMED_POINTS = 1_000_000
 def likely_name_field(fields: QgsFields) -> str:
     """The field whose own name says that it holds names, or ""."""
     texts = [field.name() for field in fields if not (field.isNumeric() or field.isDateOrTime())]
-    ranked = [
-        (name.lower() != word, rank, at, name)
-        for at, name in enumerate(texts)
-        for rank, word in enumerate(_NAME_WORDS)
-        if name.lower().endswith(word) or word == name.lower().split("_")[0]
-    ]
-    return str(min(ranked)[-1]) if ranked else ""
+    return name_field(texts)
 
 
 @dataclass(frozen=True)
@@ -246,7 +234,7 @@ def read_gazetteer(layer: Snapshot, reading: Reading, progress: Progress) -> Gaz
     texts = [
         each.name() for each in layer.fields if not each.isNumeric() and each.name() not in unusable
     ]
-    wanted = [_first_named(texts, words) for words in (_POINT_NAMES, _STREETS)]
+    wanted = landmark_fields(texts)
     fields = list(filter(None, wanted))
     if not fields or len(reading.lonlat) > _MAX_NAMED_POINTS:
         return Gazetteer(reading)
@@ -277,8 +265,3 @@ def own_names(layer: Snapshot, features: Sequence[QgsFeature]) -> list[str]:
     index, legend = layer.index(field), layer.legend(field)
     texts = (name_text(plain(feature[index])) for feature in features)
     return [legend.get(label_key(text), text) if legend else text for text in texts]
-
-
-def _first_named(fields: Sequence[str], words: Sequence[str]) -> str:
-    by_word = {re.sub(r"[\W_]+", " ", field).lower(): field for field in reversed(fields)}
-    return next((by_word[word] for word in words if word in by_word), "")

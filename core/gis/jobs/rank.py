@@ -8,6 +8,7 @@ import numpy as np
 from qgis.core import QgsCoordinateTransform, QgsGeometry, QgsWkbTypes
 
 from ...errors import InputError
+from ...finder.geographic import check_results
 from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.metric import middles
@@ -17,7 +18,7 @@ from ..sources.snapshot import Snapshot
 from ..sources.table import count_features
 from .names import own_names
 from .request import OutlinedFeature, SearchRequest, check_radius, read_outlines
-from .searched import SearchedLayer, check_results
+from .searched import SearchedLayer
 
 
 def rank_candidates(

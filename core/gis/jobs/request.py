@@ -13,7 +13,7 @@ from ...attributes.fields import FieldEncoder
 from ...errors import InputError, LimitError
 from ...explain.names import name_text
 from ...finder import Search, Similarity, Where
-from ...finder.geographic import AreaInDegrees
+from ...finder.geographic import DEFAULT_RADIUS, AreaInDegrees
 from ...language import tr
 from ...limits import MAX_QUERIES, MAX_RADIUS
 from ...progress import SILENT, Progress
@@ -24,8 +24,6 @@ from ..projection import in_degrees, to_degrees
 from ..sources.snapshot import Snapshot
 from ..sources.table import plain, request_for
 from .names import Naming, own_names
-
-DEFAULT_RADIUS = 500.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ...finder.geographic import check_results
 from ...progress import SILENT, Progress
 from ..outputs.results import Answers
 from .atlas import searched_atlas
 from .request import AtlasFile, SearchRequest
-from .searched import Searched, SearchedLayer, check_results
+from .searched import Searched, SearchedLayer
 
 
 def find_places(request: SearchRequest, progress: Progress = SILENT) -> Answers:

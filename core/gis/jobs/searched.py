@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
 
 from qgis.core import QgsCoordinateReferenceSystem, QgsCoordinateTransformContext
 from shapely.geometry.base import BaseGeometry
 
-from ...errors import InputError, LimitError
 from ...explain.names import Gazetteer, Ground
 from ...finder import Answer, Query, Where
-from ...finder.geographic import AreaInDegrees, FramedFinder, FramedQueries, QueriesInDegrees
+from ...finder.geographic import (
+    AreaInDegrees,
+    FramedFinder,
+    FramedQueries,
+    QueriesInDegrees,
+    each_query,
+)
 from ...language import tr
-from ...limits import MAX_RESULTS
 from ...progress import SILENT, Progress
 from ...regions.metric import middles
 from ...regions.zones import Frame
@@ -28,7 +31,6 @@ from .request import SearchRequest
 # The share of a job's progress that reading takes. In a job long enough to watch, that is little.
 READING = 0.1
 
-Outcome = TypeVar("Outcome")
 _ANYWHERE = AreaInDegrees()
 
 
@@ -80,16 +82,9 @@ class Searched:
 
     def answers(self, run: Callable[[NamedQuery, Progress], MappedAnswer]) -> Answers:
         """The results of a job for each query, with a name for every place."""
-        progress, problems = self.progress, dict[int, str]()
-
-        def attempt(query: NamedQuery, part: Progress) -> MappedAnswer:
-            try:
-                return run(query, part)
-            except InputError as error:
-                problems[id(query)] = str(error)
-                raise
-
-        results = each_query(self.outlines, attempt, progress.part(READING, 1))
+        progress = self.progress
+        results, failed = each_query(self.outlines, run, progress.part(READING, 1))
+        problems = {id(query): problem for query, problem in failed}
         known = {it[1]: it[0] for it in reversed(self._layers) if it}
         read = {each: read_gazetteer(layer, each, progress) for each, layer in known.items()}
         own, other = (read[it[1]] if it else Gazetteer() for it in self._layers)
@@ -149,7 +144,7 @@ class SearchedLayer(Searched):
         self.counts_eastward = self.reading.eastward
         queries = self._in_degrees(source, own_layer)
         shapes = [*(each.outline for each in self.outlines), *candidates]
-        length = queries.length(shapes, request.similarity)
+        length = queries.length(shapes, request.similarity.cell_size)
         self.frame = self._frame(queries, area, candidates, length)
         self.queries = FramedQueries(queries, self.frame, self.reading)
         similarity = self.further.added_to(request.similarity, self.frame, self._quiet)
@@ -167,56 +162,3 @@ class SearchedLayer(Searched):
         length: float,
     ) -> Frame:
         return queries.frame_in(self.reading, area, middles(candidates), length)
-
-
-def check_results(total: int) -> None:
-    """Refuse a run whose results would fill the memory."""
-    if total > MAX_RESULTS:
-        raise LimitError(
-            tr(
-                "The queries would have {:,} results, and the limit is {:,}. Set COUNT to keep "
-                "fewer for each, or select fewer features for QUERY."
-            ).format(total, MAX_RESULTS)
-        )
-
-
-def each_query(
-    queries: Sequence[NamedQuery],
-    run: Callable[[NamedQuery, Progress], Outcome],
-    progress: Progress,
-) -> list[Outcome]:
-    """Run a job for each query. One that fails on its input is a warning, unless all of them do."""
-    outcomes: list[Outcome] = []
-    failures: list[tuple[Any, InputError]] = []
-    logged: set[str] = set()
-    warned: dict[str, list[Any]] = {}
-
-    def info(text: str) -> None:
-        if text not in logged:
-            logged.add(text)
-            progress.info(text)
-
-    for number, query in enumerate(queries):
-        part = progress.part(number / len(queries), (number + 1) / len(queries))
-
-        def warn(text: str, name: Any = query.name) -> None:
-            if text not in warned:
-                progress.warn(text if len(queries) == 1 else f"Query {name}: {text}")
-            warned.setdefault(text, []).append(name)
-
-        part.check()
-        try:
-            outcomes.append(run(query, replace(part, info=info, warn=warn)))
-        except InputError as error:
-            failures.append((query.name, error))
-    if not outcomes:
-        raise failures[0][1]
-    for text, names in warned.items():
-        others = list(dict.fromkeys(map(str, names)))[1:]
-        # What holds for every query is about the layers, and has been said.
-        if 0 < len(others) < len(outcomes) - 1:
-            first = text.partition(". ")[0].rstrip(".")
-            progress.warn(tr("{}. That also holds for: {}.").format(first, ", ".join(others)))
-    for name, failure in failures:
-        progress.warn(tr("Query {} has no results. {}").format(name, failure))
-    return outcomes

@@ -24,6 +24,7 @@ from ...attributes.rows import CountedRows
 from ...errors import InputError
 from ...explain.names import Gazetteer
 from ...finder import Search, Similarity, Where
+from ...finder.geographic import DEFAULT_RADIUS
 from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.metric import REACH, Coordinates, MetricFrame
@@ -37,7 +38,7 @@ from ..sources.snapshot import Snapshot
 from ..sources.table import count_features, plain, with_legend
 from .heatmap import without_strays
 from .names import Naming, likely_name_field, read_gazetteer
-from .request import DEFAULT_RADIUS, SearchArea, outlined, warn_of_missing
+from .request import SearchArea, outlined, warn_of_missing
 
 
 @dataclass(frozen=True, eq=False)

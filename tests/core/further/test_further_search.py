@@ -288,7 +288,7 @@ def test_a_layer_elsewhere_or_without_values_is_refused():
 
 def test_the_manuals_example_of_further_layers_runs(capsys):
     page = (Path(__file__).parents[3] / "docs" / "python.md").read_text(encoding="utf-8")
-    first, *others = re.findall("```python(.*?)```", page, re.S)
+    first, *others = re.findall("```python(.*?)```", page.partition("## The engine")[2], re.S)
     exec(first + next(code for code in others if "shape_layer" in code), {})
     assert re.search(r"\d residents against .* km of streets against ", capsys.readouterr().out)
 

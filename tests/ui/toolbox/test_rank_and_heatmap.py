@@ -65,7 +65,7 @@ def test_candidates_or_an_extent_beside_the_points_do_not_pass_in_silence(tmp_pa
 
 
 def test_more_results_than_memory_holds_are_refused_at_once(monkeypatch):
-    monkeypatch.setattr("similar_regions.core.gis.jobs.searched.MAX_RESULTS", 5)
+    monkeypatch.setattr("similar_regions.core.finder.geographic.MAX_RESULTS", 5)
     given = {"QUERY": squares(HOME, TWIN), "CANDIDATES": squares(HOME, TWIN, EMPTY)}
     assert len(search("rank", COUNT=2, **given).rows()) == 4
     with pytest.raises(QgsProcessingException, match="6 results, and the limit is 5"):
@@ -155,7 +155,7 @@ def test_each_query_keeps_its_band_whatever_its_size_and_even_if_empty():
         alone = QgsRasterLayer(search("heatmap", QUERY=squares(HOME, side=side)).outputs["OUTPUT"])
         assert 0.6 < sample(raster, TWIN, band) == pytest.approx(sample(alone, TWIN, 1), abs=0.03)
     assert np.isnan(sample(raster, TWIN, 2))
-    assert "Query 2 has no results" in found.log.warnings[0]
+    assert "Query 2 has no results" in found.log.warnings[-1]
 
 
 @pytest.mark.parametrize("scores", [False, True])

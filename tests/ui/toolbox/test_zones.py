@@ -100,3 +100,23 @@ def test_a_further_layer_is_compared_in_every_zone(shops, tmp_path, reading, ind
 def test_a_heat_map_of_several_continents_is_refused_and_not_cut(shops):
     with pytest.raises(QgsProcessingException, match="cannot span several continents"):
         run("heatmap", **shops, QUERY=spots("home"))
+
+
+def test_types_cover_every_continent_and_no_point_twice(shops):
+    done = run("typology", **shops, TYPES=3, REGION_SIZE=2000)
+    assert done.log.warnings == []
+    squares = [(row.geometry(), row["points"]) for row in done.rows()]
+    spots = [each.geometry() for each in shops["INPUT"].getFeatures()]
+    assert all(any(square.contains(spot) for square, _ in squares) for spot in spots[::20])
+    assert all(sum(map(square.contains, spots)) == count for square, count in squares[::5])
+    # Only the squares on a seam overlap.
+    assert sum(count for _, count in squares) < 1.6 * len(spots)
+
+
+def test_an_area_s_vector_is_the_same_whichever_continents_the_others_lie_on(shops):
+    alone, joined = (
+        run("embed", **shops, AREAS=spots(*each)).rows()
+        for each in (["lima"], ["lima", "home", "seam", "dateline"])
+    )
+    assert alone[0].attributes()[3:] == joined[0].attributes()[3:]
+    assert [row["points"] for row in joined] == [90] * 4

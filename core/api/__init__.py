@@ -1,0 +1,1 @@
+"""The Python API, which `import similar_regions as sr` gives: GeoDataFrames in and out."""

@@ -16,7 +16,7 @@ from ..further.outlines import Outlines, covered_shares, flat_wkb
 from ..further.scale import LayerScale
 from ..further.source import Floats, LayerSource, Mesh, Pieces
 from ..progress import SILENT, Progress
-from ..regions.grid import Box
+from ..regions.grid import Box, overlaid
 from ..regions.shapes import holds, holds_centres
 from .counts import ONE
 from .tiles import CELL, TILE
@@ -174,11 +174,3 @@ class LayerGrid:
 
     def _covered(self, box: Box, shares: NDArray[Any]) -> Iterator[tuple[Place, Box, Box]]:
         return (each for each in overlaid(box, SIDE, SIDE) if shares[each[1].within(box)].any())
-
-
-def overlaid(box: Box, across: int, up: int) -> Iterator[tuple[Place, Box, Box]]:
-    """The tiles of this size that a box meets: each one's place, the part in it, and its box."""
-    for col in range(box.col // across, (box.col + box.width - 1) // across + 1):
-        for row in range(box.row // up, (box.row + box.height - 1) // up + 1):
-            whole = Box(col * across, row * up, across, up)
-            yield (col, row), whole.clipped(box), whole

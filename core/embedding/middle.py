@@ -11,22 +11,22 @@ with the region: its bound for a search space is its least value at any of the m
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from shapely.geometry import box
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
+from ..cache import shared_cache
 from ..progress import Progress
 from ..regions.grid import Box, Ints
 from .cells import RegionCells
-from .counts import ONE
 from .features import FeatureMap
 from .part import Emphasis, Frames, Part, Term
-from .tables import ROOT_ONE, Integral, Vectors
+from .tables import Integral, Vectors
 from .vectors import RegionVectors
 
 # The soft window is the sum of these nested squares, each given by half of its side in cells. The
@@ -34,7 +34,33 @@ from .vectors import RegionVectors
 SOFT_WINDOW = (2, 4, 6)
 # A compact query shares at least this much of their common ground with the largest square.
 _FULL_FIT = 0.6
+T = TypeVar("T")
 _CELL = np.ones((2, 1), np.int64)
+
+
+class Middles(NamedTuple):
+    """The middles in equal boxes with south-west `corners` (2, n).
+
+    If there are `needed` boxes, only the middles in those have to be right.
+    """
+
+    corners: Ints
+    shape: tuple[int, int]
+    needed: Sequence[Box] = ()
+
+    @classmethod
+    def of(cls, box: Box) -> Middles:
+        return cls(np.array([[box.col], [box.row]], np.int64), (box.width, box.height))
+
+    @property
+    def boxes(self) -> Sequence[Box]:
+        return self.needed or [Box(col, row, *self.shape) for col, row in self.corners.T.tolist()]
+
+    def frames(self, radius: int) -> Frames:
+        """The cells that lie within a radius of the middles."""
+        cells = [Box(*box[:2], box.width - 1, box.height - 1).grown(radius) for box in self.boxes]
+        across, up = (side - 1 + 2 * radius for side in self.shape)
+        return Frames(self.corners - radius, (across, up), _CELL, cells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,37 +68,26 @@ class MiddlePart(Part):
     """A part that looks up to `radius` cells from a region's middle."""
 
     radius: ClassVar[int] = max(SOFT_WINDOW)
-    least_slack = 1e-7
+    least_slack = 2e-6
 
     @property
     def reach(self) -> int:
         return self.radius + 1
 
     @abstractmethod
-    def at(
-        self, features: FeatureMap, corners: Ints, shape: tuple[int, int], progress: Progress
-    ) -> NDArray[np.float64]:
-        """The sums (*shape, boxes, channels) at the middles in boxes with `corners` (2, n)."""
-
-    def frames(self, corners: Ints, shape: tuple[int, int], needed: Sequence[Box] = ()) -> Frames:
-        """The cells to tabulate for those middles, or only for the `needed` box of each."""
-        pad = self.radius
-        boxes = needed or [Box(col, row, *shape) for col, row in corners.T.tolist()]
-        cells = [
-            Box(col, row, width - 1, height - 1).grown(pad) for col, row, width, height in boxes
-        ]
-        return Frames(corners - pad, (shape[0] - 1 + 2 * pad, shape[1] - 1 + 2 * pad), _CELL, cells)
+    def at(self, features: FeatureMap, middles: Middles, progress: Progress) -> NDArray[Any]:
+        """The sums (across, up, boxes, channels) at some middles."""
 
     def pool(self, cells: RegionCells) -> NDArray[np.float64]:
         # A centre halfway between two corners goes west and south, as in the search.
         corners = np.floor(cells.centres + 0.4999).astype(np.int64)
-        sums: NDArray[np.float64] = self.at(cells.features, corners, (1, 1), cells.progress)[0, 0]
-        return sums
+        sums = self.at(cells.features, Middles(corners, (1, 1)), cells.progress)
+        return np.asarray(sums[0, 0], np.float64)
 
     def follow(self, cells: RegionCells, pooled: NDArray[np.float64]) -> NDArray[np.float64]:
         corners = np.floor(cells.centres)
         across, up = (np.stack([1 - part, part]) for part in cells.centres - corners)
-        sums = self.at(cells.features, corners.astype(np.int64), (2, 2), cells.progress)
+        sums = self.at(cells.features, Middles(corners.astype(np.int64), (2, 2)), cells.progress)
         return np.asarray(np.einsum("an,un,aunc->nc", across, up, sums))
 
     @abstractmethod
@@ -88,7 +103,6 @@ class MiddlePart(Part):
 class MiddleTerm(Term):
     """A part of the middle as one query sees it. No vector is longer than 1."""
 
-    rooted = False
     part: MiddlePart
 
     def __init__(self, part: MiddlePart, emphasis: Emphasis) -> None:
@@ -105,11 +119,36 @@ class MiddleTerm(Term):
         return 1.001 * float(self.cost.of(np.float64(self.norm + 1)))
 
     @abstractmethod
-    def gather(self, table: Integral) -> NDArray[Any]:
-        """The fixed-point sums (across, up, boxes, channels) at the middles in its `table`."""
+    def values(self, sums: Vectors) -> Vectors:
+        """Its vectors for some sums. Both are arrays (channels, n)."""
 
     def project(self, vectors: RegionVectors) -> Vectors:
-        return self.curve(vectors.sums[self.part.source] * ONE) / ROOT_ONE
+        return self.values(vectors.sums[self.part.source].T.astype(np.float32)).T
+
+    def squares(self, sums: Vectors) -> Vectors:
+        """The squared difference from the query for each of some sums (channels, n)."""
+        gaps = self.values(sums) - self.queries.T
+        squares: Vectors = np.square(gaps, out=gaps).sum(axis=0)
+        return squares
+
+    def squares_in(self, features: FeatureMap, box: Box, progress: Progress) -> Vectors:
+        """The squared difference at each middle of a box, column by column."""
+
+        def sums() -> Vectors:
+            return planes(self.part.at(features, Middles.of(box), progress))
+
+        return self.squares(kept(features, self.part, box, sums))
+
+
+def planes(sums: NDArray[Any]) -> Vectors:
+    """Sums (..., channels) as an array (channels, n), whose long rows NumPy is quick with."""
+    return np.ascontiguousarray(sums.reshape(-1, sums.shape[-1]).T, np.float32)
+
+
+def kept(features: FeatureMap, part: Part, box: Box, build: Callable[[], T]) -> T:
+    """What a part holds in a box for any query. A layer that is searched whole keeps it."""
+    tiles = features.tiles
+    return shared_cache.get((part.source, box), build, tiles) if tiles.cached else build()
 
 
 def window_fit(shape: BaseGeometry, cell_size: float) -> float:

@@ -192,21 +192,14 @@ def reach_of(parts: Parts) -> int:
 class Term(ABC):
     """A part as one query sees it: its own channels, and their values in `queries` (turns, n).
 
-    A rectangle's vector holds the tables' channels for each of the part's margins in turn.
     `Target` sets the `cost`.
     """
 
-    # Whether its tables are so dear that the search first tries to do without them.
+    # Whether it needs the CNN, so that the search first tries to do without it.
     costly = False
-    # Whether its squared length is the sum of its tables' channels, apart from maxima.
-    rooted = True
-    # Whether its tables are the same for every query.
+    # Whether its sums are the same for every query.
     query_free = True
-    # Whether the layer keeps its sums by blocks of any size, which makes those tables cheap.
-    ready = False
-    # Whether `curve` is monotone after rounding too. If not, bounds allow for its error.
-    monotone = True
-    # Whether single categories decide it. An index cannot tell the rare ones apart.
+    # Whether single categories decide it. An atlas cannot tell the rare ones apart.
     particular = False
     easing = False
     queries: Vectors
@@ -228,6 +221,25 @@ class Term(ABC):
     @abstractmethod
     def project(self, vectors: RegionVectors) -> Vectors:
         """Some regions in its channels."""
+
+    def window(self, sums: RegionVectors, profile: LayerProfile) -> Vectors:
+        """The first row of `sums` as an index would hold it."""
+        return sums.sums[self.part.source][:1].astype(np.float32)
+
+    @abstractmethod
+    def estimate(self, rectangles: BlockRectangles) -> Vectors:
+        """Squared differences from rectangles that an index knows only by their blocks."""
+
+
+class SummedTerm(Term):
+    """A term whose channels are summed over a rectangle, for each of the part's margins in turn."""
+
+    # Whether its squared length is the sum of its tables' channels, apart from maxima.
+    rooted = True
+    # Whether the layer keeps its sums by blocks of any size, which makes its tables cheap.
+    ready = False
+    # Whether `curve` is monotone after rounding too. If not, bounds allow for its error.
+    monotone = True
 
     def curve(self, sums: NDArray[Any]) -> Vectors:
         """The tables' fixed-point sums as vectors, in `ROOT_ONE` times the scale of `project`.
@@ -261,11 +273,3 @@ class Term(ABC):
     def masses(self, features: FeatureMap) -> tuple[NDArray[np.float64], int] | None:
         """If counts tell it: what each occupied cell adds to a costly table, and how far off."""
         return None
-
-    def window(self, sums: RegionVectors, profile: LayerProfile) -> Vectors:
-        """The first row of `sums` as an index would hold it."""
-        return sums.sums[self.part.source][:1].astype(np.float32)
-
-    @abstractmethod
-    def estimate(self, rectangles: BlockRectangles) -> Vectors:
-        """Squared differences from rectangles that an index knows only by their blocks."""

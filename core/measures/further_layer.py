@@ -11,7 +11,7 @@ from ..embedding.cells import RegionCells
 from ..embedding.estimates import BlockRectangles
 from ..embedding.features import FeatureMap
 from ..embedding.further_grid import LayerGrid
-from ..embedding.part import Emphasis, Frames, Part, Term
+from ..embedding.part import Emphasis, Frames, Part, SummedTerm, Term
 from ..embedding.tables import Integral, Vectors
 from ..embedding.vectors import RegionVectors
 from ..progress import Progress
@@ -52,7 +52,7 @@ class FurtherPart(Part):
         return FurtherTerm(self, queries)
 
 
-class FurtherTerm(Term):
+class FurtherTerm(SummedTerm):
     """A further layer's term. It is not eased: with so few channels, a near match is chance."""
 
     def __init__(self, part: FurtherPart, queries: RegionVectors) -> None:

@@ -15,7 +15,7 @@ from ..embedding.counts import ONE
 from ..embedding.distance import batch_gaps, eased
 from ..embedding.estimates import BlockRectangles
 from ..embedding.features import FeatureMap
-from ..embedding.part import Emphasis, Frames, Term
+from ..embedding.part import Emphasis, Frames, SummedTerm, Term
 from ..embedding.profile import LayerProfile
 from ..embedding.tables import Doubling, Integral, Vectors, peaks
 from ..embedding.tiles import Patch
@@ -93,7 +93,7 @@ class Layout(IndexedPart):
         return self.model.n_max + self.model.n_sum
 
 
-class LayoutTerm(Term):
+class LayoutTerm(SummedTerm):
     """A region is compared with the nearest of the query's turns."""
 
     costly = True

@@ -16,7 +16,7 @@ from ..embedding.counts import ONE
 from ..embedding.distance import batch_gaps
 from ..embedding.estimates import BlockRectangles
 from ..embedding.features import FeatureMap
-from ..embedding.part import Emphasis, Frames, Part, Term
+from ..embedding.part import Emphasis, Frames, Part, SummedTerm, Term
 from ..embedding.profile import SLOTS, LayerProfile
 from ..embedding.tables import Integral, Vectors
 from ..embedding.tiles import Patch
@@ -75,11 +75,11 @@ class Mix(IndexedPart):
         return SLOTS
 
 
-class MixTerm(Term):
+class MixTerm(SummedTerm):
     """A channel for each of the query's categories, and channel 0 for all that it lacks.
 
     That is exact, since (√0 − √x)² = x. `weights` are those of the query's groups, and `lacking`
-    gives that of any other. The query's groups get `most` channels at most.
+    gives that of any other.
     """
 
     query_free = False
@@ -91,18 +91,17 @@ class MixTerm(Term):
         emphasis: Emphasis,
         weights: Mapping[str, float],
         lacking: Callable[[str], float],
-        most: int = MAX_CHANNELS,
     ) -> None:
         super().__init__(part)
         self._groups, self._weights, self._lacking = emphasis.groups, weights, lacking
         counts = emphasis.by_group(queries.keys, queries.sums[CATEGORIES][0])
         held = [(-counts[group] * weight, group) for group, weight in weights.items()]
-        own = most if len(held) <= most else most - _SHARED_CHANNELS
+        own = MAX_CHANNELS if len(held) <= MAX_CHANNELS else MAX_CHANNELS - _SHARED_CHANNELS
         self._channels = {
             key: 1 + (rank if rank < own else own + rank % _SHARED_CHANNELS)
             for rank, (_, key) in enumerate(sorted(held))
         }
-        self._size = 1 + min(len(held), most)
+        self._size = 1 + min(len(held), MAX_CHANNELS)
         self._mapped: tuple[tuple[str, ...], Ints, NDArray[np.float64]] | None = None
         self.queries = self._roots = self.root_counts(queries.take(slice(1)))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -195,3 +196,11 @@ class CellIndex:
         if found.size <= _REMEMBERED:
             self._last_columns = asked, (found[..., 0], found[..., 1])
         return found[..., 0], found[..., 1]
+
+
+def overlaid(box: Box, across: int, up: int) -> Iterator[tuple[tuple[int, int], Box, Box]]:
+    """The tiles of this size that a box meets: each one's place, the part in it, and its box."""
+    for col in range(box.col // across, (box.col + box.width - 1) // across + 1):
+        for row in range(box.row // up, (box.row + box.height - 1) // up + 1):
+            whole = Box(col * across, row * up, across, up)
+            yield (col, row), whole.clipped(box), whole

@@ -19,7 +19,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.counts import ONE
-from ..embedding.part import Term
+from ..embedding.part import SummedTerm
 from ..embedding.tables import ROOT_ONE, Repeated, Vectors
 
 Scores = NDArray[np.float32]
@@ -54,7 +54,7 @@ def _squared_norms(gaps: Vectors) -> Scores:
 class Scorer:
     """One term of the score, against the nearest of its query's turns."""
 
-    def __init__(self, term: Term, least_similar: bool) -> None:
+    def __init__(self, term: SummedTerm, least_similar: bool) -> None:
         self.term, cost = term, term.cost
         self.queries = term.queries * ROOT_ONE
         self._share = -cost.share if least_similar else cost.share

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.features import FeatureMap
-from ..embedding.middle import MiddleTerm
-from ..embedding.part import Frames, Term
+from ..embedding.middle import Middles, MiddleTerm, planes
+from ..embedding.part import Frames, SummedTerm
 from ..embedding.target import Target
 from ..errors import LimitError
 from ..language import tr
@@ -63,15 +63,18 @@ class Lattice:
         self._kept: dict[str, NDArray[np.float32]] = {}
 
     def scores(self, target: Target, least_similar: bool, progress: Progress) -> Scores:
-        """Each rectangle's rough score, as in `Scorer`, without the minor terms."""
+        """Each rectangle's rough score, without the terms that are dear to sum for each query."""
         scores = []
         for term in target.terms:
-            if term.minor or not term.cost.share:
+            if not term.cost.share:
+                continue
+            if isinstance(term, MiddleTerm) and term.query_free:
+                costs = term.cost.of(term.squares(self._at_middles(term, progress)))
+                scores.append(-costs if least_similar else costs)
+            if not isinstance(term, SummedTerm) or term.minor:
                 continue
             sums = self._kept.get(term.part.source)
-            if sums is None and isinstance(term, MiddleTerm) and term.query_free:
-                sums = self._at_middles(term, progress)
-            elif sums is None:
+            if sums is None:
                 sums = self._sums(term, progress)
             if term.query_free:
                 self._kept[term.part.source] = sums
@@ -96,7 +99,7 @@ class Lattice:
         col, row = (low * self.block + (self._span - 1) * self.block // 2)[:, 0].tolist()
         return Box(col, row, *(side * self.block for side in picture.shape)), picture
 
-    def _sums(self, term: Term, progress: Progress) -> NDArray[np.float32]:
+    def _sums(self, term: SummedTerm, progress: Progress) -> NDArray[np.float32]:
         block, margins = self.block, term.part.margins
         pad, column = max(round(max(margins) / block), 0), np.full((2, 1), block, np.int64)
         width, height = (_ANCHORS - 1 + self._span[:, 0] + 2 * pad).tolist()
@@ -116,7 +119,9 @@ class Lattice:
         return np.concatenate(pieces)
 
     def _at_middles(self, term: MiddleTerm, progress: Progress) -> NDArray[np.float32]:
-        """The very sums of a term of the middle. One that needs the query makes do with blocks."""
+        """The very sums (channels, rectangles) of a term of the middle."""
+        if term.part.source in self._kept:
+            return self._kept[term.part.source]
         middles, pieces = (self.rectangles[:2] + self.rectangles[2:]) // 2, []
         offset = middles[:, :1] - self._anchors[:, :1] * self.block
         side = (_ANCHORS - 1) * self.block + 1
@@ -124,10 +129,9 @@ class Lattice:
             progress.check()
             slots = self._slots[rows] - first
             corners = self._corners[:, first : first + slots[-1] + 1] * self.block + offset
-            frames = term.part.frames(corners, (side, side))
-            sums = term.gather(term.tables(self._features, frames, progress)[0])
+            sums = term.part.at(self._features, Middles(corners, (side, side)), progress)
             pieces.append(sums[(*(middles[:, rows] - corners[:, slots]), slots)])
-        return np.concatenate(pieces).astype(np.float32)
+        return self._kept.setdefault(term.part.source, planes(np.concatenate(pieces)))
 
     def _allowed(self, rules: Rules, progress: Progress) -> NDArray[np.bool_]:
         allowed, index = [], self._features.counts.index

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..embedding.features import FeatureMap
 from ..embedding.middle import MiddleTerm
+from ..embedding.part import SummedTerm
 from ..embedding.target import Target
 from ..regions.grid import CellIndex, Ints, cell_keys, distinct, unrepeated
 from .bounds import Scorer
@@ -104,12 +105,11 @@ class Scan:
         self.windows, self.sizes, self.features = windows, windows.sizes, features
         self.least_similar = least_similar
         terms = [term for term in target.terms if term.cost.share]
-        scorers = [Scorer(term, least_similar) for term in terms]
         # Scores add up in one order: the terms of the middle together, and then the others, of
         # which those that tell most for their cost come first.
-        self.middle = [each for each in scorers if isinstance(each.term, MiddleTerm)]
-        others = (each for each in scorers if each not in self.middle)
-        self.scorers = sorted(others, key=lambda scorer: scorer.expense)
+        self.middle = [term for term in terms if isinstance(term, MiddleTerm)]
+        scorers = (Scorer(term, least_similar) for term in terms if isinstance(term, SummedTerm))
+        self.scorers = sorted(scorers, key=lambda scorer: scorer.expense)
         # A term of the least similar is negative, so none can be left out of a bound.
         self.main = [each for each in self.scorers if least_similar or not each.term.minor]
         self.main = self.main or self.scorers

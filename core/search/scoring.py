@@ -8,28 +8,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Union, cast
+from functools import partial
+from typing import Any, Union
 
 import numpy as np
 
 from ..arrays import NDArray
-from ..embedding.features import FeatureMap
-from ..embedding.middle import MiddleTerm
+from ..cache import shared_cache
+from ..embedding.middle import Middles, MiddleTerm, planes
 from ..embedding.part import Frames
 from ..embedding.tables import Integral, Vectors, running_maxima
+from ..embedding.tiles import TILE
 from ..progress import Progress
-from ..regions.grid import Box, Ints
+from ..regions.grid import Box, Ints, overlaid
 from ..threads import in_parallel
 from .bounds import Scorer, Scores, total
 from .scan import Scan, pair
-from .spaces import LOW, SLOT, Sizes, grown, innermost, union
+from .spaces import LOW, SLOT, grown, innermost, union
 
 CELL = np.ones((2, 1), dtype=np.int64)
 # Rows scored at a time, so that the working arrays stay in the processor's cache.
 _CHUNK = 1024
-
-# Middles scored at a time, so that the working arrays stay in the processor's cache.
-_MIDDLES = 12_000
 
 # The terms share out the threads for more rectangles than this.
 _THREADED = 5000
@@ -179,62 +178,67 @@ def _joined(rings: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return sums.reshape(math.prod(sums.shape[:-1]), sums.shape[-1])
 
 
-def middle_scores(
-    features: FeatureMap,
-    scorers: Sequence[Scorer],
-    corners: Ints,
-    shape: tuple[int, int],
-    needed: Sequence[Box],
-    progress: Progress,
-) -> Scores:
-    """The total (*shape, boxes) of some terms at the middles in boxes with `corners` (2, n)."""
-    scores = np.empty((*shape, corners.shape[1]), np.float32)
-    step = max(_MIDDLES // (shape[0] * shape[1]), 1)
-    for start in range(0, corners.shape[1], step):
+def middle_floor(scan: Scan, terms: Sequence[MiddleTerm]) -> np.float32:
+    """A bound on some terms of the middle that holds anywhere."""
+    return np.float32(-sum(term.most for term in terms) if scan.least_similar else 0)
+
+
+def middle_scores(scan: Scan, middles: Middles, with_cnn: bool, progress: Progress) -> Scores:
+    """The total (boxes, across, up) of the middle's terms, or without the CNN a bound on it."""
+    features, sign = scan.features, np.float32(-1 if scan.least_similar else 1)
+    cheap, costly = ([term for term in scan.middle if term.costly == each] for each in (0, 1))
+    scores = np.zeros((middles.corners.shape[1], *middles.shape), np.float32)
+
+    def of_cheap(box: Box) -> Scores:
+        costs = (term.cost.of(term.squares_in(features, box, progress)) for term in cheap)
+        return sign * total(costs).reshape(box.width, box.height)
+
+    for own, corner, box in zip(scores, middles.corners.T.tolist(), middles.boxes if cheap else ()):
         progress.check()
-        some, planes = slice(start, start + step), []
-        for scorer in scorers:
-            term = cast(MiddleTerm, scorer.term)
-            frames = term.part.frames(corners[:, some], shape, needed[some])
-            sums = term.gather(term.tables(features, frames, progress)[0])
-            planes.append(scorer.score(term.curve(sums.reshape(-1, sums.shape[3]))))
-        scores[:, :, some] = total(planes).reshape(*shape, -1)
+        frame = Box(corner[0], corner[1], *middles.shape)
+        if not features.tiles.cached:
+            own[box.within(frame)] = of_cheap(box)
+            continue
+        # Whole tiles, since the layer keeps their sums, and the stages of a search their scores.
+        for place, part, tile in overlaid(box, TILE, TILE):
+            whole = shared_cache.get(place, partial(of_cheap, tile), scan)
+            own[part.within(frame)] = whole[part.within(tile)]
+    if not with_cnn:
+        return scores + middle_floor(scan, costly)
+    for term in costly:
+        costs = term.cost.of(term.squares(planes(term.part.at(features, middles, progress))))
+        scores += sign * costs.reshape(*middles.shape, -1).transpose(2, 0, 1)
     return scores
 
 
 class MiddleTables:
-    """The terms of the middle for all rectangles of some `sizes`, read as `TermTables` are.
+    """The terms of the middle for all rectangles in equal boxes, read as `TermTables` are.
 
     A space's bound is the least score among its members' middles, so it is always reached.
     """
 
     def __init__(
         self,
-        features: FeatureMap,
-        scorers: Sequence[Scorer],
-        sizes: Sizes,
+        scan: Scan,
         boxes: tuple[Ints, tuple[int, int], Sequence[Box]],
         progress: Progress,
+        with_cnn: bool = True,
     ) -> None:
-        (corners, shape, needed), (least, _) = boxes, sizes.columns()
-        self._first = least // 2
-        self._corners = corners + self._first
-
-        def middles_in(sides: Sequence[int]) -> tuple[int, int]:
-            return pair(np.array(sides)[:, None] - least + 1)
-
-        west, south = pair(self._first)
-        wanted = [Box(box.col + west, box.row + south, *middles_in(box[2:])) for box in needed]
-        scores = middle_scores(
-            features, scorers, self._corners, middles_in(shape), wanted, progress
-        )
+        (corners, shape, needed), (width, height) = boxes, scan.sizes.least
+        self._first = west, south = width // 2, height // 2
+        self._corners = corners + np.array([[west], [south]])
+        wanted = [
+            Box(box.col + west, box.row + south, box.width - width + 1, box.height - height + 1)
+            for box in needed
+        ]
+        middles = Middles(self._corners, (shape[0] - width + 1, shape[1] - height + 1), wanted)
         # Level (a, b) holds the least score among 2^a by 2^b middles, from each one on.
-        self._levels = scores[None, None]
+        self._levels = middle_scores(scan, middles, with_cnn, progress)[None, None]
 
     def scores(self, rectangles: Ints, slots: Ints) -> Scores:
         """The terms' total for rectangles (4, n)."""
         across, up = (rectangles[:2] + rectangles[2:]) // 2 - self._corners.take(slots, axis=1)
-        scores: Scores = self._levels[0, 0][across, up, slots]
+        scores: Scores = self._levels[0, 0][slots, across, up]
         return scores
 
     def bounds(self, inner: Ints, outer: Ints, slots: Ints) -> Scores:
@@ -244,9 +248,9 @@ class MiddleTables:
         levels = np.frexp((high - low + 1).astype(np.float32))[1].astype(np.int64) - 1
         self._deepen(*levels.max(axis=1, initial=0).tolist())
         # Four blocks of one level cover any range, two along each axis.
-        steps = np.array(self._levels.strides, np.int64)[:, None] // self._levels.itemsize
-        base = levels[0] * steps[0] + levels[1] * steps[1] + slots
-        (west, south), (east, north) = low * steps[2:4], (high + 1 - (1 << levels)) * steps[2:4]
+        steps = np.cumprod((1, *self._levels.shape[:0:-1]), dtype=np.int64)[::-1, None]
+        base = levels[0] * steps[0] + levels[1] * steps[1] + slots * steps[2]
+        (west, south), (east, north) = low * steps[3:], (high + 1 - (1 << levels)) * steps[3:]
         west, east, flat = west + base, east + base, self._levels.reshape(-1)
         bounds: Scores = np.minimum(
             np.minimum(flat.take(west + south), flat.take(west + north)),
@@ -256,7 +260,7 @@ class MiddleTables:
 
     def slide(self, width: int, heights: Sequence[int], anchors: tuple[int, int]) -> Scores:
         """The total (heights, *anchors) for all rectangles of some sizes in a lone box."""
-        (west, south), scores = pair(self._first), self._levels[0, 0, :, :, 0]
+        (west, south), scores = self._first, self._levels[0, 0, 0]
         strip = scores[width // 2 - west :][: anchors[0]]
         return np.stack([strip[:, height // 2 - south :][:, : anchors[1]] for height in heights])
 
@@ -269,12 +273,12 @@ class MiddleTables:
         levels[0, 0] = self._levels[0, 0]
         for level in range(1, counts[0]):
             step, before, own = 2 ** (level - 1), levels[level - 1, 0], levels[level, 0]
-            np.minimum(before[:-step], before[step:], out=own[:-step])
-            own[-step:] = before[-step:]
+            np.minimum(before[:, :-step], before[:, step:], out=own[:, :-step])
+            own[:, -step:] = before[:, -step:]
         for level in range(1, counts[1]):
             step, before, own = 2 ** (level - 1), levels[:, level - 1], levels[:, level]
-            np.minimum(before[:, :, :-step], before[:, :, step:], out=own[:, :, :-step])
-            own[:, :, -step:] = before[:, :, -step:]
+            np.minimum(before[..., :-step], before[..., step:], out=own[..., :-step])
+            own[..., -step:] = before[..., -step:]
         self._levels = levels
 
 
@@ -296,10 +300,7 @@ class Group:
 
         self._terms: list[Tables] = [*in_parallel(tables, scan.scorers, len(needed) > 1)]
         if scan.middle:
-            boxes = corners, shape, needed
-            self._terms.insert(
-                0, MiddleTables(scan.features, scan.middle, scan.sizes, boxes, progress)
-            )
+            self._terms.insert(0, MiddleTables(scan, (corners, shape, needed), progress))
 
     @classmethod
     def of_one(cls, scan: Scan, window: int, progress: Progress) -> Group:
@@ -347,10 +348,10 @@ class Group:
     def slide(self, width: int, heights: Sequence[int]) -> Scores:
         """Scores (heights, anchors across, anchors up) of all rectangles in a lone window."""
         count = len(heights) * self._anchors[0] * self._anchors[1]
-        planes = in_parallel(
+        slid = in_parallel(
             lambda term: term.slide(width, heights, self._anchors), self._terms, count > _THREADED
         )
-        return total(planes)
+        return total(slid)
 
     def _capped(
         self,

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.counts import ONE
-from ..embedding.middle import MiddleTerm
 from ..embedding.tables import Integral
 from ..progress import SILENT, Progress
 from ..regions.grid import Ints
 from .bounds import Scorer, Scores, total
 from .scan import Scan, pair
-from .scoring import CELL, MiddleTables, TermTables, padded
+from .scoring import CELL, MiddleTables, TermTables, middle_floor, padded
 from .spaces import SLOT, anchored, grown, hulls, innermost, union
 
 # Windows that get their first look together.
@@ -33,7 +31,7 @@ def by_totals(scan: Scan, progress: Progress = SILENT) -> tuple[Scores, Scores |
     windows, ready = scan.windows, _ready(scan)
     if ready is None or not len(windows):
         floors = total(_by_ceilings(scan, scorer, windows.corners) for scorer in scan.main)
-        return floors + _middle_floor(scan, scan.middle), None
+        return floors + middle_floor(scan, scan.middle), None
     block, bounds, guesses = windows.coarse, [], []
     steps = pair(windows.anchors // block)
     offsets = np.indices(steps, np.int64).reshape(2, -1) * block
@@ -92,22 +90,14 @@ def _by_blocks(scan: Scan, scorer: Scorer, corners: Ints, progress: Progress) ->
 def _by_middles(scan: Scan, corners: Ints, progress: Progress) -> Scores:
     """The bounds (across, up, windows) of the middle's terms, without the CNN."""
     windows, count = scan.windows, corners.shape[1]
-    cheap = [each for each in scan.middle if not each.term.costly]
-    floor = _middle_floor(scan, [each for each in scan.middle if each.term.costly])
     steps = pair(windows.anchors // windows.block)
-    if not cheap:
-        return np.full((*steps, count), floor)
-    tables = MiddleTables(scan.features, cheap, scan.sizes, (corners, windows.shape, ()), progress)
+    if not scan.middle:
+        return np.zeros((*steps, count), np.float32)
+    tables = MiddleTables(scan, (corners, windows.shape, ()), progress, with_cnn=False)
     offsets = np.indices(steps, np.int64).reshape(2, -1, 1) * windows.block[:, :, None]
     slots = np.tile(np.arange(count), offsets.shape[1])
     spaces = anchored((corners[:, None] + offsets).reshape(2, -1), windows.block, scan.sizes, slots)
-    return tables.bounds(innermost(spaces), union(spaces), slots).reshape(*steps, count) + floor
-
-
-def _middle_floor(scan: Scan, scorers: Sequence[Scorer]) -> np.float32:
-    """A bound on some terms of the middle that holds anywhere."""
-    most = sum(cast(MiddleTerm, each.term).most for each in scorers)
-    return np.float32(-most if scan.least_similar else 0)
+    return tables.bounds(innermost(spaces), union(spaces), slots).reshape(*steps, count)
 
 
 def _stepped(

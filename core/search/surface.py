@@ -8,12 +8,11 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..embedding.features import FeatureMap
-from ..embedding.further_grid import overlaid
 from ..embedding.part import margin_of
 from ..embedding.target import Target
 from ..language import tr
 from ..progress import Progress
-from ..regions.grid import Box, CellIndex
+from ..regions.grid import Box, CellIndex, overlaid
 from .scan import Scan, Windows
 from .scoring import Group
 from .spaces import Sizes

@@ -12,12 +12,11 @@ from ...arrays import NDArray
 from ...embedding.counts import ONE
 from ...embedding.estimates import BlockRectangles
 from ...embedding.features import FeatureMap
-from ...embedding.middle import MiddlePart, MiddleTerm, soft_sums, window_area
-from ...embedding.part import Emphasis, Frames, Term
-from ...embedding.tables import ROOT_ONE, Integral, Vectors, running_maxima
+from ...embedding.middle import MiddlePart, Middles, MiddleTerm, soft_sums, window_area
+from ...embedding.part import Emphasis, Term
+from ...embedding.tables import Integral, Vectors, running_maxima
 from ...embedding.vectors import CATEGORIES, RegionVectors
 from ...progress import Progress
-from ...regions.grid import Ints
 
 # Nested squares, by half of their sides in cells. The first smooth the density, and the others
 # stand for a query's core and for the query with a rim.
@@ -42,11 +41,20 @@ class Framing(MiddlePart):
     name = source = "framing"
     radius = _NEAR + max(_SMOOTHING)
 
-    def at(
-        self, features: FeatureMap, corners: Ints, shape: tuple[int, int], progress: Progress
-    ) -> NDArray[np.float64]:
-        table = _totals(features, self.frames(corners, shape))
-        return _peak_and_concentration(table).astype(np.float64) / ONE
+    def at(self, features: FeatureMap, middles: Middles, progress: Progress) -> NDArray[Any]:
+        counts, (corners, shape, *_) = features.counts, middles.frames(self.radius)
+        ranks = counts.index.ranks(corners, *shape)
+        table = Integral.of_running(corners, ranks, counts.running_amounts[:, None])
+        density = soft_sums(table, _SMOOTHING, max(_SMOOTHING)).astype(np.float32)
+        highest = density
+        for axis in (0, 1):
+            highest = running_maxima(highest, 2 * _NEAR + 1, axis)
+        own, highest = density[_NEAR:-_NEAR, _NEAR:-_NEAR], highest[: -2 * _NEAR, : -2 * _NEAR]
+        core, whole = (
+            soft_sums(table, each, self.radius).astype(np.float32) for each in (_CORE, _WHOLE)
+        )
+        both = own / np.maximum(highest, 1), _concentration(core, whole, ONE)
+        return np.concatenate(both, axis=3)
 
     def rough(self, sums: Mapping[str, NDArray[Any]], cells: float) -> NDArray[Any]:
         return np.ones((len(sums[CATEGORIES]), 2), np.float32)
@@ -75,17 +83,8 @@ class FramingTerm(MiddleTerm):
     def weight(self) -> float:
         return super().weight * float(_strength(self._wanted))
 
-    def tables(
-        self, features: FeatureMap, frames: Frames, progress: Progress
-    ) -> tuple[Integral, None]:
-        return _totals(features, frames), None
-
-    def gather(self, table: Integral) -> NDArray[Any]:
-        return _peak_and_concentration(table)
-
-    def curve(self, sums: NDArray[Any]) -> Vectors:
-        found = sums.astype(np.float32, copy=False)
-        vectors: Vectors = _shortage(found, self._wanted * np.float32(ONE)) * ROOT_ONE
+    def values(self, sums: Vectors) -> Vectors:
+        vectors: Vectors = _shortage(sums, self._wanted[:, None])
         return vectors
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
@@ -95,27 +94,6 @@ class FramingTerm(MiddleTerm):
         # The blocks are too coarse to tell the peak, so the concentration counts for both.
         squares: Vectors = 2 * np.square(_shortage(_concentration(core, whole, 1), wanted))
         return squares
-
-
-def _totals(features: FeatureMap, frames: Frames) -> Integral:
-    """A table of the points of all categories together."""
-    counts = features.counts
-    ranks = counts.index.ranks(frames.corners, *frames.shape)
-    return Integral.of_running(frames.corners, ranks, counts.running_amounts[:, None])
-
-
-def _peak_and_concentration(table: Integral) -> Vectors:
-    """Both at each middle in a table, as an array (across, up, boxes, 2) in fixed point."""
-    density = soft_sums(table, _SMOOTHING, max(_SMOOTHING)).astype(np.float32)
-    highest = density
-    for axis in (0, 1):
-        highest = running_maxima(highest, 2 * _NEAR + 1, axis)
-    middles = np.s_[_NEAR:-_NEAR, _NEAR:-_NEAR]
-    peak = density[middles] / np.maximum(highest[: -2 * _NEAR, : -2 * _NEAR], 1)
-    core, whole = (
-        soft_sums(table, each, Framing.radius).astype(np.float32) for each in (_CORE, _WHOLE)
-    )
-    return np.concatenate([peak, _concentration(core, whole, ONE)], axis=3) * np.float32(ONE)
 
 
 def _concentration(core: Vectors, whole: Vectors, point: float) -> Vectors:

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,18 +19,27 @@ from ...embedding.counts import ONE
 from ...embedding.distance import batch_gaps
 from ...embedding.estimates import BlockRectangles
 from ...embedding.features import FeatureMap
-from ...embedding.middle import SOFT_WINDOW, MiddlePart, MiddleTerm, soft_sums, window_area
+from ...embedding.middle import (
+    SOFT_WINDOW,
+    MiddlePart,
+    Middles,
+    MiddleTerm,
+    kept,
+    planes,
+    soft_sums,
+    window_area,
+)
 from ...embedding.part import Emphasis, Frames, Part, Term
 from ...embedding.profile import LayerProfile
 from ...embedding.tables import ROOT_ONE, Integral, Repeated, Vectors, roots
 from ...embedding.vectors import CATEGORIES, MIDDLE_CATEGORIES, RegionVectors
 from ...model.mixing import Demands, Mixing
 from ...progress import Progress
-from ...regions.grid import Ints
-from ..mix import MAX_CHANNELS, Mix, MixTerm
+from ...regions.grid import Box, Ints
+from ..mix import Mix, MixTerm
 
-# The search reads each channel at every middle. The categories that weigh least share some.
-_CHANNELS = 23
+# Up to so many categories, a layer keeps each one's windows for all queries.
+_MOST_KEPT = 4096
 # About how often the soft window counts a point in it.
 _COUNTED = 2.0
 # Shares are taken of one point more than there is, so that a nearly empty window is near to none.
@@ -61,9 +71,7 @@ class KeyedMix(Mix):
         return super().hash_input(keyed, profile)[0], super().hash_input(sums, profile)[1]
 
 
-def keyed_term(
-    part: Part, queries: RegionVectors, emphasis: Emphasis, mixing: Mixing, most: int = MAX_CHANNELS
-) -> MixTerm:
+def keyed_term(part: Part, queries: RegionVectors, emphasis: Emphasis, mixing: Mixing) -> MixTerm:
     """The mix of some categories, each weighted by how unusual it is in the query."""
     groups, counts, usual = emphasis.against_usual(queries)
     keyed = zip(groups, mixing.mix_weights(counts, usual).tolist())
@@ -72,7 +80,7 @@ def keyed_term(
     def lacking(group: str) -> float:
         return emphasis.weights.get(group, 1.0) * mixing.surplus * emphasis.compares(group)
 
-    return MixTerm(part, queries, emphasis, weights, lacking, most)
+    return MixTerm(part, queries, emphasis, weights, lacking)
 
 
 def batch_shares(roots: Any) -> Any:
@@ -165,10 +173,9 @@ class MiddleMix(MiddlePart):
 
     name, source = "middle", MIDDLE_CATEGORIES
 
-    def at(
-        self, features: FeatureMap, corners: Ints, shape: tuple[int, int], progress: Progress
-    ) -> NDArray[np.float64]:
-        counts, count = features.counts, corners.shape[1]
+    def at(self, features: FeatureMap, middles: Middles, progress: Progress) -> NDArray[Any]:
+        counts, (corners, shape, _) = features.counts, middles
+        count = corners.shape[1]
         sums = np.zeros((*shape, count, len(features.keys)))
         for step, radius in product(np.ndindex(*shape), SOFT_WINDOW):
             low = corners + np.array(step)[:, None] - radius
@@ -201,26 +208,39 @@ class MiddleMixTerm(MiddleTerm):
     def __init__(self, part: MiddleMix, queries: RegionVectors, emphasis: Emphasis) -> None:
         super().__init__(part, emphasis)
         own = queries.take(slice(1))
-        self.mix = keyed_term(part, _as_counts(own), emphasis, part.mixing, _CHANNELS)
+        self.mix = keyed_term(part, _as_counts(own), emphasis, part.mixing)
         self.queries = self.project(own)
 
     def project(self, vectors: RegionVectors) -> Vectors:
         roots = self.mix.root_counts(_as_counts(vectors))
-        return self.curve(np.square(roots) * (_COUNTED * ONE)) / ROOT_ONE
+        return self.values(np.square(roots.T) * np.float32(_COUNTED)).T
 
-    def curve(self, sums: NDArray[Any]) -> Vectors:
-        shares: Vectors = sums.astype(np.float32)
-        totals = np.einsum("ij->i", shares) + np.float32(_PRIOR * ONE)
-        shares *= (np.float32(ONE) / totals)[:, None]
-        return np.sqrt(shares, out=shares)
+    def values(self, sums: Vectors) -> Vectors:
+        return np.sqrt(sums / (sums.sum(axis=0) + np.float32(_PRIOR)))
 
-    def gather(self, table: Integral) -> NDArray[Any]:
-        return soft_sums(table, SOFT_WINDOW, self.part.radius)
+    def squares_in(self, features: FeatureMap, box: Box, progress: Progress) -> Vectors:
+        frames = Middles.of(box).frames(self.part.radius)
+        if not features.tiles.cached or len(features.keys) > _MOST_KEPT:
+            return self.squares(_windows(self.mix.tables(features, frames, progress)[0]))
+        held, sums = kept(features, self.part, box, partial(_by_category, features, frames))
+        channels, weights = (each.take(held) for each in self.mix.channels(features.keys))
+        weights = weights.astype(np.float32)
+        totals = np.einsum("k,kn->n", weights, sums) + np.float32(_PRIOR)
+        # Only the query's own categories have to be rooted. Light ones may share a channel.
+        (own,) = channels.nonzero()
+        own = own[channels[own].argsort(kind="stable")]
+        rows, channels = sums.take(own, axis=0), channels[own]
+        rows *= weights[own, None]
+        (firsts,) = np.diff(channels, prepend=0).nonzero()
+        if len(firsts) < len(own):
+            rows = np.add.reduceat(rows, firsts)
+        shared = np.einsum("k,kn->n", self.queries[0, channels[firsts]], np.sqrt(rows, out=rows))
+        squares = self._lengths - np.float32(_PRIOR) / totals - 2 * shared / np.sqrt(totals)
+        return np.asarray(np.maximum(squares, 0))
 
-    def tables(
-        self, features: FeatureMap, frames: Frames, progress: Progress
-    ) -> tuple[Integral, None]:
-        return self.mix.tables(features, frames, progress)
+    @cached_property
+    def _lengths(self) -> np.float32:
+        return np.float32(self.norm + 1)
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
         values, used, _, weights = self.mix.by_channel(rectangles)
@@ -234,3 +254,34 @@ class MiddleMixTerm(MiddleTerm):
 def _as_counts(vectors: RegionVectors) -> RegionVectors:
     """The windows as numbers of points, by which it is judged how unusual a category is."""
     return RegionVectors(vectors.keys, {CATEGORIES: vectors.sums[MIDDLE_CATEGORIES] / _COUNTED})
+
+
+class _CategoryWindows(NamedTuple):
+    """The categories near some middles, and their `sums` (categories, middles) in the window."""
+
+    categories: Ints
+    sums: Vectors
+
+    @property
+    def nbytes(self) -> int:
+        return self.categories.nbytes + self.sums.nbytes
+
+
+def _by_category(features: FeatureMap, frames: Frames) -> _CategoryWindows:
+    counts = features.counts
+    entries, lengths = counts.entries_in(frames.corners, frames.shape)
+    held, channels = np.unique(counts.categories.take(entries), return_inverse=True)
+    amounts, rows = (
+        counts.amounts.take(entries),
+        counts.entry_rows.take(entries) - frames.corners[1],
+    )
+    cols = np.repeat(np.arange(frames.shape[0], dtype=np.int64), lengths[0])
+    table = frames.integral(max(len(held), 1), amounts.sum())
+    table.add(cols, rows, 0 * cols, channels, amounts)
+    return _CategoryWindows(held.astype(np.int64), _windows(table.seal())[: len(held)])
+
+
+def _windows(table: Integral) -> Vectors:
+    sums = planes(soft_sums(table, SOFT_WINDOW, max(SOFT_WINDOW)))
+    sums *= np.float32(1 / ONE)
+    return sums

@@ -16,13 +16,12 @@ from ...arrays import NDArray, product
 from ...embedding.counts import ONE
 from ...embedding.estimates import BlockRectangles
 from ...embedding.features import FeatureMap
-from ...embedding.middle import MiddlePart, MiddleTerm, soft_sums, window_area
-from ...embedding.part import Emphasis, Frames, Term
-from ...embedding.tables import ROOT_ONE, Integral, Vectors, roots
+from ...embedding.middle import MiddlePart, Middles, MiddleTerm, soft_sums, window_area
+from ...embedding.part import Emphasis, Term
+from ...embedding.tables import ROOT_ONE, Vectors
 from ...embedding.vectors import NETWORK, RegionVectors
 from ...model.fabric import FULL_COVER, POOLING_GAIN, Fabric
 from ...progress import Progress
-from ...regions.grid import Ints
 from ..layout import Layout, LayoutTerm, feature_sums
 
 # Nested squares round the middle, by half of their sides in cells. The largest is a query's core:
@@ -31,9 +30,9 @@ GROUND_WINDOW = (1, 2, 3)
 # The sum of a channel where the whole window is sure to lie on its kind of ground.
 _FULL = window_area(GROUND_WINDOW) * FULL_COVER
 _LEAST_NORM = 1e-6
-# The part counts in full once this share of the query's window lies on one kind of ground. Small
-# shares are mostly the network's doubt, and to match them would only draw results from better ones.
-_CLEARLY_ON = 0.4
+# The part starts to count, and counts in full, once these shares of the query's window lie on one
+# kind of ground. Small shares are mostly the network's doubt, and are not worth matching.
+_HARDLY_ON, _CLEARLY_ON = 0.08, 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +105,8 @@ class Grounds(MiddlePart):
     def channels(self) -> slice:
         return slice(self.model.n_fabric, None)
 
-    def at(
-        self, features: FeatureMap, corners: Ints, shape: tuple[int, int], progress: Progress
-    ) -> NDArray[np.float64]:
-        table = feature_sums(features, self.frames(corners, shape), self.channels, progress)
+    def at(self, features: FeatureMap, middles: Middles, progress: Progress) -> NDArray[Any]:
+        table = feature_sums(features, middles.frames(self.radius), self.channels, progress)
         return np.asarray(soft_sums(table, GROUND_WINDOW, self.radius) / ONE)
 
     def rough(self, sums: Mapping[str, NDArray[Any]], cells: float) -> NDArray[Any]:
@@ -151,18 +148,8 @@ class GroundsTerm(MiddleTerm):
     def weight(self) -> float:
         return super().weight * self.norm * float(_strength(self.queries[0]))
 
-    def curve(self, sums: NDArray[Any]) -> Vectors:
-        vectors = roots(sums)
-        vectors *= np.float32(_FULL**-0.5)
-        return vectors
-
-    def tables(
-        self, features: FeatureMap, frames: Frames, progress: Progress
-    ) -> tuple[Integral, None]:
-        return feature_sums(features, frames, self.part.channels, progress), None
-
-    def gather(self, table: Integral) -> NDArray[Any]:
-        return soft_sums(table, GROUND_WINDOW, self.part.radius)
+    def values(self, sums: Vectors) -> Vectors:
+        return np.sqrt(sums * np.float32(1 / _FULL))
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
         sums = rectangles.middle_sums(rectangles.values(NETWORK, self.part.channels), GROUND_WINDOW)
@@ -173,4 +160,4 @@ class GroundsTerm(MiddleTerm):
 def _strength(values: Any) -> Any:
     """How clearly some queries lie on a ground, from 0 to 1. For arrays or tensors."""
     highest = values.max(-1) if isinstance(values, np.ndarray) else values.detach().amax(-1)
-    return (highest**2 / _CLEARLY_ON).clip(0, 1)
+    return ((highest**2 - _HARDLY_ON) / (_CLEARLY_ON - _HARDLY_ON)).clip(0, 1)

@@ -15,7 +15,7 @@ from ...embedding.counts import ONE
 from ...embedding.distance import batch_gaps
 from ...embedding.estimates import BlockRectangles
 from ...embedding.features import FeatureMap
-from ...embedding.part import Emphasis, Frames, Term
+from ...embedding.part import Emphasis, Frames, SummedTerm, Term
 from ...embedding.profile import LayerProfile
 from ...embedding.tables import ROOT_ONE, Integral, Repeated, Vectors, narrowest
 from ...embedding.tiles import Patch
@@ -95,7 +95,7 @@ class Surroundings(IndexedPart):
         return values * np.sqrt(shares), lengths
 
 
-class SurroundingsTerm(Term):
+class SurroundingsTerm(SummedTerm):
     """Rings beyond `known_margin` are left out: land without data need not be empty."""
 
     rooted = monotone = False

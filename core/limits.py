@@ -33,3 +33,8 @@ MAX_TYPES = 50
 
 # Between results, in metres. On the world's plane, a longer gap could end in the next zone.
 MAX_GAP = 500_000
+# Of `getplaces`: the area from a server, a file read whole, Overture's tiles, and one layer.
+MAX_DOWNLOAD_KM2 = 5_000
+MAX_WHOLE_FILE_BYTES = 300_000_000
+MAX_TILE_BYTES = 1_000_000_000
+MAX_CITY_FEATURES = 2_000_000

@@ -63,6 +63,8 @@ def _algorithm(rows: Sequence[Parameter]) -> str:
         elif taken:
             shared.append(f"{link} (only {_listed(taken)})")
     own = [row for row in rows if not any(row in group for group in GROUPS.values())]
+    if not shared:
+        return _table(own)
     return f"It takes the parameters under {_listed(shared)}, and these:\n\n{_table(own)}"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import importlib.util
+import shutil
 import sys
 from pathlib import Path
 
@@ -45,6 +46,28 @@ def _close_layers_before_qgis_exits(qgis_app):
     for layer in [each for each in gc.get_objects() if issubclass(type(each), QgsMapLayer)]:
         if not sip.isdeleted(layer) and sip.ispyowned(layer):
             sip.delete(layer)
+
+
+@pytest.fixture(scope="session", autouse=HAS_QGIS)
+def _loopback(qgis_app):
+    """No test may reach a public server, so all three addresses are a server of our own."""
+    from open_data import Services
+    from similar_regions.core.gis.opendata.client import ADDRESSES
+
+    server = Services()
+    ADDRESSES.update(server.addresses)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def services(_loopback):
+    """The geocoder, Overpass and Overture on loopback, with no data and no kept downloads."""
+    from similar_regions.core.gis.outputs.locations import profile_folder
+
+    _loopback.reset()
+    shutil.rmtree(profile_folder("downloads"))
+    return _loopback
 
 
 @pytest.fixture(params=[0, 1], ids=["character", "pattern"])

@@ -1,7 +1,8 @@
 """Takes the pictures of docs/images/ in the real desktop, by following the guide.
 
-It does two jobs from an empty project to the PDF: a site search in Singapore, and Orchard Road
-searched in New York. The reports and the PDF files stay in build/jobs.
+It does two jobs from an empty project to the PDF: a site search in Singapore, whose places come
+from a server on loopback, and Orchard Road searched in New York.
+The reports and the PDF files stay in build/jobs.
 
 scripts/in-qgis python tests/screenshots/screenshots.py DATA
 """
@@ -14,10 +15,12 @@ import tempfile
 from pathlib import Path
 
 import desktop
+from open_data import singapore_osm
 
 IMAGES = desktop.ROOT / "docs" / "images"
 JOBS = desktop.ROOT / "build" / "jobs"
 CREDIT = "© OpenStreetMap contributors, ODbL"
+SENT = "The name is sent to nominatim.qgis.org, and the area to overpass-api.de."
 DOT = {"size": "0.6", "color": "#565c63", "outline_style": "no"}
 CITY = (103.745, 1.255, 103.965, 1.405)
 KATONG = (103.9, 1.3005, 103.9085, 1.309)
@@ -47,40 +50,62 @@ def singapore_streets():
     return [minor, main, layer_of(f"{path}places", "Place names", {"size": "0"})]
 
 
-def open_layers(hands):
-    from qgis.core import QgsMarkerSymbol, QgsProject, QgsRectangle
+def open_dock(hands, hidden=("Browser", "Layers")):
     from qgis.PyQt.QtCore import Qt
-    from qgis.PyQt.QtWidgets import QDockWidget, QLabel
-
-    from desk import make_layer
+    from qgis.PyQt.QtWidgets import QDockWidget
 
     window = hands.iface.mainWindow()
     window.showMaximized()
-    for name in ("Browser", "Layers"):
+    for name in hidden:
         window.findChild(QDockWidget, name).hide()
-    points = layer_of(os.environ["SINGAPORE"], "Singapore", DOT)
-    rows = [(f"Point({lon} {lat})", []) for lon, lat in BRANCHES]
-    branches = make_layer("Point?crs=EPSG:4326", rows, "Our cafés")
-    star = {"name": "star", "size": "5.5", "color": "#ffb000"}
-    branches.renderer().setSymbol(QgsMarkerSymbol.createSimple(star))
-    project = QgsProject.instance()
-    project.addMapLayer(points)
     yield hands.pause(2)
-    for layer in reversed(singapore_streets()):
-        project.layerTreeRoot().addLayer(project.addMapLayer(layer, False))
-    if not (hands.dock and hands.dock.isVisible()):
+    if not hands.dock.isVisible():
         yield hands.press_plugin_button()
     window.resizeDocks([hands.dock], [380], Qt.Orientation.Horizontal)
     yield hands.pause(1)
-    hands.canvas.setExtent(QgsRectangle(*CITY))
+
+
+def show_city(hands):
+    from qgis.core import QgsGeometry, QgsRectangle
+    from qgis.PyQt.QtWidgets import QLabel
+
+    from similar_regions.ui.dock.state.settings import Shape
+
+    city = Shape(QgsGeometry.fromRect(QgsRectangle(*CITY)).asWkt(), "EPSG:4326")
+    hands.canvas.setExtent(hands.dock.controller.view.geometry(city).boundingBox())
     hands.canvas.refresh()
-    credit = QLabel(CREDIT, hands.canvas, objectName="credit")
+    credit = hands.canvas.findChild(QLabel, "credit") or QLabel(hands.canvas, objectName="credit")
+    credit.setText(CREDIT)
     credit.setStyleSheet("background: white; color: #333; padding: 2px")
     credit.adjustSize()
     credit.move(hands.canvas.rect().bottomRight() - credit.rect().bottomRight())
     credit.show()
     yield hands.idle
+
+
+def cafes():
+    from qgis.core import QgsMarkerSymbol
+
+    from desk import make_layer
+
+    rows = [(f"Point({lon} {lat})", []) for lon, lat in BRANCHES]
+    branches = make_layer("Point?crs=EPSG:4326", rows, "Our cafés")
+    star = {"name": "star", "size": "5.5", "color": "#ffb000"}
+    branches.renderer().setSymbol(QgsMarkerSymbol.createSimple(star))
     return branches
+
+
+def open_layers(hands):
+    """Singapore from files, as a user with data of their own has it."""
+    from qgis.core import QgsProject
+
+    project = QgsProject.instance()
+    project.addMapLayer(layer_of(os.environ["SINGAPORE"], "Singapore", DOT))
+    yield hands.pause(2)
+    for layer in reversed(singapore_streets()):
+        project.layerTreeRoot().addLayer(project.addMapLayer(layer, False))
+    yield from open_dock(hands)
+    yield from show_city(hands)
 
 
 def rank_hexagons(hands):
@@ -90,7 +115,7 @@ def rank_hexagons(hands):
     from desk import make_layer
 
     project = QgsProject.instance()
-    (points,) = project.mapLayersByName("Singapore")
+    points = hands.dock.controller.store.layer()
     project.removeMapLayer(project.mapLayersByName("Our cafés")[0])
     hands.dock.controller.store.edit(query=None)
     west, south, east, north = CITY
@@ -103,8 +128,7 @@ def rank_hexagons(hands):
     parameters["CANDIDATES"] = processing.run("native:creategrid", grid)["OUTPUT"]
     processing.runAndLoadResults("similarregions:rank", {**parameters, "COUNT": 20})
     yield hands.pause(1)
-    hands.canvas.setExtent(QgsRectangle(*CITY))
-    hands.canvas.refresh()
+    yield from show_city(hands)
 
 
 def shoot(hands, widget, name):
@@ -148,18 +172,26 @@ def hand_over(hands, name):
 
 def next_cafe(hands):
     from qgis.core import QgsProject
+    from qgis.PyQt.QtCore import QRect
     from qgis.PyQt.QtWidgets import QWidget
 
-    branches = yield from open_layers(hands)
+    yield from open_dock(hands, hidden=["Browser"])
     window, dock, controller = hands.iface.mainWindow(), hands.dock, hands.dock.controller
+    # The picture shows the public servers' names, as a user's dock does.
+    dock.findChild(QWidget, "sent").setText(SENT)
+    dock.grab(QRect(0, 0, dock.width(), 330)).save(str(IMAGES / "tutorial-start.png"))
+    yield from hands.type_city("Singapore")
+    window.grab().save(str(JOBS / "arrival.png"))
+    yield from show_city(hands)
     yield hands.drag(*KATONG)
     yield lambda: controller.found and hands.idle()
-    yield hands.click("heatmap")
     yield hands.click_row(0)
+    yield hands.pause(2)
+    window.grab().save(str(JOBS / "visit.png"))
     yield hands.click("show_all")
     yield from shoot(hands, window, "singapore")
 
-    yield hands.click("heatmap")
+    branches = cafes()
     QgsProject.instance().addMapLayer(branches)
     dock.tabs.setCurrentIndex(2)
     dock.findChild(QWidget, "exclude").setLayer(branches)
@@ -171,9 +203,7 @@ def next_cafe(hands):
     dock.tabs.setCurrentIndex(0)
     yield hands.click_row(0)
     yield from shoot(hands, dock.results.why, "tutorial-why")
-    dock.tabs.setCurrentIndex(1)
-    controller.store.edit(category_weights=(("restaurant", 3.0), ("yes", 0.0)))
-    yield from shoot(hands, dock, "tutorial-refine")
+    controller.store.edit(category_weights=(("restaurant", 3.0),))
     dock.tabs.setCurrentIndex(3)
     yield from shoot(hands, dock, "tutorial-options")
     dock.tabs.setCurrentIndex(0)
@@ -229,7 +259,13 @@ def environment(data, folder):
 def main(data):
     JOBS.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
-        code, log = desktop.run(__file__, Path(folder), timeout=900, **environment(data, folder))
+
+        def serve(services):
+            services.osm = singapore_osm(data, folder)
+            services.add_city("Singapore", 103.6, 1.2, 104.05, 1.48)
+
+        given = {"timeout": 900, "serve": serve, **environment(data, folder)}
+        code, log = desktop.run(__file__, Path(folder), "1600x1000", **given)
     print(log)
     pages = ["pdftoppm", "-png", "-r", "60", "-l", "2", JOBS / "singapore.pdf", JOBS / "page"]
     subprocess.run(pages, check=True)

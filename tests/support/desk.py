@@ -161,7 +161,14 @@ class Desk:
         controller = self.controller
         QApplication.processEvents()
         wait_until(
-            lambda: not (controller.busy or controller.builder.title or controller.exporter.title)
+            lambda: (
+                not (
+                    self.panel.cities.busy
+                    or controller.busy
+                    or controller.builder.title
+                    or controller.exporter.title
+                )
+            )
         )
 
     def widget(self, name):

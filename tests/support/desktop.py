@@ -22,8 +22,20 @@ def missing_programs():
     return [name for name in PROGRAMS if not shutil.which(name)]
 
 
-def run(scenario, folder, size="1366x768", settings="", timeout=400, **environment):
-    """Start QGIS with the plugin in a new profile. Returns its exit code and the scenario's log."""
+def run(scenario, folder, size="1366x768", settings="", timeout=400, serve=None, **environment):
+    """Start QGIS with the plugin in a new profile. Returns its exit code and the scenario's log.
+
+    The plugin's servers are on loopback, and `serve(services)` may give them their data.
+    """
+    from open_data import Services
+
+    services = Services()
+    if serve:
+        serve(services)
+    addresses = "".join(f"{name}={url}\n" for name, url in services.addresses.items())
+    settings += f"[SimilarRegions]\n{addresses}"
+    (folder / "user-dirs.dirs").write_text(f'XDG_DOCUMENTS_DIR="{folder / "Documents"}"\n')
+    environment["XDG_CONFIG_HOME"] = str(folder)
     profile = folder / "profiles" / "default"
     (profile / "python" / "plugins").mkdir(parents=True)
     (profile / "python" / "plugins" / "similar_regions").symlink_to(ROOT)
@@ -61,6 +73,7 @@ def run(scenario, folder, size="1366x768", settings="", timeout=400, **environme
                 timeout=timeout,
             )
     finally:
+        services.close()
         for helper in reversed(helpers):
             helper.terminate()
             helper.wait()
@@ -97,7 +110,7 @@ class Hands:
         return lambda: time.monotonic() > end
 
     def idle(self):
-        return not (self.dock.controller.busy or self.canvas.isDrawing())
+        return not (self.dock.cities.busy or self.dock.controller.busy or self.canvas.isDrawing())
 
     def xdotool(self, *words):
         process = subprocess.Popen(["xdotool", *map(str, words), "sleep", "0.3"])
@@ -111,6 +124,14 @@ class Hands:
             widget = self.dock.findChild(QWidget, widget)
         spot = self._screen(widget, position or widget.rect().center())
         return self.xdotool("mousemove", *spot, "sleep", 0.1, "click", 1)
+
+    def type_city(self, name):
+        """Type into the box that has the focus, and wait until the dock has read the city."""
+        former = self.dock.controller.store.layer()
+        yield self.xdotool("key", *name, "Return")
+        yield lambda: self.dock.controller.store.layer() is not former
+        yield self.pause(1)
+        yield self.idle
 
     def click_row(self, row):
         matches = self.dock.results.list

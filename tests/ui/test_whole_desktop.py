@@ -5,6 +5,7 @@ import os
 import pytest
 
 import desktop
+from open_data import town_osm
 
 
 def scenario(hands):
@@ -22,20 +23,20 @@ def scenario(hands):
     assert hands.dock.windowTitle() == "Similar Regions" and not hands.dock.isVisible()
     yield hands.press_plugin_button()
     yield hands.dock.isVisible
-    yield hands.click("sample")
-    yield lambda: hands.dock.controller.found and hands.idle()
-
-    first = hands.dock.controller.found
+    yield from hands.type_city("Sampleton")
+    assert QgsProject.instance().crs().authid() == "EPSG:3857"
+    active = hands.iface.activeLayer()
     mall = next(district for district in sample_town().districts if district.kind == "mall")
     yield hands.drag(*mall.bounds)
-    yield lambda: hands.dock.controller.found is not first and hands.idle()
+    yield lambda: hands.dock.controller.found and hands.idle()
+    assert all(name.startswith("Quarter") for name in hands.dock.controller.found.result.names)
     assert hands.dock.layers.scratch().featureCount() == 10
-    assert hands.iface.activeLayer() is hands.dock.controller.store.layer()
+    assert hands.iface.activeLayer() is active
 
     yield hands.click_row(0)
     yield hands.xdotool("key", "Down")
     yield lambda: hands.dock.results.list.selected_rows() == [1]
-    second = hands.dock.controller.found.result.places[1]
+    second = hands.dock.controller.view.geometry(hands.dock.controller.found.places[1])
     assert hands.canvas.extent().contains(second.boundingBox())
     assert hands.dock.mapToGlobal(hands.dock.rect().bottomLeft()).y() < 768
 
@@ -60,5 +61,12 @@ def test_a_session_in_the_whole_desktop_ends_cleanly(tmp_path):
     if desktop.missing_programs():
         reason = f"needs {', '.join(desktop.missing_programs())}"
         pytest.fail(reason) if os.environ.get("CI") == "true" else pytest.skip(reason)
-    code, log = desktop.run(__file__, tmp_path)
+
+    def serve(services):
+        services.osm = town_osm()
+        lons, lats = zip(*(spot for spot, _ in services.osm.node.values()))
+        services.add_city("Sampleton", min(lons), min(lats), max(lons), max(lats))
+
+    code, log = desktop.run(__file__, tmp_path, serve=serve)
+    assert list(tmp_path.glob("Documents/Similar Regions/Sampleton_*.gpkg")), log
     assert code == 0 and "Scenario finished" in log and "Traceback" not in log, log

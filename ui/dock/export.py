@@ -7,14 +7,12 @@ from contextlib import closing
 from pathlib import Path
 
 from qgis.core import (
-    Qgis,
-    QgsApplication,
     QgsDateTimeRange,
     QgsProject,
     QgsVectorFileWriter,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QCoreApplication, QDir
+from qgis.PyQt.QtCore import QCoreApplication
 
 from ...core.drafts import deliver, discarding
 from ...core.errors import FileError
@@ -24,7 +22,7 @@ from ...core.gis.outputs.examples import examples_layer, style_examples
 from ...core.gis.outputs.features import Output
 from ...core.gis.outputs.layerfiles import LayerFile
 from ...core.gis.outputs.results import gaps_output, matches_output
-from ...core.gis.outputs.styles import describe, style_matches
+from ...core.gis.outputs.styles import describe, save_style, style_matches
 from ...core.progress import Progress
 from ...core.report.document import Document
 from ..report.backdrop import Backdrop
@@ -34,13 +32,6 @@ from .state.settings import Settings, named_layers
 from .state.tasks import Work
 
 _SCOPE, _COVER = "SimilarRegions", ("title", "logo", "credit")
-
-
-def profile_folder(name: str) -> Path:
-    """A folder of ours in the user's QGIS profile. If it cannot be made, writing there says so."""
-    folder = Path(QgsApplication.qgisSettingsDirPath(), "similar_regions", name)
-    QDir().mkpath(str(folder))
-    return folder
 
 
 def write_layers(layers: Sequence[QgsVectorLayer], path: Path, project: QgsProject) -> list[str]:
@@ -86,7 +77,9 @@ def export_geopackage(found: DockAnswer, path: Path, project: QgsProject) -> str
     style_matches(saved)
     style_examples(outlines)
     describe(saved, table, found.described)
-    if not (saved.saveDefaultMetadata()[1] and _save_style(saved) and _save_style(outlines)):
+    if not (
+        saved.saveDefaultMetadata()[1] and save_style(saved, table) and save_style(outlines, query)
+    ):
         text = QCoreApplication.translate(
             "Files",
             "The layer “{table}” was saved in {path}, but without its style or its description. "
@@ -94,14 +87,6 @@ def export_geopackage(found: DockAnswer, path: Path, project: QgsProject) -> str
         )
         raise FileError(text.format(table=table, path=path))
     return table
-
-
-def _save_style(layer: QgsVectorLayer) -> bool:
-    if Qgis.QGIS_VERSION_INT >= 34400:
-        layer.saveStyleToDatabaseV2(layer.name(), "", True, "")
-    else:
-        layer.saveStyleToDatabase(layer.name(), "", True, "")
-    return bool(layer.listStylesInDatabase()[0] > 0)
 
 
 def reporter_for(

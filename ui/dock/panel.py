@@ -8,13 +8,13 @@ from typing import Any
 from qgis.core import QgsProject
 from qgis.gui import QgsDockWidget, QgsMapCanvas, QgsMessageBar
 from qgis.PyQt.QtCore import QEvent, QTimer, pyqtSignal
-from qgis.PyQt.QtWidgets import QTabWidget, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QStackedWidget, QTabWidget, QVBoxLayout, QWidget
 
-from ...core.gis.jobs.sample import sample_layers
 from ..parameters.queries import LIKE_ANY
 from .map.layers import ScratchLayers
 from .map.overlay import Overlay
 from .map.provisional import ProvisionalMap
+from .state.cities import CityLoader
 from .state.controller import Controller
 from .state.live import LiveResults
 from .state.parameters import enabled
@@ -29,6 +29,7 @@ from .widgets.parts import scrolling
 from .widgets.refine import RefineTab
 from .widgets.results import ResultsTab
 from .widgets.sites import SitesTab
+from .widgets.start import StartPage
 from .widgets.status import StatusRow
 from .widgets.where import AtlasBuilder, AtlasOffer, WhereTab
 
@@ -50,6 +51,7 @@ class Panel(QgsDockWidget):
         self.setObjectName("SimilarRegionsDock")
         self.setWindowTitle(self.tr("Similar Regions"))
         self._active_layer = active_layer
+        self._asked: Shape | None = None  # the query of the last results
         self.controller = controller = Controller(project, canvas, bar, self)
         self._store = store = controller.store
         self._form = form = Form(store, self)
@@ -70,7 +72,8 @@ class Panel(QgsDockWidget):
         self.refine = RefineTab(store, form)
         self.labels = LabelsDialog(controller, form, self)
         self.refine.show_labels.clicked.connect(self.labels.present)
-        self.tabs = QTabWidget()
+        # Without scroll arrows, the dock is always wide enough for its last tab.
+        self.tabs = QTabWidget(usesScrollButtons=False)
         self.tabs.addTab(self.results, self.tr("Results"))
         self.tabs.addTab(scrolling(self.refine), self.tr("Refine"))
         self.tabs.addTab(scrolling(WhereTab(controller, form, builder)), self.tr("Where"))
@@ -86,7 +89,12 @@ class Panel(QgsDockWidget):
         layout.addWidget(AtlasOffer(controller, builder))
         layout.addWidget(self.tabs, 1)
         layout.addWidget(StatusRow(controller, live))
-        self.setWidget(body)
+        self.cities = CityLoader(controller)
+        self.start_page = StartPage(controller, self.cities, form)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(scrolling(self.start_page))
+        self._pages.addWidget(body)
+        self.setWidget(self._pages)
 
         # Deferred, so that a layer is in the layer tree and a project has finished loading.
         self._proposal = QTimer(self, singleShot=True, interval=0)
@@ -95,14 +103,19 @@ class Panel(QgsDockWidget):
         self._propose_names.timeout.connect(self._find_names)
         project.layersAdded.connect(self._propose_soon)
         project.layersRemoved.connect(self._propose_soon)
-        self.results.sample_wanted.connect(self._add_sample)
         self.controller.layout_made.connect(self.layout_made)
+        project.cleared.connect(self._turn_page)
+        self.header.get_city.clicked.connect(self._show_start)
+        self.start_page.dismissed.connect(self._show_search)
+        self.cities.arrived.connect(self._show_search)
+        self.cities.failed.connect(self._show_start)
         store.changed.connect(self._follow)
         controller.layer_edited.connect(form.list_fields)
         controller.status_changed.connect(self.refine.further.refresh)
         controller.source_changed.connect(self._list_categories)
         controller.found_changed.connect(self._reveal)
         controller.load()
+        self._turn_page()
         self._enable()
 
     def start(self) -> None:
@@ -110,6 +123,8 @@ class Panel(QgsDockWidget):
         self._propose()
         if self._store.settings.has_source:
             self.header.arm()
+        else:
+            self.start_page.name.setFocus()
 
     def remove(self) -> None:
         """Stop all work, and leave nothing on the canvas. The matches stay in the project."""
@@ -118,6 +133,7 @@ class Panel(QgsDockWidget):
         self.provisional.remove()
         self.layers.remove_heatmap()
         self.sites.runner.close()
+        self.cities.runner.close()
         self.controller.close()
         self.labels.close()
         self.labels.runner.close()
@@ -159,18 +175,24 @@ class Panel(QgsDockWidget):
         if self.isVisible():
             self._store.set(with_names(self._store, self.controller.view))
 
-    def _add_sample(self) -> None:
-        sample = sample_layers()
-        for layer in (sample.population, sample.river, sample.streets, sample.points):
-            self._store.project.addMapLayer(layer)
-        self.controller.choose_layer(sample.points)
-        street = Shape.of(next(sample.query.getFeatures()).geometry(), sample.query.crs())
-        self._store.edit(query=street, view=None, area="view", reference="")
-        self.header.arm()
+    def _turn_page(self) -> None:
+        self._pages.setCurrentIndex(int(self._store.settings.has_source))
+
+    def _show_start(self) -> None:
+        self._pages.setCurrentIndex(0)
+        self.start_page.name.selectAll()
+        self.start_page.name.setFocus()
+
+    def _show_search(self) -> None:
+        self._pages.setCurrentIndex(1)
+        if self._store.settings.has_source and self.isVisible():
+            self.header.arm()
 
     def _follow(self, names: frozenset[str]) -> None:
         if "query" in names:
             self.tabs.setCurrentWidget(self.results)
+        if names & {"layer", "atlas"}:
+            self._turn_page()
         if "layer" in names:
             self._propose_names.start()
         self._enable()
@@ -195,8 +217,13 @@ class Panel(QgsDockWidget):
         self.refine.categories.set_points(source.points if source else None)
 
     def _reveal(self) -> None:
-        """Results that are all out of sight, in another city say, are brought into view."""
+        """Bring results into view if they are all out of sight, or the search was widened."""
         found = self.controller.found
         self.refine.categories.set_query(found.query_counts if found else {})
-        if found and found.places and not self.controller.view.shows(found.places):
+        if not (found and found.places):
+            return
+        asked, self._asked = self._asked, found.settings.query
+        view = found.settings.view if found.settings.area == "view" else None
+        widened = view and asked != self._asked and self.controller.editor.cramps(view)
+        if widened or not self.controller.view.shows(found.places):
             self._actions.show_all()

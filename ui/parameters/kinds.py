@@ -280,6 +280,7 @@ class LayerOutput(Parameter):
 class FileOutput(Parameter):
     patterns: str = HTML
     holds: str = ""  # the kind of an `.npz` file, which its ending does not tell
+    tables: tuple[str, ...] = ()  # the layers that it gets, if it is a GeoPackage
     by_default: bool = True  # whether the dialog asks for it at first
     OUTPUT = True
 

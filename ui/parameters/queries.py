@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from ...core.finder.geographic import DEFAULT_RADIUS
 from ...core.limits import MAX_RADIUS
+from .attributes import TEXT_FIELDS, TOPIC_FIELDS
 from .kinds import (
     Control,
     FieldParameter,
+    FieldsParameter,
     FilterParameter,
     FlagParameter,
     LayerParameter,
     NumberParameter,
+    TextParameter,
 )
 
 QUERY = LayerParameter(
@@ -42,9 +45,28 @@ REFERENCE = LayerParameter(
     "REFERENCE",
     "Points under the queries, if another layer",
     "The points of the query are read from this layer. Use it to search one city for a place in "
-    "another. It needs the same field names as the searched layer.",
+    "another.",
     unset="the same layer",
     control=Control("Query from"),
+)
+REFERENCE_FIELDS = FieldsParameter(
+    "REFERENCE_FIELDS",
+    "Category fields of the points under the queries",
+    "These are the category fields of that other layer, if they have other names than those of "
+    "the searched layer.",
+    unset="the same fields",
+    parent="REFERENCE",
+    control=Control("Its categories"),
+    needs=lambda given: given["REFERENCE"],
+    excludes=(TOPIC_FIELDS, TEXT_FIELDS),
+)
+REFERENCE_SEPARATOR = TextParameter(
+    "REFERENCE_SEPARATOR",
+    "Separator between labels in those fields",
+    "This text splits a cell of those fields into several labels.",
+    advanced=True,
+    control=Control("Its separator"),
+    needs=lambda given: given["REFERENCE"] and given["REFERENCE_FIELDS"],
 )
 REFERENCE_FILTER = FilterParameter(
     "REFERENCE_FILTER",
@@ -80,4 +102,15 @@ LIKE_ANY = FlagParameter(
     control=Control("Like any of these"),
 )
 
-QUERIES = (QUERY, RADIUS, QUERY_ID_FIELD, REFERENCE, REFERENCE_FILTER, LIKE, UNLIKE, LIKE_ANY)
+QUERIES = (
+    QUERY,
+    RADIUS,
+    QUERY_ID_FIELD,
+    REFERENCE,
+    REFERENCE_FIELDS,
+    REFERENCE_SEPARATOR,
+    REFERENCE_FILTER,
+    LIKE,
+    UNLIKE,
+    LIKE_ANY,
+)

@@ -54,6 +54,7 @@ def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchReq
         given["UNLIKE"],
         given["LIKE_ANY"],
         name_text(arguments.get("QUERY_NAME")),
+        read_reference_fields(given),
     )
     area = _area(given, arguments.get("EXCLUDE_QUERY"))
     similarity, search = read_similarity(given), Search(**_options(SEARCH, given))
@@ -115,6 +116,16 @@ def read_attributes(arguments: Arguments) -> AttributeFields:
         tuple(filter(None, map(str.strip, given["MEMBERS"].split(",")))),
         given["RAW_LABELS"],
     )
+
+
+def read_reference_fields(arguments: Arguments) -> AttributeFields | None:
+    """The fields of `REFERENCE`, if it has its own. It shares a weight field that it has too."""
+    given = {**_DEFAULTS, **arguments}
+    if not (given["REFERENCE"] and given["REFERENCE_FIELDS"]):
+        return None
+    weight = given["WEIGHT_FIELD"] * (given["WEIGHT_FIELD"] in given["REFERENCE"].fields.names())
+    names, separator = given["REFERENCE_FIELDS"], given["REFERENCE_SEPARATOR"]
+    return AttributeFields(names, separator, weight=weight, raw=given["RAW_LABELS"])
 
 
 def read_fields(arguments: Arguments, progress: Progress = SILENT) -> FieldEncoder:

@@ -84,7 +84,7 @@ SEARCH = (
         "gives the same places as the exact method, slowly.",
         advanced=True,
         options=("Exact", "Approximate", "Brute force"),
-        control=Control("Method", "Engine"),
+        control=Control("Method", "Advanced"),
     ),
     NumberParameter(
         "QUEUE_SIZE",
@@ -95,7 +95,7 @@ SEARCH = (
         advanced=True,
         low=1,
         limit=limits.MAX_QUEUE_SIZE,
-        control=Control("Queue size", "Engine", step=500),
+        control=Control("Queue size", "Advanced", step=500),
         needs=lambda given: given["METHOD"] == Method.APPROXIMATE,
     ),
 )

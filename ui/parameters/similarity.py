@@ -79,7 +79,7 @@ CELL_SIZE = NumberParameter(
     unset="automatic",
     advanced=True,
     unit="m",
-    control=Control("Cell size", "Engine", step=10),
+    control=Control("Cell size", "Advanced", step=10),
 )
 MODEL = FileParameter(
     "MODEL",
@@ -87,7 +87,7 @@ MODEL = FileParameter(
     "This is a file from “Train a model on a layer”.",
     unset="bundled",
     advanced=True,
-    control=Control("Model", "Engine"),
+    control=Control("Model", "Advanced"),
 )
 EMBEDDINGS = FileParameter(
     "EMBEDDINGS",
@@ -95,7 +95,7 @@ EMBEDDINGS = FileParameter(
     "This is a file from “Learn category embeddings”. With it, related categories, such as café "
     "and bistro, count as partly alike.",
     advanced=True,
-    control=Control("Embeddings", "Attributes"),
+    control=Control("Embeddings", "Advanced"),
 )
 CROSSWALK = LayerParameter(
     "CROSSWALK",

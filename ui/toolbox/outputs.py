@@ -100,6 +100,14 @@ class Outputs:
         self._results[name], self._styles[name] = self._places[name].path, style
         return str(draft.start())
 
+    def database(self, name: str) -> DatabaseFile:
+        """The draft of a GeoPackage that gets several layers."""
+        draft = self._drafts[name]
+        if not isinstance(draft, DatabaseFile):
+            raise TypeError(f"{name} has no `tables`.")
+        self._results[name], self._styles[name] = self._places[name].path, None
+        return draft
+
     def write(self, name: str, output: Output, style: Style | None) -> str | None:
         """Write a layer's draft. Returns its name, or None if it is not wanted."""
         if name not in self._drafts:
@@ -163,6 +171,12 @@ class Outputs:
     def _draft(self, name: str, context: QgsProcessingContext) -> Draft:
         """Outputs that go to one database share a draft, and so a transaction."""
         place, transforms = self._places[name], context.transformContext()
+        if tables := getattr(self._rows[name], "tables", ()):
+            if not place.path.lower().endswith(".gpkg"):
+                raise FileError(tr("{} must be a GeoPackage, ending in .gpkg.").format(name))
+            package = DatabaseFile(place.path, "GPKG", transforms)
+            package.tables += tables
+            return package
         if not place.driver and place.path:
             usual = kind_by_name(f"file.{self._definitions[name].defaultFileExtension()}")
             if usual == "web page" and kind_by_name(place.path) == "PDF":

@@ -17,6 +17,7 @@ from .values import Values
 
 # Each algorithm's id, which is also the name of its module, and its class.
 ALGORITHMS = {
+    "getplaces": "GetPlaces",
     "find": "Find",
     "rank": "Rank",
     "heatmap": "Heatmap",

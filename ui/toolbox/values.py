@@ -20,6 +20,7 @@ from qgis.PyQt.QtCore import QVariant
 from ...core.errors import InputError, SimilarRegionsError
 from ...core.gis.further.chosen import FurtherSnapshot, further_snapshot
 from ...core.gis.further.rasters import RasterSnapshot
+from ...core.gis.outputs.databases import DatabaseFile
 from ...core.gis.outputs.features import Output
 from ...core.gis.sources.snapshot import Snapshot, all_of, drawn, snapshot
 from ...core.gis.sources.table import plain
@@ -178,6 +179,10 @@ class Values:
     def destination(self, name: str, style: Style | None = None) -> str:
         """Where to write the draft of a file or raster, or "" if that output is not wanted."""
         return self._outputs.path(name, style)
+
+    def database(self, name: str) -> DatabaseFile:
+        """The draft of a GeoPackage that gets several layers."""
+        return self._outputs.database(name)
 
     def write(self, name: str, output: Output, style: Style | None = None) -> str | None:
         """Write the draft of a layer. Returns None if that output is not wanted."""

@@ -154,7 +154,7 @@ class SearchedAtlas(Searched):
         self.further = request.further.ruled_by(atlas.source.get("further", {}))
         source, own_layer = None, True
         if reference and not _same_content(atlas, reference, progress.part(0, READING / 2)):
-            fields = info.fields.among(reference.fields.names())
+            fields = request.queries.reference_fields or info.fields.among(reference.fields.names())
             source = load_layer(reference, fields, progress.part(READING / 2, READING))
             own_layer = _hidden(reference.identity) == atlas.source["identity"]
             if own_layer:

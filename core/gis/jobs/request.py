@@ -98,6 +98,7 @@ class Queries:
     unlike: Snapshot | None = None
     like_any: bool = False
     name: str = ""  # of a single query
+    reference_fields: FieldEncoder | None = None  # if they are not those of the searched layer
 
     def read(self, progress: Progress = SILENT) -> list[NamedQuery]:
         """Each feature. One without a geometry has an empty outline."""

@@ -133,11 +133,15 @@ class SearchedLayer(Searched):
         super().__init__(request, progress)
         layer, reference, fields = request.layer, request.queries.reference, request.fields
         self.crs, self.context = layer.crs, layer.context
-        own_layer = reference is None or reference.identity == layer.identity
+        its_fields = request.queries.reference_fields or fields
+        own_layer = reference is None or (reference.identity, its_fields) == (
+            layer.identity,
+            fields,
+        )
         half = READING if own_layer else READING / 2
         self.reading = source = load_layer(layer, fields, progress.part(0, half))
         if reference and not own_layer:
-            source = load_layer(reference, fields, progress.part(half, READING))
+            source = load_layer(reference, its_fields, progress.part(half, READING))
         self._layers = [(layer, self.reading), (reference or layer, source)]
         for line in self.further.describe():
             progress.info(tr("Further layer {}.").format(line))

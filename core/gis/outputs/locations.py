@@ -7,10 +7,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
 from osgeo import gdal
 from qgis.core import (
+    QgsApplication,
     QgsDataSourceUri,
     QgsMapLayer,
     QgsProject,
@@ -18,7 +20,7 @@ from qgis.core import (
     QgsVectorLayer,
     QgsVirtualLayerDefinition,
 )
-from qgis.PyQt.QtCore import QUrl
+from qgis.PyQt.QtCore import QDir, QUrl
 
 from ...drafts import dataset_files
 from ...errors import FileError
@@ -146,3 +148,10 @@ def _share_a_file(first: str, second: str) -> bool:
         or (os.path.exists(one) and os.path.exists(other) and one.samefile(other))
         for one, other in product(dataset_files(first), dataset_files(second))
     )
+
+
+def profile_folder(name: str) -> Path:
+    """A folder of ours in the user's QGIS profile. If it cannot be made, writing there says so."""
+    folder = Path(QgsApplication.qgisSettingsDirPath(), "similar_regions", name)
+    QDir().mkpath(str(folder))
+    return folder

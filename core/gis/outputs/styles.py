@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 
 from qgis.core import (
+    Qgis,
     QgsColorRampShader,
     QgsFillSymbol,
     QgsGradientColorRamp,
@@ -132,6 +133,15 @@ def shade_between(
     renderer.setClassificationMax(best)
     layer.setRenderer(renderer)
     layer.triggerRepaint()
+
+
+def save_style(layer: QgsVectorLayer, name: str) -> bool:
+    """Store a layer's style in its GeoPackage as the default. Returns whether that worked."""
+    if Qgis.QGIS_VERSION_INT >= 34400:
+        layer.saveStyleToDatabaseV2(name, "", True, "")
+    else:
+        layer.saveStyleToDatabase(name, "", True, "")
+    return bool(layer.listStylesInDatabase()[0] > 0)
 
 
 def describe(layer: QgsMapLayer, title: str, parameters: Mapping[str, object]) -> None:

@@ -38,13 +38,24 @@ def test_the_map_view_is_searched_unless_the_whole_layer_is_chosen(desk):
     assert desk.widget("status").text() == "10 places in the whole layer"
 
 
-def test_a_view_with_no_room_for_a_result_offers_the_whole_layer(desk):
-    desk.zoom(QgsRectangle(*town().query).scaled(1.1))
+def test_a_view_with_no_room_for_results_is_widened_and_says_so(desk):
+    desk.zoom(QgsRectangle(*town().query).scaled(2))
     desk.drag(*town().query)
-    assert not desk.matches and desk.widget("widen").isVisible()
+    assert desk.widget("status").text() == "10 places in the whole layer"
+    assert "no room for results" in desk.message
+    assert all(desk.controller.view.shows([place]) for place in desk.controller.found.places)
+    view = near_query(desk)
+    desk.press("search")
+    assert desk.places and all(view.contains(place) for place in desk.places), "still the rule"
+
+
+def test_few_results_in_the_view_offer_the_whole_layer(desk):
+    near_query(desk)
+    desk.widget("count").setValue(40)
+    desk.drag(*town().query)
+    assert len(desk.matches) < 40 and desk.controller.found.in_view
     desk.press("widen")
-    assert len(desk.matches) == 10 and not desk.widget("widen").isVisible()
-    assert desk.controller.view.shows(desk.controller.found.places)
+    assert len(desk.matches) == 40 and not desk.widget("widen").isVisible()
 
 
 def test_results_chosen_as_places_to_avoid_are_kept(searched):
@@ -65,6 +76,7 @@ def test_a_rotated_view_is_searched_as_it_is_seen(desk):
     assert view.area() < 0.6 * view.boundingBox().area()
     desk.widget("count").setValue(30)
     desk.press("circle")
+    desk.widget("radius").setValue(300)
     desk.click(*QgsRectangle(*town().query).center())
     desk.settle()
     assert desk.places and all(view.contains(place) for place in desk.places)
@@ -77,6 +89,7 @@ def test_visiting_a_result_does_not_shrink_the_searched_view_but_search_does(sea
     searched.settle()
     assert [place.asWkt() for place in searched.places[:10]] == before
     view = on_screen(searched)
+    searched.widget("count").setValue(2)
     searched.press("search")
     assert searched.places and all(view.contains(place) for place in searched.places)
 

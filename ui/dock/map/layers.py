@@ -144,6 +144,8 @@ class ScratchLayers(QObject):
             added.setExpanded(bool(old and node and node.isExpanded()))
         if old:
             self._project.removeMapLayer(old.id())
+            # The canvas forgets a deleted layer, but does not paint over it.
+            self._controller.view.canvas.refresh()
             if made:
                 QFile.remove(self._heatmap_path)
         self.changed.emit()

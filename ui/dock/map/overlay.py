@@ -68,7 +68,7 @@ class Overlay(QObject):
         self.like = Band(canvas, LIKE_COLOUR, width=3, style=dashes)
         self.unlike = Band(canvas, UNLIKE_COLOUR, fill=70, width=3, style=dots)
         self.query = Band(canvas, QUERY_COLOUR, fill=25, width=3)
-        self.highlight = Band(canvas, _HIGHLIGHT_COLOUR, fill=35, width=4)
+        self.highlight = Band(canvas, _HIGHLIGHT_COLOUR, width=4)
         store.changed.connect(self._draw)
         canvas.destinationCrsChanged.connect(self._draw)
 
@@ -88,7 +88,9 @@ class Overlay(QObject):
     def _draw(self) -> None:
         settings = self._store.settings
         searched = settings.view if settings.area == "view" and settings.query else None
-        self.view.draw(self._outlines([searched]))
+        self.view.draw(
+            self._outlines([] if searched and self._query.cramps(searched) else [searched])
+        )
         self.like.draw(self._outlines(settings.like))
         self.unlike.draw(self._outlines(settings.unlike))
         self.query.draw(self._outlines([settings.query]))

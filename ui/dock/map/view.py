@@ -54,7 +54,10 @@ class CanvasView:
         visiting = self._visited is not None and self.canvas.center().compare(
             self._visited, self.canvas.mapUnitsPerPixel()
         )
-        return searched if searched and visiting else self.visible()
+        visible = self.visible()
+        if searched and visiting and self.geometry(searched).area() > self.geometry(visible).area():
+            return searched
+        return visible
 
     def shows(self, shapes: Iterable[Shape]) -> bool:
         """Whether any of the shapes is in view."""
@@ -78,3 +81,8 @@ class CanvasView:
         if geometry.isEmpty() or extent.isEmpty() or not extent.isFinite():
             return False
         return not geometry.boundingBox().intersects(extent)
+
+    def covers(self, shape: Shape, layer: Any) -> bool:
+        """Whether a shape holds all of a layer's extent."""
+        extent = QgsGeometry.fromRect(layer.extent()) if layer else None
+        return bool(extent and shape.geometry(layer.crs(), self._store.project).contains(extent))

@@ -13,7 +13,7 @@ from qgis.gui import QgsMapCanvas, QgsMessageBar
 from qgis.PyQt.QtCore import QObject, QTemporaryDir, QTimer, pyqtSignal
 
 from ....core.errors import SimilarRegionsError
-from ..export import profile_folder
+from ....core.gis.outputs.locations import profile_folder
 from ..map.view import CanvasView
 from .history import History
 from .job import DockAnswer, DockJob
@@ -21,7 +21,15 @@ from .marks import Marks
 from .messages import Messages
 from .query import QueryEditor
 from .settings import LAYERS, READ_SETTINGS, SITE_SETTINGS, Store, without_layers
-from .source import Source, Watcher, reading_work, with_layer
+from .source import (
+    FIELD_SETTINGS,
+    Source,
+    Watcher,
+    moved_layers,
+    reading_work,
+    with_layer,
+    with_reference_fields,
+)
 from .tasks import Runner
 
 # Milliseconds to wait for more changes: from a held spin box, and from editing a layer.
@@ -58,6 +66,7 @@ class Controller(QObject):
         self.builder = Runner(self)  # of an atlas, which no change of settings should stop
         self.exporter = Runner(self)  # of a report, likewise
         self.read_warnings: list[str] = []
+        self._fields: dict[str, dict[str, Any]] = {}  # those last chosen for each layer
         self.source: Source | None = None
         self.found: DockAnswer | None = None
         self._unmarked: DockAnswer | None = None
@@ -71,6 +80,7 @@ class Controller(QObject):
         self.builder.busy_changed.connect(self.status_changed)
         self.exporter.busy_changed.connect(self.status_changed)
         self.store.changed.connect(self._outdate)
+        self.store.changed.connect(self._fit_reference)
         self.watcher = Watcher(self.store, self.view, self)
         self.watcher.changed.connect(self._layer_changed)
         # Before any layer list connects, or it would move on to another layer.
@@ -104,16 +114,25 @@ class Controller(QObject):
     def choose_layer(self, layer: Any) -> None:
         """Search another layer. A query that lies only in the former one is read from there."""
         former, before = self.store.layer(), self.store.settings
-        settings = with_layer(before, layer).having(atlas="" if layer else before.atlas)
-        elsewhere = layer and before.query and self.view.misses(before.query, layer)
-        if former and elsewhere and not before.reference:
-            if settings.category_fields == before.category_fields:
-                settings = settings.having(reference=former.id())
-            else:
-                settings = settings.having(query=None, view=None)
-        if settings.reference == settings.layer:
-            settings = settings.having(reference="")
-        self.store.edit(**vars(settings))
+        self._fields[before.layer] = {name: getattr(before, name) for name in FIELD_SETTINGS}
+        if before.reference_fields and before.reference not in self._fields:  # in an opened project
+            own = {"category_fields": before.reference_fields}
+            own["separator"] = before.reference_separator
+            self._fields[before.reference] = FIELD_SETTINGS | own
+        earlier = self._fields.get(layer.id(), {}) if layer else {}
+        settings = with_layer(before.having(**earlier), layer)
+        reference = before.reference
+        if former and layer and before.query and self.view.misses(before.query, layer):
+            reference = reference or former.id()
+        if reference == settings.layer:
+            reference = ""
+        under = self._fields.get(reference)
+        if under and under["category_fields"] != settings.category_fields:
+            fields, separator = under["category_fields"], under["separator"]
+            settings = settings.having(reference_fields=fields, reference_separator=separator)
+        further = moved_layers(self.store, layer, self.store.project.mapLayer(reference))
+        atlas = "" if layer else before.atlas
+        self.store.edit(**vars(settings.having(reference=reference, further=further, atlas=atlas)))
 
     def mark(self, rows: Sequence[int], **changes: Any) -> None:
         """Give some results a `name` or a `note`, or say whether they are `struck` out."""
@@ -172,6 +191,12 @@ class Controller(QObject):
         self._heated = self._stopped = False
         self._timer.start(0 if "query" in names else delay)
         self.status_changed.emit()
+
+    def _fit_reference(self, names: frozenset[str]) -> None:
+        if names & {"reference", "category_fields"}:
+            self.store.set(
+                with_reference_fields(self.store.settings, self.store.layer("reference"))
+            )
 
     def _layer_changed(self, names: frozenset[str]) -> None:
         if "layer" in names:

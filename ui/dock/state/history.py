@@ -17,7 +17,8 @@ from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import QObject
 
 from ....core.errors import FileError
-from ..export import profile_folder, write_layers
+from ....core.gis.outputs.locations import profile_folder
+from ..export import write_layers
 from .messages import Messages
 from .parameters import Corrections, Drawing
 

@@ -79,7 +79,7 @@ class DockJob:
     def __init__(self, store: Store, view: CanvasView, editor: QueryEditor, source: Source) -> None:
         self._settings = settings = store.settings
         self._source, self._context = source, store.project.transformContext()
-        self._warning, self._period = "", view.period()
+        self._warning, self._period, self._editor = "", view.period(), editor
         if settings.atlas and view.canvas.mapSettings().isTemporal():
             self._warning = translate(
                 "Request",
@@ -153,6 +153,13 @@ class DockJob:
                 "Request", "“{}” lies outside the map view, so all of it was searched."
             )
             self._warning = text.format(self._source.name)
+            return None
+        if self._editor.cramps(shape):
+            self._warning = translate(
+                "Request",
+                "The map view had no room for results, so the whole layer was searched. To search "
+                "a part of it, zoom to that part and press Search.",
+            )
             return None
         return Drawing.of([shape], store.project)
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-from qgis.core import QgsGeometry, QgsWkbTypes
+from qgis.core import QgsCsException, QgsDistanceArea, QgsGeometry, QgsWkbTypes
 from qgis.PyQt.QtCore import QObject
 
 from ....core.errors import InputError
@@ -14,6 +15,8 @@ from ..map.view import CanvasView
 from .settings import Shape, Store
 
 MAX_EXAMPLES = 50
+# A searched view needs this many times the query's area for each result, of at most a few.
+_ROOM, _FEW = 2, 10
 _POLYGON = QgsWkbTypes.GeometryType.PolygonGeometry
 
 
@@ -34,6 +37,25 @@ class QueryEditor(QObject):
             return Shape(circle(geometry, radius, shape.own_crs, context).asWkt(), shape.crs)
         except (InputError, ValueError):  # Off the globe. The search says so.
             return Shape("", shape.crs)
+
+    def area(self, shape: Shape) -> float:
+        """Of a shape's region, in square metres."""
+        region, earth, project = self.region(shape), QgsDistanceArea(), self._store.project
+        earth.setSourceCrs(region.own_crs, project.transformContext())
+        earth.setEllipsoid("EPSG:7030")
+        try:
+            return float(earth.measureArea(QgsGeometry.fromWkt(region.wkt)))
+        except QgsCsException:
+            return math.nan
+
+    def cramps(self, view: Shape) -> bool:
+        """Whether a map view has no room for the results, as when the user zoomed in to draw."""
+        settings = self._store.settings
+        room = (
+            _ROOM * min(settings.count, _FEW) * self.area(settings.query) if settings.query else 0
+        )
+        # A view of most of the globe has no sound area.
+        return 0 < self.area(view) < room and not self._view.covers(view, self._store.layer())
 
     def outline(self, shape: Shape) -> QgsGeometry:
         """A shape's region in the canvas's CRS."""

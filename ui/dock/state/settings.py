@@ -18,6 +18,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ....core.further import LayerReading
+from ....core.gis.opendata.citymap import city_table
 from ....core.measures.catalogue import FIRST_MEASURE
 from ...parameters.atlas import ATLAS, SEARCH_ATLAS
 from ...parameters.attributes import ATTRIBUTES, INPUT, LEARNED_TOPICS
@@ -187,6 +188,12 @@ class Store(QObject):
     def layer(self, name: str = "layer") -> Any:
         """The layer that a setting names, or None."""
         return self.project.mapLayer(getattr(self.settings, name))
+
+    def city_layers(self, layer: Any) -> dict[str, str]:
+        """If `getplaces` made a layer, the ids of that file's layers in the project, by table."""
+        path, _ = city_table(layer)
+        found = {key: city_table(each) for key, each in self.project.mapLayers().items()}
+        return {table: key for key, (file, table) in found.items() if file and file == path}
 
     def edit(self, **changes: Any) -> None:
         """A change by the user, which the project should remember."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from ....core.attributes.fields import FieldEncoder
 from ....core.gis.jobs.atlas import AtlasInfo, describe_atlas, source_changed
 from ....core.gis.jobs.names import likely_name_field
+from ....core.gis.opendata.citymap import city_table
 from ....core.gis.proposal import propose_categories
 from ....core.gis.sources.reading import Reading, load_layer
 from ....core.gis.sources.snapshot import Snapshot, snapshot
@@ -22,15 +23,15 @@ from ...parameters.attributes import ATTRIBUTES, INPUT, LEARNED_TOPICS
 from ...parameters.request import read_attributes, read_fields
 from ...parameters.similarity import CATEGORY_WEIGHTS
 from ..map.view import CanvasView
-from .settings import LAYERS, Settings, Shape, Store, named_layers, setting_of
+from .settings import LAYERS, LayerChoice, Settings, Shape, Store, named_layers, setting_of
 from .tasks import Work
 
 # What is chosen for one layer's fields, and means nothing for another's.
-_ABOUT_FIELDS = [
-    row
+FIELD_SETTINGS = {
+    setting_of(row): row.default
     for row in (*ATTRIBUTES, *LEARNED_TOPICS, CATEGORY_WEIGHTS)
     if row.control and row is not INPUT
-]
+}
 _DISTRICTS = re.compile(
     "district|neighbou?rhood|suburb|subzone|ward|borough|admin|boundar|localit|quarter|quartier|"
     "barrio|bezirk|stadtteil|gazetteer|geonames|planning|place|name",
@@ -64,6 +65,7 @@ def likely_layer(store: Store, active: Any) -> Any:
         if isinstance(node.layer(), QgsVectorLayer)
         and node.layer().isValid()
         and node.layer().geometryType() == QgsWkbTypes.GeometryType.PointGeometry
+        and city_table(node.layer())[1] != "names"
     ]
     if active in layers:
         return active
@@ -78,10 +80,38 @@ def with_layer(settings: Settings, layer: Any) -> Settings:
     chosen = [*read_attributes(given).names, *settings.text_fields, *settings.number_fields]
     if layer is None or (chosen and set(chosen) <= set(layer.fields().names())):
         return settings
+    fields, separator = _proposed_fields(layer)
+    return settings.having(**FIELD_SETTINGS | {"category_fields": fields, "separator": separator})
+
+
+def with_reference_fields(settings: Settings, reference: Any) -> Settings:
+    """The layer under the query gets fields of its own if it lacks those of the searched one."""
+    held = set(reference.fields().names() if reference else ())
+    if settings.reference_fields and held >= set(settings.reference_fields):
+        return settings
+    lacking = reference and not settings.atlas and not held >= set(settings.category_fields)
+    fields, separator = _proposed_fields(reference) if lacking else ((), "")
+    return settings.having(reference_fields=fields, reference_separator=separator)
+
+
+def _proposed_fields(layer: Any) -> tuple[tuple[str, ...], str]:
+    if city_table(layer)[1] == "places":
+        return ("category",), ""
     proposal = propose_categories(layer)
-    blank = {setting_of(row): row.default for row in _ABOUT_FIELDS}
-    settings = settings.having(**blank)
-    return settings.having(category_fields=proposal.fields, separator=proposal.separator)
+    return proposal.fields, proposal.separator
+
+
+def moved_layers(store: Store, layer: Any, reference: Any) -> tuple[LayerChoice, ...]:
+    """The further layers for another city: its own streets and land use replace the last one's."""
+    old, new, under = map(store.city_layers, (store.layer(), layer, reference))
+    tables, choices = {key: table for table, key in old.items()}, []
+    for choice in store.settings.further:
+        table = tables.get(choice.layer)
+        if table is None or new == old:
+            choices.append(choice)
+        elif table in new and (reference is None or table in under):
+            choices.append(replace(choice, layer=new[table], reference=under.get(table, "")))
+    return tuple(choices)
 
 
 def reading_work(store: Store, view: CanvasView) -> Work:
@@ -169,7 +199,7 @@ def with_names(store: Store, view: CanvasView) -> Settings:
     others = [layer for layer in layers if layer not in (searched, store.layer("reference"))]
     likely = [layer for layer in others if _holds_names(layer, searched, view)]
     best = max(likely, key=_merit, default=None)
-    chosen = best.id() if best else ""
+    chosen = store.city_layers(searched).get("names") or (best.id() if best else "")
     if chosen == settings.names:
         return settings
     return settings.having(names=chosen, proposed_names=chosen, name_field="")
@@ -177,6 +207,8 @@ def with_names(store: Store, view: CanvasView) -> Settings:
 
 def _holds_names(layer: Any, searched: Any, view: CanvasView) -> bool:
     if not (isinstance(layer, QgsVectorLayer) and layer.isValid() and layer.isSpatial()):
+        return False
+    if city_table(layer)[1] not in ("", "names"):
         return False
     # Our own results have names too.
     if not likely_name_field(layer.fields()) or layer.fields().lookupField("similarity") >= 0:

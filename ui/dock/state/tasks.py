@@ -19,6 +19,7 @@ class _Task(QgsTask):
     """Runs `work` in a worker thread, and keeps its result or its error."""
 
     ended = pyqtSignal()
+    informed = pyqtSignal(str)
 
     def __init__(self, title: str, work: Work) -> None:
         flags = QgsTask.Flag.CanCancel | QgsTask.Flag.CancelWithoutPrompt
@@ -33,6 +34,7 @@ class _Task(QgsTask):
     def run(self) -> bool:
         progress = Progress(
             report=lambda share: self.setProgress(100 * share),
+            info=self.informed.emit,
             warn=self.warnings.append,
             cancelled=self.isCanceled,
         )
@@ -59,6 +61,7 @@ class Runner(QObject):
     """Runs one job at a time. A newer job cancels the older, whose outcome is never delivered."""
 
     progressed = pyqtSignal(float)  # from 0 to 100
+    informed = pyqtSignal(str)  # of the step that the job has reached
     busy_changed = pyqtSignal()
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -89,6 +92,7 @@ class Runner(QObject):
         self._alive.add(task)
         task.ended.connect(self._deliver)
         task.progressChanged.connect(self._report)
+        task.informed.connect(self._inform)
         if older:
             older.cancel()
         QgsApplication.taskManager().addTask(task)
@@ -110,6 +114,10 @@ class Runner(QObject):
     def _report(self, percent: float) -> None:
         if self.sender() is self._newest:
             self.progressed.emit(percent)
+
+    def _inform(self, text: str) -> None:
+        if self.sender() is self._newest:
+            self.informed.emit(text)
 
     def _deliver(self) -> None:
         task = self.sender()

@@ -8,6 +8,7 @@ from typing import Any
 from qgis.core import QgsField, QgsMapLayerProxyModel
 from qgis.gui import (
     QgsCheckableComboBox,
+    QgsCollapsibleGroupBoxBasic,
     QgsDoubleSpinBox,
     QgsFileWidget,
     QgsMapLayerComboBox,
@@ -18,7 +19,6 @@ from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
     QFormLayout,
-    QGroupBox,
     QLineEdit,
     QSizePolicy,
     QVBoxLayout,
@@ -111,10 +111,9 @@ class Form(QObject):
             return self.choice(name, dict(enumerate(map(tr, row.options))), tip)
         if isinstance(row, FieldParameter):
             accepts = _holds_words if row.words else lambda _: True
-            if isinstance(row, FieldsParameter):
-                return self.fields(name, accepts, empty, tip)
             owner = "layer" if row.parent == "INPUT" else row.parent.lower()
-            return self.field(name, accepts, empty, tip, owner)
+            make = self.fields if isinstance(row, FieldsParameter) else self.field
+            return make(name, accepts, empty, tip, owner)
         if isinstance(row, LayerParameter):
             return self.layer(name, _LAYER_FILTERS[row.geometry], empty, tip)
         if isinstance(row, FileParameter):
@@ -157,14 +156,14 @@ class Form(QObject):
         return self.bind(combo, name, tip, combo.layerChanged, read, show)
 
     def fields(
-        self, name: str, accepts: Callable[[QgsField], bool], empty: str, tip: str
+        self, name: str, accepts: Callable[[QgsField], bool], empty: str, tip: str, owner: str
     ) -> QgsCheckableComboBox:
-        """Any number of the layer's fields."""
+        """Any number of the fields of the layer that the setting `owner` names."""
         combo = self.narrow(QgsCheckableComboBox())
         combo.setDefaultText(empty)
 
         def show(chosen: tuple[str, ...]) -> None:
-            names = self._field_names(accepts, chosen)
+            names = self._field_names(accepts, chosen, owner)
             if names != [combo.itemText(i) for i in range(combo.count())]:
                 combo.clear()
                 combo.addItems(names)
@@ -239,7 +238,7 @@ class Form(QObject):
         showing, self._showing = self._showing, True
         for name in names & self._shows.keys():
             self._shows[name](getattr(self._store.settings, name))
-        if names & {"layer", "names"}:
+        if names & {"layer", "reference", "names"}:
             self.list_fields()
         self._showing = showing
 
@@ -268,11 +267,12 @@ class OptionsTab(QWidget):
         super().__init__()
         layout = QVBoxLayout(self)
         flags_last = sorted(ROWS.values(), key=lambda row: isinstance(row, FlagParameter))
-        for title in ("Results", "Attributes", "Engine"):
-            box = QGroupBox(tr(title))
+        for title in ("Results", "Attributes", "Advanced"):
+            box = QgsCollapsibleGroupBoxBasic(tr(title))
             lines = rows(box)
             for row in flags_last:
                 if row.control and row.control.box == title:
                     form.add(lines, row)
+            box.setCollapsed(title == "Advanced")
             layout.addWidget(box)
         layout.addStretch()

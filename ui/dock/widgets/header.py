@@ -30,6 +30,7 @@ from ...parameters.request import read_attributes
 from ..map.overlay import CircleTool, Overlay, PolygonTool, QueryTool, RectangleTool
 from ..state.controller import Controller
 from .form import Form
+from .layerchoices import CityLayersRow
 from .parts import button, note, rows
 
 # OpenStreetMap has thousands of keys, and the commonest come first.
@@ -72,11 +73,18 @@ class Header(QWidget):
         self._remarks.setObjectName("remarks")
         layout = rows(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addRow(self.tr("Points"), self._layers)
+        tip = self.tr("Get the places of another city from OpenStreetMap or Overture.")
+        self.get_city = button("another_city", "getplaces", self.tr("Get places"), tip, None, False)
+        points = QHBoxLayout()
+        points.setSpacing(2)
+        points.addWidget(self._layers, 1)
+        points.addWidget(self.get_city)
+        layout.addRow(self.tr("Points"), points)
         layout.addRow(self.tr("Categories"), categories)
         MembersRow(controller, form, layout)
         layout.addRow("", self._summary)
         layout.addRow(self._remarks)
+        CityLayersRow(self._store, layout)
         layout.addRow(self.tr("Query"), self._query_row(form))
 
         self._layers.layerChanged.connect(self._layer_picked)

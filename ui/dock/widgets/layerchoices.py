@@ -1,4 +1,4 @@
-"""The further layers on the Refine tab: a button that adds one, and a few controls for each."""
+"""The controls of further layers: the Refine tab's rows, and boxes for a city's own layers."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ from typing import Any
 
 from qgis.core import QgsMapLayer, QgsMapLayerModel, QgsRasterLayer, QgsVectorLayer
 from qgis.gui import QgsDoubleSpinBox
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import QObject, Qt
 from qgis.PyQt.QtWidgets import (
+    QCheckBox,
     QComboBox,
+    QFormLayout,
     QGridLayout,
     QHBoxLayout,
     QLabel,
@@ -190,6 +192,51 @@ class LayerRow(QWidget):
     def _remove(self) -> None:
         chosen, at = self._store.settings.further, self._position
         self._store.edit(further=chosen[:at] + chosen[at + 1 :])
+
+
+class CityLayersRow(QObject):
+    """A line of a form with a box for the streets and the land use that came with a city."""
+
+    def __init__(self, store: Store, layout: QFormLayout) -> None:
+        super().__init__(layout)
+        self._store, self._label, self._row = store, QLabel(self.tr("Compare")), QWidget()
+        self._boxes: dict[str, QCheckBox] = {}
+        line = QHBoxLayout(self._row)
+        line.setContentsMargins(0, 0, 0, 0)
+        for table, text in (("streets", self.tr("Streets")), ("land_use", self.tr("Land use"))):
+            self._boxes[table] = box = QCheckBox(text, objectName=f"use_{table}")
+            box.setToolTip(self.tr("<p>Compare places on this layer as well as on the points.</p>"))
+            box.clicked.connect(partial(self._use, table))
+            line.addWidget(box)
+        line.addStretch()
+        layout.addRow(self._label, self._row)
+        for signal in (store.changed, store.project.layersAdded, store.project.layersRemoved):
+            signal.connect(self._follow)
+        self._follow()
+
+    def _offered(self) -> dict[str, LayerChoice]:
+        """A query from another city is compared only on what both cities have."""
+        store = self._store
+        own, under = (store.city_layers(store.layer(name)) for name in ("layer", "reference"))
+        shared = own.keys() & (under if store.settings.has_reference else own) & self._boxes.keys()
+        return {
+            table: LayerChoice(own[table], "category", reference=under.get(table, ""))
+            for table in shared
+            if store.project.mapLayer(own[table]).featureCount() and not store.settings.atlas
+        }
+
+    def _use(self, table: str, wanted: bool) -> None:
+        choice = self._offered()[table]
+        others = [each for each in self._store.settings.further if each.layer != choice.layer]
+        self._store.edit(further=(*others, *[choice] * wanted))
+
+    def _follow(self) -> None:
+        offered, used = self._offered(), [each.layer for each in self._store.settings.further]
+        for table, box in self._boxes.items():
+            box.setVisible(table in offered)
+            box.setChecked(table in offered and offered[table].layer in used)
+        for widget in (self._label, self._row):
+            widget.setVisible(bool(offered))
 
 
 def usable_layers(store: Store) -> list[QgsMapLayer]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QHBoxLayout,
@@ -34,8 +34,6 @@ _DOTS = 200
 
 class ResultsTab(QWidget):
     """Without results, says what to do next."""
-
-    sample_wanted = pyqtSignal()
 
     def __init__(
         self,
@@ -86,15 +84,11 @@ class ResultsTab(QWidget):
         self._hint = note()
         self._hint.setObjectName("hint")
         self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._sample = QPushButton(self.tr("Add the sample town"), objectName="sample")
-        self._sample.clicked.connect(self.sample_wanted)
         page = QWidget()
         layout = QVBoxLayout(page)
         layout.setContentsMargins(16, 0, 16, 0)
         layout.addStretch(2)
         layout.addWidget(self._hint)
-        layout.addSpacing(6)
-        layout.addWidget(self._sample, alignment=Qt.AlignmentFlag.AlignCenter)
         layout.addStretch(3)
         return scrolling(page)
 
@@ -148,7 +142,6 @@ class ResultsTab(QWidget):
         settings = self._controller.store.settings
         self._pages.setCurrentIndex(2 if self._live.listing else 1 if self._places else 0)
         self._actions.setVisible(bool(self._places))
-        self._sample.setVisible(not settings.has_source)
         self._hint.setText(self._advice())
         self._widen.setVisible(self._cramped() and not self._live.listing)
         self._longer.setVisible(bool(self._places and settings.atlas and not self._cramped()))
@@ -161,16 +154,11 @@ class ResultsTab(QWidget):
         )
 
     def _cramped(self) -> bool:
-        """People zoom in to draw, which leaves the search little room."""
-        found, settings = self._controller.found, self._controller.store.settings
-        if settings.area != "view" or settings.view is None:
+        """Whether the searched view may be why the results are few or weak."""
+        found = self._controller.found
+        if found is None or not found.in_view:
             return False
-        if found is None:
-            if not (self._controller.problem and settings.query):
-                return False
-            view, query = map(self._controller.editor.outline, (settings.view, settings.query))
-            return bool(view.area() < 2 * settings.count * query.area())
-        return found.in_view and (found.all_weak or len(found.places) < found.settings.count)
+        return found.all_weak or len(found.places) < found.settings.count
 
     def _lengthen(self) -> None:
         store = self._controller.store
@@ -180,8 +168,8 @@ class ResultsTab(QWidget):
         controller = self._controller
         if not controller.store.settings.has_source:
             return self.tr(
-                "Mark an area on the map, and get the places most like it.\n\n"
-                "Add a layer of points, such as shops, trees or listings, or try a made-up town."
+                "Add a layer of points to the project, such as shops, trees or listings. Or choose "
+                "an atlas on the Where tab."
             )
         if controller.problem:
             return controller.problem

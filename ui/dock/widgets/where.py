@@ -7,7 +7,6 @@ import re
 from functools import partial
 from pathlib import Path
 
-from qgis.core import QgsDistanceArea
 from qgis.PyQt.QtCore import QObject
 from qgis.PyQt.QtWidgets import QGroupBox, QHBoxLayout, QPushButton, QWidget
 
@@ -18,7 +17,7 @@ from ....core.gis.sources.snapshot import snapshot
 from ....core.progress import Progress
 from ... import wording
 from ...parameters.atlas import ATLAS, BUILD_ATLAS, SHORTLIST
-from ...parameters.queries import REFERENCE
+from ...parameters.queries import REFERENCE, REFERENCE_FIELDS, REFERENCE_SEPARATOR
 from ...parameters.request import read_attributes, read_further, read_similarity
 from ...parameters.similarity import BALANCE
 from ...parameters.where import EXCLUDE, EXCLUDE_DISTANCE, EXCLUDE_QUERY, WITHIN
@@ -80,11 +79,8 @@ class AtlasBuilder(QObject):
         query = self._store.settings.query
         if query is None:
             return DEFAULT_REGION_SIZE
-        region, earth = self._controller.editor.region(query), QgsDistanceArea()
-        earth.setSourceCrs(region.own_crs, self._store.project.transformContext())
-        earth.setEllipsoid("EPSG:7030")
-        area = earth.measureArea(region.geometry(region.own_crs, self._store.project))
-        return float(f"{math.sqrt(area):.2g}") or DEFAULT_REGION_SIZE
+        area = self._controller.editor.area(query)
+        return float(f"{math.sqrt(area):.2g}") if area > 0 else DEFAULT_REGION_SIZE
 
     def _built(self, path: Path, layer_id: str, atlas: AtlasInfo, _warnings: list[str]) -> None:
         controller = self._controller
@@ -136,7 +132,10 @@ class WhereTab(QWidget):
         self._rows = rows(self)
         self._rows.addRow(self.tr("Search"), form.choice("area", areas, tip))
         self._within = form.add(self._rows, WITHIN)
-        for row in (EXCLUDE, EXCLUDE_DISTANCE, REFERENCE, BALANCE, EXCLUDE_QUERY):
+        for row in (EXCLUDE, EXCLUDE_DISTANCE, REFERENCE):
+            form.add(self._rows, row)
+        self._own = [form.add(self._rows, row) for row in (REFERENCE_FIELDS, REFERENCE_SEPARATOR)]
+        for row in (BALANCE, EXCLUDE_QUERY):
             form.add(self._rows, row)
         self._atlas_rows(form, builder)
         self._store.changed.connect(self._follow)
@@ -156,5 +155,7 @@ class WhereTab(QWidget):
     def _follow(self) -> None:
         settings = self._store.settings
         self._build.setEnabled(bool(settings.layer))
-        for widget in (self._within, self._rows.labelForField(self._within)):
-            widget.setVisible(settings.area == "within")
+        shown = dict.fromkeys(self._own, settings.has_reference)
+        for field, visible in (shown | {self._within: settings.area == "within"}).items():
+            field.setVisible(visible)
+            self._rows.labelForField(field).setVisible(visible)

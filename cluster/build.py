@@ -147,7 +147,7 @@ class FileBuild:
             near = [name for name, lon in ends if lon[0] <= east and lon[-1] >= west]
             counting[folder / f"rows_{number}"] = folder, number, strip, near, selection
         run("Counting", tasks.count, counting)
-        inhabited, said = [], {}
+        inhabited, said = [], dict[str, Any]()
         for number, header in enumerate(map(_header, counting)):
             totals.add(header)
             totals.skipped.update(header["skipped"])

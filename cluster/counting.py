@@ -117,7 +117,7 @@ def counted(
         for row in parts:
             columns[name][row] = None
 
-    rows, whole = CountedRows.all_of(len(lonlat), columns), np.isinf(strip).all()
+    rows, whole = CountedRows.all_of(len(lonlat), columns), bool(np.isinf(strip).all())
     if not selection.as_stored:
         numbers = [weight] * bool(weight)
         rows = count_rows(columns, lonlat, numbers, chosen, names, selection.title, whole)

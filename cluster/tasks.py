@@ -75,7 +75,8 @@ def opened(path: Path) -> Iterator[PageReader]:
 
 def read(folder: Path, number: int, piece: Piece, selection: Selection) -> None:
     """Write a piece's rows as `batch_NUMBER_N`, and describe those in `read_NUMBER`."""
-    file, skipped, written = InputFile(piece.path, selection), Counter[str](), {}
+    file, skipped = InputFile(piece.path, selection), Counter[str]()
+    written: dict[str, Any] = {}
     about = json.dumps({"names": file.names, "chosen": file.chosen, "weight": file.weight})
     for batch in filter(len, file.batches(piece.groups, skipped)):
         name, batch = (

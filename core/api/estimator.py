@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from shapely.geometry import Point, box
-from shapely.geometry.base import BaseGeometry
+from shapely.geometry import Point
 
-from ..analysis.areas import framed_areas
 from ..analysis.change import compare_dates
 from ..analysis.change.document import change_document, most_changed
 from ..analysis.sites import Sites, SiteStudy
@@ -22,43 +19,24 @@ from ..analysis.typology import find_types
 from ..analysis.typology.document import typology_document
 from ..analysis.typology.sorting import DEFAULT_MIN_POINTS, DEFAULT_TYPES
 from ..analysis.vectors import embed_areas
-from ..attributes.columns import FieldCells
-from ..attributes.embeddings import load_embeddings
-from ..attributes.fields import AttributeFields
 from ..attributes.labels import UNLABELLED, label_text
-from ..attributes.numbers import read_numbers
 from ..errors import InputError
-from ..explain.document import Question, search_document
-from ..explain.names import (
-    Gazetteer,
-    Ground,
-    Landmarks,
-    NamedAnswer,
-    landmark_fields,
-    name_field,
-    name_text,
-)
 from ..finder import Answer, Measure, Method, Query, Search, Similarity, Where
 from ..finder.geographic import (
     DEFAULT_RADIUS,
     AreaInDegrees,
-    FramedFinder,
-    FramedQueries,
-    QueriesInDegrees,
     check_results,
-    each_query,
 )
-from ..geodata import cells_of, column_names, geoseries, listed, read_points
 from ..language import tr
-from ..model.network import load_model
 from ..progress import Progress
-from ..regions.metric import REACH, MetricFrame, middles
+from ..regions.located import warn_of_distortion
+from ..regions.metric import MetricFrame, middles
 from ..regions.points import Points
-from ..regions.zones import Frame
 from ..report.document import Document
 from . import results
-from .calls import Call, calling
-from .inputs import FurtherLayers, Places
+from .calls import calling
+from .fitted import AreasCall, FittedLayer, SearchCall, own_names
+from .inputs import Places
 from .results import Result, joined_table, new_table, pandas, result
 
 _DEFAULT_MEASURE = Similarity.measure.name.lower()
@@ -140,7 +118,7 @@ class SimilarRegions:
             layers: Further layers to compare: a list, or a dict by name, of `Layer`s or tables.
         """
         with calling() as call:
-            self._fitted = _Fitted(self, points, "points", layers, call)
+            self._fitted = FittedLayer(self, points, "points", layers, call)
         layer = self._fitted.layer
         attributes, sums = (
             layer.attributes,
@@ -184,7 +162,7 @@ class SimilarRegions:
             search, fitted = replace(search, least_similar=least_similar), self._ready()
             rules = Where(exclude_distance=exclude_distance, exclude_query=exclude_query)
             area = fitted.area(extent, within, exclude, rules)
-            job = _Search(fitted, call, query, (like, unlike, like_any), reference, area)
+            job = SearchCall(fitted, call, query, (like, unlike, like_any), reference, area)
             check_results(len(job.queries.rows) * count)
 
             def best(asked: Query, where: Where, progress: Progress) -> Answer:
@@ -218,18 +196,18 @@ class SimilarRegions:
             nearby = fitted.layer.same_continent(middles(places.outlines))
             places.keep(nearby.tolist(), tr("a position on another continent"), progress)
             outlines, examples = places.outlines, (like, unlike, like_any)
-            job = _Search(fitted, call, query, examples, reference, AreaInDegrees(), outlines)
+            job = SearchCall(fitted, call, query, examples, reference, AreaInDegrees(), outlines)
             count = _whole(count or 0)
             check_results(len(job.queries.rows) * min(count or len(outlines), len(outlines)))
             shapes = job.frame.place(outlines, self.radius)
-            names = _own_names(places)
+            names = own_names(places)
             answers = job.answers(
                 lambda asked, _, progress: job.finder.rank(asked, shapes, count, progress),
                 [names[row] for row in places.rows],
             )
             if not any(m.place.tally.count for each in answers for m in each.answer.matches):
                 progress.warn(tr("No candidate holds a point. Check the CRS of CANDIDATES."))
-            rows, positions = [], []
+            rows, positions = [], list[int]()
             for each in answers:
                 ranked = zip(each.answer.matches, results.match_rows(each, not any(names)))
                 of_row = {places.rows[match.candidate or 0]: row for match, row in ranked}
@@ -244,7 +222,7 @@ class SimilarRegions:
         An area's vector does not depend on the other areas, so more can follow later.
         """
         with calling() as call:
-            job = _Areas(self._ready(), call, self._ready().places(areas, "areas"))
+            job = AreasCall(self._ready(), call, self._ready().places(areas, "areas"))
             vectors = embed_areas(job.points, job.shapes or (), job.similarity, call.progress)
             index = job.places.table.index if job.places else None
             return pandas.DataFrame(vectors.values, index, list(vectors.names))
@@ -265,7 +243,7 @@ class SimilarRegions:
         """
         with calling(TYPES="count", TYPE_NAMES="names") as call:
             fitted = self._ready()
-            job = _Areas(fitted, call, fitted.places_if_any(areas, "areas"), region_size)
+            job = AreasCall(fitted, call, fitted.places_if_any(areas, "areas"), region_size)
             settings = _whole(count), region_size, job.similarity, seed, min_points, call.progress
             typology = find_types(job.points, job.shapes, *settings).renamed(names or {})
 
@@ -286,7 +264,7 @@ class SimilarRegions:
         with calling(REFERENCE="earlier", REFERENCE_LAYERS="earlier") as call:
             fitted, progress = self._ready(), call.progress
             before = fitted.sibling(earlier, "earlier", call)
-            job = _Areas(fitted, call, fitted.places_if_any(areas, "areas"), region_size, before)
+            job = AreasCall(fitted, call, fitted.places_if_any(areas, "areas"), region_size, before)
             then = before.layer.view(job.frame)
             if not len(then):
                 raise InputError(tr("`earlier` lies far from the points. Check the CRS of both."))
@@ -329,8 +307,9 @@ class SimilarRegions:
             centres = own.centres
             frame = MetricFrame.around(centres[:, 0], centres[:, 1])
             xy, figures = fitted.spots(own, frame, progress, performance or "")
-            rivals = fitted.places_if_any(competitors, "competitors")
-            labels = [name or label_text(i) for name, i in zip(_own_names(own), own.table.index)]
+            warn_of_distortion(frame, own.centres, progress)
+            rivals = fitted.places_unless_empty(competitors, "competitors")
+            labels = [name or label_text(i) for name, i in zip(own_names(own), own.table.index)]
             network = Sites(
                 xy,
                 figures,
@@ -349,7 +328,7 @@ class SimilarRegions:
             else:
                 prospects = study.propose(*rules)
             rows = [results.prospect_row(each, network.names) for each in prospects]
-            given = np.array(_own_names(offered))[offered.rows].tolist() if offered else []
+            given = np.array(own_names(offered))[offered.rows].tolist() if offered else []
             circles = [each.circle(self.radius) for each in prospects]
             if offered:
                 of_row, every = dict(zip(offered.rows, rows)), range(len(offered.table))
@@ -365,263 +344,14 @@ class SimilarRegions:
             more = {"summary": str(verdict), "backtest": results.backtest_table(own, study)}
             return result(table, partial(fitted.report, document, frame, call), study, **more)
 
-    def _ready(self) -> _Fitted:
-        fitted: _Fitted | None = vars(self).get("_fitted")
+    def _ready(self) -> FittedLayer:
+        fitted: FittedLayer | None = vars(self).get("_fitted")
         if fitted is None:
             raise InputError(tr("The model has no points yet. Call `fit` first."))
-        if any(value is not fitted.params[name] for name, value in self.get_params().items()):
+        pairs = ((value, fitted.params[name]) for name, value in self.get_params().items())
+        if any(now is not then and repr(now) != repr(then) for now, then in pairs):
             raise InputError(tr("The model's arguments have changed. Call `fit` again."))
         return fitted
-
-
-class _Fitted:
-    """A model's table of points and its further layers, read."""
-
-    def __init__(
-        self, model: SimilarRegions, table: Any, name: str, layers: Any, call: Call
-    ) -> None:
-        self.model, self.params, progress = model, model.get_params(), call.progress
-        self._similarity, first = _similarity(model), len(call.warnings)
-        self._fields = AttributeFields(
-            listed(model.categories),
-            model.separator,
-            listed(model.topics),
-            model.weight or "",
-            raw=model.raw_labels,
-        )
-        self.layer, rows = read_points(table, name, self._fields, model.as_stored, progress)
-        if model.categories is None and not self._fields.topics:
-            progress.warn(
-                tr(
-                    "No column of labels is named, so only the pattern of the points counts. Give "
-                    "CATEGORY_FIELDS, or an empty list if you mean that."
-                )
-            )
-        self.name, self.crs = name, table.crs
-        self.further = FurtherLayers(layers, "layers", model.as_stored, progress)
-        self._warnings = call.warnings[first:]
-        columns = (each and cells_of(table, name, each) for each in landmark_fields(_texts(table)))
-        cells = [[column[row] for row in rows] if column else [] for column in columns]
-        self.gazetteer = Gazetteer(
-            self.layer, Landmarks(self.layer, *cells) if any(cells) else None
-        )
-
-    def sibling(self, given: Any, name: str, call: Call) -> _Fitted:
-        """Another layer: that of a fitted model, or a table with the same columns."""
-        if isinstance(given, SimilarRegions):
-            return given._ready()
-        return _Fitted(self.model, given, name, None, call)
-
-    def similarity(self, frame: Frame, progress: Progress) -> Similarity:
-        return replace(self._similarity, layers=self.further.view(frame, progress))
-
-    def places(self, given: Any, name: str) -> Places:
-        return Places(given, name, self.crs).widened_by(self.model.radius)
-
-    def places_if_any(self, given: Any, name: str) -> Places | None:
-        return None if given is None else self.places(given, name)
-
-    def area(self, extent: Any, within: Any, exclude: Any, rules: Where) -> AreaInDegrees:
-        """An `extent` may also be its four bounds, in the CRS of the points."""
-        if (
-            isinstance(extent, (tuple, list, np.ndarray))
-            and all(map(np.isscalar, extent))
-            and len(extent) == 4
-        ):
-            extent = box(*extent)
-        extents, parts = (
-            [] if given is None else Places(given, name, self.crs, small=False).polygons()
-            for given, name in ((extent, "extent"), (within, "within"))
-        )
-        kept_off = [] if exclude is None else Places(exclude, "exclude", self.crs, False).outlines
-        return AreaInDegrees(extents, parts, kept_off, rules)
-
-    def spots(
-        self, places: Places, frame: MetricFrame, progress: Progress, number: str = ""
-    ) -> tuple[Any, FieldCells | None]:
-        """The positions of the sites or candidates that count, and their figures in a column."""
-        cells = places.count(self.model.as_stored, progress, number)
-        centres = places.centres
-        kept = (frame.offset(centres) <= REACH) & centres.any(axis=1)
-        places.keep(kept.tolist(), tr("a position at (0, 0) or on another continent"), progress)
-        figures = read_numbers(cells, number, progress)[kept].tolist() if number else None
-        return frame.project(centres[kept]), figures and FieldCells(figures, as_stored=True)
-
-    def in_crs(self, shapes: Sequence[BaseGeometry], frame: Frame) -> Any:
-        return geoseries(shapes, frame, self.crs, self.layer.eastward)
-
-    def report(self, make: Callable[[], Document], frame: Frame | None, call: Call) -> Document:
-        """A document with the settings, and with the warnings of the fit and of the call."""
-        settings = {
-            tr("Fields"): ", ".join(self._fields.names),
-            tr("Further layers"): self.further.describe(),
-            tr("Measure"): self._similarity.measure.definition.title,
-        }
-        document = replace(make(), settings=[row for row in settings.items() if row[1]])
-        document = document.in_frame(frame) if frame else document
-        warnings = (text.replace("`", "") for text in (*self._warnings, *call.warnings))
-        return document.warned(warnings).with_maps(self.gazetteer.labelled)
-
-
-class _Search:
-    """The queries of one call of `find` or `rank`, in the frame that suits them."""
-
-    def __init__(
-        self,
-        fitted: _Fitted,
-        call: Call,
-        query: Any,
-        examples: tuple[Any, Any, bool],
-        reference: Any,
-        area: AreaInDegrees,
-        candidates: Sequence[BaseGeometry] = (),
-    ) -> None:
-        self._fitted, self._call, progress = fitted, call, call.progress
-        self._source = source = (
-            fitted if reference is None else fitted.sibling(reference, "reference", call)
-        )
-        self.queries, self._unanswered = source.places(query, "query"), list[tuple[Any, str]]()
-        marked = map(fitted.places_if_any, examples[:2], ("like", "unlike"))
-        like, unlike = (each.outlines if each else () for each in marked)
-        own_layer, counterparts = source is fitted, source is not fitted and len(source.further) > 0
-        under_query = source.further if counterparts else fitted.further
-        shared = QueriesInDegrees(
-            source.layer,
-            fitted.model.radius,
-            like,
-            unlike,
-            examples[2],
-            own_layer,
-            lambda frame: under_query.view(frame, progress),
-            counterparts,
-        )
-        length = shared.length([*self.queries.outlines, *candidates], fitted.model.cell_size)
-        self.frame = shared.frame_in(fitted.layer, area, middles(candidates), length)
-        self._framed = FramedQueries(shared, self.frame, fitted.layer)
-        self.finder = FramedFinder(
-            fitted.layer, self.frame, fitted.similarity(self.frame, progress)
-        )
-        self._where = self.finder.where(area, length, progress)
-
-    def answers(
-        self, run: Callable[[Query, Where, Progress], Answer], candidate_names: Sequence[str] = ()
-    ) -> list[NamedAnswer]:
-        """A query that fails is a warning, unless all of them do."""
-        queries, framed = self.queries, self._framed
-
-        def answer(query: _Query, progress: Progress) -> NamedAnswer:
-            if query.outline.is_empty:
-                raise InputError(tr("It has no geometry."))
-            frame = framed.frame_of(query.outline)
-            asked = framed.query(query.outline, frame)
-            found = run(asked, framed.rules(self._where, asked, frame), progress)
-            ground = Ground(self.frame, self._fitted.gazetteer, frame, self._source.gazetteer)
-            rows = [match.candidate for match in found.matches if match.candidate is not None]
-            examples = [query.title] + [""] * (len(found.examples) - 1)
-            names = [candidate_names[row] for row in rows]
-            return NamedAnswer(query.name, found, ground, names, examples).completed()
-
-        every = list(map(_Query, queries.table.index.tolist(), queries.shapes, _own_names(queries)))
-        answers, failed = each_query(every, answer, self._call.progress)
-        self._unanswered = [(query.name, problem) for query, problem in failed]
-        return answers
-
-    def result(self, table: Any, answers: list[NamedAnswer], **how: bool) -> Result:
-        reference = "" if self._source is self._fitted else "reference"
-        question = Question("points", reference, **how)
-        document = partial(search_document, question, answers, self._unanswered)
-        report = partial(self._fitted.report, document, None, self._call)
-        return result(table, report, [each.answer for each in answers])
-
-
-class _Query(NamedTuple):
-    name: Any
-    outline: BaseGeometry
-    title: str
-
-
-class _Areas:
-    """The areas of one call of `types`, `change` or `transform`. No `places` stand for squares."""
-
-    def __init__(
-        self,
-        fitted: _Fitted,
-        call: Call,
-        places: Places | None,
-        region_size: float = 0,
-        earlier: _Fitted | None = None,
-    ) -> None:
-        self._fitted, self._call, self.places = fitted, call, places
-        layers = [each.layer for each in (fitted, earlier) if each]
-        sizes, outlines = (fitted.model.radius, region_size), places.shapes if places else []
-        self.frame, self.shapes = framed_areas(layers, outlines, *sizes, call.progress)
-        self.points = fitted.layer.view(self.frame)
-        self.similarity = fitted.similarity(self.frame, call.progress)
-
-    def names(self, shapes: Sequence[BaseGeometry], rows: Sequence[int]) -> list[str]:
-        """What a report calls some of the areas."""
-        own = _own_names(self.places) if self.places else [""] * len(shapes)
-        chosen, given = [shapes[row] for row in rows], [own[row] for row in rows]
-        return self._fitted.gazetteer.full_names(chosen, self.frame, given)
-
-    def result(
-        self,
-        shapes: Sequence[BaseGeometry],
-        rows: Sequence[results.Row],
-        document: Callable[[], Document],
-        details: Any,
-        **more: Any,
-    ) -> Result:
-        if self.places:
-            table = joined_table(self.places, rows, range(len(rows)))
-        else:
-            table = new_table(rows, self._fitted.in_crs(shapes, self.frame))
-        report = partial(self._fitted.report, document, self.frame, self._call)
-        return result(table, report, details, **more)
-
-
-def _similarity(model: SimilarRegions) -> Similarity:
-    measures = {each.name.lower(): each for each in Measure}
-    measure = (
-        measures.get(model.measure.lower()) if isinstance(model.measure, str) else model.measure
-    )
-    if measure not in measures.values():
-        text = tr("MEASURE must be {}, not {!r}.")
-        raise InputError(text.format(tr(" or ").join(map(repr, measures)), model.measure))
-    network, embeddings = (
-        load(given) if isinstance(given, (str, Path)) else given
-        for load, given in ((load_model, model.model), (load_embeddings, model.embeddings))
-    )
-    weights, crosswalk = (
-        {label_text(label): value for label, value in dict(given).items()}
-        if given is not None
-        else {}
-        for given in (model.category_weights, model.crosswalk)
-    )
-    return Similarity(
-        layout=model.layout,
-        category_weights=weights,
-        balance=model.balance,
-        turn=model.turn,
-        cell_size=model.cell_size,
-        model=network,
-        embeddings=embeddings,
-        measure=Measure(measure),
-        match_labels=model.match_labels,
-        crosswalk=crosswalk,
-    )
-
-
-def _texts(table: Any) -> list[str]:
-    numbers = set(map(str, table.select_dtypes(["number", "bool", "datetime"]).columns))
-    return [name for name in column_names(table) if name not in numbers]
-
-
-def _own_names(places: Places) -> list[str]:
-    """What each row calls itself: in a column of names, or in an index of texts. It may be ""."""
-    column = name_field(_texts(places.table))
-    cells = places.cells(column) if column else places.table.index
-    return [name_text(cell) if isinstance(cell, str) else "" for cell in cells]
 
 
 def _whole(count: Any) -> int:

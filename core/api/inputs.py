@@ -162,6 +162,10 @@ class FurtherLayers:
                     cells = read_numbers(cells, column, progress).tolist()
             self._read.append((title, layer, places.outlines, cells if column else None))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The placed layers belong to this process's cache, so a copy places them again."""
+        return {**vars(self), "_placed": {}}
+
     def __len__(self) -> int:
         return len(self._read)
 

@@ -54,7 +54,7 @@ def result(table: Any, document: Callable[[], Document], details: Any, **more: A
     """A table with what belongs to it as a whole."""
     made = Result(table)
     # Past pandas, which would take a list or a table for a new column.
-    vars(made).update(_document=document, details=details, **more)
+    made.__dict__.update(_document=document, details=details, **more)
     return made
 
 

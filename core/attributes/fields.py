@@ -86,7 +86,7 @@ class AttributeFields:
         """
         spelled = {name.casefold() for name in names}
         wanted = [f".{member.casefold()}." for member in self.members]
-        categories, members, split = [], [], False
+        categories, members, split = list[str](), list[str](), False
         for name in self.categories:
             key, (top, _, member) = name.casefold(), name.partition(".")
             inner = [each for each in names if each.casefold().startswith(f"{key}.")]

@@ -187,8 +187,9 @@ class FramedQueries:
             self._layers[frame] = queries.layers_in(frame)
         return Query(
             shape,
-            queries.source and queries.source.view(frame),
-            *self._examples,
+            queries.source.view(frame) if queries.source else None,
+            like=self._examples[0],
+            unlike=self._examples[1],
             footprint=self.frame.place([outline], queries.radius)[0] if elsewhere else shape,
             same_layer=queries.own_layer,
             reference_layers=self._layers.get(frame, ()),

@@ -12,7 +12,9 @@ from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
 from ..attributes.vectors import Attributes
-from .metric import REACH, Coordinates, MetricFrame, bounds_of
+from ..language import tr
+from ..progress import Progress
+from .metric import REACH, Coordinates, MetricFrame, bounds_of, stretch
 from .points import Bounds, Points
 from .zones import DEGREE, MAX_MARGIN, Frame, WorldFrame, fits, zones_at
 
@@ -23,6 +25,8 @@ _MARGIN = 8
 # Margins are this many metres times a power of 2, so that places of many sizes share their tiles.
 _LEAST_MARGIN = 32_000
 _MAX_VIEWS, _MAX_VIEWED_POINTS = 40, 5_000_000
+# The stretch past which a job on the whole layer draws a warning.
+_NOTICEABLE = 0.02
 _lock = threading.Lock()
 
 
@@ -113,6 +117,27 @@ class LocatedPoints:
     @cached_property
     def _views(self) -> dict[Frame, Points]:
         return {}
+
+
+def warn_of_distortion(frame: MetricFrame, lonlat: Coordinates, progress: Progress) -> None:
+    """Say if one frame cannot hold these points, or stretches many of them."""
+    offsets = frame.offset(lonlat)
+    reached = offsets[offsets <= REACH]
+    remedy = tr("Limit the extent, or filter the layer, to one region at a time.")
+    if len(reached) < len(offsets):
+        progress.warn(
+            tr(
+                "{:,} points lie too far from longitude {}° to be measured with the rest, and "
+                "are left out. {}"
+            ).format(len(offsets) - len(reached), frame.longitude, remedy)
+        )
+    if len(reached) and stretch(float(np.quantile(reached, 0.99))) > _NOTICEABLE:
+        progress.warn(
+            tr(
+                "The points span a continent, and lengths at its edge are overstated by up to "
+                "{:.0%}. {}"
+            ).format(stretch(reached.max()), remedy)
+        )
 
 
 def length_of(shapes: Sequence[BaseGeometry], radius: float = 0) -> float:

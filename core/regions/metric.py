@@ -60,7 +60,7 @@ class MetricFrame:
     It agrees with PROJ to a millimetre within 3,000 km of there.
     """
 
-    longitude: float
+    longitude: int
 
     @classmethod
     def around(cls, lon: Any, lat: Any, counts: Any = None) -> MetricFrame:

@@ -15,9 +15,9 @@ from ...finder.geographic import AreaInDegrees, QueriesInDegrees, each_query
 from ...language import tr
 from ...limits import MAX_BANDS
 from ...progress import SILENT, Progress
+from ...regions.located import warn_of_distortion
 from ...regions.metric import REACH, Coordinates, MetricFrame
 from ..outputs.raster import write_surfaces
-from ..sources.reading import warn_of_distortion
 from .request import NamedQuery, SearchArea, SearchRequest
 from .searched import READING, SearchedLayer
 

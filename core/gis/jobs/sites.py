@@ -27,13 +27,14 @@ from ...finder import Search, Similarity, Where
 from ...finder.geographic import DEFAULT_RADIUS
 from ...language import tr
 from ...progress import SILENT, Progress
+from ...regions.located import warn_of_distortion
 from ...regions.metric import REACH, Coordinates, MetricFrame
 from ...report.document import Document
 from ..further.chosen import ChosenLayers
 from ..further.vectors import VectorSnapshot
 from ..outputs.raster import write_surfaces
 from ..projection import moved, wgs84
-from ..sources.reading import load_layer, warn_of_distortion
+from ..sources.reading import load_layer
 from ..sources.snapshot import Snapshot
 from ..sources.table import count_features, plain, with_legend
 from .heatmap import without_strays

@@ -24,8 +24,9 @@ from ...attributes.rows import skipped_text
 from ...errors import InputError
 from ...language import tr
 from ...progress import SILENT, Progress
-from ...regions.located import LocatedPoints
-from ...regions.metric import REACH, Coordinates, MetricFrame, stretch
+from ...regions.located import LocatedPoints, warn_of_distortion
+from ...regions.metric import REACH
+from ...regions.zones import ONE_FRAME
 from ..projection import to_degrees
 from .snapshot import Snapshot
 from .table import PointTable, read_table
@@ -34,8 +35,6 @@ __all__ = ["AttributeFields", "Reading", "Report", "forget_layers", "load_layer"
 
 _MAX_READINGS = 8
 _MAX_CACHED_POINTS = 5_000_000
-# The stretch past which a job on the whole layer draws a warning.
-_NOTICEABLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ _lock = threading.Lock()
 def read_layer(layer: Snapshot, fields: FieldEncoder, progress: Progress = SILENT) -> Reading:
     """A layer for a job on all its points in one frame, with a warning if that distorts them."""
     reading = load_layer(layer, fields, progress)
-    if stretch(reading.spread) > _NOTICEABLE:
+    if reading.spread > ONE_FRAME:
         warn_of_distortion(reading.frame, reading.lonlat, progress)
     return reading
 
@@ -118,27 +117,6 @@ def forget_layers() -> None:
     """Empty the cache. Tiles go with the points that they were made from."""
     with _lock:
         _entries.clear()
-
-
-def warn_of_distortion(frame: MetricFrame, lonlat: Coordinates, progress: Progress) -> None:
-    """Say if one frame cannot hold these points, or stretches many of them."""
-    offsets = frame.offset(lonlat)
-    reached = offsets[offsets <= REACH]
-    remedy = tr("Limit the extent, or filter the layer, to one region at a time.")
-    if len(reached) < len(offsets):
-        progress.warn(
-            tr(
-                "{:,} points lie too far from longitude {}° to be measured with the rest, and "
-                "are left out. {}"
-            ).format(len(offsets) - len(reached), frame.longitude, remedy)
-        )
-    if len(reached) and stretch(float(np.quantile(reached, 0.99))) > _NOTICEABLE:
-        progress.warn(
-            tr(
-                "The points span a continent, and lengths at its edge are overstated by up to "
-                "{:.0%}. {}"
-            ).format(stretch(reached.max()), remedy)
-        )
 
 
 def _cached(layer: Snapshot, encoder: FieldEncoder, progress: Progress) -> Reading:

@@ -313,6 +313,8 @@ def test_it_has_the_manner_of_scikit_learn_and_a_result_that_of_pandas(model, tm
     assert sr.SimilarRegions(**model.get_params()).get_params() == model.get_params()
     found = model.find(table([QUERY]), 2)
     assert pickle.loads(pickle.dumps(found)).equals(found)
+    again = pickle.loads(pickle.dumps(model)).find(table([QUERY]), 2, exclude=found[:0])
+    assert again.equals(found)
     found.to_parquet(tmp_path / "found.parquet")
     with pytest.warns(sr.SimilarRegionsWarning, match="Give `categories`"):
         sr.SimilarRegions().fit(shops())

@@ -25,14 +25,14 @@ CONTENTS = (
     "ui/**/*.py",
     "resources/**/[!.]*.*",
 )
-# Only `make lexicon` uses this. It downloads a model, and the plugin never uses the network.
-LEFT_OUT = ROOT / "core" / "learn" / "lexicon"
+# No algorithm uses these. They train the bundled lexicon and models.
+LEFT_OUT = ("core/learn/lexicon/", "core/learn/__main__.py")
 
 
 def plugin_files() -> list[Path]:
     """The files of the working tree that make up the plugin."""
     files = (file for pattern in CONTENTS for file in ROOT.glob(pattern))
-    return sorted(file for file in files if LEFT_OUT not in file.parents)
+    return sorted(it for it in files if not it.relative_to(ROOT).as_posix().startswith(LEFT_OUT))
 
 
 def write_zip(folder: Path) -> Path:

@@ -179,7 +179,8 @@ class Gazetteer:
         boxes = self._boxes
         met = (boxes[:, :2] <= (east, north)).all(axis=1) & (boxes[:, 2:] >= (west, south)).all(1)
         parts = [
-            (self.districts[at].name, self.districts[at].shape & view) for at in met.nonzero()[0]
+            (self.districts[at].name, self.districts[at].shape & view)
+            for at in np.flatnonzero(met).tolist()
         ]
         parts = [(name, part) for name, part in parts if not part.is_empty]
         parts.sort(

@@ -154,7 +154,7 @@ def hand_over(hands, name):
     result = hands.dock.controller.found.result
     for row, match in enumerate(result.answer.matches):
         hands.note(f"{result.title(row)}: {match.score:.0f}, {match.quality}, {match.distinct}")
-    _, page, layout = hands.dock.findChild(QWidget, "export").menu().actions()
+    _, page, layout, *_ = hands.dock.findChild(QWidget, "export").menu().actions()
     (JOBS / f"{name}.html").unlink(missing_ok=True)
     QTimer.singleShot(1000, answer)
     page.trigger()
@@ -267,10 +267,6 @@ def main(data):
         given = {"timeout": 900, "serve": serve, **environment(data, folder)}
         code, log = desktop.run(__file__, Path(folder), "1600x1000", **given)
     print(log)
-    pages = ["pdftoppm", "-png", "-r", "60", "-l", "2", JOBS / "singapore.pdf", JOBS / "page"]
-    subprocess.run(pages, check=True)
-    pages = ["convert", *sorted(JOBS.glob("page-*.png")), "-bordercolor", "#aaa", "-border", "1"]
-    subprocess.run([*pages, "+append", IMAGES / "tutorial-layout.png"], check=True)
     for image in (IMAGES / "singapore.png", IMAGES / "new-york.png", *IMAGES.glob("tutorial-*")):
         subprocess.run(["convert", image, "+dither", "-colors", "255", f"PNG8:{image}"], check=True)
     return code

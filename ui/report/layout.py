@@ -249,9 +249,9 @@ class _Drawing:
             symbol = {"color": f"#{round(255 * opacity):02x}{fill[1:]}", "outline_style": "no"}
             points = {"type": "MultiPoint", "coordinates": self._degrees(xy).tolist()}
             self._add("dots", points, {**symbol, "size": round(size * MILLIMETRES, 1)}, name)
-        for xy, text, badge, fill in figure.spread_labels(width):
+        for spot, text, badge, fill in figure.spread_labels(width):
             size = (2 * BADGE_RADIUS if badge else 3.2) * MILLIMETRES
-            point = {"type": "Point", "coordinates": self._degrees(np.array([xy]))[0].tolist()}
+            point = {"type": "Point", "coordinates": self._degrees(np.array([spot]))[0].tolist()}
             symbol = {"color": fill, "outline_color": "#fff", "size": size}
             self._add("labels", point, symbol, name=text, badge=badge, ink=ink_on(fill))
 

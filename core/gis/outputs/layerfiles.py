@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,6 +61,13 @@ class LayerFile(FileDraft):
         common = self.target.suffix.lower() in _COMMON_SUFFIXES and holds_data(path)
         if common and not gdal.IdentifyDriverEx(path, gdal.OF_VECTOR):
             raise self.refusal(self.target)
+        if self._updating and holds_data(path) and _is_formatted(self.target):
+            raise FileError(
+                tr(
+                    "Cannot add a sheet to {}: its other sheets would lose their formulas and "
+                    "formatting. Save the result as a new workbook, and copy the sheet from there."
+                ).format(self.name)
+            )
         if not (self.target.exists() or self._only_table):
             for file in foreign_parts(self.target):
                 raise self.refusal(file)
@@ -125,6 +134,16 @@ class LayerFile(FileDraft):
         path = self.source if gdal.VSIStatL(self.source) else f"{self.source[:-4]}.dbf"
         dataset = open_dataset(path)
         return sum(dataset.GetLayer(at).GetFeatureCount() for at in layers_of(dataset))
+
+
+def _is_formatted(workbook: Path) -> bool:
+    """Whether a spreadsheet program has saved it. GDAL writes no theme and no name of its own."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(workbook) as archive:
+        names = archive.namelist()
+        records = (archive.read(name) for name in ("docProps/app.xml", "meta.xml") if name in names)
+        signed = any(b"<Application" in text or b"<meta:generator" in text for text in records)
+        return signed or any(name.startswith("xl/theme/") for name in names)
+    return False
 
 
 def _copy(source: str, target: Path, progress: Progress) -> None:

@@ -120,3 +120,19 @@ def test_a_formula_stays_text_in_a_header_and_in_a_cell(tmp_path):
         assert next(csv.DictReader(file))["'=2+2"] == "'@SUM(1)"
     with zipfile.ZipFile(tmp_path / "a.ods") as archive:
         assert b"table:formula" not in archive.read("content.xml")
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods"])
+def test_a_sheet_is_not_added_where_formulas_and_formatting_would_be_lost(tmp_path, suffix):
+    ours, theirs = tmp_path / f"ours.{suffix}", tmp_path / f"theirs.{suffix}"
+    for sheet in ("first", "second"):
+        write(GAPS=f"{ours}|layername={sheet}")
+    signed = {"docProps/app.xml": "<Application>Excel</Application>"}
+    signed["meta.xml"] = "<meta:generator>LibreOffice</meta:generator>"
+    with zipfile.ZipFile(ours) as source, zipfile.ZipFile(theirs, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, signed.get(name) or source.read(name))
+    before = theirs.read_bytes()
+    with pytest.raises(QgsProcessingException, match="would lose their formulas"):
+        write(before=no_work, GAPS=f"{theirs}|layername=third")
+    assert theirs.read_bytes() == before and stored(ours, "first") == [1, 2, 3]

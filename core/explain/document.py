@@ -91,16 +91,21 @@ def _overview(parts: Sequence[_Part], unanswered: Sequence[tuple[Any, str]]) -> 
     grades = [part.matches[0].quality for part in found]
     total, close = len(parts) + len(unanswered), grades.count("close")
     headline = tr("Places with a close match: {:,} of {:,}.").format(close, total)
-    text = tr("The best match is fair for {:,}, and weak for {:,}.")
-    text = text.format(grades.count("fair"), grades.count("weak"))
+    counts = (
+        (tr("The best match is only fair for {:,}."), grades.count("fair")),
+        (
+            tr("It is weak for {:,}.")
+            if "fair" in grades
+            else tr("The best match is weak for {:,}."),
+            grades.count("weak"),
+        ),
+    )
+    sentences = [text.format(count) for text, count in counts if count]
     if parts[0].question.least_similar:
-        headline, text = (
-            tr("These are the least similar places for each of {:,}.").format(total),
-            "",
-        )
+        headline, sentences = tr("The table gives the least similar place for each."), []
     if unanswered:
-        text += " " + tr("There is no result for {:,}.").format(len(unanswered))
-    yield Callout(headline, text.strip())
+        sentences.append(tr("There is no result for {:,}.").format(len(unanswered)))
+    yield Callout(headline, " ".join(sentences))
     if found:
         first = found[0]
         firsts = [(part, part.matches[0].place.shape, part.frame) for part in found]
@@ -210,7 +215,11 @@ class _Part:
         return Callout(headline, " ".join(filter(None, sentences)), tone)
 
     def _runners_up(self) -> str:
-        pairs = zip(self.result.names[1:3], self.matches[1:3])
+        names = [
+            tr("a place {}").format(it) if re.match(WAY, it) else it
+            for it in self.result.names[1:3]
+        ]
+        pairs = zip(names, self.matches[1:3])
         texts = [tr("{} (score {})").format(name, _score(match)) for name, match in pairs]
         sentences = "", tr("Next comes {}."), tr("Next come {} and {}.")
         return sentences[len(texts)].format(*texts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import unicodedata
 from collections.abc import Sequence
 from itertools import count, groupby
 from typing import Any
@@ -134,7 +135,7 @@ class _Setter:
         label = QgsLayoutItemLabel(self._layout)
         # The label wraps its own lines at spaces, so that it stays easy to edit.
         lines = (line if line[-1:].isspace() else f"{line}\n" for line in words.lines)
-        label.setText(_literal("".join(lines).rstrip()))
+        label.setText(_literal(_from_the_left("".join(lines).rstrip())))
         if hasattr(label, "setTextFormat"):  # from QGIS 3.24
             label.setTextFormat(_format(words.style))
         else:
@@ -315,7 +316,7 @@ def _labelling(inks: set[str]) -> QgsRuleBasedLabeling:
 
 def _cell(row: Cells, column: int) -> QgsTableCell:
     words, marked = row.cells[column], bool(row.badge) and not column
-    cell = QgsTableCell("\n".join(map(str.rstrip, words.lines)))
+    cell = QgsTableCell("\n".join(_from_the_left(line.rstrip()) for line in words.lines))
     cell.setTextFormat(_format(words.style))
     sides = Qt.AlignmentFlag
     side = sides.AlignHCenter if marked else sides.AlignRight if words.right else sides.AlignLeft
@@ -331,6 +332,12 @@ def _format(style: Style) -> QgsTextFormat:
     text.setSize(style.size * _POINTS)
     text.setColor(QColor(style.colour))
     return text
+
+
+def _from_the_left(text: str) -> str:
+    """QGIS would set a whole line from the right if it began with an Arabic or Hebrew name."""
+    mixed = {"L"} < {"L", "R", "AL"} & set(map(unicodedata.bidirectional, text))
+    return f"\u200e{text}" if mixed else text
 
 
 def _literal(text: str) -> str:

@@ -283,7 +283,9 @@ def _callout(callout: Callout) -> list[_Strip]:
         fills = [Item(Fill(ground), 0, 0, WIDTH, height + (not last))]
         fills.append(Item(Fill(bar), 0, 0, 4, height + (not last)))
         words = [item._replace(top=above) for item in strip.items]
-        boxed.append(_Strip([*fills, *words], height, 0 if at else 12, not last and at < 2))
+        boxed.append(
+            _Strip([*fills, *words], height, 0 if at else 12, at < 2 and bool(callout.headline))
+        )
     return boxed
 
 

@@ -6,8 +6,10 @@ import pytest
 from qgis.core import QgsProcessingException
 
 from layers import make_layer, run
+from reports import Page, painted
 from similar_regions.core.gis.jobs.atlas import describe_atlas, source_changed
 from similar_regions.core.gis.sources.snapshot import snapshot
+from similar_regions.core.report.maps import RESULT_COLOUR
 from world import TOWNS, on_seams, town_at, world
 
 FROM_COMMAND = str(Path(__file__).parents[2] / "fixtures" / "world_v2.atlas")
@@ -64,3 +66,13 @@ def test_the_plugin_searches_what_the_command_has_built(qgis_app):
     assert set(towns(None, "dateline", 4)) == TOWNS.keys() - {"dateline"}
     assert "1,186 points by kind" in describe_atlas(FROM_COMMAND).summary()
     assert not source_changed(FROM_COMMAND, snapshot(spots("home")))
+
+
+def test_the_report_and_the_distances_span_the_continents(built, tmp_path):
+    path, atlas = tmp_path / "report.html", built.outputs["OUTPUT"]
+    done = run("searchatlas", ATLAS=atlas, QUERY=spots("lima"), COUNT=4, REPORT=str(path))
+    assert min(done.column("km")) > 5000 and max(done.column("km")) < 20_020
+    assert all(-180 <= lon <= 180 for lon in done.column("lon"))
+    page = Page(path)
+    assert len(page.maps) == 6 and "other continents" in page.text
+    assert all(painted(each, RESULT_COLOUR).any() for each in page.maps[2:])

@@ -21,7 +21,7 @@ from ..attributes.labels import label_text, means_nothing
 from ..attributes.lexicon import bundled_lexicon
 from ..language import tr
 from ..regions.located import LocatedPoints
-from ..regions.metric import Coordinates, MetricFrame, bounds_of, mapped, near
+from ..regions.metric import Coordinates, MetricFrame, bounds_of, mapped, mapped_together, near
 from ..regions.points import Bounds
 from ..regions.zones import Frame
 from ..report.maps import Label, Map
@@ -89,9 +89,15 @@ class Landmarks:
 
     def name(self, shape: BaseGeometry) -> str:
         """For a place in degrees: a landmark in it, its main street, or any point of its own."""
-        rows = self._rows_in(shape.bounds)
-        found = (row for row in self._by_fame(rows, shape.bounds) if self._text(row))
-        best = next((row for row in found if shape.intersects(self._point(row, shape))), None)
+        bounds, best = shape.bounds, None
+        rows = self._rows_in(bounds)
+        for row in self._by_fame(rows, bounds):
+            lon, lat = self._lonlat[row].tolist()
+            if self._text(row) and shape.intersects(
+                Point(bounds[0] + (lon - bounds[0]) % 360, lat)
+            ):
+                best = row
+                break
         if best is not None and self._fame[best] < _ORDINARY:
             return self._text(best)
         cells = [self._streets[row] for row in rows.tolist()] if len(self._streets) else []
@@ -115,12 +121,14 @@ class Landmarks:
 
     def _by_fame(self, rows: NDArray[np.int64], bounds: Bounds) -> list[int]:
         """The named ones. Of equally well-known points, the one nearest the middle comes first."""
-        rows, centre = rows[self._fame[rows] >= 0], np.reshape(bounds, (2, 2)).mean(axis=0)
-        distances = np.abs(offsets(self._lonlat[rows], centre)).round()
+        west, south, east, north = bounds
+        rows = rows[self._fame[rows] >= 0]
+        if len(rows) < 2:
+            return list(rows.tolist())
+        lon, lat = self._lonlat[rows].T
+        across = ((lon - west) % 360 - (east - west) / 2) * math.cos(math.radians(south))
+        distances = np.hypot(across, lat - (south + north) / 2).round(5)
         return list(rows[np.lexsort((distances, self._fame[rows]))].tolist())
-
-    def _point(self, row: int, shape: BaseGeometry) -> Point:
-        return Point(float(near(self._lonlat[row, 0], shape.bounds[0])), self._lonlat[row, 1])
 
     def _text(self, row: int) -> str:
         return name_text(self._names[row])
@@ -148,8 +156,9 @@ class Gazetteer:
         names = list(given) or [""] * len(shapes)
         rows = [row for row, name in enumerate(names) if not name and not shapes[row].is_empty]
         if self.landmarks and rows:
-            found = [self.landmarks.name(mapped(shapes[row], frame.unproject)) for row in rows]
-            apart = told_apart(found, positions([shapes[row] for row in rows], frame))
+            unnamed = [shapes[row] for row in rows]
+            found = list(map(self.landmarks.name, mapped_together(unnamed, frame.unproject)))
+            apart = told_apart(found, positions(unnamed, frame))
             for row, name in zip(rows, apart):
                 names[row] = name
         return names

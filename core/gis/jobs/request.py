@@ -50,6 +50,7 @@ def outlined(
     layer: Snapshot, progress: Progress, request: QgsFeatureRequest, small: bool
 ) -> Iterator[OutlinedFeature]:
     """Every feature. One without a geometry has an empty shape."""
+    layer.check_spatial()
     transform = to_degrees(layer.crs, layer.context, layer.name)
     for feature in layer.features(request):
         progress.check()

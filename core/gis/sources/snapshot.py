@@ -106,6 +106,16 @@ class Snapshot:
             raise InputError(f"{text} {_why()}")
         return index
 
+    def check_spatial(self) -> None:
+        """Refuse a table that has no positions."""
+        if not self.spatial:
+            raise InputError(
+                tr(
+                    "“{}” is a table without geometries. Name two of its columns “longitude” and "
+                    "“latitude”, or run Create Points Layer from Table. Its columns are: {}"
+                ).format(self.name, self.listed_fields())
+            )
+
     def listed_fields(self) -> str:
         """The fields' names for an error, with the likely cause if they are not the headings."""
         names = self.fields.names()

@@ -1,7 +1,7 @@
 """The Sites tab: from two choices to a list, a layer, a report and an entry in the history."""
 
 import pytest
-from qgis.core import QgsVectorLayer
+from qgis.core import QgsProject, QgsVectorLayer
 
 from desk import last_run, make_layer, wait_until
 from layers import run
@@ -79,3 +79,16 @@ def test_proposals_can_be_the_next_candidates_and_errors_show_in_the_tab(desk):
     assert desk.store.layer("candidates") is proposed is not desk.panel.layers.scratch("sites")
     desk.widget("performance_field").setCurrentText("name")
     assert not study(desk).isVisible() and "not a number" in desk.widget("sites_note").text()
+
+
+def test_the_sites_may_be_a_table_with_coordinates(desk, tmp_path):
+    rows = zip(CHAIN.stores / _DEGREE + [3, 1], CHAIN.sales)
+    text = "".join(f"{lon},{lat},{sales:.0f} EUR\n" for (lon, lat), sales in rows)
+    for number, header in enumerate(("a,b,sales", "lon,lat,sales")):
+        path = tmp_path / f"{number}.csv"
+        path.write_text(f"{header}\n{text}")
+        table = QgsProject.instance().addMapLayer(QgsVectorLayer(str(path), "Table"))
+        desk.widget("sites").setLayer(table)
+        shown = study(desk)
+        assert ("without geometries" in desk.widget("sites_note").text()) == (not number)
+    assert "beats counting" in shown.verdict.text()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from qgis.core import QgsMapLayerProxyModel
 from qgis.gui import QgsCollapsibleGroupBoxBasic
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
@@ -45,6 +46,9 @@ class SitesTab(QWidget):
         layout.addWidget(self._note)
         layout.addWidget(self.prospects, 100)
         layout.addStretch(1)
+        # A list of sites is often a plain table with longitudes and latitudes.
+        for name in ("sites", "candidates", "competitors"):
+            form.widgets[name].setFilters(QgsMapLayerProxyModel.Filter.VectorLayer)
         self._proposing = [form.widgets[name] for name in ("site_count", "sites_in_view")]
         self._store.changed.connect(self._follow)
         self._store.changed.connect(self._forget_field)

@@ -18,11 +18,16 @@ from ...core.drafts import deliver, discarding
 from ...core.errors import FileError
 from ...core.gis.outputs.databases import DatabaseFile
 from ...core.gis.outputs.datasets import layer_names, schema
-from ...core.gis.outputs.examples import examples_layer, style_examples
 from ...core.gis.outputs.features import Output
 from ...core.gis.outputs.layerfiles import LayerFile
 from ...core.gis.outputs.results import gaps_output, matches_output
-from ...core.gis.outputs.styles import describe, save_style, style_matches
+from ...core.gis.outputs.styles import (
+    describe,
+    examples_layer,
+    save_style,
+    style_examples,
+    style_matches,
+)
 from ...core.progress import Progress
 from ...core.report.document import Document
 from ..report.backdrop import Backdrop

@@ -22,8 +22,7 @@ from ...core.gis.outputs.databases import QGIS_TABLES, DatabaseFile
 from ...core.gis.outputs.datasets import layer_names
 from ...core.gis.outputs.features import Output, joined_fields, make_field
 from ...core.gis.outputs.layerfiles import LayerFile
-from ...core.gis.outputs.locations import Location, sources
-from ...core.gis.outputs.open_layers import OpenLayers
+from ...core.gis.outputs.locations import Location, OpenLayers, sources
 from ...core.gis.outputs.postgis import PostgisTables
 from ...core.gis.projection import wgs84
 from ...core.language import tr

@@ -11,8 +11,7 @@ from qgis.core import (
 
 from desk import make_layer, town
 from reports import Page, painted, pdf_pages, pixels
-from similar_regions.core.gis.outputs.examples import QUERY_COLOUR
-from similar_regions.core.report.maps import RESULT_COLOUR
+from similar_regions.core.report.maps import QUERY_COLOUR, RESULT_COLOUR
 
 AWKWARD = "<b>[% 1 + 1 %]</b> $CURRENT_DATE"
 

@@ -27,8 +27,8 @@ from layers import (
     town_layer,
 )
 from reports import Page, painted, pdf_pages
-from similar_regions.core.gis.outputs.examples import QUERY_COLOUR
 from similar_regions.core.report.families import BROAD_FAMILIES
+from similar_regions.core.report.maps import QUERY_COLOUR
 
 GREEN, PURPLE = "#00aa00", "#ff00ff"
 FOOD = BROAD_FAMILIES[0].colour

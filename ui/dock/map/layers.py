@@ -8,8 +8,8 @@ from typing import Any
 from qgis.core import QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import QFile, QObject, QTimer, pyqtSignal
 
-from ....core.gis.outputs.examples import examples_layer
 from ....core.gis.outputs.raster import style_heatmap
+from ....core.gis.outputs.styles import examples_layer
 from ...scratch import give_role, has_role, take_role
 from ..export import matches_layer
 from ..state.controller import Controller

@@ -11,7 +11,8 @@ from qgis.PyQt.QtCore import QObject, QPoint, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QKeyEvent
 from qgis.PyQt.QtWidgets import QApplication
 
-from ....core.gis.outputs.examples import LIKE_COLOUR, QUERY_COLOUR, UNLIKE_COLOUR
+from ....core.explain.document import LIKE_COLOUR, UNLIKE_COLOUR
+from ....core.report.maps import QUERY_COLOUR
 from ..state.query import QueryEditor
 from ..state.settings import Shape, Store
 

@@ -12,6 +12,7 @@ from ...core.gis.opendata.citymap import CityMap
 from ...core.progress import Progress
 from ..parameters.getplaces import GET_PLACES
 from .algorithm import Algorithm
+from .arrivals import Styler
 from .values import Values
 
 
@@ -54,14 +55,16 @@ class GetPlaces(Algorithm):
         feedback = feedback or QgsProcessingFeedback()
         if self._city is None or "OUTPUT" not in self._values.results({}):
             return {}
-        self._city.save_styles(self._path, Progress(warn=feedback.pushWarning))
-        for order, (table, source) in enumerate(reversed(self._city.sources(self._path).items())):
-            details = QgsProcessingContext.LayerDetails(
-                self._city.name(table), context.project(), table
-            )
+        city = self._city
+        city.save_styles(self._path, Progress(warn=feedback.pushWarning))
+        sources = city.sources(self._path) if context.project() else {}
+        for order, table in enumerate(reversed(sources)):
+            details = QgsProcessingContext.LayerDetails(city.name(table), context.project(), table)
             details.forceName = True
             if Qgis.QGIS_VERSION_INT >= 33200:
-                details.groupName, details.layerSortKey = self._city.title, order
-            if context.project():
-                context.addLayerToLoadOnCompletion(source, details)
+                details.groupName, details.layerSortKey = city.title, order
+            context.addLayerToLoadOnCompletion(sources[table], details)
+            # Processing opens a layer without the style in its file.
+            styler = Styler(lambda layer: layer.loadDefaultStyle(), city.name(table), city.record)
+            styler.attend(sources[table], context)
         return {}

@@ -23,6 +23,7 @@ from qgis.core import (
     QgsProperty,
     QgsProviderRegistry,
     QgsRendererCategory,
+    QgsSpatialIndex,
     QgsTextFormat,
     QgsVectorLayer,
     QgsVectorLayerSimpleLabeling,
@@ -54,6 +55,9 @@ LAYERS = {
     "water": (tr_later("Water"), _TYPES.MultiPolygon),
     "land_use": (tr_later("Land use"), _TYPES.MultiPolygon),
 }
+_TOWNS = ("city", "town", "locality")
+_TOWN_PARTS = ("suburb", "quarter", "macrohood", "neighborhood")
+_NEAR_DEGREES = 0.012
 # Each is drawn over those before it. A street has its colour, and its width in millimetres.
 _LAND_COLOURS = {
     **dict.fromkeys(("residential", "farmland"), "#f6f4f0"),
@@ -75,8 +79,8 @@ _WATER_COLOUR = "#cfe2ee"
 # In millimetres. Dots shrink as the map zooms out, or a city's centre would be one blot.
 _DOT_SIZE = "clamp(0.6, 1.5 * (10000 / @map_scale) ^ 0.36, 2.2)"
 # A district's name shows once the map's scale is large enough for its kind.
-_NAME_LABEL = """if(@map_scale < CASE
-    WHEN "category" IN ('city', 'town', 'borough', 'locality') THEN 1000000
+_NAME_LABEL = f"""if(@map_scale < CASE
+    WHEN "category" IN {(*_TOWNS, "borough")} THEN 1000000
     WHEN "category" IN ('suburb', 'village', 'macrohood') THEN 110000
     ELSE 35000 END, "name", '')"""
 
@@ -104,21 +108,15 @@ class CityMap:
 
         Open the layers afterwards. One that was open meanwhile may fail to read the changed file.
         """
-        for table, source in self.sources(path).items():
-            layer = QgsVectorLayer(source)
-            self._describe(layer, table)
-            # A style that an earlier run left in the file may be the user's own by now.
-            styled = layer.listStylesInDatabase()[0] > 0
-            if not styled:
-                _STYLES[table](layer)
-            # While QGIS writes, its own reading connection logs errors that harm nothing.
-            gdal.PushErrorHandler("CPLQuietErrorHandler")
-            saved = layer.saveDefaultMetadata()[1] and (styled or save_style(layer, table))
+        # While QGIS writes, its own reading connection logs errors that harm nothing.
+        gdal.PushErrorHandler("CPLQuietErrorHandler")
+        try:
+            for table, source in self.sources(path).items():
+                if not self._save_style(source, table):
+                    text = tr("The style or the credit of “{}” could not be saved in {}.")
+                    progress.warn(text.format(table, path))
+        finally:
             gdal.PopErrorHandler()
-            if not saved:
-                text = tr("The style or the credit of “{}” could not be saved in {}.")
-                progress.warn(text.format(table, path))
-            sip.delete(layer)
 
     def sources(self, path: str) -> dict[str, str]:
         """What QGIS opens for each table, from the top of the map down."""
@@ -128,13 +126,21 @@ class CityMap:
         """A layer's name in a project, which may hold several cities."""
         return tr("{city}: {layer}").format(city=self.title, layer=tr(LAYERS[table][0]))
 
-    def _describe(self, layer: QgsVectorLayer, table: str) -> None:
+    def _save_style(self, source: str, table: str) -> bool:
+        layer = QgsVectorLayer(source)
         describe(layer, self.name(table), self.record)
         credit, metadata = self.credits[table], layer.metadata()
         metadata.setRights([credit.rights])
         metadata.setLicenses([credit.licence])
         metadata.setLinks([QgsAbstractMetadataBase.Link(tr("Licence"), "WWW:LINK", credit.link)])
         layer.setMetadata(metadata)
+        # A style that an earlier run left in the file may be the user's own by now.
+        styled = layer.listStylesInDatabase()[0] > 0
+        if not styled:
+            _STYLES[table](layer)
+        saved = layer.saveDefaultMetadata()[1] and (styled or save_style(layer, table))
+        sip.delete(layer)
+        return bool(saved)
 
 
 def city_table(layer: Any) -> tuple[str, str]:
@@ -158,6 +164,7 @@ def check_tables(file: DatabaseFile) -> None:
 
 def write_city(city: City, title: str, file: DatabaseFile, progress: Progress) -> CityMap:
     """Write the layers to a draft."""
+    city.layers["names"] = _distinct_names(city.layers["names"])
     counts = Counter(row.category for row in city.layers["places"])
     found = broad_families(list(counts), list(counts.values()))
     families = {category: family.name for category, family in zip(counts, found)}
@@ -175,6 +182,21 @@ def write_city(city: City, title: str, file: DatabaseFile, progress: Progress) -
     }
     sizes = {table: len(city.layers[table]) for table in tables}
     return CityMap(title, _core(city.layers["places"]), sizes, city.credits, record)
+
+
+def _distinct_names(rows: list[Row]) -> list[Row]:
+    """Each district once, by its node if it has one. A town gives way to its own districts."""
+    index, kept = QgsSpatialIndex(), list[Row]()
+    for row in sorted(
+        rows, key=lambda row: (row.category in _TOWNS, not row.id.startswith("node"))
+    ):
+        bounds = row.geometry.boundingBox()
+        near = [kept[at] for at in index.intersects(bounds.buffered(_NEAR_DEGREES))]
+        divided = row.category in _TOWNS and any(each.category in _TOWN_PARTS for each in near)
+        if not divided and all(each.name != row.name for each in near):
+            index.addFeature(len(kept), bounds)
+            kept.append(row)
+    return kept
 
 
 def _core(places: list[Row]) -> Box:

@@ -85,7 +85,7 @@ def get(
         if reply.status in (200, 206):
             return reply
         if reply.status not in PAUSES:
-            text = tr("{} refused the request (HTTP status {}).")
+            text = tr("{} answered with an error (HTTP status {}).")
             raise ServiceError(text.format(host(url), reply.status), reply.status)
         pauses, asked = PAUSES[reply.status], _retry_after(reply)
         if tries >= len(pauses) or (asked or 0) > _LONGEST_PAUSE:

@@ -72,7 +72,6 @@ class OsmReader:
     def finish(self, progress: Progress) -> City:
         layers = self.city.layers
         layers["places"] = _each_once(layers["places"], self._outlines, progress)
-        layers["names"] = _distinct_names(layers["names"])
         covered = QgsRectangle()
         for row in () if self._box else layers["places"]:
             covered.combineExtentWith(row.geometry.boundingBox())
@@ -229,16 +228,6 @@ def _each_once(rows: list[Row], outlines: dict[int, QgsGeometry], progress: Prog
                 dropped.add(at)
                 break
     return [row for at, row in enumerate(rows) if at not in dropped]
-
-
-def _distinct_names(rows: list[Row]) -> list[Row]:
-    """A district that has a node and an outline keeps the node, which is at its centre."""
-    kept: dict[str, list[Row]] = {}
-    for row in sorted(rows, key=lambda row: not row.id.startswith("node")):
-        namesakes = kept.setdefault(row.name, [])
-        if all(row.geometry.distance(other.geometry) > 0.02 for other in namesakes):
-            namesakes.append(row)
-    return [row for namesakes in kept.values() for row in namesakes]
 
 
 def _sea(coast: list[QgsGeometry], window: QgsRectangle, progress: Progress) -> list[QgsGeometry]:

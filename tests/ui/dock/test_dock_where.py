@@ -127,3 +127,19 @@ def test_results_keep_away_from_existing_stores(searched):
     searched.settle()
     assert searched.widget("exclude").currentLayer() is None
     assert searched.places[0].contains(store)
+
+
+def test_a_table_of_coordinates_is_offered_as_places_to_keep_away_from(searched):
+    spot = searched.places[0].centroid().asPoint()
+    fields = "None?field=lon:double&field=lat:double"
+    stores = searched.add(make_layer(fields, [("", [spot.x(), spot.y()])]), zoom=False)
+    notes = searched.add(make_layer("None?field=note:string", []), zoom=False)
+    combo = searched.widget("exclude")
+    offered = [combo.layer(row) for row in range(combo.count())]
+    assert stores in offered and notes not in offered
+    combo.setLayer(stores)
+    searched.settle()
+    assert searched.places and not any(place.contains(spot) for place in searched.places)
+    searched.project.removeMapLayer(notes.id())
+    searched.add(make_layer("None?field=note:string", []), zoom=False)
+    assert searched.store.layer("exclude") is stores

@@ -16,6 +16,7 @@ from qgis.core import (
     QgsNetworkAccessManager,
     QgsPointXY,
     QgsProcessingException,
+    QgsProcessingUtils,
     QgsRectangle,
     QgsVectorLayer,
 )
@@ -146,6 +147,27 @@ def test_nodes_ways_and_relations_are_places_and_each_counts_once(get, tmp_path)
     (hospital,) = (f for f in layer(path).getFeatures() if f["name"] == "Ring")
     spot = hospital.geometry().asPoint()
     assert 0.001 < max(abs(spot.x() - 10.02), abs(spot.y() - 50)) < 0.002, "not in the courtyard"
+
+
+def test_a_district_is_named_once_and_a_city_only_where_it_has_no_districts(get, tmp_path):
+    osm = Osm()
+    osm.add_node(10, 50, shop="books")
+    osm.add_square(10.004, 50, place="suburb", name="Centre")
+    osm.add_node(10.003, 50, place="suburb", name="Centre")
+    osm.add_node(10, 50, place="city", name="Large")
+    osm.add_node(10.2, 50, place="town", name="Small")
+    found = rows(get(FILE=osm_file(tmp_path, osm)), "names", ("name", "source_id"))
+    assert [(name, id_[:4]) for name, id_ in found] == [("Centre", "node"), ("Small", "node")]
+
+
+def test_processing_loads_every_layer_with_its_style_and_credit(village, tmp_path):
+    done = run("getplaces", FILE=osm_file(tmp_path, village), OUTPUT=str(tmp_path / "a.gpkg"))
+    loaded = {}
+    for source, details in done.context.layersToLoadOnCompletion().items():
+        loaded[details.name] = each = QgsProcessingUtils.mapLayerFromString(source, done.context)
+        details.postProcessor().postProcessLayer(each, done.context, done.log)
+        assert each.metadata().rights() == ["© OpenStreetMap contributors"]
+    assert len(loaded) == 5 and loaded["town: Places"].renderer().classAttribute() == "family"
 
 
 def test_the_sea_lies_right_of_the_coastline_and_round_its_islands(get, services):
@@ -291,7 +313,7 @@ def test_a_part_that_overloads_the_server_is_quartered(get, village, services):
         (lambda _: Answer(b""), "not OpenStreetMap"),
         (lambda _: Answer(b"", 504), "too busy"),
         (lambda _: Answer(b"", 429, {"Retry-After": "86400"}), "too busy"),
-        (lambda _: Answer(b"", 406), "refused.*406"),
+        (lambda _: Answer(b"", 406), "error.*406"),
     ],
 )
 def test_a_failure_names_its_cause_and_leaves_the_old_file(
@@ -441,7 +463,7 @@ def flipped(answer):
         ),
         ("places.pm", lambda a: a._replace(headers={**a.headers, "ETag": len(a.body)}), "changed"),
         ("places.pm", flipped, "damaged"),
-        ("divisions.pm", lambda _: Answer(b"", 500), "refused"),
+        ("divisions.pm", lambda _: Answer(b"", 500), "with an error"),
     ],
 )
 def test_a_failure_of_overture_names_its_cause(get, services, tmp_path, part, change, cause):
@@ -459,7 +481,7 @@ def test_overture_goes_on_from_the_tiles_that_have_arrived(get, services):
     services.mishap = lambda path, answer: (
         Answer(b"", 500) if "divisions.pm" in path and len(answer.body) != 127 else None
     )
-    with pytest.raises(QgsProcessingException, match="refused"):
+    with pytest.raises(QgsProcessingException, match="with an error"):
         get(EXTENT=WIDE, SOURCE=1)
     services.requests, services.mishap = [], lambda *_: None
     assert len(rows(get(EXTENT=WIDE, SOURCE=1))) == 50

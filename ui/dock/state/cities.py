@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import replace
 from datetime import date
@@ -125,7 +126,7 @@ class CityLoader(QObject):
         ]
         stem = re.sub(r"[^\w-]+", "_", " ".join(dict.fromkeys(words))).strip("_")
         paths = (folder / f"{stem}{f'_{n}' if n > 1 else ''}.gpkg" for n in count(1))
-        return next(path for path in paths if not path.exists())
+        return next(path for path in paths if not os.path.exists(path))
 
     def _add(self, path: Path, city: CityMap, warnings: list[str]) -> None:
         city.save_styles(str(path), Progress(warn=warnings.append))

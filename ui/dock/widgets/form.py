@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from qgis.core import QgsField, QgsMapLayerProxyModel
+from qgis.core import QgsField, QgsMapLayerProxyModel, QgsVectorLayer
 from qgis.gui import (
     QgsCheckableComboBox,
     QgsCollapsibleGroupBoxBasic,
@@ -25,6 +26,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
+from ....core.attributes.roles import coordinate_fields
 from ...parameters.kinds import (
     ANY_GEOMETRY,
     POLYGONS,
@@ -50,6 +52,10 @@ _LAYER_FILTERS = {
     POLYGONS: QgsMapLayerProxyModel.Filter.PolygonLayer,
     TABLE: QgsMapLayerProxyModel.Filter.VectorLayer,
 }
+# A check box does not wrap its text, and would be cut off in a narrow dock.
+_LINE = 38
+# These lists also offer tables that have columns of longitude and latitude.
+_TAKE_TABLES = ("sites", "candidates", "competitors", "exclude")
 # A spin box must end somewhere.
 _UNLIMITED = 1_000_000
 
@@ -63,7 +69,9 @@ class Form(QObject):
         self.widgets: dict[str, QWidget] = {}
         self._shows: dict[str, Callable[[Any], object]] = {}
         self._field_lists: list[Callable[[], None]] = []
+        self._table_lists: list[QgsMapLayerComboBox] = []
         self._showing = False
+        store.project.layersAdded.connect(self._hide_plain_tables)
         store.changed.connect(self._follow)
 
     def bind(
@@ -102,7 +110,7 @@ class Form(QObject):
         name, tip = setting_of(row), tooltip(row)
         empty = tr(row.unset).capitalize() or self.tr("None")
         if isinstance(row, FlagParameter):
-            box = QCheckBox(tr(_control(row).label))
+            box = QCheckBox(textwrap.fill(tr(_control(row).label), _LINE))
             return self.bind(box, name, tip, box.toggled, box.isChecked, box.setChecked)
         if isinstance(row, NumberParameter):
             spin = self._spin_box(row)
@@ -146,6 +154,10 @@ class Form(QObject):
 
     def layer(self, name: str, filters: Any, empty: str, tip: str) -> QgsMapLayerComboBox:
         combo = self.layers(filters, empty)
+        if name in _TAKE_TABLES:
+            combo.setFilters(QgsMapLayerProxyModel.Filter.VectorLayer)
+            self._table_lists.append(combo)
+            self._hide_plain_tables()
 
         def read() -> str:
             return combo.currentLayer().id() if combo.currentLayer() else ""
@@ -210,6 +222,16 @@ class Form(QObject):
             event.ignore()
             return True
         return False
+
+    def _hide_plain_tables(self) -> None:
+        plain = [
+            layer
+            for layer in self._store.project.mapLayers().values()
+            if isinstance(layer, QgsVectorLayer)
+            and not (layer.isSpatial() or coordinate_fields(layer.fields().names()))
+        ]
+        for combo in self._table_lists:
+            combo.setExceptedLayerList(plain)
 
     def _spin_box(self, row: NumberParameter) -> Any:
         """With decimals if its step has them."""

@@ -50,8 +50,8 @@ def messages() -> list[Message]:
     ]
     rows = [value for name in tables for value in vars(importlib.import_module(name)).values()]
     rows = [row for row in rows if isinstance(row, (tuple, Parameter))]
-    for name, kind in ALGORITHMS.items():
-        each = getattr(importlib.import_module(f"similar_regions.ui.toolbox.{name}"), kind)
+    for module, kind in ALGORITHMS.values():
+        each = getattr(importlib.import_module(f"similar_regions.ui.toolbox.{module}"), kind)
         rows.append((each.TITLE, each.GROUP, each.HELP, each.TAGS, each.PARAMETERS))
     return sorted(found | {(CONTEXT, text) for text in _texts(tuple(rows)) if text})
 

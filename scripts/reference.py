@@ -13,16 +13,14 @@ from pathlib import Path
 from qgis.core import QgsApplication
 
 from similar_regions.ui.parameters.attributes import ATTRIBUTES, LEARNED_TOPICS
-from similar_regions.ui.parameters.further import FURTHER
 from similar_regions.ui.parameters.kinds import (
     ChoiceParameter,
     FlagParameter,
     NumberParameter,
     Parameter,
 )
-from similar_regions.ui.parameters.queries import QUERIES
-from similar_regions.ui.parameters.similarity import SIMILARITY
-from similar_regions.ui.parameters.where import WHERE
+from similar_regions.ui.parameters.queries import QUERIES, WHERE
+from similar_regions.ui.parameters.similarity import FURTHER, SIMILARITY
 from similar_regions.ui.toolbox.provider import Provider
 
 PAGE = Path(__file__).parents[1] / "docs" / "algorithms.md"

@@ -7,12 +7,11 @@ from dataclasses import replace
 from ...core import limits
 from ...core.analysis.typology.sorting import DEFAULT_MIN_POINTS, DEFAULT_TYPES
 from .attributes import ATTRIBUTES, FILTER, INPUT, LEARNED_TOPICS
-from .further import LAYER_RULES, LAYERS, REFERENCE_LAYERS
 from .kinds import FlagParameter, LayerOutput, LayerParameter, MatrixParameter, NumberParameter
 from .queries import RADIUS, REFERENCE, REFERENCE_FILTER
 from .reports import NAME_FIELD, NAMES, REPORT, REPORTING
-from .sampling import SEED
-from .similarity import BALANCE, SIMILARITY, TURN
+from .similarity import BALANCE, LAYER_RULES, LAYERS, REFERENCE_LAYERS, SIMILARITY, TURN
+from .training import SEED
 
 AREAS = LayerParameter(
     "AREAS",

@@ -5,13 +5,21 @@ from __future__ import annotations
 from ...core.atlas.search import DEFAULT_SHORTLIST, MAX_SHORTLIST
 from ...core.atlas.settings import DEFAULT_REGION_SIZE, MAX_REGION_SIZE, MIN_REGION_SIZE
 from .attributes import AS_STORED, ATTRIBUTES
-from .further import ATLAS_REFERENCE_LAYERS, LAYER_RULES, LAYERS
 from .kinds import Control, FileOutput, FileParameter, NumberParameter
-from .queries import QUERIES
+from .queries import QUERIES, WHERE
 from .reports import NAMING
 from .search import FURTHER_OUTPUTS, MATCHES, RESULTS
-from .similarity import CROSSWALK, EMBEDDINGS, LAYOUT, MATCH_LABELS, MEASURE, MODEL
-from .where import WHERE
+from .similarity import (
+    ATLAS_REFERENCE_LAYERS,
+    CROSSWALK,
+    EMBEDDINGS,
+    LAYER_RULES,
+    LAYERS,
+    LAYOUT,
+    MATCH_LABELS,
+    MEASURE,
+    MODEL,
+)
 
 _ATLASES = "Atlases (*.atlas)"
 

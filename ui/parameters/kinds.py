@@ -1,8 +1,11 @@
-"""The kinds of row in the parameter table. Each makes its own definition for Processing."""
+"""The kinds of row in the parameter table, and the rules between rows.
+
+Each row makes its own definition for Processing.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -26,6 +29,8 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 from qgis.PyQt.QtCore import QCoreApplication
+
+from ...core.errors import InputError
 
 # The values of one run, by the parameters' names. A layer or an extent is a `Snapshot`.
 Arguments = Mapping[str, Any]
@@ -296,3 +301,30 @@ class RasterOutput(Parameter):
 
     def _define(self, label: str) -> Any:
         return QgsProcessingParameterRasterDestination(self.name, label, optional=not self.required)
+
+
+def check_rules(parameters: Iterable[Parameter], arguments: Arguments) -> None:
+    """Refuse two values that exclude each other."""
+    for parameter in parameters:
+        for rival in parameter.excludes:
+            if arguments.get(parameter.name) and arguments.get(rival.name):
+                raise InputError(
+                    tr("{} and {} do not combine. Give one of the two, but not both.").format(
+                        parameter.name, rival.name
+                    )
+                )
+
+
+def has_effect(parameter: Parameter, arguments: Arguments) -> bool:
+    return parameter.needs is None or bool(parameter.needs(arguments))
+
+
+def is_ruled_out(parameter: Parameter, among: Iterable[Parameter], arguments: Arguments) -> bool:
+    """Whether a parameter is empty, and giving it a value would be refused."""
+    taken = any(arguments.get(each.name) for each in rivals(parameter, among))
+    return taken and not arguments.get(parameter.name)
+
+
+def rivals(parameter: Parameter, among: Iterable[Parameter]) -> list[Parameter]:
+    """Those that cannot be combined with a parameter, whichever row says so."""
+    return [*parameter.excludes, *(each for each in among if parameter in each.excludes)]

@@ -31,8 +31,7 @@ from ...core.language import tr
 from ...core.model.network import load_model
 from ...core.progress import SILENT, Progress
 from .atlas import SEARCH_ATLAS
-from .kinds import Arguments, Parameter
-from .rules import check_rules
+from .kinds import Arguments, Parameter, check_rules
 from .search import FIND, SEARCH
 from .similarity import SIMILARITY
 from .sites import SITE_SELECTION

@@ -7,7 +7,6 @@ from dataclasses import replace
 from ...core import limits
 from ...core.finder import Method, Search
 from .attributes import ATTRIBUTES, LEARNED_TOPICS
-from .further import FURTHER
 from .kinds import (
     POLYGONS,
     TABLE,
@@ -20,10 +19,9 @@ from .kinds import (
     RasterOutput,
     TextParameter,
 )
-from .queries import QUERIES
+from .queries import BOUNDS, QUERIES, WHERE
 from .reports import NAMING, REPORT, REPORTING
-from .similarity import SIMILARITY
-from .where import BOUNDS, WHERE
+from .similarity import FURTHER, SIMILARITY
 
 # An atlas takes these too.
 RESULTS = (

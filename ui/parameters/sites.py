@@ -8,7 +8,6 @@ from ...core import limits
 from ...core.analysis.sites.study import DEFAULT_SPACING
 from ...core.finder import Search
 from .attributes import ATTRIBUTES, LEARNED_TOPICS
-from .further import LAYER_RULES, LAYERS
 from .kinds import (
     Control,
     FieldParameter,
@@ -18,11 +17,10 @@ from .kinds import (
     NumberParameter,
     RasterOutput,
 )
-from .queries import RADIUS
+from .queries import EXCLUDE_QUERY, EXTENT, RADIUS, WHERE
 from .reports import NAMING, REPORT, REPORTING
-from .sampling import SEED
-from .similarity import BALANCE, SIMILARITY
-from .where import EXCLUDE_QUERY, EXTENT, WHERE
+from .similarity import BALANCE, LAYER_RULES, LAYERS, SIMILARITY
+from .training import SEED
 
 SITES = LayerParameter(
     "SITES",

@@ -1,10 +1,12 @@
-"""`train`."""
+"""`train` and `evaluate`, and the rows of all algorithms that draw random samples."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 from ...core.atlas.hashing import KINDS, MAX_BITS, MIN_BITS
+from ...core.evaluation.protocol import MAX_REGIONS
+from ...core.gis.further.truth import MAX_SHAPES, MAX_TASKS
 from ...core.learn.fabric.recipe import FabricRecipe
 from ...core.learn.hashing.recipe import HashRecipe
 from ...core.learn.pattern.recipe import (
@@ -15,10 +17,35 @@ from ...core.learn.pattern.recipe import (
     PatternRecipe,
 )
 from .attributes import ATTRIBUTES
-from .kinds import NPZ, ChoiceParameter, FileOutput, FileParameter, FlagParameter, NumberParameter
+from .kinds import (
+    NPZ,
+    ChoiceParameter,
+    FieldsParameter,
+    FileOutput,
+    FileParameter,
+    FlagParameter,
+    LayerParameter,
+    NumberParameter,
+    RasterParameter,
+)
 from .reports import REPORT, TITLE
-from .sampling import REGION_SIZE, SEED
-from .similarity import MEASURE
+from .similarity import LAYER_RULES, LAYERS, MEASURE, SIMILARITY
+
+SEED = NumberParameter(
+    "SEED", "Random seed", "Two runs with the same seed draw the same samples.", 0, advanced=True
+)
+REGION_SIZE = NumberParameter(
+    "REGION_SIZE",
+    "Side of a typical query (metres, 0 for automatic)",
+    "This is the mean side of the regions that are drawn. At 0 it is 1,100 m, if that suits the "
+    "density of the layer.",
+    0.0,
+    details="Otherwise it is the nearest doubling or halving of 1,100 m at which the layer has 40 "
+    "separate places, or else the one with the most places.",
+    unset="automatic",
+    unit="m",
+)
+
 
 _START = FileParameter(
     "MODEL",
@@ -119,4 +146,57 @@ TRAIN = (
     ),
     TITLE,
     replace(REPORT, help="It has the scores, the loss, and a map of the two parts of the layer."),
+)
+
+
+EVALUATE = (
+    *ATTRIBUTES,
+    *SIMILARITY,
+    LAYERS,
+    LAYER_RULES,
+    LayerParameter(
+        "TRUTH",
+        "Outside data: a layer",
+        "These points, lines or polygons say what places are really like, such as their land use "
+        "or income. The test Agreement checks whether look-alike places share it.",
+        details=f"It may be in any CRS, and have up to {MAX_SHAPES:,} lines or polygons.",
+    ),
+    FieldsParameter(
+        "TRUTH_FIELDS",
+        "Fields of the outside data",
+        "Each of these fields is tested by itself, and empty values are left out. Without a field, "
+        "the number of points, the length of lines or the area of polygons is tested.",
+        details=f"Choose at most {MAX_TASKS}.",
+        parent="TRUTH",
+    ),
+    RasterParameter(
+        "TRUTH_RASTER",
+        "Outside data: a raster",
+        "Each band of this raster is tested by itself, and pixels without data are left out.",
+        details=f"It may be in any CRS, and have up to {MAX_TASKS} bands.",
+    ),
+    ChoiceParameter(
+        "TRUTH_READING",
+        "The outside data holds",
+        "Categories are classes, such as land uses. Amounts add up over an area, as population "
+        "does. Levels do not add up, as with income or height.",
+        details="Automatic reads text and rasters with a colour table as categories, and other "
+        "numbers as levels.",
+        options=("Automatic", "Categories", "Amounts", "Levels"),
+    ),
+    REGION_SIZE,
+    NumberParameter(
+        "SAMPLE_SIZE",
+        "Queries for each test",
+        "Each test takes this many queries. More of them take longer and give surer figures.",
+        100,
+        details="Stable takes a fifth as many, Hidden categories five times as many, and "
+        "Agreement and Signature twenty times as many, up to 2,000.",
+        advanced=True,
+        low=10,
+        high=MAX_REGIONS,
+    ),
+    SEED,
+    TITLE,
+    replace(REPORT, name="OUTPUT", help="It has a verdict, advice and plots.", required=True),
 )

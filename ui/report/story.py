@@ -15,8 +15,8 @@ from ...core.language import tr, tr_later
 from ...core.progress import SILENT, Progress
 from ...core.report.document import Document
 from ..parameters import kinds
+from ..parameters.kinds import has_effect
 from ..parameters.reports import REPORTING
-from ..parameters.rules import has_effect
 from ..parameters.search import QUERY_NAME
 
 # Where the dialog's label speaks to the one who fills it in.

@@ -15,8 +15,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from ...core.errors import Cancelled, SimilarRegionsError
 from ...core.progress import Progress
-from ..parameters.kinds import Parameter, tr
-from ..parameters.rules import check_rules
+from ..parameters.kinds import Parameter, check_rules, tr
 from .values import Values
 
 ICONS = Path(__file__).parents[2] / "resources" / "icons"

@@ -23,9 +23,9 @@ from ...core.gis.sources.reading import read_layer
 from ...core.progress import Progress
 from ...core.regions.metric import MetricFrame
 from ...core.regions.points import Points
-from ..parameters.evaluation import EVALUATE
 from ..parameters.kinds import Arguments
 from ..parameters.request import read_attributes, read_further, read_similarity
+from ..parameters.training import EVALUATE
 from .algorithm import Algorithm, tr
 from .values import Values
 

@@ -1,9 +1,9 @@
-"""The outputs of one run: checked before the work, and put in place together after it."""
+"""The outputs of one run: checked before the work, put in place together, and loaded in QGIS."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,10 @@ from qgis.core import (
     QgsMapLayer,
     QgsProcessing,
     QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingLayerPostProcessorInterface,
     QgsProcessingParameterDefinition,
+    QgsProcessingUtils,
     QgsWkbTypes,
 )
 
@@ -24,18 +27,65 @@ from ...core.gis.outputs.features import Output, joined_fields, make_field
 from ...core.gis.outputs.layerfiles import LayerFile
 from ...core.gis.outputs.locations import Location, OpenLayers, sources
 from ...core.gis.outputs.postgis import PostgisTables
+from ...core.gis.outputs.styles import describe
 from ...core.gis.projection import wgs84
 from ...core.language import tr
 from ...core.progress import SILENT, Progress
 from ..parameters.kinds import Parameter
-from .arrivals import Style, Styler, load_later
-from .destinations import WORKBOOKS, Destination, destination
-from .sinks import ProcessingSink
+from .destinations import WORKBOOKS, Destination, ProcessingSink, destination
+
+Style = Callable[[QgsMapLayer], object]
 
 _SHAPES = {
     QgsProcessing.SourceType.TypeVectorPolygon: QgsWkbTypes.Type.Polygon,
     QgsProcessing.SourceType.TypeVector: QgsWkbTypes.Type.NoGeometry,
 }
+
+
+def load_later(
+    result: str,
+    definition: QgsProcessingParameterDefinition,
+    place: Destination,
+    context: QgsProcessingContext,
+) -> None:
+    """Have Processing load an output after the run, if the user asked for that."""
+    project = place.details.destinationProject
+    if project is None or not place.provider:
+        return
+    hints = QgsProcessingUtils.LayerHint
+    hint = hints.Raster if place.provider == "gdal" else hints.Vector
+    name = place.details.destinationName or definition.description()
+    details = QgsProcessingContext.LayerDetails(name, project, definition.name(), hint)
+    context.addLayerToLoadOnCompletion(result, details)
+
+
+class Styler(QgsProcessingLayerPostProcessorInterface):
+    def __init__(self, style: Style | None, title: str, record: Mapping[str, str]) -> None:
+        super().__init__()
+        self._style, self._title, self._record = style, title, record
+
+    def attend(self, result: str, context: QgsProcessingContext) -> None:
+        """Style a scratch layer now, and a file when it is loaded."""
+        if context.willLoadLayerOnCompletion(result):
+            _waiting.add(self)
+            context.layerToLoadOnCompletionDetails(result).setPostProcessor(self)
+        elif (scratch := context.temporaryLayerStore().mapLayer(result)) is not None:
+            self._apply(scratch)
+
+    def postProcessLayer(
+        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> None:
+        self._apply(layer)
+        _waiting.discard(self)
+
+    def _apply(self, layer: QgsMapLayer) -> None:
+        if self._style:
+            self._style(layer)
+        describe(layer, self._title, self._record)
+
+
+# QGIS does not keep a post-processor's Python half alive.
+_waiting: set[Styler] = set()
 
 
 class Outputs:

@@ -15,24 +15,24 @@ from ...core.progress import Progress
 from .algorithm import ICONS, Algorithm, tr
 from .values import Values
 
-# Each algorithm's id, which is also the name of its module, and its class.
+# The module and the class of each algorithm. They are imported only if shapely is there.
 ALGORITHMS = {
-    "getplaces": "GetPlaces",
-    "find": "Find",
-    "rank": "Rank",
-    "heatmap": "Heatmap",
-    "sites": "SiteSelection",
-    "typology": "SortIntoTypes",
-    "change": "CompareDates",
-    "embed": "EmbedAreas",
-    "train": "Train",
-    "evaluate": "Evaluate",
-    "learncategories": "LearnCategories",
-    "suggestcategories": "SuggestCategories",
-    "matchcategories": "MatchCategories",
-    "topics": "Topics",
-    "buildatlas": "BuildAtlas",
-    "searchatlas": "SearchAtlas",
+    "getplaces": ("getplaces", "GetPlaces"),
+    "find": ("searches", "Find"),
+    "rank": ("searches", "Rank"),
+    "heatmap": ("searches", "Heatmap"),
+    "sites": ("sites", "SiteSelection"),
+    "typology": ("typology", "SortIntoTypes"),
+    "change": ("change", "CompareDates"),
+    "embed": ("embed", "EmbedAreas"),
+    "train": ("train", "Train"),
+    "evaluate": ("evaluate", "Evaluate"),
+    "learncategories": ("categories", "LearnCategories"),
+    "suggestcategories": ("categories", "SuggestCategories"),
+    "matchcategories": ("categories", "MatchCategories"),
+    "topics": ("categories", "Topics"),
+    "buildatlas": ("searches", "BuildAtlas"),
+    "searchatlas": ("searches", "SearchAtlas"),
 }
 
 
@@ -63,11 +63,12 @@ class Provider(QgsProcessingProvider):
         # connection to the project's signals, those of other plugins too.
         self._project = QgsProject.instance()
         missing = missing_packages()
-        for name, kind in ALGORITHMS.items():
+        for name, (module, kind) in ALGORITHMS.items():
             if missing:
                 self.addAlgorithm(_Unavailable(name, missing))
             else:
-                self.addAlgorithm(getattr(importlib.import_module(f".{name}", __package__), kind)())
+                home = importlib.import_module(f".{module}", __package__)
+                self.addAlgorithm(getattr(home, kind)())
 
 
 class _Unavailable(Algorithm):

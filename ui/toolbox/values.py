@@ -30,8 +30,7 @@ from ...core.report.document import Document
 from ..parameters import kinds
 from ..report.backdrop import Backdrop
 from ..report.reporter import Cover, Reporter
-from .arrivals import Style
-from .outputs import Outputs
+from .outputs import Outputs, Style
 
 
 class Values:

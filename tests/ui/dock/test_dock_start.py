@@ -6,7 +6,7 @@ from qgis.PyQt.QtWidgets import QAbstractButton, QGroupBox, QLabel, QWidget
 
 from desk import Desk, make_layer, town, town_layer
 from similar_regions.core.language import CONTEXT, translate_with
-from similar_regions.ui.toolbox.find import Find
+from similar_regions.ui.toolbox.searches import Find
 
 
 def test_one_drag_on_an_open_layer_gives_ten_ranked_places(desk):

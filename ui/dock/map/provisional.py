@@ -12,7 +12,7 @@ from qgis.PyQt.QtCore import QObject, QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QTransform
 from qgis.PyQt.QtWidgets import QGraphicsItem
 
-from ....core.gis.jobs.live import MappedProvisional
+from ....core.gis.jobs.search import MappedProvisional
 from ....core.gis.outputs.raster import score_classes
 from ....core.gis.outputs.styles import RANK_COLOURS
 from ....core.gis.projection import wgs84

@@ -10,7 +10,7 @@ from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry
 from qgis.PyQt.QtCore import QObject, pyqtBoundSignal, pyqtSignal
 
 from ....core.errors import InputError, SimilarRegionsError
-from ....core.gis.jobs.live import LiveSearch, MappedProvisional
+from ....core.gis.jobs.search import LiveSearch, MappedProvisional
 from ....core.progress import Progress
 from ..map.view import CanvasView
 from .controller import Controller

@@ -26,11 +26,18 @@ from ....core.gis.jobs.labels import table_output
 from ....core.gis.outputs.features import Output, joined_fields, make_feature, make_field
 from ...parameters.atlas import ATLAS, SEARCH_ATLAS
 from ...parameters.attributes import INPUT
-from ...parameters.kinds import LayerParameter, MatrixParameter, Parameter, tr
-from ...parameters.rules import has_effect, is_ruled_out, rivals
+from ...parameters.kinds import (
+    LayerParameter,
+    MatrixParameter,
+    Parameter,
+    has_effect,
+    is_ruled_out,
+    rivals,
+    tr,
+)
+from ...parameters.queries import EXCLUDE_QUERY
 from ...parameters.search import FIND
 from ...parameters.similarity import CATEGORY_WEIGHTS
-from ...parameters.where import EXCLUDE_QUERY
 from .query import QueryEditor
 from .settings import ROWS, LayerChoice, Settings, Shape, Store
 from .source import Source

@@ -27,8 +27,8 @@ from ....core.further import LayerReading
 from ....core.gis.proposal import choices, propose_field, propose_reading
 from ....core.limits import MAX_FURTHER_LAYERS, MAX_LAYER_WEIGHT
 from ... import wording
-from ...parameters.further import LAYERS
 from ...parameters.kinds import tr
+from ...parameters.similarity import LAYERS
 from ...scratch import is_scratch
 from ..state.settings import LayerChoice, Store
 from .form import Form

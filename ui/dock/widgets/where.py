@@ -17,10 +17,17 @@ from ....core.gis.sources.snapshot import snapshot
 from ....core.progress import Progress
 from ... import wording
 from ...parameters.atlas import ATLAS, BUILD_ATLAS, SHORTLIST
-from ...parameters.queries import REFERENCE, REFERENCE_FIELDS, REFERENCE_SEPARATOR
+from ...parameters.queries import (
+    EXCLUDE,
+    EXCLUDE_DISTANCE,
+    EXCLUDE_QUERY,
+    REFERENCE,
+    REFERENCE_FIELDS,
+    REFERENCE_SEPARATOR,
+    WITHIN,
+)
 from ...parameters.request import read_attributes, read_further, read_similarity
 from ...parameters.similarity import BALANCE
-from ...parameters.where import EXCLUDE, EXCLUDE_DISTANCE, EXCLUDE_QUERY, WITHIN
 from ..state.controller import Controller
 from ..state.parameters import further_arguments, further_parameters
 from .form import Form

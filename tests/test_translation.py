@@ -42,7 +42,7 @@ def german(script, tmp_path_factory):
 
 def test_the_texts_of_the_engine_the_toolbox_and_the_dock_are_extracted(german):
     texts = {source.text for source in ElementTree.parse(german).iter("source")}
-    assert {LIMIT, "Distance from the query", "Find similar regions", "Refine"} <= texts
+    assert {LIMIT, "Dissimilarity", "Find similar regions", "Refine"} <= texts
     assert any(text.startswith("To correct the matches") for text in texts)
 
 

@@ -12,7 +12,7 @@ from ...core.gis.opendata.citymap import CityMap
 from ...core.progress import Progress
 from ..parameters.getplaces import GET_PLACES
 from .algorithm import Algorithm
-from .arrivals import Styler
+from .outputs import Styler
 from .values import Values
 
 

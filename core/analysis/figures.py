@@ -69,7 +69,7 @@ def subjects_of(layer: FurtherLayer, binning: Binning) -> list[str]:
     if layer.source.reading is LayerReading.CATEGORY and labels[0]:
         return [f"{label_words(each)} ({name})" for each in binning.classes]
     if len(labels) > 1:
-        return [f"{short_label(each)} ({name})" for each in labels]
+        return [f"{label_words(each)} ({name})" for each in labels]
     return [short_label(labels[0].replace("_", " ") or name)]
 
 

@@ -1,4 +1,4 @@
-"""RegionDCL's protocol on Singapore's subzones: the figures of docs/methods/embed.md.
+"""RegionDCL's protocol on Singapore's subzones: the figures of docs/guide/embed.md.
 
 Usage: embed.py DATA [published] [ours]
 

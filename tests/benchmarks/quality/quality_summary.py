@@ -18,7 +18,7 @@ def print_summary(settings, evaluations, kinds, words):
     name, first = next(iter(settings.items()))
     runs = list(evaluations.values())
     columns = {}
-    for trial in Trial.AGREEMENT, Trial.SIGNATURE, Trial.HIDDEN:
+    for trial in verdict.own_trials(True):
         for free in False, True:
             rows = [outcome.scores for outcome in outcomes(runs, trial, free)]
             if len(rows) > 1:

@@ -1,4 +1,4 @@
-"""How much `typology` explains: the figures of docs/methods/typology.md.
+"""How much `typology` explains: the figures of docs/guide/typology.md.
 
 Usage: typology.py DATA [town] [land_use] [centres] [--seed N]
 

@@ -1,10 +1,20 @@
-"""Numbers and lists as they stand in a sentence."""
+"""Numbers, lists and areas as they stand in a sentence."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+from shapely.geometry.base import BaseGeometry
 
 from ..language import tr
+
+# Gives the names of some rows of the areas.
+Namer = Callable[[Sequence[BaseGeometry], Sequence[int]], Sequence[str]]
+
+
+def numbered(areas: Sequence[BaseGeometry], rows: Sequence[int]) -> list[str]:
+    """The `Namer` for areas of which nothing is known."""
+    return [tr("area {:,}").format(row + 1) for row in rows]
 
 
 def figure_text(value: float) -> str:

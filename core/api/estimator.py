@@ -11,7 +11,7 @@ import numpy as np
 from shapely.geometry import Point
 
 from ..analysis.change import compare_dates
-from ..analysis.change.document import change_document, most_changed
+from ..analysis.change.document import change_document
 from ..analysis.sites import Sites, SiteStudy
 from ..analysis.sites.document import site_document
 from ..analysis.sites.study import DEFAULT_SPACING
@@ -248,8 +248,7 @@ class SimilarRegions:
             typology = find_types(job.points, job.shapes, *settings).renamed(names or {})
 
             def document() -> Document:
-                typical = job.names(typology.areas, [each.typical for each in typology.types])
-                return typology_document(typology, typical, job.points)
+                return typology_document(typology, job.names, job.points)
 
             return job.result(typology.areas, results.type_rows(typology), document, typology)
 
@@ -274,8 +273,7 @@ class SimilarRegions:
             )
 
             def document() -> Document:
-                names = job.names(changes.areas, most_changed(changes).tolist())
-                return change_document(changes, names, job.points)
+                return change_document(changes, job.names, job.points)
 
             rows = results.change_rows(changes)
             return job.result(changes.areas, rows, document, changes, summary=changes.summary)

@@ -5,11 +5,10 @@ from qgis.core import QgsCoordinateTransformContext, QgsRasterLayer, QgsVectorLa
 from shapely.geometry import Point
 
 from similar_regions.core.dataset import read_columns
-from similar_regions.core.evaluation.samples import Ground
 from similar_regions.core.evaluation.truth import (
     AmountTruth,
     ClassTruth,
-    CoverTruth,
+    Ground,
     MeanTruth,
     ranks,
 )
@@ -31,6 +30,13 @@ CENSUS = {
 LAND_USES = ("lu_residential", "lu_commercial", "lu_industrial", "lu_public", "lu_open")
 LEAST_LISTINGS = 10
 CENTRE_RADIUS = 500
+
+
+class CoverTruth(MeanTruth):
+    """Shares of the ground, such as that under buildings: the root of each one's mean."""
+
+    def table(self, regions, least):
+        return np.sqrt(super().table(regions, least))
 
 
 def frame_of(path):

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ...core.analysis.change import compare_dates
-from ...core.analysis.change.document import change_document, most_changed
+from ...core.analysis.change.document import change_document
 from ...core.gis.jobs.areas import OpenedAreas
-from ...core.gis.outputs.area_styles import style_changes
-from ...core.gis.outputs.areas import changes_output
+from ...core.gis.outputs.areas import changes_output, style_changes
 from ...core.progress import Progress
 from ..parameters.areas import CHANGE
 from ..parameters.request import read_areas_request
@@ -49,7 +48,6 @@ class CompareDates(Algorithm):
         progress.info(changes.summary)
         values.write("OUTPUT", changes_output(opened, changes), style_changes)
         if values.wants_report:
-            names = opened.names(changes.areas, most_changed(changes).tolist())
-            document = change_document(changes, names, opened.points)
+            document = change_document(changes, opened.names, opened.points)
             values.report(opened.located(document, changes.areas), progress.part(0.95, 1))
         return {}

@@ -7,8 +7,7 @@ from typing import Any
 
 from ...core.analysis.vectors import embed_areas
 from ...core.gis.jobs.areas import OpenedAreas
-from ...core.gis.outputs.area_styles import style_vectors
-from ...core.gis.outputs.areas import vectors_output
+from ...core.gis.outputs.areas import style_vectors, vectors_output
 from ...core.progress import Progress
 from ..parameters.areas import EMBED
 from ..parameters.request import read_areas_request

@@ -12,9 +12,8 @@ from ...core.attributes.fields import AttributeFields
 from ...core.errors import InputError
 from ...core.evaluation.document import evaluation_document
 from ...core.evaluation.protocol import MAX_REGIONS, Protocol
-from ...core.evaluation.samples import Ground
 from ...core.evaluation.suite import evaluate, without_ignored
-from ...core.evaluation.truth import Truth
+from ...core.evaluation.truth import Ground, Truth
 from ...core.evaluation.verdict import verdict
 from ...core.finder import Similarity
 from ...core.further import LayerReading

@@ -11,8 +11,7 @@ from ...core.analysis.typology.document import typology_document
 from ...core.attributes.labels import label_text
 from ...core.errors import InputError
 from ...core.gis.jobs.areas import OpenedAreas
-from ...core.gis.outputs.area_styles import style_types
-from ...core.gis.outputs.areas import types_output
+from ...core.gis.outputs.areas import style_types, types_output
 from ...core.progress import Progress
 from ..parameters.areas import TYPOLOGY
 from ..parameters.request import read_areas_request
@@ -29,8 +28,9 @@ class SortIntoTypes(Algorithm):
         "Sorts the squares of a city, or your own areas, into a few types. It compares what kinds "
         "of points each has, how they are arranged and what surrounds them.\n"
         "<b>type</b> counts from the densest, and is 0 for an area with too few points. "
-        "<b>name</b> says what sets the type apart, and <b>typical</b> marks its most typical "
-        "area. The report has a profile of each type."
+        "<b>name</b> is a first guess at what to call the type, which you can replace with your "
+        "own. <b>typical</b> marks its most typical area. The report has a profile of each type, "
+        "and lists its members."
     )
     PARAMETERS = TYPOLOGY
 
@@ -54,8 +54,7 @@ class SortIntoTypes(Algorithm):
         style = partial(style_types, names=[each.name for each in typology.types])
         values.write("OUTPUT", types_output(opened, typology), style)
         if values.wants_report:
-            names = opened.names(typology.areas, [each.typical for each in typology.types])
-            document = typology_document(typology, names, opened.points)
+            document = typology_document(typology, opened.names, opened.points)
             values.report(opened.located(document, typology.areas), progress.part(0.95, 1))
         return {}
 

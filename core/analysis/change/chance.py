@@ -185,11 +185,13 @@ class LayerTrend:
         tallies = next(dates.tallies(squares, progress, batch=np.inf))
         groups, count = tallies.levels[GROUP], len(dates.tree.names)
         calm, own, dispersions = _calmest(tallies), np.zeros(count, bool), [1.0] * 3
+        usual, quiet = 0.5, None
         # Each round takes in the squares that are unchanged by the last one's standard.
-        for _ in range(_ROUNDS):
+        for done in range(_ROUNDS):
             progress.check()
             for _ in range(2):
-                usual = _later_share(groups, calm[groups.area] & ~own[groups.subject])
+                if quiet is None:
+                    usual = _later_share(groups, calm[groups.area] & ~own[groups.subject])
                 own = _trending(
                     Gaps.of(dates, tallies, np.full(count, usual))[GROUP], tallies, calm, count
                 )
@@ -200,10 +202,17 @@ class LayerTrend:
             later = np.where(own, sums[0] / sums[1].clip(1e-300), usual)
             later = later.clip(1 - _MOST_LATER, _MOST_LATER)
             levels = Gaps.of(dates, tallies, later)
-            dispersions = [_dispersion(gaps, calm) for gaps in levels]
+            dispersions = [
+                _dispersion(it, calm if quiet is None else calm & quiet) for it in levels
+            ]
             dispersions = np.maximum(dispersions, min(dispersions[GROUP], 1)).tolist()
             found = chances(levels, dispersions, tallies.count)
+            if not done:
+                # The categories' own trends show only once the busy squares are in, odd or not.
+                surprise = levels[TOTAL].surprise(dispersions[TOTAL])
+                found = _erfc(np.sqrt(levels[TOTAL].most(surprise, tallies.count)))
             calm = found >= min(LEVEL, float(np.median(found)))
+            quiet = _quiet_side(levels[TOTAL], calm)
         if not adjust:
             usual, own, dispersions = 0.5, own & False, np.minimum(dispersions, 1).tolist()
         return cls(np.where(own, later, usual), usual, own, dispersions, squares)
@@ -231,6 +240,20 @@ def _calmest(tallies: Tallies) -> Mask:
     calm = np.zeros(tallies.count, bool)
     calm[total.area[own <= np.median(own) + 1e-9]] = True
     return calm
+
+
+def _quiet_side(total: Gaps, calm: Mask) -> Mask | None:
+    """If many squares have changed one way, those that lean the other way. Otherwise None.
+
+    The small squares on the busy side have often changed too, with too few points to show it. Round
+    by round they would raise the trend and the dispersion, until these hid the whole change.
+    """
+    moves = total.by_area(total.gap / total.step, len(calm))
+    up, down = (moves[~calm] > 0).sum(), (moves[~calm] < 0).sum()
+    if max(up, down) < max(10, len(calm) / 50, 4 * min(up, down)):
+        return None
+    # Every other square that has not moved at all belongs to each side.
+    return np.asarray(np.sign(up - down) * moves < np.arange(len(calm)) % 2 - 0.5)
 
 
 def _later_share(groups: Tally, rows: Mask) -> float:

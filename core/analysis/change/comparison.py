@@ -58,14 +58,23 @@ class AreaChanges:
         return np.asarray(self.chance < LEVEL)
 
     @property
+    def compared(self) -> int:
+        """The number of areas that hold something, and that both dates cover."""
+        return int((((self.before + self.after > 0) | self.changed) & ~self.unknown).sum())
+
+    @property
+    def has_trend(self) -> bool:
+        """Whether the areas are judged against a `growth` of the whole layer."""
+        return bool(abs(np.log(self.growth)) > 0.03)
+
+    @property
     def summary(self) -> str:
         """A few sentences on the whole comparison."""
-        held = int((((self.before + self.after > 0) | self.changed) & ~self.unknown).sum())
         sentences = [
             tr("{:,} of {:,} areas changed by more than chance explains.").format(
-                self.changed.sum(), held
+                self.changed.sum(), self.compared
             ),
-            tr("Chance alone marks about 1 area in {:,.0f} at most.").format(1 / LEVEL),
+            tr("Chance alone marks about 1 area in {:,.0f}.").format(1 / LEVEL),
             tr("The areas held {:,} points, and now hold {:,}.").format(
                 self.before[~self.unknown].sum(), self.after[~self.unknown].sum()
             ),
@@ -73,7 +82,7 @@ class AreaChanges:
         if self.unknown.any():
             text = tr("{:,} more areas are unknown, because only one of the dates covers them.")
             sentences.append(text.format(self.unknown.sum()))
-        if abs(np.log(self.growth)) > 0.03:
+        if self.has_trend:
             sentences.append(
                 tr(
                     "The usual area has {:.2f} times as many points as before. That is taken as "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,26 +29,23 @@ from ...report.maps import (
     middle,
 )
 from ...report.page import write_page
-from ..wording import figure_text
+from ..wording import Namer, figure_text, listed, numbered
+from .chance import LEVEL
 from .comparison import AreaChanges
-from .dates import Ints
+from .dates import Shift
 
-# The label and the colour of each kind of area, in the layer and in the report.
+# The label and the colour of each kind of area, in the layer and in the report. More is not better,
+# as with crimes, so the colours are those of heat and cold, and the words do not judge.
 KINDS = (
     (tr_later("No clear change"), "#e4e7eb"),
-    (tr_later("Mostly gains"), "#0072b2"),
-    (tr_later("Mostly losses"), "#d55e00"),
-    (tr_later("Other changes"), "#9b59b6"),
+    (tr_later("Mostly more"), "#d9730d"),
+    (tr_later("Mostly less"), "#5e4fa2"),
+    (tr_later("Another mix"), "#c2569b"),
+    (tr_later("Unknown: only one date covers it"), "#8b949e"),
 )
-# With a larger `net`, gains are over twice the losses.
+# With a larger `net`, the rises are over twice the falls.
 MOSTLY = 1 / 3
-LISTED, _CLOSE_UPS = 20, 6
-
-
-def most_changed(changes: AreaChanges) -> Ints:
-    """The positions of the areas that the report lists."""
-    rows = np.flatnonzero(changes.changed)
-    return rows[np.argsort(-changes.change[rows], kind="stable")][:LISTED]
+_LISTED, _CLOSE_UPS, _SHIFTS = 12, 6, 3
 
 
 def write_change_report(path: str | Path, changes: AreaChanges) -> None:
@@ -57,25 +54,30 @@ def write_change_report(path: str | Path, changes: AreaChanges) -> None:
 
 
 def change_document(
-    changes: AreaChanges, names: Sequence[str] = (), points: Points | None = None
+    changes: AreaChanges, namer: Namer | None = None, points: Points | None = None
 ) -> Document:
-    """`names` say what to call the areas that changed most. Close-ups show the `points`."""
-    rows = most_changed(changes).tolist()
-    names = names or [tr("area {:,}").format(row + 1) for row in rows]
-    kinds = np.select([~changes.changed, changes.net > MOSTLY, changes.net < -MOSTLY], [0, 1, 2], 3)
+    """`namer` says what to call some of the areas. The close-ups show `points`."""
+    changed = np.flatnonzero(changes.changed)
+    rows = changed[np.argsort(-changes.change[changed], kind="stable")][:_LISTED].tolist()
+    names = (namer or numbered)(changes.areas, rows)
+    tests = [changes.unknown, ~changes.changed, changes.net > MOSTLY, changes.net < -MOSTLY]
+    kinds = np.select(tests, [4, 0, 1, 2], 3)
+    fills = [KINDS[kind][1] for kind in kinds]
     marks = [Label(middle(changes.areas[row]), "", str(at + 1)) for at, row in enumerate(rows)]
-    key = [Key(tr(label), colour) for label, colour in KINDS]
-    plot = area_map(changes.areas, [KINDS[kind][1] for kind in kinds], marks, key)
-    blocks: list[Block] = [Callout("", changes.summary), plot]
+    key = [Key(tr(label), colour) for label, colour in KINDS if colour in fills]
+    blocks: list[Block] = [
+        _answer(changes, np.bincount(kinds, minlength=len(KINDS)).tolist(), rows, names),
+        area_map(changes.areas, fills, marks, key),
+    ]
     if rows:
-        header = ["", tr("Area"), tr("Change"), tr("Points"), tr("Gained"), tr("Lost")]
+        header = ["", tr("Area"), tr("Change"), tr("Points"), tr("More"), tr("Less")]
         lines = [
             [
                 at + 1,
                 name,
                 f"{changes.change[row]:.0%}",
                 f"{changes.before[row]:,} → {changes.after[row]:,}",
-                *("; ".join(map(str, each[row])) for each in (changes.gained, changes.lost)),
+                *(_lines(each[row][:_SHIFTS]) for each in (changes.gained, changes.lost)),
             ]
             for at, (row, name) in enumerate(zip(rows, names))
         ]
@@ -94,15 +96,68 @@ def change_document(
                 outlines=[Outline(area)],
                 aspect=1.3,
                 close_up=True,
+                has_legend=not at,
             )
             for at, (area, name) in enumerate(zip(areas, names))
         ]
-        blocks += [Heading(tr("The areas that changed most")), Row(close_ups)]
+        blocks += [Heading(tr("The areas that changed most, at the later date")), Row(close_ups)]
     if changes.trends:
         lines = [
-            [it.subject, figure_text(it.before), figure_text(it.after)] for it in changes.trends
+            [_capital(it.subject), figure_text(it.before), figure_text(it.after)]
+            for it in changes.trends[:_LISTED]
         ]
         header = [tr("Category"), tr("Earlier"), tr("Later")]
         title = tr("Categories that changed nearly everywhere")
         blocks += [Heading(title), Table(header, lines, (1, 2))]
-    return Document(tr("Change between two dates"), blocks)
+    method = tr(
+        "Each area was compared with itself at the earlier date. It is marked if its total, one of "
+        "its categories, its mix or a further layer differs by more than the layer's own ups and "
+        "downs explain. Chance alone marks about 1 area in {:,.0f}."
+    ).format(1 / LEVEL)
+    return Document(tr("Change between two dates"), blocks, [method], list(_limits(changes)))
+
+
+def _answer(
+    changes: AreaChanges, counts: Sequence[int], rows: Sequence[int], names: Sequence[str]
+) -> Callout:
+    """`counts` has the number of areas of each of the `KINDS`."""
+    known, changed = ~changes.unknown, sum(counts[1:4])
+    sentences = [
+        tr("In all, the number of points went from {:,} to {:,}.").format(
+            changes.before[known].sum(), changes.after[known].sum()
+        )
+    ]
+    if not changed:
+        headline = tr("None of {:,} areas changed by more than chance explains.")
+        return Callout(headline.format(changes.compared), sentences[0])
+    texts = tr("{:,} with more"), tr("{:,} with less"), tr("{:,} with another mix")
+    ways = listed([text.format(count) for text, count in zip(texts, counts[1:]) if count])
+    headline = tr("{:,} of {:,} areas changed: {}.").format(changed, changes.compared, ways)
+    sides = changes.gained[rows[0]], changes.lost[rows[0]]
+    shifts = [each[0] for each in sides[:: 1 if changes.net[rows[0]] >= 0 else -1] if each]
+    if shifts:
+        sentences.insert(
+            0, tr("Number 1 on the map, {}, changed most: {}.").format(names[0], shifts[0])
+        )
+    return Callout(headline, " ".join(sentences))
+
+
+def _limits(changes: AreaChanges) -> Iterator[str]:
+    if changes.has_trend:
+        yield tr(
+            "The usual area has {:.2f} times as many points as before. That was taken as a "
+            "difference in mapping, so “more” and “less” are measured against this trend."
+        ).format(changes.growth)
+    if changes.unknown.any():
+        text = tr("{:,} areas could not be compared, because only one of the dates covers them.")
+        yield text.format(changes.unknown.sum())
+    yield tr("An area with few points is seldom marked. That does not prove that it is unchanged.")
+    yield tr("A district that was only mapped more fully looks like one that has grown.")
+
+
+def _lines(shifts: Sequence[Shift]) -> str:
+    return "\n".join(_capital(str(each)) for each in shifts)
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

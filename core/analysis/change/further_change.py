@@ -37,8 +37,8 @@ from .dates import Dates, Shift
 Mask = NDArray[np.bool_]
 
 _MOST_SQUARES, _ROUNDS = 300, 8
-# An area is read on this many cells along its longer side.
-_CELLS = 16
+# Cells along the longer side of a rectangle, and of an area whose outline cuts through them.
+_CELLS, _FINE_CELLS = 16, 48
 # Chance is taken to move at least this share of a layer.
 _LEAST_SPREAD = 0.02
 # An area with less than this share of the usual amount is judged as if it had that much.
@@ -47,6 +47,8 @@ _LEAST_SIZE = 0.5
 _FEWEST = 10
 # A square is calm if its gap is within so many standard deviations.
 _CALM = 2.5
+# A drift counts towards the spread unless it is so many spreads large, and would be marked.
+_UNMARKED = 3.3
 # Features are taken to come and go by chance as far as this share of the squares shows it.
 _COMMON = 0.03
 
@@ -173,8 +175,9 @@ class _Versions:
         self._class_of = {key: at for at, key in enumerate(classes)}
         self._outline = None if surface else _common_outline(*self.sources, later.cell_size)
         self._beyond = None
-        if not surface and all(isinstance(each, ShapeSource) for each in self.sources):
-            self._beyond = OneDateGround(*map(_middles, self.sources))
+        boxes = [each.outlines.boxes for each in self.sources if isinstance(each, ShapeSource)]
+        if len(boxes) == 2 and not surface:  # Only a layer in memory tells where it has holes.
+            self._beyond = OneDateGround(*((each[:2] + each[2:]).T / 2 for each in boxes))
 
     def read(self, shapes: Sequence[BaseGeometry], progress: Progress) -> _Readings:
         found: dict[bytes, Floats] = {}
@@ -186,7 +189,8 @@ class _Versions:
 
     def _area(self, shape: BaseGeometry) -> Floats:
         """One row of each of the `_Readings`."""
-        mesh, binning = Mesh.over(shape.bounds, _CELLS), self.binning
+        rectangle = shape.area > 0.999 * shape.envelope.area
+        mesh, binning = Mesh.over(shape.bounds, _CELLS if rectangle else _FINE_CELLS), self.binning
         shares = covered_shares(Outlines.read([flat_wkb(shape)], 2), mesh)
         pieces = [_inside(it.pieces(mesh, binning.surface), shape, shares) for it in self.sources]
         planes = [binning.planes(it, mesh, own) for it, own in zip(self.sources, pieces)]
@@ -277,11 +281,6 @@ def _whole_features(pieces: Pieces, weights: Floats) -> NDArray[np.complex128]:
     return np.array([totals.round() + 1j * cells.round(1), totals, values[rows][firsts]])
 
 
-def _middles(source: LayerSource) -> Floats:
-    outlines = source.outlines  # type: ignore[attr-defined]
-    return np.asarray((outlines.boxes[:2] + outlines.boxes[2:]).T / 2)
-
-
 def _common_outline(earlier: LayerSource, later: LayerSource, cell_size: float) -> Footprint:
     """On a side where one date clearly ends before the other, the outline ends within both."""
     old, new = earlier.footprint, later.footprint
@@ -322,7 +321,7 @@ def _fitted(
         variance = _churn(read, more, level)
         if not points:
             held = sample.any(axis=1) & (np.abs(old) + np.abs(new) > 0).any(axis=1)
-            variance = np.minimum(variance, np.square(2 * _two_sided((gaps / sizes)[held]) * sizes))
+            variance = np.minimum(variance, np.square(3 * _two_sided((gaps / sizes)[held]) * sizes))
         # A level that crosses 0 has no size of its own to drift by.
         signed = level and (old[sample] < 0).any()
         own = [sizes] * 2 if signed else [np.nan_to_num(np.abs(it)) for it in (expected, new)]
@@ -423,7 +422,7 @@ def _drift(gaps: Floats, churn: Floats, old: Floats, new: Floats, sample: Mask) 
     shares = np.sqrt((np.square(gaps) - 1.28**2 * churn).clip(0))[rows] / own[rows]
     spread = 2 * _quantile(shares, 0.25)
     for _ in range(_ROUNDS):
-        spread = _quantile(shares[shares <= _CALM * max(spread, _LEAST_SPREAD)], 0.8)
+        spread = _quantile(shares[shares <= _UNMARKED * max(spread, _LEAST_SPREAD)], 0.8)
     # Small figures drift by a larger share, as counts do.
     return np.asarray(spread**2 * own * np.maximum(own, usual))
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
+from ...attributes.wording import label_words
 from ...language import tr
 from ...regions.points import Points
 from ...report.document import (
@@ -21,7 +22,7 @@ from ...report.document import (
     Table,
     Text,
 )
-from ...report.drawing import MUTED
+from ...report.drawing import MUTED, Key
 from ...report.maps import (
     Label,
     Map,
@@ -33,8 +34,8 @@ from ...report.maps import (
 )
 from ...report.page import write_page
 from ...report.plots import bar_plot
-from ..wording import figure_text, listed
-from .profiles import AreaType
+from ..wording import Namer, figure_text, listed, numbered
+from .profiles import PER_CENT, AreaType
 from .sorting import Typology
 
 # The densest types come first, and get the warm, strong colours.
@@ -45,6 +46,8 @@ _COLOURS = (
 UNTYPED = "#e4e7eb"
 # Below this clarity, an area is nearly as like another type.
 _UNCLEAR = 0.1
+# So many of a type's members are named. Squares have no names of their own, so a few must do.
+_MEMBERS, _SQUARES = 300, 30
 
 
 def type_colour(number: int) -> str:
@@ -61,38 +64,66 @@ def write_typology_report(path: str | Path, typology: Typology) -> None:
 
 
 def typology_document(
-    typology: Typology, names: Sequence[str] = (), points: Points | None = None
+    typology: Typology, namer: Namer | None = None, points: Points | None = None
 ) -> Document:
-    """`names` say what to call the most typical area of each type. Its close-up shows `points`."""
+    """`namer` says what to call some of the areas. The close-ups show `points`."""
     types, scenery = typology.types, Scenery(points) if points else None
-    names = names or [tr("area {:,}").format(each.typical + 1) for each in types]
-    header = ["", tr("Type"), tr("Areas"), tr("Points per km²"), tr("Most typical area")]
-    rows = [
-        [each.number, each.name, f"{each.count:,}", figure_text(each.density.value), name]
-        for each, name in zip(types, names)
+    squares = np.ptp([shape.area for shape in typology.areas]) < 1
+    rows = [row for it in types for row in it.members[: _SQUARES if squares else _MEMBERS]]
+    names = dict(zip(rows, (namer or numbered)(typology.areas, rows)))
+    header = ["", tr("Type"), tr("Areas"), tr("Median points per km²"), tr("Most typical area")]
+    lines = [
+        [it.number, it.name, f"{it.count:,}", _density(it.density.value), names[it.typical]]
+        for it in types
     ]
     colours = [type_colour(each.number) for each in types]
-    blocks: list[Block] = [_summary(typology), _map(typology), Table(header, rows, (2, 3), colours)]
-    blocks += [_profile(each, name, typology, scenery) for each, name in zip(types, names)]
-    return Document(tr("Types of area"), blocks)
+    blocks: list[Block] = [_answer(typology), _map(typology), Table(header, lines, (2, 3), colours)]
+    blocks += [_profile(each, names, typology, scenery) for each in types]
+    return Document(tr("Types of area"), blocks, _method(typology), _limits(typology))
 
 
-def _summary(typology: Typology) -> Callout:
-    typed = typology.type > 0
+def _answer(typology: Typology) -> Callout:
+    count, types = int((typology.type > 0).sum()), typology.types
+    largest, densest = max(types, key=lambda kind: kind.count), types[0]
     sentences = [
-        tr(
-            "{:,} areas were sorted into {} types, which account for {:.0%} of the differences "
-            "between them. {:.0%} of the areas are nearly as like a second type."
-        ).format(
-            typed.sum(),
-            len(typology.types),
-            typology.explained,
-            np.mean(typology.clarity[typed] < _UNCLEAR),
+        tr("The commonest type is “{}”, with {:.0%} of the areas.").format(
+            largest.name, largest.count / count
         )
     ]
+    if densest is not largest and densest.density.value > 1.5 * densest.density.usual > 0:
+        text = tr("The busiest is “{}”, which is {:.3g} times as dense as the median area.")
+        ratio = float(f"{densest.density.value / densest.density.usual:.2g}")
+        sentences.append(text.format(densest.name, ratio))
+    headline = tr("{:,} areas fall into {} types.").format(count, len(types))
+    return Callout(headline, " ".join(sentences))
+
+
+def _method(typology: Typology) -> list[str]:
+    return [
+        tr(
+            "Areas were grouped by the kinds of points that they hold, by how dense and how "
+            "clustered those are, by their surroundings, and by any further layers. The types "
+            "account for {:.0%} of the differences between the areas. Type 1 is the densest."
+        ).format(typology.explained)
+    ]
+
+
+def _limits(typology: Typology) -> list[str]:
+    typed = typology.type > 0
+    limits = [
+        tr(
+            "A city has no sharp borders between its types. {:.0%} of the areas are nearly as "
+            "like a second type."
+        ).format(np.mean(typology.clarity[typed] < _UNCLEAR)),
+        tr("The types describe what the data holds. What nobody has mapped does not count."),
+    ]
     if not typed.all():
-        sentences.append(tr("{:,} more areas have too few points.").format((~typed).sum()))
-    return Callout("", " ".join(sentences))
+        limits.append(tr("{:,} more areas have too few points for a type.").format((~typed).sum()))
+    return limits
+
+
+def _density(value: float) -> str:
+    return figure_text(round(value, 0 if value >= 10 else 1 if value >= 1 else 3))
 
 
 def _map(typology: Typology) -> Map:
@@ -102,58 +133,80 @@ def _map(typology: Typology) -> Map:
         for each in typology.types
     ]
     caption = tr("The number of each type stands on its most typical area.")
-    return area_map(typology.areas, fills, marks, caption=caption)
+    key = [] if typology.type.all() else [Key(tr("Too few points"), UNTYPED)]
+    return area_map(typology.areas, fills, marks, key, caption)
 
 
-def _profile(kind: AreaType, example: str, typology: Typology, scenery: Scenery | None) -> Section:
-    facts = [
-        tr("The most typical of its {:,} areas is {}.").format(kind.count, example),
-        tr("It has {} points per km², where the usual area has {}.").format(
-            figure_text(kind.density.value), figure_text(kind.density.usual)
-        ),
-    ]
-    if kind.clustering.strength > 0.5:
-        facts.append(tr("Its points stand closer together than in most other areas."))
-    elif kind.clustering.strength < -0.5:
-        facts.append(tr("Its points are spread more evenly than in most other areas."))
-    if kind.surroundings.strength > 0.5:
-        facts.append(tr("Its surroundings are busier than those of most other areas."))
-    elif kind.surroundings.strength < -0.5:
-        facts.append(tr("Its surroundings are quieter than those of most other areas."))
-    if kind.less:
-        lacking = listed([trait.subject for trait in kind.less[:3]])
-        facts.append(tr("These have a smaller share than usual: {}.").format(lacking))
-    seconds = np.bincount(typology.second[typology.type == kind.number])
-    if seconds.argmax():
-        facts.append(tr("The type that is most like it is {}.").format(seconds.argmax()))
+def _profile(
+    kind: AreaType, names: Mapping[int, str], typology: Typology, scenery: Scenery | None
+) -> Section:
     colour, typical = type_colour(kind.number), typology.areas[kind.typical]
-    blocks: list[Block] = [Heading(kind.name, 2, str(kind.number), colour), Text(" ".join(facts))]
-    outlines = [Outline(typical, colour)]
-    close_up = Map(
-        around([typical], 1.4),
-        example,
-        scenery=scenery,
-        outlines=outlines,
-        aspect=1.3,
-        close_up=True,
-    )
-    beside: list[Chart | Map] = [close_up] if scenery else []
+    heading = Heading(kind.name, 2, str(kind.number), colour)
+    figures: list[Chart | Map] = []
+    if scenery:
+        density = _density(typology.points[kind.typical] / typical.area * 1e6)
+        text = tr("Most typical: {}, with {} points per km².")
+        close_up = Map(
+            around([typical], 1.4),
+            text.format(names[kind.typical], density),
+            scenery=scenery,
+            outlines=[Outline(typical, colour)],
+            aspect=1.3,
+            close_up=True,
+            has_legend=kind.number == 1,
+        )
+        figures.append(close_up)
     if kind.more:
         shares = {
             tr("This type"): [100 * trait.value for trait in kind.more],
-            tr("All areas"): [100 * trait.usual for trait in kind.more],
+            tr("All types"): [100 * trait.usual for trait in kind.more],
         }
-        subjects, axis = [trait.subject for trait in kind.more], tr("Share of the points (%)")
+        subjects = [label_words(trait.subject, capital=True) for trait in kind.more]
+        axis = tr("Mean share of an area's points (%)")
         plot = bar_plot(
             subjects, shares, colours=[colour, MUTED], x_label=axis, number_format=".1f"
         )
-        beside.append(Chart(plot))
-    blocks.append(Row(beside))
-    if kind.further:
-        rows = [
-            [each.subject, *(figure_text(value) + each.unit for value in (each.value, each.usual))]
-            for each in kind.further
-        ]
-        header = [tr("Further layer"), tr("This type"), tr("All areas")]
+        figures.append(Chart(plot))
+    blocks: list[Block] = [heading, Text(" ".join(_facts(kind, typology))), Row(figures)]
+    rows = [
+        [it.subject[:1].upper() + it.subject[1:], *(_figure(value, it.unit) for value in it[1:3])]
+        for it in kind.further
+        if _figure(it.value, it.unit) != _figure(it.usual, it.unit)
+    ]
+    if rows:
+        header = [tr("Further layer"), tr("Median of this type"), tr("Median of all types")]
         blocks.append(Table(header, rows, (1, 2)))
-    return Section(blocks)
+    return Section([*blocks, Text(_members(kind, names), "small")])
+
+
+def _facts(kind: AreaType, typology: Typology) -> Iterator[str]:
+    yield tr("Its {:,} areas have a median of {} points per km², against {} in all types.").format(
+        kind.count, _density(kind.density.value), _density(kind.density.usual)
+    )
+    if kind.more:
+        more = listed([trait.subject for trait in kind.more[:3]])
+        yield tr("These have a larger share than usual: {}.").format(more)
+    if kind.less:
+        less = listed([trait.subject for trait in kind.less[:3]])
+        yield tr("These have a smaller share than usual: {}.").format(less)
+    if kind.clustering.strength > 0.5:
+        yield tr("Its points stand closer together than in most other areas.")
+    if kind.surroundings.strength > 0.5:
+        yield tr("Its surroundings are busy.")
+    elif kind.surroundings.strength < -0.5:
+        yield tr("Its surroundings are quiet.")
+    second = int(np.bincount(typology.second[typology.type == kind.number]).argmax())
+    if second:
+        yield tr("It is most like type {}, “{}”.").format(second, typology.types[second - 1].name)
+
+
+def _figure(value: float, unit: str) -> str:
+    return f"{value:.0f}%" if unit == PER_CENT else figure_text(value) + unit
+
+
+def _members(kind: AreaType, names: Mapping[int, str]) -> str:
+    named = "; ".join(names[row] for row in kind.members if row in names)
+    more = sum(row not in names for row in kind.members)
+    if more:
+        named = tr("{}; and {:,} more, which the map shows").format(named, more)
+    return tr("Members, the most typical first: {}.").format(named)

@@ -99,7 +99,8 @@ def named(types: Sequence[AreaType]) -> tuple[AreaType, ...]:
             for at, word in zip(group, words):
                 names[at].append(word)
     texts = [
-        ", ".join(filter(None, name)) or (tr("usual density") if it.density.value else tr("empty"))
+        ", ".join(filter(None, name))
+        or (tr("usual density") if it.density.value else tr("no points"))
         for it, name in zip(types, names)
     ]
     texts = [text[0].upper() + text[1:] for text in texts]
@@ -121,9 +122,11 @@ def _land_use(kind: AreaType) -> str:
     if not kind.density.value:
         return ""
     density = kind.density.value / max(kind.density.usual, 1e-9)
-    if density >= _VERY_DENSE and kind.scatter.value < _CENTRAL * kind.scatter.usual:
-        business = _summed(kind, _BUSINESS.families).strength > _MARKED / 2
-        return tr("Central business district") if business else tr("City centre")
+    central = kind.scatter.value < _CENTRAL * kind.scatter.usual
+    if density >= _VERY_DENSE and _summed(kind, _BUSINESS.families).strength > _MARKED / 2:
+        return tr("Central business district") if central else tr("Business district")
+    if density >= _VERY_DENSE and central:
+        return tr("City centre")
     held = [(_summed(kind, use.families), use) for use in _USES]
     marked = [(it.strength, use) for it, use in held if it.value >= use.share]
     strength, use = max(marked, default=(0, _BUSINESS))
@@ -132,6 +135,8 @@ def _land_use(kind: AreaType) -> str:
         return tr(special or use.name)
     if density >= _DENSE:
         return tr("Local centre") if kind.clustering.strength > 0.6 else tr("Dense mixed-use area")
+    if _cover(kind):  # A map of land use knows better than a few points do.
+        return ""
     homes = _summed(kind, _HOMES).strength
     if density < _SPARSE:
         lived_in = homes > sum(family.strength for family in kind.families) / 2
@@ -166,11 +171,18 @@ def _leading(kind: AreaType) -> list[str]:
     return [trait.subject for trait in kind.more[:2] if trait.strength >= bar]
 
 
-def _further(kind: AreaType) -> str:
-    """The ground that covers most of a type, or else its clearest amount or level."""
+def _cover(kind: AreaType) -> str:
+    """The class of a further layer that covers most of a type's ground, if any does."""
     for trait in kind.further:
         if trait.unit == PER_CENT and trait.value >= _MOSTLY and trait.value > trait.usual:
-            return tr("mostly {}").format(trait.subject.partition(" (")[0])
+            return trait.subject.partition(" (")[0]
+    return ""
+
+
+def _further(kind: AreaType) -> str:
+    """The ground that covers most of a type, or else its clearest amount or level."""
+    if _cover(kind):
+        return tr("mostly {}").format(_cover(kind))
     clear = [it for it in kind.further if abs(it.strength) >= _CLEAR]
     # What a type has says more than what it lacks, and that it lacks one class says nothing.
     for trait in sorted(clear, key=lambda it: it.strength < 0):

@@ -11,8 +11,15 @@ from ...arrays import NDArray
 from ...attributes.labels import label_key
 from ...attributes.numbers import holds_numbers
 from ...errors import InputError, LimitError
-from ...evaluation.samples import Ground, ShapeSamples
-from ...evaluation.truth import AmountTruth, ClassTruth, MeanTruth, Truth, ranks
+from ...evaluation.truth import (
+    AmountTruth,
+    ClassTruth,
+    Ground,
+    MeanTruth,
+    ShapeSamples,
+    Truth,
+    ranks,
+)
 from ...further.shapes import FieldValues
 from ...further.source import LayerReading, usable
 from ...language import tr

@@ -1,4 +1,4 @@
-"""How well `change` tells change from chance: the figures of docs/methods/change.md.
+"""How well `change` tells change from chance: the figures of docs/guide/change.md.
 
 Usage: change.py DATA [quiet] [planted] [grown] [layers] [melbourne] [--training] [--seed N]
 """
@@ -135,28 +135,29 @@ def _trial(town, pair, plant, rng):
 
 
 def grown(towns, rng):
-    """The points double in the west. The share of the squares marked there, and elsewhere."""
+    """The points double in a band. The share of the squares marked there, and elsewhere."""
     print(f"| Two dates | Part that grew | {' | '.join(town.name for town in towns)} |")
     for pair in (same, turnover, halves):
         for part in PARTS:
             cells = []
             for town in towns:
                 earlier, (xy, labels) = (town.rows(rows) for rows in pair(town, rng))
-                squares, edge = squares_with_border(town.xy, part)
-                west = xy[:, 0] < edge
-                later = points(np.vstack([xy, xy[west]]), np.append(labels, labels[west]))
+                squares, band = squares_with_band(town.xy, part)
+                grew = band(xy[:, 0])
+                later = points(np.vstack([xy, xy[grew]]), np.append(labels, labels[grew]))
                 changes = compare_dates(points(*earlier), later, squares)
-                inside = np.array([each.bounds[0] < edge for each in squares])
+                inside = band(np.array([each.centroid.x for each in squares]))
                 full = inside & (changes.before >= 30)
                 found, false = changes.changed[full], changes.changed[~inside]
                 cells.append(f"{found.sum()} of {len(found)}, {false.mean():.1%}")
             print(f"| {pair.__name__} | {part:.0%} | {' | '.join(cells)} |", flush=True)
 
 
-def squares_with_border(xy, part):
-    """The squares of 1 km, and the line west of which about this part of them lies."""
+def squares_with_band(xy, part):
+    """The squares of 1 km, and a test for the x of a central band that has this part of them."""
     corners = occupied_squares(xy, 1000)[0]
-    return squares_at(corners, 1000), 1000 * np.round(np.quantile(corners.real, part) + 0.5)
+    west, east = 1000 * np.round(np.quantile(corners.real + 0.5, [0.5 - part / 2, 0.5 + part / 2]))
+    return squares_at(corners, 1000), lambda x: (x >= west) & (x < east)
 
 
 class Features:
@@ -167,17 +168,17 @@ class Features:
         self.xy = shapely.get_coordinates(shapely.centroid(self.shapes))
         self.pairs = halves, turnover, better_mapped
 
-    def dates(self, pair, rng, edge):
-        """West of the `edge`, a level doubles, a polygon changes class, and others get a twin."""
+    def dates(self, pair, rng, band):
+        """In the `band`, a level doubles, a polygon changes class, and others get a twin."""
         old, new = pair(self, rng)
-        shapes, values, west = self.shapes[new], self.values[new], self.xy[new, 0] < edge
+        shapes, values, grew = self.shapes[new], self.values[new], band(self.xy[new, 0])
         if self.reading == "level":
-            values = values * (1 + west)
+            values = values * (1 + grew)
         elif shapely.area(shapes).any():
-            values = np.where(west, "new class", values)
+            values = np.where(grew, "new class", values)
         else:
-            twins = shapely.transform(shapes[west], lambda xy: xy + np.array([0, 20]))
-            shapes, values = np.append(shapes, twins), np.append(values, values[west])
+            twins = shapely.transform(shapes[grew], lambda xy: xy + np.array([0, 20]))
+            shapes, values = np.append(shapes, twins), np.append(values, values[grew])
         return self.layer(self.shapes[old], self.values[old]), self.layer(shapes, values)
 
     def full(self, squares):
@@ -202,16 +203,16 @@ class Surface:
         self.x, self.values, self.reading, self.layer = x, np.array(values, float), reading, layer
         self.pairs = off_by_5_percent, off_by_10_percent
 
-    def dates(self, pair, rng, edge):
-        """West of the `edge` a number doubles, and half of the ground gets the first class."""
-        errors, west = pair(self.values.shape, rng), self.x < edge
-        later = self.values * errors * (1 + west)
+    def dates(self, pair, rng, band):
+        """In the `band` a number doubles, and half of the ground gets the first class."""
+        errors, grew = pair(self.values.shape, rng), band(self.x)
+        later = self.values * errors * (1 + grew)
         if self.reading == "category":
             # So many of the pixels get the class of a random other one.
             wrong = rng.random(errors.shape) < np.log(errors).std()
             others = rng.choice(self.values[~np.isnan(self.values)], errors.shape)
             later = np.where(wrong, others, self.values)
-            later = np.where(west & (rng.random(errors.shape) < 0.5), -1, later) + 0 * self.values
+            later = np.where(grew & (rng.random(errors.shape) < 0.5), -1, later) + 0 * self.values
         return self.layer(self.values, self.reading), self.layer(later, self.reading)
 
     def full(self, squares):
@@ -293,12 +294,12 @@ def further_layers(data, rng):
     for title, layer in singapores_layers(data, frame):
 
         def marks(pair, part, layer=layer):
-            squares, edge = squares_with_border(xy, part)
-            old, new = layer.dates(pair, rng, edge if part else -np.inf)
+            squares, band = squares_with_band(xy, part)
+            old, new = layer.dates(pair, rng, band)
             changes = compare_dates(city, city, squares, 0, Similarity(layers=[new]), [old])
             if not part:
                 return f"{changes.changed.sum()}"
-            inside = np.array([each.bounds[0] < edge for each in squares]) & layer.full(squares)
+            inside = band(np.array([each.centroid.x for each in squares])) & layer.full(squares)
             return f"{changes.changed[inside].sum()} of {inside.sum()}"
 
         false = ", ".join(marks(pair, 0) for pair in layer.pairs)

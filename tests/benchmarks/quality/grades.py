@@ -19,7 +19,7 @@ from similar_regions.core.dataset import read_columns, read_csv
 from similar_regions.core.evaluation.lookalikes import Task, far_apart
 from similar_regions.core.evaluation.protocol import STANDARD_SIZE, Protocol, lattice_regions
 from similar_regions.core.evaluation.rectangles import Layer
-from similar_regions.core.evaluation.samples import Ground
+from similar_regions.core.evaluation.truth import Ground
 from similar_regions.core.finder import Finder, Query
 
 SET_ASIDE = ("osm_kuala_lumpur", "osm_san_francisco", "osm_san_jose", "osm_turin")

@@ -8,6 +8,7 @@ from shapely.geometry import LineString, Point, Polygon, box
 
 from similar_regions.core.analysis.change import compare_dates, write_change_report
 from similar_regions.core.attributes.onehot import one_hot
+from similar_regions.core.dataset import read_csv
 from similar_regions.core.errors import InputError
 from similar_regions.core.finder import Similarity
 from similar_regions.core.further import raster_layer, shape_layer
@@ -250,3 +251,14 @@ def test_restaurants_that_became_pizzerias_have_changed_and_respelled_cafes_have
     changes = compare_dates(layer(labels=earlier), layer(labels=later), AREAS)
     assert flagged(changes) == [AT] and str(changes.gained[AT][0]) == "pizza 0 → 30"
     assert str(changes.lost[AT][0]) == "restaurant 30 → 0"
+
+
+def test_growth_in_scattered_squares_of_a_sparse_city_does_not_pass_for_noise(shared_data):
+    venues = read_csv(shared_data / "test" / "foursquare_new_york.csv.gz")
+    draw = np.random.default_rng(0).random(len(venues))
+    grew = (venues.xy // 1000 @ np.array([3, 7])) % 10 < 3
+    later = np.append(np.flatnonzero(draw < 0.9), np.flatnonzero((draw < 0.9) & grew))
+    changes = compare_dates(venues.take(np.flatnonzero(draw > 0.1)), venues.take(later), None, 1000)
+    doubled = (np.array([it.bounds[:2] for it in changes.areas]) / 1000 @ [3, 7]) % 10 < 3
+    assert changes.growth == pytest.approx(1, abs=0.05) and changes.changed[~doubled].sum() <= 2
+    assert changes.changed[doubled & (changes.before >= 20)].mean() > 0.95

@@ -9,6 +9,7 @@ from shapely.geometry import Point, Polygon, box
 
 from similar_regions.core.analysis.typology import find_types, write_typology_report
 from similar_regions.core.analysis.typology.clusters import silhouettes
+from similar_regions.core.analysis.typology.document import typology_document
 from similar_regions.core.analysis.vectors import embed_areas
 from similar_regions.core.errors import InputError
 from similar_regions.core.finder import Similarity
@@ -201,3 +202,16 @@ def test_a_placeholder_names_no_type():
         make_points(points.xy, np.where(labels == "trade 0", "yes", labels)), shapes, 3
     )
     assert not any("yes" in each.name.lower() for each in found.types)
+
+
+def test_the_report_lists_the_members_and_keeps_a_types_density_apart_from_its_examples():
+    points, shapes, _ = town()
+    found = find_types(points, shapes, 6)
+    document = typology_document(found, lambda _, rows: [f"Ward {row}" for row in rows], points)
+    for kind, section in zip(found.types, document.blocks[3:]):
+        _, facts, figures, members = section.blocks
+        densities = [found.points[row] / shapes[row].area * 1e6 for row in kind.members]
+        assert f"a median of {np.median(densities):,.0f} points per km²" in facts.text
+        caption = f"Ward {kind.typical}, with {densities[0]:,.0f} points per km²"
+        assert caption in figures.figures[0].caption
+        assert members.text.endswith("; ".join(f"Ward {row}" for row in kind.members) + ".")

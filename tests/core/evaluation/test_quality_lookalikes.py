@@ -13,9 +13,8 @@ from similar_regions.core.evaluation.baselines import TOTALS
 from similar_regions.core.evaluation.protocol import Protocol, Trial, lattice_regions
 from similar_regions.core.evaluation.rankers import Pool
 from similar_regions.core.evaluation.rectangles import Layer
-from similar_regions.core.evaluation.samples import Ground
 from similar_regions.core.evaluation.suite import OURS, ROOT_COUNTS, evaluate
-from similar_regions.core.evaluation.truth import AmountTruth, ClassTruth, MeanTruth, ranks
+from similar_regions.core.evaluation.truth import AmountTruth, ClassTruth, Ground, MeanTruth, ranks
 from similar_regions.core.finder import Similarity
 from similar_regions.core.progress import SILENT, Progress
 from towns import clustered, districts, make_points

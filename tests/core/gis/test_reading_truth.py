@@ -9,7 +9,7 @@ from shapely.geometry import LineString, Point, box
 from layers import make_layer, moved
 from similar_regions.core.errors import InputError, LimitError
 from similar_regions.core.evaluation.protocol import Protocol
-from similar_regions.core.evaluation.samples import Ground
+from similar_regions.core.evaluation.truth import Ground
 from similar_regions.core.further import LayerReading
 from similar_regions.core.gis.further import truth as module
 from similar_regions.core.gis.further.rasters import RasterSnapshot

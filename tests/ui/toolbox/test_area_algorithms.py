@@ -5,7 +5,7 @@ import pytest
 from qgis.core import NULL, QgsProcessingException, QgsRenderContext
 
 from layers import HOME, ORIGIN, TWIN, UTM, make_layer, run, square, squares, town, town_layer
-from similar_regions.core.gis.outputs.area_styles import style_changes, style_types, style_vectors
+from similar_regions.core.gis.outputs.areas import style_changes, style_types, style_vectors
 
 pytestmark = pytest.mark.usefixtures("qgis_app")
 

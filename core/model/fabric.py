@@ -2,8 +2,8 @@
 
 A learned code stands for each of the lexicon's kinds of place. Round filters of a few widths sum
 the codes and the density, and 1x1 convolutions turn those sums into two groups of channels. The
-first shares each cell's mass among kinds of neighbourhood, so a region's *fabric* is a histogram of
-them. The second has the chance that the cell lies on each kind of *ground*, such as a campus.
+first, summed over a region, is its *fabric*: how it is built up and what goes on there. The
+second has the chance that a cell lies on each kind of *ground*, such as a campus.
 
 Every filter is round, or is read only by its magnitude, so no input tells which way a street runs.
 """
@@ -74,8 +74,10 @@ class Fabric(Cnn):
     a last one for labels without a meaning. A model that was tuned on a layer also has `own_codes`
     for the keys in `vocabulary`. `scales` are the filters' widths in cells, and `layers` hold
     weights (inputs, outputs) and biases. The first bias grows by `size_weights`, if there are any,
-    each time that the cells double. `grounds` names the last channels. The other settings are as
-    in `PatternNetwork`.
+    each time that the cells double. `grounds` names the last channels. The others add up to a
+    cell's mass. With a `fabric_cover` they add up to no more than that, and to less if the network
+    chooses, so that a region is described by its land and not by its busiest cells. The other
+    settings are as in `PatternNetwork`.
     """
 
     meaning_codes: NDArray[np.float32]
@@ -88,6 +90,7 @@ class Fabric(Cnn):
     vocabulary: tuple[str, ...] = ()
     own_codes: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     grounds: tuple[str, ...] = ()
+    fabric_cover: float = 0
     size_weights: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
     extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     # The fingerprint of the lexicon that it was trained with, and always reads labels with.
@@ -101,6 +104,7 @@ class Fabric(Cnn):
         check_range("the number of filters", len(self.scales), 1, _MAX_SCALES)
         for scale in self.scales:
             check_range("a filter's width", scale, 0.3, 16)
+        check_range("fabric_cover", self.fabric_cover, 0, 1000)
         self._check_codes()
         width = check_layers(self.layers, input_size(self.meaning_codes.shape[1], self.scales))
         check_weights(self.meaning_codes, self.own_codes, self.size_weights)
@@ -120,7 +124,7 @@ class Fabric(Cnn):
 
     @property
     def n_fabric(self) -> int:
-        """How many of the channels, at their start, share a cell's mass."""
+        """How many of the channels, at their start, are fabric."""
         return self.n_sum - self.n_grounds
 
     @property
@@ -161,7 +165,7 @@ class Fabric(Cnn):
         return codes
 
     def mass(self, weight_per_cell: NDArray[np.floating]) -> NDArray[np.float64]:
-        """What cells of these total weights add to the fabric's channels, all taken together.
+        """The most that cells of these weights add to the fabric's channels, all taken together.
 
         A cell's mass lands within `spread` cells of it, so counts alone bound the distance.
         """
@@ -190,10 +194,11 @@ class Fabric(Cnn):
         values = through([(weight, bias), *others], np.concatenate([density, *log_of_more(codes)]))
         held = mass.ravel()[index].astype(np.float32)
         fabric, grounds = values[: self.n_fabric], values[self.n_fabric :]
-        share_out(fabric, held)
-        # To lie on no ground is a further choice, whose input to the softmax is 0.
-        np.exp(np.minimum(grounds, 60), out=grounds)
-        grounds *= np.minimum(held, FULL_COVER) / (1 + grounds.sum(axis=0))
+        if self.fabric_cover:
+            _share_some(fabric, np.minimum(held, self.fabric_cover))
+        else:
+            share_out(fabric, held)
+        _share_some(grounds, np.minimum(held, FULL_COVER))
         return index, values.T
 
     def save(self, path: str | Path) -> None:
@@ -221,13 +226,20 @@ class Fabric(Cnn):
             "layers": len(self.layers),
             "mixing": self.mixing.header(),
             "vocabulary": list(self.vocabulary),
-            # Left out where there are none, so that a model of format 2 keeps its fingerprint.
+            # Left out where unused, so that a model of format 2 keeps its fingerprint.
             **({"grounds": list(self.grounds)} if self.grounds else {}),
+            **({"fabric_cover": float(self.fabric_cover)} if self.fabric_cover else {}),
         }
 
     def _arrays(self) -> dict[str, NDArray[np.float32]]:
         codes = {"meaning_codes": self.meaning_codes, "own_codes": self.own_codes}
         return {**codes, **named_layers(self.layers), "size_weights": self.size_weights}
+
+
+def _share_some(values: NDArray[np.float32], amounts: NDArray[np.float32]) -> None:
+    """Like `share_out`, but the softmax has one more input, of 0, whose share is dropped."""
+    np.exp(np.minimum(values, 60, out=values), out=values)
+    values *= amounts / (1 + values.sum(axis=0))
 
 
 def octaves(cell_size: float) -> float:
@@ -248,6 +260,7 @@ def restore_fabric(header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
         vocabulary=tuple(header["vocabulary"]),
         own_codes=stored_weights(arrays, "own_codes"),
         grounds=tuple(header.get("grounds", ())),
+        fabric_cover=header.get("fabric_cover", 0),
         size_weights=stored_weights(arrays, "size_weights"),
         extras=stored_extras(arrays),
         lexicon_name=load_lexicon(header.get("lexicon", FIRST_LEXICON)).fingerprint,

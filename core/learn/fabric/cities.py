@@ -182,7 +182,7 @@ class Views(NamedTuple):
     side: int
 
     def to_metres(self, owners: NDArray[Any], xy: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Positions (n, 2) in cells of the views with these numbers."""
+        """Positions in cells of the views with these numbers, against which they broadcast."""
         return self.centres[owners] + (xy - self.side / 2) * self.cell_size @ self.axes.T
 
 
@@ -190,6 +190,7 @@ class Remapped(NamedTuple):
     """Entries in `views`, with `xy` in cells. Those that are `hidden` are only part of the truth.
 
     `kinds` has the kind that each category is read as. One past the lexicon's last means none.
+    `families` has each one's true family, or -1.
     """
 
     views: Views
@@ -197,6 +198,7 @@ class Remapped(NamedTuple):
     owners: NDArray[np.int64]
     hidden: NDArray[np.bool_]
     kinds: NDArray[np.int64]
+    families: NDArray[np.int64]
 
 
 def remap(
@@ -211,7 +213,8 @@ def remap(
     views = _draw_views(city, side, recipe, rng)
     kinds = (meanings.cumsum(axis=1) < rng.random((len(meanings), 1))).sum(axis=1)
     kinds = np.minimum(kinds, len(tree.names)).astype(np.int64)
-    entries = _recounted(city.entries, np.append(tree.family_of, -1)[kinds], recipe, rng)
+    family_of = np.append(tree.family_of, -1)
+    entries = _recounted(city.entries, family_of[kinds], recipe, rng)
     hidden = (rng.random(len(kinds)) < recipe.hidden_share)[entries.categories]
     if hidden.all() or not hidden.any():
         # With one or two categories, there is nothing to hide but some of their points.
@@ -228,7 +231,8 @@ def remap(
     rows = np.concatenate(inside)
     xy = np.column_stack([x[rows], y[rows]]) - middles[owners] + side / 2
     entries = entries.take(rows)._replace(xy=xy)
-    return Remapped(views, entries, owners, hidden[rows], _misread(kinds, tree, recipe, rng))
+    read = _misread(kinds, tree, recipe, rng)
+    return Remapped(views, entries, owners, hidden[rows], read, family_of[kinds])
 
 
 def _draw_views(city: City, side: int, recipe: FabricRecipe, rng: np.random.Generator) -> Views:

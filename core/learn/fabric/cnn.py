@@ -41,6 +41,14 @@ class Cells(NamedTuple):
         return self.shape[1] - 2 * self.border
 
 
+class Outputs(NamedTuple):
+    """The network's values (cells, channels)."""
+
+    fabric: Tensor
+    chances: Tensor  # the logarithms of those of each ground, and then of none
+    hidden: Tensor  # what the last layer reads
+
+
 def read_views(model: Fabric, mapped: Remapped, rows: NDArray[np.int64], border: int) -> Cells:
     """The inputs from the entries that are not hidden. `rows` has each category's code."""
     shown, owners = mapped.entries.take(~mapped.hidden), mapped.owners[~mapped.hidden]
@@ -81,8 +89,7 @@ class FabricCnn(nn.Module):
         self.biases = nn.ParameterList(torch.tensor(bias) for _, bias in model.layers)
         self.size_weights = nn.Parameter(torch.tensor(model.size_weights))
 
-    def forward(self, cells: Cells) -> tuple[Tensor, Tensor]:
-        """Each cell's shares of the fabric, and its log chances of each ground and then of none."""
+    def forward(self, cells: Cells) -> Outputs:
         tensor = partial(torch.as_tensor, device=self.code_steps.device)
         vectors = self._codes().index_select(0, tensor(cells.rows)) * tensor(cells.amounts)[:, None]
         density = tensor(cells.density)
@@ -101,9 +108,15 @@ class FabricCnn(nn.Module):
         for depth, (weight, bias) in enumerate(zip(self.weights, self.biases)):
             sized = not depth and len(self.size_weights)
             shift = bias + self.size_weights * cells.octaves if sized else bias
-            values = torch.addmm(shift, values.relu_() if depth else values, weight)
+            hidden = values.relu_() if depth else values
+            values = torch.addmm(shift, hidden, weight)
         fabric, grounds = values.float().split([self._model.n_fabric, self._model.n_grounds], dim=1)
-        return fabric.softmax(dim=1), nn.functional.pad(grounds, (0, 1)).log_softmax(dim=1)
+        mass, cover = tensor(cells.mass)[:, None], self._model.fabric_cover
+        if cover:
+            fabric = _and_none(fabric).softmax(dim=1)[:, :-1] * mass.clamp(max=cover)
+        else:
+            fabric = fabric.softmax(dim=1) * mass
+        return Outputs(fabric, _and_none(grounds).log_softmax(dim=1), hidden)
 
     def export(self) -> Fabric:
         """The model with the present weights. Extras fitted to the old weights are left out."""
@@ -131,6 +144,10 @@ def _relatives(model: Fabric) -> NDArray[np.float32]:
         steps[:kinds, :kinds] = tree.within
         steps[np.arange(kinds), count + np.array(tree.family_of)] = 1
     return steps
+
+
+def _and_none(values: Tensor) -> Tensor:
+    return nn.functional.pad(values, (0, 1))
 
 
 def _array(values: Tensor) -> NDArray[Any]:

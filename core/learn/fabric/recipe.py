@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ...model.mixing import Mixing
 from ..pattern.recipe import PATTERN_TUNING, check_schedule
 
-BUNDLED_MIXING = Mixing(middle_mix=0.27, framing=0.3, grounds=1.5, gap=1 / 3)
+BUNDLED_MIXING = Mixing(shortfall=0.15, middle_mix=0.27, framing=0.25, grounds=1.5, gap=1 / 3)
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,10 @@ class FabricRecipe:
 
     # The network. `Fabric` explains these, and a model to start from overrides them.
     code_size: int = 24
-    scales: tuple[float, ...] = (0.6, 1.2, 2.5, 5.0)
+    scales: tuple[float, ...] = (0.75, 1.9, 5.0)
     hidden: tuple[int, ...] = (96, 64, 64)
     n_fabric: int = 16
+    fabric_cover: float = 0.25
     mass_power: float = 0.1
     cells_across: float = 12.0
     layout_weight: float = 0.55
@@ -26,7 +27,7 @@ class FabricRecipe:
 
     # The scenes.
     views: int = 12  # how many parts of one city a scene shows
-    on_grounds: float = 0.5  # share of the views that are round a ground, and not round a point
+    on_grounds: float = 0.4  # share of the views that are round a ground, and not round a point
     region_size: float = 950.0  # about the middle of the range of sides, in metres
     odd_sizes: float = 0.35  # share of the scenes at a quarter to four times that size
     hidden_share: float = 0.15  # of the categories, which the network must do without
@@ -37,15 +38,16 @@ class FabricRecipe:
     planted: float = 0.3  # share of the scenes that get offices, homes and so on from the form
     own_codes: bool = False  # whether the commonest categories of the one layer get codes
 
-    # The first stage, which predicts what is built on each cell. It needs cities with built form.
-    cell_steps: int = 8000
-    cell_rate: float = 0.006
+    # The first stage, which learns what is built on cells and rectangles. It needs built form.
+    cell_steps: int = 18_000
+    cell_rate: float = 0.005
+    fabric_weight: float = 2.0  # of the error of the rectangles' fabric, beside that of the cells
 
     # The second stage, which tunes the whole distance on triplets.
-    steps: int = 6000
+    steps: int = 3000
     batch_size: int = 384  # rectangles in a scene
-    learning_rate: float = 0.003
-    reuse: int = 4  # how many steps learn from each scene
+    learning_rate: float = 0.001
+    reuse: int = 6  # how many steps learn from each scene
     form_weight: float = 0.6  # of built form in the truth; hidden categories have the rest
     ground_weight: float = 1.0  # of the ground under the middle, on top of those
     faced: int = 40  # how many places a query's triplets are made from

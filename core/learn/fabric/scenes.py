@@ -35,29 +35,45 @@ _OFF_CENTRE, _SLICED = 0.2, 1.25
 _HIDDEN, _HIDDEN_SHARES = 20, 12
 # Weights within the truth, whose columns of hidden counts and built form have a variance of 1.
 _SHARES_WEIGHT, _FRAMING_WEIGHT = 0.3, 0.1
+# The first channels of the fabric learn the bands of built form. The others learn the numbers of
+# points in these families of the lexicon, including the points that were hidden or misread.
+_USES = (
+    ("dining", "cafes", "nightlife"),
+    ("clothing", "home goods", "electronics", "specialist shops", "general shops"),
+    ("fast food", "groceries", "food shops", "personal care", "services"),
+    ("lodging", "sights", "culture", "entertainment"),
+    ("finance", "offices", "government"),
+    ("schools", "community", "worship", "sports", "parks"),
+)
+# Those are far easier to tell than the built form, and would otherwise outweigh it.
+_USES_WEIGHT = 0.4
 
 Floats = NDArray[Any]
 # West, south, east and north (4, views, boxes), in cells of a view without its border.
 Boxes = NDArray[np.int64]
 
 
-class Rectangles(NamedTuple):
-    """Some of the boxes (view, box) of a scene: those at the flat positions `kept`."""
+class Comparisons(NamedTuple):
+    """What triplets need to know of a scene's rectangles."""
 
-    kept: NDArray[np.int64]
-    members: NDArray[np.bool_]  # (view, box, cell): whether a box holds a cell
-    windows: NDArray[np.uint8]  # the same shape: how often the window of `Grounds` counts a cell
+    windows: NDArray[np.uint8]  # (view, box, cell): how often the window of `Grounds` has a cell
     counted: Floats  # (kept, kept): the squared distance by the parts without the network
     truth: Floats  # (kept, columns): the squared distance between rows is the true unlikeness
     far: NDArray[np.bool_]  # (kept, kept): whether they are different places
 
 
 class Scene(NamedTuple):
-    """`built` has the shares (cells, bands) of the `cells` under each band, if that is known."""
+    """Some cells, and the rectangles among the boxes (view, box) at the flat positions `kept`."""
 
     city: int
     cells: Cells
+    members: NDArray[np.bool_]  # (view, box, cell): whether a box holds a cell
+    kept: NDArray[np.int64]
+    # If the built form is known: the shares (cells, bands) under each band, and what the fabric
+    # (kept, channels) should tell of each rectangle, in standard deviations.
     built: Floats | None
+    fabric: Floats | None
+    comparisons: Comparisons | None = None
 
 
 class SceneMaker:
@@ -70,55 +86,50 @@ class SceneMaker:
         self._meanings = np.column_stack([kinds, 1 - kinds.sum(axis=1)])
         rows = {key: row for row, key in enumerate(model.vocabulary, len(model.meaning_codes))}
         self._own_rows = np.array([rows.get(key, -1) for key in city.keys], np.int64)
+        use_of: dict[str | None, int] = {
+            family: use for use, families in enumerate(_USES) for family in families
+        }
+        families = (*model.lexicon.families, None)
+        self._uses = np.array([use_of.get(family, len(_USES)) for family in families], np.int64)
         self._parts = [part for part in SimilarCharacter(model).parts() if not is_learned(part)]
 
-    def cells(self, rng: np.random.Generator) -> Scene:
-        """A scene without rectangles."""
-        mapped, cells = self._read(self._model.reach, rng)
-        form = self._city.form
-        return Scene(
-            self._number, cells, _built(form, mapped, cells, cells.index) if form else None
-        )
-
-    def rectangles(self, rng: np.random.Generator) -> tuple[Scene, Rectangles] | None:
-        """A scene with rectangles, or None if too few places have enough points."""
-        mapped, cells = self._read(max(self._model.reach, margin_of(self._parts)), rng)
-        form, shape = self._city.form, (cells.shape[0], self._inner**2, -1)
-        everywhere = np.arange(shape[0] * shape[1], dtype=np.int64)
-        built = _built(form, mapped, cells, everywhere) if form else np.zeros((len(everywhere), 0))
-        counts = _cell_counts(mapped, cells)
-        grounds = built.reshape(*shape[:2], built.shape[1])[..., -len(GROUNDS) :]
+    def draw(self, compared: bool, rng: np.random.Generator) -> Scene | None:
+        """A scene, with comparisons or without. None if too few places have enough points."""
+        mapped, cells = self._read(max(self._model.reach, compared * margin_of(self._parts)), rng)
+        built, counts = _built(self._city.form, mapped, cells), _counts(mapped, self._uses, cells)
+        form, grounds = np.split(built, [-len(GROUNDS)], axis=2)
         boxes = self._draw_boxes(counts[..., 0], grounds.sum(axis=2), rng)
-
         members = _members(boxes, self._inner)
-        middles = np.tile((boxes[:2] + boxes[2:]) // 2, (2, 1, 1))
-        outwards = np.reshape([-1, -1, 1, 1], (4, 1, 1))
-        windows = sum(
-            _members(middles + radius * outwards, self._inner).astype(np.uint8)
-            for radius in GROUND_WINDOW
-        )
         held = _pooled(members, counts)
         kept = np.flatnonzero(held[:, 0] >= rng.uniform(8, 25))
+        if 4 * len(kept) < self._recipe.batch_size:
+            return None
+        held, uses = np.split(held[kept], [_HIDDEN + 1], axis=1)
+        scene, truth = Scene(self._number, cells, members, kept, None, None), _hidden_truth(held)
+        if self._city.form:
+            shares = _standard(np.sqrt(_means(members, form)[kept]))
+            fabric = np.hstack([shares, _USES_WEIGHT * _standard(np.log1p(uses))])
+            scene = scene._replace(built=np.concatenate(built)[cells.index], fabric=fabric)
+            weight = self._recipe.form_weight
+            truth = np.hstack(
+                [truth * (1 - weight) ** 0.5, shares * (weight / form.shape[2]) ** 0.5]
+            )
+        if not compared:
+            return scene
+
+        windows = _ground_windows(boxes, self._inner)
+        in_middle = _pooled(windows, counts[..., : _HIDDEN + 1].sum(axis=2, keepdims=True))[kept]
+        framing = _standard(np.sqrt(in_middle / held.sum(axis=1, keepdims=True)))
+        under = np.sqrt(self._recipe.ground_weight * _means(windows, grounds)[kept])
+        truth = np.hstack([truth, framing * _FRAMING_WEIGHT**0.5, under]).astype(np.float32)
         owners, boxes = kept // boxes.shape[2], boxes.reshape(4, -1)[:, kept] + cells.border
         spots = mapped.views.to_metres(owners, (boxes[:2] + boxes[2:]).T / 2)
         gaps = np.hypot(*(spots[:, None] - spots).T) / mapped.views.cell_size
         far = gaps > 2 * self._model.cells_across
-        if 4 * len(kept) < self._recipe.batch_size or not far.any():
+        if not far.any():
             return None
-
-        in_core = _pooled(windows, counts.sum(axis=2, keepdims=True))[kept]
-        truth = [_hidden_truth(held[kept]), _framing_truth(in_core, held[kept])]
-        if form:
-            weight = self._recipe.form_weight
-            shares = _means(members, built.reshape(shape)[..., : -len(GROUNDS)])[kept]
-            truth[0] *= (1 - weight) ** 0.5
-            truth.append(_standard(np.sqrt(shares)) * weight**0.5)
-            truth.append(np.sqrt(self._recipe.ground_weight * _means(windows, grounds)[kept]))
         counted = self._counted(mapped, owners, boxes)
-        found = Rectangles(
-            kept, members, windows, counted, np.hstack(truth).astype(np.float32), far
-        )
-        return Scene(self._number, cells, built[cells.index] if form else None), found
+        return scene._replace(comparisons=Comparisons(windows, counted, truth, far))
 
     def _read(self, border: int, rng: np.random.Generator) -> tuple[Remapped, Cells]:
         model, side = self._model, self._inner + 2 * border
@@ -135,7 +146,7 @@ class SceneMaker:
         views, inner, across = len(counts), self._inner, self._model.cells_across
         places, half = -(-self._recipe.batch_size // (views * _FRAMINGS)), round(across / 4)
         busy, covered = (_core_sums(each, inner, half) for each in (counts, grounds))
-        odds = np.log(busy + 1e-3)[:, None] / 2 + rng.gumbel(size=(views, places, busy.shape[1]))
+        odds = np.log(busy + 1e-6)[:, None] / 4 + rng.gumbel(size=(views, places, busy.shape[1]))
         spots = odds.argmax(axis=2)
         spots[:, 0] = np.where(covered.any(axis=1), covered.argmax(axis=1), spots[:, 0])
         spots[:, 1:2] = busy.argmax(axis=1)[:, None]
@@ -175,27 +186,39 @@ def is_learned(part: Part) -> bool:
     return isinstance(part, (UrbanFabric, Grounds))
 
 
-def _built(form: BuiltForm, mapped: Remapped, cells: Cells, index: NDArray[np.int64]) -> Floats:
-    """The shares (cells, bands) of some cells under each band."""
-    owners, *places = np.unravel_index(index, (cells.shape[0], cells.inner, cells.inner))
-    views = mapped.views
-    xy = views.to_metres(owners, np.column_stack(places) + cells.border + 0.5)
+def _built(form: BuiltForm | None, mapped: Remapped, cells: Cells) -> Floats:
+    """The shares (view, cell, band) under each band. There are no bands without a `form`."""
+    shape, views = (cells.shape[0], cells.inner**2), mapped.views
+    if form is None:
+        return np.zeros((*shape, 0), np.float32)
+    places = np.indices((cells.inner, cells.inner)).reshape(2, -1).T + cells.border + 0.5
+    xy = np.concatenate(views.to_metres(np.arange(shape[0])[:, None], places))
     quarters = np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)]) * views.cell_size / 4
     offsets = quarters if views.cell_size > _ONE_PIXEL else np.zeros((1, 2))
-    return sum(form.at(xy + each).astype(np.float32) for each in offsets) / (255 * len(offsets))
+    sums = np.sum([form.at(xy + each) for each in offsets], axis=0, dtype=np.uint16)
+    return np.reshape(sums * np.float32(1 / 255 / len(offsets)), (*shape, -1))
 
 
-def _cell_counts(mapped: Remapped, cells: Cells) -> Floats:
-    """(view, cell, column): the shown points, and then each of the commonest hidden categories."""
-    entries, inner, width = mapped.entries, cells.inner, _HIDDEN + 1
+def _counts(mapped: Remapped, uses: NDArray[np.int64], cells: Cells) -> Floats:
+    """(view, cell, column): the shown points, the commonest hidden categories, and the `_USES`."""
+    entries, inner, width = mapped.entries, cells.inner, 1 + _HIDDEN + len(_USES)
     totals = np.bincount(entries.categories, entries.amounts * mapped.hidden, len(mapped.kinds))
-    ranks = np.argsort(np.argsort(-totals, kind="stable"))
-    columns = np.where(mapped.hidden, ranks[entries.categories] + 1, 0)
+    ranks = np.argsort(np.argsort(-totals, kind="stable"))[entries.categories]
+    own = np.where(mapped.hidden, np.where(ranks < _HIDDEN, ranks + 1, width), 0)
+    columns = np.stack([own, 1 + _HIDDEN + uses[mapped.families[entries.categories]]])
     places = entries.xy.astype(np.int64) - cells.border
     kept = ((places >= 0) & (places < inner)).all(axis=1) & (columns < width)
     slots = ((mapped.owners * inner + places[:, 0]) * inner + places[:, 1]) * width + columns
-    sums = np.bincount(slots[kept], entries.amounts[kept], cells.shape[0] * inner**2 * width)
+    amounts = np.broadcast_to(entries.amounts, kept.shape)[kept]
+    sums = np.bincount(slots[kept], amounts, cells.shape[0] * inner**2 * width)
     return sums.astype(np.float32).reshape(-1, inner**2, width)
+
+
+def _ground_windows(boxes: Boxes, inner: int) -> NDArray[np.uint8]:
+    middles = np.tile((boxes[:2] + boxes[2:]) // 2, (2, 1, 1))
+    outwards = np.reshape([-1, -1, 1, 1], (4, 1, 1))
+    squares = [_members(middles + radius * outwards, inner) for radius in GROUND_WINDOW]
+    return np.sum(squares, axis=0, dtype=np.uint8)
 
 
 def _core_sums(values: Floats, inner: int, half: int) -> Floats:
@@ -227,15 +250,9 @@ def _hidden_truth(counts: Floats) -> Floats:
     roots = np.sqrt(hidden) - np.sqrt(hidden).mean(axis=0)
     roots *= ((1 - _SHARES_WEIGHT) / (roots.var(axis=0).sum() + 1e-3)) ** 0.5
     shares = _standard(np.sqrt((hidden[:, :_HIDDEN_SHARES] + 0.25) / (totals + 5)))
-    return np.hstack([roots, shares * _SHARES_WEIGHT**0.5])
-
-
-def _framing_truth(in_core: Floats, counts: Floats) -> Floats:
-    """How much of all that is there lies in the middle."""
-    return _standard(np.sqrt(in_core / counts.sum(axis=1, keepdims=True))) * _FRAMING_WEIGHT**0.5
+    return np.hstack([roots, shares * (_SHARES_WEIGHT / _HIDDEN_SHARES) ** 0.5])
 
 
 def _standard(columns: Floats) -> Floats:
-    """With means of 0, and variances that add up to about 1."""
-    spread = (columns.std(axis=0) + 0.02) * columns.shape[1] ** 0.5
-    return (columns - columns.mean(axis=0)) / spread
+    """With means of 0, and variances of about 1 unless a column barely varies."""
+    return ((columns - columns.mean(axis=0)) / (columns.std(axis=0) + 0.02)).astype(np.float32)

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -24,9 +24,9 @@ from ...model.fabric import FULL_COVER, POOLING_GAIN, Fabric, input_size
 from ...progress import SILENT, Progress
 from ..steps import Soap, StepLog, best_device, schedule
 from .cities import GROUNDS, City
-from .cnn import FabricCnn
+from .cnn import FabricCnn, Outputs
 from .recipe import FabricRecipe
-from .scenes import Rectangles, Scene, SceneMaker, is_learned
+from .scenes import Comparisons, Scene, SceneMaker, is_learned
 
 # Each step takes one of so many recent scenes.
 _REMEMBERED = 48
@@ -39,15 +39,15 @@ _GROUND_WEIGHTS = (3, 5, 2, 1.5, 1, 3, 3, 1)
 _FORM_WEIGHT = 0.5
 # A usual number of cells with mass in a view.
 _USUAL_CELLS = 500
-# The shares of the fabric are small numbers, so their readout must be large.
-_READOUT_GAIN = 4
+# A channel of a rectangle's fabric is usually this large, and grows by so much for each standard
+# deviation of what it tells. The distance is relative to its size, so that must stay small.
+_FABRIC_LEVEL, _FABRIC_SLOPE, _LEVEL_WEIGHT = 1.1, 0.8, 0.05
 # Keeps the root of 0 differentiable.
 _TINY = 1e-4
 _HINGE_MARGIN = 0.02
 _DRIFT_WEIGHT = 2
 
 Checkpoint = Callable[[Fabric], object]
-Drawn = TypeVar("Drawn")
 
 
 def train_fabric(
@@ -84,16 +84,9 @@ def learn_cells(
 ) -> tuple[Fabric, list[float]]:
     """The first stage, on cities with built form."""
     rng, device = np.random.default_rng((recipe.seed, 1)), best_device()
-    makers = [SceneMaker(city, at, start, recipe) for at, city in enumerate(cities)]
-    scenes = (makers[at].cells(rng) for at in _turns(cities, rng))
-    network, loss = FabricCnn(start).to(device), _cell_loss(start, cities).to(device)
-
-    def loss_of(scene: Scene) -> Tensor:
-        with _quick_products():
-            outputs = network(scene.cells)
-        return loss(*outputs, scene)
-
-    losses = map(loss_of, _replayed(scenes, 2, rng))
+    network, loss = FabricCnn(start).to(device), BuiltLoss(start, cities, recipe).to(device)
+    scenes = _replayed(draw_scenes(cities, start, recipe, False, rng), 2, rng)
+    losses = (loss(_quickly(network, scene), scene) for scene in scenes)
     log = StepLog(recipe.cell_steps, device, progress)
     return _fit(network, loss, losses, recipe.cell_rate, recipe, log, checkpoint), log.losses
 
@@ -108,36 +101,38 @@ def learn_triplets(
     """The second stage. Where a city has no outlines, the grounds keep near to those of `start`."""
     rng, device = np.random.default_rng((recipe.seed, 2)), best_device()
     network, before = FabricCnn(start).to(device), FabricCnn(start).to(device).requires_grad_(False)
-    cell_loss, parts = _cell_loss(start, cities).to(device), SimilarCharacter(start).parts()
+    built_loss, parts = BuiltLoss(start, cities, recipe).to(device), SimilarCharacter(start).parts()
     generator = torch.Generator().manual_seed(recipe.seed)
 
-    def loss_of(drawn: tuple[Scene, Rectangles]) -> Tensor:
-        scene, rectangles = drawn
-        with _quick_products():
-            shares, chances = network(scene.cells)
-            known = scene.built is not None and start.grounds == GROUNDS
-            earlier = None if known else before(scene.cells)[1]
-        squared = squared_distances(shares, chances, scene, rectangles, parts)
-        loss = triplet_loss(squared, rectangles, recipe, generator)
-        if earlier is None:
-            return loss + recipe.cell_weight * cell_loss(shares, chances, scene)
-        return loss + _DRIFT_WEIGHT * drift_loss(chances, earlier, scene)
+    def loss_of(scene: Scene) -> Tensor:
+        outputs, compared = _quickly(network, scene), cast(Comparisons, scene.comparisons)
+        squared = squared_distances(outputs, scene, compared, parts)
+        loss = triplet_loss(squared, compared, recipe, generator)
+        if scene.built is not None and start.grounds == GROUNDS:
+            return loss + recipe.cell_weight * built_loss(outputs, scene)
+        return loss + _DRIFT_WEIGHT * _drift(outputs, _quickly(before, scene), scene)
 
-    losses = map(loss_of, _replayed(draw_scenes(cities, start, recipe, rng), recipe.reuse, rng))
+    losses = map(
+        loss_of, _replayed(draw_scenes(cities, start, recipe, True, rng), recipe.reuse, rng)
+    )
     log = StepLog(recipe.steps, device, progress)
     return _fit(
-        network, cell_loss, losses, recipe.learning_rate, recipe, log, checkpoint
+        network, built_loss, losses, recipe.learning_rate, recipe, log, checkpoint
     ), log.losses
 
 
 def draw_scenes(
-    cities: Sequence[City], model: Fabric, recipe: FabricRecipe, rng: np.random.Generator
-) -> Iterator[tuple[Scene, Rectangles]]:
-    """Scenes with rectangles, without end."""
+    cities: Sequence[City],
+    model: Fabric,
+    recipe: FabricRecipe,
+    compared: bool,
+    rng: np.random.Generator,
+) -> Iterator[Scene]:
+    """Scenes without end, which have comparisons if they are to be `compared`."""
     makers = [SceneMaker(city, at, model, recipe) for at, city in enumerate(cities)]
     turns, failures = _turns(cities, rng), 0
     while failures < _MOST_FAILURES:
-        drawn = makers[next(turns)].rectangles(rng)
+        drawn = makers[next(turns)].draw(compared, rng)
         failures = 0 if drawn else failures + 1
         if drawn:
             yield drawn
@@ -161,7 +156,7 @@ def untrained_fabric(recipe: FabricRecipe, grounds: tuple[str, ...] = GROUNDS) -
         (rng.normal(0, a**-0.5, (a, b)).astype(np.float32), np.zeros(b, np.float32))
         for a, b in zip(widths, widths[1:])
     )
-    layers[-1][1][recipe.n_fabric :] = -2.5  # most cells lie on no ground
+    layers[-1][1][:] = -3  # most of a cell is in no channel
     return Fabric(
         codes[[*tree.family_of, families]].astype(np.float32),
         recipe.scales,
@@ -171,6 +166,7 @@ def untrained_fabric(recipe: FabricRecipe, grounds: tuple[str, ...] = GROUNDS) -
         recipe.layout_weight,
         recipe.mixing if grounds else replace(recipe.mixing, grounds=0),
         grounds=grounds,
+        fabric_cover=recipe.fabric_cover,
         size_weights=rng.normal(0, 0.2, widths[1]).astype(np.float32),
     )
 
@@ -203,15 +199,12 @@ def _fit(
     return network.export()
 
 
-def _quick_products() -> torch.autocast:
-    """Products of 16 bits, on a processor that has instructions for them."""
+def _quickly(network: FabricCnn, scene: Scene) -> Outputs:
+    """The outputs, with products of 16 bits on a processor that has instructions for them."""
     able = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    return torch.autocast("cpu", torch.bfloat16, enabled=able and best_device().type == "cpu")
-
-
-def _cell_loss(model: Fabric, cities: Sequence[City]) -> CellLoss:
-    bands = max(len(city.form.bands if city.form else GROUNDS) for city in cities)
-    return CellLoss(model.n_fabric, bands, len(cities))
+    with torch.autocast("cpu", torch.bfloat16, enabled=able and best_device().type == "cpu"):
+        outputs: Outputs = network(scene.cells)
+    return outputs
 
 
 def _with_own_codes(model: Fabric, city: City) -> Fabric:
@@ -229,8 +222,8 @@ def _turns(cities: Sequence[City], rng: np.random.Generator) -> Iterator[int]:
         yield int(rng.choice(len(cities), p=odds / odds.sum()))
 
 
-def _replayed(scenes: Iterator[Drawn], reuse: int, rng: np.random.Generator) -> Iterator[Drawn]:
-    recent: deque[Drawn] = deque(maxlen=_REMEMBERED)
+def _replayed(scenes: Iterator[Scene], reuse: int, rng: np.random.Generator) -> Iterator[Scene]:
+    recent: deque[Scene] = deque(maxlen=_REMEMBERED)
     for scene in scenes:
         recent.append(scene)
         yield scene
@@ -239,70 +232,89 @@ def _replayed(scenes: Iterator[Drawn], reuse: int, rng: np.random.Generator) -> 
             yield recent[rng.integers(len(recent))]
 
 
-class CellLoss(nn.Module):
-    """The cross-entropy of each cell's ground, and of its built form as read from its fabric.
+class BuiltLoss(nn.Module):
+    """How badly the network tells each cell's ground and built form, and each rectangle's fabric.
 
-    Each city has a bias of its own, which takes up how completely it was mapped.
+    Each channel of the fabric must tell one thing, at one scale. The distance between two fabrics
+    is then the difference between those things, as far as the points can tell them.
     """
 
-    def __init__(self, n_fabric: int, bands: int, cities: int) -> None:
+    def __init__(self, model: Fabric, cities: Sequence[City], recipe: FabricRecipe) -> None:
         super().__init__()
-        self._form = bands - len(GROUNDS)
-        self.readout = nn.Parameter(torch.zeros(n_fabric, self._form))
+        bands = max(len(city.form.bands if city.form else GROUNDS) for city in cities)
+        self._form, self._fabric_weight = bands - len(GROUNDS), recipe.fabric_weight
+        self.readout = nn.Parameter(torch.zeros(len(model.layers[-1][0]), self._form))
         self.usual = nn.Parameter(torch.full((self._form,), -2.5))
-        self.by_city = nn.Parameter(torch.zeros(cities, bands))
+        # Each city has a bias of its own, which takes up how completely it was mapped.
+        self.by_city = nn.Parameter(torch.zeros(len(cities), bands))
 
-    def forward(self, shares: Tensor, chances: Tensor, scene: Scene) -> Tensor:
-        tensor = partial(torch.as_tensor, device=shares.device)
+    def forward(self, outputs: Outputs, scene: Scene) -> Tensor:
+        tensor = partial(torch.as_tensor, device=self.usual.device)
         form, grounds = tensor(scene.built).split([self._form, len(GROUNDS)], dim=1)
         bias = self.by_city[scene.city] - self.by_city.mean(dim=0)
-        logits = torch.addmm(self.usual + bias[: self._form], shares, _READOUT_GAIN * self.readout)
+        logits = torch.addmm(self.usual + bias[: self._form], outputs.hidden.float(), self.readout)
         errors = _FORM_WEIGHT * binary_cross_entropy_with_logits(logits, form, reduction="none")
         # Outlines may overlap.
         grounds = grounds / grounds.sum(dim=1, keepdim=True).clamp(min=1)
         grounds = torch.cat([grounds, 1 - grounds.sum(dim=1, keepdim=True)], dim=1)
-        chances = (chances + nn.functional.pad(bias[self._form :], (0, 1))).log_softmax(dim=1)
-        errors = errors.sum(dim=1) - (chances * grounds) @ tensor(_GROUND_WEIGHTS)
-        return _cover(scene, shares) @ errors
+        chances = outputs.chances + nn.functional.pad(bias[self._form :], (0, 1))
+        errors = errors.sum(dim=1) - (chances.log_softmax(dim=1) * grounds) @ tensor(
+            _GROUND_WEIGHTS
+        )
 
-
-def drift_loss(chances: Tensor, before: Tensor, scene: Scene) -> Tensor:
-    """How far the grounds have moved from an earlier network's, for a city without outlines."""
-    return _cover(scene, chances) @ (before.exp() * (before - chances)).sum(dim=1)
+        found, wanted = _fabrics(outputs, scene), tensor(scene.fabric)
+        found, wanted = found[:, : wanted.shape[1]], wanted[:, : found.shape[1]]
+        levels = found.mean(dim=0)
+        misfit = ((found - levels) / _FABRIC_SLOPE - wanted).square().mean()
+        misfit = misfit + _LEVEL_WEIGHT * (levels - _FABRIC_LEVEL).square().mean()
+        return _cover(scene, errors) @ errors + self._fabric_weight * misfit
 
 
 def squared_distances(
-    shares: Tensor, chances: Tensor, scene: Scene, rectangles: Rectangles, parts: Parts
+    outputs: Outputs, scene: Scene, compared: Comparisons, parts: Parts
 ) -> Tensor:
     """The whole measure between all of a scene's rectangles, from the network's outputs."""
-    tensor, cells = partial(torch.as_tensor, device=shares.device), scene.cells
-    mass = tensor(cells.mass)[:, None]
-
-    def pooled(weights: NDArray[Any], values: Tensor) -> Tensor:
-        grid = values.new_zeros(cells.shape[0] * cells.inner**2, values.shape[1])
-        grid = grid.index_copy(0, tensor(cells.index), values).unflatten(0, (len(weights), -1))
-        return (tensor(weights).float() @ grid).flatten(0, 1)[tensor(rectangles.kept)]
-
-    total = tensor(rectangles.counted).float()
+    total = outputs.fabric.new_tensor(compared.counted)
     for part in filter(is_learned, parts):
         if isinstance(part, Grounds):
-            grounds = chances[:, :-1].exp() * mass.clamp(max=FULL_COVER)
-            vectors = part.curve(pooled(rectangles.windows, grounds) + _TINY**2)
+            cover = total.new_tensor(scene.cells.mass).clamp(max=FULL_COVER)
+            grounds = outputs.chances[:, :-1].exp() * cover[:, None]
+            vectors = part.curve(_pooled(compared.windows, grounds, scene) + _TINY**2)
         else:
-            vectors = (POOLING_GAIN * pooled(rectangles.members, shares * mass)).log1p()
+            vectors = _fabrics(outputs, scene)
         total = total + part.batch(vectors, vectors)
     return total
 
 
+def _fabrics(outputs: Outputs, scene: Scene) -> Tensor:
+    return (POOLING_GAIN * _pooled(scene.members, outputs.fabric, scene)).log1p()
+
+
+def _pooled(weights: NDArray[Any], values: Tensor, scene: Scene) -> Tensor:
+    """Each rectangle's sums of the cells' `values`, by `weights` (view, box, cell)."""
+    tensor, cells = partial(torch.as_tensor, device=values.device), scene.cells
+    grid = values.new_zeros(cells.shape[0] * cells.inner**2, values.shape[1])
+    grid = grid.index_copy(0, tensor(cells.index), values).unflatten(0, (len(weights), -1))
+    return (tensor(weights.astype(np.float32)) @ grid).flatten(0, 1)[tensor(scene.kept)]
+
+
+def _drift(outputs: Outputs, before: Outputs, scene: Scene) -> Tensor:
+    """How far the grounds have moved from an earlier network's, for a city without outlines."""
+    divergences = (before.chances.exp() * (before.chances - outputs.chances)).sum(dim=1)
+    return _cover(scene, divergences) @ divergences
+
+
 def triplet_loss(
-    squared: Tensor, rectangles: Rectangles, recipe: FabricRecipe, generator: torch.Generator
+    squared: Tensor, compared: Comparisons, recipe: FabricRecipe, generator: torch.Generator
 ) -> Tensor:
     """Every two rectangles that a query faces make a triplet with it.
 
     The one that is truly more like the query is the positive, and the triplet weighs as much as
     the two differ in that. Both lie far from the query.
     """
-    truth, far = (torch.as_tensor(each, device=squared.device) for each in rectangles[-2:])
+    truth, far = (
+        torch.as_tensor(each, device=squared.device) for each in (compared.truth, compared.far)
+    )
     faced = _faced(squared.detach(), far, recipe, generator)
     distances = (squared.gather(1, faced) + _TINY).sqrt()
     unlike, far = torch.cdist(truth, truth).square().gather(1, faced), far.gather(1, faced)

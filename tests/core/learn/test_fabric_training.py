@@ -47,16 +47,20 @@ def test_torch_gives_the_distances_of_the_measures_own_parts(monkeypatch):
     model, seen = trainer.untrained_fabric(SMALL), []
     monkeypatch.setattr(scenes, "embed", lambda *given: seen.append(given) or embed(*given))
     recipe = replace(SMALL, misread=0, unread=0, planted=0)
-    drawn = trainer.draw_scenes([town_with_campuses(0)], model, recipe, np.random.default_rng(0))
-    (scene, rectangles), parts = next(drawn), SimilarCharacter(model).parts()
-    found = trainer.squared_distances(*FabricCnn(model)(scene.cells), scene, rectangles, parts)
+    drawn = trainer.draw_scenes(
+        [town_with_campuses(0)], model, recipe, True, np.random.default_rng(0)
+    )
+    scene, parts = next(drawn), SimilarCharacter(model).parts()
+    found = trainer.squared_distances(
+        FabricCnn(model)(scene.cells), scene, scene.comparisons, parts
+    )
 
     (features, _, shapes), expected = seen[-1], 0
     sums = embed(features, parts, shapes).sums
     for part in parts:
         vectors = part.curve(sums[part.source])
         expected += part.batch(vectors, vectors)
-    assert len(parts) == 7 and np.median(expected - rectangles.counted) > 0.005
+    assert len(parts) == 7 and np.median(expected - scene.comparisons.counted) > 0.005
     np.testing.assert_allclose(found.detach().numpy(), expected, atol=5e-4, rtol=0.01)
 
 
@@ -69,7 +73,8 @@ def test_the_first_stage_finds_the_campuses_of_a_town_that_it_never_saw():
     entries = town.entries
     codes = model.codes(town.keys)[entries.categories]
     features = model.features(entries.xy / 80, entries.weights, codes, (0, 0, 100, 100), 80)
-    covered = features[..., : model.n_fabric].sum(axis=2) > FULL_COVER
+    # A cell that holds a point has full cover.
+    covered = np.histogram2d(*entries.xy.T, np.arange(101) * 80)[0] > 0
     chances = features[covered][:, model.n_fabric] / FULL_COVER
     truly = town.form.at((np.argwhere(covered) + 0.5) * 80)[:, 1] > 0
     assert chances[truly].mean() > 0.6 and chances[~truly].mean() < 0.1
@@ -78,7 +83,9 @@ def test_the_first_stage_finds_the_campuses_of_a_town_that_it_never_saw():
 def test_triplets_lower_the_loss_on_the_same_scene(monkeypatch):
     recipe = replace(SMALL, steps=60, learning_rate=0.02, hidden=(32,), n_fabric=16)
     start = trainer.untrained_fabric(recipe, ())
-    drawn = cycle(islice(trainer.draw_scenes([CITY], start, recipe, np.random.default_rng(0)), 1))
+    drawn = cycle(
+        islice(trainer.draw_scenes([CITY], start, recipe, True, np.random.default_rng(0)), 1)
+    )
     monkeypatch.setattr(trainer, "draw_scenes", lambda *_: drawn)
     found = trainer.learn_triplets(start, [CITY], recipe)[1]
     assert np.mean(found[-3:]) < 0.9 * np.mean(found[:3])

@@ -50,15 +50,17 @@ def test_a_box_has_the_features_of_a_larger_one_from_the_points_within_reach(str
     np.testing.assert_allclose(part, features(xy, categories)[22:26, 22:26], atol=1e-4)
 
 
-def test_features_add_up_to_the_mass_of_the_counts(street):
+def test_features_stay_within_the_mass_of_the_counts(street):
     xy, categories = street
-    weights = np.random.default_rng(2).uniform(0.1, 30, len(xy))
+    model, weights = bundled_fabric(), np.random.default_rng(2).uniform(0.1, 30, len(xy))
     counts = np.histogram2d(*xy.T, np.arange(61), weights=weights)[0]
-    found = features(xy, categories, weights)
+    given = xy, weights, model.codes(KEYS)[categories] * weights[:, None].astype(np.float32), BOX
+    mass = replace(model, fabric_cover=0).features(*given)[..., : model.n_fabric].sum(axis=2)
+    assert mass.sum() == pytest.approx(model.mass(counts).sum(), rel=1e-5)
+    found = model.features(*given)
     assert found.min() >= 0
-    assert found[..., : bundled_fabric().n_fabric].sum() == pytest.approx(
-        bundled_fabric().mass(counts).sum(), rel=1e-5
-    )
+    for group in np.split(found, [model.n_fabric], axis=2):
+        assert (group.sum(axis=2) <= mass * 1.00001).all() and group.any()
     assert not features(xy, categories, box=(100, 100, 8, 8)).any()
     assert not features(xy[:0], categories[:0]).any()
 
@@ -118,16 +120,15 @@ def by_formula(model, xy, kinds, cell, cell_size):
     hidden = (densities + codes) @ weight + bias + model.size_weights * np.log2(cell_size / 100)
     fabric, grounds = np.split(np.exp(hidden.clip(0) @ last + last_bias), [model.n_fabric])
     mass = damping * density[len(steps) // 2]
-    return np.append(
-        mass * fabric / fabric.sum(), min(mass, 1 / 16) * grounds / (1 + grounds.sum())
-    )
+    groups = (fabric, model.fabric_cover), (grounds, 1 / 16)
+    return np.concatenate([min(mass, cover) * each / (1 + each.sum()) for each, cover in groups])
 
 
 @pytest.mark.parametrize(("cell", "cell_size"), [((0, 0), 100), ((0, 0), 35), ((2, -1), 280)])
 def test_a_file_of_format_3_gives_the_features_of_the_formula(tmp_path, cell, cell_size):
     load_model(FIXTURE.with_name("model_v3.npz")).save(tmp_path / "again.npz")
     model, xy = load_model(tmp_path / "again.npz"), np.array([[0.2, 0.7], [1.4, 0.1], [-0.5, 1.5]])
-    assert model.grounds == ("campus", "hospital") and model.fingerprint == "2416454d8c251240"
+    assert model.grounds == ("campus", "hospital") and model.fingerprint == "8fdf789dc1c95a67"
     kinds = [*map(model.lexicon.kinds.index, ("Hospital", "Pharmacy")), -1]
     codes = model.codes(["hospital", "pharmacy", "xq7"])
     found = model.features(xy, np.ones(3), codes, (*cell, 1, 1), cell_size).ravel()

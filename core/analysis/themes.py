@@ -49,7 +49,7 @@ class CategoryTree:
         groups = sorted(totals, key=lambda group: (-totals[group], group))
         labels, place = [label_of[each] for each in groups], dict(zip(groups, count()))
         families: tuple[str, ...] = ()
-        of_families = np.zeros((len(groups), 0))
+        of_families: NDArray[np.floating] = np.zeros((len(groups), 0))
         if similarity.match_labels and layers.labels.worded:
             meanings = layers.lexicon.read(labels, [totals[group] for group in groups])
             families, of_families = tuple(layers.lexicon.families), meanings.family_shares

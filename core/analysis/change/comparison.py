@@ -17,7 +17,7 @@ from ...regions.points import Points
 from ..areas import check_overlap, chosen_areas
 from .chance import LEVEL, Gaps, LayerTrend, belief, chances, shares_changed
 from .dates import GROUP, Dates, Floats, Ints, Shift
-from .further_change import layer_changes
+from .further_change import LayerChange, layer_changes
 
 _ALIKE = Similarity()
 
@@ -134,37 +134,42 @@ def compare_dates(
             for row, each in zip(batch, found):
                 lists[row] = each
     left_out = np.array([dates.left_out(shape) for shape in shapes], np.int64).T
-    # An area that lies mostly on ground of one date is unknown, and not judged by the rest.
+    # An area that lies mostly on ground of one date is not judged by the rest of it.
     unknown = left_out.sum(axis=0) > held.sum(axis=0)
-    figures[:, unknown] = np.nan
-    for row in np.flatnonzero(unknown):
-        shifts[0][row], shifts[1][row] = [], []
     held += left_out
     check_overlap(held)
 
-    reading = progress.part(split, 1)
+    reading, same = progress.part(split, 1), _same(dates.earlier, dates.later)
     layers = list(layer_changes(dates, earlier_layers, chosen, whole.squares, adjust, reading))
-    for layer in layers:
-        (share, chance, net), chances_here = figures[:, rows], layer.chances * 2 * len(layers)
-        leads = (chances_here < LEVEL) & ~((chance < LEVEL) & (share >= layer.shares))
-        # Where the points are unknown, a layer's silence does not make the area known.
-        speaks = leads | ~np.isnan(chance)
-        found = np.fmax(share, layer.shares), np.fmin(chance, chances_here)
-        figures[:, rows] = np.where(speaks, [*found, np.where(leads, layer.net, net)], np.nan)
-        for side, lists in zip((1, -1), shifts):
-            for at in np.flatnonzero(speaks):
-                lists[rows[at]] += layer.shifts(at, side)
-        unknown[rows[layer.unknown & (held[:, rows].sum(axis=0) == 0)]] = True
-    unknown &= ~(figures[1] < LEVEL)
-    figures[:, unknown] = np.nan
-    figures[0] *= belief(figures[1])
-    if not layers and _same(dates.earlier, dates.later):
+    if layers:  # Where the points can show no change, an area is known only through the layers.
+        silent = same | (held[:, rows].sum(axis=0) == 0)
+        unknown[rows] |= silent & np.all([layer.unknown for layer in layers], axis=0)
+    elif same:
         progress.warn(tr("The two dates have the same points. Check INPUT, REFERENCE and filters."))
+    figures[:, unknown] = np.nan
+    for row in np.flatnonzero(unknown).tolist():
+        shifts[0][row], shifts[1][row] = [], []
+    for layer in layers:
+        figures[:, rows] = _with_layer(figures[:, rows], layer, 2 * len(layers))
+        for side, lists in zip((1, -1), shifts):
+            for at in np.flatnonzero(~np.isnan(figures[1, rows])).tolist():
+                lists[rows[at]] += layer.shifts(at, side)
+    unknown &= np.isnan(figures[1])
+    figures[0] *= belief(figures[1])
     growth = whole.usual / (1 - whole.usual)
     (change, chance, net), (before, after), (gained, lost) = figures, held, shifts
     trends = _trends(dates, whole)
     per_area = change, chance, net, before, after, gained, lost
     return AreaChanges(shapes, *per_area, growth, trends, unknown)
+
+
+def _with_layer(figures: Floats, layer: LayerChange, tests: int) -> Floats:
+    """The share, chance and net (3, areas) of some areas, once a further layer counts too."""
+    (share, chance, net), own = figures, layer.chances * tests
+    leads = (own < LEVEL) & ~((chance < LEVEL) & (share >= layer.shares))
+    joined = np.fmax(share, layer.shares), np.fmin(chance, own), np.where(leads, layer.net, net)
+    # Where the points are unknown, a layer that shows nothing does not make the area known.
+    return np.asarray(np.where(leads | ~np.isnan(chance), joined, np.nan))
 
 
 def _net(gaps: Gaps, count: int) -> Floats:

@@ -143,7 +143,7 @@ def layer_changes(
         if len(versions.subjects) > 1 and not versions.binning.surface:
             # Growth in all classes at once may be too little in each of them.
             totals = (each.sum(axis=1, keepdims=True) for each in read[:-1])
-            yield _compared(versions, _Readings(*totals, read.area), len(shapes), adjust)
+            yield _compared(versions, _Readings._make([*totals, read.area]), len(shapes), adjust)
 
 
 class _Readings(NamedTuple):
@@ -327,7 +327,8 @@ def _fitted(
         own = [sizes] * 2 if signed else [np.nan_to_num(np.abs(it)) for it in (expected, new)]
         columns = [[at] for at in range(old.shape[1])] if level else [list(range(old.shape[1]))]
         for at in columns:  # Bands are measured apart, but classes share one spread.
-            variance[:, at] += _drift(*(it[:, at] for it in (gaps, variance, *own, sample)))
+            given = gaps[:, at], variance[:, at], own[0][:, at], own[1][:, at]
+            variance[:, at] += _drift(*given, sample[:, at])
         deviations = np.sqrt(variance + np.square(_LEAST_SPREAD * sizes))
         calm = sample & (np.abs(gaps) <= _CALM * deviations)
     return expected, sizes, deviations
@@ -358,7 +359,8 @@ def _ratios(old: Floats, new: Floats, rows: Mask, start: bool, together: bool = 
 
     whole = 1.0
     if together:
-        whole = ratio(*(np.where(rows, each, 0).sum(axis=1) for each in (old, new)), _FEWEST, 1)
+        totals = [np.where(rows, each, 0).sum(axis=1) for each in (old, new)]
+        whole = ratio(totals[0], totals[1], _FEWEST, 1)
     fewest = max(_FEWEST, rows.any(axis=1).sum() / 3 if rows.shape[1] > 1 else 0)
     return np.array(
         [ratio(old[own, at], new[own, at], fewest, whole) for at, own in enumerate(rows.T)]

@@ -129,13 +129,18 @@ class Profiler:
         more, less = (traits(self._clearest(mean, each), each) for each in (above, below))
         families = traits(range(self._width, len(subjects)), above)
         further = sorted(self._further(members), key=lambda trait: -abs(trait.strength))
-        medians = [
-            _compared("", each, members) for each in (self._density, self._around, self._clustering)
-        ]
-        scatter = Trait("", _scatter(self._xy[members]), _scatter(self._xy), 0)
-        shares_held = more, less, families, tuple(further[:_TRAITS])
         return AreaType(
-            number, "", tuple(positions[order].tolist()), *shares_held, *medians, scatter
+            number=number,
+            name="",
+            members=tuple(positions[order].tolist()),
+            more=more,
+            less=less,
+            families=families,
+            further=tuple(further[:_TRAITS]),
+            density=_compared("", self._density, members),
+            surroundings=_compared("", self._around, members),
+            clustering=_compared("", self._clustering, members),
+            scatter=Trait("", _scatter(self._xy[members]), _scatter(self._xy), 0),
         )
 
     def _mean_shares(self, rows: Members) -> list[float]:

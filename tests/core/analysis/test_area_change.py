@@ -239,7 +239,9 @@ def test_a_further_layer_is_compared_only_where_both_dates_cover_the_ground():
     kept = (xy[:, 0] < 6300) & (np.abs(xy - 3000).max(axis=1) > 1600)
     shops = [shape_layer("shops", list(map(Point, each))) for each in (xy[kept], xy)]
     for dates in (rasters, shops):
-        assert flagged(with_layers(*dates, adjust=False)) == []
+        changes = with_layers(*dates, adjust=False)
+        assert flagged(changes) == [] and changes.unknown[WEST >= 6500].all()
+        assert not changes.unknown[(WEST >= 5000) & (WEST < 6000)].any()
 
 
 def test_restaurants_that_became_pizzerias_have_changed_and_respelled_cafes_have_not():

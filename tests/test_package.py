@@ -15,6 +15,7 @@ import pytest
 from osgeo import gdal
 from shapely.geometry import box, shape
 
+from reports import pdf_pages
 from similar_regions.core.sample import sample_town
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -43,7 +44,9 @@ def test_the_zip_is_fit_for_the_plugin_repository(plugin_zip):
     assert {"LICENSE", "__init__.py", "plugin.py", general["icon"]} <= inside
     assert not {path.suffix for path in paths} & {".pyc", ".so", ".dll", ".pt", ".pkl"}
     assert not any(part.startswith((".", "test")) for path in paths for part in path.parts)
-    assert not any(name.startswith("core/learn/lexicon") for name in inside)
+    assert not any(
+        name.startswith(("core/learn/lexicon", "core/learn/__main__")) for name in inside
+    )
     for key in ("name", "description", "about", "author", "email", "repository", "tracker"):
         assert general[key]
     assert general.getboolean("hasProcessingProvider")
@@ -129,7 +132,7 @@ def test_the_zip_finds_the_other_shopping_districts_without_torch(
     output, gaps = tmp_path / "matches.geojson", tmp_path / "gaps.csv"
     done = qgis_process(
         "run", "similarregions:find", "--", f"INPUT={points}", "CATEGORY_FIELDS=category",
-        f"QUERY={query}", f"OUTPUT={output}", f"GAPS={gaps}",
+        f"QUERY={query}", f"OUTPUT={output}", f"GAPS={gaps}", f"REPORT={tmp_path}/report.pdf",
     )  # fmt: skip
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -146,6 +149,7 @@ def test_the_zip_finds_the_other_shopping_districts_without_torch(
     assert set(found[:9]) == {district for district in shops if district.bounds != town.query}
     assert [district.kind for district in found[:3]] == ["high street"] * 3
     assert any("clothes" in row for row in csv.reader(gaps.read_text().splitlines()))
+    assert "The place most like" in pdf_pages(tmp_path / "report.pdf")[0]
 
 
 def test_training_from_the_zip_without_torch_says_how_to_get_it(qgis_process, town_files, tmp_path):

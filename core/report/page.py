@@ -53,7 +53,7 @@ svg, figure img { display: block; max-width: 100%; height: auto }
 .map { position: relative }
 .map img + svg { position: absolute; top: 0 }
 section { break-inside: avoid }
-.row { display: flex; flex-wrap: wrap; gap: 0 16px; align-items: flex-start }
+.row { display: flex; flex-wrap: wrap; justify-content: space-between; align-items: flex-start }
 .badge { display: inline-block; min-width: 14px; padding: 0 4px; border-radius: 11px;
          font: bold 12px/22px sans-serif; text-align: center; vertical-align: 2px }
 h2 .badge, h3 .badge { margin-right: 8px }

@@ -220,15 +220,18 @@ class _Part:
             for it in self.result.names[1:3]
         ]
         pairs = zip(names, self.matches[1:3])
-        texts = [tr("{} (score {})").format(name, _score(match)) for name, match in pairs]
-        sentences = "", tr("Next comes {}."), tr("Next come {} and {}.")
+        texts = [tr("{}, with {}").format(name, _score(match)) for name, match in pairs]
+        sentences = "", tr("Next comes {}."), tr("Next come {}, and {}.")
         return sentences[len(texts)].format(*texts)
 
     def _overview(self) -> Map:
         result, matches = self.result, self.matches[:_ON_OVERVIEW]
         places = [self.on_map(match.place.shape, self.frame) for match in matches]
-        # A name that says only where a place lies adds nothing to a map.
-        names = ["" if re.match(WAY, name) else name for name in result.names]
+        # Where a place lies, as in "Orchard (north)" or "2 km east of Home", a map shows by itself.
+        names = [
+            "" if re.match(WAY, name) else re.sub(r" \([^()]*\)$", "", name)
+            for name in result.names
+        ]
         labels = [
             Label(middle(shape), name, str(match.rank), RESULT_COLOUR)
             for shape, name, match in zip(places, names, matches)
@@ -316,7 +319,7 @@ class _Part:
         if match.example is not None:
             query = self._example_title(match.example)
             sentences.append(tr("Of the examples, it is most like {}.").format(query))
-        sentences += match.explanation.calling(query).sentences
+        sentences += map(" ".join, match.explanation.calling(query).paragraphs)
         sentences += [layer.sentence for layer in match.layers]
         close_up = self._close_up(match.place, self.frame, result.ground.gazetteer, RESULT_COLOUR)
         figures: list[Chart | Map] = [replace(close_up, has_legend=False)]

@@ -111,13 +111,18 @@ class Explanation:
 
     @cached_property
     def sentences(self) -> list[str]:
-        """What both have, what differs, and whatever is notable in its layout and surroundings."""
+        return [sentence for paragraph in self.paragraphs for sentence in paragraph]
+
+    @cached_property
+    def paragraphs(self) -> list[list[str]]:
+        """The sentences on what both have, on what differs, and on its layout and surroundings."""
         if not self._place.tally.count:
-            return [tr("It holds no points.")]
-        parts = self._likeness(), *self._differences(), self._density(), self._arrangement()
-        sentences = list(filter(None, [*parts, *self._surroundings()]))
+            return [[tr("It holds no points.")]]
+        ground = [self._density(), self._arrangement(), *self._surroundings()]
+        parts = (list(filter(None, it)) for it in ([self._likeness()], self._differences(), ground))
         counts = _count(self._place.size), _count(self._sought.size)
-        return sentences or [self._told(tr("It holds {} points, and {query} {}."), *counts)]
+        plain = self._told(tr("It holds {} points, and {query} {}."), *counts)
+        return list(filter(None, parts)) or [[plain]]
 
     def calling(self, query: str) -> Explanation:
         """The same explanation, whose sentences call the query by this name."""
@@ -165,7 +170,7 @@ class Explanation:
             (tr("It has less of: {}."), self._lacking),
             (tr("It has more of: {}."), self._surplus),
             (other, rest[:_NAMED]),
-            (tr("These differ only as much as the two layers do: {}."), by_layer[:_NAMED]),
+            (tr("These differ only as much as the two data sets do: {}."), by_layer[:_NAMED]),
         )
         return [self._told(text, _listed(gaps, self._query)) for text, gaps in rows if gaps]
 
@@ -182,9 +187,8 @@ class Explanation:
                 f"{max(ratio, 0.01):.0%}",
             )
         if self._background.factor != 1:
-            return (
-                f"{self._told(text, figure)} {tr('That allows for what is usual in each layer.')}"
-            )
+            allowance = tr("That allows for what is usual in each data set.")
+            return f"{self._told(text, figure)} {allowance}"
         return self._told(text, figure)
 
     def _arrangement(self) -> str:

@@ -30,7 +30,8 @@ from .matches import Answer
 # The start of a name that is a distance and a direction, or coordinates.
 WAY = "^[0-9.,-]+ (km |-?[0-9])"
 
-_EARTH_RADIUS = 6_371_008.8
+# WGS 84: the radius at the equator, and the square of the eccentricity.
+_EQUATOR, _ECCENTRICITY = 6_378_137, 0.00669438
 # Kinds of place that people give directions by, the best known first. Other points come last.
 _KNOWN_KINDS = (
     "Airport, University, Shopping mall, Stadium, Theme park, Zoo, Convention center, Castle",
@@ -348,7 +349,11 @@ def offsets(lonlat: Coordinates, origin: Coordinates) -> NDArray[np.complex128]:
     east, across = np.cos(lat) * np.sin(turn), np.cos(lat) * np.cos(turn)
     heading = east + 1j * (cosine * np.sin(lat) - sine * across)
     arc = np.arctan2(np.abs(heading), sine * np.sin(lat) + cosine * across)
-    ways: NDArray[np.complex128] = _EARTH_RADIUS * arc * np.exp(1j * np.angle(heading))
+    # The Earth's two radii of curvature half-way make a way within a city true to a metre.
+    squeeze = 1 - _ECCENTRICITY * np.sin((lat + math.radians(origin[1])) / 2) ** 2
+    angle, length = np.angle(heading), _EQUATOR * arc / np.sqrt(squeeze)
+    northwards = np.sin(angle) * (1 - _ECCENTRICITY) / squeeze
+    ways: NDArray[np.complex128] = length * (np.cos(angle) + 1j * northwards)
     return ways
 
 

@@ -265,16 +265,16 @@ class Map:
             text = text if len(text) <= 36 else f"{text[:35]}…"
             gap = reach + 3 if badge else 4
             room = _room(
-                (x, y), gap, text_width(text) * (0.95 if badge else 0.8), taken, width, height
+                (x, y), gap, text_width(text) * (0.92 if badge else 0.76) + 6, taken, width, height
             )
             if text and room:
                 taken.append(room)
                 font = {"font_size": 11, "font_weight": "bold"} if badge else {"font_size": 10}
-                anchor, at = ("start", room[0]) if room[0] >= x else ("middle", x)
-                anchor, at = ("end", room[2]) if room[2] <= x else (anchor, at)
-                halo = {"stroke": "#fff", "stroke_width": 3, "stroke_linejoin": "round"}
-                for paint in ({**halo, "fill": "#fff", "aria_hidden": "true"}, {"fill": INK}):
-                    yield label(text, at, room[1] + 7, anchor, **font, **paint)
+                left, top, right, foot = room
+                # Qt would not draw a halo round the letters.
+                plate = {"width": right - left, "height": foot - top, "rx": 3, "fill_opacity": 0.8}
+                yield tag("rect", x=left, y=top, fill="#fff", **plate)
+                yield label(text, (left + right) / 2, top + 6.3, "middle", **font)
                 if not badge:
                     yield tag("circle", cx=x, cy=y, r=1.6, fill=fill)
         yield from bar

@@ -339,15 +339,19 @@ def _column_widths(table: Table, rows: Sequence[Sequence[str]]) -> list[float]:
         longest = max(map(metrics.horizontalAdvance, texts), default=0.0)
         return float(longest / FINE / 0.98 + 2 * CELL_MARGIN + 4)
 
-    wanted = []
-    for column, cells in enumerate(zip(*rows)):
+    def measured(column: int, cells: Sequence[str], whole_title: bool) -> float:
         lines = [line for cell in cells for line in cell.splitlines()]
         title = table.header[column] if table.header else ""
-        # A long title may take two lines.
-        titles = [title] if len(title) < 12 else title.split()
+        titles = [title] if whole_title or len(title) < 12 else title.split()
         badge = bool(table.colours) and not column
         width = max(needed(lines, bold if badge else plain), needed(titles, bold), 26)
-        wanted.append(width + NUMBER_MARGIN * (column in table.numeric))
+        return width + NUMBER_MARGIN * (column in table.numeric)
+
+    # Long titles are the first to wrap.
+    for whole_title in (True, False):
+        wanted = [measured(at, cells, whole_title) for at, cells in enumerate(zip(*rows))]
+        if sum(wanted) <= WIDTH:
+            break
     if sum(wanted) <= WIDTH:
         spare = [0 if table.colours and not at else each for at, each in enumerate(wanted)]
         return [it + more * (WIDTH - sum(wanted)) / sum(spare) for it, more in zip(wanted, spare)]

@@ -1,4 +1,4 @@
-"""A document as a PDF, whose text and charts stay sharp and can be searched. Safe on a worker."""
+"""A document as a PDF, with real text and with charts as vectors. Safe on a worker."""
 
 from __future__ import annotations
 

@@ -53,7 +53,7 @@ def test_labels_stay_text_in_every_block(tmp_path):
     write_page(tmp_path / "page.html", blocks.Document(HOSTILE, contents, *closing))
     parsed = Parsed((tmp_path / "page.html").read_text(encoding="utf-8"))
     assert "script" not in parsed.tags
-    assert sum(SHOWN in text for text in parsed.texts) == 27
+    assert sum(SHOWN in text for text in parsed.texts) == 26
 
 
 def test_bars_are_in_proportion_and_negative_ones_point_left():

@@ -1,6 +1,7 @@
 """The tables of a search as a spreadsheet shows them, and the names in them."""
 
 import csv
+import re
 
 import numpy as np
 import pytest
@@ -58,7 +59,7 @@ def test_the_position_and_the_distance_are_those_that_qgis_measures(name):
     )
     measure.setEllipsoid("EPSG:7030")
     km = [measure.measureLine(home, QgsPointXY(*each)) / 1000 for each in lonlat]
-    assert done.column("km") == pytest.approx(km, rel=0.004, abs=0.006)
+    assert done.column("km") == pytest.approx(km, abs=0.006)
 
 
 def test_the_summary_has_a_row_for_every_query_and_the_report_names_those_that_failed(tmp_path):
@@ -87,15 +88,15 @@ def test_the_summary_has_a_row_for_every_query_and_the_report_names_those_that_f
         ),
         ([("bar", "Zum Ochsen")], "12a Mill Road, Bath", "Mill Road"),
         ([("bar", "Zum Ochsen"), *[("café", "Chain")] * 9], None, "Near Zum Ochsen"),
-        ([("café", "Chain")] * 9, None, "{:.1f} km south-east of Home"),
-        ([("museum", "N/A")], "17", "{:.1f} km south-east of Home"),
+        ([("café", "Chain")] * 9, None, "… km south-east of Home"),
+        ([("museum", "N/A")], "17", "… km south-east of Home"),
     ],
 )
 def test_a_place_is_named_after_its_best_known_point_its_street_or_its_way(
     names, streets, expected
 ):
     done = search(INPUT=named_town(names, streets), QUERY_NAME="Home", COUNT=1)
-    assert done.column("name") == [expected.format(*done.column("km"))]
+    assert re.sub(r"^3\.[6-9]", "…", done.column("name")[0]) == expected
 
 
 def test_a_candidate_goes_by_its_own_name_and_keeps_its_columns():

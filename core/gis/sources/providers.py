@@ -13,6 +13,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache, partial
+from itertools import chain, islice, tee
 from typing import TextIO
 
 from osgeo import gdal, ogr
@@ -38,6 +39,7 @@ _MATCHED = re.compile(rb'"(?:numberMatched|totalFeatures)"\s*:\s*(\d+)')
 _EXCEEDED = re.compile(rb'"exceededTransferLimit"\s*:\s*true')
 
 _GEOMETRY_OPTIONS = ("xField", "yField", "zField", "mField", "wktField", "geomType")
+_COORDINATE = re.compile(r'[\s"]*[-+]?\d+([.,]\d+)?[\s"]*')
 
 
 def fetcher(layer: QgsVectorLayer, as_stored: bool) -> Fetch:
@@ -118,43 +120,81 @@ def _incomplete(name: str, count: int, offered: float) -> InputError:
     )
 
 
-def hidden_rows(source: str, count: int = -1) -> dict[str, int]:
-    """How many rows a text layer lacks, by reason. `count` is its features without any filter."""
-    url = QUrl.fromEncoded(source.encode())
-    options = QUrlQuery(url)
+def row_check(layer: QgsVectorLayer, as_stored: bool) -> Callable[[], dict[str, int]]:
+    """A call for a worker that counts, by reason, the rows that a text file's layer lacks."""
+    path = layer.source().partition("|")[0]
+    if layer.providerType() == "delimitedtext":
+        url = QUrl.fromEncoded(layer.source().encode())
+    elif layer.providerType() == "ogr" and path.lower().endswith((".csv", ".tsv", ".psv")):
+        url = QUrl.fromLocalFile(path)
+    else:
+        return dict
+    whole = not (layer.subsetString() or layer.isEditable() or "|" in layer.source())
+    count = layer.featureCount() if whole else -1
+    return partial(_hidden_rows, layer.name(), url, count, as_stored)
+
+
+def _hidden_rows(name: str, url: QUrl, count: int, as_stored: bool) -> dict[str, int]:
+    """`count` is the layer's features without any filter. A `url` without options is GDAL's."""
+    options, path = QUrlQuery(url), url.toLocalFile()
+    if not os.path.isfile(path):
+        return {}
     skip = options.queryItemValue("skipLines")
-    heading = (int(skip) if skip.isdigit() else 0) + (options.queryItemValue("useHeader") != "no")
+    skipped, heading = int(skip) if skip.isdigit() else 0, options.queryItemValue("useHeader")
     count = _features(url) if count < 0 else count
-    with _opened(url.toLocalFile()) as file:
-        if sum(1 for _ in file) <= count + heading:
+    with _opened(path) as file:
+        if sum(1 for _ in file) <= count + skipped + (heading != "no"):
             return {}
         file.seek(0)
-        lines = _records(file, options) - heading
+        rows, line = _rows(islice(file, skipped, None), options)
     records = _features(url, geometry=False)
+    lost = rows - (heading != "no") - records
+    if lost > 0 and not as_stored:
+        cause = tr("a stray quotation mark, or mixed line endings")
+        if line:
+            cause = tr("a stray quotation mark near line {:,}").format(skipped + line)
+        raise InputError(
+            tr(
+                "QGIS loses {:,} rows of “{}”, because its file has {}. Correct the file in a "
+                "text editor, and add it again. {}"
+            ).format(lost, name, cause, how_to_overrule())
+        )
     reasons = {
         tr("an X or Y that is no number"): records - count,
-        tr("mixed line endings or a stray quote in the file"): lines - records,
+        tr("mixed line endings or a stray quote in the file"): lost,
     }
     return {reason: rows for reason, rows in reasons.items() if rows > 0}
 
 
-def _records(lines: Iterable[str], options: QUrlQuery) -> int:
-    """The rows that are not blank. Each line that a stray quote swallows counts as one."""
-    decoded = QUrl.ComponentFormattingOption.FullyDecoded
+def _rows(lines: Iterator[str], options: QUrlQuery) -> tuple[int, int]:
+    """The number of rows that are not blank, and the line of the first stray quote, or 0."""
+    decoded, first = QUrl.ComponentFormattingOption.FullyDecoded, next(lines, "")
     delimiters = options.queryItemValue("delimiter", decoded).replace("\\t", "\t")
-    quote = options.queryItemValue("quote", decoded) or '"'
+    quote = (options.queryItemValue("quote", decoded) or '"')[0]
     # QGIS takes several delimiters, and Python's reader one.
-    commas = dict.fromkeys(map(ord, delimiters), ",")
-    reader = csv.reader((line.translate(commas) for line in lines), quotechar=quote[0], strict=True)
-    records = 0
+    marks = dict.fromkeys(map(ord, delimiters or max(",;\t|", key=first.count)), "\x1f")
+    lines, again = tee(line.translate(marks) for line in chain([first], lines))
+    reader = csv.reader(lines, delimiter="\x1f", quotechar=quote, strict=True)
+    rows, stray, width = 0, 0, len(first.translate(marks).split("\x1f"))
     while True:
-        start = reader.line_num
+        start, cells = reader.line_num, None
         try:
-            records += any(map(str.strip, next(reader)))
-        except csv.Error:
-            records += reader.line_num - start
+            with suppress(csv.Error):
+                cells = next(reader)
         except StopIteration:
-            return records
+            return rows, stray
+        own = list(islice(again, reader.line_num - start))
+        found = len(own) if cells is None else int(any(map(str.strip, cells)))
+        if len(own) > 1:  # Two stray quotes make one cell of the rows between them.
+            found = max(found, sum(_is_row(line.split("\x1f"), width) for line in own))
+        if not stray and (found > 1 or "".join(own).count(quote) % 2):
+            stray = start + 1
+        rows += found
+
+
+def _is_row(cells: list[str], width: int) -> bool:
+    """Whether a line has all the cells of a row, two of which may be its coordinates."""
+    return len(cells) == width and sum(bool(_COORDINATE.fullmatch(cell)) for cell in cells) > 1
 
 
 def _opened(path: str) -> TextIO:
@@ -165,6 +205,8 @@ def _opened(path: str) -> TextIO:
 
 
 def _features(url: QUrl, geometry: bool = True) -> int:
+    if not url.hasQuery():
+        return int(QgsVectorLayer(url.toLocalFile(), "rows", "ogr").featureCount())
     options = QUrlQuery(url)
     for key in ("subset", "crs", "detectTypes", *(() if geometry else _GEOMETRY_OPTIONS)):
         options.removeAllQueryItems(key)

@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import islice
 
 from qgis.core import (
@@ -36,7 +35,7 @@ from ..projection import keep_reference_systems, wgs84
 from .arrow import PlainFile
 from .cells import Legend, legends, plain
 from .files import file_state, follow_file
-from .providers import Fetch, fetcher, garbled_fields, hidden_rows
+from .providers import Fetch, fetcher, garbled_fields, row_check
 
 # Past this many rows, QGIS only estimates how many pass the filter of a GeoPackage.
 _COUNTED = 100_000
@@ -61,7 +60,7 @@ class Snapshot:
     count: int = -1
     identity: Hashable = None
     stamp: Hashable = None
-    # Counts, by reason, the rows of a text file that QGIS leaves out without a word.
+    # Counts, by reason, the rows of a text file that QGIS leaves out, or refuses the file.
     hidden_rows: Callable[[], dict[str, int]] = dict
     legends: Mapping[int, Legend] = field(default_factory=dict, repr=False)
     # The file, if reading it without QGIS gives just these features.
@@ -192,6 +191,7 @@ def snapshot(
         _count(layer) if state or layer.providerType() == "memory" else -1,
         (layer.providerType(), layer.source() if state else layer.id(), layer.subsetString()),
         (state, layer.dataProvider().encoding()) if settled else None,
+        hidden_rows=row_check(layer, as_stored) if state else dict,
         legends=legends(layer),
         file=PlainFile.of(layer) if settled else None,
         garbled=garbled_fields(layer, state),
@@ -202,9 +202,6 @@ def snapshot(
         whole = _located(whole)
     if as_stored:
         whole = replace(whole, as_stored=True, identity=(whole.identity, "as stored"))
-    if state and layer.providerType() == "delimitedtext":
-        count = -1 if layer.subsetString() else whole.count
-        whole = replace(whole, hidden_rows=partial(hidden_rows, layer.source(), count))
     if expression:
         scopes = QgsExpressionContext(QgsExpressionContextUtils.globalProjectLayerScopes(layer))
         whole = _matching(whole, expression, scopes)

@@ -396,6 +396,7 @@ def _doubts(xy: Coordinates, layer: Snapshot) -> tuple[str, ...]:
 
 def read_crosswalk(table: Snapshot) -> dict[str, str]:
     """Each label's group, from the fields `label` and `group`. A row with a blank is left out."""
+    table.hidden_rows()
     rows = ([plain(cell) for cell in feature.attributes()] for feature in table.features())
     # GDAL finds no headings in a sheet of texts alone, or below a title. They are then a row.
     for headings in chain([table.fields.names()], islice(rows, _ROWS_TO_HEADINGS)):

@@ -123,16 +123,38 @@ UNREAD = "mixed line endings or a stray quote in the file"
         ("\r".join(["x,y,kind", *ROWS, ""]), 0),
     ],
 )
-def test_rows_that_qgis_runs_together_in_a_text_file_are_counted(text, lost, subset, tmp_path):
+def test_rows_that_qgis_runs_together_in_a_text_file_are_refused(text, lost, subset, tmp_path):
     path = tmp_path / "shops.csv"
     path.write_bytes(text.encode())
     uri = f"{path.as_uri()}?type=csv&xField=x&yField=y&crs=EPSG:4326"
     layer, warnings = QgsVectorLayer(uri, "shops", "delimitedtext"), []
     layer.setSubsetString(subset)
-    report = read(layer, "kind").report
-    assert (report.points, report.skipped) == (10 - lost, {UNREAD: lost} if lost else {})
-    read_outlines(snapshot(layer), Progress(warn=warnings.append))
+    if lost:
+        for reader in (read, lambda layer: read_outlines(snapshot(layer), Progress())):
+            with pytest.raises(InputError, match=f"loses {lost} rows"):
+                reader(layer)
+    else:
+        assert read(layer, "kind").report.points == 10
+    read_outlines(snapshot(layer, as_stored=True), Progress(warn=warnings.append))
     assert [UNREAD in warning for warning in warnings] == [True] * bool(lost)
+
+
+@pytest.mark.parametrize("provider", ["ogr", "delimitedtext"])
+@pytest.mark.parametrize("mark", [",", ";", "\t"])
+@pytest.mark.parametrize("last", ['"Al', 'Al 12"', "Al"])
+def test_a_stray_quote_is_refused_by_its_line_and_a_cell_of_two_lines_is_not(
+    provider, mark, last, tmp_path
+):
+    def opened(name, *rows):
+        path = tmp_path / name
+        path.write_text("\n".join(["lon,lat,kind", *rows, ""]).replace(",", mark))
+        options = f"type=csv&delimiter={mark}".replace("\t", "%5Ct")
+        uri = f"{path.as_uri()}?{options}&xField=lon&yField=lat&crs=EPSG:4326"
+        return QgsVectorLayer(str(path) if provider == "ogr" else uri, "shops", provider)
+
+    with pytest.raises(InputError, match="quotation mark near line 5"):
+        read(opened("a.csv", *ROWS[:3], '16.3,48.2,"Joe', *ROWS[3:7], f"16.3,48.2,{last}", *ROWS))
+    assert read(opened("b.csv", '16.3,48.2,"bar\nfood, wine, 2"', "", *ROWS)).report.points == 11
 
 
 @pytest.mark.parametrize("part", ["shp", "dbf"])

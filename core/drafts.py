@@ -209,6 +209,10 @@ class FileDraft(Draft):
         with self.writing():
             if self.kind:
                 self.check_kind(self.kind)
+            # A report named roads.shp would take away the table roads.dbf.
+            if self.kind not in ("", kind_by_name(self.target)):
+                for file in filter(os.path.exists, dataset_files(self.target)[1:]):
+                    raise self.refusal(file)
             for file in filter(os.path.exists, dataset_files(self.target)):
                 if not file.is_file():
                     raise FileError(

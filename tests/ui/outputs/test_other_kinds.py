@@ -58,6 +58,13 @@ def test_no_file_of_any_algorithm_replaces_another_kind(tmp_path):
     assert contents(tmp_path) == before and refused > 100
 
 
+def test_a_report_with_a_shapefiles_name_takes_no_table_away(tmp_path):
+    (tmp_path / "census.dbf").write_text("mine")
+    with pytest.raises(QgsProcessingException, match="a file of another kind"):
+        search(REPORT=str(tmp_path / "census.shp"))
+    assert (tmp_path / "census.dbf").read_text() == "mine"
+
+
 @pytest.mark.parametrize(
     ("mine", "content", "output"),
     [

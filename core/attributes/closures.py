@@ -25,14 +25,19 @@ Mask = NDArray[np.bool_]
 # Names as `words` gives them. A shapefile cuts them after ten letters.
 _DATE = re.compile(
     r"(date_?(of_)?)(close|closed|closure|closing)|(close|closed|closure|closing)_?"
-    r"(date?|da?|dt|on|at|year|since)|year_closed|(location|business)_end_date|date_fermeture"
+    r"(date?|da?|dt|on|at|year|since)|year_closed|(location|business)_end_date|date_fermeture|"
+    r"date_clos|fecha_(de_)?cierre|schlie(ß|ss)ungsdatum|폐업일자"
 )
+# What stands before a name in a flattened record, or after a join.
+_PREFIX = re.compile(r"^((properties|result|places?|fsq|google|overture|yelp|store|shop)_)+")
 _CLOSED_FLAG = re.compile(r"(is_?)?(closed|geschlossen)")
 _FINAL_FLAG = re.compile(r"(is_?)?(permanentl(y_?closed)?|closed_permanently|out_of_business)")
 _OPEN_FLAG = re.compile(r"is_?open")
+_ACTIVE_FLAG = re.compile(r"(is_?)?active")
 _PLACE_STATUS = re.compile(
     r"(operating|operational|business|store|shop|place|venue|trading|branch|outlet|establishment)"
-    r"_?status(_name)?|operating|business_s|businessst|closed_buc(ket)?"
+    r"_?status(_name)?|operating|business_s|businessst|closed_buc(ket)?|"
+    r"company_?status|영업상태명"
 )
 _STATUS = re.compile(r"(current_|open_)?(status|statut|estado)")
 _FINAL = re.compile(
@@ -40,7 +45,9 @@ _FINAL = re.compile(
     r"closed down|ceased trading|dauerhaft geschlossen|définitivement fermé|"
     r"fermé définitivement|cerrado permanentemente)"
 )
-_CLOSED = re.compile(r"closed|geschlossen|fermée?|cerrad[oa]|chius[oa]|gesloten|閉店|閉業|폐업")
+_CLOSED = re.compile(
+    r"closed|inactive|dissolved|geschlossen|fermée?|cerrad[oa]|chius[oa]|gesloten|閉店|閉業|폐업"
+)
 _YES, _NO = {"1", "true", "t", "yes", "y", "closed"}, {"0", "false", "f", "no", "n"}
 
 _TAG_FIELDS = ("other_tags", "all_tags", "tags")
@@ -91,7 +98,11 @@ def closed_rows(
 
 
 def _is_sure(name: str) -> bool:
-    return bool(_FINAL_FLAG.fullmatch(words(name)) or _PLACE_STATUS.fullmatch(words(name)))
+    return bool(_FINAL_FLAG.fullmatch(_bare(name)) or _PLACE_STATUS.fullmatch(_bare(name)))
+
+
+def _bare(name: str) -> str:
+    return words(name) if _PLACE_STATUS.fullmatch(words(name)) else _PREFIX.sub("", words(name))
 
 
 def _tests(names: Collection[str], title: str) -> dict[str, Callable[[str], object]]:
@@ -99,7 +110,7 @@ def _tests(names: Collection[str], title: str) -> dict[str, Callable[[str], obje
     events, places = about_events(names, title), about_places(names, title)
     tests: dict[str, Callable[[str], object]] = {}
     for name in names:
-        spelled = words(name)
+        spelled = _bare(name)
         if _FINAL_FLAG.fullmatch(spelled):
             tests[name] = _YES.__contains__
         elif _PLACE_STATUS.fullmatch(spelled):
@@ -112,7 +123,7 @@ def _tests(names: Collection[str], title: str) -> dict[str, Callable[[str], obje
             tests[name] = _has_passed
         elif _CLOSED_FLAG.fullmatch(spelled):
             tests[name] = lambda text: text in _YES or _has_passed(text)
-        elif _OPEN_FLAG.fullmatch(spelled):
+        elif _OPEN_FLAG.fullmatch(spelled) or (places and _ACTIVE_FLAG.fullmatch(spelled)):
             tests[name] = _NO.__contains__
     return tests
 

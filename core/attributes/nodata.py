@@ -10,14 +10,15 @@ import numpy as np
 from ..arrays import NDArray
 from ..language import tr
 from ..progress import Progress
-from .roles import words
+from .roles import counts_things, words
 
 Floats = NDArray[np.float64]
 
 # The Census Bureau has -666666666 and its like. Surveys count down from the nines, as in 9998.
 _USUAL = np.array(
     [
-        *(99, 999, 99.9, 99.99, 999.9, 999.99, 999.25, 9999.9, 9999.99, 99999.9),
+        *(99, 999, 999.25),
+        *(round(10**digits - last, 2) for digits in range(2, 8) for last in (0.1, 0.01)),
         *(10**digits - last for digits in range(4, 16) for last in range(1, 10)),
         *(int(str(digit) * digits) for digit in range(1, 9) for digits in range(4, 12)),
         *(2**bits - last for bits in (15, 31, 63) for last in (0, 1)),
@@ -30,11 +31,13 @@ _HIGH_CODES = np.concatenate(
     [_USUAL, _USUAL[_USUAL < 1e5].astype(np.float32), [255, 65535, 2**32 - 1]]
 )
 # Values beyond this are the limits of a number type, and no measurement.
-_ABSURD = 1e30
+_ABSURD = 1e19
+# A survey has a negative code for each reason why an answer is missing.
+_MOST_CODES = 9
 # Fields whose negative values are to be expected.
 _SIGNED = re.compile(
     r"change|growth|diff|delta|profit|balance|saldo|gain|loss|margin|migrat|trend|anomal|temp|"
-    r"elev|altit|depth|score|floor|level|(^|_)(net|chg|z|dem|dtm|index)($|_)"
+    r"ebit|result|ergebnis|gewinn|elev|altit|depth|score|floor|level|(^|_)(net|chg|z|dem|dtm|index)($|_)"
 )
 
 
@@ -55,6 +58,8 @@ class NoDataCodes(NamedTuple):
         coded = _low_codes(distinct, counts)
         if not _SIGNED.search(words(name)):
             coded[~coded] = _stray_negatives(distinct[~coded], counts[~coded])
+            if counts_things(name) and np.count_nonzero(distinct < 0) <= _MOST_CODES:
+                coded |= distinct < 0
         coded[~coded] = _high_codes(distinct[~coded], counts[~coded])
         return cls(tuple(distinct[coded].tolist()), float(distinct[~coded].min(initial=0)))
 
@@ -102,11 +107,12 @@ def _stray_negatives(distinct: Floats, counts: NDArray[np.int64]) -> NDArray[np.
     step = np.median(np.diff(positive[:11]))
     for value, count in zip(distinct[negative], counts[negative]):
         mirrored = counts[(distinct > 0) & (distinct <= -2 * value)].sum()
-        apart = positive[0] - value > 5 * step and value < -9
+        apart = positive[0] - value > 5 * step and value < -9 and count > 2
         if count == 1:
             stray = value in (-1, -9) and positive[0] >= 100
         else:
-            stray = apart or (count > 2 * mirrored and step > 1) or count > 10 * mirrored + 4
+            heaped = count > 2 * mirrored and step > 1 and (value >= -9 or count > 2)
+            stray = apart or heaped or count > 10 * mirrored + 4
         if not stray:
             return np.zeros(len(distinct), bool)
     return negative
@@ -119,6 +125,7 @@ def _high_codes(distinct: Floats, counts: NDArray[np.int64]) -> NDArray[np.bool_
     if len(others) < 3 or others[-1] <= 0 or np.isin(others % 10, 9).mean() > 0.4:
         return np.zeros(len(distinct), bool)
     nines = np.array([f"{value:.0f}".startswith("99") for value in distinct[usual]], bool)
+    nines |= np.log2(np.abs(distinct[usual]) + 1) % 1 == 0  # the limit of a type of integers
     short = distinct[usual] < 999
     # A single row needs nines and a wide gap, since real figures have long tails.
     alone = np.where(nines & ~short, 10, np.inf)

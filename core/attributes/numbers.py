@@ -20,7 +20,7 @@ from ..progress import SILENT, Progress
 from .columns import factorise, is_as_stored
 from .labels import means_nothing
 from .nodata import NoDataCodes, how_to_overrule
-from .roles import words
+from .roles import counts_things
 
 Floats = NDArray[np.float64]
 
@@ -49,21 +49,21 @@ _BOUND = re.compile(
     r"(?<=\S) ?(\+|(or|and|&) (more|less|fewer|over|under|above|below)|(und|oder) mehr|ou plus|"
     r"o más|以上|以下|未満|이상|미만)$"
 )
-_NO_CENTS = re.compile(r"(?<=\d)[.,]-+")
+_NO_CENTS = re.compile(r"(?<=\d)([.,]-+|/[-=])")
 _FACTORS = {
     word: factor
     for factor, names in {
-        1e3: "k thousand tsd тыс 千 천",
+        1e3: "k thousand tsd tys tis ribu тыс 千 천",
         1e4: "万 萬 만",
         1e5: "lakh lakhs",
-        1e6: "m mn mm mio mln million millions millionen millones млн 百万",
+        1e6: "m mn mm mio mln million millions millionen millones milioni milhões juta млн 百万",
         1e7: "crore crores cr",
         1e8: "億 亿 억",
-        1e9: "b bn billion mrd mld млрд",
+        1e9: "b bn billion mrd mld md млрд",
     }.items()
     for word in names.split()
 }
-_FACTOR = re.compile(rf"({'|'.join(sorted(_FACTORS, key=len, reverse=True))})(?![a-zа-я\d/])\.?")
+_FACTOR = re.compile(rf"({'|'.join(sorted(_FACTORS, key=len)[::-1])})(?![a-zà-žа-я\d/])\.?")
 # Without money or another factor beside them, these are units: metres, millimetres and bytes.
 _UNIT_OR_FACTOR = ("m", "mm", "b")
 # Each group is the spellings of one currency. Any other currency sign stands for itself.
@@ -71,16 +71,12 @@ _CURRENCY_GROUPS = """
     €/eur/euro/euros $/usd/us$/dollar/dollars cad aud nzd sgd hkd mxn ars clp cop twd pesos £/gbp
     ¥/jpy/cny/rmb/yen/yuan/円/元 ₩/krw/won/원 ₹/inr/rs ₽/rub/руб/р r$/brl kr/sek/nok/dkk/isk
     zł/pln/zl kč/czk huf chf/fr/sfr lei/ron ₺/try/tl ₴/uah/грн rp/idr rm/myr ฿/thb/บาท ₫/vnd/đ ₱/php
-    zar ₪/ils/nis ₦/ngn ksh/kes лв/bgn aed sar qar egp mad pen pkr lkr cfa/fcfa/xof
+    zar ₪/ils/nis ₦/ngn ksh/kes лв/bgn aed/د.إ sar/ر.س qar kwd egp mad pen pkr lkr bdt/tk npr
+    rsd/din kn/hrk bs/bob gs/pyg kzt/тг ghs tzs ugx cfa/fcfa/xof
 """
 _CURRENCIES = {
     name: group.partition("/")[0] for group in _CURRENCY_GROUPS.split() for name in group.split("/")
-}
-# Things that are counted, under English names. There, 1,320 is not a decimal.
-_COUNTED = re.compile(
-    r"pop|people|persons|residents|household|customers|visit|passengers|employees|jobs|sales|"
-    r"revenue|turnover|income|deposits|sq_?ft|(^|_)(count|total)($|_)"
-)
+} | {"s/": "pen"}
 _DECIMAL = r"(\d*\.?\d+(?:e[+-]?\d+)?)"
 _ANGLE = re.compile(
     rf"([-+nsew]?){_DECIMAL}(?:°(?:{_DECIMAL}['′](?:{_DECIMAL}[\"”'′]*)?)?)?([nsew]?)"
@@ -118,10 +114,9 @@ def read_numbers(
     """
     as_stored = as_stored or is_as_stored(cells)
     cells = cells if isinstance(cells, list) else list(cells)
-    if all(issubclass(kind, (int, float, np.number, type(None))) for kind in set(map(type, cells))):
+    kinds = set(map(type, cells))
+    if typed := all(issubclass(kind, (int, float, np.number, type(None))) for kind in kinds):
         values = np.array(cells, dtype=np.float64)
-        if not as_stored:
-            _refuse_lost_thousands(values, name)
     else:
         distinct, rows = factorise(cells)
         values = _read_texts(distinct, name, progress)[rows]
@@ -129,7 +124,10 @@ def read_numbers(
         return values
     no_data = NoDataCodes.of(values, name)
     no_data.tell(name, progress)
-    return no_data.cleared(values)
+    values = no_data.cleared(values)
+    if typed:
+        _refuse_lost_thousands(values, name)
+    return values
 
 
 def holds_numbers(cells: Collection[Any]) -> bool:
@@ -198,6 +196,7 @@ def _figure(cell: str) -> _Figure | None:
     before, digits, after = parts.groups()
     negative = "-" in before or ("(" in before and ")" in after)  # an accountant's minus
     before, after = re.sub(r"[-+( ]", "", before).rstrip("."), after.strip(" )")
+    before = "zar" if before == "r" and len(digits) > 4 else before  # but R1 is a zone
     trailing, bound = after[:1] == "-" or after[-1:] == "-", bool(bounds) or after[:1] == "+"
     after = after.strip("+- ")
     factor = _FACTOR.match(after)
@@ -242,7 +241,7 @@ def _values(figures: list[_Figure], name: str, progress: Progress) -> Floats:
             each._replace(factor="", unit=each.factor + each.unit) if each.factor else each
             for each in figures
         ]
-    _refuse_mixed_units(figures, name)
+    _refuse_mixed_units(figures, name, money)
     mark = _decimal_mark(figures, name)
     values = np.array(
         [each.sign * each.readings[mark] * _FACTORS.get(each.factor, 1) for each in figures]
@@ -262,10 +261,12 @@ def _values(figures: list[_Figure], name: str, progress: Progress) -> Floats:
     return values
 
 
-def _refuse_mixed_units(figures: list[_Figure], name: str) -> None:
+def _refuse_mixed_units(figures: list[_Figure], name: str, money: bool) -> None:
     for found in (
         {figure.currency: figure.cell for figure in figures if figure.currency},
         {figure.unit: figure.cell for figure in figures if figure.unit},
+        # A word that only some sums of money have may be a factor, as in "850 mil €".
+        {each.unit[:1].isalpha(): each.cell for each in figures if money},
     ):
         if len(found) > 1:
             raise InputError(
@@ -325,12 +326,12 @@ def _separates_thousands(
     padded = any(round(1000 * value) % 10 == 0 for value in decimals)
     if whole and (padded or max(whole) >= max(100, *decimals)):
         return True
-    counted = _COUNTED.search(words(f"{name} {unclear[0].unit}"))
-    return any(figure.bound for figure in unclear) or (mark == "," and bool(counted))
+    counted = counts_things(f"{name} {unclear[0].unit}", money=True)
+    return counted or any(figure.bound for figure in unclear)
 
 
 def _refuse_lost_thousands(values: Floats, name: str) -> None:
-    """QGIS and pandas type 1.320 as a decimal. Beside it, the values under 1,000 stay whole."""
+    """QGIS and pandas type 1.320 as a decimal. Whole values beside it, or its name, show that."""
     given = values[values > 0]
     if not len(given) or given.max() >= 1000 or given.min() < 1:
         return
@@ -339,15 +340,16 @@ def _refuse_lost_thousands(values: Floats, name: str) -> None:
     if len(broken) < 3 or np.abs(thousandths - 1000 * broken).max() > 1e-6:
         return
     above = np.unique(given[given > max(100, broken.max())])
+    counted = counts_things(name, money=True) and len(broken) > 0.9 * len(given)
     if (thousandths % 10 > 0).mean() > 0.5 and (
-        len(above) > 1 or (above > 10 * broken.max()).any()
+        counted or len(above) > 1 or (above > 10 * broken.max()).any()
     ):
         raise InputError(
             tr(
-                "The field “{}” holds {:.3f} beside {:.0f}, so its dots or commas seem to be "
+                "The field “{}” holds values such as {:.3f}, whose dots or commas seem to be "
                 "thousands separators that were read as decimal marks. Open the file with this "
                 "field as text, as with “Detect field types” turned off. {}"
-            ).format(name, broken[0], above[0], how_to_overrule())
+            ).format(name, broken[0], how_to_overrule())
         )
 
 

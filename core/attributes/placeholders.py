@@ -26,9 +26,11 @@ _NO_CATEGORY = _words(
     not defined, not classified, not categorized, not elsewhere classified, n e c, nec, undefined,
     unclassified, nonclassifiable, uncategorized, uncategorised, no category, unassigned,
     unidentified, undetermined, unlabelled, unlabeled, unnamed, untitled, miscellaneous, misc,
-    various, default, generic, user defined, fixme, todo, tbd, tbc, to be determined,
-    sonstige, sonstiges, sonstiger, andere, anderes, übrige, unbekannt, verschiedenes, diverse,
-    keine angabe, ohne angabe, k a, nicht bekannt, nicht zugeordnet, unbestimmt,
+    various, default, generic, user defined, fixme, todo, tbd, tbc, to be determined, unkown,
+    no info, not sure, don't know, not found, not determined, not identified, not coded,
+    undisclosed, no disponible, no consta, s i, não se aplica, ignorado, non communiqué, keine,
+    ej angivet, sonstige, sonstiges, sonstiger, andere, anderes, übrige, unbekannt, verschiedenes,
+    diverse, keine angabe, ohne angabe, k a, nicht bekannt, nicht zugeordnet, unbestimmt,
     autre, inconnu, inconnue, divers, non renseigné, non renseignée, non précisé, non spécifié,
     non classé, non défini, indéterminé, sans objet, aucun, otro, otra, desconocido, desconocida,
     varios, sin dato, sin información, sin especificar, sin clasificar, sin categoría, no aplica,
@@ -50,12 +52,12 @@ _NO_CATEGORY = _words(
 _FILLERS = _words(
     """all, or, of, type, kind, category, class, value, use, species, sp, spp, genus, tree, place,
     poi, point, interest, location, venue, establishment, business, facility, amenity, building,
-    shop, leisure, tourism"""
+    shop, leisure, tourism, please, specify"""
 )
 # Beside many finer labels, these are what is left of shop=yes, or Google's tags of every place.
 _TOO_BROAD = _words("shop, amenity, building, place, poi, point of interest, establishment")
 _MANY_LABELS = 40
-_CODE_FOR_NOTHING = re.compile(r"[?_./\s-]*|-9+|9{4,}")
+_CODE_FOR_NOTHING = re.compile(r"[?_./\s-]*|-1|-9+|9{4,}|[xX]{3,}|#[A-Z/0]+[!?]")
 _PARTS = re.compile(r"[/|;,()>=:]|\s-\s")
 _LONGEST = 60
 

@@ -44,6 +44,19 @@ _OPAQUE = re.compile(r"[0-9a-f-]{16,}")
 _LOCAL_LABELS = 10
 _LOCAL_SAMPLE = 50_000
 
+_THINGS = re.compile(
+    r"pop(?!ular)|people|persons|residents|inhabitants|household|dwellings|customers|visit(or)?s|"
+    r"footfall|passengers|employees|jobs|einwohner|bev(ö|oe)lkerung|kunden|besucher|inwoners|"
+    r"habitant|poblaci|clientes|人口|인구|(^|_)count($|_)"
+)
+_MONEY = re.compile(
+    r"sales|revenue|turnover|income|deposits|umsatz|ums(ä|ae)tze|einkommen|omzet|chiffre|ventas|"
+    r"vendas|ingresos|fatur|fatturato|receita|sq_?ft|(^|_)total($|_)"
+)
+_DERIVED = re.compile(
+    r"dens|dicht|rat(e|io)|share|pct|perc|index|score|(^|_)(per|pro|log|ln|z)($|_)"
+)
+
 _EVENTS = (
     "crime|offen[cs]e|incident|complaint|case|request|ticket|arrest|accident|collision|crash|"
     "call|event|trip|outcome|resolution|observation|occurrence|sighting|transaction|311"
@@ -51,6 +64,7 @@ _EVENTS = (
 _EVENT_FIELD = re.compile(
     rf"(\w+_)?({_EVENTS})_?(id|no|num|number|key|type|category|code|date|time|status|desc\w*)|"
     r"crime|offen[cs]e|incident|complaint|arrest|outcome|resolution|agency|sr_(type|number)|"
+    r"(order|ride|booking|delivery|check_?in)_?(id|no|number)|(list|close|sold)_?price|"
     r"(date_)?(reported|occurred|requested)(_date|_datetime|_at|_on)?"
 )
 _PLACE_FIELD = re.compile(
@@ -194,13 +208,25 @@ def about_events(names: Collection[str], title: str = "") -> bool:
         return True
     # A list of stores may be saved as a business case.
     titled = re.search(rf"(^|_)({_EVENTS})(e?s)?($|_|\d)", words(title))
-    return bool(titled) and not any(_PLACE_FIELD.search(words(name)) for name in names)
+    # A ticket is created and closed, and has no name.
+    spelled = set(map(words, names))
+    ticket = "name" not in spelled and spelled & {"created_date", "created_at", "created_on"}
+    ticket = ticket and spelled & {"closed_date", "closed_at", "closed_on"}
+    return bool(titled or ticket) and not any(map(_PLACE_FIELD.search, spelled))
 
 
 def about_places(names: Collection[str], title: str = "") -> bool:
     """Whether a table's name or columns say that its rows are businesses, which can close."""
     spoken = any(_PLACE_FIELD.search(words(name)) for name in (title, *names))
+    spoken |= "name" in map(words, names) or "places" in words(title)
     return spoken and not about_events(names, title)
+
+
+def counts_things(name: str, money: bool = False) -> bool:
+    """Whether a field's name promises numbers of people or things, or else sums of `money`."""
+    spelled = words(name)
+    counted = _THINGS.search(spelled) or (money and _MONEY.search(spelled))
+    return bool(counted) and not _DERIVED.search(spelled)
 
 
 def coordinate_fields(names: Collection[str]) -> tuple[str, ...]:

@@ -19,6 +19,8 @@ _LIST_MARK = re.compile(r"[;|/]")
 _SYLLABLES = re.compile("[\u3040-\u9fff\uac00-\ud7af]")
 # Signs that only stand between or after words. Stars, plus signs and the like are grades.
 _UNMEANT = re.compile(r"[_'’.&]|(?<=\w)-(?=\w)")
+# Between digits a space or a sign means something: 1.11 is not 11.1.
+_IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 _AMERICAN = {"centre": "center", "theatre": "theater", "shop": "store", "parlour": "parlor"}
 
 
@@ -62,7 +64,7 @@ def spelling(label: str) -> str:
         return label_key(label)
     signs = _UNMEANT.sub("", label_key(label))
     meant = (sign for sign in signs if unicodedata.category(sign)[0] in "PS")
-    return plain_words(label).replace(" ", "") + "".join(meant)
+    return _IDLE_SPACE.sub("", plain_words(label)) + "".join(meant)
 
 
 def _singular(word: str) -> str:

@@ -47,6 +47,7 @@ def test_within_a_layer_only_synonyms_join():
         *("Apotheke/Drogerie", "Gymnasium/Realschule", "pharmacie/parapharmacie", "中学校/高校"),
         *("lake/river", "national_park/state_park", "photo/camera", "golf/golf_course"),
         *("bakery/disused:bakery", "Hotel */Hotel ***", "cafetería/cafeteria", "pizza/restaurant"),
+        *("1.11/11.1", "type 1-2/type 12"),
     ],
 )
 def test_what_an_author_told_apart_stays_apart(pair):

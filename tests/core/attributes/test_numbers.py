@@ -20,6 +20,7 @@ PEOPLE = np.random.default_rng(1).integers(0, 3_000, 200).tolist()
         *("{}", "{} €", "€{}", "${}", "US$ {}", "R$ {}", "{} kr", "kr. {}", "{} zł", "CHF {}.-"),
         *("{},- €", "{}円", "₩{}", "{} руб.", "EUR {}", "{} USD", "Rs. {}", "{} m²", "{} sq ft"),
         *("{} visitors", "${}/month", "{} € p.a.", "{}*", "{} [1]", "'{}", " {}\t"),
+        *("{} Kč", "Rs. {}/-", "S/ {}", "{} RSD", "Tk {}"),
     ],
 )
 def test_a_currency_or_a_unit_changes_no_value(form, mark):
@@ -50,6 +51,8 @@ def test_a_currency_or_a_unit_changes_no_value(form, mark):
         (["-$5", "$-6", "($7)", "(8 $)", "+9"], [-5, -6, -7, -8, 9]),
         (["١٬٢٣٤٫٥", "１２"], [1234.5, 12]),
         (["12 ± 3", "5."], [12, 5]),
+        (["R 795 436", "R 64 587"], [795_436, 64_587]),
+        (["850 tys. zł", "1,2 mln zł"], [850_000, 1_200_000]),
     ],
 )
 def test_the_whole_column_decides_what_a_cell_means(cells, expected):
@@ -75,6 +78,7 @@ def test_a_suppression_mark_is_no_data_and_is_told(mark):
     [
         (["$12", "14 €"], "mixes units"),
         (["500 m", "1.2 km"], "mixes units"),
+        (["850 mil €", "900 mil €", "1,2 millones €"], "mixes units"),
         (["1.659 €", "1.729 €"], "three decimals"),
         (["528,331", "73,606"], "three decimals"),
         (["12", "14", "12a"], "“12a”, not a number"),
@@ -94,6 +98,7 @@ def test_what_is_truly_unclear_is_refused(cells, message):
     [
         *((PEOPLE, code) for code in (-9999, -999, -99, -99997, -999.9, -32768, -200, -9, -1)),
         *((PEOPLE, code) for code in (9999, 99999, 65535, 2147483647, -8888, -2147483648)),
+        (PEOPLE, -99999.99),
         *((INCOMES, code) for code in (-666666666, -222222222, -99999999, 999999, -1, 9999998)),
         (INCOMES, float(np.float32(-99999999))),
         ([value - 1500 for value in PEOPLE], -9999),
@@ -125,6 +130,8 @@ def test_a_code_that_stands_apart_is_no_data_unless_overruled(values, code):
         ("x", [-99, *range(-120, 300, 7)]),
         ("x", [-9999, *(value - 50_000 for value in INCOMES)]),
         ("x", [-35_000, *INCOMES]),
+        ("x", [-2_000, -2_000, *INCOMES]),
+        ("population_change", [-7, -1, *PEOPLE]),
         ("x", [0, 255] * 9),
         ("x", [1.325, 2.417, 12.125, 100, 100]),
         ("x", [1.32, 13.2, 132, 944, 5.67]),
@@ -132,6 +139,34 @@ def test_a_code_that_stands_apart_is_no_data_unless_overruled(values, code):
 )
 def test_true_values_that_look_like_codes_count(name, values):
     assert read_numbers(values, name).tolist() == values
+
+
+@pytest.mark.parametrize("name", ["sales", "Umsatz", "ventas_2024", "Einwohner", "customers"])
+def test_a_sum_or_a_count_has_no_three_decimals(name):
+    values = [528_331, 73_606, 243_830, 1_207]
+    for mark in ".,":
+        cells = [f"{value:,}".replace(",", mark) for value in values]
+        assert read_numbers(cells, name).tolist() == values
+    typed = [value / 1000 for value in values]
+    with pytest.raises(InputError, match="thousands separators"):
+        read_numbers(typed, name)
+    for cells in (typed, [f"{value:.3f}" for value in typed]):
+        assert read_numbers(cells, f"{name}_per_m2").tolist() == typed
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "codes"),
+    [
+        ("population", PEOPLE, [-1, -2, -7, -8, -9]),
+        ("Einwohner", [value % 40 for value in PEOPLE], [-1]),
+        ("x", PEOPLE, [2147483647]),
+        ("x", PEOPLE, [1e20]),
+        ("x", [1.325, 2.417, 12.125, 7.001], [999]),
+    ],
+)
+def test_a_code_in_a_single_row_is_no_data_if_it_cannot_be_a_value(name, values, codes):
+    found = read_numbers([*values, *codes], name)
+    np.testing.assert_array_equal(found, [*values, *[NAN] * len(codes)])
 
 
 def test_numbers_in_text_are_told_from_labels():

@@ -15,6 +15,7 @@ REAL = {"cafe": 50, "bank": 30, "school": 20}
         *("not_specified", "Unknown species", "Miscellaneous Shop", "All other", "-9999", "N.E.C."),
         *("Sonstiges", "autres", "Non renseigné", "Otros", "Não informado", "прочее", "その他"),
         *("기타", "其他", "Lain-lain", "غير معروف", "Uncategorized"),
+        *("Other (please specify)", "#VALUE!", "-1", "No consta", "ignorado"),
     ],
 )
 def test_placeholders_of_many_sources_and_languages(label):

@@ -46,6 +46,13 @@ def first_five(marked, others):
         ("other_tags", '"shop"=>"tea","disused"=>"yes"', '"shop"=>"tea","name"=>"It was off"'),
         ("tags", {"shop": "vacant"}, {"shop": "tea", "end_date": "2999"}),
         ("shop", "vacant", "tea"),
+        ("properties.operating_status", "closed", "open"),
+        ("places.businessStatus", "CLOSED_PERMANENTLY", "OPERATIONAL"),
+        ("fsq_date_closed", "2019-03-01", None),
+        ("Store Close Date", "2019-03-01", None),
+        ("store_status", "Inactive", "Active"),
+        ("CompanyStatus", "Dissolved", "Active"),
+        ("폐업일자", "2019-03-01", None),
     ],
 )
 def test_each_publishers_mark_closes_a_place(name, closed, open_):
@@ -64,6 +71,8 @@ def test_a_list_of_stores_is_no_list_of_events_whatever_it_is_called():
 def test_a_plain_status_closes_a_store_but_not_a_crime():
     status = {"status": first_five("Closed", "Open")}
     assert len(kept({**status, "store": range(20)})) == len(kept(status, title="stores")) == 15
+    assert len(kept({**status, "name": range(20)})) == 15
+    assert len(kept({"is_active": first_five(False, True)}, title="stores")) == 15
     assert len(kept({**status, "category": ["theft"] * 20})) == 20
     assert len(kept({**status, "business": range(20), "case_number": range(20)})) == 20
 
@@ -77,6 +86,8 @@ def test_a_plain_status_closes_a_store_but_not_a_crime():
         ({"date_closed": first_five("2019-03-01", "")}, {"chosen": ["DATE_CLOSED"]}),
         ({"operating_status": ["closed"] * 20}, {}),
         ({"closed": first_five("Mondays", "")}, {}),
+        ({"closed_at": first_five("2019-03-01", ""), "created_at": ["2019-01-01"] * 20}, {}),
+        ({"CloseDate": first_five("2019-03-01", ""), "ListPrice": range(20)}, {}),
         ({"open_now": first_five(False, True)}, {}),
     ],
 )
@@ -116,6 +127,7 @@ SPOTS = [row // 4 for row in range(20)]
         {"type_id": SPOTS},
         {"place_id": SPOTS, "crime_id": range(20)},
         {"place_id": SPOTS, "id": [f"c{row}" for row in range(20)]},
+        {"store_id": SPOTS, "order_id": range(1, 21)},
         {"site_id": SPOTS, "id": range(1, 21)},
     ],
 )

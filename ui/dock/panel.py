@@ -21,13 +21,12 @@ from .state.parameters import enabled
 from .state.settings import Shape
 from .state.sites import SitesController
 from .state.source import likely_layer, with_layer, with_names
-from .widgets.actions import Actions
 from .widgets.form import Form, OptionsTab
 from .widgets.header import Header
 from .widgets.labels import LabelsDialog
 from .widgets.parts import scrolling
 from .widgets.refine import RefineTab
-from .widgets.results import ResultsTab
+from .widgets.results import Actions, ResultsTab
 from .widgets.sites import SitesTab
 from .widgets.start import StartPage
 from .widgets.status import StatusRow

@@ -30,8 +30,8 @@ from .pmtiles import Archive, ArchiveError, Tile, small_tiles
 LEAST_CONFIDENCE = 0.3
 _DISTRICTS = ("locality", "borough", "macrohood", "neighborhood", "microhood")
 _PLACEHOLDERS = ("", "yes", "other", "unknown", "none", "null")
-_FIELDS = ("id", "@name", "names", "confidence", "operating_status", "subtype")
-_FIELDS += ("basic_category", "taxonomy", "categories")
+_FIELDS = ["id", "@name", "names", "confidence", "operating_status", "subtype"]
+_FIELDS += ["basic_category", "taxonomy", "categories"]
 _ATTRIBUTION = "https://docs.overturemaps.org/attribution"
 _CREDITS = {
     "places": Credit(

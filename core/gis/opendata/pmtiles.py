@@ -57,7 +57,8 @@ class Archive:
     def __init__(self, read: Callable[[range], bytes]) -> None:
         self._read = read
         magic, version, *numbers = _HEADER.unpack(self._bytes(0, _HEADER.size))
-        self._root, self._leaves, self._data = numbers[:2], numbers[4], numbers[6]
+        self._root = numbers[0], numbers[1]
+        self._leaves, self._data = numbers[4], numbers[6]
         self._directory_packing, self._tile_packing, kind, _, self.zoom = numbers[12:17]
         if (magic, version, kind) != (b"PMTiles", 3, _VECTOR_TILES) or self.zoom > _MOST_ZOOM:
             raise ArchiveError

@@ -167,7 +167,7 @@ class DockJob:
 def _own_counts(
     result: MappedAnswer, reading: Reading, context: QgsCoordinateTransformContext
 ) -> dict[str, float]:
-    """By key, in the mean of the examples. Labels that are ignored or grouped count too."""
+    """The examples' mean count of each label, by key. Ignored and grouped labels count too."""
     sums = np.zeros(len(reading.points.attributes.keys))
     for example in result.examples:
         shape = to_shape(example, result.crs, reading.frame, context)
@@ -179,7 +179,7 @@ def _own_counts(
 
 
 def _matched_counts(result: MappedAnswer, reading: Reading) -> dict[str, float]:
-    """The same for a query from another layer. A group's count goes to its commonest label."""
+    """The counts of a query from another layer. A group's count goes to its commonest label."""
     left, groups = dict(Place.mean(result.answer.examples).totals), result.answer.groups
     keys = (reading.points.attributes.keys[at] for at in np.argsort(-reading.points.sums()))
     return {

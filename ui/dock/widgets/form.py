@@ -45,7 +45,7 @@ from ...parameters.kinds import (
 )
 from ..state.parameters import tooltip
 from ..state.settings import ROWS, Store, setting_of
-from .parts import rows
+from .parts import rows, tick
 
 _LAYER_FILTERS = {
     ANY_GEOMETRY: QgsMapLayerProxyModel.Filter.HasGeometry,
@@ -175,14 +175,7 @@ class Form(QObject):
         combo.setDefaultText(empty)
 
         def show(chosen: tuple[str, ...]) -> None:
-            names = self._field_names(accepts, chosen, owner)
-            if names != [combo.itemText(i) for i in range(combo.count())]:
-                combo.clear()
-                combo.addItems(names)
-            for i, field in enumerate(names):
-                state = Qt.CheckState.Checked if field in chosen else Qt.CheckState.Unchecked
-                combo.setItemCheckState(i, state)
-            combo.setEditText(", ".join(chosen) or empty)
+            tick(combo, self._field_names(accepts, chosen, owner), chosen, empty)
 
         def read() -> tuple[str, ...]:
             return tuple(combo.checkedItems())

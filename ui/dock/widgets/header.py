@@ -9,9 +9,8 @@ from typing import Any
 from qgis.core import QgsGeometry, QgsMapLayerProxyModel, QgsVectorLayer
 from qgis.gui import QgsCheckableComboBox
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import QObject, Qt
+from qgis.PyQt.QtCore import QObject
 from qgis.PyQt.QtWidgets import (
-    QComboBox,
     QFormLayout,
     QHBoxLayout,
     QLabel,
@@ -31,7 +30,7 @@ from ..map.overlay import CircleTool, Overlay, PolygonTool, QueryTool, Rectangle
 from ..state.controller import Controller
 from .form import Form
 from .layerchoices import CityLayersRow
-from .parts import button, note, rows
+from .parts import button, note, rows, tick
 
 # OpenStreetMap has thousands of keys, and the commonest come first.
 _MAX_OFFERED = 200
@@ -229,11 +228,7 @@ class MembersRow(QObject):
     def __init__(self, controller: Controller, form: Form, layout: QFormLayout) -> None:
         super().__init__(layout)
         self._controller = controller
-        self._label, self._combo = QLabel(self.tr("Members")), QgsCheckableComboBox()
-        self._combo.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        self._combo.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        self._label, self._combo = QLabel(self.tr("Members")), form.narrow(QgsCheckableComboBox())
         layout.addRow(self._label, self._combo)
         ticked = self._combo.checkedItemsChanged
         form.bind(self._combo, "members", tr(MEMBERS.help), ticked, self._ticked, self._show)
@@ -243,11 +238,8 @@ class MembersRow(QObject):
         return ", ".join(self._combo.checkedItems())
 
     def _show(self, _setting: str = "") -> None:
-        settings, source, combo = (
-            self._controller.store.settings,
-            self._controller.source,
-            self._combo,
-        )
+        settings, source = self._controller.store.settings, self._controller.source
+        combo = self._combo
         names = [combo.itemText(row) for row in range(combo.count())]
         chosen = list(read_attributes(settings.arguments()).members)
         # While the layer is read again, the list stays, since the user may be ticking more.
@@ -256,14 +248,6 @@ class MembersRow(QObject):
             offered = list(source.reading.report.offered[:_MAX_OFFERED]) if source.reading else []
             chosen = chosen or list(source.reading.report.members if source.reading else ())
         offered = list(dict.fromkeys([*offered, *chosen]))
-        blocked = combo.blockSignals(True)
-        if offered != names:
-            combo.clear()
-            combo.addItems(offered)
-        for row, name in enumerate(offered):
-            state = Qt.CheckState.Checked if name in chosen else Qt.CheckState.Unchecked
-            combo.setItemCheckState(row, state)
-        combo.setEditText(", ".join(chosen))
-        combo.blockSignals(blocked)
+        tick(combo, offered, chosen, "")
         for widget in (self._label, combo):
             widget.setVisible(bool(offered))

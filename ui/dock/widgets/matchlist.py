@@ -32,7 +32,7 @@ from ....core.finder import Match, Place
 from ....core.gis.outputs.results import MappedAnswer
 from ... import wording
 from ..state.controller import Controller
-from .parts import button
+from .parts import button, write
 from .pictures import MAX_DOTS, Colours, Picture
 
 # Dark enough for white text.
@@ -62,7 +62,7 @@ class MatchModel(QAbstractListModel):
         self.endResetModel()
 
     def set_marks(self, result: MappedAnswer) -> None:
-        """The same matches, with other names, notes or strikes."""
+        """Show other names, notes or strikes for the present matches."""
         self.result = result
         self.dataChanged.emit(self.index(0), self.index(self.rowCount() - 1))
 
@@ -149,17 +149,12 @@ class _Row(QStyledItemDelegate):
         taken = _paint_badge(painter, first, match)
         painter.setFont(bold)
         painter.setPen(ink)
-        _write(painter, first.adjusted(0, 0, -taken - 4, 0), model.heading(row))
+        write(painter, first.adjusted(0, 0, -taken - 4, 0), _LEFT, model.heading(row))
         painter.setFont(option.font)
         ink.setAlpha(190)
         painter.setPen(ink)
-        _write(painter, first.translated(0, line + 3), model.details(row))
+        write(painter, first.translated(0, line + 3), _LEFT, model.details(row))
         painter.restore()
-
-
-def _write(painter: QPainter, box: QRect, text: str) -> None:
-    fitted = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, box.width())
-    painter.drawText(box, _LEFT, fitted)
 
 
 def _paint_badge(painter: QPainter, line: QRect, match: Match) -> int:
@@ -225,7 +220,7 @@ class MatchList(QListView):
 
 
 class Marking(QObject):
-    """Its `list`, `buttons` and `note` are for a tab to place."""
+    """The `list` of matches, with `buttons` and a `note` that mark them. A tab lays these out."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)

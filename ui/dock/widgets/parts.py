@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from qgis.core import QgsApplication, QgsSettings
-from qgis.PyQt.QtCore import QSize, Qt
-from qgis.PyQt.QtGui import QIcon
+from qgis.gui import QgsCheckableComboBox
+from qgis.PyQt.QtCore import QRect, QRectF, QSize, Qt
+from qgis.PyQt.QtGui import QIcon, QPainter
 from qgis.PyQt.QtWidgets import (
     QFileDialog,
     QFormLayout,
@@ -90,3 +92,22 @@ def rows(parent: QWidget | None = None) -> QFormLayout:
     layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
     layout.setVerticalSpacing(4)
     return layout
+
+
+def tick(combo: QgsCheckableComboBox, names: list[str], chosen: Sequence[str], empty: str) -> None:
+    """List some names with the chosen ones ticked. An unchanged list stays open."""
+    blocked = combo.blockSignals(True)
+    if names != [combo.itemText(row) for row in range(combo.count())]:
+        combo.clear()
+        combo.addItems(names)
+    for row, name in enumerate(names):
+        state = Qt.CheckState.Checked if name in chosen else Qt.CheckState.Unchecked
+        combo.setItemCheckState(row, state)
+    combo.setEditText(", ".join(chosen) or empty)
+    combo.blockSignals(blocked)
+
+
+def write(painter: QPainter, box: QRect | QRectF, align: Any, text: str) -> None:
+    """Draw one line of text, cut short where it does not fit."""
+    fitted = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
+    painter.drawText(box, align, fitted)

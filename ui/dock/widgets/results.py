@@ -1,13 +1,15 @@
-"""The Results tab: the list of matches over the explanation of the chosen one."""
+"""The Results tab: a row of actions, the list of matches, and why the chosen one matches."""
 
 from __future__ import annotations
 
 from functools import partial
+from pathlib import Path
 
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QHBoxLayout,
+    QMenu,
     QPushButton,
     QSplitter,
     QStackedWidget,
@@ -17,18 +19,23 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ....core.atlas.search import MAX_SHORTLIST
+from ....core.errors import SimilarRegionsError
 from ... import wording
+from ..export import export_geopackage
+from ..map.layers import ScratchLayers
 from ..map.overlay import Overlay
 from ..state.controller import Controller
 from ..state.live import LiveResults
 from ..state.settings import Shape
+from .form import Form
 from .matchlist import Marking, MatchList
-from .parts import button, note, scrolling
+from .parts import button, icon, note, save_dialog, scrolling
+from .reports import Reportable, ReportActions
 from .why import WhyPanel
 
 # A visit shows this many times the place's width.
 _SURROUNDINGS = 3.5
-# In each thumbnail. They are all drawn again many times a second.
+# The most dots in a provisional thumbnail, which is drawn again many times a second.
 _DOTS = 200
 
 
@@ -207,7 +214,7 @@ class ResultsTab(QWidget):
 
 
 class ProvisionalList(QWidget):
-    """Its rows cannot be chosen or marked, since they are about to go."""
+    """Stands in for the results while the query is dragged. No row can be chosen or marked."""
 
     def __init__(self, live: LiveResults) -> None:
         super().__init__()
@@ -245,3 +252,70 @@ class ProvisionalList(QWidget):
                 percent
             )
         self.banner.setText(text)
+
+
+class Actions(QWidget):
+    def __init__(self, controller: Controller, form: Form, layers: ScratchLayers) -> None:
+        super().__init__()
+        self._controller, self._layers = controller, layers
+        tip = self.tr("Shade the map by how like the query each spot's surroundings are.")
+        heat = button("heatmap", "heatmap", self.tr("Heat map"), tip)
+        heat.setCheckable(True)
+        form.bind(heat, "heatmap", tip, heat.toggled, heat.isChecked, heat.setChecked)
+        tip = self.tr("Zoom to all the results.")
+        show = button("show_all", "/mActionZoomToLayer", self.tr("All"), tip, self.show_all)
+        tip = self.tr("Keep these results as layers. Otherwise the next search replaces them.")
+        self._keep = button("keep", "/mActionDuplicateLayer", self.tr("Keep"), tip, layers.keep)
+        tip = self.tr("Save the results as a GeoPackage, a web page, a PDF or a print layout.")
+        export = button("export", "/mActionFileSave", self.tr("Export"), tip)
+        menu = QMenu(export)
+        menu.addAction(icon("/mGeoPackage"), self.tr("GeoPackage…"), self._export_geopackage)
+        ReportActions(self, controller, self._reportable, "similar_places", True).add_to(menu)
+        export.setMenu(menu)
+        export.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.setSpacing(0)
+        row.addWidget(heat)
+        row.addWidget(show)
+        row.addStretch()
+        row.addWidget(self._keep)
+        row.addWidget(export)
+        layers.changed.connect(self._follow)
+
+    def show_all(self) -> None:
+        found = self._controller.found
+        if found:
+            query = found.settings.query
+            here = [self._controller.editor.region(query)] if query else []
+            shapes = found.places + ([] if "REFERENCE" in found.described else here)
+            self._controller.view.go_to(shapes, 1.15)
+
+    def _follow(self) -> None:
+        self._keep.setEnabled(self._layers.scratch() is not None)
+
+    def _export_geopackage(self) -> None:
+        found, messages = self._controller.found, self._controller.messages
+        # An existing GeoPackage only gains layers, so there is nothing to confirm.
+        path = self._ask(self.tr("GeoPackage (*.gpkg)"), ".gpkg", confirm=False)
+        if found and path:
+            if path.suffix.lower() != ".gpkg":
+                path = path.with_name(f"{path.name}.gpkg")
+            try:
+                table = export_geopackage(found, path, self._controller.store.project)
+                messages.saved(self.tr("Saved as the layer “{}” in").format(table), path)
+            except SimilarRegionsError as error:
+                messages.error(str(error))
+
+    def _reportable(self) -> Reportable | None:
+        found = self._controller.found
+        if found is None:
+            return None
+        story, results = found.story, [found.result]
+        return Reportable(
+            lambda name: story.document(results, query_name=name), found.settings, found.period
+        )
+
+    def _ask(self, kind: str, suffix: str, confirm: bool) -> Path | None:
+        title = self.tr("Export the Results")
+        return save_dialog(self, title, kind, f"similar_places{suffix}", confirm)

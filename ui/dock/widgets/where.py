@@ -142,8 +142,8 @@ class WhereTab(QWidget):
         for row in (EXCLUDE, EXCLUDE_DISTANCE, REFERENCE):
             form.add(self._rows, row)
         self._own = [form.add(self._rows, row) for row in (REFERENCE_FIELDS, REFERENCE_SEPARATOR)]
-        for row in (BALANCE, EXCLUDE_QUERY):
-            form.add(self._rows, row)
+        form.add(self._rows, BALANCE)
+        form.add(self._rows, EXCLUDE_QUERY)
         self._atlas_rows(form, builder)
         self._store.changed.connect(self._follow)
         self._follow()

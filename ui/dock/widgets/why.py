@@ -10,7 +10,7 @@ from ....core.explain.places import span
 from ....core.finder import Gap
 from ... import wording
 from .matchlist import MatchModel
-from .parts import note
+from .parts import note, write
 from .pictures import Colours, Picture
 
 _CENTRE = Qt.AlignmentFlag.AlignCenter
@@ -37,10 +37,6 @@ class _Figure(QWidget):
         self._paint(painter, self.fontMetrics().height())
         painter.end()
 
-    def _write(self, painter: QPainter, box: QRectF, align: Qt.AlignmentFlag, text: str) -> None:
-        fitted = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
-        painter.drawText(box, align, fitted)
-
     def _paint(self, painter: QPainter, line: int) -> None:
         raise NotImplementedError
 
@@ -57,7 +53,7 @@ class _SideBySide(_Figure):
         half = self.width() / 2
         side = min(half - 4, self.height() - line)
         for column, (picture, caption) in enumerate(self.pictures):
-            self._write(painter, QRectF(column * half, 0, half, line), _CENTRE, caption)
+            write(painter, QRectF(column * half, 0, half, line), _CENTRE, caption)
             square = QRectF(column * half + (half - side) / 2, line, side, side)
             picture.paint(painter, square, self.metres, self.palette())
 
@@ -89,8 +85,8 @@ class _Bars(_Figure):
         room = self.fontMetrics().horizontalAdvance(f"{wording.amount(most)}0") + 6
         wing = self.width() * 0.31
         left, right, longest = wing, self.width() - wing, max(wing - room, 1)
-        self._write(painter, QRectF(0, 0, wing, line), _RIGHT, self.heading)
-        self._write(painter, QRectF(right, 0, wing, line), _LEFT, self.tr("This place"))
+        write(painter, QRectF(0, 0, wing, line), _RIGHT, self.heading)
+        write(painter, QRectF(right, 0, wing, line), _LEFT, self.tr("This place"))
         for row, (gap, colour) in enumerate(zip(self.gaps, self._colours), 1):
             y = row * self._PITCH * line
             query, count = longest * gap.query / most, longest * gap.count / most
@@ -101,7 +97,7 @@ class _Bars(_Figure):
             painter.drawText(before, _RIGHT, wording.amount(gap.query))
             painter.drawText(after, _LEFT, wording.amount(gap.count))
             middle = QRectF(left + 4, y, right - left - 8, line)
-            self._write(painter, middle, _CENTRE, wording.category(gap.label))
+            write(painter, middle, _CENTRE, wording.category(gap.label))
 
 
 class WhyPanel(QWidget):

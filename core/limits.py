@@ -26,6 +26,8 @@ MAX_UNINDEXED_FEATURES = 2_000_000
 MAX_TOTAL_WEIGHT = 1e11
 MAX_SITES = 10_000
 MAX_SITE_CANDIDATES = 100_000
+# The loss of each existing site is worked out for so many of the best candidates.
+MAX_SITE_IMPACTS = 5_000
 MIN_SITE_RADIUS = 10
 # Polygons or squares in one run of typology, change or embed.
 MAX_AREAS = 250_000

@@ -338,8 +338,8 @@ class SimilarRegions:
                 names = fitted.gazetteer.full_names(circles, frame, given)
                 return site_document(study, prospects, names, f"“{performance}”")
 
-            verdict = study.verdict
-            more = {"summary": str(verdict), "backtest": results.backtest_table(own, study)}
+            more = {"summary": study.summary, "backtest": results.backtest_table(own, study)}
+            more["impact"] = results.impact_table(own, prospects)
             return result(table, partial(fitted.report, document, frame, call), study, **more)
 
     def _ready(self) -> FittedLayer:

@@ -34,11 +34,13 @@ class Result(geopandas.GeoDataFrame):  # type: ignore[name-defined]
         details: The engine's own result, with all that the columns leave out.
         summary: The answer in a sentence or two, from `change` and `sites`.
         backtest: From `sites`, the existing sites with what was predicted for each.
+        impact: From `sites`, a table of what each place takes from each existing site.
     """
 
     details: Any = None
     summary = ""
     backtest: Any = None
+    impact: Any = None
     _document: Callable[[], Document] | None = None
 
     def write_report(self, path: str | Path, title: str = "") -> None:
@@ -122,7 +124,18 @@ def change_rows(changes: AreaChanges) -> list[Row]:
 def prospect_row(prospect: Prospect, site_names: Sequence[str]) -> Row:
     cells = {each.name: getattr(prospect, each.name) for each in fields(prospect)}
     cells["like"] = ", ".join(site_names[row] for row in prospect.like)
+    del cells["together"]
     return {name: cell for name, cell in cells.items() if cell is not None and np.isscalar(cell)}
+
+
+def impact_table(sites: Places, prospects: Sequence[Prospect]) -> Any:
+    """What each place takes from each site, which goes by its label in the sites' index."""
+    rows = [
+        {"rank": place.rank, "site": sites.table.index[sites.rows[row]], "loss": loss}
+        for place in sorted(prospects, key=lambda place: place.rank)
+        for row, loss in place.losses.items()
+    ]
+    return pandas.DataFrame(rows, columns=["rank", "site", "loss"])
 
 
 def backtest_table(sites: Places, study: SiteStudy) -> Any:

@@ -43,8 +43,7 @@ class LayerScale:
     """A layer's bins and, for each band, what a square metre of a typical place holds.
 
     That is `typical` in all its channels, and features of the size `usual_size`. In units of
-    `typical`, unknown ground gets `filler` (bands, channels) and `doubt`. `mark` is a value that
-    was seen and looks like a code for no data, or 0.
+    `typical`, unknown ground gets `filler` (bands, channels) and `doubt`.
     """
 
     binning: Binning
@@ -52,7 +51,6 @@ class LayerScale:
     usual_size: Floats
     filler: Floats
     doubt: Floats
-    mark: float = 0
 
     @property
     def width(self) -> int:

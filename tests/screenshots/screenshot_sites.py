@@ -1,5 +1,7 @@
 """Takes docs/images/sites.png in the real desktop, by following the guide with a made-up chain.
 
+It also times a drag, and leaves pictures of a proposal and a closure in build/jobs.
+
 scripts/in-qgis python tests/screenshots/screenshot_sites.py DATA
 """
 
@@ -7,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +17,11 @@ import numpy as np
 import desktop
 from screenshots import IMAGES, environment, open_layers
 
-STORES = 30
+STORES = 60
 
 
 def made_up_chain(points):
-    """Some of the city's cafés, with sales that rise with the hotels and the shops nearby."""
+    """Some of the city's cafés, which share the custom of the places nearby, hotels above all."""
     from qgis.core import QgsMarkerSymbol
 
     from desk import make_layer
@@ -28,9 +31,10 @@ def made_up_chain(points):
     lonlat, kinds = np.array([row[:2] for row in rows]), np.array([row[2] for row in rows])
     rng = np.random.default_rng(3)
     sites = rng.permutation(lonlat[kinds == "cafe"])[:STORES]
-    near = gaps(sites, lonlat) < 0.004
-    sales = 2e5 * (1 + near[:, kinds == "hotel"].sum(axis=1)) ** 0.35 * near.sum(axis=1) ** 0.12
-    sales = (sales * rng.lognormal(0, 0.2, STORES)).round(-3).tolist()
+    draw = 3 * np.exp(-np.square(gaps(lonlat, sites) / 0.008))
+    spending = np.where(kinds == "hotel", 12_000, 1500)
+    sales = spending @ (draw / (1 + draw.sum(axis=1, keepdims=True)))
+    sales = (sales * rng.lognormal(0, 0.15, STORES)).round(-3).tolist()
     features = [
         (f"Point({lon} {lat})", [f"Café {number + 1}", sales[number]])
         for number, (lon, lat) in enumerate(sites)
@@ -44,8 +48,10 @@ def made_up_chain(points):
 
 def scenario(hands):
     """Runs inside QGIS."""
-    from qgis.core import QgsProject
+    from qgis.core import QgsGeometry, QgsProject
     from qgis.PyQt.QtWidgets import QWidget
+
+    from similar_regions.ui.dock.state.settings import Shape
 
     yield from open_layers(hands)
     dock, project = hands.dock, QgsProject.instance()
@@ -57,21 +63,45 @@ def scenario(hands):
     yield hands.pause(0.5)
     yield hands.click("run_sites")
     yield lambda: dock.sites.result and hands.idle()
+    yield hands.click("white_space")
+    yield lambda: dock.layers.scratch("white space") and hands.idle()
     places = dock.sites_tab.prospects.list
     yield hands.click(places.viewport(), places.visualItemRect(places.topLevelItem(0)).center())
-    yield hands.click("all_sites")
-    hands.canvas.zoomByFactor(1.6)
+    yield lambda: dock.what_if.outcome and hands.idle()
+    yield from picture(hands, "proposal")
+    best = max(stores.getFeatures(), key=lambda each: each["sales"]).geometry().asPoint()
+    lon, lat = best.x(), best.y()
+    ground = QgsGeometry.fromPointXY(best).buffer(0.022, 2)
+    dock.controller.view.go_to([Shape.of(ground, stores.crs())], 1)
     yield hands.pause(1)
     yield hands.idle
-    hands.iface.mainWindow().grab().save(os.environ["PICTURE"])
+    yield hands.click(hands.canvas.viewport(), hands._pixel(lon, lat))
+    yield hands.pause(1)
+    yield from picture(hands, "closure")
+    updates = []
+    dock.what_if.changed.connect(lambda: updates.append(time.perf_counter()))
+    route = np.linspace((lon - 0.014, lat - 0.01), (lon + 0.006, lat - 0.004), 150)
+    yield hands.carry(route.tolist(), 3)
+    yield hands.xdotool("mouseup", 1)
+    hands.note(f"{(len(updates) - 1) / (updates[-1] - updates[0]):.1f} updates a second")
+    yield from picture(hands, "trial")
+
+
+def picture(hands, name):
+    yield hands.pause(1)
+    yield hands.idle
+    hands.iface.mainWindow().grab().save(os.path.join(os.environ["PICTURES"], f"sites_{name}.png"))
 
 
 def main(data):
-    image = str(IMAGES / "sites.png")
+    pictures = Path("build/jobs").resolve()
+    pictures.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
-        code, log = desktop.run(__file__, Path(folder), PICTURE=image, **environment(data, folder))
+        given = environment(data, folder)
+        code, log = desktop.run(__file__, Path(folder), PICTURES=str(pictures), **given)
     print(log)
-    subprocess.run(["convert", image, "+dither", "-colors", "255", f"PNG8:{image}"], check=True)
+    colours = ["+dither", "-colors", "255", f"PNG8:{IMAGES / 'sites.png'}"]
+    subprocess.run(["convert", pictures / "sites_trial.png", *colours], check=True)
     return code
 
 

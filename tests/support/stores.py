@@ -38,3 +38,40 @@ def chain(stores=40, seed=0):
     made = Chain(xy, labels, xy[len(homes) :], np.zeros(stores))
     sales = 1000 * (1 + made.count("office", made.stores)) ** 0.6 * rng.lognormal(0, 0.15, stores)
     return Chain(xy, labels, made.stores, sales.round())
+
+
+@dataclass(frozen=True, eq=False)
+class Market:
+    """Homes that split their spending by a bell curve between `stores` and `rivals`."""
+
+    xy: np.ndarray
+    stores: np.ndarray
+    rivals: np.ndarray
+
+    def drawn(self, stores, homes=None, spending=1.0):
+        """By brute force: what each of some stores sells."""
+        shops = np.vstack([stores, self.rivals])
+        draw = 3 * np.exp(-np.square(gaps(self.xy if homes is None else homes, shops) / 700))
+        shares = draw / (1 + draw.sum(axis=1, keepdims=True))
+        return 100 * (shares.T * spending).sum(axis=1)[: len(stores)]
+
+    @property
+    def sales(self):
+        return self.drawn(self.stores) * np.random.default_rng(1).lognormal(
+            0, 0.1, len(self.stores)
+        )
+
+    def net(self, *new):
+        """What the chain truly gains if some places open."""
+        return self.drawn(np.vstack([self.stores, *new])).sum() - self.drawn(self.stores).sum()
+
+
+@cache
+def market():
+    """A town of 25 districts, with 60 stores and 15 rivals that crowd where the homes do."""
+    rng = np.random.default_rng(0)
+    centres = rng.uniform(-4500, 4500, (25, 2))
+    xy = centres[rng.choice(25, 2000, p=rng.dirichlet(np.full(25, 2.0)))]
+    xy = (xy + rng.normal(0, 450, xy.shape)).round(2)
+    shops = xy[:75] + rng.normal(0, 300, (75, 2))
+    return Market(xy, shops[:60], shops[60:])

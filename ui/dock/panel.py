@@ -21,6 +21,7 @@ from .state.parameters import enabled
 from .state.settings import Shape
 from .state.sites import SitesController
 from .state.source import likely_layer, with_layer, with_names
+from .state.trial import WhatIf
 from .widgets.form import Form, OptionsTab
 from .widgets.header import Header
 from .widgets.labels import LabelsDialog
@@ -78,7 +79,9 @@ class Panel(QgsDockWidget):
         self.tabs.addTab(scrolling(WhereTab(controller, form, builder)), self.tr("Where"))
         self.tabs.addTab(scrolling(OptionsTab(form)), self.tr("Options"))
         self.sites = SitesController(controller)
-        self.sites_tab = SitesTab(controller, self.sites, form, self.layers)
+        self.what_if = WhatIf(controller, self.sites)
+        self.sites_tab = SitesTab(controller, self.sites, self.what_if, form, self.layers)
+        self.tabs.currentChanged.connect(self._follow_tab)
         self.tabs.addTab(scrolling(self.sites_tab), self.tr("Sites"))
         body = QWidget()
         layout = QVBoxLayout(body)
@@ -132,6 +135,9 @@ class Panel(QgsDockWidget):
         self.provisional.remove()
         self.layers.remove_heatmap()
         self.sites.runner.close()
+        self.sites.mapper.close()
+        self.layers.show_white_space("")
+        self.what_if.remove()
         self.cities.runner.close()
         self.controller.close()
         self.labels.close()
@@ -153,11 +159,18 @@ class Panel(QgsDockWidget):
     def _opened(self, opened: bool) -> None:
         self.overlay.set_visible(opened)
         self.controller.set_active(opened)
+        self.what_if.set_shown(opened and self._on_sites())
         if opened:
             self._propose_soon()
         else:
             self.header.disarm()
             self.labels.close()
+
+    def _on_sites(self) -> bool:
+        return bool(self.tabs.currentWidget().isAncestorOf(self.sites_tab))
+
+    def _follow_tab(self) -> None:
+        self.what_if.set_shown(self.isVisible() and self._on_sites())
 
     def _propose_soon(self) -> None:
         self._proposal.start()

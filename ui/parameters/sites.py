@@ -9,6 +9,7 @@ from ...core.analysis.sites.study import DEFAULT_SPACING
 from ...core.finder import Search
 from .attributes import ATTRIBUTES, LEARNED_TOPICS
 from .kinds import (
+    TABLE,
     Control,
     FieldParameter,
     FlagParameter,
@@ -68,7 +69,7 @@ SITE_RADIUS = replace(
     RADIUS,
     label="Radius of a site's surroundings (metres)",
     help="This is about how far the customers of a site come from. The model looks from a fifth "
-    "of this distance to four times it.",
+    "of this distance to four times it, and learns the reach of a site up to eight times it.",
 )
 SITE_COUNT = NumberParameter(
     "COUNT",
@@ -142,6 +143,18 @@ SITE_SELECTION = (
         "BACKTEST",
         "Back-test of the existing sites",
         "This layer gets every existing site, with what was predicted for it when it was left out.",
+    ),
+    LayerOutput(
+        "IMPACT",
+        "Losses at the existing sites",
+        "This table gets what each place takes from each existing site.",
+        geometry=TABLE,
+    ),
+    RasterOutput(
+        "NET_SURFACE",
+        "White space",
+        "This GeoTIFF gets the net gain of one new site, for the same spots as the predictions.",
+        details="It needs `PERFORMANCE_FIELD`.",
     ),
     RasterOutput(
         "SURFACE",

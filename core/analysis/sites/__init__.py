@@ -3,16 +3,20 @@
 from .backtest import Backtest, SiteVerdict, Skill
 from .document import write_site_report
 from .drivers import Driver
-from .network import Prospect, Sites
+from .gains import Interaction
+from .network import Closure, Prospect, Sites, Trial
 from .study import SiteStudy
 
 __all__ = [
     "Backtest",
+    "Closure",
     "Driver",
+    "Interaction",
     "Prospect",
     "SiteStudy",
     "SiteVerdict",
     "Sites",
     "Skill",
+    "Trial",
     "write_site_report",
 ]

@@ -14,7 +14,7 @@ from ...evaluation.scores import Score
 from ...language import tr, tr_later
 from ...progress import Progress
 from ...regions.grid import Ints, cell_keys, cells_of
-from .model import Forecast, SiteModel, ranks
+from .model import Forecast, ranks
 from .nearby import Floats
 from .network import ENOUGH_SITES
 
@@ -25,7 +25,8 @@ FEWEST_TESTED = 5
 _SIDE, _FULLEST, _HALVINGS = 4, 0.35, 4
 _RESAMPLES = 400
 
-Fit = Callable[[NDArray[np.bool_]], SiteModel]
+# Forecasts the places of a mask, and learns only from the others.
+HoldOut = Callable[[NDArray[np.bool_]], Forecast]
 Statistic = Callable[[Floats, Floats], float]
 
 
@@ -74,7 +75,7 @@ def back_test(
     values: Floats,
     outcomes: Floats,
     sites: int,
-    fit: Fit,
+    hold_out: HoldOut,
     radius: float,
     rng: np.random.Generator,
     progress: Progress,
@@ -92,7 +93,7 @@ def back_test(
         for fold in np.unique(folds):
             progress.step((fold - 1) / FOLDS)
             held = folds == fold
-            forecasts[:, held] = fit(~held).forecast(values[held])
+            forecasts[:, held] = hold_out(held)
         statistic = spearman if sites == len(xy) else concordance
         model, counting = _scores(statistic, outcomes, (forecasts[0], counts), squares, rng)
         if sites < len(xy):

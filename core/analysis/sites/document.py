@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,11 +37,13 @@ from ...report.maps import (
 from ...report.page import write_page
 from ...report.plots import bar_plot, scatter_plot
 from .backtest import Skill
-from .drivers import change_text, distance_text, number_text
+from .drivers import change_text, distance_text, gain_text, number_text, shares_text
+from .gains import Interaction
 from .network import Prospect
 from .study import SiteStudy
 
 _LISTED, _DRIVERS, _SURPRISES, _CLOSE_UPS = 25, 6, 5, 10
+_RIVAL_COLOUR = "#d55e00"
 _TONES: dict[Skill, Tone] = {
     Skill.ABOVE_COUNTING: "good",
     Skill.LIKE_COUNTING: "fair",
@@ -66,7 +70,7 @@ def site_document(
     performance: str = "performance",
 ) -> Document:
     """`names` are those of the `prospects`, and `performance` says what is learned."""
-    verdict, tested = study.verdict, bool(study.backtest.fold.any())
+    tested = bool(study.backtest.fold.any())
     names = names or [tr("Place {}").format(each.rank) for each in prospects]
     best = sorted(zip(prospects, names), key=lambda pair: pair[0].rank)[:_LISTED]
     scenery = Scenery(study.setting.neighbours.points)
@@ -74,15 +78,21 @@ def site_document(
         _answer(study, best, performance),
         _map(study, best),
         *_ranking(study, best, len(prospects), performance),
+        *_impact(study, prospects, performance),
         *(_place(study, place, name, scenery) for place, name in best[:_CLOSE_UPS]),
         *_drivers(study, performance),
         *(_test(study, performance) + _surprises(study, performance) if tested else []),
     ]
-    method = [f"{verdict.headline} {verdict.evidence} {verdict.advice}", *study.setting.notes]
-    limits = [
-        tr("Each place is judged as if it were the only new one."),
-        tr("The model knows nothing of rents, sizes or managers."),
-    ]
+    method = [study.summary, *study.setting.notes]
+    limits = [tr("The model knows nothing of rents, sizes or managers.")]
+    if study.interaction is Interaction.COMPETE:
+        method.append(
+            tr(
+                "Proposed places are judged as if all of them open, and each candidate as if it "
+                "alone opens. The losses follow from Huff's model, fitted to your sites."
+            )
+        )
+        limits.append(tr("The back-test checks the forecasts. It cannot check the losses."))
     return Document(tr("Where to open next"), blocks, method, limits).warned(study.warnings)
 
 
@@ -91,11 +101,11 @@ def _answer(study: SiteStudy, best: Sequence[tuple[Prospect, str]], performance:
     if not best:
         return Callout(verdict.headline, verdict.advice, "bad")
     (first, name), tone = best[0], _TONES.get(verdict.skill, "bad")
-    text = tr("Its predicted {performance} is {value}, and probably between {low} and {high}.")
-    if study.sites.performance is None:
-        text = tr("It is {value} times as likely as a usual place to have a site.")
-    value, low, high = map(number_text, (first.predicted, first.low, first.high))
-    text = text.format(performance=performance, value=value, low=low, high=high)
+    text = gain_text(first)
+    if study.interaction:
+        text = tr("{} All figures are in {}. {}").format(
+            text, performance, tr(study.interaction.value)
+        )
     headline = tr("The best place is {}.").format(name)
     if not verdict.has_skill:
         return Callout(verdict.headline, f"{headline} {text} {verdict.advice}", tone)
@@ -109,14 +119,19 @@ def _ranking(
     meaning = (
         tr("Each value says how many times as likely as a usual place this one is to have a site.")
         if sites.performance is None
-        else tr("For four sites in five, {} lies within the range.").format(performance)
+        else tr("For four places in five, the net gain of {} lies within the range.").format(
+            performance
+        )
     )
     rows = [
         [
             place.rank,
-            name if place.allowed else tr("{} (breaks a rule on where)").format(name),
-            number_text(place.predicted),
-            _between(number_text(place.low), number_text(place.high)),
+            name
+            if place.allowed
+            else (
+                tr("{} (breaks a rule on where)") if place.tested else tr("{} (untested ground)")
+            ).format(name),
+            *_figures(study, place),
             (tr("Yes (rank {})") if place.stable else tr("No (rank {})")).format(place.worst_rank),
             ", ".join(sites.names[row] for row in place.like),
         ]
@@ -126,6 +141,7 @@ def _ranking(
         "",
         tr("Place"),
         tr("Predicted"),
+        *[tr("Loss"), tr("Net gain")] * bool(study.interaction),
         tr("80% range"),
         tr("Stays near the top"),
         tr("Most like"),
@@ -136,7 +152,38 @@ def _ranking(
     ).format(meaning)
     if count > len(best):
         note += " " + tr("The table lists {:,} of the {:,} places.").format(len(best), count)
-    return [Table(header, rows, (2, 3), [RESULT_COLOUR] * len(rows)), Text(note, "small")]
+    numeric = range(2, len(header) - 2)
+    return [Table(header, rows, numeric, [RESULT_COLOUR] * len(rows)), Text(note, "small")]
+
+
+def _figures(study: SiteStudy, place: Prospect) -> list[str]:
+    if study.interaction is None:
+        *figures, low, high = map(number_text, (place.predicted, place.low, place.high))
+    else:
+        numbers = place.predicted, place.loss, place.net, place.net_low, place.net_high
+        *figures, low, high = map(number_text, numbers)
+    return [*figures, _between(low, high)]
+
+
+def _impact(study: SiteStudy, prospects: Sequence[Prospect], performance: str) -> list[Block]:
+    """The sites that lose most if all places open, which only proposals are judged for."""
+    totals: Counter[int] = Counter()
+    for place in prospects if all(each.together for each in prospects) else ():
+        totals.update(place.losses)
+    rows = []
+    for row, loss in totals.most_common(_CLOSE_UPS):
+        now = math.nan if study.setting.performance is None else study.setting.performance[row]
+        known = [number_text(now), f"{loss / now:.0%}"] if now > 0 else ["", ""]
+        rows.append([study.sites.names[row], known[0], number_text(loss), known[1]])
+    header = [tr("Site"), tr("Actual {}").format(performance), tr("Loss"), tr("Share lost")]
+    title = Heading(tr("The sites that lose most if all these places open"))
+    return [Section([title, Table(header, rows, (1, 2, 3))])] if rows else []
+
+
+def _shops(study: SiteStudy, size: int) -> list[Dots]:
+    rivals = study.setting.competitors
+    dots = [Dots(rivals, _RIVAL_COLOUR, size - 2, tr("Competitors"))] * bool(len(rivals))
+    return [*dots, Dots(study.setting.xy, INK, size, tr("Existing sites"))]
 
 
 def _map(study: SiteStudy, best: Sequence[tuple[Prospect, str]]) -> Map:
@@ -148,25 +195,34 @@ def _map(study: SiteStudy, best: Sequence[tuple[Prospect, str]]) -> Map:
     return Map(
         bounds,
         scenery=Scenery(study.setting.neighbours.points),
-        dots=[Dots(sites, INK, 6, tr("Existing sites"))],
+        dots=_shops(study, 6),
         labels=labels,
     )
 
 
 def _place(study: SiteStudy, place: Prospect, name: str, scenery: Scenery) -> Section:
-    circle = place.circle(study.radius)
+    area = study.trial_of(place).trade_area
+    caption = tr("The circle has a radius of {}.").format(distance_text(study.radius))
+    if study.interaction:
+        caption = tr("Inside the line, it has at least half the share that it has at its door.")
     close_up = Map(
-        around([circle], 1.1),
-        tr("The circle has a radius of {}.").format(distance_text(study.radius)),
+        around([area, place.circle(study.radius)], 1.2),
+        caption,
         scenery=scenery,
-        dots=[Dots(study.sites.xy[study.rows], INK, 7, tr("Existing sites"))],
-        outlines=[Outline(circle, RESULT_COLOUR)],
+        dots=_shops(study, 7),
+        outlines=[Outline(area, RESULT_COLOUR)],
         labels=[Label(place.xy, "", str(place.rank), RESULT_COLOUR)],
         aspect=2.4,
         close_up=True,
     )
-    reasons = [text[:1].upper() + text[1:] for text in place.drivers.split("; ") if text]
-    return Section([Heading(name, 2, str(place.rank)), Bullets(reasons), close_up])
+    blocks: list[Block] = [Heading(name, 2, str(place.rank)), Text(gain_text(place))]
+    if place.losses:
+        losses = shares_text(place.losses, study.sites.names, -1, 5)
+        blocks.append(Text(tr("Losses: {}.").format(losses)))
+    for title, texts in ((tr("For it"), place.drivers), (tr("Against it"), place.against)):
+        reasons = [text[:1].upper() + text[1:] for text in texts.split("; ") if text]
+        blocks += [Text(title, "strong"), Bullets(reasons)] if reasons else []
+    return Section([*blocks, close_up])
 
 
 def _drivers(study: SiteStudy, performance: str) -> list[Block]:

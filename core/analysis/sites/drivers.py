@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +11,17 @@ import numpy as np
 from ...language import tr
 from ...regions.grid import Ints
 from .factors import Factor, Role
-from .model import SiteModel
+from .model import PerformanceScale, SiteModel
 from .nearby import Floats
+from .network import Prospect
 
 _NAMED = 3
 # A smaller effect on a score is not worth a word.
 _NEGLIGIBLE = 0.04
+# A merit that the other listed places have too counts for this much less.
+_SHARED = 0.7
+# A loss of this share of the forecast is a reason against a place.
+_WORTH_A_REASON = 0.15
 _LOW_AND_HIGH = (0.1, 0.9)
 _LARGER_UNITS = {"m": ("km", 1e3), "m²": ("ha", 1e4)}
 
@@ -51,6 +56,7 @@ class Explainer:
         self, model: SiteModel, factors: Sequence[Factor], values: Floats, figures: Floats
     ) -> None:
         self._model, self._factors, self._values = model, factors, values
+        self._amounts = isinstance(model.scale, PerformanceScale)
         subjects: dict[tuple[str, bool], list[int]] = {}
         families = {factor.subject: factor.family for factor in factors if factor.family}
         for column, factor in enumerate(factors):
@@ -90,33 +96,58 @@ class Explainer:
             found.append((abs(effect) * min(abs(effect) / half, 1), driver))
         return [driver for _, driver in sorted(found, key=lambda pair: -pair[0])]
 
-    def reasons(self, values: Floats, figures: Floats) -> list[str]:
-        """For each place, the subjects that move its prediction most."""
-        parts = self._model.contributions(values)
-        totals = np.column_stack([parts[:, columns].sum(axis=1) for columns in self._subjects])
-        return [self._reason(*place) for place in zip(parts, totals, figures)]
+    def reasons(
+        self, values: Floats, figures: Floats, rivals: bool = False
+    ) -> list[tuple[str, str]]:
+        """For each place, the reasons for it and those against it, beside a usual site.
 
-    def _reason(self, parts: Floats, totals: Floats, figures: Floats) -> str:
+        If the places are `rivals` for the reader's choice, what sets each apart comes first.
+        """
+        parts, scores = self._model.contributions(values), self._model.scores(values)
+        totals = np.column_stack([parts[:, columns].sum(axis=1) for columns in self._subjects])
+        shared = (totals.sum(axis=0) - totals).clip(0) / max(len(totals) - 1, 1)
+        merits = totals - _SHARED * shared * rivals
+        restore = self._model.scale.restore
+        with_it, without = restore(scores)[:, None], restore(scores[:, None] - totals)
+        changes = with_it - without if self._amounts else with_it / without - 1
+        found = []
+        for merit, *place in zip(merits, totals, changes, parts, figures):
+            good = self._phrases(np.argsort(-merit, kind="stable"), 1, *place)
+            bad = self._phrases(np.argsort(place[0], kind="stable"), -1, *place)
+            found.append(("; ".join(good), "; ".join(bad)))
+        return found
+
+    def _phrases(
+        self,
+        order: Ints,
+        sign: int,
+        totals: Floats,
+        changes: Floats,
+        parts: Floats,
+        figures: Floats,
+    ) -> list[str]:
         phrases: list[str] = []
-        scale, effects = self._model.scale, self._model.posterior.effects
-        for subject in np.argsort(-np.abs(totals), kind="stable"):
-            total, columns = totals[subject], self._subjects[subject]
-            if abs(total) < _NEGLIGIBLE or len(phrases) == _NAMED:
-                break
-            change = change_text(float(scale.change(np.array([total]))[0]), scale.relative)
-            if self._factors[columns[0]].role is Role.LOCATION:
-                phrases.append(tr("this part of town ({})").format(change))
+        for subject in order[sign * totals[order] >= _NEGLIGIBLE]:
+            columns = self._subjects[subject]
+            first = self._factors[columns[0]]
+            # Distance from the own sites is no merit, and nearness is told with its loss.
+            if first.role is Role.OWN_SITES:
                 continue
             # Only an unusual figure that points the same way as the effect can stand for it.
             gaps, usual = (figures - self._usual)[columns], np.abs(self._usual[columns])
-            level = self._factors[columns[0]].level
-            telling = (gaps * effects[columns] * total > 0) & (level | (np.abs(gaps) > usual / 8))
-            if telling.any():
-                main = columns[telling][np.argmax(parts[columns[telling]] * total)]
-                factor = self._factors[main]
+            unusual = (first.level and first.role is Role.LAYER) | (np.abs(gaps) > usual / 8)
+            telling = columns[(gaps * self._model.posterior.effects[columns] * sign > 0) & unusual]
+            if len(telling):
+                main = telling[np.argmax(parts[telling] * sign)]
+                factor, change = (
+                    self._factors[main],
+                    change_text(changes[subject], not self._amounts),
+                )
                 held, amount = _holding(figures[main], factor), _amount(self._usual[main], factor)
                 phrases.append(tr("{}, usually {} ({})").format(held, amount, change))
-        return "; ".join(phrases) or tr("much like a usual site")
+            if len(phrases) == _NAMED:
+                break
+        return phrases
 
 
 def change_text(change: float, relative: bool) -> str:
@@ -145,10 +176,14 @@ def _quantiles(values: Floats, shares: Sequence[float]) -> Floats:
 
 def _holding(figure: float, factor: Factor) -> str:
     text = tr("{}: about {} within {}") if factor.role is Role.LAYER else tr("{}: {} within {}")
+    if factor.role is Role.MIX:
+        text = tr("{}: {} of the points within {}")
     return text.format(factor.subject, _amount(figure, factor), distance_text(factor.reach))
 
 
 def _amount(figure: float, factor: Factor) -> str:
+    if factor.role is Role.MIX:
+        return f"{float(f'{figure:.2g}'):g}%" if figure >= 0.05 else "0%"
     unit, size = _LARGER_UNITS.get(factor.unit, ("", 1))
     if factor.unit and figure >= size:
         return f"{number_text(figure / size)} {unit}"
@@ -157,3 +192,51 @@ def _amount(figure: float, factor: Factor) -> str:
     figure = round(figure) if counted else figure if factor.level else round(figure, 1)
     text = f"{figure:,.0f}" if 100 <= abs(figure) < 10_000 else number_text(figure)
     return f"{text} {factor.unit}".strip()
+
+
+def completed(reasons: tuple[str, str], share: float, nearest: float) -> tuple[str, str]:
+    """The reasons for and against a place, with a word on the `share` that it takes from the sites.
+
+    The `nearest` of those is so many metres away. The share is NaN if they do not compete.
+    """
+    good, bad = reasons
+    if share >= _WORTH_A_REASON:
+        text = tr("own sites: {:.0%} of its forecast comes from them, and the nearest is {} away")
+        bad = "; ".join(filter(None, (text.format(share, distance_text(round(nearest))), bad)))
+    if share < 0.75 and not good:
+        good = tr("{:.0%} of its forecast is new to the network").format(1 - share)
+    return good or (tr("nothing beyond a usual site") if bad else tr("much like a usual site")), bad
+
+
+def gain_text(place: Prospect) -> str:
+    """A place's forecast, loss and net gain in a sentence or two."""
+    predicted, low, high, loss, net, net_low, net_high = map(
+        number_text,
+        (
+            place.predicted,
+            place.low,
+            place.high,
+            place.loss,
+            place.net,
+            place.net_low,
+            place.net_high,
+        ),
+    )
+    if math.isnan(place.net):
+        return tr("It is {} times as likely as a usual place to have a site.").format(predicted)
+    text = tr("Net gain {} ({} to {}).").format(net, net_low, net_high)
+    if not place.loss:
+        return text
+    more = tr("It has a forecast of {} ({} to {}), and takes {} from your other sites.")
+    return f"{text} {more.format(predicted, low, high, loss)}"
+
+
+def shares_text(
+    amounts: Mapping[int, float], names: Sequence[str], sign: int, most: int = 3
+) -> str:
+    """The first few sites with what they gain or, by the `sign`, lose, and the rest together."""
+    rows, rest = list(amounts)[:most], list(amounts.values())[most:]
+    parts = [f"{names[row]} {change_text(sign * amounts[row], False)}" for row in rows]
+    if rest:
+        parts.append(tr("{:,} more {}").format(len(rest), change_text(sign * sum(rest), False)))
+    return ", ".join(parts)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import partial
@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...attributes.lexicon import bundled_lexicon
-from ...attributes.wording import short_label
+from ...attributes.wording import quoted
 from ...embedding.counts import Counts
 from ...embedding.further_grid import SIDE, LayerGrid, overlaid
 from ...errors import InputError
@@ -21,12 +20,14 @@ from ...finder.further import layer_parts
 from ...finder.layers import PreparedLayers
 from ...finder.vocabulary import Relabelling
 from ...further import FurtherLayer, LayerReading
-from ...further.binning import CHANNELS, KNOWN, TOTAL, known_area
+from ...further.binning import CHANNELS, ENOUGH_DATA, KNOWN, TOTAL, known_area
 from ...language import tr
 from ...model.groups import layer_groups
 from ...progress import Progress
 from ...regions.grid import Box, Ints, cell_keys, cells_of
 from ...regions.points import Bounds, Points
+from ..themes import CategoryTree
+from .huff import Demand, LayerDemand, Market, Rule
 from .leaks import SAME_PLACE, SAME_SPOT, WithoutSites, find_copies, is_made_from
 from .nearby import (
     Floats,
@@ -46,6 +47,7 @@ class Role(Enum):
     DENSITY = auto()
     FAMILY = auto()
     CATEGORY = auto()
+    MIX = auto()
     COMPETITORS = auto()
     OWN_SITES = auto()
     LAYER = auto()
@@ -110,60 +112,48 @@ class Themes:
     shares: Floats
 
     @classmethod
-    def of(cls, points: Points, worded: bool, weights: Mapping[str, float]) -> Themes:
-        """The lexicon's families if labels are `worded`, else learned groups; then categories."""
-        labels, keys, totals = points.attributes.labels, points.attributes.keys, points.sums()
+    def of(cls, layers: PreparedLayers, points: Points) -> Themes:
+        """The families of the layer's tree, or groups that are learned from it; then categories."""
+        totals, rows = points.sums(), np.arange(len(points.attributes.keys))
         if np.count_nonzero(totals) < 2:
-            return cls((), np.zeros((len(keys), 0)))
-        enough, rows = _FEWEST * float(np.median(points.weights)), np.arange(len(keys))
+            return cls((), np.zeros((len(rows), 0)))
+        tree = CategoryTree.of(layers, points)
+        names = [f"“{tree.names[group]}”" for group in tree.group_of]
+        emphasis, named = tree.emphasis[tree.group_of], ~tree.placeholder[tree.group_of]
+        enough, totals = _FEWEST * float(np.median(points.weights)), totals * named
+        families = tree.family_shares[tree.group_of]
+        broad = list(zip(tree.families, families.T))
+        if totals @ families.sum(axis=1) < _UNDERSTOOD * totals.sum():
+            attributes, amounts = points.attributes, points.amounts() / np.median(points.weights)
+            entries = points.xy[attributes.owners()], attributes.categories, amounts
+            for shares in layer_groups(*entries, attributes.keys, layers.lexicon).T:
+                leading = (names[row] for row in np.argsort(-shares * totals, kind="stable")[:2])
+                broad.append((tr("{} and the like").format(", ".join(leading)), shares))
         themes: dict[Theme, Floats] = {}
-        for name, shares in _groups(points, totals, worded):
+        for name, shares in broad:
             amounts = shares * totals
             if amounts.sum() >= enough and amounts.max() > _MIXED * amounts.sum():
-                themes[Theme(quoted(labels[amounts.argmax()]))] = np.where(
-                    rows == amounts.argmax(), 1.0, 0.0
-                )
+                themes[Theme(names[amounts.argmax()])] = 1.0 * (rows == amounts.argmax())
             elif amounts.sum() >= enough:
-                themes[Theme(name)] = shares
-        groups = dict(themes)
-        emphasis = np.array([weights.get(key, 1.0) for key in keys])
-        ranked = np.argsort(-totals.round(6), kind="stable")
+                themes[Theme(name)] = shares * named
+        groups, ranked = dict(themes), np.argsort(-totals.round(6), kind="stable")
         asked = ranked[emphasis[ranked] > 1][:_COMMONEST].tolist()
         for row in dict.fromkeys([*asked, *ranked[:_COMMONEST].tolist()]):
-            name = quoted(labels[row])
-            if row in asked or (totals[row] >= enough and Theme(name) not in groups):
+            if row in asked or (totals[row] >= enough and Theme(names[row]) not in groups):
                 family = next((each.name for each in groups if groups[each][row] > 0.5), "")
-                themes[Theme(name, False, emphasis[row], family)] = np.where(rows == row, 1.0, 0.0)
-        return cls(tuple(themes), np.reshape(list(themes.values()), (-1, len(keys))).T.copy())
-
-
-def _groups(points: Points, totals: Floats, worded: bool) -> list[tuple[str, Floats]]:
-    attributes, groups, understood = points.attributes, [], 0.0
-    if worded:
-        lexicon = bundled_lexicon()
-        families = lexicon.read(attributes.labels, totals.tolist()).family_shares.astype(np.float64)
-        groups = list(zip(lexicon.families, families.T))
-        understood = float(totals @ families.sum(axis=1) / totals.sum())
-    if understood < _UNDERSTOOD:
-        xy, amounts = points.xy[attributes.owners()], points.amounts() / np.median(points.weights)
-        for shares in layer_groups(xy, attributes.categories, amounts, attributes.keys).T:
-            first, *others = np.argsort(-shares * totals, kind="stable")[:2]
-            named = ", ".join(quoted(attributes.labels[row]) for row in (first, *others))
-            groups.append((tr("{} and the like").format(named), shares))
-    return groups
-
-
-def quoted(label: str) -> str:
-    """A category's name as it stands in a sentence."""
-    return f"“{short_label(label)}”"
+                themes[Theme(names[row], False, emphasis[row], family)] = 1.0 * (rows == row)
+        return cls(tuple(themes), np.reshape(list(themes.values()), (-1, len(rows))).T.copy())
 
 
 # In units of the radius.
 REACHES = (0.2, 0.5, 1.0, 2.0, 4.0)
 THEME_REACHES = (0.2, 0.5, 1.0, 2.0)
+MIX_REACHES = (0.5, 1.0, 2.0, 4.0)
 RIVAL_REACHES = (0.5, 1.0, 2.0)
 # Points act together in cells of this share of a reach.
 _MERGED = 0.25
+# Those of the demand, the competitors and the own sites.
+HUFF_EFFECTS = (1.0, -1.0, -1.0)
 _ROLES = {True: Role.FAMILY, False: Role.CATEGORY}
 
 
@@ -174,10 +164,15 @@ class Neighbours:
     """
 
     def __init__(
-        self, layer: Points, sites: Floats, themes_of: Callable[[Points], Themes], radius: float
+        self,
+        layer: Points,
+        sites: Floats,
+        themes_of: Callable[[Points], Themes],
+        radius: float,
+        harmless: bool,
     ) -> None:
         attributes, self.streets = layer.attributes, Scatter(layer.xy, SAME_PLACE)
-        self.copies = find_copies(layer.xy, sites, self.streets, attributes)
+        self.copies = find_copies(layer.xy, sites, self.streets, attributes, harmless)
         if len(self.copies.rows) == len(layer):
             raise InputError(
                 tr(
@@ -196,6 +191,18 @@ class Neighbours:
         listed = np.vstack([sites[np.unique(self.copies.sites)], points.xy])
         self.everything, self._spots = Scatter(listed, 2 * radius), Scatter(listed, 4 * SAME_SPOT)
 
+    def own_weight(self, xy: Floats) -> Floats:
+        """The weight of the point that each place is, or 0."""
+        (listed, rows), weights = self.on_the_spot(xy), np.zeros(len(xy))
+        weights[listed] = np.where(rows >= 0, self.points.weights[rows], 0)
+        return weights
+
+    def total_near(self, xy: Floats, reach: float) -> Floats:
+        """The weight of the other points within `reach` of each place, (places, 1)."""
+        grid, none = self.grids[REACHES[-1]], self.themes.shares[:, :0]
+        totals = sums_near(xy, point_contents(grid, none, False), 1, reach, reach, soft=False)
+        return np.asarray(totals - self.own_weight(xy)[:, None])
+
     def on_the_spot(self, xy: Floats) -> tuple[Ints, Ints]:
         """The places that are listed themselves, and their rows in `points`. A site has -1."""
         places, rows, _ = self._spots.pairs(xy, SAME_SPOT)
@@ -206,7 +213,10 @@ class Neighbours:
 
 
 class PointFactors(Factors):
-    """The number of points within the radius, then all points and each theme at each reach."""
+    """The number of points within the radius, then all points and each theme at each reach.
+
+    The mix comes last: how much more of each theme there is than so busy a place usually has.
+    """
 
     def __init__(self, neighbours: Neighbours, radius: float) -> None:
         self._neighbours, self._radius, themes = neighbours, radius, neighbours.themes
@@ -219,15 +229,40 @@ class PointFactors(Factors):
                 for name, broad, emphasis, family in themes.each
                 if reach in THEME_REACHES
             ]
+        self.factors += [
+            Factor(name, Role.MIX, reach * radius, "%", True, emphasis, family)
+            for reach in MIX_REACHES
+            for name, _, emphasis, family in themes.each
+        ]
+        points = neighbours.points
+        self._usual = points.sums() @ themes.shares / points.weights.sum() / self._unit.vector
 
     def values(self, xy: Floats) -> Floats:
         count, *sums = self._sums(xy, soft=True)
         for each in sums:
+            each /= self._unit.weight
             each[:, 1:] /= self._unit.vector
-        return np.log1p(np.hstack([count, *(each / self._unit.weight for each in sums)]))
+        mixes = [
+            np.log1p(each[:, 1:]) - np.log1p(each[:, :1] * self._usual)
+            for each in self._mixed(sums)
+        ]
+        return np.hstack([np.log1p(np.hstack([count, *self._counted(sums)])), *mixes])
 
     def figures(self, xy: Floats) -> Floats:
-        return np.hstack(self._sums(xy, soft=False))
+        count, *sums = self._sums(xy, soft=False)
+        totals = [np.where(each[:, :1] > 0, each[:, :1], np.nan) for each in self._mixed(sums)]
+        shares = [100 * each[:, 1:] / total for each, total in zip(self._mixed(sums), totals)]
+        return np.hstack([count, *self._counted(sums), *shares])
+
+    @staticmethod
+    def _counted(sums: Sequence[Floats]) -> list[Floats]:
+        return [
+            each if reach in THEME_REACHES else each[:, :1] for reach, each in zip(REACHES, sums)
+        ]
+
+    @staticmethod
+    def _mixed(sums: Sequence[Floats]) -> list[Floats]:
+        return [each for reach, each in zip(REACHES, sums) if reach in MIX_REACHES]
 
     def _sums(self, xy: Floats, soft: bool) -> list[Floats]:
         neighbours, radius = self._neighbours, self._radius
@@ -238,7 +273,7 @@ class PointFactors(Factors):
         found, listed = [count[:, None]], listed[rows >= 0]
         itself = neighbours.points.take(rows[rows >= 0])
         for reach, grid in neighbours.grids.items():
-            shares = neighbours.themes.shares[:, : None if reach in THEME_REACHES else 0]
+            shares = neighbours.themes.shares
             metres, contents = reach * radius, point_contents(grid, shares, merged=soft)
             side = max(2 * metres, 4 * radius)
             sums = sums_near(xy, contents, 1 + shares.shape[1], metres, side, soft)
@@ -268,6 +303,33 @@ class RivalFactors(Factors):
         return np.maximum(counts, 0)
 
 
+class HuffFactors:
+    """The demand, the competitors and the own sites, whose values come from a `Market`."""
+
+    def __init__(
+        self,
+        demand: Factor,
+        total: Callable[[Floats, float], Floats],
+        rivals: Floats,
+        rivalry: str,
+        sites: Floats,
+    ) -> None:
+        # Two trade areas overlap up to twice the reach.
+        reach = 2 * demand.reach
+        others = (
+            Factor(rivalry, Role.COMPETITORS, reach),
+            Factor(tr("own sites"), Role.OWN_SITES, reach),
+        )
+        self.factors = [demand, *others]
+        self._total, self._others = total, [Scatter(xy, reach) for xy in (rivals, sites)]
+
+    def figures(self, xy: Floats, existing: bool = False) -> Floats:
+        """What lies near new places, or near `existing` sites."""
+        demand, others = self.factors[0].reach, self.factors[1].reach
+        rivals, own = (each.count_near(xy, others, soft=False) for each in self._others)
+        return np.column_stack([self._total(xy, demand), rivals, own - existing])
+
+
 class JointFactors(Factors):
     """Several groups as one. Its first factor is the baseline."""
 
@@ -284,13 +346,10 @@ class JointFactors(Factors):
 
 # In units of the radius.
 LAYER_REACHES, LAYER_CELL = (0.5, 1.0, 2.0), 0.2
-# With data for less of a circle than this, its figure is unknown.
-ENOUGH_DATA = 0.25
 # Densities below this share of the typical one are much alike.
 _SPARSE = 0.1
 # Ranks from 0 to 1 times this have a spread of 1, as logarithms of densities tend to.
 _RANK_SPREAD = 12**0.5
-_UNITS = ("", "m", "m²")
 
 
 class LayerFactors(Factors):
@@ -300,12 +359,10 @@ class LayerFactors(Factors):
         self._grid, self._radius, source = grid, radius, layer.source
         self._reading, binning = source.reading, grid.scale.binning
         self._classes = len(binning.classes) if source.labels[0] else 0
-        unit = ""
         if self._reading is LayerReading.CATEGORY:
             named = [f"{quoted(each)} ({layer.name})" for each in binning.classes[: self._classes]]
             # The classes of a surface add up to the same everywhere.
             subjects = named + [layer.name] * (not (binning.surface and named))
-            unit = _UNITS[source.dimension]
         elif len(source.labels) == 1:
             subjects = [source.labels[0].replace("_", " ") or layer.name]
         else:
@@ -313,7 +370,7 @@ class LayerFactors(Factors):
         self._width, level = len(subjects), self._reading is LayerReading.LEVEL
         share = layer.weight / (len(subjects) * len(LAYER_REACHES))
         self.factors = [
-            Factor(subject, Role.LAYER, reach * radius, unit, level, share)
+            Factor(subject, Role.LAYER, reach * radius, source.unit, level, share)
             for reach in LAYER_REACHES
             for subject in subjects
         ]
@@ -324,22 +381,28 @@ class LayerFactors(Factors):
     def figures(self, xy: Floats) -> Floats:
         return np.hstack([self._at(xy, reach * self._radius, False) for reach in LAYER_REACHES])
 
-    def nearest(self, xy: Floats) -> Floats:
-        """The figures within the shortest reach."""
-        return self._at(xy, LAYER_REACHES[0] * self._radius, False)
+    def within(self, xy: Floats, reach: float) -> Floats:
+        """The figures within any reach."""
+        return self._at(xy, reach, False)
 
     def _at(self, xy: Floats, reach: float, soft: bool) -> Floats:
         scale = self._grid.scale
         shape = len(scale.typical), scale.binning.width + 4
-        sums = sums_near(xy, self._contents, 1 + shape[0] * shape[1], reach, 4 * self._radius, soft)
+        sums = sums_near(
+            xy, self._contents, 1 + shape[0] * shape[1], reach, 4 * self._radius, soft, False
+        )
         # For each square metre.
         planes = (sums[:, 1:] / sums[:, :1]).reshape(len(xy), *shape)
+        if not soft:
+            area = np.pi * reach**2
+            figures = scale.binning.figures(planes * area, area)
+            if self._reading is LayerReading.CATEGORY:
+                figures = np.column_stack([figures[:, : self._classes], figures.sum(axis=1)])
+            return figures[:, : self._width]
         known = known_area(planes, 1)
         known = np.where(known >= ENOUGH_DATA, known, np.nan)
         if self._reading is LayerReading.LEVEL:
             sizes = np.where(planes[..., KNOWN] > 0, planes[..., KNOWN], np.nan) + 0 * known
-            if not soft:
-                return np.asarray(planes[..., TOTAL] / sizes)
             rising = planes[..., CHANNELS] @ np.linspace(0, 1, scale.binning.width) / sizes
             return np.asarray(np.arcsin(np.sqrt(rising.clip(0, 1))) * 2 / np.pi * _RANK_SPREAD)
         densities, typical = planes[..., TOTAL], scale.typical
@@ -348,8 +411,6 @@ class LayerFactors(Factors):
             densities = np.column_stack([classes[:, : self._classes], classes.sum(axis=1)])
             typical = typical * np.append(np.maximum(scale.filler[0, : self._classes], 0.02), 1)
             densities, typical = densities[:, : self._width], typical[: self._width]
-        if not soft:
-            return np.asarray(densities * np.pi * reach**2 + 0 * known)
         relative = densities / known / typical
         return np.asarray(np.sign(relative) * np.log1p(np.abs(relative) / _SPARSE))
 
@@ -422,12 +483,14 @@ class Setting:
             points = Relabelling(points.attributes, vocabulary.names).apply(points)
         scatter = Scatter(points.xy, 4 * radius)
         self.same, self.performance = sites.merged(radius, progress)
-        distinct = self.same == np.arange(len(sites))
+        self.distinct = distinct = self.same == np.arange(len(sites))
         self.xy = sites.xy[distinct]
         self.rows = sites.usable(distinct, self.performance, scatter, radius, progress)
-        worded = layers.labels.worded and similarity.match_labels
-        themes = partial(Themes.of, worded=worded, weights=vocabulary.weights(weights))
-        self.neighbours = neighbours = Neighbours(points, self.xy, themes, radius)
+        layers.tell_of_labels(progress)
+        themes = partial(Themes.of, layers)
+        # Only a weight could tell of the performance.
+        harmless = self.performance is not None and not np.ptp(points.weights)
+        self.neighbours = neighbours = Neighbours(points, self.xy, themes, radius, harmless)
         self.ground = TestedGround(sites.xy[self.rows], neighbours.everything, radius)
         self.territory = neighbours.points.xy[self.ground.near_sites(neighbours.points.xy)]
         self.notes = []
@@ -438,15 +501,15 @@ class Setting:
                     "surroundings."
                 ).format(len(neighbours.copies.rows))
             )
-        self._competitors, self._rivalry = neighbours.rivals, tr("competitors")
+        self.competitors, self._rivalry = neighbours.rivals, tr("competitors")
         if sites.competitors is not None:
             # A layer of all shops of one kind often holds the user's own too.
             own = find_copies(sites.competitors, self.xy, neighbours.streets).rows
-            self._competitors = np.delete(sites.competitors, own, axis=0)
+            self.competitors = np.delete(sites.competitors, own, axis=0)
             if len(own):
                 text = tr("{:,} of the competitors are the sites themselves, and do not count.")
                 self.notes.append(text.format(len(own)))
-            if not covered(self._competitors, scatter, radius).any():
+            if not covered(self.competitors, scatter, radius).any():
                 progress.warn(
                     tr(
                         "No competitor lies among the points of the layer, so nothing is learned "
@@ -459,7 +522,7 @@ class Setting:
                 tr(
                     "The sites appear in the layer as {}. Its {:,} other points of that "
                     "category may count as competitors."
-                ).format(self._rivalry, len(self._competitors))
+                ).format(self._rivalry, len(self.competitors))
             )
         weighted = [self._without_sites(layer) for layer in similarity.layers if layer.weight]
         layers = PreparedLayers(layers.points, replace(similarity, layers=tuple(weighted)))
@@ -473,14 +536,39 @@ class Setting:
         """All factors, when the radius is multiplied by `scale`."""
         radius, sites = scale * self.radius, self.sites
         groups: list[Factors] = [PointFactors(self.neighbours, radius)]
-        if len(self._competitors):
-            groups.append(RivalFactors(self._competitors, self._rivalry, Role.COMPETITORS, radius))
+        if len(self.competitors):
+            groups.append(RivalFactors(self.competitors, self._rivalry, Role.COMPETITORS, radius))
         groups += [LayerFactors(layer, grid, radius) for layer, grid in self._further]
-        # Without performance, these would only give away where the sites are.
+        # Without performance, this would only give away where the sites are.
         if sites.performance is not None:
-            groups.append(RivalFactors(self.xy, tr("own sites"), Role.OWN_SITES, radius))
             groups.append(LocationFactors(sites.xy[self.rows], radius))
         return JointFactors(groups)
+
+    def market(self, performance: Floats) -> Market:
+        """The sites and their competitors among the points, and among each layer of amounts."""
+        points = self.neighbours.points
+        demands = [Demand(points.xy, points.weights, self.neighbours.own_weight)]
+        for layer, grid in self._amounts():
+            demands.append(LayerDemand(layer.source, grid.scale.binning.surface, self.radius))
+        return Market(demands, self.xy, performance[self.distinct], self.competitors, self.radius)
+
+    def huff_factors(self, rule: Rule) -> HuffFactors:
+        """The terms of Huff's model, in the words and figures of its likeliest rule."""
+        demand, total = (
+            Factor(tr("all points"), Role.DENSITY, rule.reach),
+            self.neighbours.total_near,
+        )
+        if rule.demand:
+            layer = LayerFactors(*self._amounts()[rule.demand - 1], self.radius)
+            demand, total = Factor(layer.factors[0].subject, Role.LAYER, rule.reach), layer.within
+        return HuffFactors(demand, total, self.competitors, self._rivalry, self.xy)
+
+    def _amounts(self) -> list[tuple[FurtherLayer, LayerGrid]]:
+        return [
+            (layer, grid)
+            for layer, grid in self._further
+            if layer.source.reading is LayerReading.AMOUNT and len(layer.source.labels) == 1
+        ]
 
     def _without_sites(self, layer: FurtherLayer) -> FurtherLayer:
         if layer.source.dimension:
@@ -502,7 +590,11 @@ class Setting:
             progress.check()
             factors = LayerFactors(layer, grid, self.radius)
             if len(xy) >= ENOUGH_SITES and is_made_from(
-                xy, sizes, factors.nearest, ground, self.radius
+                xy,
+                sizes,
+                partial(factors.within, reach=LAYER_REACHES[0] * self.radius),
+                ground,
+                self.radius,
             ):
                 raise holds_the_sites(layer.name)
             unknown = np.isnan(factors.values(xy)).all(axis=1).sum()
@@ -512,13 +604,6 @@ class Setting:
                         "“{}” has no data round {:,} of the {:,} sites. A place without data "
                         "counts as usual."
                     ).format(layer.name, unknown, len(xy))
-                )
-            if grid.scale.mark:
-                progress.warn(
-                    tr(
-                        "“{}” holds {:.0f}, which counts as a value. If it stands for no data, "
-                        "make it NULL, or the raster's no-data value."
-                    ).format(layer.name, grid.scale.mark)
                 )
 
 

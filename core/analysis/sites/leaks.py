@@ -41,9 +41,16 @@ class Copies(NamedTuple):
 
 
 def find_copies(
-    xy: Floats, sites: Floats, streets: Scatter, attributes: Attributes | None = None
+    xy: Floats,
+    sites: Floats,
+    streets: Scatter,
+    attributes: Attributes | None = None,
+    harmless: bool = False,
 ) -> Copies:
-    """The points `xy` that are the `sites`. `streets` are any points of the same area."""
+    """The points `xy` that are the `sites`. `streets` are any points of the same area.
+
+    Where a copy would be `harmless`, a doubtful one is taken for a neighbour.
+    """
     index, owner = Scatter(xy, SAME_PLACE), np.full(len(xy), -1, np.int64)
     labels = attributes if attributes and attributes.keys else _coded(np.zeros(len(xy)))
     sample = sites[:: len(sites) // _SAMPLED_SITES + 1]
@@ -56,7 +63,7 @@ def find_copies(
         else:
             here, chance = _shares_by_place(index, left, near, sample, streets)
         totals = np.bincount(labels.categories[left[labels.owners()]], minlength=here.shape[1])
-        found = _copied(here, chance, totals / len(sites), len(sample), categories)
+        found = _copied(here, chance, totals / len(sites), len(sample), categories, harmless)
         if found is None:
             break
         kin = np.zeros(len(xy), bool)
@@ -66,7 +73,7 @@ def find_copies(
     # Whatever its label, a point on the very spot of a site is that site. So are its twins there.
     places, rows = _pairs(index, sites, SAME_SPOT, np.ones(len(xy), bool))
     _claim(owner, *(each[~np.isin(places, owner)] for each in (places, rows)))
-    first_labels = np.append(labels.categories, -1)[labels.starts[rows]]
+    first_labels = np.append(labels.categories.astype(np.int64), -1)[labels.starts[rows]]
     twins = places * (len(labels.keys) + 1) + first_labels
     same = np.isin(twins, twins[owner[rows] == places]) & (owner[rows] < 0)
     owner[rows[same]] = places[same]
@@ -75,7 +82,7 @@ def find_copies(
 
 
 def _copied(
-    here: Floats, chance: Floats, totals: Floats, sites: int, known: list[int]
+    here: Floats, chance: Floats, totals: Floats, sites: int, known: list[int], harmless: bool
 ) -> tuple[int, float] | None:
     """A category that is the sites' own, and how far from them it lies.
 
@@ -88,7 +95,8 @@ def _copied(
     everywhere = (1 - here <= 0.1 * (1 - chance)) & ((1 - chance) * sites >= 8)
     # Only some sites are listed. Further off, that may as well be a liking for such neighbours.
     farthest = _REACHES[1] if len(totals) == 1 else np.where(rounds, SAME_PLACE, _REACHES[3])
-    often = (here >= 0.35) & (here - 1.6 * chance >= max(0.15, 6 / sites)) & (reaches <= farthest)
+    beyond_chance = excess >= 0.3 if harmless else here - 1.6 * chance >= max(0.15, 6 / sites)
+    often = (here >= 0.35) & beyond_chance & (reaches <= farthest)
     # Each kind of site has a label of its own.
     only_here = (here >= 0.85 * totals) & (here >= np.maximum(6 * chance, max(0.04, 2.5 / sites)))
     copied = (everywhere | often | only_here) & (rounds < _MOST_COPIES)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, field
 from itertools import product
 from statistics import NormalDist
 from typing import NamedTuple, Protocol
@@ -39,56 +39,104 @@ class Prior(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """The mean and covariance of the effects, and the variance that they leave unexplained."""
+    """The mean and covariance of the effects, and the variance that they leave unexplained.
+
+    `large` is the part of the effects that is not small.
+    """
 
     effects: Floats
     covariance: Floats
     noise: float
+    large: Floats = field(default_factory=lambda: np.zeros(0))
 
     def doubt(self, x: Floats) -> Floats:
         """The variance of the fitted value of each row."""
         return np.asarray(np.maximum(((x @ self.covariance) * x).sum(axis=1), 0))
 
 
-def regress(x: Floats, y: Floats, prior: Prior, freedom: int) -> Posterior:
-    """The effects of the columns of `x` on `y`, which has so many degrees of `freedom`."""
-    y, rest = y - x @ prior.means, 0.0
-    if len(x) > x.shape[1]:
+class Regression:
+    """Bayesian linear regression on the columns of `x`, averaged over beliefs about what matters.
+
+    Each belief gives all factors a small normal effect, and lets up to three have a large one: the
+    "sum of single effects" of Wang, Sarkar, Carbonetto and Stephens. Beliefs count by their
+    evidence, so nothing is chosen, and few sites leave the prior nearly as it is.
+    """
+
+    def __init__(self, x: Floats, prior: Prior, freedom: int) -> None:
+        self._x, self._prior, self._freedom = x, prior, freedom
         # Further rows than columns only tell of the noise.
-        axes, x = np.linalg.qr(x)
-        y, rest = axes.T @ y, float(y @ y - np.square(axes.T @ y).sum())
-    fits = [_Beliefs(x, y, variances, prior) for variances in prior.variances]
-    evidence = np.array([fit.evidence for fit in fits]) + np.log(prior.weights)[:, None]
-    evidence -= (rest / prior.noise + freedom * np.log(prior.noise)) / 2
-    weights = np.exp(evidence - evidence.max()).ravel()
-    weights /= weights.sum()
-    effects = np.vstack([fit.effects for fit in fits])
-    mean, likeliest = weights @ effects, np.argsort(-weights, kind="stable")[:_LIKELIEST]
-    covariance = ((effects - mean).T * weights) @ (effects - mean)
-    for belief, share in zip(likeliest, weights[likeliest] / weights[likeliest].sum()):
-        row, noise = divmod(int(belief), len(prior.noise))
-        covariance += share * fits[row].covariance(noise)
-    noise_left = weights.reshape(evidence.shape).sum(axis=0) @ prior.noise
-    return Posterior(prior.means + mean, covariance, float(noise_left))
+        self._span, x = np.linalg.qr(x) if len(x) > x.shape[1] else (np.eye(len(x)), x)
+        self._beliefs = [_Beliefs(x, variances, prior) for variances in prior.variances]
+
+    def compare(self, rests: Floats, columns: Floats, doubts: Floats) -> tuple[Floats, Floats]:
+        """The log evidence of each outcome in `rests` (rows, options), by the small effects.
+
+        Each option has one of `columns` too, whose effect has a variance in `doubts` round 0. The
+        second result is that effect.
+        """
+        prior, inside = self._prior, [self._span.T @ each for each in (rests, columns)]
+        pairs = (0, 0), (0, 1), (1, 1)
+        whole = rests, columns
+        outside = [(whole[i] * whole[j]).sum(0) - (inside[i] * inside[j]).sum(0) for i, j in pairs]
+        evidence, effects = [], []
+        for belief, weight in zip(self._beliefs, prior.weights):
+            turned = [belief.axes.T @ each for each in inside]
+            misfit, score, own = (
+                belief.trust @ (turned[i] * turned[j]) + rest / prior.noise[:, None]
+                for (i, j), rest in zip(pairs, outside)
+            )
+            effects.append(score / (own + 1 / doubts))
+            misfit += np.log1p(own * doubts) - score * effects[-1]
+            misfit += (belief.volume + self._freedom * np.log(prior.noise))[:, None]
+            evidence.append(np.log(weight) - misfit / 2)
+        logs = np.vstack(evidence)
+        shares = np.exp(logs - logs.max(axis=0))
+        total = shares.sum(axis=0)
+        return logs.max(axis=0) + np.log(total), (shares * np.vstack(effects)).sum(axis=0) / total
+
+    def fit(self, y: Floats, means: Floats) -> Posterior:
+        """The effects on `y`, where the small ones are expected to be round `means`."""
+        prior, freedom, y = self._prior, self._freedom, y - self._x @ means
+        inside, fits = self._span.T @ y, self._beliefs
+        rest = float(y @ y - inside @ inside)
+        for fit in fits:
+            fit.fit(inside)
+        evidence = np.array([fit.evidence for fit in fits]) + np.log(prior.weights)[:, None]
+        evidence -= (rest / prior.noise + freedom * np.log(prior.noise)) / 2
+        weights = np.exp(evidence - evidence.max()).ravel()
+        weights /= weights.sum()
+        effects = np.vstack([fit.effects for fit in fits])
+        mean, likeliest = weights @ effects, np.argsort(-weights, kind="stable")[:_LIKELIEST]
+        covariance = ((effects - mean).T * weights) @ (effects - mean)
+        for belief, share in zip(likeliest, weights[likeliest] / weights[likeliest].sum()):
+            row, noise = divmod(int(belief), len(prior.noise))
+            covariance += share * fits[row].covariance(noise)
+        noise_left = weights.reshape(evidence.shape).sum(axis=0) @ prior.noise
+        large = weights @ np.vstack([fit.large for fit in fits])
+        return Posterior(means + mean, covariance, float(noise_left), large)
 
 
 class _Beliefs:
     """The fits for one row of `variances` and each noise. Arrays are (noises, factors)."""
 
-    def __init__(self, x: Floats, y: Floats, variances: Floats, prior: Prior) -> None:
-        sizes, axes = np.linalg.eigh((x * variances) @ x.T)
+    def __init__(self, x: Floats, variances: Floats, prior: Prior) -> None:
         # On these axes the rows are independent, once the small effects are summed out.
-        self._x, y, self._variances = axes.T @ x, axes.T @ y, variances
-        self._trust = 1 / (np.maximum(sizes, 0) + prior.noise[:, None])
-        score = (self._trust * y) @ self._x
-        gain = self._fit_large(score, prior)
-        large = self._means.sum(axis=0)
-        self.effects = large + variances * (score - self._explained(large))
-        volume = -np.log(self._trust * prior.noise[:, None]).sum(axis=1)
-        self.evidence = gain - (self._trust @ np.square(y) + volume) / 2
+        sizes, self.axes = np.linalg.eigh((x * variances) @ x.T)
+        self._x, self._variances, self._prior = self.axes.T @ x, variances, prior
+        self.trust = 1 / (np.maximum(sizes, 0) + prior.noise[:, None])
+        self.volume = -np.log(self.trust * prior.noise[:, None]).sum(axis=1)
+
+    def fit(self, y: Floats) -> None:
+        """Sets the `effects`, the `large` ones among them, and the log `evidence`."""
+        y = self.axes.T @ y
+        score = (self.trust * y) @ self._x
+        gain = self._fit_large(score, self._prior)
+        self.large = self._means.sum(axis=0)
+        self.effects = self.large + self._variances * (score - self._explained(self.large))
+        self.evidence = gain - (self.trust @ np.square(y) + self.volume) / 2
 
     def covariance(self, noise: int) -> Floats:
-        precision = (self._x.T * self._trust[noise]) @ self._x
+        precision = (self._x.T * self.trust[noise]) @ self._x
         passed = np.eye(len(precision)) - self._variances[:, None] * precision
         shifts = self._means[:, noise] @ passed.T
         spread = (passed * self._squares[:, noise].sum(axis=0)) @ passed.T - shifts.T @ shifts
@@ -96,11 +144,11 @@ class _Beliefs:
 
     def _explained(self, effects: Floats) -> Floats:
         """The part of each factor's score that some effects account for."""
-        return np.asarray((effects @ self._x.T * self._trust) @ self._x)
+        return np.asarray((effects @ self._x.T * self.trust) @ self._x)
 
     def _fit_large(self, score: Floats, prior: Prior) -> Floats:
         """Fits each large effect to what the others leave. Gives the log evidence that they add."""
-        own, none = self._trust @ np.square(self._x), 1 - prior.chances.sum()
+        own, none = self.trust @ np.square(self._x), 1 - prior.chances.sum()
         # The prior is a bell on each side of 0, so that the two signs can differ in chance.
         centres = np.sqrt(prior.large * 2 / 3) * np.array([1.0, -1.0])[:, None, None]
         width = prior.large / 3
@@ -128,25 +176,29 @@ class _Beliefs:
         return np.asarray(fit.sum(axis=1) - costs.sum(axis=0))
 
 
+# Variances are shares of that of the performance, and were chosen on simulated networks.
 # The expected effect of the baseline, and of the counts at all reaches together.
-MEANS = {Role.BASELINE: 0.08, Role.DENSITY: 0.55, Role.OWN_SITES: -0.04}
+MEANS = {Role.BASELINE: 0.08, Role.DENSITY: 0.55}
 # Each of a few sizes that a role's small effects may have together, with its weight.
 DENSITY = ((0.04, 0.6), (0.3, 0.4))
 THEMES = ((0.04, 0.5), (0.2, 0.35), (0.6, 0.15))
 LOCATION = ((0.01, 0.6), (0.2, 0.4))
-NOISE = (0.04, 0.08, 0.14, 0.22, 0.32, 0.45, 0.6, 0.8, 1.0)
-FIXED = {Role.BASELINE: 0.02, Role.COMPETITORS: 0.03, Role.OWN_SITES: 0.01, Role.LAYER: 0.1}
+# One more belief is that Huff's model leaves them all next to nothing to explain.
+LITTLE = (0.005, 0.3)
+NOISE = (0.02, 0.04, 0.08, 0.14, 0.22, 0.32, 0.45, 0.6, 0.8, 1.0)
+FIXED = {Role.BASELINE: 0.02, Role.COMPETITORS: 0.03, Role.LAYER: 0.1}
 # The chance that a large effect falls on each role, and that it is then positive.
 CHANCES = {
     Role.DENSITY: (0.05, 0.8),
     Role.FAMILY: (0.12, 0.8),
     Role.CATEGORY: (0.08, 0.8),
     Role.COMPETITORS: (0.03, 0.2),
-    Role.OWN_SITES: (0.03, 0.0),
     Role.LAYER: (0.2, 0.6),
 }
 LARGE = 0.45
 _MOST_CHANCE = 0.8
+# Few sites should stay close to counting, so the mix has half its say with this many.
+_SITES_FOR_MIX = 20
 
 
 def shared(factors: Sequence[Factor], role: Role) -> Floats:
@@ -160,29 +212,33 @@ def shared(factors: Sequence[Factor], role: Role) -> Floats:
 
 
 def theme_shares(factors: Sequence[Factor]) -> Floats:
-    """The same for families and single categories together."""
+    """A part of 1, of which the families get two thirds and the single categories one."""
     return (2 * shared(factors, Role.FAMILY) + shared(factors, Role.CATEGORY)) / 3
 
 
-def prior_of(factors: Sequence[Factor]) -> Prior:
+def prior_of(factors: Sequence[Factor], sites: int) -> Prior:
     """The beliefs about some standardised factors."""
     parts = {role: shared(factors, role) for role in Role}
     fixed = sum(size * parts[role] for role, size in FIXED.items())
-    varied = np.array([parts[Role.DENSITY], theme_shares(factors), parts[Role.LOCATION] > 0])
+    mix = parts[Role.MIX] * sites / (sites + _SITES_FOR_MIX)
+    varied = np.array([parts[Role.DENSITY], theme_shares(factors) + mix, parts[Role.LOCATION] > 0])
     sizes, weights = np.array(list(product(DENSITY, THEMES, LOCATION))).transpose(2, 0, 1)
     chances = np.sum(
         [np.outer([up, 1 - up], chance * parts[role]) for role, (chance, up) in CHANCES.items()], 0
     )
     chances *= min(_MOST_CHANCE / chances.sum(), 1)
     means = np.sum([mean * parts[role] for role, mean in MEANS.items()], axis=0)
-    variances = fixed + sizes @ varied
-    return Prior(means, variances, np.array(NOISE), weights.prod(axis=1), chances, LARGE)
+    variances = np.vstack([fixed + sizes @ varied, LITTLE[0] * (fixed + varied.sum(axis=0))])
+    weights = np.append(weights.prod(axis=1), LITTLE[1])
+    return Prior(means, variances, np.array(NOISE), weights, chances, LARGE)
 
 
 # The range holds this share of the outcomes.
 COVERAGE = 0.8
+# A term whose effect is known may still be off by this share.
+_TERM_DOUBT = 0.15
 # Added to each spread, so that a factor that hardly varies is not blown up to the others' size.
-_LEAST_SPREAD, _LEAST_LAYER_SPREAD = 1.3, 0.3
+_LEAST_SPREAD, _LEAST_LAYER_SPREAD, _LEAST_MIX_SPREAD = 1.3, 0.3, 0.3
 
 
 class ScoreScale(Protocol):
@@ -231,7 +287,7 @@ class Standard:
         return np.asarray(np.nan_to_num((values - self.mean) / self.spread))
 
     def tempered(self, values: Floats) -> Floats:
-        """The same, but growing ever more slowly beyond what was seen."""
+        """The `scores`, but growing ever more slowly beyond what was seen."""
         scores = self.scores(values)
         seen = scores.clip(self.least, self.most)
         beyond = scores != seen
@@ -251,16 +307,21 @@ class SiteModel:
     width: float
 
     def scores(self, values: Floats) -> Floats:
-        """What orders places as their forecasts do."""
+        """What orders places as their forecasts do. Missing last columns count as usual."""
+        values = np.pad(values, ((0, 0), (0, len(self.standard.mean) - values.shape[1])))
         return np.asarray(self.intercept + self.standard.tempered(values) @ self.posterior.effects)
 
     def contributions(self, values: Floats) -> Floats:
         """What each factor adds to each place's score, beside a usual site."""
         return np.asarray(self.standard.tempered(values) * self.posterior.effects)
 
+    def half_range(self, values: Floats) -> Floats:
+        """How far the range of each place reaches on either side of its score."""
+        doubt = self.doubt + self.posterior.doubt(self.standard.scores(values))
+        return np.asarray(self.width * np.sqrt(doubt))
+
     def forecast(self, values: Floats) -> Forecast:
-        scores = self.scores(values)
-        half = self.width * np.sqrt(self.doubt + self.posterior.doubt(self.standard.scores(values)))
+        scores, half = self.scores(values), self.half_range(values)
         return Forecast(*(self.scale.restore(scores + side * half) for side in (0, -1, 1)))
 
 
@@ -292,18 +353,18 @@ class PerformanceScale:
         normal = np.array([NormalDist().inv_cdf(share) for share in shares.tolist()])
         self.scores = _standardised(_standardised(normal) + _standardised(logs).clip(-2.5, 2.5))
         firsts = np.unique(logs, return_index=True)[1]
-        self._knots, self._slope = (self.scores[firsts], logs[firsts]), float(logs.std(ddof=1))
+        self._knots, self.slope = (self.scores[firsts], logs[firsts]), float(logs.std(ddof=1))
 
     def restore(self, scores: Floats) -> Floats:
         beyond = scores - scores.clip(self._knots[0][0], self._knots[0][-1])
-        logs = np.interp(scores, *self._knots) + self._slope * beyond
+        logs = np.interp(scores, *self._knots) + self.slope * beyond
         if not self.relative:
             return np.asarray(np.sinh(logs) * self._offset)
         return np.asarray(np.maximum(np.exp(logs) - self._offset, 0))
 
     def change(self, scores: Floats) -> Floats:
         if self.relative:
-            return np.asarray(np.expm1(self._slope * scores))
+            return np.asarray(np.expm1(self.slope * scores))
         return np.asarray(self.restore(scores) - self.restore(np.zeros(1)))
 
     def _logs(self, performance: Floats) -> Floats:
@@ -312,18 +373,50 @@ class PerformanceScale:
         return np.asarray(np.log(performance + self._offset))
 
 
-def fit_performance(values: Floats, performance: Floats, factors: Sequence[Factor]) -> SiteModel:
-    """The model of some sites. It sees nothing of any other site's performance."""
-    standard, scale = Standard.of(values, factors), PerformanceScale(performance)
-    count, prior = len(values), prior_of(factors)
-    posterior = regress(standard.scores(values), scale.scores, prior, count - 1)
-    own = np.array([factor.role is Role.OWN_SITES for factor in factors])
-    if posterior.effects[own].sum() > 0:
-        # Sites crowd where trade is good, but one more of them would not make it better.
-        standard = replace(standard, spread=np.where(own, np.inf, standard.spread))
-        posterior = regress(standard.scores(values), scale.scores, prior, count - 1)
-    doubt = posterior.noise * (1 + 1 / count)
-    return SiteModel(standard, posterior, scale, 0.0, doubt, range_width(count - 1))
+class PerformanceFit:
+    """What can be learned from some sites. It sees nothing of any other site's performance.
+
+    `busy` is what the prior expects of each site from its numbers of points.
+    """
+
+    def __init__(self, values: Floats, performance: Floats, factors: Sequence[Factor]) -> None:
+        self._standard, self.scale = Standard.of(values, factors), PerformanceScale(performance)
+        self._x, self._prior = self._standard.scores(values), prior_of(factors, len(values))
+        self._regression = Regression(self._x, self._prior, len(values) - 1)
+        self.busy = self._x @ self._prior.means
+
+    def compare(
+        self, rests: Floats, columns: Floats, doubts: Floats, odds: Floats
+    ) -> tuple[Floats, Floats]:
+        """The chance and the effect of each option of `Regression.compare`, given log `odds`."""
+        large = np.zeros(self._x.shape[1])
+        for again in (True, False):
+            left = rests - (self._x @ large)[:, None]
+            evidence, effects = self._regression.compare(left, columns, doubts)
+            chances = np.exp(evidence + odds - (evidence + odds).max())
+            chances /= chances.sum()
+            if again:
+                # A strong driver would pass for noise, and hide the differences between options.
+                large = self._regression.fit((rests - columns * effects) @ chances, large).large
+        return chances, effects
+
+    def model(self, terms: Floats, effects: Sequence[float], busy: float) -> SiteModel:
+        """The model of the factors, and of further `terms` whose `effects` are known.
+
+        Beside those, busy places are expected to do better by the share `busy` of the usual.
+        """
+        rest, count = self.scale.scores - terms @ np.array(effects), len(self._x)
+        found = self._regression.fit(rest - rest.mean(), self._prior.means * busy)
+        width, free = len(effects), np.full(len(effects), np.inf)
+        covariance = np.pad(found.covariance, (0, width))
+        covariance[-width:, -width:] = _TERM_DOUBT**2 * np.eye(width)
+        posterior = Posterior(np.append(found.effects, effects), covariance, found.noise)
+        more = np.zeros(width), np.ones(width), -free, free
+        standard = Standard(*map(np.append, astuple(self._standard), more))
+        doubt = found.noise * (1 + 1 / count)
+        return SiteModel(
+            standard, posterior, self.scale, rest.mean(), doubt, range_width(count - 1)
+        )
 
 
 def _standardised(values: Floats) -> Floats:

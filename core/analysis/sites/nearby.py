@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ...arrays import NDArray
-from ...attributes.vectors import offsets
+from ...attributes.vectors import offsets, spans
 from ...embedding.counts import Counts
-from ...regions.grid import Box, CellIndex, Ints, cell_keys, cells_of
+from ...regions.grid import Box, Ints, cell_keys, cells_of
+from ...regions.index import PointIndex
 from ...regions.points import Bounds, Points
 
 Floats = NDArray[np.float64]
@@ -19,6 +20,7 @@ Contents = Callable[[Bounds], tuple[Floats, Floats]]
 # A soft circle counts in full up to half its reach, by half at its reach, and not beyond this.
 FADED = 1.5
 _PAIRS_AT_ONCE = 2**21
+_POOLED_SIDES, _POOLED_PLACES = 4, 250
 
 
 def closeness(distances: Floats, reach: float, soft: bool = True) -> Floats:
@@ -44,11 +46,20 @@ def clusters(xy: Floats, side: float, margin: float) -> Iterator[tuple[Ints, Bou
 
 
 def sums_near(
-    xy: Floats, contents: Contents, width: int, reach: float, side: float, soft: bool = True
+    xy: Floats,
+    contents: Contents,
+    width: int,
+    reach: float,
+    side: float,
+    soft: bool = True,
+    sparse: bool = True,
 ) -> Floats:
-    """The sums (places, width) within `reach`. Places in one square of this `side` go together."""
+    """The sums (places, width) within `reach`. Places in one square of this `side` go together.
+
+    If the contents are `sparse` where the places are, so do the few places of a larger square.
+    """
     sums = np.zeros((len(xy), width))
-    for rows, bounds in clusters(xy, side, reach * (FADED if soft else 1)):
+    for rows, bounds in _pooled(xy, side, reach * (FADED if soft else 1), sparse):
         positions, values = contents(bounds)
         step = max(_PAIRS_AT_ONCE // max(len(positions), 1), 1)
         for start in range(0, len(rows) if len(positions) else 0, step):
@@ -57,18 +68,23 @@ def sums_near(
     return sums
 
 
+def _pooled(xy: Floats, side: float, margin: float, sparse: bool) -> Iterator[tuple[Ints, Bounds]]:
+    for rows, bounds in clusters(xy, _POOLED_SIDES * side if sparse else side, margin):
+        if len(rows) <= _POOLED_PLACES or not sparse:
+            yield rows, bounds
+        else:
+            yield from ((rows[part], box) for part, box in clusters(xy[rows], side, margin))
+
+
 class Scatter:
     """Bare positions, sorted into cells so that those near a place are found at once."""
 
     def __init__(self, xy: Floats, cell_size: float) -> None:
-        keys = cell_keys(*cells_of(xy, cell_size))
-        self.xy, self._cell_size = xy, cell_size
-        self._order = np.argsort(keys, kind="stable")
-        self._index = CellIndex(keys[self._order])
+        self.xy, self._cell_size, self._sorted = xy, cell_size, PointIndex(xy, cell_size)
 
     def rows_in(self, bounds: Bounds) -> Ints:
         """The rows in the cells that reach into some bounds."""
-        return self._order[self._index.in_box(Box.around(bounds, self._cell_size))]
+        return self._sorted.order[self._sorted.rows_in(Box.around(bounds, self._cell_size))]
 
     def count_near(self, xy: Floats, reach: float, soft: bool = True) -> Floats:
         """How many lie within `reach` of each place."""
@@ -84,14 +100,21 @@ class Scatter:
 
         The pairs are in the order of the places, and for each place the nearest comes first.
         """
-        size = self._cell_size
-        corners, side = np.array(cells_of(xy - reach, size)), int(2 * reach / size) + 2
-        places, found, _ = self._index.in_boxes(corners, side, side)
-        rows = self._order[found]
-        gaps = np.hypot(*(xy[places] - self.xy[rows]).T)
+        places, rows, gaps = self.unsorted_pairs(xy, reach)
         order = np.lexsort((gaps, places))
-        order = order[gaps[order] <= reach]
         return places[order], rows[order], gaps[order]
+
+    def unsorted_pairs(self, xy: Floats, reach: float) -> tuple[Ints, Ints, Floats]:
+        """The `pairs` in any order, which is quicker."""
+        size, index = self._cell_size, self._sorted
+        corners, side = np.array(cells_of(xy - reach, size)), int(np.ceil(2 * reach / size)) + 1
+        starts, ends = (index.starts[each] for each in index.index.columns(corners, side, side))
+        counts, rows = (ends - starts).sum(axis=1), spans(starts.ravel(), ends.ravel())
+        steps = index.xy.take(rows, axis=0) - xy.repeat(counts, axis=0)
+        squares = np.square(steps[:, 0]) + np.square(steps[:, 1])
+        (near,) = np.nonzero(squares <= reach**2)
+        places = np.arange(len(xy), dtype=np.int64).repeat(counts)
+        return places[near], index.order[rows[near]], np.sqrt(squares[near])
 
 
 def theme_values(points: Points, shares: Floats) -> Floats:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -178,6 +179,11 @@ class Prospect:
     lowest rank when the radius changes by a fifth, and it is `stable` if that is near the top.
     It is `tested` if it lies on ground like that of the sites. A candidate is `allowed` if it does,
     or if other ground was asked for, and if it keeps the spacing and the rules on where to look.
+    `drivers` are the reasons for it, and `against` those against it.
+
+    With performance, the existing sites lose `loss` by it, which `losses` split by their rows, the
+    largest first. `net` is the prediction less that loss, from `net_low` to `net_high`. These
+    figures are for all proposals opening `together`, and for a candidate opening alone.
     """
 
     xy: tuple[float, float]
@@ -191,10 +197,49 @@ class Prospect:
     stable: bool
     allowed: bool = True
     tested: bool = True
+    against: str = ""
+    loss: float = math.nan
+    net: float = math.nan
+    net_low: float = math.nan
+    net_high: float = math.nan
+    losses: Mapping[int, float] = field(default_factory=dict)
+    together: bool = False
 
     def circle(self, radius: float) -> BaseGeometry:
         """The ground within a distance of it."""
         return Point(self.xy).buffer(radius)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A `place` that is tried out, and the positions of the `competitors` near it.
+
+    In its `trade_area`, its share of the demand is at least half of that at its door.
+    """
+
+    place: Prospect
+    trade_area: BaseGeometry
+    competitors: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Closure:
+    """What if the site of a `row` closed. Its `performance` is a forecast if it has no figure.
+
+    The other sites get `gains` of it, by their rows, and the `competitors` get `to_competitors`.
+    """
+
+    row: int
+    performance: float
+    gains: Mapping[int, float]
+    to_competitors: float
+    trade_area: BaseGeometry
+    competitors: Floats
+
+    @property
+    def lost(self) -> float:
+        """What the network would lose."""
+        return self.performance - sum(self.gains.values())
 
 
 class TestedGround:

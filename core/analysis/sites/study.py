@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from shapely.geometry import Point
@@ -18,14 +20,15 @@ from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.grid import Box, CellIndex, Ints, cell_keys, cell_size_for, cells_of
 from ...regions.points import Bounds, Points
-from ...regions.shapes import holds
 from .backtest import back_test, judge
-from .drivers import Driver, Explainer
-from .factors import Setting
-from .leaks import SAME_PLACE
-from .model import SiteModel, fit_performance, fit_presence, other_places
+from .drivers import Driver, Explainer, completed, distance_text
+from .factors import HUFF_EFFECTS, Factors, HuffFactors, Setting
+from .gains import Gains, Interaction, RuleWeights, weigh_rules
+from .huff import Catchments, Market
+from .model import Forecast, PerformanceFit, SiteModel, fit_presence, other_places
 from .nearby import Floats, Scatter, clusters, distances_between
-from .network import OUTSIDE, Prospect, Sites, check_candidates, covered, positions
+from .network import OUTSIDE, Closure, Prospect, Sites, Trial, check_candidates, covered, positions
+from .proposals import allowed_by, best_together, open_places, spaced_best
 
 DEFAULT_SPACING = 1000.0
 # Each ranking is repeated with the radius times these.
@@ -33,6 +36,8 @@ OTHER_RADII = (0.8, 1.2)
 # At least this many of the best places are scored again for that.
 _SHORTLIST = 10_000
 _AT_ONCE = 4096
+# A site with less than this share of a loss is not named.
+_WORTH_NAMING = 0.001
 _ALIKE, _ANYWHERE = Similarity(), Where()
 
 
@@ -72,17 +77,41 @@ class SiteStudy:
         else:
             self._outcomes = self.setting.performance[self.rows]
         self._fits: dict[float, _Fit] = {}
-        fitted = self._fit(1)
+        self._huff: _Huff | None = None
+        surroundings = self.setting.surroundings(1)
+        values, learning = surroundings.values(self._xy), progress.part(0.4, 1)
+        self._in_market = (np.cumsum(self.setting.distinct) - 1)[self.rows]
+        if self.setting.performance is not None:
+            market = self.setting.market(self.setting.performance)
+            catchments = market.of_sites(progress.part(0.2, 0.4)).take(self._in_market)
+
+        def learn(rows: NDArray[np.bool_]) -> tuple[SiteModel, RuleWeights | None, Floats]:
+            """A model of some places, and the values of all."""
+            outcomes, factors = self._outcomes[rows], surroundings.factors
+            if self.setting.performance is None:
+                return fit_presence(values[rows], outcomes > 0, factors), None, values
+            fit = PerformanceFit(values[rows], outcomes, factors)
+            weights = weigh_rules(fit, catchments.take(rows), market.rules)
+            own = catchments.take(columns=weights.numbers)
+            return (
+                weights.model(fit, own.take(rows)),
+                weights,
+                np.hstack([values, weights.values(own)]),
+            )
+
+        def hold_out(held: NDArray[np.bool_]) -> Forecast:
+            model, _, known = learn(~held)
+            return model.forecast(known[held])
+
         self.backtest = back_test(
-            self._xy,
-            fitted.values,
-            self._outcomes,
-            len(self.rows),
-            fitted.fit,
-            radius,
-            rng,
-            progress.part(0.3, 1),
+            self._xy, values, self._outcomes, len(self.rows), hold_out, radius, rng, learning
         )
+        model, weights, self._values = learn(np.ones(len(values), bool))
+        self._fits[1] = _Fit(surroundings, model)
+        if weights:
+            market.forget(but=weights.rules)
+            factors = self.setting.huff_factors(weights.likeliest)
+            self._huff = _Huff(market, weights, factors, catchments.take(columns=weights.numbers))
         self.verdict = judge(self.backtest, radius)
 
     @property
@@ -90,10 +119,39 @@ class SiteStudy:
         """What matters, the surest first."""
         return self._explainer.drivers()
 
-    def predict(self, xy: Floats, progress: Progress = SILENT) -> Floats:
-        """Only the predictions for places (n, 2), which is quicker than to `score` them."""
-        fitted = self._fit(1)
-        return fitted.model.scale.restore(fitted.scores(positions(xy, "place"), progress))
+    @property
+    def interaction(self) -> Interaction | None:
+        """Whether the sites take from each other. It needs their performance."""
+        return self._huff.weights.interaction if self._huff else None
+
+    @property
+    def summary(self) -> str:
+        """The verdict, and what was learned of the sites' effect on each other."""
+        return f"{self.verdict} {self.interaction_text}".strip()
+
+    @property
+    def interaction_text(self) -> str:
+        """The `interaction` in words."""
+        if self.interaction is not Interaction.COMPETE:
+            return tr(self.interaction.value) if self.interaction else ""
+        reach = distance_text(float(f"{self.reach:.2g}"))
+        halves = tr("A site's share of the demand halves at about {}.").format(reach)
+        return f"{tr(self.interaction.value)} {halves}"
+
+    @property
+    def reach(self) -> float:
+        """The distance in metres at which a lone site's share of the demand halves, as learned."""
+        return self._huff.weights.likeliest.reach if self._huff else self.radius
+
+    def predict(self, xy: Floats, progress: Progress = SILENT, net: bool = False) -> Floats:
+        """Only the predictions for places (n, 2), or their `net` gains: quicker than `score`."""
+        xy, model = positions(xy, "place"), self._fits[1].model
+        base = self._base(1, xy, progress.part(0, 0.5))
+        catchments = self._catchments(xy, progress=progress.part(0.5, 1))
+        if self._huff and catchments and not net:
+            base += self._huff.weights.values(catchments) @ np.array(HUFF_EFFECTS)
+            return model.scale.restore(base)
+        return self._gains(1, base, catchments)
 
     def score(
         self,
@@ -103,7 +161,10 @@ class SiteStudy:
         where: Where = _ANYWHERE,
         progress: Progress = SILENT,
     ) -> list[Prospect]:
-        """Every candidate (n, 2), in the given order. About `count` of them are "the top"."""
+        """Every candidate (n, 2) as if it alone opened, in the given order.
+
+        About `count` of them are "the top".
+        """
         xy, progress = positions(candidates, "candidate"), self._heard(progress)
         _check(count, spacing)
         check_candidates(len(xy))
@@ -127,16 +188,20 @@ class SiteStudy:
                     "they rank last and are not allowed. Turn on UNTESTED to allow them."
                 ).format((~wanted).sum(), ground.gap, ground.reach)
             )
-        ranks = [
-            np.argsort(np.lexsort((-scores, ~wanted))) + 1
-            for scores in self._scores_at((1, *OTHER_RADII), xy, progress.part(0, 0.4))
-        ]
+        catchments, ranks = self._catchments(xy, progress=progress.part(0, 0.1)), []
+        for number, scale in enumerate((1, *OTHER_RADII), 1):
+            base = self._base(scale, xy, progress.part(number / 10, (number + 1) / 10))
+            ranks.append(
+                np.argsort(np.lexsort((-self._gains(scale, base, catchments), ~wanted))) + 1
+            )
         allowed = wanted & allowed_by(xy, where, 4 * self.radius, progress)
         if spacing:
             allowed &= Scatter(self.sites.xy, spacing).count_near(xy, spacing, soft=False) == 0
         top = min(2 * count, -(-len(xy) // 3))
         worst = np.max(ranks, axis=0)
-        return self._prospects(xy, ranks[0], worst, top, allowed, progress.part(0.4, 1))
+        return self._ranked(
+            xy, catchments, ranks[0], worst, top, wanted, allowed, False, progress.part(0.4, 1)
+        )
 
     def propose(
         self,
@@ -145,7 +210,7 @@ class SiteStudy:
         where: Where = _ANYWHERE,
         progress: Progress = SILENT,
     ) -> list[Prospect]:
-        """The best places that keep `spacing` metres from each other and from the sites."""
+        """The places that gain most together, `spacing` metres from each other and the sites."""
         _check(count, spacing)
         progress = self._heard(progress)
         points = self.open_ground(where, progress)
@@ -153,25 +218,80 @@ class SiteStudy:
         remedy = tr("Set a smaller SPACING, or search a larger area.")
         if not len(xy):
             raise InputError(tr("No place in the searched area keeps the rules. {}").format(remedy))
-        scores = self._fit(1).scores(xy, progress.part(0, 0.5))
-        chosen = spaced_best(xy, scores, spacing, count)
+        huff, base = self._huff, self._base(1, xy, progress.part(0, 0.45))
+        rough = huff and huff.market.roughly(xy, huff.weights.rules, progress.part(0.45, 0.6))
+        gains = self._gains(1, base, rough)
+
+        def rescore(rows: Ints, chosen: Ints) -> Floats:
+            return self._gains(1, base[rows], self._catchments(xy[rows], xy[chosen]))
+
+        reach = 2 * max(rule.grid.farthest for rule in huff.weights.rules) if huff else 0
+        reach *= self.interaction is Interaction.COMPETE
+        chosen = best_together(xy, gains, rescore, reach, spacing, count, progress.part(0.6, 0.7))
         if len(chosen) < count:
             progress.warn(
                 tr("There is room for only {:,} of {:,} places. {}").format(
                     len(chosen), count, remedy
                 )
             )
-        ranks = worst = np.arange(1, len(chosen) + 1)
-        shortlist = max(_SHORTLIST, 4 * int((scores >= scores[chosen[-1]]).sum()))
-        kept = np.sort(np.argsort(-scores, kind="stable")[:shortlist])
-        xy, chosen = xy[kept], kept.searchsorted(chosen)
-        for other in self._scores_at(OTHER_RADII, xy, progress.part(0.5, 0.85)):
+        new = xy[chosen]
+        together = self._catchments(new, new)
+        order = np.argsort(-self._gains(1, base[chosen], together), kind="stable")
+        new, together = new[order], together and together.take(order)
+        ranks = worst = np.arange(1, len(new) + 1)
+        shortlist = np.argsort(-gains, kind="stable")
+        shortlist = shortlist[: max(_SHORTLIST, 4 * int((gains >= gains[chosen].min()).sum()))][
+            : 10 * _SHORTLIST
+        ]
+        others = xy[np.setdiff1d(shortlist, chosen)]
+        after, places = self._catchments(others, new), np.vstack([new, others])
+        for number, scale in enumerate(OTHER_RADII):
+            base = self._base(scale, places, progress.part(0.7 + number / 10, 0.8 + number / 10))
+            own = self._gains(scale, base[: len(new)], together)
+            other = np.append(own, self._gains(scale, base[len(new) :], after))
             # Against the places that this radius would propose, less those that stand for it.
-            best = spaced_best(xy, other, spacing, 10 * count)
-            apart = distances_between(xy[chosen], xy[best]) > spacing
-            worst = np.maximum(worst, 1 + (apart & (other[best] > other[chosen, None])).sum(axis=1))
-        allowed = np.ones(len(chosen), dtype=bool)
-        return self._prospects(xy[chosen], ranks, worst, 2 * count, allowed, progress.part(0.85, 1))
+            best = spaced_best(places, other, spacing, 10 * count)
+            apart = distances_between(new, places[best]) > spacing
+            worst = np.maximum(worst, 1 + (apart & (other[best] > own[:, None])).sum(axis=1))
+        allowed = np.ones(len(new), dtype=bool)
+        found = self._ranked(
+            new, together, ranks, worst, 2 * count, allowed, allowed, True, progress.part(0.9, 1)
+        )
+        return sorted(found, key=lambda place: place.rank)
+
+    def try_site(self, xy: tuple[float, float]) -> Trial:
+        """What if one site opened at a position. Nothing is fitted again, so it is quick."""
+        spot = positions(np.array([xy]), "place")
+        (place,) = self._described(
+            spot, self._catchments(spot), np.ones(1, np.int64), False, SILENT
+        )
+        return self.trial_of(place)
+
+    def trial_of(self, place: Prospect) -> Trial:
+        """A place with its trade area and its competitors."""
+        return Trial(place, *self._trade_area(np.array(place.xy), None))
+
+    def close_site(self, row: int) -> Closure:
+        """What if the site in a row of `sites` closed."""
+        huff, setting = self._huff, self.setting
+        if huff is None:
+            raise InputError(tr("Choose a field of performance, to see what a closure would lose."))
+        row, rows = int(setting.same[row]), np.flatnonzero(setting.distinct)
+        site, spot = int(rows.searchsorted(row)), self.sites.xy[row : row + 1]
+        performance = float(huff.market.performance[site])
+        if np.isnan(performance):
+            own = huff.market.of_existing(spot, huff.weights.rules)
+            values = np.hstack([self._fits[1].surroundings.values(spot), huff.weights.values(own)])
+            performance = float(self._fits[1].model.forecast(values).predicted[0])
+        shares, rivals = np.zeros(len(rows)), 0.0
+        for rule, weight in zip(huff.weights.rules, huff.weights.weights):
+            if weight and huff.weights.competing:
+                to_sites, to_rivals = huff.market.closing(site, rule)
+                shares, rivals = shares + weight * to_sites, rivals + weight * to_rivals
+        gains = _largest(rows, performance * shares, performance * shares.sum())
+        return Closure(
+            row, performance, gains, performance * rivals, *self._trade_area(spot[0], site)
+        )
 
     def open_ground(self, where: Where = _ANYWHERE, progress: Progress = SILENT) -> Floats:
         """The layer's points in the sites' territory, or all if other ground is asked for."""
@@ -202,75 +322,187 @@ class SiteStudy:
         return replace(progress, warn=warn)
 
     def _fit(self, scale: float) -> _Fit:
+        """The model with the radius multiplied by `scale`. Huff's rules stay as they are."""
         if scale not in self._fits:
-            self._fits[scale] = _Fit(self.setting, scale, self._xy, self._outcomes)
+            surroundings, huff = self.setting.surroundings(scale), self._huff
+            values, factors = surroundings.values(self._xy), surroundings.factors
+            if huff:
+                model = huff.weights.model(
+                    PerformanceFit(values, self._outcomes, factors), huff.of_sites
+                )
+            else:
+                model = fit_presence(values, self._outcomes > 0, factors)
+            self._fits[scale] = _Fit(surroundings, model)
         return self._fits[scale]
 
-    def _scores_at(
-        self, scales: Sequence[float], xy: Floats, progress: Progress
-    ) -> Iterator[Floats]:
-        for number, scale in enumerate(scales):
-            part = progress.part(number / len(scales), (number + 1) / len(scales))
-            yield self._fit(scale).scores(xy, part)
+    def _base(self, scale: float, xy: Floats, progress: Progress) -> Floats:
+        """The scores of some places without Huff's terms."""
+        (surroundings, model), scores = self._fit(scale), np.empty(len(xy))
+        for rows in _batches(xy, self.radius, progress):
+            scores[rows] = model.scores(surroundings.values(xy[rows]))
+        return scores
+
+    def _catchments(
+        self, xy: Floats, opened: Floats | None = None, progress: Progress = SILENT
+    ) -> Catchments | None:
+        if self._huff is None:
+            return None
+        market, weights = self._huff[:2]
+        return market.of_new(xy, weights.rules, opened if weights.competing else None, progress)
+
+    def _gains(self, scale: float, base: Floats, catchments: Catchments | None) -> Floats:
+        """What places are ranked by: the net gain or, without performance, the prediction."""
+        model = self._fit(scale).model
+        if self._huff is None or catchments is None:
+            return model.scale.restore(base)
+        parts = (slice(start, start + _AT_ONCE) for start in range(0, len(base) + 1, _AT_ONCE))
+        net = self._huff.weights.net
+        return np.concatenate([net(model, base[rows], catchments.take(rows)) for rows in parts])
 
     @cached_property
     def _explainer(self) -> Explainer:
-        fitted = self._fit(1)
-        figures = fitted.surroundings.figures(self._xy)
-        return Explainer(fitted.model, fitted.surroundings.factors, fitted.values, figures)
+        surroundings, model = self._fits[1]
+        factors, figures = list(surroundings.factors), surroundings.figures(self._xy)
+        if self._huff:
+            factors += self._huff.factors.factors
+            figures = np.hstack([figures, self._huff.factors.figures(self._xy, existing=True)])
+        return Explainer(model, factors, self._values, figures)
 
-    def _prospects(
+    def _described(
         self,
         xy: Floats,
+        catchments: Catchments | None,
         ranks: Ints,
-        worst: Ints,
-        top: int,
-        allowed: NDArray[np.bool_],
+        together: bool,
         progress: Progress,
     ) -> list[Prospect]:
-        fitted, known = self._fit(1), self.sites.xy[self.rows]
-        forecasts, reasons = np.empty((len(xy), 3)), np.empty(len(xy), dtype=object)
-        for rows in _batches(xy, self.radius, progress.part(0, 0.3)):
-            values = fitted.surroundings.values(xy[rows])
-            forecasts[rows] = np.column_stack(fitted.model.forecast(values))
-            reasons[rows] = self._explainer.reasons(values, fitted.surroundings.figures(xy[rows]))
-        alike = self.rows[most_alike(self._finder, xy, known, self.radius, progress.part(0.3, 1))]
-        tested = self.setting.ground.among_points(xy) & self.setting.ground.near_sites(xy)
-        stable = tested & (worst <= top)
-        columns = (xy, ranks, forecasts, alike, reasons, worst, stable, allowed, tested)
+        """Places with their gains and reasons, but not yet compared with anything."""
+        (surroundings, model), huff, ground = self._fits[1], self._huff, self.setting.ground
+        gains, reasons = np.full((len(Gains._fields), len(xy)), np.nan), [("", "")] * len(xy)
+        for rows in _batches(xy, self.radius, progress.part(0, 0.7)):
+            values, figures = surroundings.values(xy[rows]), surroundings.figures(xy[rows])
+            if huff and catchments:
+                values = np.hstack([values, huff.weights.values(catchments.take(rows))])
+                figures = np.hstack([figures, huff.factors.figures(xy[rows])])
+                gains[:, rows] = huff.weights.gains(model, values, catchments.take(rows))
+            else:
+                gains[:3, rows] = model.forecast(values)
+            for row, pair in zip(rows.tolist(), self._explainer.reasons(values, figures, together)):
+                reasons[row] = pair
+        losses: dict[int, dict[int, float]] = {}
+        shares, nearest = np.full((2, len(xy)), np.nan)
+        if huff and catchments and huff.weights.competing:
+            (rows,) = np.nonzero(ranks <= limits.MAX_SITE_IMPACTS)
+            scales = huff.weights.loss_scales(gains[0], catchments) * huff.weights.weights
+            opened, firsts = xy if together else None, np.flatnonzero(self.setting.distinct)
+            for at, sites, each in huff.market.losses(
+                xy[rows], huff.weights.rules, scales[rows], opened
+            ):
+                progress.check()
+                losses[int(rows[at])] = _largest(firsts[sites], each, gains[3, rows[at]])
+            self._limit(losses, gains, together)
+            shares = gains[3] / np.maximum(gains[0], 1e-300)
+            for rows in np.array_split(np.arange(len(xy)), len(xy) // 256 + 1):
+                nearest[rows] = distances_between(xy[rows], self.setting.xy).min(axis=1)
+        reasons = list(map(completed, reasons, shares.tolist(), nearest.tolist()))
+        tested = (ground.among_points(xy) & ground.near_sites(xy)).tolist()
         return [
-            Prospect((x, y), rank, middle, low, high, tuple(like), *rest)
-            for (x, y), rank, (middle, low, high), like, *rest in zip(
-                *(c.tolist() for c in columns)
+            Prospect(
+                (x, y),
+                rank,
+                *each[:3],
+                (),
+                why,
+                rank,
+                False,
+                True,
+                tested[row],
+                against,
+                *each[3:],
+                losses.get(row, {}),
+                together,
+            )
+            for row, ((x, y), rank, each, (why, against)) in enumerate(
+                zip(xy.tolist(), ranks.tolist(), gains.T.tolist(), reasons)
             )
         ]
 
+    def _limit(self, losses: dict[int, dict[int, float]], gains: Floats, together: bool) -> None:
+        """No site loses more than it has, which a weak one beside a far stronger place might."""
+        totals: Counter[int] = Counter()
+        for each in losses.values() if together else ():
+            totals.update(each)
+        for place, each in losses.items():
+            for row, loss in each.items():
+                has, asked = self.setting.performance[row], totals[row] or loss
+                if asked > has:
+                    each[row] = loss * float(has) / asked
+                    gains[3:, place] += (loss - each[row]) * np.array([-1, 1, 1, 1])
 
-class _Fit:
-    """What is learned from the places `xy` when the radius is multiplied by `scale`."""
+    def _ranked(
+        self,
+        xy: Floats,
+        catchments: Catchments | None,
+        ranks: Ints,
+        worst: Ints,
+        top: int,
+        wanted: NDArray[np.bool_],
+        allowed: NDArray[np.bool_],
+        together: bool,
+        progress: Progress,
+    ) -> list[Prospect]:
+        places = self._described(xy, catchments, ranks, together, progress.part(0, 0.4))
+        if self._huff:
+            # A limit on a loss may have moved a place past others. Those that rank last stay there.
+            ranks = np.argsort(np.lexsort((ranks, [-place.net for place in places], ~wanted))) + 1
+            places = [replace(place, rank=rank) for place, rank in zip(places, ranks.tolist())]
+            worst = np.maximum(worst, ranks)
+        known = self.sites.xy[self.rows]
+        alike = self.rows[most_alike(self._finder, xy, known, self.radius, progress.part(0.4, 1))]
+        return [
+            replace(
+                each,
+                like=tuple(like),
+                worst_rank=last,
+                stable=each.tested and last <= top,
+                allowed=free,
+            )
+            for each, like, last, free in zip(
+                places, alike.tolist(), worst.tolist(), allowed.tolist()
+            )
+        ]
 
-    def __init__(self, setting: Setting, scale: float, xy: Floats, outcomes: Floats) -> None:
-        self._radius, self.surroundings = setting.radius, setting.surroundings(scale)
-        self.values, self._outcomes = self.surroundings.values(xy), outcomes
-        self._presence = setting.sites.performance is None
-        self.model = self.fit(np.ones(len(xy), dtype=bool))
+    def _trade_area(self, spot: Floats, site: int | None) -> tuple[BaseGeometry, Floats]:
+        """The trade area of a new site or an existing `site`, and the competitors near it."""
+        gaps = np.hypot(*(self.setting.competitors - spot).T)
+        (near,) = np.nonzero(gaps <= 2 * self.reach)
+        rivals = self.setting.competitors[near[gaps[near].argsort()]]
+        if self._huff is None or not self._huff.weights.competing:
+            return Point(spot).buffer(self.reach), rivals
+        market, weights = self._huff[:2]
+        return market.trade_area(spot, weights.rules, weights.weights, site), rivals
 
-    def fit(self, rows: NDArray[np.bool_]) -> SiteModel:
-        """The model of some of the places. The back-test and the final model both come here."""
-        values, outcomes, factors = (
-            self.values[rows],
-            self._outcomes[rows],
-            self.surroundings.factors,
-        )
-        if self._presence:
-            return fit_presence(values, outcomes > 0, factors)
-        return fit_performance(values, outcomes, factors)
 
-    def scores(self, xy: Floats, progress: Progress) -> Floats:
-        scores = np.empty(len(xy))
-        for rows in _batches(xy, self._radius, progress):
-            scores[rows] = self.model.scores(self.surroundings.values(xy[rows]))
-        return scores
+class _Fit(NamedTuple):
+    surroundings: Factors
+    model: SiteModel
+
+
+class _Huff(NamedTuple):
+    """The market, the rules that fit it, and the catchments `of_sites` under those rules."""
+
+    market: Market
+    weights: RuleWeights
+    factors: HuffFactors
+    of_sites: Catchments
+
+
+def _largest(rows: Ints, amounts: Floats, total: float) -> dict[int, float]:
+    """The amounts that are worth naming, the largest first, scaled to add up to `total`."""
+    order = np.argsort(-amounts, kind="stable")
+    order = order[amounts[order] > _WORTH_NAMING * amounts.sum()]
+    shares = amounts[order] / (amounts[order].sum() or 1)
+    return dict(zip(rows[order].tolist(), (total * shares).tolist()))
 
 
 def _check(count: int, spacing: float) -> None:
@@ -288,64 +520,6 @@ def _batches(xy: Floats, radius: float, progress: Progress) -> Iterator[Ints]:
     for start in range(0, len(xy), _AT_ONCE):
         progress.step(start / len(xy))
         yield order[start : start + _AT_ONCE]
-
-
-# One place is tried in each cell of this share of the radius.
-STEP = 0.2
-
-
-def open_places(
-    points: Floats, sites: Floats, radius: float, spacing: float, where: Where, progress: Progress
-) -> Floats:
-    """The most central allowed point of each cell. A point is on land, and has an address."""
-    points = points[allowed_by(points, where, 4 * radius, progress)]
-    spacing = max(spacing, min(SAME_PLACE, STEP * radius))
-    side = max(spacing, 2 * radius)
-    points = points[Scatter(sites, side).count_near(points, spacing, soft=False) == 0]
-    if not len(points):
-        return points
-    cells = np.unique(cell_keys(*cells_of(points, STEP * radius)), return_inverse=True)[1]
-    means = np.column_stack([np.bincount(cells, each) / np.bincount(cells) for each in points.T])
-    off_centre = np.hypot(*(points - means[cells]).T).round(3)
-    order = np.lexsort((*points.T, off_centre, cells))
-    return np.asarray(points[order[np.unique(cells[order], return_index=True)[1]]])
-
-
-def allowed_by(xy: Floats, where: Where, cell_size: float, progress: Progress) -> NDArray[np.bool_]:
-    """Whether each place keeps the rules."""
-    scatter = Scatter(xy, cell_size)
-    allowed = ~_inside(scatter, where.exclude, where.exclude_distance, progress)
-    if where.extent is not None:
-        allowed &= _inside(scatter, [where.extent], 0, progress)
-    if len(where.within):
-        allowed &= _inside(scatter, where.within, 0, progress)
-    return allowed
-
-
-def spaced_best(xy: Floats, scores: Floats, spacing: float, count: int) -> Ints:
-    """The best place, then the best that keeps `spacing` from it, and so on."""
-    left, scatter = scores.copy(), Scatter(xy, max(spacing, 1))
-    chosen: list[int] = []
-    while len(chosen) < count and len(left) and left.max() > -np.inf:
-        chosen.append(int(left.argmax()))
-        x, y = xy[chosen[-1]]
-        near = scatter.rows_in((x - spacing, y - spacing, x + spacing, y + spacing))
-        left[near[np.hypot(*(xy[near] - (x, y)).T) <= spacing]] = -np.inf
-    return np.array(chosen, dtype=np.int64)
-
-
-def _inside(
-    scatter: Scatter, shapes: Sequence[BaseGeometry], margin: float, progress: Progress
-) -> NDArray[np.bool_]:
-    inside = np.zeros(len(scatter.xy), dtype=bool)
-    for shape in shapes:
-        progress.check()
-        # A buffer's chords cut inside the true arc, by 0.12% at this resolution.
-        grown = shape.buffer(margin * 1.0013, 16) if margin else shape
-        if grown.area:
-            rows = scatter.rows_in(grown.bounds)
-            inside[rows] |= holds(grown, *scatter.xy[rows].T)
-    return inside
 
 
 _NAMED, _CIRCLES_AT_ONCE = 3, 256
@@ -380,9 +554,9 @@ _CELLS_IN_RADIUS, _BLOCK = 4, 64
 
 
 def prediction_surface(
-    study: SiteStudy, ground: Floats, bounds: Bounds, progress: Progress = SILENT
+    study: SiteStudy, ground: Floats, bounds: Bounds, net: bool, progress: Progress = SILENT
 ) -> Surface:
-    """The predictions within some bounds. Cells beyond the radius of `ground` are NaN."""
+    """The predictions or `net` gains in some bounds. Beyond the radius of `ground` they are NaN."""
     size, points = study.radius / _CELLS_IN_RADIUS, Scatter(ground, 2 * study.radius)
     frame, reach = Box.around(bounds, size), study.radius
     if frame.width * frame.height > limits.MAX_SURFACE_CELLS:
@@ -401,7 +575,7 @@ def prediction_surface(
             xy = (np.reshape(box.cells(), (2, -1)).T + 0.5) * size
             values = np.full(len(xy), np.nan, np.float32)
             near = points.count_near(xy, reach, soft=False) > 0
-            values[near] = study.predict(xy[near])
+            values[near] = study.predict(xy[near], net=net)
             yield box.col * size, box.row * size, values.reshape(box.width, box.height)
 
     return Surface(size, frame.bounds(size), blocks(), float("nan"))

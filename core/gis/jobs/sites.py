@@ -168,15 +168,15 @@ class SitesAnswer:
             self.gazetteer.labelled
         )
 
-    def write_surface(self, path: str | Path, progress: Progress = SILENT) -> None:
-        """A GeoTIFF of the predictions, over the extent or else the sites' territory."""
+    def write_surface(self, path: str | Path, net: bool, progress: Progress = SILENT) -> None:
+        """A GeoTIFF of the predictions or `net` gains, over the extent or else the territory."""
         ground = self.study.open_ground(self.where)
         area = without_strays(ground, progress)
         area = box(*area.buffer(self.request.radius, 1).bounds)
         if self.where.extent is not None and self.where.extent.intersects(area):
             area = box(*self.where.extent.intersection(area).bounds)
-        surface = prediction_surface(self.study, ground, area.bounds, progress.part(0, 0.9))
-        bands, layer = [(tr("Predicted"), surface)], self.request.layer
+        surface = prediction_surface(self.study, ground, area.bounds, net, progress.part(0, 0.9))
+        bands, layer = [(tr("Net gain") if net else tr("Predicted"), surface)], self.request.layer
         write_surfaces(bands, self.frame, area, layer, path, progress.part(0.9, 1))
 
 

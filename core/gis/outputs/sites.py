@@ -1,19 +1,31 @@
-"""A study of sites as styled layers: the ranked places, and the back-test of each site."""
+"""A study of sites as styled layers: the ranked places, their impact, and the back-test."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qgis.core import QgsRasterLayer, QgsRuleBasedRenderer, QgsSymbol, QgsVectorLayer, QgsWkbTypes
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsGeometry,
+    QgsPointXY,
+    QgsRasterLayer,
+    QgsRuleBasedRenderer,
+    QgsSymbol,
+    QgsVectorLayer,
+    QgsWkbTypes,
+)
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QColor
 
 from ...analysis.sites import Prospect
 from ...analysis.sites.drivers import number_text
 from ...language import tr_later
+from ...regions.metric import MetricFrame
+from ..projection import wgs84
 from .features import Output, common_type, joined_fields, make_feature, make_field, typed_as
 from .results import short_text
 from .styles import LABELLED_RANKS, RANK_COLOURS, label_ranks, set_aliases, shade_between
@@ -22,6 +34,9 @@ if TYPE_CHECKING:
     from ..jobs.sites import SitesAnswer, Spots
 
 _RANGE = {"predicted": float, "low": float, "high": float}
+_GAINS = dict.fromkeys(("loss", "net", "net_low", "net_high"), float)
+_IMPACT_FIELDS = {"rank": int, "site": int, "loss": float, "site_name": str, "share": float}
+_TRIAL_FIELDS = {"name": str, **_RANGE, **_GAINS, "drivers": str, "against": str}
 _PROSPECT_FIELDS = {
     "rank": int,
     **_RANGE,
@@ -30,6 +45,8 @@ _PROSPECT_FIELDS = {
     "stable": bool,
     "worst_rank": int,
     "tested": bool,
+    **_GAINS,
+    "against": str,
 }
 _BACKTEST_FIELDS = {
     "site": int,
@@ -75,10 +92,56 @@ def backtest_output(answer: SitesAnswer) -> Output:
     return _copied(answer.sites, _BACKTEST_FIELDS, of_row)
 
 
+def impact_output(answer: SitesAnswer) -> Output:
+    """A table of what each place takes from each existing site."""
+    fields, spots = (
+        joined_fields(make_field(*each) for each in _IMPACT_FIELDS.items()),
+        answer.sites,
+    )
+    names, performance = answer.study.sites.names, answer.study.setting.performance
+
+    def rows() -> Iterator[QgsFeature]:
+        for place in sorted(answer.prospects, key=lambda place: place.rank):
+            for row, loss in place.losses.items():
+                has = math.nan if performance is None else float(performance[row])
+                site, share = spots.features[spots.rows[row]].id(), loss / has if has > 0 else None
+                yield make_feature(fields, [place.rank, site, loss, short_text(names[row]), share])
+
+    return Output(fields, QgsWkbTypes.Type.NoGeometry, QgsCoordinateReferenceSystem(), rows())
+
+
+def trials_layer(name: str) -> QgsVectorLayer:
+    """An empty layer for the trial sites that a user keeps."""
+    fields = joined_fields(make_field(*each) for each in _TRIAL_FIELDS.items())
+    layer = Output(fields, QgsWkbTypes.Type.Point, wgs84(), []).to_layer(name)
+    _classify(layer, [(name, "", "#0b6e99", 3.5)])
+    return layer
+
+
+def add_trial(layer: QgsVectorLayer, place: Prospect, frame: MetricFrame) -> None:
+    """Add a place to a `trials_layer`, whose fields the user may have changed."""
+    ((lon, lat),) = frame.unproject(np.array([place.xy])).tolist()
+    feature, provider = QgsFeature(layer.dataProvider().fields()), layer.dataProvider()
+    feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY((lon + 180) % 360 - 180, lat)))
+    cells = {name: _cell(getattr(place, name)) for name in _TRIAL_FIELDS if name != "name"}
+    cells["name"] = _tr("Trial {}").format(provider.featureCount() + 1)
+    for name in cells.keys() & provider.fields().names():
+        feature[name] = cells[name]
+    provider.addFeatures([feature])
+    layer.updateExtents()
+    layer.dataChanged.emit()
+    layer.triggerRepaint()
+
+
 def _values(place: Prospect, names: Sequence[str]) -> list[Any]:
-    texts = ", ".join(names[row] for row in place.like), place.drivers
-    numbers = place.rank, place.predicted, place.low, place.high
-    return [*numbers, *map(short_text, texts), place.stable, place.worst_rank, place.tested]
+    like = ", ".join(names[row] for row in place.like)
+    return [_cell(like if name == "like" else getattr(place, name)) for name in _PROSPECT_FIELDS]
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return short_text(value) or None
+    return None if math.isnan(value) else value
 
 
 def _copied(spots: Spots, kinds: Mapping[str, type], rows: Mapping[int, list[Any]]) -> Output:
@@ -101,6 +164,11 @@ _ALIASES = {
     "high": tr_later("High end of the 80% range"),
     "like": tr_later("Most like these sites"),
     "drivers": tr_later("Why"),
+    "against": tr_later("Against it"),
+    "loss": tr_later("Loss at the existing sites"),
+    "net": tr_later("Net gain"),
+    "net_low": tr_later("Low end of the net gain"),
+    "net_high": tr_later("High end of the net gain"),
     "stable": tr_later("Stays near the top"),
     "worst_rank": tr_later("Worst rank with another radius"),
     "allowed": tr_later("Keeps the rules on where"),

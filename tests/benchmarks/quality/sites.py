@@ -1,6 +1,6 @@
 """How well `sites` predicts: the figures of docs/methods/sites.md.
 
-Usage: sites.py DATA [simulated] [chicago] [few] [rentals] [shuffled] [brands] [--seed N]
+Usage: sites.py DATA [simulated] [networks] [chicago] [few] [rentals] [shuffled] [brands] [--seed N]
 """
 
 import argparse
@@ -55,6 +55,25 @@ def simulated(data, seed):
             f"| {key} | {count} | {model:.2f} | {counting:.2f} | {coverage:.0%} | "
             f"{skilled / count:.0%} | {said[Skill.ABOVE_COUNTING] / count:.0%} |"
         )
+
+
+def networks(data, seed):
+    """The back-test of ten real networks, as the mean of three deals of the folds."""
+    path, columns = data / "truth" / "networks.csv.gz", ["lon", "lat", "performance"]
+    *numbers, names, files = map(np.array, read_columns(path, [*columns, "network", "points"]))
+    (lon, lat, values), rows = np.array(numbers, dtype=float), []
+    print("| Network | Sites | Model | Counting | In range | Interaction | Reach |")
+    for name in sorted(set(names)):
+        own = names == name
+        frame = MetricFrame.around(lon[own], lat[own])
+        points = read_csv(data / f"{files[own][0]}.csv.gz", frame=frame)
+        sites = Sites(frame.to_metres(lon[own], lat[own]), values[own])
+        studies = [SiteStudy(points, sites, seed=seed + deal) for deal in range(3)]
+        tests, study = [each.backtest for each in studies], studies[0]
+        rows.append(np.mean([(t.model.value, t.counting.value, t.coverage) for t in tests], 0))
+        learned = f"{study.interaction.name} | {study.reach:.0f}"
+        print(f"| {name} | {own.sum()} | {_cells(rows[-1])} | {learned} |", flush=True)
+    print(f"| Mean | | {_cells(np.mean(rows, axis=0))} | | |")
 
 
 def chicago_networks(data):
@@ -164,8 +183,10 @@ def _cells(values):
     return " | ".join(f"{value:.3f}" for value in values)
 
 
+TESTS = simulated, networks, chicago, few, rentals, shuffled, brands
+
 if __name__ == "__main__":
-    tests = {test.__name__: test for test in (simulated, chicago, few, rentals, shuffled, brands)}
+    tests = {test.__name__: test for test in TESTS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("tests", nargs="*", help=f"any of {', '.join(tests)}; all by default")

@@ -12,7 +12,7 @@ from shapely.geometry import Point, box
 from similar_regions.core.analysis.sites import Sites, SiteStudy, Skill
 from similar_regions.core.analysis.sites.backtest import concordance, judge, spearman
 from similar_regions.core.analysis.sites.document import write_site_report
-from similar_regions.core.analysis.sites.model import Prior, regress
+from similar_regions.core.analysis.sites.model import Prior, Regression
 from similar_regions.core.errors import InputError, LimitError
 from similar_regions.core.evaluation.scores import Score
 from similar_regions.core.finder import Similarity, Where
@@ -234,7 +234,9 @@ def test_the_regression_is_the_textbook_one_averaged_by_evidence(rows):
         solved = np.linalg.solve(covariance, left)
         evidence = weight * np.exp(-left @ solved / 2) / np.sqrt(np.linalg.det(covariance))
         total, effects = total + evidence, effects + evidence * small * (x.T @ solved)
-    assert regress(x, y, prior, rows).effects == pytest.approx(0.1 + effects / total)
+    assert Regression(x, prior, rows).fit(y, prior.means).effects == pytest.approx(
+        0.1 + effects / total
+    )
 
 
 def test_the_scores_are_the_usual_ones():

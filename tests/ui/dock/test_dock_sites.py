@@ -1,11 +1,11 @@
 """The Sites tab: from two choices to a list, a layer, a report and an entry in the history."""
 
 import pytest
-from qgis.core import QgsProject, QgsVectorLayer
+from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
 
 from desk import last_run, make_layer, wait_until
 from layers import run
-from stores import chain
+from stores import chain, market
 
 CHAIN = chain()
 _DEGREE = 111_000
@@ -45,6 +45,7 @@ def test_two_choices_give_a_list_that_the_history_repeats(desk, tmp_path):
     assert again.column("predicted") == pytest.approx([f["predicted"] for f in layer.getFeatures()])
 
     shown.list.setCurrentItem(shown.list.topLevelItem(0))
+    wait_until(lambda: desk.panel.what_if.outcome)
     assert "“office”: " in shown.why.text() and "Most like: <i>" in shown.why.text()
     best = desk.degrees(next(layer.getFeatures()).geometry().fromPointXY(desk.canvas.center()))
     assert best.distance(next(layer.getFeatures()).geometry()) < 1e-4
@@ -89,6 +90,69 @@ def test_the_sites_may_be_a_table_with_coordinates(desk, tmp_path):
         path.write_text(f"{header}\n{text}")
         table = QgsProject.instance().addMapLayer(QgsVectorLayer(str(path), "Table"))
         desk.widget("sites").setLayer(table)
-        shown = study(desk)
-        assert ("without geometries" in desk.widget("sites_note").text()) == (not number)
-    assert "beats counting" in shown.verdict.text()
+        assert (desk.store.layer("sites") is table) == bool(number)
+    desk.widget("performance_field").setCurrentText("sales")
+    assert "beats counting" in study(desk).verdict.text()
+
+
+@pytest.fixture
+def town(empty_desk):
+    desk, made = empty_desk, market()
+    desk.add(points(made.xy, [("home",)] * len(made.xy), "category:string", "City"))
+    desk.stores = desk.add(points(made.stores, zip(made.sales.tolist()), "sales:double", "Stores"))
+    desk.panel.tabs.setCurrentIndex(desk.panel.tabs.count() - 1)
+    desk.widget("sites").setLayer(desk.stores)
+    desk.widget("performance_field").setCurrentText("sales")
+    return desk
+
+
+def degrees(x, y):
+    return x / _DEGREE + 3, y / _DEGREE + 1
+
+
+def answered(desk):
+    wait_until(lambda: not desk.panel.what_if.runner.title)
+    return desk.panel.what_if.outcome
+
+
+def test_a_click_or_a_drag_tries_a_site_which_can_be_kept(town):
+    desk, stores, what_if = town, market().stores, town.panel.what_if
+    desk.click(*degrees(0, 0))
+    assert desk.store.settings.query is None and "first" in desk.widget("sites_note").text()
+    shown = study(desk)
+    desk.press("all_sites")
+    desk.click(*degrees(*stores[0]))
+    closure = answered(desk)
+    assert closure.row == 0 and "closed, you would lose" in shown.why.text()
+    assert what_if.item.shown.closing and not desk.widget("keep_site").isEnabled()
+    desk.drag(*degrees(*stores[0]), *degrees(*stores[1]))
+    place = answered(desk).place
+    assert 1 in place.losses and "Trial site" in shown.why.text() and "Losses" in shown.why.text()
+    assert what_if.item.shown.flows and what_if.item.shown.trade_area.area() > 0
+    assert desk.store.settings.query is None and not desk.canvas.grab().isNull()
+    desk.press("keep_site")
+    (kept,) = desk.store.layer("candidates").getFeatures()
+    assert kept["net"] == place.net and desk.stores.featureCount() == 60
+    desk.stores.selectByIds([3])
+    assert answered(desk).row == 2
+    study(desk)
+    assert next(desk.panel.layers.scratch("sites").getFeatures())["net"] == pytest.approx(
+        place.net, rel=1e-3
+    )
+    desk.panel.tabs.setCurrentIndex(0)
+    assert desk.canvas.mapTool() is desk.panel.header.tools["rectangle"]
+
+
+def test_the_white_space_comes_and_goes_with_its_button(town):
+    study(town)
+    town.press("white_space")
+    wait_until(lambda: town.panel.layers.scratch("white space"))
+    layer = town.panel.layers.scratch("white space")
+    assert isinstance(layer, QgsRasterLayer) and "Net gain" in layer.bandName(1)
+    town.project.removeMapLayer(layer.id())
+    wait_until(lambda: not town.widget("white_space").isChecked())
+    town.press("white_space")
+    wait_until(lambda: town.panel.layers.scratch("white space"))
+    town.project.clear()
+    town.settle()
+    assert not town.project.mapLayers() and town.panel.what_if.item.shown is None

@@ -8,7 +8,7 @@ from osgeo import gdal
 from qgis.core import NULL, QgsProcessingException
 
 from layers import ORIGIN, UTM, make_layer, moved, run, squares
-from stores import chain, gaps
+from stores import chain, gaps, market
 
 pytestmark = pytest.mark.usefixtures("qgis_app")
 
@@ -119,3 +119,32 @@ def test_a_further_layer_is_read_by_its_rule_but_may_not_be_the_sites():
 def test_bad_input_gets_a_clear_message(parameters, message):
     with pytest.raises(QgsProcessingException, match=message):
         sites(**parameters())
+
+
+def test_net_gain_has_its_fields_its_table_and_its_raster(tmp_path):
+    town, path = market(), str(tmp_path / "white.tif")
+    own = make_layer(town.stores + ORIGIN, town.sales.tolist(), "sales:double")
+    given = {"INPUT": make_layer(town.xy + ORIGIN), "SITES": own, "PERFORMANCE_FIELD": "sales"}
+    given |= {"COMPETITORS": make_layer(town.rivals + ORIGIN), "NET_SURFACE": path}
+    done = run("sites", **given, COUNT=1, SPACING=300, IMPACT="TEMPORARY_OUTPUT")
+    (predicted,), (loss,), (net,) = map(done.column, ("predicted", "loss", "net"))
+    assert (
+        0 < loss == pytest.approx(predicted - net)
+        and "take from each other" in done.outputs["VERDICT"]
+    )
+    assert done.column("net_low")[0] < net < done.column("net_high")[0]
+    assert sum(done.column("loss", "IMPACT")) == pytest.approx(loss)
+    assert set(done.column("rank", "IMPACT")) == {1}
+    most = own.getFeature(done.column("site", "IMPACT")[0])
+    assert gaps(done.middles()[0] + ORIGIN, [list(most.geometry().asPoint())])[0, 0] < 1500
+    assert done.column("share", "IMPACT")[0] == done.column("loss", "IMPACT")[0] / most["sales"]
+    assert np.nanmax(np.frombuffer(gdal.Open(path).ReadRaster(), np.float32)) == pytest.approx(
+        net, rel=0.15
+    )
+    with pytest.raises(QgsProcessingException, match="needs PERFORMANCE_FIELD"):
+        run("sites", **{**given, "PERFORMANCE_FIELD": None})
+
+
+def test_the_report_has_the_warnings_of_the_run(tmp_path):
+    sites(SITES=stores([None, *CHAIN.sales[1:].tolist()]), REPORT=str(tmp_path / "sites.html"))
+    assert "have no performance" in (tmp_path / "sites.html").read_text(encoding="utf-8")

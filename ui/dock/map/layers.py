@@ -9,6 +9,7 @@ from qgis.core import QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import QFile, QObject, QTimer, pyqtSignal
 
 from ....core.gis.outputs.raster import style_heatmap
+from ....core.gis.outputs.sites import style_predictions
 from ....core.gis.outputs.styles import examples_layer
 from ...scratch import give_role, has_role, take_role
 from ..export import matches_layer
@@ -17,6 +18,7 @@ from ..state.settings import LAYERS
 
 # Milliseconds without a key, after which the layer takes the names and notes.
 _TYPING = 300
+_RASTERS = ("heatmap", "white space")
 _BLANK_RASTER = (
     '<VRTDataset rasterXSize="1" rasterYSize="1"><GeoTransform>{x},1,0,{y},0,-1</GeoTransform>'
     '<VRTRasterBand dataType="Float32"><NoDataValue>0</NoDataValue></VRTRasterBand></VRTDataset>'
@@ -69,6 +71,13 @@ class ScratchLayers(QObject):
             take_role(old)
         self._replace("sites", layer)
 
+    def show_white_space(self, path: str) -> None:
+        """Put a study's map of net gain under the points, or with no path take it away."""
+        layer = QgsRasterLayer(path, self.tr("White space"), "gdal") if path else None
+        if layer:
+            style_predictions(layer)
+        self._replace("white space", layer)
+
     def remove_heatmap(self) -> None:
         self._replace("heatmap", None)
 
@@ -98,8 +107,8 @@ class ScratchLayers(QObject):
         return list(filter(None, map(self.scratch, ("matches", "query"))))
 
     def _save_blank(self, layer: Any, element: Any, _document: Any) -> None:
-        """The heat map's file is temporary, and a project that named it would open broken."""
-        if has_role(layer, "heatmap"):
+        """A raster's file is temporary, and a project that named it would open broken."""
+        if any(has_role(layer, role) for role in _RASTERS):
             centre = layer.extent().center()
             source = element.firstChildElement("datasource").firstChild()
             source.setNodeValue(_BLANK_RASTER.format(x=centre.x(), y=centre.y()))
@@ -137,7 +146,7 @@ class ScratchLayers(QObject):
             give_role(layer, role)
             self._project.addMapLayer(layer, False)
             # The heat map goes under the points, and the matches where the user put the last ones.
-            above = self._controller.store.layer() if role == "heatmap" else old
+            above = self._controller.store.layer() if role in _RASTERS else old
             node = root.findLayer(above) if above else None
             group = node.parent() if node else root
             added = group.insertLayer(group.children().index(node) + 1 if node else 0, layer)

@@ -240,12 +240,12 @@ class Controller(QObject):
         elif settings.query and (heat or not self._searched):
             request = DockJob(self.store, self.view, self.editor, self.source)
             if self._searched:
-                path = self._heatmap_path()
+                path = self.temporary_raster()
                 start(self.tr("Making the heat map"), partial(request.heatmap, path), self._heat)
             else:
                 start(self.tr("Searching"), request.find, self._found)
 
-    def _heatmap_path(self) -> str:
+    def temporary_raster(self) -> str:
         # For a layer in the system's temporary folder, QGIS would warn that work is being lost.
         if self._folder is None:
             self._folder = QTemporaryDir(str(profile_folder("heatmaps") / "XXXXXX"))

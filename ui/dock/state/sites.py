@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from qgis.PyQt.QtCore import QObject, pyqtSignal
@@ -64,11 +65,15 @@ class SitesController(QObject):
 
     result_changed = pyqtSignal()
     status_changed = pyqtSignal()
+    # The path of the map of net gain, or "" when there is none.
+    white_space_made = pyqtSignal(str)
 
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
         self._controller, self._store = controller, controller.store
-        self.runner = Runner(self)
+        self.runner, self.mapper = Runner(self), Runner(self)
+        self.wants_white_space = False
+        self.result_changed.connect(self._map)
         self.result: SitesResult | None = None
         self.current, self.problem = False, ""
         self.runner.busy_changed.connect(self.status_changed)
@@ -90,11 +95,26 @@ class SitesController(QObject):
             except SimilarRegionsError as error:
                 self._fail(str(error))
 
+    def set_white_space(self, wanted: bool) -> None:
+        """Show the net gain of every spot for this study and the next ones, or stop."""
+        self.wants_white_space = wanted
+        self._map()
+
+    def _map(self) -> None:
+        self.mapper.cancel()
+        self.white_space_made.emit("")
+        if self.wants_white_space and self.result:
+            answer, path = self.result.answer, self._controller.temporary_raster()
+            self.mapper.start(
+                self.tr("Mapping the white space"),
+                partial(answer.write_surface, path, answer.study.interaction is not None),
+                lambda *_: self.white_space_made.emit(path),
+                self._controller.messages.error,
+            )
+
     def _done(self, result: SitesResult, warnings: list[str]) -> None:
-        self.result, self.current = (
-            replace(result, warnings=[*self._controller.read_warnings, *warnings]),
-            True,
-        )
+        self.result = replace(result, warnings=[*self._controller.read_warnings, *warnings])
+        self.current = True
         self._controller.messages.warn_once(warnings)
         self._controller.history.record("similarregions:sites", result.parameters)
         self.result_changed.emit()

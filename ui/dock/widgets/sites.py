@@ -18,6 +18,7 @@ from ..map.layers import ScratchLayers
 from ..state.controller import Controller
 from ..state.settings import SITE_ROWS
 from ..state.sites import SitesController
+from ..state.trial import WhatIf
 from .form import Form
 from .parts import note, rows
 from .prospects import ProspectList
@@ -27,7 +28,12 @@ class SitesTab(QWidget):
     """Three choices and a button. The rest has defaults, and is folded away."""
 
     def __init__(
-        self, controller: Controller, sites: SitesController, form: Form, layers: ScratchLayers
+        self,
+        controller: Controller,
+        sites: SitesController,
+        what_if: WhatIf,
+        form: Form,
+        layers: ScratchLayers,
     ) -> None:
         super().__init__()
         self._store, self._sites, self._form = controller.store, sites, form
@@ -36,7 +42,7 @@ class SitesTab(QWidget):
             form.add(choices, SITE_ROWS[name])
         self._note = note()
         self._note.setObjectName("sites_note")
-        self.prospects = ProspectList(controller, sites, layers)
+        self.prospects = ProspectList(controller, sites, what_if, layers)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 4, 4, 0)
         layout.setSpacing(4)
@@ -54,6 +60,8 @@ class SitesTab(QWidget):
         self._store.changed.connect(self._forget_field)
         controller.watcher.changed.connect(self._forget_field)
         sites.status_changed.connect(self._follow)
+        self._what_if = what_if
+        what_if.changed.connect(self._follow)
         sites.result_changed.connect(self._follow)
         self._follow()
 
@@ -110,7 +118,7 @@ class SitesTab(QWidget):
         elif sites.result:
             text = self.tr("The settings or the data have changed. These are earlier results.")
         else:
-            text = self.tr(
+            text = self._what_if.problem or self.tr(
                 "Where should the next site open? Choose your existing sites and a field such as "
                 "their sales. Without a field, it learns where your sites tend to be."
             )

@@ -45,6 +45,8 @@ _LEAST_SPREAD = 0.02
 _LEAST_SIZE = 0.5
 # A trend is learned from no fewer squares than this.
 _FEWEST = 10
+# If this share of the squares stand still, there is no trend.
+_STILL = 0.2
 # A square is calm if its gap is within so many standard deviations.
 _CALM = 2.5
 # A drift counts towards the spread unless it is so many spreads large, and would be marked.
@@ -368,10 +370,14 @@ def _ratios(old: Floats, new: Floats, rows: Mask, start: bool, together: bool = 
 
 
 def _mode(values: Floats) -> float:
-    """The median of the half of the values that lie closest together."""
+    """The median of the half of the changes that lie closest together.
+
+    It is 0 if a good part of them are about 0, since what stands still has lost nothing.
+    """
     ordered, half = np.sort(values), len(values) // 2
     first = int((ordered[half:] - ordered[: len(values) - half]).argmin())
-    return float(np.median(ordered[first : first + half + 1]))
+    usual = float(np.median(ordered[first : first + half + 1]))
+    return 0.0 if np.mean(np.abs(values) <= 0.2 * abs(usual)) >= _STILL else usual
 
 
 def _sizes(old: Floats, new: Floats, area: Floats, sample: Mask, level: bool) -> Floats:

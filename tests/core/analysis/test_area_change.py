@@ -160,6 +160,8 @@ def test_points_that_double_in_a_part_of_the_city_are_found_there(edge, kinds):
         (1000, "amount", True),
         (3000, "amount", True),
         (3000, "level", True),
+        (6000, "amount", True),
+        (7000, "level", True),
         (9000, "amount", False),
     ],
 )

@@ -101,9 +101,9 @@ class FeatureMap:
 
         return shared_cache.get(("groups", across, up, dtype), build, self)
 
-    def copy_with(self, points: Points) -> FeatureMap:
+    def copy_with(self, points: Points, tiled: bool = False) -> FeatureMap:
         """An altered copy of part of the layer, seen in the same way."""
-        return FeatureMap(points, self.cell_size, self.model, self.profile, tiled=False)
+        return FeatureMap(points, self.cell_size, self.model, self.profile, tiled)
 
     def most_mass(self, corners: Ints, width: int, height: int) -> float:
         """A quick ceiling on all `masses_near`, which is tight where sums may need 64 bits."""

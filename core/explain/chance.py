@@ -60,7 +60,7 @@ class RandomPlaces:
             points = _random_points(profile, held * (width / side) ** 2, width * size, worded)
             edges = np.rint(np.linspace(0, width - side, _ACROSS)) * size
             squares = [box(x, y, x + side * size, y + side * size) for x in edges for y in edges]
-            vectors = embed(features.copy_with(points), parts, squares)
+            vectors = embed(features.copy_with(points, tiled=True), parts, squares)
             return cls(vectors, side, total / held)
 
         profile, size = features.profile, features.cell_size

@@ -111,6 +111,8 @@ class Fabric(Cnn):
         if self.size_weights.shape not in ((0,), self.layers[0][1].shape):
             raise ValueError("the weights of the cell size do not fit the first layer")
         check_range("the number of kinds of ground", self.n_grounds, 0, width - 1)
+        if len(self.mixing.ground_weights) not in (0, self.n_grounds):
+            raise ValueError("the kinds of ground and their weights do not fit together")
 
     @property
     def n_sum(self) -> int:

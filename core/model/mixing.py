@@ -55,7 +55,7 @@ class Demands(NamedTuple):
 
 @dataclass(frozen=True)
 class Mixing:
-    """How the parts are weighted. A file of format 2 has none of the last four, so they are 0."""
+    """How the parts are weighted. A file of format 2 has none of the last five, so they are 0."""
 
     # Keyed mix. A category weighs 1 + key_slope * min(keyness, key_cap), or `surplus` if the query
     # lacks it.
@@ -87,6 +87,8 @@ class Mixing:
     middle_mix: float = 0
     framing: float = 0
     grounds: float = 0
+    # What the share of each kind of ground counts for. Without these, each counts in full.
+    ground_weights: tuple[float, ...] = ()
     # The room that results keep from each other, as a share of the query's side.
     gap: float = 0
 
@@ -103,6 +105,9 @@ class Mixing:
             if margin != int(margin):
                 raise ValueError("a ring's margin must be a whole number")
         object.__setattr__(self, "rings", tuple((int(m), float(w)) for m, w in self.rings))
+        for weight in self.ground_weights:
+            check_range("a ground's weight", weight, 0.01, 1)
+        object.__setattr__(self, "ground_weights", tuple(map(float, self.ground_weights)))
 
     def header(self) -> dict[str, Any]:
         """The constants for a model's file, without the parts that it lacks."""

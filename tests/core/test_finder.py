@@ -79,8 +79,7 @@ def test_a_noisy_copy_comes_first_beside_a_scattered_one(town, measure):
     )
     assert iou(first.place.shape, translate(SHAPE, *AWAY)) >= 0.3
     assert len(copy.inside(first.place.shape.bounds)) > 0.8 * len(copy)
-    # Similar character also sees that the copy has lost its surroundings.
-    assert first.quality == "close" or measure == Measure.CHARACTER
+    assert first.quality == "close"
 
 
 @pytest.mark.parametrize("turn", [[[0, 1], [-1, 0]], [[-1, 0], [0, 1]], [[0, 1], [1, 0]]])
@@ -164,9 +163,14 @@ def test_row_order_strays_and_the_unit_of_weight_change_nothing(town, measure):
 
 def test_the_same_town_at_another_scale_gives_the_same_places(town, measure):
     similarity = Similarity(measure=measure)
-    expected = Finder(town, similarity).find(Query(SHAPE))
-    shape = box(*np.multiply(SHAPE.bounds, 256))
-    answer = Finder(replace(town, xy=town.xy * 256), similarity).find(Query(shape))
+    # Similar character's network knows how large a campus is, up to queries of about 4 km.
+    first = 8 if measure == Measure.CHARACTER else 1
+    expected, answer = (
+        Finder(replace(town, xy=town.xy * scale), similarity).find(
+            Query(box(*np.multiply(SHAPE.bounds, scale)))
+        )
+        for scale in (first, 256 * first)
+    )
     assert np.array_equal(places(answer), np.multiply(places(expected), 256))
 
 

@@ -168,7 +168,7 @@ class DenseMap:
         counts = self._counted(np.ones((len(self._features.keys), 1)))
         found = peak_and_concentration(counts[..., 0])
         wanted = self.target.queries.sums["framing"][0]
-        return Spots(term, np.maximum(1 - found / wanted, 0) * 0.5**0.5)
+        return Spots(term, np.sqrt(np.maximum(1 - found / wanted, 0) / 2))
 
     def _middle(self, term):
         sums = nested_squares(self._mix(term.mix).cells, (2, 4, 6))
@@ -176,7 +176,8 @@ class DenseMap:
 
     def _grounds(self, term):
         cells = self._layout(term).cells[..., self._features.model.n_fabric :]
-        return Spots(term, np.sqrt(nested_squares(cells, (1, 2, 3)) * 16 / 56))
+        weights = np.array(self._features.model.mixing.ground_weights or 1)
+        return Spots(term, np.sqrt(nested_squares(cells, (1, 2, 3)) * 16 / 56 * weights))
 
     def _layer(self, term):
         """A further layer, read in one piece. A typical cell holds 1,024 units."""

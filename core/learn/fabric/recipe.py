@@ -7,7 +7,17 @@ from dataclasses import dataclass, replace
 from ...model.mixing import Mixing
 from ..pattern.recipe import PATTERN_TUNING, check_schedule
 
-BUNDLED_MIXING = Mixing(shortfall=0.15, middle_mix=0.27, framing=0.25, grounds=1.5, gap=1 / 3)
+# Mappers outline malls and office parks, but seldom shopping streets or a city's centre. In full,
+# retail and offices would therefore draw a search from the centre to the suburbs.
+_GROUND_WEIGHTS = (1, 1, 0.3, 0.3, 0.5, 1, 0.5)
+BUNDLED_MIXING = Mixing(
+    shortfall=0.15,
+    middle_mix=0.27,
+    framing=0.3,
+    grounds=2,
+    ground_weights=_GROUND_WEIGHTS,
+    gap=1 / 3,
+)
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ class Framing(MiddlePart):
 
     def batch(self, queries: Any, others: Any) -> Any:
         wanted, found = queries[:, None] ** 2, others[None] ** 2
-        return self.share * _strength(wanted) * np.square(_shortage(found, wanted)).sum(axis=2)
+        return self.share * _strength(wanted) * _shortage(found, wanted).sum(axis=2)
 
 
 class FramingTerm(MiddleTerm):
@@ -84,7 +84,7 @@ class FramingTerm(MiddleTerm):
         return super().weight * float(_strength(self._wanted))
 
     def values(self, sums: Vectors) -> Vectors:
-        vectors: Vectors = _shortage(sums, self._wanted[:, None])
+        vectors: Vectors = np.sqrt(_shortage(sums, self._wanted[:, None]))
         return vectors
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
@@ -92,7 +92,7 @@ class FramingTerm(MiddleTerm):
         core, whole = (rectangles.middle_sums(totals, each)[..., 0] for each in (_CORE, _WHOLE))
         wanted = 1 + _SEEN_BY_BLOCKS * (self._wanted[1] - 1)
         # The blocks are too coarse to tell the peak, so the concentration counts for both.
-        squares: Vectors = 2 * np.square(_shortage(_concentration(core, whole, 1), wanted))
+        squares: Vectors = 2 * _shortage(_concentration(core, whole, 1), wanted)
         return squares
 
 
@@ -103,8 +103,11 @@ def _concentration(core: Vectors, whole: Vectors, point: float) -> Vectors:
 
 
 def _shortage(found: Any, wanted: Any) -> Any:
-    """The share that is missing of each number. Empty land's two squares add up to 1."""
-    return (wanted - found).clip(0) / np.maximum(wanted, np.float32(1e-6)) * np.float32(0.5**0.5)
+    """Half of the share that is missing of each number, so that empty land's two add up to 1.
+
+    It is not squared: near a peak, a square is too flat to keep a result from sliding off.
+    """
+    return (wanted - found).clip(0) / np.maximum(2 * wanted, np.float32(1e-6))
 
 
 def _strength(wanted: Any) -> Any:

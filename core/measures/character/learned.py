@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -105,6 +106,12 @@ class Grounds(MiddlePart):
     def channels(self) -> slice:
         return slice(self.model.n_fabric, None)
 
+    @cached_property
+    def factors(self) -> Vectors:
+        """What turns each channel's sum into its weighted share of the window."""
+        weights = self.model.mixing.ground_weights or (1,) * self.model.n_grounds
+        return np.array(weights, np.float32) / np.float32(_FULL)
+
     def at(self, features: FeatureMap, middles: Middles, progress: Progress) -> NDArray[Any]:
         table = feature_sums(features, middles.frames(self.radius), self.channels, progress)
         return np.asarray(soft_sums(table, GROUND_WINDOW, self.radius) / ONE)
@@ -113,10 +120,11 @@ class Grounds(MiddlePart):
         return sums[NETWORK][:, self.channels] * (window_area(GROUND_WINDOW) / cells)
 
     def curve(self, sums: Any) -> Any:
-        return (sums / _FULL) ** 0.5
+        factors = self.factors if isinstance(sums, np.ndarray) else sums.new_tensor(self.factors)
+        return (sums * factors) ** 0.5
 
     def uncurve(self, values: NDArray[Any]) -> NDArray[Any]:
-        return np.square(values) * _FULL
+        return np.square(values) / self.factors
 
     def term(self, queries: RegionVectors, emphasis: Emphasis) -> Term:
         return GroundsTerm(self, queries, emphasis)
@@ -149,7 +157,7 @@ class GroundsTerm(MiddleTerm):
         return super().weight * self.norm * float(_strength(self.queries[0]))
 
     def values(self, sums: Vectors) -> Vectors:
-        return np.sqrt(sums * np.float32(1 / _FULL))
+        return np.sqrt(sums * self.part.factors[:, None])
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
         sums = rectangles.middle_sums(rectangles.values(NETWORK, self.part.channels), GROUND_WINDOW)

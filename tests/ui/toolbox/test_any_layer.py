@@ -182,9 +182,7 @@ def test_a_query_drawn_across_the_antimeridian_is_small(measure):
     twin = list(layer.getFeatures())[:70]
     assert sum(best.geometry().contains(shop.geometry()) for shop in twin) > 66
     assert ground_area(best, layer.crs()) < 1.3e6
-    # Similar character may leave a lone cluster off centre, to match the query's surroundings.
-    if measure:
-        assert np.hypot(*(found.middles(local(*place))[0] - HOME)) < 300
+    assert np.hypot(*(found.middles(local(*place))[0] - HOME)) < 300
     raster = QgsRasterLayer(search("heatmap", **options).outputs["OUTPUT"])
     assert raster.width() < 300
 

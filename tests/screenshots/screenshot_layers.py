@@ -14,7 +14,7 @@ from pathlib import Path
 import desktop
 from screenshots import DOT, IMAGES, KATONG, environment, layer_of, open_layers
 
-PICTURES = ("tutorial-layers", "layers", "layers-rules")
+PICTURES = ("layers", "layers-rules")
 PARK_SLOPE, CITY = (-73.986, 40.667, -73.974, 40.677), (-74.06, 40.6, -73.8, 40.85)
 RULES = [["1", "population", "amount", "1"], ["1", "median_income", "level", "1"]]
 CELLS = [cell for row in RULES for cell in row]
@@ -49,9 +49,6 @@ def singapore(hands, project):
         )
         project.layerTreeRoot().findLayer(layer).setItemVisibilityChecked(False)
     yield from add_layers(hands, KATONG, "Roads", "Land use")
-    hands.dock.tabs.setCurrentIndex(1)
-    yield from shoot(hands, hands.iface.mainWindow(), "tutorial-layers")
-    hands.dock.tabs.setCurrentIndex(0)
 
 
 def new_york(hands, project):

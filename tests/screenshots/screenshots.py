@@ -204,6 +204,12 @@ def next_cafe(hands):
     yield hands.click_row(0)
     yield from shoot(hands, dock.results.why, "tutorial-why")
     controller.store.edit(category_weights=(("restaurant", 3.0),))
+    for name in ("use_streets", "use_land_use"):
+        yield hands.click(name)
+        yield hands.idle
+    yield hands.click_row(0)
+    yield hands.click("show_all")
+    yield from shoot(hands, window, "tutorial-layers")
     dock.tabs.setCurrentIndex(3)
     yield from shoot(hands, dock, "tutorial-options")
     dock.tabs.setCurrentIndex(0)

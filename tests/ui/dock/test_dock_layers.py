@@ -83,7 +83,7 @@ def test_the_project_the_history_and_an_atlas_keep_them(empty_desk, tmp_path):
     distances = [match.distance for match in desk.matches]
     algorithm, parameters = last_run()
     repeated = processing.run(algorithm, parameters)["OUTPUT"]
-    assert [row["distance"] for row in repeated.getFeatures()] == pytest.approx(distances)
+    assert [row["distance"] for row in repeated.getFeatures()] == [round(d, 6) for d in distances]
 
     assert desk.project.write(str(tmp_path / "town.qgz"))
     desk.project.clear()

@@ -11,6 +11,7 @@ from qgis.PyQt.QtWidgets import QTextBrowser
 from desk import DEGREES, make_layer, town, wait_until
 from similar_regions.core.finder import Answer
 from similar_regions.core.gis.outputs.results import MappedAnswer
+from similar_regions.ui import wording
 
 HOSTILE = '<b>Bob\'s</b> & "Co" {0} %1'
 
@@ -106,6 +107,7 @@ def test_refine_lists_the_query_s_counts_and_the_slider_s_value(searched):
     model, query = searched.panel.refine.categories, searched.controller.found.result.query
     listed = [(model.index(row, 0).data(), int(model.index(row, 1).data())) for row in range(3)]
     inside = [f["category"] for f in searched.points.getFeatures() if query.contains(f.geometry())]
+    inside = list(map(wording.category, inside))
     assert [count for _, count in listed] == sorted(map(inside.count, set(inside)))[:-4:-1]
     assert all(inside.count(label) == count for label, count in listed)
     searched.widget("layout").setValue(15)

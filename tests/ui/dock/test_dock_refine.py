@@ -8,6 +8,7 @@ from qgis.PyQt.QtWidgets import QDoubleSpinBox
 
 from desk import LEFT, make_layer, town
 from similar_regions.core.attributes.embeddings import Embeddings
+from similar_regions.ui import wording
 
 
 def similarities(desk):
@@ -34,11 +35,12 @@ def test_the_slider_runs_from_mix_alone_to_layout_alone(searched, measure):
 def test_a_category_found_by_name_can_be_ignored_and_weighted(searched):
     table, before = open_refine(searched), similarities(searched)
     commonest = searched.matches[0].gaps[0].label
-    QTest.keyClicks(searched.widget("category_filter"), commonest.upper())
+    shown = wording.category(commonest)
+    QTest.keyClicks(searched.widget("category_filter"), shown.upper())
     names = [table.model().index(row, 0).data() for row in range(table.model().rowCount())]
-    assert commonest in names and all(commonest in name for name in names)
+    assert shown in names and all(shown.lower() in name.lower() for name in names)
 
-    row = table.model().index(names.index(commonest), 0)
+    row = table.model().index(names.index(shown), 0)
     box = QPoint(table.visualRect(row).left() + 9, table.visualRect(row).center().y())
     QTest.mouseClick(table.viewport(), LEFT, pos=box)
     searched.settle()

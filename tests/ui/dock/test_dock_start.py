@@ -79,8 +79,11 @@ def test_every_option_of_find_has_a_control(desk):
     elsewhere |= {"extent": "area", "inside": "area", "crosswalk": "labels"}
     elsewhere |= dict.fromkeys(("layers", "layer_rules", "reference_layers"), "add_layer")
     # The dock asks one question at a time, so a query needs no id. QGIS's time control filters.
-    for name in names - {"query_id_field", "filter", "reference_filter"}:
-        assert desk.widget(elsewhere.get(name, name)) is not None
+    names -= {"query_id_field", "query_name", "filter", "reference_filter"}
+    # Export asks for a report's cover. The dock's gap is always the automatic one.
+    names -= {"title", "logo", "credit", "print_layout", "gap"}
+    widgets = {widget.objectName() for widget in desk.panel.findChildren(QWidget)}
+    assert {elsewhere.get(name, name) for name in names} - widgets == set()
 
 
 def test_it_fits_a_small_screen(searched):

@@ -68,7 +68,7 @@ class CategoryModel(QAbstractTableModel):
     def set_filter(self, text: str) -> None:
         self._filter = label_key(text)
         self.beginResetModel()
-        self._shown = [row for row in self._all if not text or self._filter in label_key(row[0])]
+        self._shown = [row for row in self._all if not text or self._matches(row[0])]
         self._shown.sort(key=lambda row: -self._query.get(label_key(row[0]), 0))
         self.endResetModel()
 
@@ -114,6 +114,10 @@ class CategoryModel(QAbstractTableModel):
             value = Qt.CheckState(value) == Qt.CheckState.Checked
         self._weigh([self._shown[index.row()][0]], float(value))
         return True
+
+    def _matches(self, label: str) -> bool:
+        """A label is found as it is stored, such as fast_food, and as it is shown."""
+        return any(self._filter in label_key(each) for each in (label, wording.category(label)))
 
     def _weigh(self, labels: list[str], weight: float) -> None:
         keys = set(map(label_key, labels))

@@ -49,8 +49,9 @@ def run(scenario, folder, size="1366x768", settings="", timeout=400, serve=None,
         "[plugin-manager]\nautomatically-check-for-updates=false\n" + settings
     )
     log, start = folder / "log.txt", folder / "start.py"
+    folders = [str(Path(each).resolve().parent) for each in (__file__, scenario)]
     start.write_text(
-        f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); import desktop, runpy\n"
+        f"import sys; sys.path[:0] = {folders!r}; import desktop, runpy\n"
         f"hands = desktop.Hands(runpy.run_path({str(scenario)!r})['scenario'], {str(log)!r})\n"
     )
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

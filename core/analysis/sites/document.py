@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from shapely.geometry import MultiPoint
 
+from ...attributes.wording import label_words
 from ...language import tr
 from ...report.document import (
     Block,
@@ -37,7 +39,7 @@ from ...report.maps import (
 from ...report.page import write_page
 from ...report.plots import bar_plot, scatter_plot
 from .backtest import Skill
-from .drivers import change_text, distance_text, gain_text, number_text, shares_text
+from .drivers import change_text, distance_text, gain_text, number_text
 from .gains import Interaction
 from .network import Prospect
 from .study import SiteStudy
@@ -68,8 +70,13 @@ def site_document(
     prospects: Sequence[Prospect],
     names: Sequence[str] = (),
     performance: str = "performance",
+    site_names: Sequence[str] = (),
 ) -> Document:
-    """`names` are those of the `prospects`, and `performance` says what is learned."""
+    """`names` are those of the `prospects`, and `performance` says what is learned.
+
+    `site_names` stand in for the names that the existing sites have in the study.
+    """
+    sites = site_names or study.sites.names
     tested = bool(study.backtest.fold.any())
     names = names or [tr("Place {}").format(each.rank) for each in prospects]
     best = sorted(zip(prospects, names), key=lambda pair: pair[0].rank)[:_LISTED]
@@ -77,11 +84,14 @@ def site_document(
     blocks = [
         _answer(study, best, performance),
         _map(study, best),
-        *_ranking(study, best, len(prospects), performance),
-        *_impact(study, prospects, performance),
-        *(_place(study, place, name, scenery) for place, name in best[:_CLOSE_UPS]),
+        *_ranking(study, best, len(prospects), performance, sites),
+        *_impact(study, prospects, performance, sites),
+        *(
+            _place(study, place, name, scenery, performance, sites, not at)
+            for at, (place, name) in enumerate(best[:_CLOSE_UPS])
+        ),
         *_drivers(study, performance),
-        *(_test(study, performance) + _surprises(study, performance) if tested else []),
+        *(_test(study, performance) + _surprises(study, performance, sites) if tested else []),
     ]
     method = [study.summary, *study.setting.notes]
     limits = [tr("The model knows nothing of rents, sizes or managers.")]
@@ -101,19 +111,50 @@ def _answer(study: SiteStudy, best: Sequence[tuple[Prospect, str]], performance:
     if not best:
         return Callout(verdict.headline, verdict.advice, "bad")
     (first, name), tone = best[0], _TONES.get(verdict.skill, "bad")
-    text = gain_text(first)
-    if study.interaction:
-        text = tr("{} All figures are in {}. {}").format(
-            text, performance, tr(study.interaction.value)
-        )
+    text = _forecast(first, performance)
     headline = tr("The best place is {}.").format(name)
     if not verdict.has_skill:
         return Callout(verdict.headline, f"{headline} {text} {verdict.advice}", tone)
-    return Callout(headline, f"{text} {verdict.headline}", tone)
+    tested = tr(
+        "In a test on your own sites, such forecasts did about as well as counting nearby points."
+    )
+    if verdict.skill is Skill.ABOVE_COUNTING:
+        tested = tr(
+            "In a test on your own sites, such forecasts did better than counting nearby points."
+        )
+    return Callout(headline, f"{text} {tested}", tone)
+
+
+def _forecast(place: Prospect, performance: str) -> str:
+    if math.isnan(place.net):
+        return gain_text(place)
+    net, low, high = map(number_text, (place.net, place.net_low, place.net_high))
+    text = tr("It should add about {} to {}, and probably between {} and {}.")
+    text = text.format(net, performance, low, high)
+    if loss := _rounded(place.loss, place):
+        text += " " + tr("That is after the {} that it takes from your other sites.").format(
+            number_text(loss)
+        )
+    return text
+
+
+def _rounded(loss: float, place: Prospect) -> float:
+    """A loss with no finer digits than the forecast that it is taken from."""
+    return round(loss, 2 - math.floor(math.log10(abs(place.predicted) or 1)))
+
+
+def _in_words(text: str) -> str:
+    """A driver for a reader, who needs no label in quotes as the layer spells it."""
+    text = re.sub("“([^”]*)”", lambda label: label_words(label[1]), text)
+    return text[:1].upper() + text[1:]
 
 
 def _ranking(
-    study: SiteStudy, best: Sequence[tuple[Prospect, str]], count: int, performance: str
+    study: SiteStudy,
+    best: Sequence[tuple[Prospect, str]],
+    count: int,
+    performance: str,
+    names: Sequence[str],
 ) -> list[Block]:
     sites = study.sites
     meaning = (
@@ -133,7 +174,7 @@ def _ranking(
             ).format(name),
             *_figures(study, place),
             (tr("Yes (rank {})") if place.stable else tr("No (rank {})")).format(place.worst_rank),
-            ", ".join(sites.names[row] for row in place.like),
+            "; ".join(names[row] for row in place.like[:1]),
         ]
         for place, name in best
     ]
@@ -160,21 +201,31 @@ def _figures(study: SiteStudy, place: Prospect) -> list[str]:
     if study.interaction is None:
         *figures, low, high = map(number_text, (place.predicted, place.low, place.high))
     else:
-        numbers = place.predicted, place.loss, place.net, place.net_low, place.net_high
+        numbers = (
+            place.predicted,
+            _rounded(place.loss, place),
+            place.net,
+            place.net_low,
+            place.net_high,
+        )
         *figures, low, high = map(number_text, numbers)
     return [*figures, _between(low, high)]
 
 
-def _impact(study: SiteStudy, prospects: Sequence[Prospect], performance: str) -> list[Block]:
+def _impact(
+    study: SiteStudy, prospects: Sequence[Prospect], performance: str, names: Sequence[str]
+) -> list[Block]:
     """The sites that lose most if all places open, which only proposals are judged for."""
     totals: Counter[int] = Counter()
     for place in prospects if all(each.together for each in prospects) else ():
         totals.update(place.losses)
     rows = []
     for row, loss in totals.most_common(_CLOSE_UPS):
+        if not (loss := _rounded(loss, prospects[0])):
+            continue
         now = math.nan if study.setting.performance is None else study.setting.performance[row]
-        known = [number_text(now), f"{loss / now:.0%}"] if now > 0 else ["", ""]
-        rows.append([study.sites.names[row], known[0], number_text(loss), known[1]])
+        known = [number_text(now), f"{loss / now:.1%}"] if now > 0 else ["", ""]
+        rows.append([names[row], known[0], number_text(loss), known[1]])
     header = [tr("Site"), tr("Actual {}").format(performance), tr("Loss"), tr("Share lost")]
     title = Heading(tr("The sites that lose most if all these places open"))
     return [Section([title, Table(header, rows, (1, 2, 3))])] if rows else []
@@ -200,11 +251,21 @@ def _map(study: SiteStudy, best: Sequence[tuple[Prospect, str]]) -> Map:
     )
 
 
-def _place(study: SiteStudy, place: Prospect, name: str, scenery: Scenery) -> Section:
+def _place(
+    study: SiteStudy,
+    place: Prospect,
+    name: str,
+    scenery: Scenery,
+    performance: str,
+    sites: Sequence[str],
+    first: bool,
+) -> Section:
     area = study.trial_of(place).trade_area
     caption = tr("The circle has a radius of {}.").format(distance_text(study.radius))
     if study.interaction:
-        caption = tr("Inside the line, it has at least half the share that it has at its door.")
+        caption = tr(
+            "Inside the line, it draws customers at least half as strongly as at its door."
+        )
     close_up = Map(
         around([area, place.circle(study.radius)], 1.2),
         caption,
@@ -212,16 +273,19 @@ def _place(study: SiteStudy, place: Prospect, name: str, scenery: Scenery) -> Se
         dots=_shops(study, 7),
         outlines=[Outline(area, RESULT_COLOUR)],
         labels=[Label(place.xy, "", str(place.rank), RESULT_COLOUR)],
-        aspect=2.4,
+        aspect=2.8,
         close_up=True,
+        has_legend=first,
     )
-    blocks: list[Block] = [Heading(name, 2, str(place.rank)), Text(gain_text(place))]
-    if place.losses:
-        losses = shares_text(place.losses, study.sites.names, -1, 5)
-        blocks.append(Text(tr("Losses: {}.").format(losses)))
-    for title, texts in ((tr("For it"), place.drivers), (tr("Against it"), place.against)):
-        reasons = [text[:1].upper() + text[1:] for text in texts.split("; ") if text]
-        blocks += [Text(title, "strong"), Bullets(reasons)] if reasons else []
+    blocks: list[Block] = [Heading(name, 2, str(place.rank)), Text(_forecast(place, performance))]
+    lost = ((row, _rounded(loss, place)) for row, loss in Counter(place.losses).most_common(3))
+    losses = [tr("{} at {}").format(number_text(loss), sites[row]) for row, loss in lost if loss]
+    lists = (
+        (tr("For it: {}."), list(map(_in_words, filter(None, place.drivers.split("; "))))),
+        (tr("Against it: {}."), list(map(_in_words, filter(None, place.against.split("; "))))),
+        (tr("Losses: {}."), losses),
+    )
+    blocks.append(Bullets([text.format("; ".join(items)) for text, items in lists if items]))
     return Section([*blocks, close_up])
 
 
@@ -233,21 +297,26 @@ def _drivers(study: SiteStudy, performance: str) -> list[Block]:
     scale, axis = (100, tr("Effect on {}, in %")) if relative else (1, tr("Effect on {}"))
     what = tr("the chance of a site") if study.sites.performance is None else performance
     plot = bar_plot(
-        [each.subject for each in drivers],
+        [_in_words(each.subject) for each in drivers],
         {what: [scale * each.effect for each in drivers]},
         intervals=[(scale * each.low, scale * each.high) for each in drivers],
-        highlight=[each.subject for each in drivers if each.clear],
+        highlight=[_in_words(each.subject) for each in drivers if each.clear],
         x_label=axis.format(what),
         number_format="+,.0f" if relative else "+,.4g",
         width=560,
     )
+
+    def effect(change: float) -> str:
+        """In the units of the chart."""
+        return f"{change:+,.0%}" if relative else change_text(change, relative)
+
     rows = [
         [
-            each.subject,
+            _in_words(each.subject),
             distance_text(each.reach),
             f"{each.little} → {each.much}",
-            change_text(each.effect, relative),
-            _between(change_text(each.low, relative), change_text(each.high, relative)),
+            effect(each.effect),
+            _between(effect(each.low), effect(each.high)),
             tr("Yes") if each.clear else tr("No"),
         ]
         for each in drivers
@@ -303,7 +372,7 @@ def _test(study: SiteStudy, performance: str) -> list[Block]:
         figures.insert(
             0, Chart(plot, tr("Each dot is a site. On the line, the prediction is right."))
         )
-    return [
+    blocks: list[Block] = [
         Heading(tr("How well it predicts")),
         Text(
             tr(
@@ -314,10 +383,11 @@ def _test(study: SiteStudy, performance: str) -> list[Block]:
         ),
         Row(figures),
     ]
+    return [Section(blocks)]
 
 
-def _surprises(study: SiteStudy, performance: str) -> list[Block]:
-    test, names = study.backtest, [study.sites.names[row] for row in study.rows]
+def _surprises(study: SiteStudy, performance: str, sites: Sequence[str]) -> list[Block]:
+    test, names = study.backtest, [sites[row] for row in study.rows]
     if test.actual is None:
         rows = [
             [names[row], number_text(test.predicted[row]), f"{test.baseline[row]:,.0f}"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from qgis.core import QgsCoordinateTransform, QgsFeature, QgsGeometry, QgsPointXY
-from shapely.geometry import box
+from shapely.geometry import Point, box
 
 from ...analysis.sites import Prospect, Sites, SiteStudy
 from ...analysis.sites.document import site_document
@@ -160,9 +160,12 @@ class SitesAnswer:
             tr("Radius"): f"{request.radius:,.0f} m",
             tr("Spacing"): f"{request.spacing:,.0f} m",
         }
-        document = site_document(
-            study, self.prospects, self.names, f"“{request.performance_field}”"
-        )
+        # A site that has only its id is also told by where it lies.
+        grounds = [Point(xy).buffer(request.radius / 2, 2) for xy in study.sites.xy.tolist()]
+        places = zip(study.sites.names, self.gazetteer.full_names(grounds, self.frame))
+        sites = [f"{own}, {place}" if own.startswith("#") else own for own, place in places]
+        performance = f"“{request.performance_field}”"
+        document = site_document(study, self.prospects, self.names, performance, sites)
         filled = [(name, value) for name, value in settings.items() if value]
         return replace(document, frame=self.frame, settings=filled).with_maps(
             self.gazetteer.labelled

@@ -116,6 +116,8 @@ class Part(ABC):
     least_slack: ClassVar[float] = 0
     # Whether it reads a further layer, and not the points.
     further: ClassVar[bool] = False
+    # Whether it stands for a wish. Like a further layer, it then comes on top of the measure.
+    wished: ClassVar[bool] = False
 
     @property
     def margins(self) -> tuple[int, ...]:

@@ -319,6 +319,7 @@ class _Part:
         if match.example is not None:
             query = self._example_title(match.example)
             sentences.append(tr("Of the examples, it is most like {}.").format(query))
+        sentences += match.wishes
         sentences += map(" ".join, match.explanation.calling(query).paragraphs)
         sentences += [layer.sentence for layer in match.layers]
         close_up = self._close_up(match.place, self.frame, result.ground.gazetteer, RESULT_COLOUR)

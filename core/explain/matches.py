@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -49,6 +49,12 @@ class Match:
     beyond_chance: bool = False
     # The captions that it shares with the other matches of its answer, and its place among them.
     captioned: tuple[Captions, int] | None = field(default=None, repr=False)
+    wished: Callable[[BaseGeometry], tuple[str, ...]] | None = field(default=None, repr=False)
+
+    @cached_property
+    def wishes(self) -> tuple[str, ...]:
+        """A sentence on how it meets each wish."""
+        return self.wished(self.place.shape) if self.wished else ()
 
     @property
     def similarity(self) -> float:

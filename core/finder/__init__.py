@@ -6,6 +6,7 @@ from ..explain.reasons import LayerGap, LayerReason
 from ..measures.catalogue import Measure
 from .finder import Finder
 from .options import DEFAULT_QUEUE_SIZE, Method, Query, Search, Similarity, Where
+from .wishes import Wish
 
 __all__ = [
     "DEFAULT_QUEUE_SIZE",
@@ -23,4 +24,5 @@ __all__ = [
     "Similarity",
     "Surface",
     "Where",
+    "Wish",
 ]

@@ -72,6 +72,8 @@ def answer(
         query, further = judge.sought if judge.seeks_kind else judge.examples[0], judge.further
         places = judge.places(shapes, rows.tolist(), ranked, progress)
         captions = Captions(query, judge.sought, places, judge.background, judge.seeks_kind)
+        own_ground = None if comparison.layers.two_layers else judge.comparison.query.ground
+        wished = partial(comparison.wishing.sentences, query=own_ground)
         columns = zip(
             rows.tolist(),
             distances[rows].tolist(),
@@ -99,6 +101,7 @@ def answer(
                 judge.background,
                 judge.seeks_kind,
                 (captions, at),
+                wished,
             )
     matches = [made[row] for row in range(len(shapes))]
     groups = comparison.layers.vocabulary.groups
@@ -140,8 +143,7 @@ def _beyond_chance(comparison: Comparison, typical: float) -> Scale:
     alternatives = comparison.alternatives
     distances = np.min([places.distances(each.target, each.side) for each in alternatives], axis=0)
     luck = places.luck(distances)
-    further = sum(term.cost.share for term in comparison.target.terms if term.part.further)
-    if further:
+    if comparison.further.compared:
         # Luck acts only on the share of the squared distance that the points have.
         own = min(float(np.median(distances)) / max(typical, 1e-6), 1) ** 2
         return Scale.beyond_chance(typical, math.sqrt(1 - own * (1 - luck**2)), few=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..embedding.vectors import RegionVectors
 from ..errors import InputError, LimitError
 from ..explain.places import Place
 from ..language import tr
+from ..measures.wished import WishedPart
 from ..progress import SILENT, Progress
 from ..regions.grid import Box, cell_size_for
 from ..search.spaces import Sizes
@@ -27,6 +29,7 @@ from .candidates import Candidates
 from .further import FurtherComparison
 from .layers import PreparedLayers
 from .options import Query, Search
+from .wishing import Wishing
 
 
 class Comparison:
@@ -64,7 +67,6 @@ class Comparison:
             query.shape, layers.inside(layers.reference, self.cell_size, query.shape)
         )
         self.further = FurtherComparison(layers, query, self.cell_size, self.place.points, progress)
-        self.parts = (*layers.parts, *self.further.parts)
         if not len(self.place.points) and not self.further.compared:
             raise InputError(
                 tr(
@@ -78,6 +80,13 @@ class Comparison:
         self.source = layers.query_map(self.cell_size, self.place.points)
         fit = window_fit(query.shape, self.cell_size)
         self.emphasis = layers.emphasis_for(self.cell_size, self.place).fitting(fit)
+        self.wishing = Wishing(layers, self.cell_size, progress)
+        self._wished: Sequence[WishedPart] = ()
+        self.parts = (*layers.parts, *self.further.parts)
+        if self.wishing.wishes:
+            own = embed_query(self.source, layers.parts[:1], query.shape)[0]
+            self._wished = self.wishing.parts(query.ground, own, query.is_hub)
+            self.parts = (*layers.parts, *self._wished, *self.further.parts)
         others = enumerate(query.like if query.like_any else (), 1)
         self._others = [self._other(number, shape, progress) for number, shape in others]
 
@@ -109,7 +118,7 @@ class Comparison:
 
     @cached_property
     def target(self) -> Target:
-        """The query's vector, steered by its examples."""
+        """The query's vector, steered by its examples and the wishes."""
         examples = [self._turns(self.features, each) for each in (*self.liked, *self.query.unlike)]
         pooled, liked = [self._own_turns, *examples], 1 + len(self.liked)
         turns = [
@@ -118,7 +127,9 @@ class Comparison:
         ]
         views = [self._target(own) for own, _ in self._own_turns]
         slacks = [view.differences(cells) for view, (_, cells) in zip(views, self._own_turns)]
-        steering = len(pooled) > 1 or len(turns) > 1
+        if self.wishing.wishes:
+            turns = [self.wishing.moved(each, self.query.is_hub) for each in turns]
+        steering = len(pooled) > 1 or len(turns) > 1 or self.wishing.wishes
         target = self._target(RegionVectors.stack(turns)) if steering else views[0]
         target.forgive(np.max(slacks, axis=(0, 2)).tolist())
         if not any(term.cost.share for term in target.terms):
@@ -141,6 +152,7 @@ class Comparison:
         self.layers.tell_of_labels(progress)
         self.layers.vocabulary.warn_of_unmatched(self.place, progress)
         self.further.warn(progress)
+        self.wishing.tell(progress)
 
     def warn_of_sizes(self, size_ratio: float, progress: Progress) -> None:
         """Say if no whole number of cells keeps a side of the results within the ratio."""
@@ -217,6 +229,12 @@ class Comparison:
         if self._similarity.turn and self.layers.measure.directional:
             regions += turned(features, parts, shape)
         turns = [embed_query(each, parts, outline) for each, outline in regions]
+        # A wish's part reads nothing of the query, so its sums there are those that meet it.
+        met = {part.source: np.array([[part.wanted]]) for part in self._wished}
+        turns = [
+            (replace(fine, sums={**fine.sums, **met}), replace(cells, sums={**cells.sums, **met}))
+            for fine, cells in turns
+        ]
         return self.further.joined(turns, shape)
 
     def _target(self, queries: RegionVectors) -> Target:

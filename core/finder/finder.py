@@ -22,8 +22,9 @@ from ..explain.scale import Scale
 from ..further import FurtherLayer
 from ..language import tr
 from ..progress import SILENT, Progress
-from ..regions.grid import Box
+from ..regions.grid import Box, Ints
 from ..regions.points import Points
+from ..search.rules import Rules
 from ..search.spaces import Sizes
 from ..search.surface import inhabited, similarities
 from .answers import Ranked, answer, scale_of
@@ -34,6 +35,7 @@ from .layers import PreparedLayers
 from .options import Query, Search, Similarity, Where
 from .preview import Preview
 from .rectangles import best_rectangles
+from .wishing import DEFAULT_REGION_SIZE, MAX_REGION_SIZE, MIN_REGION_SIZE, hub_for
 
 _ALIKE, _ANYWHERE, _TOP_TEN = Similarity(), Where(), Search()
 
@@ -56,6 +58,16 @@ class Finder:
     ) -> Answer:
         """The rectangles most like the query, among all positions and sizes."""
         return best_rectangles(self._compare(query, progress), where, search, progress)
+
+    def hub(self, size: float = 0, where: Where = _ANYWHERE, progress: Progress = SILENT) -> Query:
+        """A query for wishes alone: the square of this `size` in metres that meets them best."""
+        if not self.similarity.wishes:
+            raise InputError(tr("Give a QUERY, or some WISHES to search by."))
+        size = size or DEFAULT_REGION_SIZE
+        if not MIN_REGION_SIZE <= size <= MAX_REGION_SIZE:
+            text = tr("REGION_SIZE must be from {:,} to {:,} metres, not {:,g}.")
+            raise InputError(text.format(MIN_REGION_SIZE, MAX_REGION_SIZE, size))
+        return Query(hub_for(self._layers, size, where, progress), is_hub=True)
 
     def preview(
         self, query: Query, where: Where, search: Search, progress: Progress = SILENT
@@ -94,7 +106,7 @@ class Finder:
             ]
         )
         distances = np.sqrt(costs.sum(axis=1).min(axis=0))
-        best = np.argsort(distances, kind="stable")[: count or None].tolist()
+        best = _keeping(comparison, known, np.argsort(distances, kind="stable"), count, progress)
         scale = scale_of(comparison, progress.part(0.5, 0.52))
         counting = progress.part(0.52, 0.95)
         tallies = known.tallies(best, comparison.layers, comparison.cell_size, counting)
@@ -117,7 +129,8 @@ class Finder:
     ) -> Surface:
         """The similarity of the query-sized window round every cell of `extent` or the layer.
 
-        With `scores` it is the score, and NaN where the window holds no points.
+        With `scores` it is the score, and NaN where the window holds no points. A window that
+        breaks a wish counts as empty land.
         """
         comparison = self._compare(query, progress)
         size, xy = comparison.cell_size, self.points.xy
@@ -140,6 +153,10 @@ class Finder:
             for sizes in each.orientations(1)
         ]
         parts = similarities(features, windows, frame, progress)
+        if sums := comparison.wishing.sums():
+            parts = _wished(
+                parts, Rules(size, sums=sums), windows[0][1], math.nan if scores else 0.5
+            )
         if scores:
             parts = _as_scores(parts, features, [sizes for _, sizes in windows], scale)
         blocks = ((part.col * size, part.row * size, values) for part, values in parts)
@@ -180,6 +197,31 @@ class Finder:
         comparison = Comparison(self._layers, query, progress)
         comparison.warn(progress)
         return comparison
+
+
+def _keeping(
+    comparison: Comparison, known: Candidates, order: Ints, count: int, progress: Progress
+) -> list[int]:
+    """The first `count` candidates in some `order` that keep the wishes, or all of them for 0."""
+    wishing, wanted, kept = comparison.wishing, min(count or len(order), len(order)), list[int]()
+    for at in order.tolist():
+        progress.check()
+        if len(kept) < wanted and wishing.keeps(known.shapes[at]):
+            kept.append(at)
+    if len(kept) < wanted:
+        why = wishing.strictest(known.shapes)
+        if not kept:
+            raise InputError(tr("No candidate keeps all the wishes. {}").format(why))
+        text = tr("Only {:,} of the {:,} candidates keep all the wishes. {}")
+        progress.warn(text.format(len(kept), len(order), why))
+    return kept
+
+
+def _wished(
+    parts: Iterator[tuple[Box, NDArray[np.float32]]], rules: Rules, sizes: Sizes, blank: float
+) -> Iterator[tuple[Box, NDArray[np.float32]]]:
+    for part, values in parts:
+        yield part, np.where(rules.sums_round(part, sizes.least), values, np.float32(blank))
 
 
 def _as_scores(

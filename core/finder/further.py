@@ -128,7 +128,7 @@ def layer_parts(
     parts, points = [], layers.points
     weighted = [layer for layer in layers.similarity.layers if layer.weight]
     for layer, other in zip(weighted, _counterparts(layers, others)):
-        grid = _grid(layer, points, cell_size, progress)
+        grid = layer_grid(layer, points, cell_size, progress)
         grid = grid and _counterpart_grid(other, grid, points, False, progress)
         if not grid:
             raise InputError(
@@ -174,7 +174,7 @@ def _counterpart_grid(
     if other.content is own.content and (isinstance(own, StoredSource) or not relative):
         return searched
     same_units = alike and not relative
-    return _grid(layer, points, searched.cell_size, progress, searched.scale, same_units)
+    return layer_grid(layer, points, searched.cell_size, progress, searched.scale, same_units)
 
 
 def _holding(grid: LayerGrid, shape: BaseGeometry) -> Holding:
@@ -182,7 +182,7 @@ def _holding(grid: LayerGrid, shape: BaseGeometry) -> Holding:
     return Holding(grid, planes, grid.coverage(planes, shape), shape.area)
 
 
-def _grid(
+def layer_grid(
     layer: FurtherLayer,
     points: Points,
     cell_size: float,
@@ -190,6 +190,8 @@ def _grid(
     like: LayerScale | None = None,
     same_units: bool = False,
 ) -> LayerGrid | None:
+    """A further layer on a grid, or None if it has no values where the points are."""
+
     def sampled() -> LayerScale | None:
         occupied = CellIndex(np.unique(cell_keys(*cells_of(points.xy, cell_size))))
         return scale_of(source, occupied, cell_size, _SAMPLED_SIDE, progress, like, same_units)

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from shapely import ops
-from shapely.geometry import MultiPolygon, box
+from shapely.geometry import MultiPolygon, Polygon, box
 from shapely.geometry.base import BaseGeometry
 
 from ..errors import InputError, LimitError
@@ -128,6 +128,8 @@ class QueriesInDegrees:
     own_layer: bool = True
     layers_in: Callable[[Frame], Sequence[FurtherLayer]] = lambda frame: ()
     counterparts: bool = False
+    # Whether there is no query but the hub that meets the wishes best.
+    is_hub: bool = False
 
     def length(self, outlines: Shapes, cell_size: float) -> float:
         """About how many metres the longest of some places, or of the examples, spans."""
@@ -194,6 +196,7 @@ class FramedQueries:
             same_layer=queries.own_layer,
             reference_layers=self._layers.get(frame, ()),
             like_any=queries.like_any,
+            is_hub=queries.is_hub,
         )
 
     def rules(self, where: Where, query: Query, frame: Frame) -> Where:
@@ -226,13 +229,19 @@ class FramedFinder(Finder):
             raise _far_area()
         return replace(where, within=within)
 
+    def hub_outline(self, size: float, where: Where, progress: Progress) -> BaseGeometry:
+        """The `hub` in degrees."""
+        corners = np.array(self.hub(size, where, progress).shape.exterior.coords)
+        return Polygon(self.frame.unproject(corners))
+
     def find_once(self, query: Query, where: Where, search: Search, progress: Progress) -> Answer:
         """As `find`. Where a result repeats a better one across a seam, it searches again."""
         world = self._seams
         if not world:
             return self.find(query, where, search, progress)
         kept_off = list(query.unlike)
-        if where.leaves_out(query.reference is self.points) and not query.ground.is_empty:
+        leaves_out = where.leaves_out(query.reference is self.points) and not query.is_hub
+        if leaves_out and not query.ground.is_empty:
             kept_off += [query.ground, *query.like]
         gap, settled = search.gap or 0, 0
         taken = [copy for shape in kept_off for copy in world.copies(shape, gap)]

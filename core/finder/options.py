@@ -20,6 +20,7 @@ from ..measures.measure import SimilarityMeasure
 from ..model.network import Network
 from ..regions.points import Points
 from ..regions.rings import without_spikes
+from .wishes import read_wishes
 
 DEFAULT_QUEUE_SIZE = 1000
 
@@ -42,7 +43,8 @@ class Similarity:
     by quarters and mirrored. A `cell_size` of 0 is chosen from the query's size. A `model`
     brings its own `measure`. With `match_labels`, Similar character counts labels of one meaning
     together. `crosswalk` gives the groups of some labels, and has the last word. Further `layers`
-    are compared beside the points, and lie in the same metres.
+    are compared beside the points, and lie in the same metres. Each of `wishes` is a `Wish`, or a
+    row or a text that `Wish.of` reads.
     """
 
     layout: float = 0.5
@@ -56,6 +58,7 @@ class Similarity:
     match_labels: bool = True
     crosswalk: Mapping[str, str] = field(default_factory=dict)
     layers: Sequence[FurtherLayer] = ()
+    wishes: Sequence[Any] = ()
 
     @property
     def compared_by(self) -> SimilarityMeasure[Any]:
@@ -76,6 +79,7 @@ class Similarity:
             )
         measure = Measure.of(self.model) if self.model else Measure(self.measure)
         object.__setattr__(self, "measure", measure)
+        object.__setattr__(self, "wishes", read_wishes(self.wishes))
         _check("LAYOUT", self.layout, 0, 1)
         if self.cell_size:
             _check(tr("CELL_SIZE, unless 0 for automatic,"), self.cell_size, limits.MIN_CELL_SIZE)
@@ -93,7 +97,8 @@ class Query:
     in the searched layer's frame, if the reference has another. `same_layer` says that the
     reference is only that: the searched layer in another frame. `reference_layers` stand for
     the similarity's further layers under the query, in their order. With `like_any`, a result is
-    like the query or like one of `like`, and not like their mean.
+    like the query or like one of `like`, and not like their mean. A query that `is_hub` was chosen
+    because it meets the wishes best, and may be a result itself.
     """
 
     shape: BaseGeometry
@@ -104,6 +109,7 @@ class Query:
     same_layer: bool = False
     reference_layers: Sequence[FurtherLayer] = ()
     like_any: bool = False
+    is_hub: bool = False
 
     @property
     def ground(self) -> BaseGeometry:

@@ -72,7 +72,17 @@ def best_rectangles(
     else:
         queue_size = search.queue_size if search.method == Method.APPROXIMATE else None
         results = sfrs(scans, rules, ranking, queue_size, searching)
-    if not results:
+    wishing = comparison.wishing
+    if len(results) < search.count and (
+        why := wishing.strictest(wishing.inhabited(comparison.side))
+    ):
+        if not results:
+            raise InputError(
+                tr("No place keeps all the wishes. {} Relax or remove it.").format(why)
+            )
+        text = tr("Only {} of the {} places asked for keep all the wishes. {}")
+        progress.warn(text.format(len(results), search.count, why))
+    elif not results:
         raise InputError(
             tr(
                 "No place of the query's size with a point in it lies in the searched area, "
@@ -80,7 +90,7 @@ def best_rectangles(
                 "smaller query, or exclude less."
             )
         )
-    if len(results) < search.count:
+    elif len(results) < search.count:
         progress.warn(
             tr(
                 "The searched area has room for only {} of the {} places asked for. Search a "
@@ -101,7 +111,7 @@ def footprints(comparison: Comparison, where: Where, search: Search) -> list[Bas
     """The query and those of its examples that results keep off, with the gap round each."""
     query = comparison.query
     shapes = [*query.unlike, *where.taken]
-    if where.leaves_out(comparison.on_own_layer):
+    if where.leaves_out(comparison.on_own_layer) and not query.is_hub:
         shapes.append(query.ground)
         if comparison.layers.measure.seeks_kind or where.exclude_query or query.like_any:
             shapes += query.like
@@ -116,7 +126,7 @@ def rules_of(
     kept_off: list[BaseGeometry],
     progress: Progress,
 ) -> Rules:
-    """`where` on the comparison's grid."""
+    """`where` and the wishes' rules on the comparison's grid."""
     return Rules(
         comparison.cell_size,
         where.extent,
@@ -126,6 +136,7 @@ def rules_of(
         kept_off,
         search.max_overlap,
         progress,
+        comparison.wishing.sums(),
     )
 
 

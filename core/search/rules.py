@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from shapely.geometry.base import BaseGeometry
@@ -12,13 +13,21 @@ from ..embedding.tables import Integral
 from ..progress import SILENT, Progress
 from ..regions.grid import Box, CellIndex, Ints
 from ..regions.shapes import Cover
-from .spaces import LOW, SLOT, Sizes, intersection, largest_area, union
+from .spaces import LOW, SLOT, Sizes, anchored, intersection, largest_area, union
+
+
+class LeastSum(NamedTuple):
+    """A result's cells must add up to `least` or more. `draw` gives those of a box, of any sign."""
+
+    draw: Callable[[Box], Ints]
+    least: int
 
 
 class Rules:
     """Results lie in `extent`, have their centre `within` polygons, and keep away from others.
 
     Each of `footprints` counts as a better result, which they overlap by `max_overlap` at most.
+    They also keep each of `sums`.
     """
 
     def __init__(
@@ -31,7 +40,9 @@ class Rules:
         footprints: Sequence[BaseGeometry] = (),
         max_overlap: float = 0,
         progress: Progress = SILENT,
+        sums: Sequence[LeastSum] = (),
     ) -> None:
+        self.sums = sums
         self._extent_box = None if extent is None else Box.around(extent.bounds, cell_size)
         self.extent = None if extent is None else Cover([extent], cell_size)
         # A rectangle's centre lies on a corner of the grid of half cells.
@@ -48,7 +59,26 @@ class Rules:
     @property
     def narrow(self) -> bool:
         """Whether the rules may bar much of the layer."""
-        return bool(self.extent or self.within or self.exclude)
+        return bool(self.extent or self.within or self.exclude or self.sums)
+
+    def allow(self, index: CellIndex, corners: Ints, sides: tuple[int, int]) -> NDArray[np.bool_]:
+        """Whether rectangles of one size, at south-west `corners` (2, n), keep the rules."""
+        sizes = Sizes.around(sides, sides, 1)
+        singles = anchored(corners, np.ones((2, 1), np.int64), sizes, np.arange(corners.shape[1]))
+        return RuleTables(self, index, sizes, corners, sides).allow(singles)
+
+    def sums_round(self, part: Box, sides: tuple[int, int]) -> NDArray[np.bool_]:
+        """Whether the window of these `sides` round each cell [column, row] keeps the `sums`."""
+        width, height = sides
+        box = Box(
+            part.col - width // 2, part.row - height // 2, part.width + width, part.height + height
+        )
+        kept = np.ones((part.width, part.height), bool)
+        for draw, least in self.sums:
+            table = np.pad(draw(box), ((1, 0), (1, 0))).cumsum(axis=0).cumsum(axis=1)
+            across = table[width:-1] - table[: part.width]
+            kept &= across[:, height:-1] - across[:, : part.height] >= least
+        return kept
 
     def cells_in_reach(self, index: CellIndex) -> Ints:
         """The occupied cells that a result might hold."""
@@ -84,6 +114,7 @@ class RuleTables:
             for cover, area in rules.footprints
             if (table := _drawn(cover.touched, corners, shape, cover))
         ]
+        self._sums = [(_signed(draw, corners, shape), least) for draw, least in rules.sums]
         self._within = rules.within is not None
         if rules.within:
             self._centres = _drawn(
@@ -102,6 +133,10 @@ class RuleTables:
             smaller = np.minimum(largest_area(spaces, self._sizes), area)
             shared = footprint.totals(intersection(spaces), slots)
             allowed &= shared <= self._rules.max_overlap * smaller
+        for (gains, losses), least in self._sums:
+            # No member gains more than the union does, or loses less than the intersection.
+            most = gains.totals(union(spaces), slots) if gains else 0
+            allowed &= most - (losses.totals(intersection(spaces), slots) if losses else 0) >= least
         if self._centres:
             centres = np.concatenate([spaces[0:2] + spaces[2:4], spaces[4:6] + spaces[6:8] + 1])
             allowed &= self._centres.totals(centres, slots) > 0
@@ -122,6 +157,20 @@ class RuleTables:
         shift = np.abs(offsets.T - sizes.off_centre).sum(axis=1)
         resizing = np.abs((edges[2:] - edges[:2]).T - sizes.own).sum(axis=1)
         return np.vstack([edges, resizing * 2**32 + np.rint(shift * 2**12).astype(np.int64)])
+
+
+def _signed(
+    draw: Callable[[Box], Ints], corners: Ints, shape: tuple[int, int]
+) -> list[Integral | None]:
+    """Tables of the cells' positive values and of their negative ones, if there are any."""
+    values = np.stack([draw(Box(col, row, *shape)) for col, row in corners.T.tolist()], axis=2)
+    tables: list[Integral | None] = []
+    for sign, most in ((1, values.max()), (-1, -values.min())):
+        table = Integral(corners, shape, 1, np.int64) if most > 0 else None
+        if table:
+            np.maximum(sign * values, 0, out=table.cells[..., 0])
+        tables.append(table and table.seal())
+    return tables
 
 
 def _drawn(

@@ -39,7 +39,7 @@ def similarities(
         + 1
     )
     parts = features.counts.index.inhabited(frame, _BLOCK, margin)
-    if any(term.part.further and term.cost.share for term in target.terms):
+    if any(term.part.further and not term.part.wished and term.cost.share for term in target.terms):
         if frame.width * frame.height <= _EVERYWHERE:
             parts = [part for _, part, _ in overlaid(frame, _BLOCK, _BLOCK)]
         else:

@@ -188,6 +188,18 @@ class DenseMap:
         cells = np.rint(scale.channels(planes.astype(np.float32).astype(float)) * 1024 / size**2)
         return Sheet(term, cells.reshape(*self.shape, -1) / ONE)
 
+    def _wish(self, term):
+        part = term.part
+        cells = np.rint(part.on(Box(*map(int, self.origin), *map(int, self.shape))) * ONE) / ONE
+        wanted, span = part.wanted**0.5, part.unwanted**0.5 - part.wanted**0.5
+
+        def curve(amounts):
+            return np.sign(span) * np.sqrt(
+                np.clip((np.sqrt(np.abs(amounts)) - wanted) / span, 0, 2)
+            )
+
+        return Sheet(term, cells[..., None], curve)
+
     def integrate(self):
         """Build the integral images, as each query must: mix's channels are the query's own."""
         for sheet in self.sheets:
@@ -246,12 +258,13 @@ def _integral(values):
     return padded
 
 
-def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None, prune=False, gap=0):
+def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None, prune=False, gap=0, keeps=None):
     """ExactSFRS of Liu, Zhao and Cong (KDD 2018): one search space at a time, on a heap.
 
     Gives (distance, edges in metres) of each result. No result overlaps the bounds in `avoid`.
     As published, a rectangle is judged only when it comes first. With `prune`, a space that
     wholly overlaps a result is dropped too, as the engine does. Results keep a `gap` in cells.
+    `keeps` judges a rectangle's edges in metres, and only when it has come first.
     """
     least, greatest = dense.least, dense.greatest
     barred = []
@@ -285,6 +298,8 @@ def textbook_sfrs(dense, count, max_overlap=0.0, avoid=None, prune=False, gap=0)
         elif not tie:
             # Its place among ties is worked out only now, as few rectangles get this far.
             heapq.heappush(heap, (bound, single, dense.misfit(*low), low, high))
+        elif keeps and not keeps(dense.metres(low)):
+            continue
         elif dense.count(*low) and not any(
             overlap(np.array([low]), other)[0] > max_overlap for _, other in results
         ):

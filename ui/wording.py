@@ -38,7 +38,7 @@ def like(result: MappedAnswer, match: Match) -> str:
 
 def reasons(result: MappedAnswer, match: Match) -> list[str]:
     """Why a place matches, and how it differs."""
-    return list(filter(None, [_sought(result, match), *match.explanation.sentences]))
+    return list(filter(None, [_sought(result, match), *match.wishes, *match.explanation.sentences]))
 
 
 def _sought(result: MappedAnswer, match: Match) -> str:

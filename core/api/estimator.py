@@ -132,9 +132,11 @@ class SimilarRegions:
 
     def find(
         self,
-        query: Any,
+        query: Any = None,
         count: int = Search.count,
         *,
+        wishes: Any = None,
+        region_size: float = 0,
         like: Any = None,
         unlike: Any = None,
         like_any: bool = False,
@@ -154,7 +156,8 @@ class SimilarRegions:
 
         The column `query` has that row's index. The other arguments are those of the algorithm
         `find`. `reference` is the layer under a query in another city: a GeoDataFrame with the
-        same columns, or a model that is fitted to it.
+        same columns, or a model that is fitted to it. `wishes` are texts such as "no hotels", or
+        rows such as ("bar", "at least", 5). With those, `query` may be None.
         """
         with calling() as call:
             method = Method.APPROXIMATE if approximate else Method.EXACT
@@ -162,8 +165,9 @@ class SimilarRegions:
             search, fitted = replace(search, least_similar=least_similar), self._ready()
             rules = Where(exclude_distance=exclude_distance, exclude_query=exclude_query)
             area = fitted.area(extent, within, exclude, rules)
-            job = SearchCall(fitted, call, query, (like, unlike, like_any), reference, area)
-            check_results(len(job.queries.rows) * count)
+            examples, wished = (like, unlike, like_any), (wishes, region_size)
+            job = SearchCall(fitted, call, query, examples, reference, area, (), *wished)
+            check_results(job.count * count)
 
             def best(asked: Query, where: Where, progress: Progress) -> Answer:
                 return job.finder.find_once(asked, where, search, progress)
@@ -180,6 +184,8 @@ class SimilarRegions:
         candidates: Any,
         count: int | None = None,
         *,
+        wishes: Any = None,
+        region_size: float = 0,
         like: Any = None,
         unlike: Any = None,
         like_any: bool = False,
@@ -196,9 +202,19 @@ class SimilarRegions:
             nearby = fitted.layer.same_continent(middles(places.outlines))
             places.keep(nearby.tolist(), tr("a position on another continent"), progress)
             outlines, examples = places.outlines, (like, unlike, like_any)
-            job = SearchCall(fitted, call, query, examples, reference, AreaInDegrees(), outlines)
+            job = SearchCall(
+                fitted,
+                call,
+                query,
+                examples,
+                reference,
+                AreaInDegrees(),
+                outlines,
+                wishes,
+                region_size,
+            )
             count = _whole(count or 0)
-            check_results(len(job.queries.rows) * min(count or len(outlines), len(outlines)))
+            check_results(job.count * min(count or len(outlines), len(outlines)))
             shapes = job.frame.place(outlines, self.radius)
             names = own_names(places)
             answers = job.answers(

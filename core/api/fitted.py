@@ -37,6 +37,7 @@ from ..finder.geographic import (
     QueriesInDegrees,
     each_query,
 )
+from ..finder.wishing import DEFAULT_REGION_SIZE
 from ..geodata import cells_of, column_names, geoseries, listed, read_points
 from ..language import tr
 from ..model.network import load_model
@@ -160,12 +161,21 @@ class SearchCall:
         reference: Any,
         area: AreaInDegrees,
         candidates: Sequence[BaseGeometry] = (),
+        wishes: Any = None,
+        region_size: float = 0,
     ) -> None:
         self._fitted, self._call, progress = fitted, call, call.progress
+        reference = None if query is None else reference
         self._source = source = (
             fitted if reference is None else fitted.sibling(reference, "reference", call)
         )
-        self.queries, self._unanswered = source.places(query, "query"), list[tuple[Any, str]]()
+        self._unanswered = list[tuple[Any, str]]()
+        self._queries, outlines = list[_Query](), list[BaseGeometry]()
+        if query is not None or not wishes:
+            places = source.places(query, "query")
+            rows = places.table.index.tolist(), places.shapes, own_names(places)
+            self._queries, outlines = list(map(_Query, *rows)), list(places.outlines)
+        self.count = len(outlines) or 1
         marked = map(fitted.places_unless_empty, examples[:2], ("like", "unlike"))
         like, unlike = (each.outlines if each else () for each in marked)
         own_layer, counterparts = source is fitted, source is not fitted and len(source.further) > 0
@@ -179,20 +189,25 @@ class SearchCall:
             own_layer,
             lambda frame: under_query.view(frame, progress),
             counterparts,
+            query is None,
         )
-        length = shared.length([*self.queries.outlines, *candidates], fitted.model.cell_size)
+        length = shared.length([*outlines, *candidates], fitted.model.cell_size)
+        if query is None:
+            length = max(length, region_size or DEFAULT_REGION_SIZE)
         self.frame = shared.frame_in(fitted.layer, area, middles(candidates), length)
         self._framed = FramedQueries(shared, self.frame, fitted.layer)
-        self.finder = FramedFinder(
-            fitted.layer, self.frame, fitted.similarity(self.frame, progress)
-        )
+        similarity = replace(fitted.similarity(self.frame, progress), wishes=wishes or ())
+        self.finder = FramedFinder(fitted.layer, self.frame, similarity)
         self._where = self.finder.where(area, length, progress)
+        if query is None:
+            hub = self.finder.hub_outline(region_size, self._where, progress)
+            self._queries = [_Query(0, hub, tr("the best fit to the wishes"))]
 
     def answers(
         self, run: Callable[[Query, Where, Progress], Answer], candidate_names: Sequence[str] = ()
     ) -> list[NamedAnswer]:
         """A query that fails is a warning, unless all of them do."""
-        queries, framed = self.queries, self._framed
+        framed = self._framed
 
         def answer(query: _Query, progress: Progress) -> NamedAnswer:
             if query.outline.is_empty:
@@ -206,8 +221,7 @@ class SearchCall:
             names = [candidate_names[row] for row in rows]
             return NamedAnswer(query.name, found, ground, names, examples).completed()
 
-        every = list(map(_Query, queries.table.index.tolist(), queries.shapes, own_names(queries)))
-        answers, failed = each_query(every, answer, self._call.progress)
+        answers, failed = each_query(self._queries, answer, self._call.progress)
         self._unanswered = [(query.name, problem) for query, problem in failed]
         return answers
 

@@ -19,6 +19,7 @@ from ...core.attributes.numbers import read_numbers
 from ...core.errors import InputError
 from ...core.explain.names import name_text
 from ...core.finder import Method, Search, Similarity
+from ...core.finder.wishes import wish_rows
 from ...core.gis.further.chosen import ChosenLayers, read_rules
 from ...core.gis.jobs.areas import AreasRequest
 from ...core.gis.jobs.names import Naming
@@ -44,8 +45,9 @@ def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchReq
     given = {**_DEFAULTS, **arguments}
     check_rules(FIND, given)
     source = given["ATLAS"] or _layer(given, "INPUT")
+    wishes = wish_rows(given["WISHES"])
     queries = Queries(
-        _layer(given, "QUERY"),
+        given["QUERY"] if wishes else _layer(given, "QUERY"),
         given["RADIUS"],
         given["QUERY_ID_FIELD"],
         given["REFERENCE"],
@@ -54,10 +56,11 @@ def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchReq
         given["LIKE_ANY"],
         name_text(arguments.get("QUERY_NAME")),
         read_reference_fields(given),
+        given["REGION_SIZE"],
     )
     area = _area(given, arguments.get("EXCLUDE_QUERY"))
     similarity, search = read_similarity(given), Search(**_options(SEARCH, given))
-    further = read_further(given)
+    similarity, further = replace(similarity, wishes=wishes), read_further(given)
     naming = _naming(given)
     fields = read_fields(given, progress)  # last, since it may take long
     similarity = _by_name(similarity, fields, given)

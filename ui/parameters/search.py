@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ...core import limits
 from ...core.finder import Method, Search
+from ...core.finder.wishing import MAX_REGION_SIZE
 from .attributes import ATTRIBUTES, LEARNED_TOPICS
 from .kinds import (
     POLYGONS,
@@ -15,11 +16,12 @@ from .kinds import (
     FlagParameter,
     LayerOutput,
     LayerParameter,
+    MatrixParameter,
     NumberParameter,
     RasterOutput,
     TextParameter,
 )
-from .queries import BOUNDS, QUERIES, WHERE
+from .queries import BOUNDS, QUERIES, QUERY, WHERE
 from .reports import NAMING, REPORT, REPORTING
 from .similarity import FURTHER, SIMILARITY
 
@@ -127,7 +129,38 @@ QUERY_NAME = TextParameter(
 # What follows the places themselves, in every search.
 FURTHER_OUTPUTS = (GAPS, SUMMARY, QUERY_NAME, *REPORTING, replace(REPORT, by_default=False))
 
-_COMPARISON = (*ATTRIBUTES, *LEARNED_TOPICS, *QUERIES, *SIMILARITY, *FURTHER)
+WISHES = MatrixParameter(
+    "WISHES",
+    "Wishes, such as more bars or no hotels",
+    "A wish names a category, a family such as nightlife, or a further layer or one of its "
+    "classes. “More” and “fewer” change what is looked for. Every result keeps the rules “none”, "
+    "“at least”, “at most” and “near”.",
+    details="Each row has the name, one of those six words, and a count or a distance in metres "
+    "where one is needed. See [wishes](guide/wishes.md).",
+    columns=(("Category", str), ("Wish", str), ("Count or metres", str)),
+    control=Control("Wishes"),
+)
+WISHED_SIZE = NumberParameter(
+    "REGION_SIZE",
+    "Side of the results without a query (metres, 0 for 1,000)",
+    "With wishes and no query, the results are about this wide. At 0 they are 1,000 m wide.",
+    0.0,
+    advanced=True,
+    limit=MAX_REGION_SIZE,
+    unit="m",
+    needs=lambda given: given["WISHES"],
+)
+
+_COMPARISON = (
+    *ATTRIBUTES,
+    *LEARNED_TOPICS,
+    replace(QUERY, required=False, details="You can leave it out if you give `WISHES`."),
+    *(each for each in QUERIES if each is not QUERY),
+    WISHES,
+    WISHED_SIZE,
+    *SIMILARITY,
+    *FURTHER,
+)
 
 FIND = (*_COMPARISON, *WHERE, *SEARCH, *NAMING, MATCHES, *FURTHER_OUTPUTS)
 RANK = (

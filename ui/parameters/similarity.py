@@ -51,7 +51,8 @@ CATEGORY_WEIGHTS = MatrixParameter(
     "CATEGORY_WEIGHTS",
     "Category weights",
     "Each row has a category and its weight, and all other categories weigh 1. A weight of 0 "
-    "removes those points. Any other weight scales the part of the category in the mix.",
+    "hides those points from the comparison, so a result may still have them. Any other weight "
+    "scales the part of the category in the mix.",
     advanced=True,
     columns=(("Category", str), ("Weight", float)),
     control=Control("Weights"),

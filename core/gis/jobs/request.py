@@ -89,9 +89,10 @@ class Queries:
 
     Their points come from `reference`, or else from the searched layer. `like` and `unlike` are
     further examples in the searched layer, which pull every query towards them or push it away.
+    Without a `source`, the query is the square of side `region_size` that meets the wishes best.
     """
 
-    source: Snapshot
+    source: Snapshot | None
     radius: float = DEFAULT_RADIUS
     id_field: str = ""
     reference: Snapshot | None = None
@@ -100,15 +101,18 @@ class Queries:
     like_any: bool = False
     name: str = ""  # of a single query
     reference_fields: FieldEncoder | None = None  # if they are not those of the searched layer
+    region_size: float = 0
 
     def read(self, progress: Progress = SILENT) -> list[NamedQuery]:
         """Each feature. One without a geometry has an empty outline."""
         source = self.source
-        self._check_count(source.count)
+        if source is None:
+            return []
+        _check_count(source, source.count)
         every = list(outlined(source, progress, source.copying(progress), small=True))
         outlines = [each for each in every if not each.shape.is_empty]
         warn_of_missing(source, len(every) - len(outlines), progress)
-        self._check_count(len(outlines))
+        _check_count(source, len(outlines))
         if not outlines:
             raise InputError(
                 tr(
@@ -139,14 +143,15 @@ class Queries:
         check_radius(outlines, self.radius, layer)
         return [outline.shape for outline in outlines]
 
-    def _check_count(self, count: int) -> None:
-        if count > MAX_QUERIES:
-            raise LimitError(
-                tr(
-                    "Each of the {:,} features of “{}” would be a query, and the limit is "
-                    "{:,}. Select fewer features for QUERY."
-                ).format(count, self.source.name, MAX_QUERIES)
-            )
+
+def _check_count(source: Snapshot, count: int) -> None:
+    if count > MAX_QUERIES:
+        raise LimitError(
+            tr(
+                "Each of the {:,} features of “{}” would be a query, and the limit is "
+                "{:,}. Select fewer features for QUERY."
+            ).format(count, source.name, MAX_QUERIES)
+        )
 
 
 def check_radius(outlines: list[OutlinedFeature], radius: float, layer: Snapshot) -> None:

@@ -17,6 +17,7 @@ from ...finder.geographic import (
     QueriesInDegrees,
     each_query,
 )
+from ...finder.wishing import DEFAULT_REGION_SIZE
 from ...language import tr
 from ...progress import SILENT, Progress
 from ...regions.metric import middles
@@ -112,6 +113,7 @@ class Searched:
             own_layer,
             lambda frame: further.reference_view(frame, quiet),
             bool(further.counterparts),
+            asked.source is None,
         )
 
     @property
@@ -132,6 +134,7 @@ class SearchedLayer(Searched):
     ) -> None:
         super().__init__(request, progress)
         layer, reference, fields = request.layer, request.queries.reference, request.fields
+        reference = reference if request.queries.source else None
         self.crs, self.context = layer.crs, layer.context
         its_fields = request.queries.reference_fields or fields
         own_layer = reference is None or (reference.identity, its_fields) == (
@@ -149,11 +152,18 @@ class SearchedLayer(Searched):
         queries = self._in_degrees(source, own_layer)
         shapes = [*(each.outline for each in self.outlines), *candidates]
         length = queries.length(shapes, request.similarity.cell_size)
+        if not self.outlines:
+            length = max(length, request.queries.region_size or DEFAULT_REGION_SIZE)
         self.frame = self._frame(queries, area, candidates, length)
         self.queries = FramedQueries(queries, self.frame, self.reading)
         similarity = self.further.added_to(request.similarity, self.frame, self._quiet)
         self.finder = FramedFinder(self.reading, self.frame, similarity)
         self.where = self.finder.where(area, length, progress)
+        if not self.outlines:
+            hub = self.finder.hub_outline(request.queries.region_size, self.where, self._quiet)
+            self.outlines = self._every = [
+                NamedQuery(1, hub, title=tr("the best fit to the wishes"))
+            ]
 
     def find(self, query: Query, where: Where, progress: Progress) -> Answer:
         return self.finder.find_once(query, where, self.request.search, progress)

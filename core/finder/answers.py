@@ -101,7 +101,7 @@ def answer(
                 judge.background,
                 judge.seeks_kind,
                 (captions, at),
-                wished,
+                wished if comparison.wishing.wishes else None,
             )
     matches = [made[row] for row in range(len(shapes))]
     groups = comparison.layers.vocabulary.groups

@@ -88,7 +88,7 @@ class Overlay(QObject):
 
     def _draw(self) -> None:
         settings = self._store.settings
-        searched = settings.view if settings.area == "view" and settings.query else None
+        searched = settings.view if settings.area == "view" and settings.has_question else None
         self.view.draw(
             self._outlines([] if searched and self._query.cramps(searched) else [searched])
         )

@@ -144,7 +144,7 @@ class Controller(QObject):
 
     def search(self) -> None:
         """Search again, in what the map shows now."""
-        if self.store.settings.query:
+        if self.store.settings.has_question:
             self.store.edit(view=self.view.visible())
         self._outdate(frozenset({"query"}))
 
@@ -186,7 +186,7 @@ class Controller(QObject):
             self.problem = ""
         if names & READ_SETTINGS or (self.source and (names != {"heatmap"} or self._searched)):
             self.runner.cancel()
-        if "layer" in names or not self.store.settings.query:
+        if "layer" in names or not self.store.settings.has_question:
             self._show(None)
         self._heated = self._stopped = False
         self._timer.start(0 if "query" in names else delay)
@@ -237,7 +237,7 @@ class Controller(QObject):
                 reading_work(self.store, self.view),
                 self._read,
             )
-        elif settings.query and (heat or not self._searched):
+        elif settings.has_question and (heat or not self._searched):
             request = DockJob(self.store, self.view, self.editor, self.source)
             if self._searched:
                 path = self.temporary_raster()

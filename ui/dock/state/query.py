@@ -9,7 +9,9 @@ from typing import Any
 from qgis.core import QgsCsException, QgsDistanceArea, QgsGeometry, QgsWkbTypes
 from qgis.PyQt.QtCore import QObject
 
+from ....core.attributes.lexicon.spelling import spelling
 from ....core.errors import InputError
+from ....core.finder.wishes import AT_LEAST, AT_MOST, FEWER, MORE, NONE, Wish, read_wishes
 from ....core.gis.projection import circle, repaired
 from ..map.view import CanvasView
 from .settings import Shape, Store
@@ -106,6 +108,24 @@ class QueryEditor(QObject):
         unlike = [shape for shape in settings.unlike if shape not in places]
         (like if liked else unlike).extend(places)
         self._store.edit(like=tuple(like), unlike=tuple(unlike))
+
+    def adopt(self, place: Shape) -> None:
+        """Make a result the query. The searched area stays as it is."""
+        self._store.edit(query=place, like=(), unlike=(), reference="")
+
+    def wish(self, wish: Wish) -> None:
+        """Add a wish. On one subject, it replaces one of its kind or one that it contradicts."""
+        settings = self._store.settings
+        rivals = [{MORE, FEWER}, {NONE, MORE}, {NONE, AT_LEAST}, {NONE, AT_MOST}, {wish.kind}]
+        kept = [
+            each
+            for each in read_wishes(settings.wishes)
+            if spelling(each.subject) != spelling(wish.subject)
+            or {each.kind, wish.kind} not in rivals
+        ]
+        rows = tuple(each.row for each in read_wishes([*kept, wish]))
+        view = settings.view if settings.has_question else self._view.to_search()
+        self._store.edit(wishes=rows, view=view)
 
     def clear(self) -> None:
         self._store.edit(query=None, view=None, like=(), unlike=())

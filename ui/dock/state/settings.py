@@ -17,6 +17,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
+from ....core.errors import SimilarRegionsError
+from ....core.finder.wishes import read_wishes
 from ....core.further import LayerReading
 from ....core.gis.opendata.citymap import city_table
 from ....core.measures.catalogue import FIRST_MEASURE
@@ -163,6 +165,11 @@ class Settings(_TableSettings):
         return bool(self.reference and (self.atlas or self.reference != self.layer))
 
     @property
+    def has_question(self) -> bool:
+        """Whether there is anything to search for. Wishes alone will do, except in an atlas."""
+        return bool(self.query or (self.wishes and not self.atlas))
+
+    @property
     def has_source(self) -> bool:
         """Whether there is anything to search."""
         return bool(self.layer or self.atlas)
@@ -270,6 +277,10 @@ def _from_json(saved: dict[str, Any], project: QgsProject) -> Settings:
     settings = Settings(**values)
     if settings.area not in AREAS:
         raise ValueError("unknown area")
+    try:
+        read_wishes(settings.wishes)
+    except SimilarRegionsError as error:
+        raise ValueError("not a wish") from error
     return settings
 
 

@@ -218,7 +218,12 @@ class RefineTab(QWidget):
         row.addWidget(line)
         for name, text, tip, weight in (
             ("use_all", self.tr("All"), self.tr("Give the listed categories a weight of 1"), 1.0),
-            ("use_none", self.tr("None"), self.tr("Ignore the listed categories"), 0.0),
+            (
+                "use_none",
+                self.tr("None"),
+                self.tr("Compare places as if these points were not there"),
+                0.0,
+            ),
         ):
             button = QToolButton(objectName=name, text=text, toolTip=tip)
             button.clicked.connect(lambda _=False, w=weight: self.categories.weigh_shown(w))
@@ -228,7 +233,13 @@ class RefineTab(QWidget):
     def _table(self) -> QTreeView:
         table = QTreeView()
         table.setObjectName("categories")
-        table.setToolTip(self.tr("Untick a category to ignore it. Click a weight to change it."))
+        table.setToolTip(
+            self.tr(
+                "Untick a category to compare places as if its points were not there. Results may "
+                "still have them: to rule that out, add a wish such as “no hotels” on the Results "
+                "tab. Click a weight to change it."
+            )
+        )
         table.setModel(self.categories)
         table.setRootIsDecorated(False)
         table.setUniformRowHeights(True)

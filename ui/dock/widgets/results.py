@@ -20,6 +20,7 @@ from qgis.PyQt.QtWidgets import (
 
 from ....core.atlas.search import MAX_SHORTLIST
 from ....core.errors import SimilarRegionsError
+from ....core.finder import Wish
 from ... import wording
 from ..export import export_geopackage
 from ..map.layers import ScratchLayers
@@ -32,6 +33,7 @@ from .matchlist import Marking, MatchList
 from .parts import button, icon, note, save_dialog, scrolling
 from .reports import Reportable, ReportActions
 from .why import WhyPanel
+from .wishes import WishBar
 
 # A visit shows this many times the place's width.
 _SURROUNDINGS = 3.5
@@ -75,9 +77,11 @@ class ResultsTab(QWidget):
             self.tr("Look harder, with a longer shortlist"), objectName="longer"
         )
         self._longer.clicked.connect(self._lengthen)
-        for widget in (actions, self._examples_row(), self._pages, self._widen, self._longer):
+        above = WishBar(controller), actions, self._examples_row()
+        for widget in (*above, self._pages, self._widen, self._longer):
             layout.addWidget(widget)
 
+        self.why.bars.wished.connect(self._wish)
         self.list.hovered.connect(self._highlight)
         self.list.chosen.connect(self._visit)
         self.list.selectionModel().selectionChanged.connect(self._explain)
@@ -109,6 +113,11 @@ class ResultsTab(QWidget):
             ("unlike", self.tr("Less like this"), less),
         ):
             row.addWidget(button(name, name, text, tip, partial(self._guide, name == "like")))
+        text, tip = (
+            self.tr("Use as the query"),
+            self.tr("Search for places like the chosen result."),
+        )
+        row.addWidget(button("adopt", "rectangle", text, tip, self._adopt, labelled=False))
         row.addStretch()
         for each in self._marking.buttons:
             row.addWidget(each)
@@ -149,6 +158,7 @@ class ResultsTab(QWidget):
         settings = self._controller.store.settings
         self._pages.setCurrentIndex(2 if self._live.listing else 1 if self._places else 0)
         self._actions.setVisible(bool(self._places))
+        self.why.bars.offers_wishes = not settings.atlas
         self._hint.setText(self._advice())
         self._widen.setVisible(self._cramped() and not self._live.listing)
         self._longer.setVisible(bool(self._places and settings.atlas and not self._cramped()))
@@ -180,10 +190,11 @@ class ResultsTab(QWidget):
             )
         if controller.problem:
             return controller.problem
-        if controller.store.settings.query is None:
+        if not controller.store.settings.has_question:
             return self.tr(
                 "Drag a rectangle on the map round a place that you want more of.\n\n"
-                "The Query buttons also draw a polygon or a circle, or take selected features."
+                "The Query buttons also draw a polygon or a circle, or take selected features. "
+                "Or type a wish above, such as “nightlife”."
             )
         if controller.busy:
             return self.tr("Looking for similar places…")
@@ -207,6 +218,16 @@ class ResultsTab(QWidget):
         self._splitter.refresh()
         self.list.scrollTo(self.list.model().index(row))
         self._controller.view.go_to([self._places[row]], _SURROUNDINGS)
+
+    def _adopt(self) -> None:
+        if (row := self.list.chosen_row()) >= 0:
+            self._controller.editor.adopt(self._places[row])
+
+    def _wish(self, label: str, kind: str) -> None:
+        try:
+            self._controller.editor.wish(Wish(label, kind))
+        except SimilarRegionsError as error:
+            self._controller.messages.error(str(error))
 
     def _guide(self, liked: bool) -> None:
         places = [self._places[row] for row in self.list.selected_rows()]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from qgis.PyQt.QtCore import QEvent, QRectF, QSize, Qt
+from qgis.PyQt.QtCore import QEvent, QPoint, QPointF, QRectF, QSize, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QPainter, QPaintEvent, QPalette
 from qgis.PyQt.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
 from ....core.explain.places import span
-from ....core.finder import Gap
+from ....core.finder import Gap, Wish
+from ....core.finder.wishes import FEWER, MORE
 from ... import wording
 from .matchlist import MatchModel
 from .parts import note, write
@@ -59,14 +60,18 @@ class _SideBySide(_Figure):
 
 
 class _Bars(_Figure):
-    """Each category's amount in the query, to the left, and in the match, to the right."""
+    """Each category's amount in the query, to the left, and in the match, to the right.
 
-    _PITCH = 1.15
+    A minus and a plus beside each name wish for fewer and for more of that category.
+    """
+
+    wished = pyqtSignal(str, str)
+    _PITCH, _WING = 1.15, 0.29
 
     def __init__(self) -> None:
         super().__init__()
         self.gaps: list[Gap] = []
-        self.heading = ""
+        self.heading, self.offers_wishes = "", True
         self._colours: list[str] = []
 
     def set_gaps(self, gaps: list[Gap], colours: Colours) -> None:
@@ -76,14 +81,33 @@ class _Bars(_Figure):
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ToolTip:  # A long name is cut short between its bars.
-            row = int(event.pos().y() / (self._PITCH * self.fontMetrics().height()))
-            self.setToolTip(wording.tooltip(gap.label for gap in self.gaps[row - 1 : row]))
+            label, kind = self._under(event.pos())
+            self.setToolTip(
+                wording.tooltip([Wish(label, kind).text if kind else label]) * bool(label)
+            )
+        elif event.type() == QEvent.Type.MouseButtonRelease:
+            label, kind = self._under(event.pos())
+            if kind:
+                self.wished.emit(label, kind)
         return bool(super().event(event))
+
+    def sign(self, row: int, kind: str) -> QRectF:
+        """Where the button of a wish lies, in a row counted from 0."""
+        line, wing = self.fontMetrics().height(), self.width() * self._WING
+        x = wing + 2 if kind == FEWER else self.width() - wing - line - 2
+        return QRectF(x, (row + 1) * self._PITCH * line, line, line)
+
+    def _under(self, point: QPoint) -> tuple[str, str]:
+        """The label at a point, and the kind of wish if the point is on a button."""
+        row = int(point.y() / (self._PITCH * self.fontMetrics().height())) - 1
+        label = self.gaps[row].label if 0 <= row < len(self.gaps) else ""
+        kinds = (FEWER, MORE) if label and self.offers_wishes else ()
+        return label, next((it for it in kinds if self.sign(row, it).contains(QPointF(point))), "")
 
     def _paint(self, painter: QPainter, line: int) -> None:
         most = max((max(gap.query, gap.count) for gap in self.gaps), default=0) or 1
         room = self.fontMetrics().horizontalAdvance(f"{wording.amount(most)}0") + 6
-        wing = self.width() * 0.31
+        wing = self.width() * self._WING
         left, right, longest = wing, self.width() - wing, max(wing - room, 1)
         write(painter, QRectF(0, 0, wing, line), _RIGHT, self.heading)
         write(painter, QRectF(right, 0, wing, line), _LEFT, self.tr("This place"))
@@ -97,6 +121,12 @@ class _Bars(_Figure):
             painter.drawText(before, _RIGHT, wording.amount(gap.query))
             painter.drawText(after, _LEFT, wording.amount(gap.count))
             middle = QRectF(left + 4, y, right - left - 8, line)
+            if self.offers_wishes and gap.label:
+                middle.adjust(line, 0, -line, 0)
+                for kind, sign in ((FEWER, "\u2212"), (MORE, "+")):
+                    place = self.sign(row - 1, kind)
+                    painter.fillRect(place.adjusted(1, 1, -1, -1), self.palette().midlight())
+                    painter.drawText(place, _CENTRE, sign)
             write(painter, middle, _CENTRE, wording.category(gap.label))
 
 

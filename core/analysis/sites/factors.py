@@ -28,7 +28,15 @@ from ...regions.grid import Box, Ints, cell_keys, cells_of
 from ...regions.points import Bounds, Points
 from ..themes import CategoryTree
 from .huff import Demand, LayerDemand, Market, Rule
-from .leaks import SAME_PLACE, SAME_SPOT, WithoutSites, find_copies, is_made_from
+from .leaks import (
+    NEARLY_ALL,
+    SAME_PLACE,
+    SAME_SPOT,
+    WithoutSites,
+    find_copies,
+    is_made_from,
+    sums_up,
+)
 from .nearby import (
     Floats,
     Scatter,
@@ -574,7 +582,7 @@ class Setting:
         if layer.source.dimension:
             return layer
         source = WithoutSites(layer.source, self.xy, self.neighbours.streets)
-        if source.hidden > 0.8 * source.near_sites:
+        if source.hidden > NEARLY_ALL * source.near_sites:
             raise holds_the_sites(layer.name)
         if not source.hidden:
             return layer
@@ -589,6 +597,8 @@ class Setting:
         for layer, grid in self._further:
             progress.check()
             factors = LayerFactors(layer, grid, self.radius)
+            if sums_up(layer.source, xy, sizes):
+                raise holds_the_sites(layer.name)
             if len(xy) >= ENOUGH_SITES and is_made_from(
                 xy,
                 sizes,

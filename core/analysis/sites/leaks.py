@@ -14,6 +14,7 @@ import numpy as np
 
 from ...arrays import NDArray
 from ...attributes.vectors import Attributes
+from ...further.shapes import ShapeSource
 from ...further.source import Content, LayerReading, LayerSource, Mesh, Pieces
 from ...regions.grid import Ints
 from .nearby import Floats, Scatter, distances_between
@@ -27,6 +28,8 @@ _COMPASS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 # what they leave when each is moved to some place nearby.
 _REBUILT, _BEYOND_NEARNESS = 0.85, 0.4
 _PROBES = 1200
+# A layer is a copy of the sites if more than this share of its features stand for them.
+NEARLY_ALL = 0.8
 
 
 Pairs = tuple[Ints, Ints, Floats]
@@ -192,8 +195,11 @@ class WithoutSites(LayerSource):
         found = [source.pieces(mesh, False) for mesh in meshes]
         xy = np.vstack([np.empty((0, 2)), *(each.xy for each in found if each.xy is not None)])
         codes = np.concatenate([each.values[:, 0] for each in found])
-        labels = _coded(codes) if self.reading is LayerReading.CATEGORY else None
-        self._own = Scatter(xy[find_copies(xy, sites, streets, labels).rows], SAME_PLACE)
+        rows = find_copies(xy, sites, streets).rows
+        # Classes help to find copies among other points, but not where nearly all are copies.
+        if self.reading is LayerReading.CATEGORY and len(rows) <= NEARLY_ALL * len(xy):
+            rows = find_copies(xy, sites, streets, _coded(codes)).rows
+        self._own = Scatter(xy[rows], SAME_PLACE)
         self.hidden, self.near_sites = len(self._own.xy), len(xy)
 
     def pieces(self, mesh: Mesh, surface: bool) -> Pieces:
@@ -212,6 +218,32 @@ class WithoutSites(LayerSource):
 
     def anchors(self) -> Floats:
         return self._source.anchors()
+
+
+def sums_up(source: LayerSource, sites: Floats, performance: Floats | None) -> bool:
+    """Whether zones hold the sum, mean or number of their sites, as a join by location gives."""
+    zoned = source.dimension == 2 and source.reading is not LayerReading.CATEGORY
+    if not (zoned and isinstance(source, ShapeSource)):
+        return False
+    under = (source.pieces(Mesh(x, y, 0.01, 1, 1), False).features for x, y in sites.tolist())
+    zones = np.array([each[0] if each is not None and len(each) else -1 for each in under])
+    held, which, counts = np.unique(zones[zones >= 0], return_inverse=True, return_counts=True)
+    every = source.values * (source.sizes if source.reading is LayerReading.AMOUNT else 1)
+    values = every[held]
+    # A layer that only explains the performance has values where there is no site too.
+    if len(held) < 5 or (values > 0).sum() < NEARLY_ALL * (every > 0).sum():
+        return False
+    if performance is None:
+        return bool(np.isclose(values, counts).mean() > NEARLY_ALL)
+    sums = np.bincount(which, performance[zones >= 0])
+    for own in (sums, sums / counts):
+        # In any unit. Equal values count once, since they may agree by chance.
+        pairs = np.unique(np.column_stack([values, own])[(values > 0) & (own > 0)], axis=0)
+        ratios = np.sort(np.log(pairs[:, 0] / pairs[:, 1]))
+        agreeing = ratios.searchsorted(ratios + 1e-3) - np.arange(len(ratios))
+        if agreeing.max(initial=0) >= max(5, len(ratios) / 2):
+            return True
+    return False
 
 
 def is_made_from(

@@ -68,12 +68,35 @@ def shapes(xy, reading, radius=0, values=RANDOM):
     return shape_layer("copy", dots, values, reading)
 
 
+def zones(reading, sum_up, side=500):
+    """Squares whose values are made from the rows of the stores in each."""
+    keys, squares = CHAIN.stores // side, range(-9000 // side, 9000 // side)
+    cells = [(x, y) for x in squares for y in squares]
+    values = [sum_up(np.flatnonzero((keys == cell).all(axis=1))) for cell in cells]
+    boxes = [box(side * x, side * y, side * x + side, side * y + side) for x, y in cells]
+    return shape_layer("copy", boxes, values, reading)
+
+
+def test_zones_that_count_the_sites_are_refused_and_those_that_count_people_are_not():
+    def study(layer):
+        return SiteStudy(POINTS, Sites(CHAIN.stores), similarity=Similarity(layers=[layer]))
+
+    with pytest.raises(InputError, match="“copy” holds the sites"):
+        study(zones("amount", len))
+    rng = np.random.default_rng(0)
+    people = zones("amount", lambda _: int(rng.integers(1, 4)), 1500)
+    assert len(study(people).rows) == len(with_layer(people).rows) == COUNT
+
+
 @pytest.mark.parametrize(
     "layer",
     [
         lambda: shapes(CHAIN.stores, "amount"),
         lambda: shapes(off(70), "level", values=RANDOM / 1000),
         lambda: shapes(CHAIN.stores[::2], "amount", values=RANDOM[::2]),
+        lambda: shapes(off(20), "category", values=np.median(RANDOM) < RANDOM),
+        lambda: zones("amount", lambda rows: RANDOM[rows].sum() / 1000),
+        lambda: zones("level", lambda rows: RANDOM[rows].mean() if len(rows) else None, 1500),
         lambda: shapes(CHAIN.stores, "level", 300),
         lambda: shapes(CHAIN.stores, "amount", 20),
         lambda: surface(lambda gap: RANDOM[gap.argmin(axis=1)]),

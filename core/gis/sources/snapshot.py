@@ -217,6 +217,11 @@ def snapshot(
     return _first(whole, limit) if limit >= 0 else whole
 
 
+def has_positions(layer: QgsVectorLayer) -> bool:
+    """Whether a layer has geometries, or columns of longitudes and latitudes."""
+    return bool(layer.isSpatial() or coordinate_fields(layer.fields().names()))
+
+
 def all_of(expressions: Iterable[str]) -> str:
     """The expression that holds where all of these do. Empty ones are left out."""
     given = list(filter(None, expressions))

@@ -1,12 +1,18 @@
 """Files as they are published read right in the dock, and in the run that it records."""
 
 import pytest
-from qgis.core import QgsDateTimeRange, QgsRectangle, QgsVectorLayerTemporalProperties
+from qgis.core import (
+    QgsDateTimeRange,
+    QgsRectangle,
+    QgsVectorLayer,
+    QgsVectorLayerTemporalProperties,
+)
 from qgis.PyQt.QtCore import QDateTime, Qt
 
 from awkward import KINDS, MADE, SHARED, made, opened
-from desk import last_run
+from desk import last_run, town
 from layers import make_layer, run
+from similar_regions.ui.dock.widgets.layerchoices import usable_layers
 
 QUERY = (10.0, 50.0, 10.012, 50.01)
 
@@ -116,3 +122,25 @@ def test_an_atlas_says_that_the_time_range_does_not_limit_it(empty_desk, tmp_pat
     assert desk.matches and "time range" not in desk.message
     show_year(desk, 2020)
     assert "time range does not limit a search in an atlas" in desk.message
+
+
+def test_a_table_with_coordinates_serves_as_points_as_query_and_as_further_layer(desk, tmp_path):
+    desk.drag(*town().query)
+    expected = [match.distance for match in desk.matches]
+    desk.press("clear")
+    rows = zip(*(town().columns[name].tolist() for name in ("lon", "lat", "category")))
+    path = tmp_path / "town.csv"
+    path.write_text("\n".join(["lon,lat,category", *(f"{x},{y},{kind}" for x, y, kind in rows)]))
+    table, view = desk.add(QgsVectorLayer(str(path), "Table"), zoom=False), desk.canvas.extent()
+    desk.zoom(QgsRectangle(100, 50, 101, 51))
+    desk.widget("layer").setLayer(table)
+    desk.settle()
+    assert desk.store.layer() is table and view.contains(desk.canvas.center())
+    desk.canvas.setExtent(view)
+    desk.drag(*town().query)
+    assert [match.distance for match in desk.matches] == pytest.approx(expected, abs=1e-4)
+    table.selectByIds([1])
+    desk.active = table
+    desk.press("selection")
+    assert desk.store.settings.query.wkt.startswith("Point") and desk.matches
+    assert table in usable_layers(desk.store)

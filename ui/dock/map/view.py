@@ -5,10 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from qgis.core import QgsCoordinateReferenceSystem, QgsDateTimeRange, QgsGeometry, QgsPointXY
+import numpy as np
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsDateTimeRange,
+    QgsGeometry,
+    QgsPointXY,
+    QgsRectangle,
+)
 from qgis.gui import QgsMapCanvas
 
+from ....core.gis.projection import wgs84
 from ....core.gis.sources.snapshot import time_filter
+from ....core.regions.metric import Coordinates
 from ..state.settings import Shape, Store
 
 
@@ -22,7 +31,9 @@ class CanvasView:
     def crs(self) -> QgsCoordinateReferenceSystem:
         """A project without a CRS shows each layer in its own."""
         crs, layer = self.canvas.mapSettings().destinationCrs(), self._store.layer()
-        return layer.crs() if layer and not crs.isValid() else crs
+        if crs.isValid() or layer is None:
+            return crs
+        return layer.crs() if layer.isSpatial() else wgs84()
 
     def geometry(self, shape: Shape) -> QgsGeometry:
         return shape.geometry(self.crs(), self._store.project)
@@ -74,6 +85,13 @@ class CanvasView:
             self.canvas.setExtent(extent.scaled(margin))
             self.canvas.refresh()
             self._visited = self.canvas.center()
+
+    def show_table(self, lonlat: Coordinates) -> None:
+        """Go to the points of a table unless they are in view, since QGIS cannot zoom to those."""
+        bounds = np.quantile(lonlat, [0.01, 0.99], axis=0).ravel().tolist()
+        area = [Shape.of(QgsGeometry.fromRect(QgsRectangle(*bounds)), wgs84())]
+        if not self.shows(area):
+            self.go_to(area, 1.1)
 
     def misses(self, shape: Shape, layer: Any) -> bool:
         """Whether a shape lies clear of a layer's extent. In doubt it does not."""

@@ -13,6 +13,7 @@ from ....core.attributes.lexicon.spelling import spelling
 from ....core.errors import InputError
 from ....core.finder.wishes import AT_LEAST, AT_MOST, FEWER, MORE, NONE, Wish, read_wishes
 from ....core.gis.projection import circle, repaired
+from ....core.gis.sources.snapshot import snapshot
 from ..map.view import CanvasView
 from .settings import Shape, Store
 
@@ -82,8 +83,8 @@ class QueryEditor(QObject):
         """Polygons that touch are one place. Of several places, the others become examples."""
         if layer.selectedFeatureCount() > 1000:
             raise InputError(self.tr("Select at most 1,000 features to use as the query."))
-        features = sorted(layer.getSelectedFeatures(), key=lambda feature: feature.id())
-        places = [f.geometry() for f in features if not f.geometry().isEmpty()]
+        selected = snapshot(layer, selected=True)
+        places = [f.geometry() for f in selected.features() if not f.geometry().isEmpty()]
         if len(places) > 1 and all(place.type() == _POLYGON for place in places):
             places = QgsGeometry.unaryUnion(list(map(repaired, places))).asGeometryCollection()
         if not places:
@@ -94,7 +95,7 @@ class QueryEditor(QObject):
                 "regions in the Processing toolbox, which searches for each."
             )
             raise InputError(text.format(len(places), MAX_EXAMPLES))
-        first, *others = (Shape.of(place, layer.crs()) for place in places)
+        first, *others = (Shape.of(place, selected.crs) for place in places)
         if others and self._reference_for(first):
             raise InputError(
                 self.tr("When the query is read from another layer, select a single place.")

@@ -26,7 +26,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ....core.attributes.roles import coordinate_fields
+from ....core.gis.sources.snapshot import has_positions
 from ...parameters.kinds import (
     ANY_GEOMETRY,
     POLYGONS,
@@ -54,8 +54,6 @@ _LAYER_FILTERS = {
 }
 # A check box does not wrap its text, and would be cut off in a narrow dock.
 _LINE = 38
-# These lists also offer tables that have columns of longitude and latitude.
-_TAKE_TABLES = ("sites", "candidates", "competitors", "exclude")
 # A spin box must end somewhere.
 _UNLIMITED = 1_000_000
 
@@ -150,14 +148,14 @@ class Form(QObject):
         combo = self.narrow(QgsMapLayerComboBox())
         combo.setFilters(filters)
         combo.setAllowEmptyLayer(True, empty)
+        if filters == _LAYER_FILTERS[ANY_GEOMETRY]:  # A table with coordinates serves as points.
+            combo.setFilters(QgsMapLayerProxyModel.Filter.VectorLayer)
+            self._table_lists.append(combo)
+            self._hide_plain_tables()
         return combo
 
     def layer(self, name: str, filters: Any, empty: str, tip: str) -> QgsMapLayerComboBox:
         combo = self.layers(filters, empty)
-        if name in _TAKE_TABLES:
-            combo.setFilters(QgsMapLayerProxyModel.Filter.VectorLayer)
-            self._table_lists.append(combo)
-            self._hide_plain_tables()
 
         def read() -> str:
             return combo.currentLayer().id() if combo.currentLayer() else ""
@@ -220,8 +218,7 @@ class Form(QObject):
         plain = [
             layer
             for layer in self._store.project.mapLayers().values()
-            if isinstance(layer, QgsVectorLayer)
-            and not (layer.isSpatial() or coordinate_fields(layer.fields().names()))
+            if isinstance(layer, QgsVectorLayer) and not has_positions(layer)
         ]
         for combo in self._table_lists:
             combo.setExceptedLayerList(plain)

@@ -89,6 +89,7 @@ class Header(QWidget):
         self._layers.layerChanged.connect(self._layer_picked)
         self._store.changed.connect(self._follow)
         controller.source_changed.connect(self._describe)
+        controller.source_changed.connect(self._show_table)
         controller.status_changed.connect(self._describe)
         canvas.mapToolSet.connect(self._follow)
         self._follow()
@@ -169,6 +170,12 @@ class Header(QWidget):
     def _layer_picked(self, layer: Any) -> None:
         if layer is not self._store.layer():
             self._controller.choose_layer(layer)
+
+    def _show_table(self) -> None:
+        source, layer = self._controller.source, self._store.layer()
+        table = layer is not None and not layer.isSpatial()
+        if table and source and source.reading and not self._store.settings.query:
+            self._controller.view.show_table(source.reading.lonlat)
 
     def _follow(self) -> None:
         blocked = self._layers.blockSignals(True)

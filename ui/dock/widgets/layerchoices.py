@@ -25,6 +25,7 @@ from qgis.PyQt.QtWidgets import (
 
 from ....core.further import LayerReading
 from ....core.gis.proposal import choices, propose_field, propose_reading
+from ....core.gis.sources.snapshot import has_positions
 from ....core.limits import MAX_FURTHER_LAYERS, MAX_LAYER_WEIGHT
 from ... import wording
 from ...parameters.kinds import tr
@@ -172,7 +173,7 @@ class LayerRow(QWidget):
         if isinstance(layer, QgsRasterLayer):
             return self.tr("All bands")
         names = self.tr("Number of points"), self.tr("Length of lines"), self.tr("Area of polygons")
-        kind = int(layer.geometryType())
+        kind = int(layer.geometryType()) if layer.isSpatial() else 0
         return names[kind] if kind < len(names) else self.tr("No field")
 
     def _field_picked(self) -> None:
@@ -246,10 +247,9 @@ def usable_layers(store: Store) -> list[QgsMapLayer]:
         layer
         for layer in dict.fromkeys(filter(None, found))
         if layer.isValid()
-        and layer.isSpatial()
         and not is_scratch(layer)
         and (
-            isinstance(layer, QgsVectorLayer)
+            (isinstance(layer, QgsVectorLayer) and has_positions(layer))
             or (isinstance(layer, QgsRasterLayer) and layer.width())
         )
     ]

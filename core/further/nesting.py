@@ -77,14 +77,15 @@ class _Zones:
         self._middle = cache(lambda zone: outlines.shape(zone).representative_point().coords[0])
 
     def inside(self, zone: int) -> Ints:
-        """The polygons in a zone, or none if they cover little of it."""
+        """The polygons in a zone, or none if they are few and cover little of it."""
         low, high = self._bounds[zone].reshape(2, 2)
         low, high = low - _SLACK * (high - low), high + _SLACK * (high - low)
         found = self._order[slice(*self._wests.searchsorted([low[0], high[0]]).tolist())]
         bounds = self._bounds[found]
         within = (bounds[:, 1] >= low[1]) & (bounds[:, 2:] <= high).all(axis=1)
         found = found[within & ~self.gone[found] & (found != zone) & (self.areas[found] > 0)]
-        least = _LEAST_COVER * self.areas[zone]
+        # A state's row may stand beside the tracts of just one of its cities.
+        least = _LEAST_COVER * self.areas[zone] * (len(found) < max(10, len(self.areas) / 2))
         if self.areas[found].sum() > least:
             middles = np.array([self._middle(each) for each in found.tolist()])
             found = found[holds(self._shape(zone), *middles.T)]

@@ -137,6 +137,8 @@ def test_zones_that_are_only_in_part_nested_are_refused_and_overlapping_ones_add
     town_ = box(WEST, SOUTH, WEST + 6400, SOUTH + 5600)
     with pytest.raises(QgsProcessingException, match="are nested"):
         figure(polygons([*ZONES[:140], town_], [*PEOPLE[:140].tolist(), int(PEOPLE.sum())]))
+    with pytest.raises(QgsProcessingException, match="are nested"):
+        figure(polygons([*ZONES, town_.buffer(50_000)], [*PEOPLE.tolist(), 9_000_000]))
     hall = Point(HOME + ORIGIN).buffer(50)
     found, warnings = figure(polygons([*ZONES, hall], [*PEOPLE.tolist(), 700]))
     assert found == about(PEOPLE[IN_QUERY].sum() + 700) and not warnings

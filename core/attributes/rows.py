@@ -255,7 +255,7 @@ def _totals(columns: Columns, numbers: Collection[str], ids: Collection[str], co
     found, named, means = (np.zeros(count, bool) for _ in range(3))
     small = count * len(columns) <= _SMALL_TABLE
     for cells in columns.values() if small else ():
-        texts = {cell: label_key(cell) for cell in cells if isinstance(cell, str)}
+        texts = {text: label_key(text) for text in {c for c in cells if isinstance(c, str)}}
         for rows, test in (named, _TOTAL.search), (means, _MEAN.fullmatch):
             if hits := {cell for cell, key in texts.items() if test(key)}:
                 rows |= [isinstance(cell, str) and cell in hits for cell in cells]

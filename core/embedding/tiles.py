@@ -106,9 +106,10 @@ class Tiles:
     def blocks(
         self, boxes: Sequence[Box], block: tuple[int, int], progress: Progress = SILENT
     ) -> Iterator[tuple[int, Box, NDArray[Any]]]:
-        """The same summed over a `block` that divides a tile, with the boxes counted in blocks.
+        """The features in some boxes, summed over a `block` that divides a tile.
 
-        Each piece is a box's number, a part of it, and the sums [column, row] there.
+        The boxes count in blocks. Each piece is a box's number, a part of it, and the sums
+        [column, row] there.
         """
         across, up = TILE // block[0], TILE // block[1]
         for wanted in _tiles_under(boxes, across, up):

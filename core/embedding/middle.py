@@ -131,6 +131,10 @@ class MiddleTerm(Term):
         squares: Vectors = np.square(gaps, out=gaps).sum(axis=0)
         return squares
 
+    def squares_at(self, features: FeatureMap, middles: Middles, progress: Progress) -> Vectors:
+        """The squared differences (across, up, boxes), flat, at the middles of many small boxes."""
+        return self.squares(planes(self.part.at(features, middles, progress)))
+
     def squares_in(self, features: FeatureMap, box: Box, progress: Progress) -> Vectors:
         """The squared difference at each middle of a box, column by column."""
 

@@ -25,6 +25,8 @@ TilePlace = tuple[int, int]
 # Sparse tiles go through the CNN together, up to this many cells and occupied cells at a time.
 _BATCH_CELLS, _BATCH_OCCUPIED = 24_000, 1_200
 _BOXES_AT_ONCE = 48
+# Without tiles, the features of the last boxes are kept, up to so many cells.
+_RECENT_CELLS = 2**17
 
 
 class Patch(NamedTuple):
@@ -73,6 +75,7 @@ class Tiles:
 
     def __init__(self, counts: Counts, model: Network, cached: bool) -> None:
         self._counts, self._model, self.cached = counts, model, cached
+        self._recent: list[tuple[Box, Patch]] = []
 
     @cached_property
     def inhabited(self) -> CellIndex:
@@ -91,7 +94,7 @@ class Tiles:
     ) -> Iterator[tuple[int, Patch]]:
         """The features in some boxes, in pieces, each with the number of its box."""
         if not self.cached:
-            computed = enumerate(self._convolve(boxes, progress))
+            computed = enumerate(self._of_boxes(boxes, progress))
             yield from ((number, patch) for number, patch in computed if len(patch.cols))
             return
         for wanted in _tiles_under(boxes, TILE, TILE):
@@ -127,6 +130,26 @@ class Tiles:
                     tile = Box(col * across, row * up, across, up)
                     part = tile.clipped(boxes[number])
                     yield number, part, sums[col, row][part.within(tile)]
+
+    def _of_boxes(self, boxes: Sequence[Box], progress: Progress) -> list[Patch]:
+        """The features of each box. One part after another asks for much the same cells."""
+        recent = self._recent
+        known, asked = (
+            np.array(each, np.int64).reshape(-1, 4) for each in ([b for b, _ in recent], boxes)
+        )
+        low = known[:, :2] <= asked[:, None, :2]
+        holds = (
+            low & (known[:, :2] + known[:, 2:] >= asked[:, None, :2] + asked[:, None, 2:])
+        ).all(2)
+        missing = [box for box, held in zip(boxes, holds.any(axis=1).tolist()) if not held]
+        new = dict(zip(missing, self._convolve(missing, progress)))
+        kept = [*new.items(), *recent]
+        cells = np.cumsum([box.width * box.height for box, _ in kept], dtype=np.int64)
+        self._recent = kept[: int(cells.searchsorted(_RECENT_CELLS))]
+        return [
+            new[box] if box in new else recent[int(row.argmax())][1].clipped(box)
+            for box, row in zip(boxes, holds)
+        ]
 
     def _tiles(self, places: list[TilePlace], progress: Progress) -> dict[TilePlace, Patch]:
         tiles = {place: shared_cache.find(place, self) for place in places}

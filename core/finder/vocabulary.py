@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..attributes.lexicon import LabelGroups, Lexicon, match_labels
 from ..attributes.placeholders import placeholders
 from ..attributes.vectors import Attributes, offsets
 from ..attributes.wording import quoted
+from ..cache import shared_cache
 from ..embedding.counts import check_points
 from ..explain.places import Place
 from ..language import tr
@@ -52,7 +54,10 @@ class CategoryEdits:
         if self.dropped:
             points = _without(points, self.dropped)
         if self.renamed:
-            points = Relabelling(points.attributes, dict(self.renamed)).apply(points)
+            # An atlas edits one excerpt after another, all with the same categories.
+            attributes, key = points.attributes, (points.attributes.keys, points.attributes.labels)
+            relabelling = partial(Relabelling, attributes, dict(self.renamed))
+            points = shared_cache.get((self.renamed, key), relabelling, Relabelling).apply(points)
         return points
 
 
@@ -69,6 +74,10 @@ class Relabelling:
         self._labels = tuple(names[key] for key in self._keys)
         column = {key: index for index, key in enumerate(self._keys)}
         self._columns = np.array([column[key] for key, _ in pairs], dtype=np.int32)
+
+    @property
+    def nbytes(self) -> int:
+        return 300 * len(self._columns)
 
     def apply(self, points: Points) -> Points:
         """Points over those attributes' categories, relabelled."""

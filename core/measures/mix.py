@@ -103,12 +103,13 @@ class MixTerm(SummedTerm):
         }
         self._size = 1 + min(len(held), MAX_CHANNELS)
         self._mapped: tuple[tuple[str, ...], Ints, NDArray[np.float64]] | None = None
+        self._slotted: tuple[LayerProfile, Any] | None = None
         self.queries = self._roots = self.root_counts(queries.take(slice(1)))
 
     def channels(self, keys: tuple[str, ...]) -> tuple[Ints, NDArray[np.float64]]:
         """The channel and the weight of each category of a layer."""
         mapped = self._mapped
-        if mapped is None or mapped[0] is not keys:
+        if mapped is None or (mapped[0] is not keys and mapped[0] != keys):
             groups = [self._groups.get(key, key) for key in keys] if self._groups else keys
             own, lacking = self._weights, self._lacking
             channels = np.array([self._channels.get(each, 0) for each in groups], dtype=np.int64)
@@ -166,7 +167,15 @@ class MixTerm(SummedTerm):
 
         Also the query's counts in them, and the weight of each slot that the query lacks.
         """
-        profile = rectangles.profile
+        held, merging, *others = self._by_slot(rectangles.profile)
+        return (rectangles.values(CATEGORIES, held) @ merging, *others)
+
+    def _by_slot(self, profile: LayerProfile) -> Any:
+        if self._slotted is None or self._slotted[0] is not profile:
+            self._slotted = profile, self._slots_of(profile)
+        return self._slotted[1]
+
+    def _slots_of(self, profile: LayerProfile) -> tuple[Ints, Vectors, Ints, Vectors, Vectors]:
         (channels, weights), counts = self.channels(profile.keys), self._in_layer(profile)
         # A slot stands for the member of which the query has most, or else for its commonest.
         order = np.lexsort((profile.totals, counts, profile.slots))
@@ -179,8 +188,7 @@ class MixTerm(SummedTerm):
         held = np.flatnonzero(counts)
         used, column = np.unique(channels[held], return_inverse=True)
         merging = (np.eye(len(used))[column] * weights[held, None]).astype(np.float32)
-        values = rectangles.values(CATEGORIES, held) @ merging
-        return values, used, counts[held] @ merging, weights * (counts == 0)
+        return held, merging, used, counts[held] @ merging, weights * (counts == 0)
 
     def _in_layer(self, profile: LayerProfile) -> NDArray[Any]:
         """The query's count of each of a layer's categories, which share a channel as there."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..cache import shared_cache
-from ..embedding.middle import Middles, MiddleTerm, planes
+from ..embedding.middle import Middles, MiddleTerm
 from ..embedding.part import Frames
 from ..embedding.tables import Integral, Vectors, running_maxima
 from ..embedding.tiles import TILE
@@ -193,12 +193,15 @@ def middle_scores(scan: Scan, middles: Middles, with_cnn: bool, progress: Progre
         costs = (term.cost.of(term.squares_in(features, box, progress)) for term in cheap)
         return sign * total(costs).reshape(box.width, box.height)
 
+    def in_all(term: MiddleTerm) -> Scores:
+        costs = term.cost.of(term.squares_at(features, middles, progress))
+        return sign * costs.reshape(*middles.shape, -1).transpose(2, 0, 1)
+
+    if cheap and not features.tiles.cached:
+        scores, cheap = total(map(in_all, cheap)).copy(), []
     for own, corner, box in zip(scores, middles.corners.T.tolist(), middles.boxes if cheap else ()):
         progress.check()
         frame = Box(corner[0], corner[1], *middles.shape)
-        if not features.tiles.cached:
-            own[box.within(frame)] = of_cheap(box)
-            continue
         # Whole tiles, since the layer keeps their sums, and the stages of a search their scores.
         for place, part, tile in overlaid(box, TILE, TILE):
             whole = shared_cache.get(place, partial(of_cheap, tile), scan)
@@ -206,8 +209,7 @@ def middle_scores(scan: Scan, middles: Middles, with_cnn: bool, progress: Progre
     if not with_cnn:
         return scores + middle_floor(scan, costly)
     for term in costly:
-        costs = term.cost.of(term.squares(planes(term.part.at(features, middles, progress))))
-        scores += sign * costs.reshape(*middles.shape, -1).transpose(2, 0, 1)
+        scores += in_all(term)
     return scores
 
 

@@ -89,6 +89,8 @@ class FramingTerm(MiddleTerm):
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
         totals = rectangles.amounts(CATEGORIES).astype(np.float32)[:, None]
+        if not rectangles.margin:  # The whole has a rim, which has not been read.
+            return 0 * rectangles.totals(totals[:, 0])
         core, whole = (rectangles.middle_sums(totals, each)[..., 0] for each in (_CORE, _WHOLE))
         wanted = 1 + _SEEN_BY_BLOCKS * (self._wanted[1] - 1)
         # The blocks are too coarse to tell the peak, so the concentration counts for both.

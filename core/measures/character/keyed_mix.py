@@ -218,10 +218,14 @@ class MiddleMixTerm(MiddleTerm):
     def values(self, sums: Vectors) -> Vectors:
         return np.sqrt(sums / (sums.sum(axis=0) + np.float32(_PRIOR)))
 
+    def squares_at(self, features: FeatureMap, middles: Middles, progress: Progress) -> Vectors:
+        frames = middles.frames(self.part.radius)
+        return self.squares(_windows(self.mix.tables(features, frames, progress)[0]))
+
     def squares_in(self, features: FeatureMap, box: Box, progress: Progress) -> Vectors:
-        frames = Middles.of(box).frames(self.part.radius)
         if not features.tiles.cached or len(features.keys) > _MOST_KEPT:
-            return self.squares(_windows(self.mix.tables(features, frames, progress)[0]))
+            return self.squares_at(features, Middles.of(box), progress)
+        frames = Middles.of(box).frames(self.part.radius)
         held, sums = kept(features, self.part, box, partial(_by_category, features, frames))
         channels, weights = (each.take(held) for each in self.mix.channels(features.keys))
         weights = weights.astype(np.float32)

@@ -21,7 +21,7 @@ from ...embedding.middle import MiddlePart, Middles, MiddleTerm, soft_sums, wind
 from ...embedding.part import Emphasis, Term
 from ...embedding.tables import ROOT_ONE, Vectors
 from ...embedding.vectors import NETWORK, RegionVectors
-from ...model.fabric import FULL_COVER, POOLING_GAIN, Fabric
+from ...model.fabric import FULL_COVER, POOLING_GAIN, Fabric, log_of_more
 from ...progress import Progress
 from ..layout import Layout, LayoutTerm, feature_sums
 
@@ -86,7 +86,7 @@ class FabricTerm(LayoutTerm):
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
         values = rectangles.values(self.part.source, self.part.summed) * np.float32(POOLING_GAIN)
-        return rectangles.squares(values, np.log1p, self.queries[0])
+        return rectangles.squares(values, log_of_more, self.queries[0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ from ...embedding.profile import LayerProfile
 from ...embedding.tables import ROOT_ONE, Integral, Repeated, Vectors, narrowest
 from ...embedding.tiles import Patch
 from ...embedding.vectors import RegionVectors
+from ...model.fabric import log_of_more
 from ...model.groups import GROUPS
 from ...progress import Progress
 from ...regions.grid import Box
@@ -151,11 +152,11 @@ class SurroundingsTerm(SummedTerm):
         return features.counts.amounts_in(frames.corners, frames.shape) * most
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
-        values, squares = rectangles.values(self.part.source), []
+        values, squares = rectangles.wide_values(self.part.source), []
         rings = zip(self.part.margins, self._scales[::GROUPS], self.queries[0].reshape(-1, GROUPS))
         for margin, scale, query in rings:
-            if scale:
+            if scale and margin <= rectangles.margin:
                 squares.append(
-                    rectangles.squares(values, np.log1p, query / scale, margin) * scale**2
+                    rectangles.squares(values, log_of_more, query / scale, margin) * scale**2
                 )
-        return np.sum(squares, axis=0, dtype=np.float32)
+        return np.sum(squares or [0 * rectangles.totals(values[:, 0])], axis=0, dtype=np.float32)

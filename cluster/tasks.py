@@ -159,30 +159,36 @@ def settle(
 ) -> None:
     """Write the atlas's settings. Totals are those of all points, and the rest is the sample's."""
     use_one_thread()
-    (vectors, _, header), chosen, pieces = _vectors(folder), _sampled(plots), []
-    for strip in placed:
-        with opened(folder / f"points_{strip}") as pages:
-            stored = StoredPoints(pages, plots.side, vectors.keys, vectors.labels)
-            pieces.append(stored.read(np.flatnonzero(np.isin(stored.squares.keys, chosen))))
-    sample = Points.joined(pieces)
-    if placing.world:
-        sample = sample.take(np.flatnonzero(placing.world.within_zone(sample.xy)))
+    vectors, _, header = _vectors(folder)
+
+    def strips(chosen: Ints) -> Iterator[Points]:
+        for strip in placed:
+            with opened(folder / f"points_{strip}") as pages:
+                stored = StoredPoints(pages, plots.side, vectors.keys, vectors.labels)
+                points = stored.read(np.flatnonzero(np.isin(stored.squares.keys, chosen)))
+            world = placing.world
+            yield points.take(np.flatnonzero(world.within_zone(points.xy))) if world else points
+
+    chosen = _sampled(plots)
+    sample = Points.joined(list(strips(chosen)))
     # All the layer's points of one kind count as one point here.
     kinds = Points(np.zeros((len(vectors), 2)), vectors, np.array(header["weights"]))
     counts = replace(kinds, weights=np.array(header["points"], np.float64)).sums().tolist()
     labels = LabelCounts({each: n for each, n in zip(vectors.labels, counts) if n}, worded=True)
     layers = PreparedLayers(sample, similarity)
     layers.labels = labels
-    summary, totals = summary_of(layers, placing.region_size), layers.seen(kinds).sums()
-    unit = summary.profile.unit
-    profile = replace(
-        summary.profile, totals=totals / (unit.weight * unit.vector), slots=slots_by(totals)
-    )
+    pieces = strips(plots.keys) if len(chosen) < len(plots.keys) else None
+    whole = summary_of(layers, placing.region_size, plots, placing.world, pieces)
+    profile, unit = whole.layer.profile, whole.layer.profile.unit
+    totals, sampled = layers.seen(kinds).sums(), layers.seen(sample).sums()
+    # The cities' weights change each total as they change the sample's.
+    scales = np.full(len(totals), 1 / (unit.weight * unit.vector))
+    totals *= np.divide(profile.totals, sampled, out=scales, where=sampled > 0)
+    profile = replace(profile, totals=totals, slots=slots_by(totals))
+    whole = whole._replace(layer=replace(whole.layer, profile=profile))
     with finished(folder / SETTINGS) as stream:
         layout = placing.region_size, plots, shards, placing.world, sum(header["points"])
-        write_settings(
-            stream, similarity, replace(summary, profile=profile), vectors, *layout, source
-        )
+        write_settings(stream, similarity, whole, vectors, *layout, source)
 
 
 def pool(folder: Path, shard: int, placed: Mapping[str, Bounds]) -> None:

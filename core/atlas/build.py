@@ -78,14 +78,17 @@ def write_atlas(
     """
     check_region_size(region_size)
     similarity = for_atlas(similarity, progress)
-    layers, count = PreparedLayers(points, similarity), len(points)
-    summary = summary_of(layers, region_size)
-    layers.tell_of_labels(progress)
+    own, count = PreparedLayers(points, similarity), len(points)
     if world:
         points = replace(world, margin=margin_for(region_size)).with_margins(points)
-        layers = PreparedLayers(points, similarity)
-    further = any(layer.weight for layer in similarity.layers)
+    layers = PreparedLayers(points, similarity) if world else own
     plots = shards.Plots.of(points.xy, region_size)
+    summary = summary_of(own, region_size, plots, world)
+    own.tell_of_labels(progress)
+    if summary.cities and summary.layer.balanced:
+        text = tr("The layer has {:,} cities. Each place is judged against its own.")
+        progress.info(text.format(len(summary.cities.centres)))
+    further = any(layer.weight for layer in similarity.layers)
     # The blocks of further layers follow the windows of one shard.
     bounds = plots.shards(math.inf if further else shards.SHARD_WORK)
     layout = region_size, plots, bounds, world

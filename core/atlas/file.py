@@ -3,33 +3,38 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
 from ..arrays import NDArray
 from ..attributes.vectors import spans
+from ..cache import shared_cache
 from ..embedding.blocks import SPAN, Blocks, block_columns, block_side
 from ..embedding.part import Parts
 from ..embedding.tables import Vectors
 from ..errors import FileError, InputError
 from ..language import tr
 from ..measures.catalogue import measure_of
+from ..progress import SILENT, Progress
 from ..regions.grid import Box, CellIndex, Ints, cell_keys
 from ..regions.metric import MetricFrame, padded
 from ..regions.points import Bounds, Points
 from ..regions.zones import WorldFrame
 from .further_layers import LayerBlocks
 from .hashing import input_size
-from .pages import Column, JoinedColumns, PageReader
+from .pages import READING, Column, JoinedColumns, PageReader
 from .settings import VERSION, AtlasSettings
 from .shards import StoredPoints, touching
 
 _REMEDY = "Copy it again, or build it again."
+# A guess at the memory of an atlas's model, labels and directories.
+_KEPT_BYTES = 2**24
 
 
 class StoredBlocks:
@@ -132,15 +137,16 @@ class Atlas(AtlasSettings):
         side, profile = grid.blocks.side, grid.blocks.profile
         return LayerBlocks.read(self.pages, number, side, profile, parts) if self.layers else None
 
-    def points(self, areas: Sequence[Bounds]) -> Points:
-        """The points in some rectangles, with the rest of the file's squares that they touch.
+    def points(self, areas: Any, progress: Progress = SILENT) -> Points:
+        """The points in some rectangles (n, 4), with the rest of the squares that they touch.
 
         The first square always comes too, since a finder needs a point.
         """
         pieces, edges = [], np.reshape(areas, (-1, 4))
         for shard, bounds in enumerate(self.shards):
-            own = list(compress(areas, touching(edges, bounds)))
-            if own or not shard:
+            own = edges[touching(edges, bounds)]
+            if len(own) or not shard:
+                progress.check()
                 stored = self._stored_points(shard)
                 squares = stored.touched(own)
                 pieces.append(stored.read(squares if shard else np.union1d(squares, [0])))
@@ -182,20 +188,54 @@ class Atlas(AtlasSettings):
         return self._parts[kind, shard]
 
 
+class _AtlasFile:
+    """An atlas that the cache keeps for the next search. Its file is open only while in use."""
+
+    nbytes = _KEPT_BYTES
+
+    def __init__(self) -> None:
+        self.streams: list[BinaryIO] = []
+        self.atlas: Atlas | None = None
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self.streams[0].seek(offset, whence)
+
+    def read(self, size: int) -> bytes:
+        return self.streams[0].read(size)
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[Atlas]:
+    with open(path, "rb") as stream:
+        header, status = PageReader(stream).header, os.fstat(stream.fileno())
+        if not 1 <= header["version"] <= VERSION:
+            raise FileError(
+                tr(
+                    "{} has atlas format {}, but this version of Similar Regions reads up "
+                    "to format {}. Update the plugin."
+                ).format(path, header["version"], VERSION)
+            )
+        key = os.path.realpath(path), status.st_ino, status.st_size, status.st_mtime_ns
+        file = shared_cache.get(key, _AtlasFile, _AtlasFile)
+        # Some file systems keep times only to the second.
+        if file.atlas and file.atlas.pages.header != header:
+            file = _AtlasFile()
+        try:
+            with READING:
+                file.streams.append(stream)
+                atlas = file.atlas = file.atlas or Atlas(PageReader(cast(BinaryIO, file)))
+            yield atlas
+        finally:
+            with READING:
+                file.streams.remove(stream)
+
+
 @contextmanager
 def open_atlas(path: str | Path) -> Iterator[Atlas]:
     """An atlas, open within the block. Damage that a search comes upon is a `FileError` too."""
     try:
-        with open(path, "rb") as stream:
-            pages = PageReader(stream)
-            if not 1 <= pages.header["version"] <= VERSION:
-                raise FileError(
-                    tr(
-                        "{} has atlas format {}, but this version of Similar Regions reads up "
-                        "to format {}. Update the plugin."
-                    ).format(path, pages.header["version"], VERSION)
-                )
-            yield Atlas(pages)
+        with _opened(path) as atlas:
+            yield atlas
     except OSError as error:
         raise FileError(
             tr("Cannot read {}: {}. Choose another atlas, or build one.").format(

@@ -99,11 +99,22 @@ class HashHead:
 
 def hamming(codes: NDArray[np.uint8], code: NDArray[np.uint8]) -> NDArray[np.uint16]:
     """In how many bits each of some packed codes differs from one."""
-    distances = np.zeros(len(codes), np.uint16)
-    count_ones = getattr(np, "bitwise_count", None)  # from NumPy 2
-    word = np.uint32 if count_ones else np.uint16
-    for column, own in zip(codes.view(word).T, code.view(word)):
-        distances += (count_ones or _ONES.take)(column ^ own)
+    return differing_bits(by_word(codes), code)
+
+
+def by_word(codes: NDArray[np.uint8]) -> NDArray[Any]:
+    """Packed codes (n, bytes) as rows (words, n), whose bits are quick to count."""
+    if not hasattr(np, "bitwise_count"):  # from NumPy 2
+        return codes.view(np.uint16).T.copy()
+    return codes.view(np.uint32 if codes.shape[1] % 8 else np.uint64).T.copy()
+
+
+def differing_bits(words: NDArray[Any], code: NDArray[np.uint8]) -> NDArray[np.uint16]:
+    """As `hamming`, for codes that come `by_word`."""
+    distances = np.zeros(words.shape[1], np.uint16)
+    count_ones = getattr(np, "bitwise_count", _ONES.take)
+    for row, own in zip(words, code.view(words.dtype)):
+        distances += count_ones(row ^ own)
     return distances
 
 

@@ -11,9 +11,9 @@ import json
 import math
 import shutil
 import struct
+import threading
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,6 +21,7 @@ import numpy as np
 
 from ..arrays import NDArray
 from ..attributes.vectors import offsets, spans
+from ..cache import shared_cache
 from ..progress import SILENT, Progress
 
 _SIGNATURE = b"\x89ATLAS\r\n"
@@ -29,6 +30,10 @@ _SMALL_PAGE, _LARGE_PAGE = 2**13, 2**20
 _MAX_DIRECTORY = 2**27
 # No zlib stream unpacks to more than this many times its length.
 _MAX_RATIO = 1032
+# The cache keeps what has been read of an array of up to so many bytes.
+_MOST_KEPT = 2**26
+# A file's readers share its stream, and may be on several threads.
+READING = threading.RLock()
 
 Keys = NDArray[np.int64]
 
@@ -92,6 +97,7 @@ class PageReader:
 
     def __init__(self, stream: BinaryIO, start: int = 0, end: int | None = None) -> None:
         self._stream, self._start = stream, stream.seek(start)
+        self._columns: dict[str, Column] = {}
         if stream.read(len(_SIGNATURE)) != _SIGNATURE:
             raise ValueError("it does not begin like one")
         self._end = (stream.seek(0, 2) if end is None else end) - _TRAILER.size
@@ -106,7 +112,8 @@ class PageReader:
         """A file that `add_part` has stored in this one."""
         if not 0 < start < end <= self._end:
             raise ValueError("a part of it is not where it declares")
-        return PageReader(self._stream, start, end)
+        with READING:
+            return PageReader(self._stream, start, end)
 
     def copy_arrays(self, writer: PageWriter) -> None:
         """Store every array in another file, each to be read whole."""
@@ -116,10 +123,21 @@ class PageReader:
 
     def column(self, name: str, kinds: str, *row_shape: int) -> Column:
         """An array whose type is of one of NumPy's `kinds`, and whose rows have this shape."""
-        column = Column(self._stream, self.header["columns"][name], self._start, self._end)
+        if name not in self._columns:
+            entry = self.header["columns"][name]
+            self._columns[name] = Column(self._stream, entry, self._start, self._end)
+        column = self._columns[name]
         if column.dtype.kind not in kinds or column.shape[1:] != row_shape:
             raise ValueError(f"{name} has the wrong type or shape")
         return column
+
+
+class _Kept:
+    """Room for a whole array, of which some pages have been `read`."""
+
+    def __init__(self, pages: int, page: tuple[int, ...], dtype: Any) -> None:
+        self.read, self.pages = np.zeros(pages, bool), np.empty((pages, *page), dtype)
+        self.rows, self.nbytes = self.pages.reshape(-1, *page[1:]), self.pages.nbytes
 
 
 class Column:
@@ -149,12 +167,14 @@ class Column:
             raise ValueError("it refers to rows that it lacks")
         pages = rows // self._step
         wanted = np.bincount(pages) > 0
+        if 0 < len(self) * self._row_bytes <= _MOST_KEPT:
+            return self._kept(np.flatnonzero(wanted)).take(rows, axis=0)
         skipped = np.cumsum(~wanted, dtype=np.int64) * self._step
         return self._joined(np.flatnonzero(wanted).tolist()).take(rows - skipped[pages], axis=0)
 
     def between(self, lows: Keys, highs: Keys) -> tuple[Keys, Keys]:
         """In an ordered array, the rows and the values that lie in any of some half-open ranges."""
-        if self._firsts is None:
+        if self._firsts is None or len(self) * self._row_bytes <= _LARGE_PAGE:
             rows = _in_ranges(self._whole, lows, highs)
             return rows, self._whole[rows]
         firsts = np.array(self._firsts, np.int64).reshape(len(self._offsets) - 1)
@@ -164,9 +184,20 @@ class Column:
         found = _in_ranges(values, lows, highs)
         return pages[found // self._step] * self._step + found % self._step, values[found]
 
-    @cached_property
+    @property
     def _whole(self) -> NDArray[Any]:
-        return self.read()
+        return shared_cache.get("whole", self.read, self)
+
+    def _kept(self, pages: NDArray[np.integer]) -> NDArray[Any]:
+        """All rows, of which at least those on some pages are filled in."""
+        count, page = len(self._offsets) - 1, (min(self._step, len(self)), *self.shape[1:])
+        kept = shared_cache.get("pages", lambda: _Kept(count, page, self.dtype), self)
+        missing = pages[~kept.read[pages]]
+        if len(missing):
+            rows = self._joined(missing.tolist())
+            kept.rows[spans(missing * page[0], (missing + 1) * page[0])[: len(rows)]] = rows
+            kept.read[missing] = True
+        return kept.rows
 
     def read(self) -> NDArray[Any]:
         """All rows."""
@@ -182,8 +213,10 @@ class Column:
         joined = np.empty((sum(sizes) // width, width), np.uint8)
         for page, size in zip(pages, sizes):
             start, end = self._offsets[page : page + 2].tolist()
-            self._stream.seek(start)
-            planes = np.frombuffer(_unpacked(self._stream.read(end - start), size), np.uint8)
+            with READING:
+                self._stream.seek(start)
+                packed = self._stream.read(end - start)
+            planes = np.frombuffer(_unpacked(packed, size), np.uint8)
             joined[done : done + size // width] = planes.reshape(width, size // width).T
             done += size // width
         array = joined.view(self.dtype).reshape(-1, *self.shape[1:])

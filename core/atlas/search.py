@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from shapely.geometry import box as rectangle
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
+from ..cache import shared_cache
 from ..embedding.part import reach_of
 from ..embedding.pooling import embed_batches
 from ..embedding.target import difference
 from ..embedding.vectors import CATEGORIES
 from ..errors import InputError, LimitError
+from ..explain.scale import sampled_distances, shared_side, square_shapes
 from ..finder import Answer, Query, Search, Where
 from ..finder.comparison import Comparison
 from ..finder.layers import PreparedLayers
-from ..finder.rectangles import Shortlist, best_rectangles
+from ..finder.rectangles import Shortlist, answer_of, ranked_rectangles
 from ..language import tr
+from ..limits import MAX_COUNT
 from ..measures.catalogue import measure_of
 from ..progress import SILENT, Progress
 from ..regions.grid import Ints, cell_size_for
-from ..regions.points import Bounds
+from ..regions.metric import middles
+from ..regions.points import Points
+from ..search.ranking import ScoredRectangle
+from .cities import in_own_cities, in_space
 from .file import Atlas
 from .settings import check_query
 from .shards import touching
@@ -36,8 +44,9 @@ from .shortlist import (
     places,
     typical_places,
 )
+from .spacing import Areas, Seams, hopeful
 
-# Places searched exactly, for up to ten results.
+# The length of the shortlist for up to ten results.
 DEFAULT_SHORTLIST, MAX_SHORTLIST = 80, 20_480
 
 # Below this many points a query has ever more near-equal rivals, each cheaper to search. Its
@@ -53,8 +62,11 @@ _NOTABLE, _COUNTED = 0.02, 6
 # A place is a square in which a result has its south-west corner. Its side is this many cells,
 # and more where results may differ more in size.
 _PLACE = 8
-# The share by which places in two zones may overlap, since their grids do not agree.
-_SLIVER = 1e-3
+# Where the blocks tell the measure well, all windows get a glance at one rectangle. For each place
+# of the shortlist, so many of them are then tried in full, and so many places are searched exactly.
+_TRIED, _SEARCHED = 2.5, 0.4
+# The share by which the blocks may overrate a place's score against that of another in its area.
+_DOUBT = 0.15
 _ANYWHERE, _TOP_TEN = Where(), Search()
 
 
@@ -65,10 +77,12 @@ def search_atlas(
     search: Search = _TOP_TEN,
     shortlist: int = DEFAULT_SHORTLIST,
     progress: Progress = SILENT,
+    per_area: int | None = None,
 ) -> Answer:
     """As `Finder.find`, with its rectangles and scores, but among `shortlist` likely places.
 
-    A query without a reference is read from the atlas's own points.
+    A query without a reference is read from the atlas's own points. At most `per_area` results lie
+    within 30 km of any one, and 0 is no limit. By default, they are spread over the atlas's cities.
     """
     if search.least_similar:
         raise InputError(tr("An atlas finds only similar places. Search the layer for the least."))
@@ -77,157 +91,278 @@ def search_atlas(
         raise error(
             tr("SHORTLIST must be from 1 to {:,}, not {:,}.").format(MAX_SHORTLIST, shortlist)
         )
+    if per_area is not None and per_area < 0:
+        raise InputError(tr("PER_AREA must be at least 0, not {:,}.").format(per_area))
     for shape in (query.shape, *(query.like if query.like_any else ())):
         check_query(shape, atlas.region_size)
-    job = _Search(atlas, query, where, search)
-    stretch = max(search.count / 10, 1) * np.clip((_SPARSE / job.points) ** 0.5, 1, _LONGER)
-    length = min(round(shortlist * stretch * job.crowding**_MORE_PLACES), MAX_SHORTLIST)
+    job = _Search(atlas, query, where, search, progress)
+    most = job.usual_per_area() if per_area is None else per_area
+    length, start = min(job.length(shortlist), MAX_SHORTLIST), 0.0
+    doubt = _DOUBT * shortlist / DEFAULT_SHORTLIST
     # Rules, and results that overlap, can use up a shortlist. It then grows until there are enough.
     while True:
-        corners, complete = job.shortlist(length, progress.part(0, 0.3))
-        last = complete or length == MAX_SHORTLIST
+        part, limit = progress.part(start, 0.9), most * (most < search.count)
+        corners, complete = job.shortlist(length, limit, doubt, part.part(0, 0.4))
         warnings: list[str] = []
-        try:
-            answer = job.find(corners, replace(progress.part(0.3, 1), warn=warnings.append))
-        except InputError:
-            if last:
-                raise
+        quiet = replace(part.part(0.4, 1), warn=warnings.append)
+        comparison, results = job.find(corners, limit, quiet)
+        last = complete or length == MAX_SHORTLIST
+        if len(results) == search.count:
+            break
+        if limit and per_area is None and (last or start):
+            most = 0  # The default never costs results.
+        elif last:
+            break
         else:
-            if last or len(answer.matches) == search.count:
-                for warning in warnings:
-                    progress.warn(warning)
-                return answer
-        length = min(4 * length, MAX_SHORTLIST)
+            length, doubt = min(4 * length, MAX_SHORTLIST), 2 * doubt
+        start = 0.9
+    for warning in dict.fromkeys(warnings):
+        progress.warn(warning)
+    if limit and 0 < len(results) < search.count:
+        text = tr(
+            "With PER_AREA at {}, there is room for only {} of the {} places asked for. Raise it, "
+            "or search a larger area."
+        )
+        progress.warn(text.format(limit, len(results), search.count))
+        search = replace(search, count=len(results))
+    elif limit and per_area is None:
+        text = tr("Results are spread: at most {} in an area of 30 km. PER_AREA changes that.")
+        progress.info(text.format(limit))
+    sampled = job.sampled(comparison)
+    answer = answer_of(comparison, results, search, progress.part(0.9, 1), sampled)
+    if not (atlas.cities and atlas.summary.balanced):
+        return answer
+    return in_own_cities(answer, atlas.cities, comparison.layers)
 
 
 class _Search:
     """One query: on `find`'s own grid for its scores, and on the nearest indexed one before."""
 
-    def __init__(self, atlas: Atlas, query: Query, where: Where, search: Search) -> None:
+    def __init__(
+        self, atlas: Atlas, query: Query, where: Where, search: Search, progress: Progress
+    ) -> None:
         self._atlas, self._query, self._where, self._search = atlas, query, where, search
+        self._quiet = Progress(cancelled=progress.cancelled)
         self._cell_size = cell_size_for(query.shape, atlas.model.cells_across)
         indexed = min(atlas.cell_sizes, key=lambda size: abs(np.log(size / self._cell_size)))
         self._grid = atlas.grid(indexed)
         self._place = round(_PLACE * max(search.size_ratio / _TOP_TEN.size_ratio, 1))
-        alternatives = self._compare([], indexed).alternatives
+        self._similarities = {
+            size: replace(atlas.similarity, cell_size=size) for size in (indexed, self._cell_size)
+        }
+        self._own = self._compare([], self._cell_size)
+        on_index = self._own if indexed == self._cell_size else self._compare([], indexed)
+        alternatives = on_index.alternatives
         sums = (each.target.queries.sums[CATEGORIES][0].sum() for each in alternatives)
-        self.points = max(float(min(sums)), 1)
+        self._held = max(float(min(sums)), 1)
         self._indexed_queries = [
             IndexedQuery(each.target, each.sides, atlas.layer_blocks(self._grid, each.parts))
             for each in alternatives
         ]
         self._sides = np.max([each.sides for each in alternatives], axis=0) * indexed
-        self._typical = typical_places(self._grid, self._indexed_queries)
-        self._gap = alternatives[0].gap(search) * indexed
-        footprint = (
-            self._with_gap(query.ground) if where.leaves_out(query.reference is None) else None
-        )
+        self._squares = atlas.typical_squares(self._cell_size, shared_side(self._own.side))
+        # Earlier formats keep the shortlist that they had, and so their answers. Same pattern's
+        # layout changes from cell to cell, so only the exact search can tell it.
+        self._quick = atlas.pages.header["version"] > 2 and on_index.layers.measure.seeks_kind
+        self._gap = self._own.gap(search) * self._cell_size
+        # The query's points come with its layer, so it lies on the atlas's own ground without one.
+        footprint = query.ground if where.leaves_out(query.reference is None) else None
+        kept_off = [*query.unlike, *([] if footprint is None else [footprint, *query.like])]
+        self._where = replace(where, taken=[*where.taken, *self._seams().copies(kept_off)])
+        if footprint is not None and self._gap:
+            footprint = footprint.buffer(self._gap, join_style=2)
         self._allowed = Allowed(
             where, footprint, search.max_overlap, self._cell_size, indexed * self._grid.blocks.side
         )
         shards = zip(self._grid.windows, atlas.shards)
         windows = sum(len(each) for each, bounds in shards if self._allowed.reaches(bounds))
-        self.crowding = float(np.clip(windows / _A_COUNTRY, 1, _MOST_CROWDING))
-        self._windows_per_place = _WINDOWS_PER_PLACE * self.crowding ** (1 - _MORE_PLACES)
+        self._crowding = float(np.clip(windows / _A_COUNTRY, 1, _MOST_CROWDING))
+        self._windows_per_place = _WINDOWS_PER_PLACE * self._crowding ** (1 - _MORE_PLACES)
+        self._on_index = indexed == self._cell_size
 
-    def shortlist(self, length: int, progress: Progress) -> tuple[Ints, bool]:
-        """The south-west cells (2, n) of the places to search, and whether those are all."""
+    def length(self, shortlist: int) -> int:
+        """The shortlist for this query, this area and this number of results."""
+        sparse = np.clip((_SPARSE / self._held) ** 0.5, 1, _LONGER)
+        if self._quick:
+            sparse = sparse**0.25 * (1 if self._on_index else _LONGER / 2)
+        stretch = max(self._search.count / 10, 1) * float(sparse)
+        return round(shortlist * stretch * self._crowding**_MORE_PLACES)
+
+    def usual_per_area(self) -> int:
+        """Twice the results that each city in the searched area would have with equal shares."""
+        cities = self._atlas.cities
+        if not cities:
+            return 0
+        blocks = np.floor(cities.centres.T / self._grid.blocks.size).astype(np.int64)
+        return math.ceil(2 * self._search.count / max(self._allowed.centres(blocks).sum(), 1))
+
+    def shortlist(
+        self, length: int, per_area: int, doubt: float, progress: Progress
+    ) -> tuple[Ints, bool]:
+        """The south-west cells (2, n) of the places to search, and whether no others are left."""
         grid, ratio, found, complete = self._grid, self._search.size_ratio, [], True
         count, share = round(length * self._windows_per_place), 1 / len(self._indexed_queries)
         for at, query in enumerate(self._indexed_queries):
-            windows = nearest_windows(self._atlas, grid, query, count, self._allowed)
             part = progress.part(at * share, (at + 1) * share)
-            likely = likely_rectangles(grid.blocks, windows, query, ratio, part)
+            windows = nearest_windows(self._atlas, grid, query, count, self._allowed, part)
+            counted = self._needs_counting(query)
+            tried = math.ceil(
+                _TRIED * length * (_COUNTED / 2 if counted else 1.5 if per_area else 1)
+            )
+            tried = tried if self._quick else count
+            likely = likely_rectangles(grid.blocks, windows, query, ratio, part, tried)
             likely = likely._replace(edges=likely.edges * grid.cell_size / self._cell_size)
-            if sum(term.cost.share for term in query.target.terms if term.particular) > _NOTABLE:
+            particular = sum(term.cost.share for term in query.target.terms if term.particular)
+            if particular > _NOTABLE:
                 likely = self._counted(likely, at, length)
-            edges = likely.edges[places(likely.edges, self._place, length, self._allowed)]
+            if per_area:
+                likely = likely.take(
+                    places(likely.edges, self._place, 8 * length, self._allowed, part)
+                )
+                middle = (likely.edges[:, :2] + likely.edges[:, 2:]) * self._cell_size / 2
+                likely = likely.take(
+                    hopeful(self._in_space(middle), likely.scores, per_area, doubt)
+                )
+            most = math.ceil(_SEARCHED * length) if self._quick else length
+            edges = likely.edges[places(likely.edges, self._place, most, self._allowed, part)]
             found.append(np.rint(edges[:, :2].T).astype(np.int64) - self._place // 2)
-            complete &= windows.shape[1] < count and len(edges) < length
+            complete &= windows.shape[1] < min(count, tried) and len(edges) < most
         return np.hstack(found), complete
+
+    def _needs_counting(self, query: IndexedQuery) -> bool:
+        """Whether a query asks for single categories that the blocks cannot tell."""
+        terms = [each for each in query.target.terms if each.particular]
+        if self._quick:
+            profile = self._atlas.summary.profile
+            shared = np.bincount(profile.slots) > 1
+            terms = [t for t in terms if t.window(query.target.queries, profile)[0, shared].any()]
+        return sum(term.cost.share for term in terms) > _NOTABLE
 
     def _counted(self, likely: Likely, alternative: int, length: int) -> Likely:
         """The best of them, in a new order once their particular terms are taken from points."""
-        likely = likely.take(places(likely.edges, self._place, _COUNTED * length, self._allowed))
+        rows = places(likely.edges, self._place, _COUNTED * length, self._allowed, self._quiet)
+        likely = likely.take(rows)
         if len(likely.edges) <= length:
             return likely
         # The exact search may move a rectangle a little, to take in what it lacks.
         areas = (likely.edges + np.array([-1, -1, 1, 1])) * self._cell_size
-        comparison = self._compare(list(areas), self._cell_size, 0).alternatives[alternative]
+        comparison = self._compare(areas, self._cell_size).alternatives[alternative]
         terms = [term for term in comparison.target.terms if term.particular]
-        shapes = [rectangle(*area) for area in areas]
+        shapes, parts = [rectangle(*area) for area in areas], [each.part for each in terms]
         costs = [
             sum(term.cost.of(difference(term, vectors)) for term in terms)
-            for vectors in embed_batches(comparison.features, [each.part for each in terms], shapes)
+            for vectors in embed_batches(comparison.features, parts, shapes, self._quiet)
         ]
         scores = likely.scores - likely.particular + np.hstack(costs)
         return likely._replace(scores=scores).in_order()
 
-    def find(self, corners: Ints, progress: Progress) -> Answer:
+    def find(
+        self, corners: Ints, per_area: int, progress: Progress
+    ) -> tuple[Comparison, list[ScoredRectangle]]:
         """The exact search of some places."""
         # The engine may widen a place by up to a third of a result's side.
         longest = self._sides * (self._search.size_ratio + 1 / 3) / self._cell_size + 2
         areas = np.hstack([corners.T, corners.T + self._place + longest]) * self._cell_size
-        half = self._sides / 2 + self._cell_size
-        sampled = np.hstack([self._typical - half, self._typical + half])
-        comparison = self._compare([*areas, *sampled], self._cell_size)
+        comparison = self._compare(self._with_surroundings(areas), self._cell_size)
+        comparison.adopt_targets(self._own)
         comparison.warn(progress)
-        kept = np.ones(len(areas), bool)
+        wanted, kept = self._search.count, np.ones(len(areas), bool)
+        # The rule on areas is applied afterwards, to the best rectangle of every place.
+        count = min(max(len(areas), wanted), MAX_COUNT) if per_area else wanted
         while True:
-            warnings: list[str] = []
-            shortlist = Shortlist(corners[:, kept], self._place, self._typical)
-            quiet = replace(progress, warn=warnings.append)
-            answer = best_rectangles(comparison, self._where, self._search, quiet, shortlist)
-            repeated = np.zeros(len(areas), bool)
-            for double in self._repeated(answer):
-                repeated |= touching(areas, double.bounds) & kept
-            if not repeated.any():
-                for warning in warnings:
-                    progress.warn(warning)
-                return answer
-            kept &= ~repeated
+            shortlist, search = Shortlist(corners[:, kept], self._place), self._search
+            search = replace(search, count=count)
+            ranked = ranked_rectangles(comparison, self._where, search, progress, shortlist)
+            results, doubles = self._spaced(ranked, per_area)
+            repeated = np.any([touching(areas, each.bounds) for each in doubles], axis=0) & kept
+            if repeated.any():
+                kept &= ~repeated
+            elif len(results) < wanted and len(ranked) == count < MAX_COUNT:
+                count = min(4 * count, MAX_COUNT)
+            else:
+                return comparison, results
             progress = progress.part(1, 1)
 
-    def _repeated(self, answer: Answer) -> list[BaseGeometry]:
-        """Ground that is taken in one zone, where a result across the seam holds it again."""
-        world, query = self._atlas.world, self._query
-        if not world:
-            return []
+    def _spaced(
+        self, ranked: Sequence[ScoredRectangle], per_area: int
+    ) -> tuple[list[ScoredRectangle], list[BaseGeometry]]:
+        """The results among some rectangles, and the ground that others repeat across a seam."""
+        shapes = [rectangle(*np.multiply(each.edges, self._cell_size)) for each in ranked]
+        areas, seams, doubles = Areas(self._in_space(middles(shapes)), per_area), self._seams(), []
+        for row, shape in enumerate(shapes):
+            self._quiet.check()
+            if len(areas.taken) < self._search.count and not areas.rivals(row):
+                doubles += (clashes := seams.clashes(shape))
+                if not clashes:
+                    areas.take(row)
+                    seams.take(shape)
+        return [ranked[row] for row in areas.taken], doubles
 
-        def copies(shape: BaseGeometry) -> list[BaseGeometry]:
-            return list(map(self._with_gap, world.copies(shape, self._gap)))
+    def sampled(self, comparison: Comparison) -> list[NDArray[np.float64]]:
+        """Each alternative's distances from the places that set the zero of the score."""
+        size, side, keys = self._cell_size, shared_side(comparison.side), self._squares
+        if keys is None:
+            return self._estimated_sample()
 
-        taken = list(query.unlike)
-        if self._where.leaves_out(query.reference is None):
-            taken += [query.ground, *query.like]
-        doubles = [copy for shape in taken if not shape.is_empty for copy in copies(shape)]
-        found = []
-        for shape in (match.place.shape for match in answer.matches):
-            for double in doubles:
-                allowed = (self._search.max_overlap + _SLIVER) * min(double.area, shape.area)
-                if double.intersection(shape).area > allowed:
-                    found.append(double)
-                    break
-            else:
-                doubles += copies(shape)
-        return found
+        def read() -> _Sample:
+            squares = square_shapes(keys, side * size)
+            areas = self._with_surroundings([each.bounds for each in squares])
+            return _Sample(squares, self._points(areas))
 
-    def _with_gap(self, shape: BaseGeometry) -> BaseGeometry:
-        return shape.buffer(self._gap, join_style=2) if self._gap else shape
+        squares, points = shared_cache.get(("typical", size, side), read, self._atlas)
+        features = self._layers(points).feature_map(points, size)
+        return [
+            sampled_distances(features, each.target, side, each.side, self._quiet, squares)
+            for each in comparison.alternatives
+        ]
 
-    def _compare(
-        self, areas: Sequence[Bounds | NDArray[np.float64]], cell_size: float, reach: float = 1
-    ) -> Comparison:
-        """The query against all the points that the scores in some areas depend on.
+    def _estimated_sample(self) -> list[NDArray[np.float64]]:
+        """Earlier formats lack the sample of `find`, so the blocks choose some typical places."""
+        typical = typical_places(self._grid, self._indexed_queries)
+        half = self._sides / 2 + self._cell_size
+        areas = self._with_surroundings(np.hstack([typical - half, typical + half]))
+        distances = []
+        for each in self._compare(areas, self._cell_size).alternatives:
+            half = each.sides * self._cell_size / 2
+            shapes = [rectangle(*(middle - half), *(middle + half)) for middle in typical]
+            distances.append(np.sqrt(each.costs(shapes, self._quiet).sum(axis=0)))
+        return distances
 
-        With a `reach` of 0, only the query and its examples get their surroundings.
-        """
-        atlas, query = self._atlas, self._query
+    def _seams(self) -> Seams:
+        return Seams(self._atlas.world, self._gap, self._search.max_overlap)
+
+    def _in_space(self, xy: NDArray[np.float64]) -> NDArray[np.float64]:
+        atlas = self._atlas
+        return in_space(xy, atlas.frame if atlas.world or "longitude" in atlas.source else None)
+
+    def _with_surroundings(self, areas: Any, cell_size: float = 0) -> NDArray[np.float64]:
+        """Some rectangles (n, 4), grown to hold all the points that their scores depend on."""
+        cells = reach_of(measure_of(self._atlas.model).parts()) + 2
+        margin = cells * (cell_size or self._cell_size) * np.array([-1, -1, 1, 1])
+        return np.asarray(np.reshape(areas, (-1, 4)) + margin)
+
+    def _points(self, areas: NDArray[np.float64]) -> Points:
+        return self._atlas.points(areas, self._quiet)
+
+    def _layers(self, points: Points, cell_size: float = 0) -> PreparedLayers:
+        similarity = self._similarities[cell_size or self._cell_size]
+        return PreparedLayers(points, similarity, self._atlas.summary, self._query)
+
+    def _compare(self, areas: Any, cell_size: float) -> Comparison:
+        """The query against the points in some rectangles (n, 4)."""
+        query = self._query
         shapes = [*query.like, *query.unlike, *([query.shape] if query.reference is None else [])]
-        margin = (
-            (reach_of(measure_of(atlas.model).parts()) + 2) * cell_size * np.array([-1, -1, 1, 1])
-        )
-        needed = [tuple(reach * margin + area) for area in areas]
-        needed += [tuple(margin + shape.bounds) for shape in shapes]
-        similarity = replace(atlas.similarity, cell_size=cell_size)
-        return Comparison(PreparedLayers(atlas.points(needed), similarity, atlas.summary), query)
+        own = self._with_surroundings([shape.bounds for shape in shapes], cell_size)
+        points = self._points(np.vstack([np.reshape(areas, (-1, 4)), own]))
+        return Comparison(self._layers(points, cell_size), query, self._quiet)
+
+
+class _Sample(NamedTuple):
+    """Some squares of an atlas, and the points in and round them."""
+
+    squares: list[BaseGeometry]
+    points: Points
+
+    @property
+    def nbytes(self) -> int:
+        return 48 * len(self.points)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 from shapely.geometry import box as rectangle
@@ -20,17 +20,20 @@ from ..attributes.vectors import Attributes
 from ..embedding.counts import Unit
 from ..embedding.profile import SLOTS, LayerProfile
 from ..errors import FileError, InputError, LimitError
+from ..explain.scale import shared_side, typical_squares
 from ..finder import Measure, Similarity
-from ..finder.layers import LayerSummary, PreparedLayers
+from ..finder.layers import DENSITY_CELLS, LayerSummary, PreparedLayers
 from ..finder.vocabulary import LabelCounts
 from ..language import tr
 from ..measures.catalogue import FIRST_MEASURE
 from ..model.network import Network, load_model
 from ..progress import Progress
-from ..regions.grid import cell_size_for
+from ..regions.grid import Ints, cell_size_for
+from ..regions.index import PointIndex
 from ..regions.points import Bounds, Points
 from ..regions.zones import WorldFrame
 from ..storage import MAX_BYTES
+from .cities import Cities
 from .further_layers import read_layers
 from .hashing import MAX_BITS, HashHead, head_of, input_size, random_head, with_head
 from .pages import PageReader, PageWriter
@@ -134,20 +137,53 @@ def for_atlas(similarity: Similarity, progress: Progress) -> Similarity:
     return replace(similarity, model=model, category_weights={})
 
 
-def summary_of(layers: PreparedLayers, region_size: float) -> LayerSummary:
-    """What a search needs to know of a whole layer."""
-    points: Points = layers.points
-    if not len(layers.seen(points).attributes.values):
+class Summary(NamedTuple):
+    """What a search needs to know of a whole layer.
+
+    `typical` has the squares that set the zero of the score, by cell size and by side in cells.
+    """
+
+    layer: LayerSummary
+    cities: Cities | None
+    typical: Mapping[tuple[float, int], Ints]
+
+
+def summary_of(
+    layers: PreparedLayers,
+    region_size: float,
+    plots: Plots,
+    world: WorldFrame | None,
+    pieces: Iterable[Points] | None = None,
+) -> Summary:
+    """That of a layer. If `layers` hold only a sample of it, the `pieces` hold it all."""
+    points, model = layers.points, layers.model
+    if not len(points.attributes.values):
         raise InputError(tr("The layer's attribute vectors are all zero. Choose other fields."))
-    served = cell_sizes(region_size, layers.model, _SERVED_STEPS)
+    cities = Cities.among(plots, world, points.attributes.keys)
+    if cities and layers.measure.seeks_kind:
+        square = DENSITY_CELLS * cell_sizes(region_size, model, 0)[0]
+        cities = cities.weighed(layers, [points] if pieces is None else pieces, square)
+        points = cities.balanced(points)
+        layers = layers.reweighted(points)
+    served = cell_sizes(region_size, model, _SERVED_STEPS)
     crowding = {size: layers.crowding(points, size) for size in served}
-    return LayerSummary(layers.profile, layers.labels, crowding)
+    typical, least = {}, 0.98 * query_sizes(region_size)[0]
+    for size in searched_cell_sizes(region_size, model):
+        cells = PointIndex(points.xy, size)
+        weights = np.add.reduceat(points.weights[cells.order], cells.starts[:-1])
+        weights /= layers.profile.unit.weight
+        # A narrow query has fewer cells than a square one.
+        sides = np.geomspace(least / size, 2**0.25 * model.cells_across, 16)
+        for side in set(map(shared_side, sides)):
+            typical[size, side] = typical_squares(cells.index, weights, side)
+    balanced = cities.balanced if cities and cities.levels.any() else None
+    return Summary(LayerSummary(layers.profile, layers.labels, crowding, balanced), cities, typical)
 
 
 def write_settings(
     stream: BinaryIO,
     similarity: Similarity,
-    summary: LayerSummary,
+    whole: Summary,
     names: Attributes,
     region_size: float,
     plots: Plots,
@@ -157,7 +193,7 @@ def write_settings(
     source: Mapping[str, Any],
 ) -> None:
     """The file that a build starts from: an atlas whose shards are yet to come."""
-    pages, profile = PageWriter(stream), summary.profile
+    pages, summary, profile = PageWriter(stream), whole.layer, whole.layer.profile
     header: dict[str, Any] = {"kind": KIND, "version": VERSION}
     for name in ("model", "embeddings"):
         part = getattr(similarity, name)
@@ -167,6 +203,10 @@ def write_settings(
                 part.save(path := Path(folder, "part.npz"))
                 pages.add(name, np.fromfile(path, np.uint8), whole=True, compress=False)
     pages.add("profile", np.column_stack([profile.totals, profile.groups]), whole=True)
+    for (size, side), squares in sorted(whole.typical.items()):
+        pages.add(f"typical_{size:g}_{side}", squares, whole=True)
+    if whole.cities:
+        whole.cities.write(pages)
     pages.finish(
         {
             **header,
@@ -286,7 +326,19 @@ class AtlasSettings:
             LayerProfile(self._unit, keys, table[:, 0], slots, table[:, 1:]),
             LabelCounts(counts, bool(header["worded"])),
             {float(size): float(weight) for size, weight in header["crowding"]},
+            self.cities.balanced if self.cities and self.cities.levels.any() else None,
         )
+
+    @cached_property
+    def cities(self) -> Cities | None:
+        """Its cities, if it has several. Formats 1 and 2 know of none."""
+        held = "city_centres" in self.pages.header["columns"]
+        return Cities.read(self.pages, self.region_size, self.keys) if held else None
+
+    def typical_squares(self, cell_size: float, side: int) -> Ints | None:
+        """The squares of so many cells that `find` samples. Formats 1 and 2 have none."""
+        name = f"typical_{cell_size:g}_{side}"
+        return self.pages.column(name, "i").read() if name in self.pages.header["columns"] else None
 
     @cached_property
     def head(self) -> HashHead:

@@ -131,7 +131,7 @@ class StoredPoints:
         """The points in each square."""
         return np.diff(self._column("starts", "i", 2).read()[:, 0])
 
-    def touched(self, areas: Sequence[Bounds]) -> Ints:
+    def touched(self, areas: Any) -> Ints:
         """The squares that reach into some rectangles."""
         found = [self.squares.in_box(Box.around(bounds, self._side)) for bounds in areas]
         return np.unique(np.concatenate([np.empty(0, np.int64), *found]))

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
+from ..cache import shared_cache
 from ..embedding.blocks import SPAN, Blocks
 from ..embedding.estimates import BlockRectangles, chunks
 from ..embedding.part import Term, margin_of
@@ -28,8 +30,8 @@ from ..regions.points import Bounds
 from ..regions.shapes import Cover
 from .file import Atlas, Grid, StoredBlocks
 from .further_layers import LayerBlocks
-from .hashing import hamming, hash_inputs
-from .pages import JoinedColumns
+from .hashing import by_word, differing_bits, hash_inputs
+from .pages import Column, JoinedColumns
 from .shards import touching
 
 # Blocks along the side of the squares on which shapes are drawn.
@@ -37,7 +39,7 @@ _DRAWN = 64
 # The exact search may move a rectangle's edge by about this many cells.
 _PLAY = 2
 
-_READ_AT_ONCE = 2**14
+_READ_AT_ONCE = 2**13
 # One window in this many has its neighbours tried.
 _FOLLOWED = 10
 _SAMPLED, _TYPICAL = 400, 11
@@ -111,7 +113,12 @@ class IndexedQuery(NamedTuple):
 
 
 def nearest_windows(
-    atlas: Atlas, grid: Grid, indexed_query: IndexedQuery, count: int, allowed: Allowed
+    atlas: Atlas,
+    grid: Grid,
+    indexed_query: IndexedQuery,
+    count: int,
+    allowed: Allowed,
+    progress: Progress,
 ) -> Ints:
     """The south-west blocks (2, n) of the allowed windows nearest in Hamming distance.
 
@@ -127,8 +134,13 @@ def nearest_windows(
     windows = JoinedColumns([grid.windows[shard] for shard in shards])
     if not len(windows):
         return np.empty((2, 0), np.int64)
-    pages = (page for shard in shards for page in grid.codes[shard].pages())
-    distances = np.concatenate([hamming(page, code) for page in pages])
+    pieces = []
+    for codes in (grid.codes[shard] for shard in shards):
+        progress.check()
+        pieces.append(
+            differing_bits(shared_cache.get("words", partial(_words, codes), codes), code)
+        )
+    distances = np.concatenate(pieces)
     if indexed_query.layers:
         share = sum(term.cost.share for term in indexed_query.terms(False))
         distances = share * (1 - np.cos(distances * np.float32(np.pi / atlas.head.bits)))
@@ -138,11 +150,16 @@ def nearest_windows(
     found: list[Ints] = []
     start, step = 0, count
     while start < len(distances) and sum(part.shape[1] for part in found) < count:
+        progress.check()
         index = CellIndex(windows[_least(distances, start + step)[start:]])
         corners = np.stack([index.cols, index.rows])
         found.append(corners[:, allowed.centres(corners + SPAN // 2)])
         start, step = start + step, 4 * step
     return np.hstack(found)[:, :count]
+
+
+def _words(codes: Column) -> NDArray[Any]:
+    return by_word(codes.read())
 
 
 def _least(values: NDArray[Any], count: int) -> Ints:
@@ -175,18 +192,38 @@ def likely_rectangles(
     indexed_query: IndexedQuery,
     size_ratio: float,
     progress: Progress,
+    most: int | None = None,
 ) -> Likely:
-    """The best rectangle round each of some windows, the best of them first.
+    """The best rectangle round each of some windows, or of the `most` promising, the best first.
 
     The neighbours of the best windows are tried too: the codes miss some, and some have no code.
     """
     middles = np.sort(cell_keys(*corners + SPAN // 2))
+    if most is not None and len(middles) > most:
+        glance = _at_a_glance(blocks, middles, indexed_query, progress.part(0, 0.4))
+        middles, progress = np.sort(middles[_least(glance, most)]), progress.part(0.4, 1)
     first = _best_round(blocks, middles, indexed_query, size_ratio, progress.part(0, 0.5))
     best = middles[np.argsort(first.scores, kind="stable")[: max(len(middles) // _FOLLOWED, 32)]]
     further = np.setdiff1d(best[:, None] + cell_keys(*Box(-1, -1, 3, 3).cells()).ravel(), middles)
     more = _best_round(blocks, further, indexed_query, size_ratio, progress.part(0.5, 1))
     both: list[Any] = [np.concatenate([first[at], more[at]]) for at in range(len(first))]
     return Likely(*both).in_order()
+
+
+def _at_a_glance(
+    blocks: StoredBlocks, keys: Ints, query: IndexedQuery, progress: Progress
+) -> Vectors:
+    """Rough squared distances of rectangles of the query's size, centred on some blocks.
+
+    Only the blocks under them are read: the codes have seen to their surroundings.
+    """
+    index, ends = CellIndex(keys), [np.array([[-side, side]]) / 2 for side in query.sides]
+    middles, scores = np.stack([index.cols, index.rows]), []
+    for rows in chunks(len(keys), _READ_AT_ONCE):
+        progress.step(rows[0] / len(keys))
+        near = blocks.round(middles[:, rows], *np.maximum(query.sides / 2, blocks.side))
+        scores.append(_estimates(near, middles[:, rows], query, ends, 0)[0][:, 0])
+    return np.concatenate(scores)
 
 
 def _best_round(
@@ -206,7 +243,7 @@ def _best_round(
     for rows in chunks(len(keys), _READ_AT_ONCE):
         progress.step(rows[0] / len(keys))
         near = blocks.round(middles[:, rows], across.max() + margin, up.max() + margin)
-        scores[:, rows] = _estimates(near, middles[:, rows], indexed_query, (across, up))
+        scores[:, rows] = _estimates(near, middles[:, rows], indexed_query, (across, up), margin)
     centres, best = np.tile((middles.T + 0.5) * blocks.side, 2), scores[0].argmin(axis=1)
     return Likely(centres + edges[best], *scores[:, np.arange(len(keys)), best])
 
@@ -226,7 +263,7 @@ def typical_places(grid: Grid, queries: Sequence[IndexedQuery]) -> NDArray[np.fl
     blocks = grid.blocks.round(middles, *(sides / 2 + margin))
     for query in queries:
         ends = [np.array([[-side / 2, side / 2]]) for side in query.sides]
-        squared.append(_estimates(blocks, middles, query, ends)[0][:, 0])
+        squared.append(_estimates(blocks, middles, query, ends, margin)[0][:, 0])
     # The CNN's features spill into blocks that hold no points.
     whole = np.array([[-0.5, 0.5]]) * SPAN * blocks.side
     windows = BlockRectangles(blocks, middles, (whole, whole))
@@ -238,10 +275,14 @@ def typical_places(grid: Grid, queries: Sequence[IndexedQuery]) -> NDArray[np.fl
 
 
 def _estimates(
-    blocks: Blocks, middles: Ints, query: IndexedQuery, intervals: Sequence[NDArray[np.float64]]
+    blocks: Blocks,
+    middles: Ints,
+    query: IndexedQuery,
+    intervals: Sequence[NDArray[np.float64]],
+    margin: int,
 ) -> tuple[Vectors, Vectors]:
     """The squared distances (middles, rectangles) by the blocks, and their particular part."""
-    rectangles = BlockRectangles(blocks, middles, intervals, margin_of(query.target.parts))
+    rectangles = BlockRectangles(blocks, middles, intervals, margin)
     costs = {term: term.cost.of(term.estimate(rectangles).clip(0)) for term in query.terms(False)}
     if query.layers:
         rectangles = BlockRectangles(query.layers, middles, intervals)
@@ -258,7 +299,9 @@ def _intervals(side: float, size_ratio: float, block: int) -> NDArray[np.float64
     return np.stack([middles - lengths / 2, middles + lengths / 2], axis=2).reshape(-1, 2)
 
 
-def places(rectangles: NDArray[np.float64], side: int, count: int, allowed: Allowed) -> Ints:
+def places(
+    rectangles: NDArray[np.float64], side: int, count: int, allowed: Allowed, progress: Progress
+) -> Ints:
     """The rows of the first rectangles that lie apart.
 
     Each stands for those whose south-west corners lie in a square of `side` cells round its own.
@@ -269,6 +312,7 @@ def places(rectangles: NDArray[np.float64], side: int, count: int, allowed: Allo
     for row, (west, south, east, north) in enumerate(np.rint(rectangles).astype(np.int64).tolist()):
         if (west, south) in covered:
             continue
+        progress.check()
         if allowed.rectangle(Box(west, south, east - west, north - south)):
             covered.update((west + across, south + up) for across, up in steps)
             found.append(row)

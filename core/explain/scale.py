@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -88,13 +89,28 @@ def shared_side(side: float) -> int:
 
 
 def sampled_distances(
-    features: FeatureMap, target: Target, sampled_side: float, side: float, progress: Progress
+    features: FeatureMap,
+    target: Target,
+    sampled_side: float,
+    side: float,
+    progress: Progress,
+    squares: Sequence[BaseGeometry] = (),
 ) -> NDArray[np.float64]:
-    """The distances of a sample of the inhabited squares, scaled to a query's `side` in cells."""
-    own = shared_side(sampled_side)
-    squares = shared_cache.get(("typical", own), lambda: _squares(features, own), features)
+    """The distances of a sample of the inhabited squares, scaled to a query's `side` in cells.
 
-    def costs(terms: list[Term], parts: Parts, shapes: list[BaseGeometry]) -> NDArray[np.float64]:
+    An excerpt is no fair sample, so it comes with the `squares` of its whole layer.
+    """
+    own, counts = shared_side(sampled_side), features.counts
+
+    def sample() -> list[BaseGeometry]:
+        keys = typical_squares(counts.index, counts.cell_weights, own)
+        return square_shapes(keys, own * features.cell_size)
+
+    squares = squares or shared_cache.get(("typical", own), sample, features)
+
+    def costs(
+        terms: list[Term], parts: Parts, shapes: Sequence[BaseGeometry]
+    ) -> NDArray[np.float64]:
         totals = []
         for vectors in embed_cached(features, parts, shapes, progress):
             sides = np.full((2, len(vectors)), [[own], [side]], dtype=np.float64)
@@ -139,12 +155,15 @@ def _evenly(count: int, most: int) -> Ints:
     return (2 * np.arange(runs, dtype=np.int64) + 1) * count // (2 * runs)
 
 
-def _squares(features: FeatureMap, side: int) -> list[BaseGeometry]:
-    """Inhabited squares, evenly spaced in the order of their weight to steady their median."""
-    index = features.counts.index
-    keys, square = np.unique(cell_keys(index.cols // side, index.rows // side), return_inverse=True)
-    order = np.argsort(np.bincount(square, features.counts.cell_weights).round(6), kind="stable")
-    chosen = CellIndex(keys[order[_evenly(len(keys), _SAMPLED)]])
-    size = side * features.cell_size
-    corners = zip(chosen.cols.tolist(), chosen.rows.tolist())
+def typical_squares(cells: CellIndex, weights: NDArray[np.float64], side: int) -> Ints:
+    """Inhabited squares of cells, evenly spaced in order of their weight to steady their median."""
+    keys, square = np.unique(cell_keys(cells.cols // side, cells.rows // side), return_inverse=True)
+    order = np.argsort(np.bincount(square, weights).round(6), kind="stable")
+    return np.asarray(keys[order[_evenly(len(keys), _SAMPLED)]])
+
+
+def square_shapes(keys: Ints, size: float) -> list[BaseGeometry]:
+    """Some squares of a grid of `size` metres."""
+    squares = CellIndex(keys)
+    corners = zip(squares.cols.tolist(), squares.rows.tolist())
     return [box(col * size, row * size, (col + 1) * size, (row + 1) * size) for col, row in corners]

@@ -8,7 +8,6 @@ from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from shapely.geometry import box
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
@@ -111,21 +110,16 @@ def answer(
     )
 
 
-def scale_of(
-    comparison: Comparison, progress: Progress, middles: NDArray[np.float64] | None = None
-) -> Scale:
+def scale_of(comparison: Comparison, progress: Progress, sampled: Sequence[Floats] = ()) -> Scale:
     """One scale for all alternatives, so that scores fall with rank.
 
-    An atlas gives the `middles` of typical places, since its excerpt is no fair sample.
+    An atlas gives each one's distances from `sampled` places, since its excerpt is no fair sample.
     """
     alternatives = comparison.alternatives
-    if middles is None:
-        sampled = [
-            sampled_distances(each.features, each.target, comparison.side, each.side, progress)
-            for each in alternatives
-        ]
-    else:
-        sampled = [_distances_round(middles, each, progress) for each in alternatives]
+    sampled = sampled or [
+        sampled_distances(each.features, each.target, comparison.side, each.side, progress)
+        for each in alternatives
+    ]
     typical = float(np.median(np.min(sampled, axis=0)))
     if comparison.layers.measure.seeks_kind:
         scale = _beyond_chance(comparison, typical)
@@ -166,14 +160,6 @@ def _beyond_chance(comparison: Comparison, typical: float) -> Scale:
         )
         return scale._replace(caution=text)
     return scale
-
-
-def _distances_round(
-    middles: NDArray[np.float64], comparison: Comparison, progress: Progress
-) -> NDArray[np.float64]:
-    half = comparison.sides * comparison.cell_size / 2
-    shapes = [box(*(middle - half), *(middle + half)) for middle in middles]
-    return np.asarray(np.sqrt(comparison.costs(shapes, progress).sum(axis=0)))
 
 
 class _Judge:

@@ -20,6 +20,8 @@ from .vocabulary import LabelCounts, Vocabulary
 _PRIOR = 5.0
 # No category is scaled by more than this: such a gap is a difference of meaning, not of mapping.
 _MOST = 4.0
+# A layer has an average place only if it is this many times as large as a typical square.
+ENOUGH_PLACES = 5
 
 
 def crowding(points: Points, side: float) -> float:
@@ -57,11 +59,9 @@ def with_shares_of(
             for which, amounts in ((others, list(searched.values())), (own, sums))
         ]
     )
-    sizes = totals.sum(axis=1, keepdims=True)
-    if not sizes.all():
+    if not totals.any(axis=1).all():
         return reference
-    wanted, found = totals / sizes + _PRIOR / sizes.min()
-    factors = np.append(np.clip(wanted / found, 1 / _MOST, _MOST), 1)[own][attributes.categories]
+    factors = np.append(share_factors(*totals), 1)[own][attributes.categories]
     # The point's weight takes the mean of its factors, since the CNN reads that as its density.
     owners, size = attributes.owners(), len(reference)
     whole = np.bincount(owners, attributes.values, size)
@@ -69,6 +69,13 @@ def with_shares_of(
     means = np.divide(scaled, whole, out=np.ones(size), where=whole > 0)
     values = attributes.values * factors / means[owners]
     return Points(reference.xy, replace(attributes, values=values), reference.weights * means)
+
+
+def share_factors(wanted: NDArray[np.float64], found: NDArray[np.float64]) -> NDArray[np.float64]:
+    """What gives the categories of one layer the shares of another's, from the totals of both."""
+    prior = _PRIOR / min(wanted.sum(), found.sum())
+    ratios = (wanted / wanted.sum() + prior) / (found / found.sum() + prior)
+    return np.asarray(np.clip(ratios, 1 / _MOST, _MOST))
 
 
 def share_ratios(

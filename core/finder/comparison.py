@@ -95,6 +95,11 @@ class Comparison:
         """This comparison, and with `like_any` one for each liked example. The nearest counts."""
         return [self, *self._others]
 
+    def adopt_targets(self, other: Comparison) -> None:
+        """Take those of the same query and grid on another excerpt, and spare the work."""
+        for own, theirs in zip(self.alternatives, other.alternatives):
+            own.target, own._own_turns = theirs.target, theirs._own_turns
+
     def gap(self, search: Search) -> int:
         """The cells that results keep between each other, and between them and the query."""
         if search.gap is not None:

@@ -23,7 +23,7 @@ from ..explain.places import Place
 from ..language import tr
 from ..progress import Progress
 from ..regions.points import Points
-from .averages import borrowed_groups, crowding, share_ratios, with_shares_of
+from .averages import ENOUGH_PLACES, borrowed_groups, crowding, share_ratios, with_shares_of
 from .options import Query, Similarity
 from .vocabulary import CategoryEdits, LabelCounts, Relabelling, Vocabulary
 
@@ -31,18 +31,20 @@ T = TypeVar("T")
 
 # A layer's density is that of its squares of this many cells.
 DENSITY_CELLS = 16
-# A layer has an average place only if it is this many times as large as a typical square.
-_ENOUGH_PLACES = 5
 _FEWER = "Choose CATEGORY_FIELDS that hold kinds of places, not names or ids."
 
 
 @dataclass(frozen=True, eq=False)
 class LayerSummary:
-    """What an excerpt cannot tell of its layer. `crowding` is by cell size."""
+    """What an excerpt cannot tell of its layer. `crowding` is by cell size.
+
+    If the layer has several cities, the measure sees its points as `balanced` weighs them.
+    """
 
     profile: LayerProfile
     labels: LabelCounts
     crowding: Mapping[float, float]
+    balanced: Callable[[Points], Points] | None = None
 
 
 class PreparedLayers:
@@ -66,7 +68,7 @@ class PreparedLayers:
         self.two_layers = self.reference is not points and not (query and query.same_layer)
         self.measure, self.model = similarity.compared_by, similarity.network
         self.parts = self.measure.parts(similarity.layout)
-        self._synonyms_only = synonyms_only
+        self._synonyms_only, self._balanced = synonyms_only, summary.balanced if summary else None
         self._blend = similarity.embeddings.fingerprint if similarity.embeddings else None
 
     @property
@@ -83,6 +85,12 @@ class PreparedLayers:
         if query.reference is None and self.reference is self.points:
             return self
         return PreparedLayers(self.points, self.similarity, self._summary, query)
+
+    def reweighted(self, points: Points) -> PreparedLayers:
+        """The searched layer's points with other weights, whose labels need not be read again."""
+        layers = PreparedLayers(points, self.similarity)
+        layers.labels = self.labels
+        return layers
 
     @cached_property
     def labels(self) -> LabelCounts:
@@ -148,6 +156,8 @@ class PreparedLayers:
 
     def seen(self, points: Points) -> Points:
         """A layer as the measure sees it."""
+        if self._balanced and (points is self.points or not self.two_layers):
+            points = self._balanced(points)
         return self._blended(self._edited(points), self.vocabulary)
 
     def feature_map(self, points: Points, cell_size: float) -> FeatureMap:
@@ -207,7 +217,7 @@ class PreparedLayers:
 
     def reader(self, points: Points, cell_size: float) -> Callable[[BaseGeometry], Points]:
         """A function that does what `inside` does, and is quicker for many polygons."""
-        if points is self.points and not self._blend:
+        if points is self.points and not (self._blend or self._balanced):
             counts = self.feature_map(points, cell_size).counts
         else:
             name = "counts", cell_size
@@ -239,9 +249,9 @@ class PreparedLayers:
         own, other = (self.crowding(each, cell_size) for each in (self.points, self.reference))
         searched = self.profile.totals.sum() * self.profile.unit.weight
         return bool(
-            0 < _ENOUGH_PLACES * own <= searched
+            0 < ENOUGH_PLACES * own <= searched
             and other > 0
-            and _ENOUGH_PLACES * max(other, inside.weights.sum()) <= self.reference.weights.sum()
+            and ENOUGH_PLACES * max(other, inside.weights.sum()) <= self.reference.weights.sum()
         )
 
     def _density_ratio(self, cell_size: float) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..language import tr
 from ..progress import Progress
 from ..regions.grid import Ints
 from ..regions.rings import grown
-from ..search.ranking import Ranking
+from ..search.ranking import Ranking, ScoredRectangle
 from ..search.rules import Rules
 from ..search.scan import Scan, Windows
 from ..search.sfrs import sfrs
@@ -27,24 +28,28 @@ from .options import Method, Search, Where
 
 
 class Shortlist(NamedTuple):
-    """Squares of `side` cells, at `corners` (2, n), that hold every result's south-west corner.
-
-    `typical` has the middles (n, 2) in metres of some places that are typical of the whole layer.
-    """
+    """Squares of `side` cells, at `corners` (2, n), that hold every result's south-west corner."""
 
     corners: Ints
     side: int
-    typical: NDArray[np.float64]
 
 
 def best_rectangles(
+    comparison: Comparison, where: Where, search: Search, progress: Progress
+) -> Answer:
+    """The rectangles most like a query."""
+    results = ranked_rectangles(comparison, where, search, progress.part(0, 0.9))
+    return answer_of(comparison, results, search, progress.part(0.9, 1))
+
+
+def ranked_rectangles(
     comparison: Comparison,
     where: Where,
     search: Search,
     progress: Progress,
     shortlist: Shortlist | None = None,
-) -> Answer:
-    """The rectangles most like a query, anywhere or on a `shortlist`."""
+) -> list[ScoredRectangle]:
+    """The best rectangles, anywhere or on a `shortlist`."""
     features, alternatives = comparison.features, comparison.alternatives
     if search.least_similar and len(alternatives) > 1:
         raise InputError(
@@ -65,13 +70,21 @@ def best_rectangles(
         else:
             windows = Windows.at(shortlist.corners, shortlist.side, sizes)
         scans.append(Scan(windows, features, target, search.least_similar))
-    searching = progress.part(0, 0.9)
-    ranking = Ranking(search.count, search.max_overlap, comparison.gap(search), searching)
+    ranking = Ranking(search.count, search.max_overlap, comparison.gap(search), progress)
     if search.method == Method.BRUTE_FORCE:
-        results = sweep(scans, rules, ranking, searching)
-    else:
-        queue_size = search.queue_size if search.method == Method.APPROXIMATE else None
-        results = sfrs(scans, rules, ranking, queue_size, searching)
+        return sweep(scans, rules, ranking, progress)
+    queue_size = search.queue_size if search.method == Method.APPROXIMATE else None
+    return sfrs(scans, rules, ranking, queue_size, progress)
+
+
+def answer_of(
+    comparison: Comparison,
+    results: Sequence[ScoredRectangle],
+    search: Search,
+    progress: Progress,
+    sampled: Sequence[NDArray[np.float64]] = (),
+) -> Answer:
+    """Some ranked rectangles with their scores and reasons. `sampled` is as in `scale_of`."""
     wishing = comparison.wishing
     if len(results) < search.count and (
         why := wishing.strictest(wishing.inhabited(comparison.side))
@@ -99,12 +112,12 @@ def best_rectangles(
         )
     size = float(comparison.cell_size)
     shapes = [rectangle(*np.multiply(result.edges, size)) for result in results]
-    costs = np.stack([each.costs(shapes, progress.part(0.9, 0.92)) for each in alternatives])
-    scale = scale_of(
-        comparison, progress.part(0.92, 0.98), shortlist.typical if shortlist else None
+    costs = np.stack(
+        [each.costs(shapes, progress.part(0, 0.2)) for each in comparison.alternatives]
     )
+    scale = scale_of(comparison, progress.part(0.2, 0.8), sampled)
     distances = np.sqrt(np.abs([result.score for result in results]))
-    return answer(comparison, shapes, distances, costs, scale, progress.part(0.98, 1))
+    return answer(comparison, shapes, distances, costs, scale, progress.part(0.8, 1))
 
 
 def footprints(comparison: Comparison, where: Where, search: Search) -> list[BaseGeometry]:

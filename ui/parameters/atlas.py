@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...core.atlas.search import DEFAULT_SHORTLIST, MAX_SHORTLIST
 from ...core.atlas.settings import DEFAULT_REGION_SIZE, MAX_REGION_SIZE, MIN_REGION_SIZE
+from ...core.limits import MAX_COUNT
 from .attributes import AS_STORED, ATTRIBUTES
 from .kinds import Control, FileOutput, FileParameter, NumberParameter
 from .queries import QUERIES, WHERE
@@ -36,12 +37,24 @@ ATLAS = FileParameter(
 SHORTLIST = NumberParameter(
     "SHORTLIST",
     "Shortlist",
-    "This many likely places are searched exactly for ten results. A longer shortlist is slower "
+    "This many likely places are looked at closely for ten results. A longer shortlist is slower "
     "and misses less.",
     DEFAULT_SHORTLIST,
     low=1,
     limit=MAX_SHORTLIST,
     control=Control("Shortlist", step=100),
+)
+PER_AREA = NumberParameter(
+    "PER_AREA",
+    "Most results within 30 km of each other",
+    "This keeps one city from filling the list. With 0, there is no limit.",
+    details="If you leave it empty, the results are spread over the atlas's cities: each area has "
+    "at most twice an equal share of `COUNT`. An atlas of one city or one country then has no "
+    "limit.",
+    unset="automatic",
+    limit=MAX_COUNT,
+    count=True,
+    control=Control("Per area"),
 )
 
 BUILD_ATLAS = (
@@ -73,6 +86,7 @@ SEARCH_ATLAS = (
     AS_STORED,
     *WHERE,
     *RESULTS,
+    PER_AREA,
     SHORTLIST,
     FileParameter(
         "MODEL",

@@ -107,7 +107,7 @@ class Parameter:
 
 @dataclass(frozen=True, eq=False)
 class NumberParameter(Parameter):
-    """An integer if its default is one.
+    """An integer if its default is one, or if it is a `count` without a default.
 
     Processing refuses a value outside `low` and `high`. A stated `limit` is left to the engine,
     whose message says what is allowed.
@@ -118,10 +118,11 @@ class NumberParameter(Parameter):
     limit: float | None = None
     unit: str = ""
     decimals: int = 2
+    count: bool = False
 
     @property
     def whole(self) -> bool:
-        return isinstance(self.default, int)
+        return self.count or isinstance(self.default, int)
 
     @property
     def most(self) -> float | None:

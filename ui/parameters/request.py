@@ -64,9 +64,9 @@ def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchReq
     naming = _naming(given)
     fields = read_fields(given, progress)  # last, since it may take long
     similarity = _by_name(similarity, fields, given)
-    shortlist = given["SHORTLIST"]
+    shortlist, per_area = given["SHORTLIST"], given["PER_AREA"]
     return SearchRequest(
-        source, fields, queries, similarity, area, search, shortlist, further, naming
+        source, fields, queries, similarity, area, search, shortlist, further, naming, per_area
     )
 
 

@@ -165,11 +165,16 @@ class SearchedAtlas(Searched):
         self.queries = FramedQueries(self._in_degrees(source, own_layer), self.frame, None)
         hulls = [padded(hull, margin_for(atlas.region_size)) for hull in atlas.zone_hulls]
         self.where = request.area.read(progress).where(self.frame, progress, hulls)
-        self._from_reference = source is not None
+        self._from_reference, self._own_layer = source is not None, own_layer
         self._layers[1] = (reference, source) if reference and source else None
 
     def frame_of(self, outline: BaseGeometry) -> Frame:
-        """Without counterparts, the atlas's own layers are read, which lie in its own frame."""
+        """Without counterparts, the atlas's own layers are read, which lie in its own frame.
+
+        That is also where its cities lie, by which a changed copy of its layer is weighted.
+        """
+        if self._atlas.cities and self._own_layer:
+            return self.frame
         if not (self._from_reference and self._atlas.layers) or self.further.counterparts:
             return super().frame_of(outline)
         if isinstance(self.frame, MetricFrame) and not fits(self.frame, middles([outline])):
@@ -183,7 +188,9 @@ class SearchedAtlas(Searched):
 
     def find(self, query: Query, where: Where, progress: Progress) -> Answer:
         search, shortlist = self.request.search, self.request.shortlist
-        return search_atlas(self._atlas, query, where, search, shortlist, progress)
+        return search_atlas(
+            self._atlas, query, where, search, shortlist, progress, self.request.per_area
+        )
 
 
 @contextmanager

@@ -229,6 +229,7 @@ class SearchRequest:
     shortlist: int = DEFAULT_SHORTLIST
     further: ChosenLayers = field(default_factory=ChosenLayers)
     naming: Naming | None = None
+    per_area: int | None = None
 
     @property
     def layer(self) -> Snapshot:

@@ -155,12 +155,17 @@ def test_a_rare_category_is_told_from_those_that_share_its_slot(tmp_path):
 
 
 def test_more_windows_than_a_countrys_get_a_longer_shortlist(path, monkeypatch):
-    def distances():
-        return [match.distance for match in searched(path, HOME, Where(), THREE, 3).matches]
+    lengths, ranked = [], atlas_search.ranked_rectangles
 
-    short = distances()
+    def counting(*arguments):
+        lengths.append(arguments[-1].corners.shape[1])
+        return ranked(*arguments)
+
+    monkeypatch.setattr(atlas_search, "ranked_rectangles", counting)
+    searched(path, HOME, Where(), Search(1), 10)
     monkeypatch.setattr(atlas_search, "_A_COUNTRY", 100)
-    assert sum(distances()) < sum(short)
+    searched(path, HOME, Where(), Search(1), 10)
+    assert lengths[1] >= 2 * lengths[0]
 
 
 def test_a_shortlist_too_short_for_the_results_grows(path):

@@ -30,6 +30,7 @@ from ...parameters.kinds import (
     FileParameter,
     LayerParameter,
     MatrixParameter,
+    NumberParameter,
     Parameter,
 )
 from ...parameters.search import FIND
@@ -296,6 +297,8 @@ def _restored(row: Parameter, value: Any, project: QgsProject) -> Any:
         return tuple(tuple(kind(cells[at]) for at, kind in kinds) for cells in value)
     if isinstance(row, ChoiceParameter) and int(value) not in range(len(row.options)):
         raise ValueError("unknown choice")
+    if isinstance(row, NumberParameter) and row.default is None:
+        return None if value is None else (int if row.whole else float)(value)
     return type(row.default)(value)
 
 

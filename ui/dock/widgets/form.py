@@ -112,6 +112,8 @@ class Form(QObject):
             return self.bind(box, name, tip, box.toggled, box.isChecked, box.setChecked)
         if isinstance(row, NumberParameter):
             spin = self._spin_box(row)
+            if row.default is None:
+                return self._optional(spin, name, tip)
             return self.bind(spin, name, tip, spin.valueChanged, spin.value, spin.setValue)
         if isinstance(row, ChoiceParameter):
             return self.choice(name, dict(enumerate(map(tr, row.options))), tip)
@@ -223,6 +225,20 @@ class Form(QObject):
         for combo in self._table_lists:
             combo.setExceptedLayerList(plain)
 
+    def _optional(self, spin: Any, name: str, tip: str) -> Any:
+        """A step below the range stands for no value."""
+        unset = spin.minimum() - 1
+        spin.setMinimum(unset)
+        spin.setClearValue(unset)
+
+        def read() -> Any:
+            return None if spin.value() == unset else spin.value()
+
+        def show(value: Any) -> None:
+            spin.setValue(unset if value is None else value)
+
+        return self.bind(spin, name, tip, spin.valueChanged, read, show)
+
     def _spin_box(self, row: NumberParameter) -> Any:
         """With decimals if its step has them."""
         step = _control(row).step
@@ -234,7 +250,7 @@ class Form(QObject):
         spin.setSuffix(row.unit and f" {tr(row.unit)}")
         if row.unset:
             spin.setSpecialValueText(tr(row.unset).capitalize())
-        spin.setClearValue(row.default)
+        spin.setClearValue(row.default or 0)
         spin.setKeyboardTracking(False)
         return spin
 

@@ -16,7 +16,7 @@ from ....core.gis.jobs.atlas import LARGE_LAYER, AtlasInfo, build_atlas
 from ....core.gis.sources.snapshot import snapshot
 from ....core.progress import Progress
 from ... import wording
-from ...parameters.atlas import ATLAS, BUILD_ATLAS, SHORTLIST
+from ...parameters.atlas import ATLAS, BUILD_ATLAS, PER_AREA, SHORTLIST
 from ...parameters.queries import (
     EXCLUDE,
     EXCLUDE_DISTANCE,
@@ -153,6 +153,7 @@ class WhereTab(QWidget):
         layout = rows(group)
         layout.addRow(note(self.tr("A saved index of a large layer, which is searched at once.")))
         form.add(layout, ATLAS)
+        form.add(layout, PER_AREA)
         form.add(layout, SHORTLIST)
         self._build = QPushButton(self.tr("Build one of this layer…"), objectName="build")
         self._build.clicked.connect(builder.ask)

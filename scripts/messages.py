@@ -42,7 +42,7 @@ def sources() -> list[Path]:
 
 
 def messages() -> list[Message]:
-    """Those in calls of `tr` and `translate`, and those of the parameter table and the toolbox."""
+    """The texts in calls of `tr` and `translate`, in the parameter table and in the toolbox."""
     found = {message for path in sources() for message in in_calls(path)}
     tables = [
         f"similar_regions.ui.parameters.{path.stem}"

@@ -86,7 +86,7 @@ class Places:
         return self
 
     def polygons(self) -> list[BaseGeometry]:
-        """Those in all its shapes."""
+        """The polygons in all its shapes."""
         found = [part for shape in self.outlines for part in polygons(shape)]
         if not found:
             raise InputError(tr("`{}` has no polygons to search in.").format(self.name))

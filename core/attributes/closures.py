@@ -61,7 +61,7 @@ _MOST_CLOSED = 0.9
 
 
 def closure_fields(names: Collection[str], title: str = "") -> list[str]:
-    """Those of a table's columns that `closed_rows` reads. `title` is the table's name."""
+    """The columns of a table that `closed_rows` reads. `title` is the table's name."""
     tests = _tests(names, title)
     return [*tests, *(name for name in _osm_fields(names) if name not in tests)]
 

@@ -80,7 +80,7 @@ class AttributeFields:
         return (*self.topics, *filter(None, [self.weight]))
 
     def among(self, names: Collection[str]) -> AttributeFields:
-        """The same labels in a table with these `names`, which may store a struct in another way.
+        """These fields in a table with other `names`, which may store a struct in another way.
 
         GDAL gives each member of a Parquet struct a field of its own, as in `taxonomy.primary`.
         """

@@ -120,7 +120,7 @@ class MiddleTerm(Term):
 
     @abstractmethod
     def values(self, sums: Vectors) -> Vectors:
-        """Its vectors for some sums. Both are arrays (channels, n)."""
+        """The term's vectors for some sums. Both are arrays (channels, n)."""
 
     def project(self, vectors: RegionVectors) -> Vectors:
         return self.values(vectors.sums[self.part.source].T.astype(np.float32)).T

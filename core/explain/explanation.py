@@ -125,7 +125,7 @@ class Explanation:
         return list(filter(None, parts)) or [[plain]]
 
     def calling(self, query: str) -> Explanation:
-        """The same explanation, whose sentences call the query by this name."""
+        """A copy of the explanation, whose sentences call the query by this name."""
         named = Explanation(self._sought, self._place, self._background)
         named._query = query
         return named

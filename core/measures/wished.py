@@ -56,7 +56,7 @@ class WishedPart(Part):
 
 
 class WishedTerm(SummedTerm):
-    """Its one channel rises with the amount, and is 0 wherever the wish is met."""
+    """A term of one channel, which rises with the amount and is 0 wherever the wish is met."""
 
     rooted = query_free = False
 

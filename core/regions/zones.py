@@ -140,7 +140,7 @@ class WorldFrame:
         return Points.joined(pieces) if len(pieces) > 1 else points
 
     def copies(self, shape: BaseGeometry, gap: float = 0) -> list[BaseGeometry]:
-        """The same ground in each other zone whose margin comes within `gap` metres of a place."""
+        """A place's ground in each other zone whose margin comes within `gap` metres of it."""
         wider = replace(self, margin=min(self.margin + gap, MAX_MARGIN))
         neighbours = wider._neighbours(middles([shape]))
         return [mapped(shape, partial(self._moved, zones)) for _, zones, _ in neighbours]

@@ -90,7 +90,7 @@ class Scenery:
         self._points = points
 
     def dots(self, extent: Bounds, width: float) -> list[Dots]:
-        """Those on a map that is `width` pixels wide. The more there are, the finer they are."""
+        """The dots on a map that is `width` pixels wide. The more there are, the finer they are."""
         xy, (styles, style_of) = self._points.xy, self._styles
         rows = np.flatnonzero(((xy >= extent[:2]) & (xy <= extent[2:])).all(axis=1))
         pixel = (extent[2] - extent[0]) / width
@@ -383,7 +383,7 @@ def _rings(shape: BaseGeometry) -> list[NDArray[np.float64]]:
 
 
 def _scale_bar(scale: float, width: float, height: float) -> tuple[list[Markup], list[Rectangle]]:
-    """Its parts, and the room that it takes."""
+    """A scale bar's parts, and the room that it takes."""
     metres = round_length(width / 5 / scale)
     text = tr("{:,g} km").format(metres / 1000) if metres >= 1000 else tr("{:g} m").format(metres)
     end, y = 10 + metres * scale, height - 13

@@ -327,5 +327,5 @@ def is_ruled_out(parameter: Parameter, among: Iterable[Parameter], arguments: Ar
 
 
 def rivals(parameter: Parameter, among: Iterable[Parameter]) -> list[Parameter]:
-    """Those that cannot be combined with a parameter, whichever row says so."""
+    """The parameters that cannot be combined with one, whichever row says so."""
     return [*parameter.excludes, *(each for each in among if parameter in each.excludes)]

@@ -91,7 +91,7 @@ class RuleWeights:
         return np.asarray((logs - self.usual[:, None]) * self.effects[:, None])
 
     def values(self, catchments: Catchments) -> Floats:
-        """Those three over all rules, as factors (places, 3) that rise with competition."""
+        """`by_rule` over all rules, as factors (places, 3) that rise with competition."""
         return np.asarray((self.by_rule(catchments) @ self.weights).T * HUFF_EFFECTS)
 
     def model(self, fit: PerformanceFit, catchments: Catchments) -> SiteModel:

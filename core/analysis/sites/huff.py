@@ -113,7 +113,7 @@ class Catchments(NamedTuple):
     from_new: Floats
 
     def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> Catchments:
-        """Those of some places, under some rules."""
+        """The catchments of some places, under some rules."""
         return Catchments(*(each[rows][:, columns] for each in self))
 
 

@@ -73,7 +73,7 @@ class Naming:
         object.__setattr__(self, "field", fields.names()[self.layer.index(field)])
 
     def named(self, results: Sequence[MappedAnswer], progress: Progress) -> list[MappedAnswer]:
-        """The same answers, with names for their places and for examples that have none yet."""
+        """The answers with names for their places, and for examples that have none yet."""
         groups = [group for each in results for group in (each.places, each.examples)]
         found, districts = self.read(groups, results[0].crs, self.layer.context, progress)
         if not any(map(any, found[::2])):

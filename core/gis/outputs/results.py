@@ -276,7 +276,7 @@ def _gap_rows(match: Match) -> Iterator[list[Any]]:
 
 
 def _match_fields(results: Sequence[MappedAnswer]) -> tuple[dict[str, type], dict[str, type]]:
-    """Those that stand before the user's own columns, and those after."""
+    """The fields that stand before the user's own columns, and those that stand after."""
     matches = [match for result in results for match in result.answer.matches]
     first, last = dict[str, type](_FIRST_FIELDS), dict[str, type](_LAST_FIELDS)
     if any(match.example is not None for match in matches):

@@ -20,7 +20,7 @@ from similar_regions.core.further.shapes import FieldValues
 from similar_regions.core.further.source import LayerReading, Mesh
 from similar_regions.core.gis.outputs.databases import DatabaseFile
 from similar_regions.core.gis.outputs.datasets import layer_names, open_dataset, schema
-from similar_regions.core.gis.outputs.geotiff import PixelGrid, frame_wkt, write_geotiff
+from similar_regions.core.gis.outputs.geotiff import PixelGrid, Sheet, frame_wkt, write_geotiff
 from similar_regions.core.gis.outputs.layerfiles import LayerFile
 from similar_regions.core.progress import SILENT
 from similar_regions.core.regions.metric import MetricFrame
@@ -115,7 +115,8 @@ def test_a_surface_becomes_a_geotiff(tmp_path):
     values, frame = np.arange(6, dtype=np.float32).reshape(3, 2) / 10, MetricFrame(15)
     surface = Surface(100, (0, 0, 400, 300), iter([(100, 0, values)]), 0.75)
     grid = PixelGrid(frame_wkt(frame), [0, 0, 400, 300], (4, 3))
-    write_geotiff([("home", surface), ("lost", None)], frame, grid, tmp_path / "a.tif", SILENT)
+    sheets = [Sheet(box(*surface.bounds), [surface, None])]
+    write_geotiff(["home", "lost"], sheets, frame, grid, tmp_path / "a.tif", SILENT)
     raster = gdal.Open(str(tmp_path / "a.tif"))
     home, lost = np.frombuffer(raster.ReadRaster(), np.float32).reshape(2, 3, 4)
     np.testing.assert_allclose(home, [[0.75] * 4, [0.75, 0.1, 0.3, 0.5], [0.75, 0, 0.2, 0.4]])

@@ -14,6 +14,7 @@ from ..analysis.change import compare_dates
 from ..analysis.change.document import change_document
 from ..analysis.sites import Sites, SiteStudy
 from ..analysis.sites.document import site_document
+from ..analysis.sites.framing import network_frame, network_rivals, network_rules
 from ..analysis.sites.study import DEFAULT_SPACING
 from ..analysis.typology import find_types
 from ..analysis.typology.document import typology_document
@@ -29,8 +30,7 @@ from ..finder.geographic import (
 )
 from ..language import tr
 from ..progress import Progress
-from ..regions.located import warn_of_distortion
-from ..regions.metric import MetricFrame, middles
+from ..regions.metric import middles
 from ..regions.points import Points
 from ..report.document import Document
 from . import results
@@ -318,25 +318,27 @@ class SimilarRegions:
         with calling(SEED="seed") as call:
             fitted, progress = self._ready(), call.progress
             own = Places(sites, "sites", fitted.crs)
-            centres = own.centres
-            frame = MetricFrame.around(centres[:, 0], centres[:, 1])
+            offered = fitted.places_if_any(candidates, "candidates")
+            area = fitted.area(extent, within, exclude, Where(exclude_distance=exclude_distance))
+            spots = own.centres, offered.centres if offered else None
+            frame = network_frame(fitted.layer, *spots, area, untested, self.radius)
             xy, figures = fitted.spots(own, frame, progress, performance or "")
-            warn_of_distortion(frame, own.centres, progress)
             rivals = fitted.places_unless_empty(competitors, "competitors")
+            if rivals:
+                fitted.spots(rivals, frame, progress)
             labels = [name or label_text(i) for name, i in zip(own_names(own), own.table.index)]
             network = Sites(
                 xy,
                 figures,
                 [labels[row] for row in own.rows],
-                fitted.spots(rivals, frame, progress)[0] if rivals else None,
+                network_rivals(frame, rivals.centres) if rivals else None,
             )
             points, similarity = fitted.layer.view(frame), fitted.similarity(frame, progress)
             if not len(points):
                 raise InputError(tr("SITES lie far from the points. Check the CRS of both."))
             study = SiteStudy(points, network, self.radius, similarity, seed, progress, untested)
-            area = fitted.area(extent, within, exclude, Where(exclude_distance=exclude_distance))
-            rules = _whole(count), spacing, area.where(frame), progress
-            offered = fitted.places_if_any(candidates, "candidates")
+            where = network_rules(frame, area, xy, spacing, progress)
+            rules = _whole(count), spacing, where, progress
             if offered:
                 prospects = study.score(fitted.spots(offered, frame, progress)[0], *rules)
             else:

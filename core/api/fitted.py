@@ -42,8 +42,8 @@ from ..geodata import cells_of, column_names, geoseries, listed, read_points
 from ..language import tr
 from ..model.network import load_model
 from ..progress import Progress
-from ..regions.metric import REACH, MetricFrame, middles
-from ..regions.zones import Frame
+from ..regions.metric import middles
+from ..regions.zones import Frame, reaches
 from ..report.document import Document
 from . import results
 from .calls import Call
@@ -123,13 +123,13 @@ class FittedLayer:
         return AreaInDegrees(extents, parts, kept_off, rules)
 
     def spots(
-        self, places: Places, frame: MetricFrame, progress: Progress, number: str = ""
+        self, places: Places, frame: Frame, progress: Progress, number: str = ""
     ) -> tuple[Any, FieldCells | None]:
         """The positions of the sites or candidates that count, and their figures in a column."""
         cells = places.count(self.model.as_stored, progress, number)
         centres = places.centres
-        kept = (frame.offset(centres) <= REACH) & centres.any(axis=1)
-        places.keep(kept.tolist(), tr("a position at (0, 0) or on another continent"), progress)
+        kept = reaches(frame, centres) & centres.any(axis=1)
+        places.keep(kept.tolist(), tr("a position at (0, 0) or far from the points"), progress)
         figures = read_numbers(cells, number, progress)[kept].tolist() if number else None
         return frame.project(centres[kept]), figures and FieldCells(figures, as_stored=True)
 

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from shapely import ops
-from shapely.geometry import MultiPolygon, Polygon, box
+from shapely.geometry import MultiPolygon, box
 from shapely.geometry.base import BaseGeometry
 
 from ..errors import InputError, LimitError
@@ -219,20 +219,9 @@ class FramedFinder(Finder):
         world = frame if isinstance(frame, WorldFrame) else None
         if area.extent or world:
             margin = min(2 * MAX_SIZE_RATIO * length, world.margin if world else np.inf)
-            hulls = [padded(hull, margin) for hull in hulls_of(self.points, frame)]
+            hulls = [padded(hull, margin) for hull in hulls_of(self.points.xy, frame)]
         where = area.where(frame, progress, hulls)
-        if not self._seams:
-            return where
-        # A place in a margin is cut off at its rim, and is whole in its own zone.
-        within = self._seams.ground(where.within)
-        if not within:
-            raise _far_area()
-        return replace(where, within=within)
-
-    def hub_outline(self, size: float, where: Where, progress: Progress) -> BaseGeometry:
-        """The `hub` in degrees."""
-        corners = np.array(self.hub(size, where, progress).shape.exterior.coords)
-        return Polygon(self.frame.unproject(corners))
+        return off_the_margins(where, self._seams) if self._seams else where
 
     def find_once(self, query: Query, where: Where, search: Search, progress: Progress) -> Answer:
         """As `find`. Where a result repeats a better one across a seam, it searches again."""
@@ -271,6 +260,14 @@ class FramedFinder(Finder):
         if isinstance(frame, WorldFrame) and not frame.within_zone(self.points.xy).all():
             return frame
         return None
+
+
+def off_the_margins(where: Where, world: WorldFrame) -> Where:
+    """A place in a margin is cut off at its rim, and is whole in its own zone."""
+    within = world.ground(where.within)
+    if not within:
+        raise _far_area()
+    return replace(where, within=within)
 
 
 def check_results(total: int) -> None:

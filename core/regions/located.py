@@ -12,11 +12,9 @@ from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
 from ..attributes.vectors import Attributes
-from ..language import tr
-from ..progress import Progress
-from .metric import REACH, Coordinates, MetricFrame, bounds_of, stretch
+from .metric import REACH, Coordinates, MetricFrame, bounds_of
 from .points import Bounds, Points
-from .zones import DEGREE, MAX_MARGIN, Frame, WorldFrame, fits, zones_at
+from .zones import DEGREE, MAX_MARGIN, ONE_FRAME, Frame, WorldFrame, fits, zones_at
 
 # The layer's own frame, whose tiles are likely cached, serves up to here: 0.5% too long.
 _NEAR = 5.7
@@ -25,8 +23,6 @@ _MARGIN = 8
 # Margins are this many metres times a power of 2, so that places of many sizes share their tiles.
 _LEAST_MARGIN = 32_000
 _MAX_VIEWS, _MAX_VIEWED_POINTS = 40, 5_000_000
-# The stretch past which a job on the whole layer draws a warning.
-_NOTICEABLE = 0.02
 _lock = threading.Lock()
 
 
@@ -47,6 +43,13 @@ class LocatedPoints:
     def spread(self) -> float:
         """Degrees of arc from that frame's meridian to the furthest point."""
         return float(self.frame.offset(self.lonlat).max())
+
+    @cached_property
+    def whole_frame(self) -> Frame:
+        """The frame that holds each point once, at true scale: for learning and for testing."""
+        if self.spread <= ONE_FRAME:
+            return self.frame
+        return WorldFrame.holding(int(self.frame.longitude), self.lonlat, 0)
 
     @cached_property
     def eastward(self) -> bool:
@@ -90,9 +93,7 @@ class LocatedPoints:
         frame = self.frame if own else MetricFrame.around(lonlat[:, 0], lonlat[:, 1])
         if fits(frame, lonlat):
             return frame
-        steps = np.ceil(np.log2(max(_MARGIN * length / _LEAST_MARGIN, 1)))
-        margin = float(min(_LEAST_MARGIN * 2**steps, MAX_MARGIN))
-        return WorldFrame.holding(int(self.frame.longitude), self.lonlat, margin)
+        return WorldFrame.holding(int(self.frame.longitude), self.lonlat, margin_round(length))
 
     def positions_in(self, *areas: Sequence[BaseGeometry]) -> Coordinates:
         """For `frame_for`: of a wide layer, the points in the bounds of each of some areas."""
@@ -119,25 +120,10 @@ class LocatedPoints:
         return {}
 
 
-def warn_of_distortion(frame: MetricFrame, lonlat: Coordinates, progress: Progress) -> None:
-    """Say if one frame cannot hold these points, or stretches many of them."""
-    offsets = frame.offset(lonlat)
-    reached = offsets[offsets <= REACH]
-    remedy = tr("Limit the extent, or filter the layer, to one region at a time.")
-    if len(reached) < len(offsets):
-        progress.warn(
-            tr(
-                "{:,} points lie too far from longitude {}° to be measured with the rest, and "
-                "are left out. {}"
-            ).format(len(offsets) - len(reached), frame.longitude, remedy)
-        )
-    if len(reached) and stretch(float(np.quantile(reached, 0.99))) > _NOTICEABLE:
-        progress.warn(
-            tr(
-                "The points span a continent, and lengths at its edge are overstated by up to "
-                "{:.0%}. {}"
-            ).format(stretch(reached.max()), remedy)
-        )
+def margin_round(length: float) -> float:
+    """The margin that zones need for places of up to `length` metres."""
+    steps = np.ceil(np.log2(max(_MARGIN * length / _LEAST_MARGIN, 1)))
+    return float(min(_LEAST_MARGIN * 2**steps, MAX_MARGIN))
 
 
 def length_of(shapes: Sequence[BaseGeometry], radius: float = 0) -> float:
@@ -148,8 +134,8 @@ def length_of(shapes: Sequence[BaseGeometry], radius: float = 0) -> float:
     return float(sides.max(initial=0)) + 2 * radius
 
 
-def hulls_of(points: Points, frame: Frame) -> list[Bounds]:
-    """The bounds of the points in a frame, or in each of its zones that has any."""
-    zones = zones_at(points.xy[:, 0] * isinstance(frame, WorldFrame))
-    held = (points.xy[zones == zone] for zone in np.unique(zones))
-    return [tuple(np.append(xy.min(axis=0), xy.max(axis=0)).tolist()) for xy in held]
+def hulls_of(xy: Coordinates, frame: Frame) -> list[Bounds]:
+    """The bounds of some positions in a frame, or in each of its zones that has any."""
+    zones = zones_at(xy[:, 0] * isinstance(frame, WorldFrame))
+    held = (xy[zones == zone] for zone in np.unique(zones))
+    return [tuple(np.append(own.min(axis=0), own.max(axis=0)).tolist()) for own in held]

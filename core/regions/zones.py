@@ -20,7 +20,7 @@ from shapely.prepared import prep
 from ..arrays import NDArray
 from ..progress import SILENT, Progress
 from .grid import Ints
-from .metric import Coordinates, MetricFrame, bounds_of, mapped, middles, near
+from .metric import REACH, Coordinates, MetricFrame, bounds_of, mapped, middles, near
 from .points import Points
 from .rings import polygons
 
@@ -54,18 +54,18 @@ class WorldFrame:
     width: int = WIDTH
 
     @classmethod
-    def holding(cls, longitude: int, lonlat: Coordinates, margin: float) -> WorldFrame:
+    def holding(
+        cls, longitude: int, lonlat: Coordinates, margin: float, width: int = WIDTH
+    ) -> WorldFrame:
         """The frame with the zones that some points, or their copies, can lie in."""
-        east = near(lonlat[:, 0] - longitude, 0) / WIDTH
+        east, world = near(lonlat[:, 0] - longitude, 0) / width, cls(longitude, width=width)
         own, zones = np.floor(east + 0.5), set()
         for zone in np.unique(own):
             held, lat = east[own == zone], np.abs(lonlat[own == zone, 1]).max()
-            beyond = min(1.2 * margin / DEGREE / np.cos(np.radians(lat)), _FURTHEST) / WIDTH
+            beyond = min(1.2 * margin / DEGREE / np.cos(np.radians(lat)), _FURTHEST) / width
             first, last = round(held.min() - beyond), round(held.max() + beyond)
-            zones.update(
-                cls(longitude)._numbered(np.arange(first, last + 1, dtype=np.int64)).tolist()
-            )
-        return cls(longitude, margin, tuple(sorted(zones)))
+            zones.update(world._numbered(np.arange(first, last + 1, dtype=np.int64)).tolist())
+        return cls(longitude, margin, tuple(sorted(zones)), width)
 
     @property
     def zones(self) -> Sequence[int]:
@@ -130,7 +130,12 @@ class WorldFrame:
 
     def within_zone(self, xy: Coordinates) -> NDArray[np.bool_]:
         """Whether each position is its zone's own, and not in its margin."""
-        return self._inside_by(xy) >= 0
+        return self.inside_by(xy) >= 0
+
+    def inside_by(self, xy: Coordinates, zones: Ints | None = None) -> NDArray[np.float64]:
+        """The metres from each position to its zone's nearer edge, which are negative beyond it."""
+        (x, y), zones = _edge(self.width), zones_at(xy[:, 0]) if zones is None else zones
+        return np.asarray(np.interp(xy[:, 1], y, x) - np.abs(xy[:, 0] - zones * STRIDE))
 
     def with_margins(self, points: Points) -> Points:
         """Some points on the plane, and then those near a seam again, in the zones across it."""
@@ -144,6 +149,11 @@ class WorldFrame:
         wider = replace(self, margin=min(self.margin + gap, MAX_MARGIN))
         neighbours = wider._neighbours(middles([shape]))
         return [mapped(shape, partial(self._moved, zones)) for _, zones, _ in neighbours]
+
+    def across_seams(self, xy: Coordinates, gap: float = 0) -> Coordinates:
+        """The copies of some positions in other zones' margins, which are at least `gap` wide."""
+        wider = replace(self, margin=min(max(self.margin, gap), MAX_MARGIN))
+        return np.vstack([xy[:0], *(moved for _, _, moved in wider._neighbours(xy))])
 
     def ground(self, within: Sequence[BaseGeometry] = ()) -> list[BaseGeometry]:
         """The zones without their margins, or the parts of some polygons that lie in them."""
@@ -161,23 +171,18 @@ class WorldFrame:
 
     def _neighbours(self, xy: Coordinates) -> Iterator[tuple[Ints, Ints, Coordinates]]:
         """The rows that lie in other zones' margins, those zones, and the positions there."""
-        near_seam = np.flatnonzero(self._inside_by(xy) <= self.margin)
+        near_seam = np.flatnonzero(self.inside_by(xy) <= self.margin)
         lonlat = self.unproject(xy[near_seam])
         for direction in (-1, 1):
             rows, zones, (lon, lat) = near_seam, zones_at(xy[near_seam, 0]), lonlat.T
             for _ in range(_FURTHEST // self.width):
                 zones = self._numbered(zones + direction)
                 moved = self._in_zones(lon, lat, zones)
-                held = self._inside_by(moved, zones) >= -self.margin
+                held = self.inside_by(moved, zones) >= -self.margin
                 if not held.any():
                     break
                 rows, zones, lon, lat = rows[held], zones[held], lon[held], lat[held]
                 yield rows, zones, moved[held]
-
-    def _inside_by(self, xy: Coordinates, zones: Ints | None = None) -> NDArray[np.float64]:
-        """The metres from each position to its zone's nearer edge, which are negative beyond it."""
-        (x, y), zones = _edge(self.width), zones_at(xy[:, 0]) if zones is None else zones
-        return np.asarray(np.interp(xy[:, 1], y, x) - np.abs(xy[:, 0] - zones * STRIDE))
 
     def _numbered(self, turns: Ints) -> Ints:
         half = 180 // self.width
@@ -199,6 +204,21 @@ Frame = Union[MetricFrame, WorldFrame]
 def fits(frame: MetricFrame, lonlat: Coordinates) -> bool:
     """Whether some points lie near enough to a frame's meridian to be measured in it."""
     return bool(frame.offset(lonlat).max(initial=0) <= ONE_FRAME + 1e-9)
+
+
+def reaches(frame: Frame, lonlat: Coordinates) -> NDArray[np.bool_]:
+    """Whether a frame has room for each position, among its points."""
+    if isinstance(frame, MetricFrame):
+        return frame.offset(lonlat) <= REACH
+    return np.isin(frame.zones_of(lonlat[:, 0]), frame.zones)
+
+
+def own_frame(frame: Frame, x: float) -> tuple[MetricFrame, float]:
+    """The single frame that an easting lies in, and how many metres east of it the plane counts."""
+    if isinstance(frame, MetricFrame):
+        return frame, 0
+    zone = int(zones_at(x)[0])
+    return frame.frame(zone), zone * STRIDE
 
 
 def strip() -> Polygon:

@@ -7,22 +7,23 @@ import math
 import struct
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from shapely.geometry import MultiPoint
 from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
 from ..attributes.labels import UNLABELLED
 from ..attributes.wording import label_words
 from ..language import tr
-from ..regions.metric import REACH, Coordinates, MetricFrame, mapped_together, middles, near
+from ..regions.metric import REACH, Coordinates, MetricFrame, mapped, mapped_together, middles, near
 from ..regions.points import Bounds, Points
-from ..regions.zones import DEGREE, WorldFrame, zones_at
+from ..regions.zones import DEGREE, WorldFrame, own_frame, zones_at
 from .drawing import (
     COLOURS,
     INK,
@@ -87,11 +88,17 @@ class Scenery:
     """A layer's points, coloured by their families, or by the commonest labels if not places."""
 
     def __init__(self, points: Points) -> None:
-        self._points = points
+        self._points, self._xy = points, points.xy
+
+    def moved(self, move: Callable[[Coordinates], Coordinates]) -> Scenery:
+        """The same points in another frame."""
+        other = Scenery(self._points)
+        other._xy, other._styles = move(self._xy), self._styles
+        return other
 
     def dots(self, extent: Bounds, width: float) -> list[Dots]:
         """The dots on a map that is `width` pixels wide. The more there are, the finer they are."""
-        xy, (styles, style_of) = self._points.xy, self._styles
+        xy, (styles, style_of) = self._xy, self._styles
         rows = np.flatnonzero(((xy >= extent[:2]) & (xy <= extent[2:])).all(axis=1))
         pixel = (extent[2] - extent[0]) / width
         spacing = math.sqrt(width * (extent[3] - extent[1]) / pixel / max(len(rows), 1))
@@ -311,16 +318,25 @@ def off_the_plane(figure: Map, world: WorldFrame) -> Map:
     Areas on one continent are drawn in one frame, without any strays, and others by their degrees.
     """
     frame, drawn = world.frame(0), [each for each in figure.areas if each[0].area > 0]
-    if not drawn:
-        return replace(figure, frame=None if zones_at(figure.bounds[::2]).any() else frame)
-    reached = frame.offset(world.unproject(middles([shape for shape, _ in drawn]))) <= REACH
-    continent = reached.mean() >= 1 - _STRAYS
+    if not drawn and np.ptp(zones_at(figure.bounds[::2])) == 0:
+        own, shift = own_frame(world, figure.bounds[0])
+        moved = _moved(figure, lambda xy: xy - (shift, 0)) if shift else figure
+        west, south, east, north = figure.bounds
+        return replace(moved, frame=own, bounds=(west - shift, south, east - shift, north))
+    marked = [each.xy for each in figure.dots] + [np.array([each.xy]) for each in figure.labels]
+    places = middles([shape for shape, _ in drawn]) if drawn else np.vstack(marked)
+    places = places[((places >= figure.bounds[:2]) & (places <= figure.bounds[2:])).all(axis=1)]
+    reached = frame.offset(world.unproject(places)) <= REACH
+    continent = reached.mean() >= 1 - _STRAYS * bool(drawn)
 
     def move(xy: Coordinates) -> Coordinates:
         lonlat = world.unproject(xy)
         lonlat[:, 0] = near(lonlat[:, 0], frame.longitude)
         return frame.project(lonlat) if continent else lonlat * DEGREE
 
+    if not drawn:
+        bounds = around([MultiPoint(move(places).tolist())], 1.12)
+        return replace(_moved(figure, move), bounds=bounds, frame=frame if continent else None)
     shapes, fills = zip(*compress(drawn, reached | (not continent)))
     spots = np.reshape([each.xy for each in figure.labels], (-1, 2))
     shown = (frame.offset(world.unproject(spots)) <= REACH) | (not continent)
@@ -330,6 +346,17 @@ def off_the_plane(figure: Map, world: WorldFrame) -> Map:
     caption = f"{figure.caption} {missing}".strip()
     moved = area_map(mapped_together(shapes, move), fills, labels, figure.key, caption)
     return replace(moved, frame=frame if continent else None)
+
+
+def _moved(figure: Map, move: Callable[[Coordinates], Coordinates]) -> Map:
+    spots = move(np.reshape([each.xy for each in figure.labels], (-1, 2))).tolist()
+    return replace(
+        figure,
+        scenery=figure.scenery and figure.scenery.moved(move),
+        dots=[each._replace(xy=move(each.xy)) for each in figure.dots],
+        outlines=[each._replace(shape=mapped(each.shape, move)) for each in figure.outlines],
+        labels=[each._replace(xy=tuple(xy)) for each, xy in zip(figure.labels, spots)],
+    )
 
 
 def around(shapes: Sequence[BaseGeometry], margin: float, least: float = 0) -> Bounds:

@@ -57,7 +57,7 @@ class LearnCategories(Algorithm):
             seed=values.integer("SEED"),
         )
         reading = read_layer(layer, read_attributes(values.arguments()), progress.part(0, 0.05))
-        points, longitude = reading.points, reading.frame.longitude
+        points, longitude = reading.view(reading.whole_frame), reading.frame.longitude
         embeddings, hits = learn_categories(points, options, longitude, progress.part(0.05, 0.95))
         for line in summary(points, embeddings, hits):
             progress.info(line)

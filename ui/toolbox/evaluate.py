@@ -9,7 +9,7 @@ from typing import Any
 from qgis.core import QgsProcessingOutputString
 
 from ...core.attributes.fields import AttributeFields
-from ...core.errors import InputError
+from ...core.errors import InputError, LimitError
 from ...core.evaluation.document import evaluation_document
 from ...core.evaluation.protocol import MAX_REGIONS, Protocol
 from ...core.evaluation.suite import evaluate, without_ignored
@@ -18,10 +18,11 @@ from ...core.evaluation.verdict import verdict
 from ...core.finder import Similarity
 from ...core.further import LayerReading
 from ...core.gis.further.truth import layer_truths, raster_truths
-from ...core.gis.sources.reading import read_layer
+from ...core.gis.sources.reading import Reading, read_layer
 from ...core.progress import Progress
 from ...core.regions.metric import MetricFrame
 from ...core.regions.points import Points
+from ...core.regions.zones import ONE_FRAME, Frame, WorldFrame
 from ..parameters.kinds import Arguments
 from ..parameters.request import read_attributes, read_further, read_similarity
 from ..parameters.training import EVALUATE
@@ -65,11 +66,11 @@ class Evaluate(Algorithm):
             squares=min(20 * count, MAX_REGIONS),
         )
         reading = read_layer(layer, fields, progress.part(0, 0.03))
-        further = read_further(arguments)
-        similarity = further.added_to(similarity, reading.frame, progress.part(0.03, 0.03))
-        points = without_ignored(reading.points, similarity)
+        further, frame = read_further(arguments), _frame(reading, bool(arguments["TRUTH"]))
+        similarity = further.added_to(similarity, frame, progress.part(0.03, 0.03))
+        points = without_ignored(reading.view(frame), similarity)
         protocol = protocol.fitted(points)
-        truths = _truths(arguments, points, reading.frame, protocol, progress.part(0.03, 0.08))
+        truths = _truths(arguments, points, frame, protocol, progress.part(0.03, 0.08))
         evaluation = evaluate(points, similarity, protocol, progress.part(0.08, 1), truths=truths)
         settings = _settings(values, fields, similarity, truths)
         if further.rules:
@@ -77,14 +78,31 @@ class Evaluate(Algorithm):
                 "{}. They count in Agreement, Signature and Hidden categories. The other tests "
                 "alter only the points, and so compare the points alone."
             ).format("; ".join(further.describe()))
-        values.report(evaluation_document(evaluation, layer.name, settings), progress.part(1, 1))
+        document = evaluation_document(evaluation, layer.name, settings)
+        if isinstance(frame, WorldFrame):
+            document = document.in_frame(frame)
+        values.report(document, progress.part(1, 1))
         judged = verdict(evaluation)
         progress.info(f"{judged.headline} {judged.summary}")
         return {"VERDICT": judged.headline}
 
 
+def _frame(reading: Reading, has_truth: bool) -> Frame:
+    """The shapes of TRUTH are read in one frame, which must then hold all points but strays."""
+    if not has_truth:
+        return reading.whole_frame
+    if (reading.frame.offset(reading.lonlat) > ONE_FRAME).mean() > 0.01:
+        raise LimitError(
+            tr(
+                "With TRUTH, the points may span about 2,200 km from west to east. Filter them to "
+                "the region that TRUTH covers."
+            )
+        )
+    return reading.frame
+
+
 def _truths(
-    arguments: Arguments, points: Points, frame: MetricFrame, protocol: Protocol, progress: Progress
+    arguments: Arguments, points: Points, frame: Frame, protocol: Protocol, progress: Progress
 ) -> list[Truth]:
     """The tasks of Agreement, in the points' frame."""
     layer, names, raster = (arguments[name] for name in ("TRUTH", "TRUTH_FIELDS", "TRUTH_RASTER"))
@@ -94,7 +112,7 @@ def _truths(
         return []
     reading, ground = (None, *LayerReading)[arguments["TRUTH_READING"]], Ground(points, protocol)
     truths = []
-    if layer:
+    if layer and isinstance(frame, MetricFrame):
         truths += layer_truths(layer, names, reading, frame, ground, progress.part(0, 0.7))
     if raster:
         truths += raster_truths(raster, reading, frame, ground, progress.part(0.7, 1))

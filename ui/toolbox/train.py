@@ -56,7 +56,8 @@ class Train(Algorithm):
         recipe = _recipe(values, similarity.measure)
         head = HashRecipe(KINDS[values.choice("HASH_KIND")], values.integer("HASH_BITS"))
         fields = read_attributes(values.arguments())
-        points = read_layer(layer, fields, progress.part(0, 0.02)).points
+        reading = read_layer(layer, fields, progress.part(0, 0.02))
+        points = reading.view(reading.whole_frame)
         size = values.number("REGION_SIZE")
         tuning = tune(points, recipe, start, head, size, progress.part(0.02, 1))
         tuning.model.save(values.destination("OUTPUT"))

@@ -26,6 +26,7 @@ from ...language import tr
 from ...limits import MAX_POINTS
 from ...progress import SILENT, Progress
 from ...regions.metric import MetricFrame
+from ...regions.zones import Frame
 from ..sources.snapshot import Snapshot
 from ..sources.table import request_for
 from .rasters import RasterSnapshot
@@ -97,7 +98,7 @@ def layer_truths(
 def raster_truths(
     raster: RasterSnapshot,
     reading: LayerReading | None,
-    frame: MetricFrame,
+    frame: Frame,
     ground: Ground,
     progress: Progress = SILENT,
 ) -> list[Truth]:

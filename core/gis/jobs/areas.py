@@ -22,7 +22,7 @@ from ...regions.zones import WorldFrame
 from ...report.document import Document
 from ..further.chosen import ChosenLayers
 from ..projection import eastward, to_geometry
-from ..sources.reading import load_layer
+from ..sources.reading import read_layer
 from ..sources.snapshot import Snapshot
 from .names import Naming, own_names, read_gazetteer
 from .request import check_radius, outlined
@@ -52,11 +52,11 @@ class OpenedAreas:
         self.request, self._progress = request, progress
         self.features: list[QgsFeature] = []
         outlines = self._outlines(request.areas) if request.areas else []
-        reading = load_layer(request.layer, request.fields, progress.part(0, 0.5))
+        reading = read_layer(request.layer, request.fields, progress.part(0, 0.5))
         layers = [reading]
         if request.earlier and not outlines and isinstance(reading.frame_for(), WorldFrame):
             quiet = replace(SILENT, cancelled=progress.cancelled)
-            layers.append(load_layer(request.earlier, request.fields, quiet))
+            layers.append(read_layer(request.earlier, request.fields, quiet))
         sizes = request.radius, request.region_size
         self.frame, self.shapes = framed_areas(layers, outlines, *sizes, progress)
         self.points, self._eastward = reading.view(self.frame), reading.eastward
@@ -69,7 +69,7 @@ class OpenedAreas:
 
     def read(self, layer: Snapshot, progress: Progress) -> Points:
         """Another layer with the same fields."""
-        points = load_layer(layer, self.request.fields, progress).view(self.frame)
+        points = read_layer(layer, self.request.fields, progress).view(self.frame)
         if not len(points):
             raise InputError(
                 tr("“{}” lies far from “{}”. Check the CRS of both layers.").format(

@@ -29,7 +29,7 @@ from ...regions.points import Points
 from ...regions.zones import Frame, WorldFrame, fits
 from ..further.chosen import ChosenLayers
 from ..projection import wgs84
-from ..sources.reading import load_layer
+from ..sources.reading import read_layer
 from ..sources.snapshot import Snapshot
 from .request import AtlasFile, SearchRequest
 from .searched import READING, Searched
@@ -78,7 +78,7 @@ def build_atlas(
 ) -> AtlasInfo:
     """Index a layer, in zones if it is too wide for one frame."""
     check_region_size(region_size)
-    reading = load_layer(layer, fields, progress.part(0, 0.1))
+    reading = read_layer(layer, fields, progress.part(0, 0.1))
     frame, lonlat = reading.frame, reading.lonlat
     source = {
         "name": layer.name,
@@ -155,7 +155,7 @@ class SearchedAtlas(Searched):
         source, own_layer = None, True
         if reference and not _same_content(atlas, reference, progress.part(0, READING / 2)):
             fields = request.queries.reference_fields or info.fields.among(reference.fields.names())
-            source = load_layer(reference, fields, progress.part(READING / 2, READING))
+            source = read_layer(reference, fields, progress.part(READING / 2, READING))
             own_layer = _hidden(reference.identity) == atlas.source["identity"]
             if own_layer:
                 progress.warn(
@@ -239,7 +239,7 @@ def _same_content(atlas: Atlas, layer: Snapshot, progress: Progress) -> bool:
     if stamp is not None and stamp == atlas.source["stamp"]:
         return True
     quiet = replace(SILENT, report=progress.report, cancelled=progress.cancelled)
-    return bool(load_layer(layer, fields, quiet).digest == atlas.source["digest"])
+    return bool(read_layer(layer, fields, quiet).digest == atlas.source["digest"])
 
 
 def _stamp(layer: Snapshot, fields: AttributeFields) -> str | None:

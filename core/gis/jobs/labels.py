@@ -18,7 +18,7 @@ from ...finder.vocabulary import LabelCounts
 from ...language import tr
 from ...progress import SILENT, Progress
 from ..outputs.features import Output, joined_fields, make_feature, make_field
-from ..sources.reading import load_layer
+from ..sources.reading import read_layer
 from ..sources.snapshot import Snapshot
 
 
@@ -86,7 +86,7 @@ def match_categories(
     )
     share = 0.8 / len(layers)
     counted = [
-        LabelCounts.of(load_layer(each, fields, progress.part(at * share, (at + 1) * share)).points)
+        LabelCounts.of(read_layer(each, fields, progress.part(at * share, (at + 1) * share)).points)
         for at, each in enumerate(layers)
     ]
     searched, other = counted[0].points, counted[1].points if len(layers) > 1 else None

@@ -24,7 +24,7 @@ from ...regions.metric import middles
 from ...regions.zones import Frame
 from ..outputs.results import Answers, MappedAnswer, NamedQuery
 from ..projection import eastward
-from ..sources.reading import Reading, load_layer
+from ..sources.reading import Reading, read_layer
 from ..sources.snapshot import Snapshot
 from .names import read_gazetteer
 from .request import SearchRequest
@@ -142,9 +142,9 @@ class SearchedLayer(Searched):
             fields,
         )
         half = READING if own_layer else READING / 2
-        self.reading = source = load_layer(layer, fields, progress.part(0, half))
+        self.reading = source = read_layer(layer, fields, progress.part(0, half))
         if reference and not own_layer:
-            source = load_layer(reference, its_fields, progress.part(half, READING))
+            source = read_layer(reference, its_fields, progress.part(half, READING))
         self._layers = [(layer, self.reading), (reference or layer, source)]
         for line in self.further.describe():
             progress.info(tr("Further layer {}.").format(line))

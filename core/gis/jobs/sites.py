@@ -14,6 +14,7 @@ from shapely.geometry import Point, box
 from ...analysis.sites import Prospect, Sites, SiteStudy
 from ...analysis.sites.document import site_document
 from ...analysis.sites.factors import holds_the_sites
+from ...analysis.sites.framing import network_frame, network_rivals, network_rules
 from ...analysis.sites.network import check_candidates, check_sites
 from ...analysis.sites.study import DEFAULT_SPACING, prediction_surface
 from ...attributes.columns import FieldCells
@@ -27,17 +28,18 @@ from ...finder import Search, Similarity, Where
 from ...finder.geographic import DEFAULT_RADIUS
 from ...language import tr
 from ...progress import SILENT, Progress
-from ...regions.located import warn_of_distortion
-from ...regions.metric import REACH, Coordinates, MetricFrame
+from ...regions.metric import Coordinates
+from ...regions.zones import Frame, reaches
 from ...report.document import Document
 from ..further.chosen import ChosenLayers
 from ..further.vectors import VectorSnapshot
+from ..outputs.geotiff import Sheet
 from ..outputs.raster import write_surfaces
 from ..projection import moved, wgs84
-from ..sources.reading import load_layer
+from ..sources.reading import read_layer
 from ..sources.snapshot import Snapshot
 from ..sources.table import count_features, plain, with_legend
-from .heatmap import without_strays
+from .heatmap import in_zones, without_strays
 from .names import Naming, likely_name_field, read_gazetteer
 from .request import SearchArea, outlined, warn_of_missing
 
@@ -72,14 +74,14 @@ class Spots:
         values = read_numbers([every[row] for row in self.rows], name, progress, as_stored)
         return FieldCells(values.tolist(), as_stored=True)
 
-    def reached_by(self, frame: MetricFrame, progress: Progress) -> Spots:
+    def reached_by(self, frame: Frame, progress: Progress) -> Spots:
         """Without the positions that a frame cannot hold, such as failed geocodes."""
-        near = (frame.offset(self.lonlat) <= REACH) & self.lonlat.any(axis=1)
+        near = reaches(frame, self.lonlat) & self.lonlat.any(axis=1)
         if not near.all():
             progress.warn(
                 tr(
-                    "“{}”: {:,} features lie outside the layer, at (0, 0) or on another "
-                    "continent than the sites, and were skipped."
+                    "“{}”: {:,} features lie outside the layer, at (0, 0) or far from all its "
+                    "points, and were skipped."
                 ).format(self.layer.name, (~near).sum())
             )
         rows = [row for row, kept in zip(self.rows, near) if kept]
@@ -129,7 +131,7 @@ class SitesAnswer:
 
     request: SitesRequest
     study: SiteStudy
-    frame: MetricFrame
+    frame: Frame
     where: Where
     sites: Spots
     candidates: Spots | None
@@ -167,20 +169,25 @@ class SitesAnswer:
         performance = f"“{request.performance_field}”"
         document = site_document(study, self.prospects, self.names, performance, sites)
         filled = [(name, value) for name, value in settings.items() if value]
-        return replace(document, frame=self.frame, settings=filled).with_maps(
-            self.gazetteer.labelled
-        )
+        document = replace(document, settings=filled).in_frame(self.frame)
+        return document.with_maps(self.gazetteer.labelled)
 
     def write_surface(self, path: str | Path, net: bool, progress: Progress = SILENT) -> None:
         """A GeoTIFF of the predictions or `net` gains, over the extent or else the territory."""
         ground = self.study.open_ground(self.where)
-        area = without_strays(ground, progress)
-        area = box(*area.buffer(self.request.radius, 1).bounds)
-        if self.where.extent is not None and self.where.extent.intersects(area):
-            area = box(*self.where.extent.intersection(area).bounds)
-        surface = prediction_surface(self.study, ground, area.bounds, net, progress.part(0, 0.9))
-        bands, layer = [(tr("Net gain") if net else tr("Predicted"), surface)], self.request.layer
-        write_surfaces(bands, self.frame, area, layer, path, progress.part(0.9, 1))
+        areas = without_strays(ground, self.frame, progress, self.request.radius)
+        if (extent := self.where.extent) is not None:
+            parts = (extent.intersection(area) for area in areas)
+            areas = (
+                in_zones([box(*part.bounds) for part in parts if part.area], self.frame) or areas
+            )
+        sheets = []
+        for at, area in enumerate(areas):
+            part = progress.part(0.9 * at / len(areas), 0.9 * (at + 1) / len(areas))
+            surface = prediction_surface(self.study, ground, area.bounds, net, part)
+            sheets.append(Sheet(area, [surface]))
+        names, layer = [tr("Net gain") if net else tr("Predicted")], self.request.layer
+        write_surfaces(names, sheets, self.frame, layer, path, progress.part(0.9, 1))
 
 
 def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnswer:
@@ -194,10 +201,12 @@ def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnsw
         raise InputError(
             tr("“{}” has no sites. Choose a layer that has some.").format(request.sites.name)
         )
-    frame = MetricFrame.around(*spots.lonlat.T)
+    candidates = Spots.read(request.candidates, progress) if request.candidates else None
+    reading = read_layer(request.layer, request.fields, progress.part(0, 0.15))
+    area, offered = request.area.read(progress), candidates.lonlat if candidates else None
+    frame = network_frame(reading, spots.lonlat, offered, area, request.untested, request.radius)
     spots = spots.reached_by(frame, progress)
     sites = _sites(request, spots, frame, progress)
-    reading = load_layer(request.layer, request.fields, progress.part(0, 0.15))
     points = reading.view(frame)
     if not len(points) or not spots.rows:
         raise InputError(
@@ -206,11 +215,8 @@ def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnsw
                 "the CRS of both layers."
             ).format(request.sites.name, request.layer.name)
         )
-    warn_of_distortion(frame, spots.lonlat, progress)
-    where = request.area.read(progress).where(frame, progress)
-    candidates = None
-    if request.candidates:
-        candidates = Spots.read(request.candidates, progress).reached_by(frame, progress)
+    where = network_rules(frame, area, sites.xy, request.spacing, progress)
+    candidates = candidates and candidates.reached_by(frame, progress)
     similarity = request.further.added_to(request.similarity, frame, progress.part(0.15, 0.2))
     learning = progress.part(0.2, 0.4)
     study = SiteStudy(
@@ -233,7 +239,7 @@ def study_sites(request: SitesRequest, progress: Progress = SILENT) -> SitesAnsw
 
 
 def _points(
-    prospects: Sequence[Prospect], frame: MetricFrame, layer: Snapshot, eastward: bool
+    prospects: Sequence[Prospect], frame: Frame, layer: Snapshot, eastward: bool
 ) -> list[QgsGeometry]:
     """With their longitudes counted as the layer counts them."""
     lonlat = frame.unproject(np.array([each.xy for each in prospects]))
@@ -255,11 +261,11 @@ def _check_further(request: SitesRequest) -> None:
             raise holds_the_sites(layer.name)
 
 
-def _sites(request: SitesRequest, spots: Spots, frame: MetricFrame, progress: Progress) -> Sites:
+def _sites(request: SitesRequest, spots: Spots, frame: Frame, progress: Progress) -> Sites:
     name, rivals = request.performance_field, None
     performance = spots.numbers(name, progress) if name else None
     if request.competitors:
         competitors = Spots.read(request.competitors, progress).reached_by(frame, progress)
-        rivals = frame.project(competitors.lonlat)
+        rivals = network_rivals(frame, competitors.lonlat)
     names = spots.names(request.name_field)
     return Sites(frame.project(spots.lonlat), performance, names, rivals)

@@ -25,11 +25,12 @@ from ...attributes.space2vec.predictor import Predictor, label_shares, likeliest
 from ...errors import InputError, LimitError
 from ...language import tr
 from ...progress import SILENT, Progress
-from ...regions.metric import REACH, MetricFrame
+from ...regions.metric import MetricFrame
 from ...regions.points import Points
+from ...regions.zones import Frame, reaches
 from ..outputs.features import Output, joined_fields, make_feature, make_field
 from ..projection import transformed, wgs84
-from ..sources.reading import load_layer
+from ..sources.reading import read_layer
 from ..sources.snapshot import Snapshot
 from ..sources.table import read_table
 
@@ -59,17 +60,17 @@ def suggest_categories(
                 "or choose fewer SITES."
             ).format(len(table.ids), count, MAX_ROWS)
         )
-    reading = load_layer(layer, fields, progress.part(0.05, 0.2))
-    frame = reading.frame
-    if np.median(frame.offset(table.lonlat)) > _SAME_FRAME:
+    reading = read_layer(layer, fields, progress.part(0.05, 0.2))
+    frame = reading.frame_for()
+    if isinstance(frame, MetricFrame) and np.median(frame.offset(table.lonlat)) > _SAME_FRAME:
         frame = MetricFrame.around(*table.lonlat.T)
-    reached = frame.offset(table.lonlat) <= REACH
+    reached = reaches(frame, table.lonlat)
     points, ids, lonlat = reading.view(frame), table.ids[reached], table.lonlat[reached]
-    if not len(points):
+    if not (len(points) and reached.any()):
         raise InputError(
             tr("The sites lie far from every point of “{}”. Check their CRS.").format(layer.name)
         )
-    skipped = {**table.skipped, tr("a place too far from the other sites"): int((~reached).sum())}
+    skipped = {**table.skipped, tr("a place far from every point"): int((~reached).sum())}
     for reason in filter(skipped.__getitem__, skipped):
         progress.warn(
             tr("“{}”: {:,} sites with {} are skipped.").format(sites.name, skipped[reason], reason)
@@ -117,7 +118,7 @@ def _warn_of_guesswork(
     predictor: Predictor,
     points: Points,
     sites: NDArray[np.float64],
-    frame: MetricFrame,
+    frame: Frame,
     progress: Progress,
 ) -> None:
     """Say where the network has little or nothing to go by."""

@@ -12,43 +12,45 @@ from qgis.core import (
     Qgis,
     QgsColorRampShader,
     QgsCoordinateReferenceSystem,
+    QgsGeometry,
     QgsRasterLayer,
     QgsRasterShader,
     QgsRasterTransparency,
     QgsSingleBandPseudoColorRenderer,
 )
 from qgis.PyQt.QtGui import QColor
+from shapely.affinity import translate
 from shapely.geometry import box
 from shapely.geometry.base import BaseGeometry
 
 from ...errors import LimitError
-from ...finder import Surface
 from ...language import tr
 from ...limits import MAX_SURFACE_CELLS
 from ...measures.measure import CLOSE, FAIR
 from ...progress import Progress
 from ...regions.metric import MetricFrame
+from ...regions.zones import Frame, own_frame
 from ..projection import metres_per_unit, to_degrees, to_geometry, transformed
 from ..sources.snapshot import Snapshot
-from .geotiff import PixelGrid, check_raster_name, frame_wkt, stored_scale, write_geotiff
+from .geotiff import PixelGrid, Sheet, check_raster_name, frame_wkt, stored_scale, write_geotiff
 from .styles import RANK_COLOURS
 
 _EMPTY_LAND = 0.5
 
 
 def write_surfaces(
-    bands: Sequence[tuple[Any, Surface | None]],
-    frame: MetricFrame,
-    area: BaseGeometry,
+    names: Sequence[Any],
+    sheets: Sequence[Sheet],
+    frame: Frame,
     layer: Snapshot,
     path: str | Path,
     progress: Progress,
 ) -> None:
-    """A band for each named surface, with pixels as large as the finest one's cells."""
+    """A band for each name, with pixels as large as the finest surface's cells."""
     check_raster_name(path)
-    surfaces = [surface for _, surface in bands if surface]
-    grid = _grid(area, min(each.cell_size for each in surfaces), frame, layer)
-    pixels = math.prod(grid.size) * len(bands)
+    cell_size = min(each.cell_size for each in sheets[0].surfaces if each)
+    grid = _grid([sheet.area for sheet in sheets], cell_size, frame, layer)
+    pixels = math.prod(grid.size) * len(names)
     if pixels > MAX_SURFACE_CELLS:
         raise LimitError(
             tr(
@@ -56,22 +58,21 @@ def write_surfaces(
                 "smaller EXTENT or a larger CELL_SIZE."
             ).format(pixels, MAX_SURFACE_CELLS)
         )
-    write_geotiff(bands, frame, grid, path, progress)
+    write_geotiff(names, sheets, frame, grid, path, progress)
 
 
-def _grid(area: BaseGeometry, cell_size: float, frame: MetricFrame, layer: Snapshot) -> PixelGrid:
-    """The pixels in the layer's CRS. An area across the seam of that CRS stays in the frame."""
-    outline = to_geometry(
-        area if area.geom_type == "Polygon" else box(*area.bounds), frame, layer.crs, layer.context
-    )
-    if outline.isMultipart():
-        wkt, (west, south, east, north), pixel = (
-            frame_wkt(frame),
-            area.bounds,
-            np.full(2, cell_size),
-        )
+def _grid(
+    areas: Sequence[BaseGeometry], cell_size: float, frame: Frame, layer: Snapshot
+) -> PixelGrid:
+    """The pixels in the layer's CRS. One area across the seam of that CRS stays in its frame."""
+    shapes = (area if area.geom_type == "Polygon" else box(*area.bounds) for area in areas)
+    outlines = [to_geometry(shape, frame, layer.crs, layer.context) for shape in shapes]
+    if len(areas) == 1 and outlines[0].isMultipart():
+        own, shift = own_frame(frame, areas[0].centroid.x)
+        wkt, pixel = frame_wkt(own), np.full(2, cell_size)
+        west, south, east, north = translate(areas[0], -shift).bounds
     else:
-        crs, found = layer.crs, outline.boundingBox()
+        crs, found = layer.crs, QgsGeometry.collectGeometry(outlines).boundingBox()
         wkt = crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED_GDAL)
         west, south, east, north = (
             found.xMinimum(),
@@ -81,7 +82,9 @@ def _grid(area: BaseGeometry, cell_size: float, frame: MetricFrame, layer: Snaps
         )
         step = cell_size / metres_per_unit(crs)
         corner = np.array([west + east, south + north]) / 2 + step * np.eye(3, 2, -1)
-        xy = frame.project(transformed(corner, to_degrees(crs, layer.context, layer.name)))
+        lonlat = transformed(corner, to_degrees(crs, layer.context, layer.name))
+        own = frame if isinstance(frame, MetricFrame) else MetricFrame.around(*lonlat.T)
+        xy = own.project(lonlat)
         scale = np.hypot(*(xy[1:] - xy[0]).T) / cell_size
         pixel = step / (np.ones(2) if np.abs(scale - 1).max() < 0.01 else scale)
     width, height = math.ceil((east - west) / pixel[0]), math.ceil((north - south) / pixel[1])

@@ -24,7 +24,7 @@ from qgis.PyQt.QtGui import QColor
 from ...analysis.sites import Prospect
 from ...analysis.sites.drivers import number_text
 from ...language import tr_later
-from ...regions.metric import MetricFrame
+from ...regions.zones import Frame
 from ..projection import wgs84
 from .features import Output, common_type, joined_fields, make_feature, make_field, typed_as
 from .results import short_text
@@ -118,7 +118,7 @@ def trials_layer(name: str) -> QgsVectorLayer:
     return layer
 
 
-def add_trial(layer: QgsVectorLayer, place: Prospect, frame: MetricFrame) -> None:
+def add_trial(layer: QgsVectorLayer, place: Prospect, frame: Frame) -> None:
     """Add a place to a `trials_layer`, whose fields the user may have changed."""
     ((lon, lat),) = frame.unproject(np.array([place.xy])).tolist()
     feature, provider = QgsFeature(layer.dataProvider().fields()), layer.dataProvider()

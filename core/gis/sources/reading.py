@@ -24,14 +24,13 @@ from ...attributes.rows import skipped_text
 from ...errors import InputError
 from ...language import tr
 from ...progress import SILENT, Progress
-from ...regions.located import LocatedPoints, warn_of_distortion
+from ...regions.located import LocatedPoints
 from ...regions.metric import REACH
-from ...regions.zones import ONE_FRAME
 from ..projection import to_degrees
 from .snapshot import Snapshot
 from .table import PointTable, read_table
 
-__all__ = ["AttributeFields", "Reading", "Report", "forget_layers", "load_layer", "read_layer"]
+__all__ = ["AttributeFields", "Reading", "Report", "forget_layers", "read_layer"]
 
 _MAX_READINGS = 8
 _MAX_CACHED_POINTS = 5_000_000
@@ -94,14 +93,6 @@ _lock = threading.Lock()
 
 
 def read_layer(layer: Snapshot, fields: FieldEncoder, progress: Progress = SILENT) -> Reading:
-    """A layer for a job on all its points in one frame, with a warning if that distorts them."""
-    reading = load_layer(layer, fields, progress)
-    if reading.spread > ONE_FRAME:
-        warn_of_distortion(reading.frame, reading.lonlat, progress)
-    return reading
-
-
-def load_layer(layer: Snapshot, fields: FieldEncoder, progress: Progress = SILENT) -> Reading:
     """A layer's reading, from the cache if the layer has not changed. Logs the report."""
     reading = _cached(layer, fields, progress)
     report = reading.report

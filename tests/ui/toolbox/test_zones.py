@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
-from qgis.core import QgsProcessingException
+from qgis.core import QgsPointXY, QgsProcessingException, QgsRasterLayer
 
-from layers import make_layer, run
+from layers import make_layer, read, run
+from similar_regions.core.regions.metric import MetricFrame
+from similar_regions.core.regions.zones import zones_at
+from towns import clustered
 from world import TOWNS, on_seams, town_at, world
 
 pytestmark = pytest.mark.usefixtures("qgis_app")
@@ -98,8 +101,69 @@ def test_a_further_layer_is_compared_in_every_zone(shops, tmp_path, reading, ind
 
 
 def test_a_heat_map_of_several_continents_is_refused_and_not_cut(shops):
-    with pytest.raises(QgsProcessingException, match="cannot span several continents"):
+    with pytest.raises(QgsProcessingException, match="and the limit is"):
         run("heatmap", **shops, QUERY=spots("home"))
+
+
+def twin_towns(*longitudes):
+    """The same town, to the metre, at each longitude on the equator, and its sites' sales."""
+    town = clustered(0, 900, 5000)
+    kinds = [town.attributes.labels[each] for each in town.attributes.categories]
+    sites = town.xy[::45] + 30
+    sales = 100 + 50 * (np.hypot(*(sites[:, None] - town.xy).T) < 500).sum(axis=0)
+
+    def placed(xy):
+        return np.vstack([MetricFrame(each).to_degrees(xy) for each in longitudes])
+
+    points = make_layer(placed(town.xy), kinds * len(longitudes), "kind:string", DEGREES)
+    stores = make_layer(placed(sites), sales.tolist() * len(longitudes), "sales:int", DEGREES)
+    return {"INPUT": points, "CATEGORY_FIELDS": ["kind"]}, stores, placed
+
+
+def sampled(path, lonlat):
+    provider = (layer := QgsRasterLayer(path)).dataProvider()
+    assert layer.crs().authid() == DEGREES
+    return np.array([provider.sample(QgsPointXY(*each), 1)[0] for each in lonlat.tolist()])
+
+
+def test_a_heat_map_is_true_to_scale_in_every_zone_and_whole_on_a_seam():
+    # In one frame, the town at 30° would be 15% too large. That at -5° lies on a seam.
+    given, _, placed = twin_towns(0, 0, 30, -5, 0)
+    query = make_layer(placed(np.zeros((1, 2)))[2:3], crs=DEGREES)
+    path = run("heatmap", **given, QUERY=query, RADIUS=900, CELL_SIZE=175).outputs["OUTPUT"]
+    line = np.column_stack([np.arange(-2000, 2000, 50), np.zeros(80)])
+    far, seam = sampled(path, placed(line)).reshape(5, -1)[2:4]
+    assert far[40] > 0.8 and seam[40] > 0.7
+    assert np.abs(far - seam).mean() < 0.02
+
+
+def test_sites_on_two_continents_are_measured_alike(tmp_path):
+    given, stores, placed = twin_towns(0, 26, 100)
+    given |= {"SITES": stores, "PERFORMANCE_FIELD": "sales", "REPORT": str(tmp_path / "a.html")}
+    offered = placed(clustered(0, 900, 5000).xy[7::100] + 20)
+    done = run("sites", **given, CANDIDATES=make_layer(offered, crs=DEGREES))
+    assert done.log.warnings == [] and "60 used" in (tmp_path / "a.html").read_text("utf-8")
+    rows = sorted(done.rows(), key=lambda row: row.geometry().asPoint().x())
+    home, far, abroad = np.reshape([row["predicted"] for row in rows], (3, -1))
+    assert far == pytest.approx(home, rel=0.03) and abroad == pytest.approx(home, rel=0.03)
+
+
+def test_proposals_and_their_raster_cover_every_zone(tmp_path):
+    given, stores, _ = twin_towns(0, 26)
+    given |= {"SITES": stores, "PERFORMANCE_FIELD": "sales", "SURFACE": str(tmp_path / "a.tif")}
+    done = run("sites", **given, COUNT=2, SPACING=300, RADIUS=800)
+    found = done.middles(DEGREES)
+    assert sorted(found[:, 0].round()) == [0, 26]
+    values = sampled(done.outputs["SURFACE"], found)
+    assert values == pytest.approx(done.column("predicted"), rel=0.2)
+
+
+def test_learning_and_testing_take_every_point_once_and_at_true_scale():
+    reading = read(twin_towns(0, 30, 100)[0]["INPUT"], "kind")
+    xy = reading.view(reading.whole_frame).xy
+    towns = [xy[zones_at(xy[:, 0]) == zone] for zone in np.unique(zones_at(xy[:, 0]))]
+    assert [len(each) for each in towns] == [900] * 3
+    assert np.ptp([each.std(axis=0) for each in towns], axis=0).max() < 1
 
 
 def test_types_cover_every_continent_and_no_point_twice(shops):

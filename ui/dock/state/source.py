@@ -15,7 +15,7 @@ from ....core.gis.jobs.atlas import AtlasInfo, describe_atlas, source_changed
 from ....core.gis.jobs.names import likely_name_field
 from ....core.gis.opendata.citymap import city_table
 from ....core.gis.proposal import propose_categories
-from ....core.gis.sources.reading import Reading, load_layer
+from ....core.gis.sources.reading import Reading, read_layer
 from ....core.gis.sources.snapshot import Snapshot, snapshot
 from ....core.progress import Progress
 from ....core.regions.points import Points
@@ -130,7 +130,7 @@ def reading_work(store: Store, view: CanvasView) -> Work:
 def _read_layer(settings: Settings, layer: Snapshot, timed: bool, progress: Progress) -> Source:
     learning = 0.85 if settings.learns_topics else 0
     fields = read_fields({**settings.arguments(), "INPUT": layer}, progress.part(0, learning))
-    reading = load_layer(layer, fields, progress.part(learning, 1))
+    reading = read_layer(layer, fields, progress.part(learning, 1))
     return Source(layer.name, fields, reading, reading.points, timed=timed)
 
 

@@ -18,7 +18,7 @@ from ....core.gis.jobs.sites import SitesAnswer
 from ....core.gis.outputs.sites import add_trial, trials_layer
 from ....core.gis.projection import moved, to_geometry, wgs84
 from ....core.progress import Progress
-from ....core.regions.metric import REACH
+from ....core.regions.zones import reaches
 from ..map.overlay import QueryTool
 from ..map.trial import Flow, Scene, TrialItem, TrialTool
 from .controller import Controller
@@ -229,7 +229,7 @@ class WhatIf(QObject):
         if found.isEmpty():
             return None
         lonlat = np.array([[found.asPoint().x(), found.asPoint().y()]])
-        if abs(lonlat[0, 1]) > 90 or not answer.frame.offset(lonlat)[0] <= REACH:
+        if abs(lonlat[0, 1]) > 90 or not reaches(answer.frame, lonlat)[0]:
             return None
         x, y = answer.frame.project(lonlat)[0].tolist()
         return x, y

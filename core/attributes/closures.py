@@ -24,15 +24,16 @@ Mask = NDArray[np.bool_]
 
 # Names as `words` gives them. A shapefile cuts them after ten letters.
 _DATE = re.compile(
-    r"(date_?(of_)?)(close|closed|closure|closing)|(close|closed|closure|closing)_?"
-    r"(date?|da?|dt|on|at|year|since)|year_closed|(location|business)_end_date|date_fermeture|"
-    r"date_clos|fecha_(de_)?cierre|schlie(ß|ss)ungsdatum|폐업일자"
+    r"(date_?(of_)?)(close|closed|closure|closing|dissolution)|closed_?at|dissolution_?date|"
+    r"(close|closed|closure|closing)_?(date?|da?|dt|on|year|since)|year_closed|date_fermeture|"
+    r"(location|business)_end_date|date_clos|fecha_(de_)?(cierre|baja)|geschlossen_(am|seit)|"
+    r"schlie(ß|ss)ungsdatum|폐업일자"
 )
 # What stands before a name in a flattened record, or after a join.
 _PREFIX = re.compile(r"^((properties|result|places?|fsq|google|overture|yelp|store|shop)_)+")
 _CLOSED_FLAG = re.compile(r"(is_?)?(closed|geschlossen)")
 _FINAL_FLAG = re.compile(r"(is_?)?(permanentl(y_?closed)?|closed_permanently|out_of_business)")
-_OPEN_FLAG = re.compile(r"is_?open")
+_OPEN_FLAG = re.compile(r"is_?open|(is_?)?(operational|in_?business)")
 _ACTIVE_FLAG = re.compile(r"(is_?)?active")
 _PLACE_STATUS = re.compile(
     r"(operating|operational|business|store|shop|place|venue|trading|branch|outlet|establishment)"
@@ -46,7 +47,8 @@ _FINAL = re.compile(
     r"fermé définitivement|cerrado permanentemente)"
 )
 _CLOSED = re.compile(
-    r"closed|inactive|dissolved|geschlossen|fermée?|cerrad[oa]|chius[oa]|gesloten|閉店|閉業|폐업"
+    r"closed( ?[-–(:,](?!.*(temp|renov|refurb|refit|repair|season|until|open)).*)?|ceased|inactive|"
+    r"dissolved|geschlossen|fermée?|cerrad[oa]|chius[oa]|gesloten|閉店|閉業|폐업"
 )
 _YES, _NO = {"1", "true", "t", "yes", "y", "closed"}, {"0", "false", "f", "no", "n"}
 
@@ -119,10 +121,10 @@ def _tests(names: Collection[str], title: str) -> dict[str, Callable[[str], obje
             continue
         elif _STATUS.fullmatch(spelled):
             tests[name] = _says_closed if places else _says_final
-        elif _DATE.fullmatch(spelled):
-            tests[name] = _has_passed
         elif _CLOSED_FLAG.fullmatch(spelled):
             tests[name] = lambda text: text in _YES or _has_passed(text)
+        elif _DATE.fullmatch(spelled):
+            tests[name] = _has_passed
         elif _OPEN_FLAG.fullmatch(spelled) or (places and _ACTIVE_FLAG.fullmatch(spelled)):
             tests[name] = _NO.__contains__
     return tests

@@ -55,7 +55,7 @@ class NoDataCodes(NamedTuple):
         (-9999.0,)
         """
         distinct, counts = np.unique(values[np.abs(values) < _ABSURD], return_counts=True)
-        coded = _low_codes(distinct, counts)
+        coded = _low_codes(distinct, counts) | _far_powers(distinct)
         if not _SIGNED.search(words(name)):
             coded[~coded] = _stray_negatives(distinct[~coded], counts[~coded])
             if counts_things(name) and np.count_nonzero(distinct < 0) <= _MOST_CODES:
@@ -96,6 +96,15 @@ def _low_codes(distinct: Floats, counts: NDArray[np.int64]) -> NDArray[np.bool_]
     return np.asarray(usual & (apart | heaped))
 
 
+def _far_powers(distinct: Floats) -> NDArray[np.bool_]:
+    """Powers of ten such as -10000 and 1e10, if they dwarf all of many other values."""
+    sizes = np.abs(distinct)
+    powers = (sizes >= 1e4) & (np.log10(sizes.clip(1)) % 1 == 0)
+    if np.count_nonzero(~powers) < 10:
+        return np.zeros(len(distinct), bool)
+    return np.asarray(powers & (sizes > np.where(distinct < 0, 3, 1000) * sizes[~powers].max()))
+
+
 def _stray_negatives(distinct: Floats, counts: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Codes such as -1 and -200, where they are the only negative values of a varied field.
 
@@ -109,10 +118,11 @@ def _stray_negatives(distinct: Floats, counts: NDArray[np.int64]) -> NDArray[np.
         mirrored = counts[(distinct > 0) & (distinct <= -2 * value)].sum()
         apart = positive[0] - value > 5 * step and value < -9 and count > 2
         if count == 1:
-            stray = value in (-1, -9) and positive[0] >= 100
+            stray = value in (-777, -888) or (value in (-1, -9) and positive[0] >= 100)
         else:
             heaped = count > 2 * mirrored and step > 1 and (value >= -9 or count > 2)
-            stray = apart or heaped or count > 10 * mirrored + 4
+            alone = count > 4 * counts[distinct > 0].max()
+            stray = apart or heaped or alone or count > 10 * mirrored + 4
         if not stray:
             return np.zeros(len(distinct), bool)
     return negative

@@ -20,7 +20,7 @@ from ..progress import SILENT, Progress
 from .columns import factorise, is_as_stored
 from .labels import means_nothing
 from .nodata import NoDataCodes, how_to_overrule
-from .roles import counts_things
+from .roles import counts_things, is_measured
 
 Floats = NDArray[np.float64]
 
@@ -38,7 +38,8 @@ _INFINITE = re.compile(r"[+-]?inf(inity)?")
 _SUPPRESSED = re.compile(
     r"\W*|\W*([^\W\d]\W*){1,2}|[(\[]\D*[)\]]|#\D+0?[!?]?|x+|\D*\b(nan|none|null|unk|unknown|"
     r"missing|suppressed|supp|withheld|confidential|redacted|not (\w+ )?\w+(ed|able)|"
-    r"no (data|value)|nodata|unavailable|tb[acd]|unbekannt|geheim|keine angabe|inconnu|"
+    r"no (data|value|figures?)|nodata|unavailable|tb[acd]|secret|insufficient|too (few|small)|"
+    r"unbekannt|geheim|keine angabe|inconnu|"
     r"non disponible|sin datos?|desconocido|sem dados|onbekend|нет данных|不明|不詳|秘匿|未知)\b\D*"
 )
 _FOOTNOTE = re.compile(r"(?<=\S) ?(\*+|[†‡]|\[\w{1,2}\]|\([a-z]\)|(±|\+/-) ?[\d.,]+%?)$")
@@ -49,6 +50,7 @@ _BOUND = re.compile(
     r"(?<=\S) ?(\+|(or|and|&) (more|less|fewer|over|under|above|below)|(und|oder) mehr|ou plus|"
     r"o más|以上|以下|未満|이상|미만)$"
 )
+_GUARDED = re.compile(r'^="(.*)"$')
 _NO_CENTS = re.compile(r"(?<=\d)([.,]-+|/[-=])")
 _FACTORS = {
     word: factor
@@ -219,12 +221,12 @@ def _figure(cell: str) -> _Figure | None:
 
 
 def _plain_text(cell: str) -> str:
-    """In lower case, with Western digits and signs, and without a spreadsheet's leading '."""
+    """In lower case, with Western digits and signs, and without a spreadsheet's guard of text."""
     text = unicodedata.normalize("NFKC", cell).casefold().translate(_SPELLINGS)
     if not text.isascii():
         visible = (letter for letter in text if unicodedata.category(letter) != "Cf")
         text = "".join(str(unicodedata.decimal(letter, letter)) for letter in visible)
-    return " ".join(text.split()).lstrip("'")
+    return _GUARDED.sub(r"\1", " ".join(text.split()).lstrip("'"))
 
 
 def _currency(text: str) -> str:
@@ -298,9 +300,11 @@ def _decimal_mark(figures: list[_Figure], name: str) -> str:
         (mark,) = seen
         if _separates_thousands(mark, unclear, figures, name):
             return "," if mark == "." else "."
-        # A point and three digits in every cell is how programs print decimals.
+        # A point and three digits in every cell is how programs print decimals. But six digits
+        # in all, as in 528.331, are as likely a German sum.
+        short = np.median([each.readings[mark] for each in unclear]) < 100 or is_measured(name)
         plain = all(each.factor or not (each.currency or each.unit.strip("%")) for each in unclear)
-        if mark == "." and plain and len(unclear) == len(figures):
+        if mark == "." and plain and short and len(unclear) == len(figures):
             return mark
     raise InputError(
         tr(

@@ -57,7 +57,7 @@ _FILLERS = _words(
 # Beside many finer labels, these are what is left of shop=yes, or Google's tags of every place.
 _TOO_BROAD = _words("shop, amenity, building, place, poi, point of interest, establishment")
 _MANY_LABELS = 40
-_CODE_FOR_NOTHING = re.compile(r"[?_./\s-]*|-1|-9+|9{4,}|[xX]{3,}|#[A-Z/0]+[!?]")
+_CODE_FOR_NOTHING = re.compile(r"[?*_./\s-]*|-1|-9+|9{4,}|[xX]{3,}|#[A-Z/0]+[!?]")
 _PARTS = re.compile(r"[/|;,()>=:]|\s-\s")
 _LONGEST = 60
 

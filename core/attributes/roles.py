@@ -56,6 +56,9 @@ _MONEY = re.compile(
 _DERIVED = re.compile(
     r"dens|dicht|rat(e|io)|share|pct|perc|index|score|(^|_)(per|pro|log|ln|z)($|_)"
 )
+_MEASURED = re.compile(
+    r"mean|avg|average|elev|altit|height|depth|width|len|dist|area|(^|_)(km|km2|m|m2|ha)($|_)"
+)
 
 _EVENTS = (
     "crime|offen[cs]e|incident|complaint|case|request|ticket|arrest|accident|collision|crash|"
@@ -75,8 +78,8 @@ _PLACE_FIELD = re.compile(
 _PLACE_ID = re.compile(
     r"(fsq|fsq_place|(google_|safegraph_)?place|google|gers|osm|full|yelp|business|venue|poi|"
     r"store|shop|branch|outlet|restaurant|establishment|facility|listing|fhrs|geo)_?id(\d\d)?|"
-    r"(store|shop|branch|outlet)_?(no|nr|num|number|code)|cid|placekey|siret|camis|fsq_place|"
-    r"business_i"
+    r"(store|shop|branch|outlet|filial)_?(no|nr|num|number|nummer|code)|cid|placekey|siret|camis|"
+    r"fsq_place|business_i"
 )
 _OWN_ID = re.compile(
     rf"id|uu?id|guid|identifier|(unique|record)_?(id|key)|({_EVENTS})_?(id|no|num|number)"
@@ -194,7 +197,7 @@ def words(name: str) -> str:
 
 def id_kind(name: str) -> IdKind | None:
     """What a column of this name may identify. None also for the number of a row in its file."""
-    spelled = words(name).removeprefix("properties_")
+    spelled = words(name.replace("#", " no")).removeprefix("properties_")
     if _PLACE_ID.fullmatch(spelled):
         return IdKind.PLACE
     if _OWN_ID.fullmatch(spelled):
@@ -227,6 +230,11 @@ def counts_things(name: str, money: bool = False) -> bool:
     spelled = words(name)
     counted = _THINGS.search(spelled) or (money and _MONEY.search(spelled))
     return bool(counted) and not _DERIVED.search(spelled)
+
+
+def is_measured(name: str) -> bool:
+    """Whether a field's name promises a ratio or a measurement, which may have three decimals."""
+    return bool(_DERIVED.search(words(name)) or _MEASURED.search(words(name)))
 
 
 def coordinate_fields(names: Collection[str]) -> tuple[str, ...]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from qgis.core import QgsCoordinateReferenceSystem, QgsFeature, QgsFeatureRequest
+from shapely.geometry import Polygon
 from shapely.geometry.base import BaseGeometry
 
 from ...atlas.search import DEFAULT_SHORTLIST
@@ -49,17 +51,23 @@ def read_outlines(
 def outlined(
     layer: Snapshot, progress: Progress, request: QgsFeatureRequest, small: bool
 ) -> Iterator[OutlinedFeature]:
-    """Every feature. One without a geometry has an empty shape."""
+    """Every feature. One without a geometry has an empty shape, and so has a row of totals."""
     layer.check_spatial()
     transform = to_degrees(layer.crs, layer.context, layer.name)
+    total = 0.0
     for feature in layer.features(request):
         progress.check()
+        x = feature.geometry().vertexAt(0).x() if feature.hasGeometry() else 0
         try:
             shape = in_degrees(feature.geometry(), transform, small)
         except InputError as error:
             if layer.identity is None:  # a drawing, which has no row to correct
                 raise
-            raise _misplaced(layer, feature) from error
+            # A spreadsheet's totals add up the coordinates too.
+            if not math.isclose(x, total, rel_tol=1e-5):
+                raise _misplaced(layer, feature) from error
+            shape = Polygon()
+        total += x
         yield OutlinedFeature(feature, shape)
     for reason, rows in layer.hidden_rows().items():
         progress.warn(tr("“{}”: {:,} rows with {} were skipped.").format(layer.name, rows, reason))

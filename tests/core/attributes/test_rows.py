@@ -39,6 +39,10 @@ def first_five(marked, others):
         ("permanentlyClosed", True, False),
         ("permanently_closed", "TRUE", None),
         ("is_open", 0, 1),
+        ("closed", True, False),
+        ("Closed", "yes", "no"),
+        ("operational", "N", "Y"),
+        ("store_status", "Closed - relocated", "Closed (temporarily)"),
         ("is_closed", "true", "false"),
         ("status", "Permanently closed", "Open"),
         ("disused:shop", "bakery", None),
@@ -88,6 +92,7 @@ def test_a_plain_status_closes_a_store_but_not_a_crime():
         ({"closed": first_five("Mondays", "")}, {}),
         ({"closed_at": first_five("2019-03-01", ""), "created_at": ["2019-01-01"] * 20}, {}),
         ({"CloseDate": first_five("2019-03-01", ""), "ListPrice": range(20)}, {}),
+        ({"close_at": first_five(2000, 2200)}, {}),
         ({"open_now": first_five(False, True)}, {}),
     ],
 )
@@ -95,7 +100,9 @@ def test_rows_that_are_no_closed_places_or_that_the_user_asks_for_count(columns,
     assert len(kept(columns, **more)) == 20
 
 
-@pytest.mark.parametrize("name", ["id", "place_id", "fsq_place_id", "@id", "UUID", "school_id"])
+@pytest.mark.parametrize(
+    "name", ["id", "place_id", "fsq_place_id", "@id", "UUID", "school_id", "Store #"]
+)
 @pytest.mark.parametrize("form", ["b{}", "{}"])
 def test_the_rows_of_one_id_count_once(name, form):
     rows = [*range(20), 3, 3, 7]

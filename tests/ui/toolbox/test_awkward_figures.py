@@ -344,6 +344,12 @@ def test_candidates_are_ranked_without_repeats_and_totals():
     assert len(search("rank", CANDIDATES=stores, COUNT=0, AS_STORED=True).rows()) == 11
 
 
+def test_a_row_of_totals_that_adds_up_the_coordinates_too_is_left_out():
+    spots = [*LONLAT[:9], LONLAT[:9].sum(axis=0)]
+    stores = make_layer(spots, [*"ABCDEFGHI", "Total"], "label:string", "EPSG:4326")
+    assert len(search("rank", CANDIDATES=stores, COUNT=0).rows()) == 9
+
+
 def test_sites_learn_the_same_from_a_list_as_accountants_keep_it():
     sales = np.random.default_rng(0).integers(200_000, 900_000, 30).tolist()
     spots = XY[140::14][:30] + ORIGIN

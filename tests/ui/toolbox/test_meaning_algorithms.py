@@ -1,5 +1,6 @@
 """`learncategories`, `suggestcategories` and `topics` through Processing."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -59,7 +60,7 @@ def test_learned_embeddings_serve_suggestions_and_the_report_keeps_labels_as_tex
     page = Path(paths["REPORT"]).read_text(encoding="utf-8")
     assert "&lt;b&gt;café" in page
     assert "<b>" not in page
-    assert page.count("darkest at") == 6
+    assert sum("darkest at" in each for each in re.findall("<figcaption>[^<]*", page)) == 6
     found = suggest(make_layer([ORIGIN + 700]), INPUT=layer, EMBEDDINGS=paths["OUTPUT"])
     assert found.column("rank") == [1, 2, 3, 4, 5]
     assert not found.log.warnings

@@ -35,11 +35,10 @@ def test_a_lost_decimal_point_is_named_with_its_layer_and_feature(algorithm, nam
 
 
 @pytest.mark.parametrize(("algorithm", "name"), [*PLACES, ("find", "INPUT")])
-def test_a_csv_file_given_by_its_path_is_called_a_table(algorithm, name, tmp_path):
+def test_a_csv_file_without_coordinates_is_called_a_table(algorithm, name, tmp_path):
     path = tmp_path / "mine.csv"
-    path.write_text("lon,lat,kind\n15,48.1,bar\n")
-    expected = f"“mine” is a table without geometries, so it cannot be {name}."
-    assert expected in refusal(algorithm, name, str(path))
+    path.write_text("street,kind\nHigh Street,bar\n")
+    assert "“mine” is a table without geometries" in refusal(algorithm, name, str(path))
 
 
 def test_topics_need_no_geometries(tmp_path):

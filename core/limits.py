@@ -8,6 +8,9 @@ MAX_QUERIES = 10_000
 MAX_COUNT = 1_000
 # In one run, of all queries. Each keeps its points until the output is written.
 MAX_RESULTS = 250_000
+# Of `rank` with MATCHES: the controls of all queries, and the pairs of a query and a candidate.
+MAX_CONTROLS = 5_000
+MAX_CONTROL_PAIRS = 25_000_000
 MAX_RADIUS = 1_000_000
 MAX_SIZE_RATIO = 4.0
 MAX_QUEUE_SIZE = 1_000_000

@@ -16,8 +16,8 @@ from ..progress import Progress
 _SAME_NAME = (
     "adjust areas as_stored balance candidates category_weights cell_size competitors count "
     "crosswalk embeddings exclude exclude_distance extent gap layers layout like max_overlap "
-    "measure min_points model queue_size query radius raw_labels reference reference_layers "
-    "region_size sites size_ratio spacing turn unlike untested within"
+    "matches measure min_points model queue_size query radius raw_labels reference "
+    "reference_layers region_size sites size_ratio spacing turn unlike untested within"
 )
 _ARGUMENTS = {name.upper(): name for name in _SAME_NAME.split()} | {
     "INPUT": "points",

@@ -12,6 +12,7 @@ from shapely.geometry import Point
 
 from ..analysis.change import compare_dates
 from ..analysis.change.document import change_document
+from ..analysis.controls import Choice
 from ..analysis.sites import Sites, SiteStudy
 from ..analysis.sites.document import site_document
 from ..analysis.sites.framing import network_frame, network_rivals, network_rules
@@ -190,10 +191,15 @@ class SimilarRegions:
         unlike: Any = None,
         like_any: bool = False,
         reference: Any = None,
+        matches: int = 0,
+        exclude_distance: float = 0,
     ) -> Result:
         """`candidates`, in their order and with their index, each with its `rank` and `score`.
 
         They come once for each row of `query`. With a `count`, only so many of the best do.
+        With `matches`, each row gets so many controls, and no candidate is used twice. The result
+        then has a `summary` and a `balance`. No candidate within `exclude_distance` of any row of
+        `query` is ranked, and no control touches one.
         """
         with calling() as call:
             fitted, progress = self._ready(), call.progress
@@ -213,12 +219,11 @@ class SimilarRegions:
                 wishes,
                 region_size,
             )
-            count = _whole(count or 0)
-            check_results(job.count * min(count or len(outlines), len(outlines)))
-            shapes = job.frame.place(outlines, self.radius)
+            choice = Choice(_whole(count or 0), _whole(matches, "MATCHES"), exclude_distance)
+            ranker = job.ranker(job.frame.place(outlines, self.radius), choice)
             names = own_names(places)
             answers = job.answers(
-                lambda asked, _, progress: job.finder.rank(asked, shapes, count, progress),
+                lambda asked, _, progress: ranker.rank(asked, progress),
                 [names[row] for row in places.rows],
             )
             if not any(m.place.tally.count for each in answers for m in each.answer.matches):
@@ -227,10 +232,10 @@ class SimilarRegions:
             for each in answers:
                 ranked = zip(each.answer.matches, results.match_rows(each, not any(names)))
                 of_row = {places.rows[match.candidate or 0]: row for match, row in ranked}
-                shown = sorted(of_row) if count else range(len(places.table))
+                shown = sorted(of_row) if count or matches else range(len(places.table))
                 rows += [of_row.get(row, {"query": each.name}) for row in shown]
                 positions += shown
-            return job.result(joined_table(places, rows, positions), answers, ranked=True)
+            return job.ranking(joined_table(places, rows, positions), answers, ranker)
 
     def transform(self, areas: Any) -> Any:
         """A DataFrame with a vector for each row of `areas`, under its index, for your own models.
@@ -370,7 +375,7 @@ class SimilarRegions:
         return fitted
 
 
-def _whole(count: Any) -> int:
+def _whole(count: Any, name: str = "COUNT") -> int:
     if not isinstance(count, (int, np.integer)):
-        raise InputError(tr("COUNT must be a whole number, not {!r}.").format(count))
+        raise InputError(tr("{} must be a whole number, not {!r}.").format(name, count))
     return int(count)

@@ -13,6 +13,8 @@ from shapely.geometry import box
 from shapely.geometry.base import BaseGeometry
 
 from ..analysis.areas import framed_areas
+from ..analysis.controls import Choice, Ranker
+from ..analysis.controls.document import controls_document
 from ..attributes.columns import FieldCells
 from ..attributes.embeddings import load_embeddings
 from ..attributes.fields import AttributeFields
@@ -231,6 +233,22 @@ class SearchCall:
         document = partial(search_document, question, answers, self._unanswered)
         report = partial(self._fitted.report, document, None, self._call)
         return result(table, report, [each.answer for each in answers])
+
+    def ranker(self, candidates: Sequence[BaseGeometry], choice: Choice) -> Ranker:
+        """What answers the queries from some candidates in the frame."""
+        outlines = [each.outline for each in self._queries if not each.outline.is_empty]
+        choice.check_size(len(outlines), len(candidates))
+        return Ranker(self.finder, self._framed, outlines, candidates, choice, self._call.progress)
+
+    def ranking(self, table: Any, answers: list[NamedAnswer], ranker: Ranker) -> Result:
+        """The result of `rank`."""
+        controls = ranker.controls(answers, len(self._unanswered), self._call.progress)
+        if controls is None:
+            return self.result(table, answers, ranked=True)
+        document = partial(controls_document, controls, self._unanswered)
+        report = partial(self._fitted.report, document, None, self._call)
+        more = {"summary": controls.summary, "balance": results.balance_table(controls.balance)}
+        return result(table, report, [each.answer for each in answers], **more)
 
 
 class _Query(NamedTuple):

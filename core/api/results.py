@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..analysis.change import AreaChanges
+from ..analysis.controls import Difference
 from ..analysis.sites import Prospect, SiteStudy
 from ..analysis.typology import Typology
 from ..errors import InputError
@@ -32,13 +33,15 @@ class Result(geopandas.GeoDataFrame):  # type: ignore[name-defined]
 
     Attributes:
         details: The engine's own result, with all that the columns leave out.
-        summary: The answer in a sentence or two, from `change` and `sites`.
+        summary: The answer in a sentence or two, from `change`, `sites` and matched controls.
+        balance: Of matched controls, the standardised differences before and after matching.
         backtest: From `sites`, the existing sites with what was predicted for each.
         impact: From `sites`, a table of what each place takes from each existing site.
     """
 
     details: Any = None
     summary = ""
+    balance: Any = None
     backtest: Any = None
     impact: Any = None
     _document: Callable[[], Document] | None = None
@@ -88,6 +91,10 @@ def match_rows(answer: NamedAnswer, named: bool = True) -> list[Row]:
         first = {"query": answer.name, "rank": match.rank} | ({"name": name} if named else {})
         rows.append(first | match_row(match) | {"lon": lon, "lat": lat, "km": abs(way) / 1000})
     return list(rows)
+
+
+def balance_table(balance: Sequence[Difference]) -> Any:
+    return pandas.DataFrame(balance, columns=Difference._fields).set_index("variable")
 
 
 def type_rows(typology: Typology) -> list[Row]:

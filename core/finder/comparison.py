@@ -194,6 +194,18 @@ class Comparison:
             done += len(vectors)
         return np.hstack(costs)
 
+    def costs_by_alternative(
+        self, candidates: Candidates, progress: Progress
+    ) -> NDArray[np.float64]:
+        """The `costs` (alternatives, parts, n) of some candidates."""
+        share = 1 / len(self.alternatives)
+        return np.stack(
+            [
+                each.costs(candidates, progress.part(at * share, (at + 1) * share))
+                for at, each in enumerate(self.alternatives)
+            ]
+        )
+
     def _sides(self, candidates: Candidates) -> NDArray[np.float64]:
         """The side in cells of a square as large as each shape, and that at which to compare it.
 

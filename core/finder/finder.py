@@ -98,13 +98,7 @@ class Finder:
                 tr("{:,} candidates have no area: skipped.").format(len(candidates) - len(usable))
             )
         comparison = self._compare(query, progress)
-        share = 0.5 / len(comparison.alternatives)
-        costs = np.stack(
-            [
-                each.costs(known, progress.part(at * share, (at + 1) * share))
-                for at, each in enumerate(comparison.alternatives)
-            ]
-        )
+        costs = comparison.costs_by_alternative(known, progress.part(0, 0.5))
         distances = np.sqrt(costs.sum(axis=1).min(axis=0))
         best = _keeping(comparison, known, np.argsort(distances, kind="stable"), count, progress)
         scale = scale_of(comparison, progress.part(0.5, 0.52))

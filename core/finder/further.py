@@ -49,11 +49,11 @@ class FurtherComparison:
         self.layers = [layer for layer in layers.similarity.layers if layer.weight]
         parts = layer_parts(layers, cell_size, progress)
         relative = bool(parts) and layers.is_relative(cell_size, inside)
-        self._sources = [
+        self.query_grids = [
             _counterpart_grid(other, part.grid, layers.reference, relative, progress)
             for other, part in zip(_counterparts(layers, query.reference_layers), parts)
         ]
-        self._held = [_holding(grid, query.shape) if grid else None for grid in self._sources]
+        self._held = [_holding(grid, query.shape) if grid else None for grid in self.query_grids]
         # A layer that cannot describe the query has no say.
         self.parts = [
             part if held and held.coverage.mean() >= ENOUGH_DATA else replace(part, share=0)
@@ -70,7 +70,7 @@ class FurtherComparison:
     ) -> list[tuple[RegionVectors, RegionVectors]]:
         """What `embed_query` gave for each turn of the query or an example, with the layers."""
         fine, whole = {}, {}
-        for part, source in zip(self.parts, self._sources):
+        for part, source in zip(self.parts, self.query_grids):
             grid = (source if shape is self._query else None) or part.grid
             fine[part.key], whole[part.key] = grid.sums(shape)[None], grid.cell_sums(shape)[None]
             # What is not known of the query must not be forgiven in every other place.

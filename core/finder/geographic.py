@@ -159,7 +159,7 @@ class FramedQueries:
     def __init__(
         self, queries: QueriesInDegrees, frame: Frame, searched: LocatedPoints | None
     ) -> None:
-        self._queries, self.frame = queries, frame
+        self._queries, self.frame, self.is_hub = queries, frame, queries.is_hub
         self._on_searched = queries.source is searched
         self._examples = [
             frame.place(each, queries.radius) for each in (queries.like, queries.unlike)
@@ -175,6 +175,10 @@ class FramedQueries:
         if source is None or isinstance(frame, WorldFrame) or fits(frame, middle):
             return frame
         return MetricFrame.around(middle[:, 0], middle[:, 1])
+
+    def grounds(self, outlines: Shapes) -> list[BaseGeometry]:
+        """Where some queries lie in the searched frame. Those beyond its reach are empty."""
+        return self.frame.place(outlines, self._queries.radius)
 
     def query(self, outline: BaseGeometry, frame: Frame | None = None) -> Query:
         """The engine's query, measured in `frame` or else in the `frame_of` its outline."""
@@ -192,7 +196,7 @@ class FramedQueries:
             queries.source.view(frame) if queries.source else None,
             like=self._examples[0],
             unlike=self._examples[1],
-            footprint=self.frame.place([outline], queries.radius)[0] if elsewhere else shape,
+            footprint=self.grounds([outline])[0] if elsewhere else shape,
             same_layer=queries.own_layer,
             reference_layers=self._layers.get(frame, ()),
             like_any=queries.like_any,

@@ -178,11 +178,35 @@ RANK = (
         "This many candidates are kept for each query. At 0 all are kept.",
         0,
     ),
+    NumberParameter(
+        "MATCHES",
+        "Number of controls for each query (0 to only rank)",
+        "Each query gets this many candidates as its controls, and no candidate is used twice. No "
+        "control touches a query.",
+        0,
+        details="The total distance is the least possible. `COUNT` must be 0. See "
+        "[matched controls](guide/controls.md).",
+    ),
+    NumberParameter(
+        "EXCLUDE_DISTANCE",
+        "Distance to keep from every query (metres)",
+        "A candidate is left out if its edge comes this near to that of any query.",
+        0.0,
+        unit="m",
+    ),
     *NAMING,
     replace(
         MATCHES,
         label="Ranked regions",
         help="This layer gets the candidates in their input order, once for each query.",
+    ),
+    LayerOutput(
+        "BALANCE_TABLE",
+        "Balance of the controls",
+        "This table gets the standardised differences between the queries and the candidates, "
+        "before and after matching.",
+        details="It needs `MATCHES`.",
+        geometry=TABLE,
     ),
     *FURTHER_OUTPUTS,
 )

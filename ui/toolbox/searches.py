@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
+from ...core.analysis.controls import Choice
+from ...core.analysis.controls.document import controls_document
+from ...core.errors import InputError
 from ...core.gis.jobs.atlas import atlas_file, build_atlas
 from ...core.gis.jobs.heatmap import write_heatmap
 from ...core.gis.jobs.search import find_places, rank_candidates
+from ...core.gis.outputs.controls import balance_output, style_balance
 from ...core.gis.outputs.raster import style_heatmap
 from ...core.gis.outputs.results import (
     Answers,
@@ -18,6 +23,7 @@ from ...core.gis.outputs.results import (
     summary_output,
 )
 from ...core.gis.outputs.styles import style_gaps, style_matches, style_ranking, style_summary
+from ...core.language import tr
 from ...core.progress import Progress
 from ..parameters.atlas import BUILD_ATLAS, SEARCH_ATLAS
 from ..parameters.request import read_attributes, read_further, read_request, read_similarity
@@ -49,7 +55,12 @@ class SearchAlgorithm(Algorithm):
             values.warned[:] = [
                 it for it in values.warned if not any(it.endswith(why) for _, why in unanswered)
             ]
-            values.report(story.document(results, unanswered, writing), writing)
+            if results.controls:
+                document = controls_document(results.controls, unanswered)
+                document = replace(document, settings=story.settings)
+            else:
+                document = story.document(results, unanswered, writing)
+            values.report(document, writing)
         return {}
 
 
@@ -77,7 +88,7 @@ class Rank(SearchAlgorithm):
     ID = "rank"
     TITLE = "Rank candidate regions"
     GROUP = "Search"
-    TAGS = ("similarity", "search", "districts", "catchments", "hexagons", "sites")
+    TAGS = ("similarity", "search", "districts", "catchments", "hexagons", "sites", "controls")
     HELP = (
         "Ranks your own places by how like a query area they are: districts, catchments or "
         "hexagons of any shape and size, or sites with a radius around each. It compares what "
@@ -87,18 +98,26 @@ class Rank(SearchAlgorithm):
         "The output has the candidates' shapes and fields in their input order, once for each "
         "query. <b>candidate</b> is the feature id. <b>score</b> is 0 for a typical place and 100 "
         "for a copy of the query. <b>match</b> is close, fair or weak, and "
-        "<b>distinct</b> and <b>differs</b> say why."
+        "<b>distinct</b> and <b>differs</b> say why.\n"
+        "For an experiment, give the treated places as the queries, and set the number of "
+        "controls. Each then gets its own untreated places, and the optional table shows how "
+        "alike the two groups are."
     )
     PARAMETERS = RANK
 
     def search(self, values: Values, progress: Progress) -> Answers:
         arguments, candidates = values.arguments(), values.source("CANDIDATES")
-        count = arguments.pop("COUNT")  # of candidates, not of places to find
-        return rank_candidates(read_request(arguments, progress), candidates, count, progress)
+        # These are about the candidates, and not about places to find.
+        choice = Choice(*map(arguments.pop, ("COUNT", "MATCHES", "EXCLUDE_DISTANCE")))
+        if values.given("BALANCE_TABLE") and not choice.matches:
+            raise InputError(tr("BALANCE_TABLE compares queries with their controls. Set MATCHES."))
+        return rank_candidates(read_request(arguments, progress), candidates, choice, progress)
 
     def write_places(self, values: Values, results: Answers) -> None:
         ranking = ranking_output(results, values.source("CANDIDATES").fields)
-        values.write("OUTPUT", ranking, style_ranking)
+        values.write("OUTPUT", ranking, style_matches if results.controls else style_ranking)
+        if results.controls:
+            values.write("BALANCE_TABLE", balance_output(results.controls.balance), style_balance)
 
 
 class Heatmap(Algorithm):

@@ -14,6 +14,7 @@ import numpy as np
 from qgis.core import QgsCoordinateReferenceSystem, QgsCoordinateTransform, QgsGeometry, QgsWkbTypes
 from shapely.geometry import box
 
+from ...analysis.controls import Choice, Ranker
 from ...arrays import NDArray
 from ...errors import InputError, LimitError
 from ...finder import Answer, Query, Where
@@ -29,7 +30,10 @@ from ..sources.table import count_features
 from .atlas import searched_atlas
 from .names import own_names
 from .request import AtlasFile, OutlinedFeature, SearchRequest, check_radius, read_outlines
-from .searched import Searched, SearchedLayer
+from .searched import READING, Searched, SearchedLayer
+
+# The share of a job's progress at which the controls are chosen.
+_MATCHING = 0.7
 
 
 def find_places(request: SearchRequest, progress: Progress = SILENT) -> Answers:
@@ -49,9 +53,9 @@ def _opened(request: SearchRequest, progress: Progress) -> Iterator[Searched]:
 
 
 def rank_candidates(
-    request: SearchRequest, candidates: Snapshot, count: int = 0, progress: Progress = SILENT
+    request: SearchRequest, candidates: Snapshot, choice: Choice, progress: Progress = SILENT
 ) -> Answers:
-    """The `count` features of `candidates` most like each query, or all of them for 0."""
+    """The features of `candidates` that each query gets, the most alike first."""
     outlines = read_outlines(candidates, progress, candidates.copying(progress), small=True)
     if not outlines:
         raise InputError(
@@ -63,7 +67,7 @@ def rank_candidates(
     check_radius(outlines, request.queries.radius, candidates)
     shapes = [outline.shape for outline in outlines]
     searched = SearchedLayer(request, progress, candidates=shapes)
-    check_results(len(searched.outlines) * min(count or len(outlines), len(outlines)))
+    choice.check_size(len(searched.outlines), len(outlines))
     rows = searched.reading.same_continent(middles(shapes)).nonzero()[0].tolist()
     far = len(outlines) - len(rows)
     if not rows:
@@ -79,8 +83,12 @@ def rank_candidates(
         )
     transform = QgsCoordinateTransform(candidates.crs, searched.crs, searched.context)
     names = own_names(candidates, [outlines[row].feature for row in rows])
-    ranking = CandidateRanking(searched, rows, outlines, names, transform, count)
-    results = searched.answers(ranking.answer)
+    done = _MATCHING if choice.matches else READING
+    choosing = progress.part(READING, done)
+    ranking = CandidateRanking(searched, rows, outlines, names, transform, choice, choosing)
+    results = searched.answers(ranking.answer, done)
+    named = [each.named for each in results]
+    results.controls = ranking.ranker.controls(named, len(results.unanswered), progress)
     if not any(match.place.tally.count for each in results for match in each.answer.matches):
         progress.warn(
             tr(
@@ -101,20 +109,25 @@ class CandidateRanking:
         outlines: list[OutlinedFeature],
         names: list[str],
         transform: QgsCoordinateTransform,
-        count: int,
+        choice: Choice,
+        progress: Progress,
     ) -> None:
         self._searched, self._frame = searched, searched.frame
-        self._transform, self._count = transform, count
+        self._transform = transform
         self._rows, self._names = rows, names
         self._outlines = [outlines[row] for row in self._rows]
         shapes, radius = [each.shape for each in self._outlines], searched.request.queries.radius
         self._shapes = searched.frame.place(shapes, radius, searched.progress)
+        queries = [each.outline for each in searched.outlines]
+        self.ranker = Ranker(
+            searched.finder, searched.queries, queries, self._shapes, choice, progress
+        )
         self._places: dict[int, QgsGeometry] = {}
 
     def answer(self, query: NamedQuery, progress: Progress) -> MappedAnswer:
         searched = self._searched
         asked = searched.queries.query(query.outline)
-        answer = searched.finder.rank(asked, self._shapes, self._count, progress)
+        answer = self.ranker.rank(asked, progress)
         chosen = [match.candidate or 0 for match in answer.matches]
         matches = [
             match if self._rows[at] == at else replace(match, candidate=self._rows[at])

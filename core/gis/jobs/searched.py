@@ -81,10 +81,15 @@ class Searched:
         )
         return replace(result, query=examples[0], places=places, examples=examples, unliked=unliked)
 
-    def answers(self, run: Callable[[NamedQuery, Progress], MappedAnswer]) -> Answers:
-        """The results of a job for each query, with a name for every place."""
+    def answers(
+        self, run: Callable[[NamedQuery, Progress], MappedAnswer], done: float = READING
+    ) -> Answers:
+        """The results of a job for each query, with a name for every place.
+
+        The share `done` of the progress has been reported already.
+        """
         progress = self.progress
-        results, failed = each_query(self.outlines, run, progress.part(READING, 1))
+        results, failed = each_query(self.outlines, run, progress.part(done, 1))
         problems = {id(query): problem for query, problem in failed}
         known = {it[1]: it[0] for it in reversed(self._layers) if it}
         read = {each: read_gazetteer(layer, each, progress) for each, layer in known.items()}

@@ -19,6 +19,7 @@ from qgis.core import (
 )
 from shapely.geometry.base import BaseGeometry
 
+from ...analysis.controls import Controls
 from ...attributes.labels import label_text
 from ...explain.names import Gazetteer, Ground, NamedAnswer, name_text
 from ...finder import Answer, LayerReason, Match
@@ -168,6 +169,9 @@ class MappedAnswer:
 
 class Answers(list[MappedAnswer]):
     """The answers of a run, and all of its `queries` in their order, with those that have none."""
+
+    # Where each query has got its own controls.
+    controls: Controls | None = None
 
     def __init__(self, results: Sequence[MappedAnswer], queries: Sequence[NamedQuery]) -> None:
         super().__init__(results)

@@ -111,6 +111,19 @@ def test_rank_keeps_the_index_order_columns_and_crs_of_the_candidates(model, tmp
     assert two.index.tolist() == two["query"].tolist() == districts().index[[0, -1]].tolist()
 
 
+@pytest.mark.filterwarnings("ignore:The controls still differ")
+def test_matched_controls_are_untreated_districts_of_the_same_kind(model, tmp_path):
+    areas = districts()
+    treated = areas[areas["kind"] == "high street"].iloc[:2]
+    found = model.rank(treated, areas, matches=1, exclude_distance=100)
+    assert found["query"].tolist() == treated.index.tolist() and found.index.is_unique
+    assert set(found["kind"]) == {"high street"} and not found.index.isin(treated.index).any()
+    assert abs(found.balance["after"]).mean() < abs(found.balance["before"]).mean() / 2
+    assert "control: 2 of 2" in found.summary and found.index[0] in page(found, tmp_path)
+    with pytest.raises(sr.SimilarRegionsError, match="`matches` and `count` do not combine"):
+        model.rank(treated, areas, 3, matches=1)
+
+
 def test_vectors_have_the_index_and_depend_on_no_other_area(model):
     vectors = model.transform(districts())
     assert vectors.index.equals(districts().index) and "density" in vectors

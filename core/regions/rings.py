@@ -53,6 +53,8 @@ def without_spikes(shape: BaseGeometry) -> BaseGeometry:
     body = whole.buffer(-reach, join_style=_MITRED).buffer(
         reach * 1.0001, join_style=_MITRED, mitre_limit=_SHARPEST
     )
+    # Long mitres may cross each other.
+    body = valid(body)
     if body.area <= (1 - _NEGLIGIBLE) * whole.area or body.buffer(4 * reach).covers(shape.boundary):
         return shape
     return _joined(polygons(body.intersection(whole)))

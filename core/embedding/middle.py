@@ -11,7 +11,7 @@ with the region: its bound for a search space is its least value at any of the m
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -49,8 +49,10 @@ class Middles(NamedTuple):
     needed: Sequence[Box] = ()
 
     @classmethod
-    def of(cls, box: Box) -> Middles:
-        return cls(np.array([[box.col], [box.row]], np.int64), (box.width, box.height))
+    def of(cls, *boxes: Box) -> Middles:
+        """All the middles in some equal boxes."""
+        corners = np.array([[box.col for box in boxes], [box.row for box in boxes]], np.int64)
+        return cls(corners, (boxes[0].width, boxes[0].height))
 
     @property
     def boxes(self) -> Sequence[Box]:
@@ -135,13 +137,14 @@ class MiddleTerm(Term):
         """The squared differences (across, up, boxes), flat, at the middles of many small boxes."""
         return self.squares(planes(self.part.at(features, middles, progress)))
 
-    def squares_in(self, features: FeatureMap, box: Box, progress: Progress) -> Vectors:
-        """The squared difference at each middle of a box, column by column."""
+    def squares_in(self, features: FeatureMap, tiles: Sequence[Box], progress: Progress) -> Vectors:
+        """The squared differences (tiles, across, up), flat, at the middles of whole tiles."""
 
-        def sums() -> Vectors:
-            return planes(self.part.at(features, Middles.of(box), progress))
+        def build(missing: Sequence[Box]) -> list[Vectors]:
+            sums = self.part.at(features, Middles.of(*missing), progress)
+            return [planes(sums[:, :, number]) for number in range(len(missing))]
 
-        return self.squares(kept(features, self.part, box, sums))
+        return self.squares(np.hstack(kept(features, self.part, tiles, build)))
 
 
 def planes(sums: NDArray[Any]) -> Vectors:
@@ -149,10 +152,19 @@ def planes(sums: NDArray[Any]) -> Vectors:
     return np.ascontiguousarray(sums.reshape(-1, sums.shape[-1]).T, np.float32)
 
 
-def kept(features: FeatureMap, part: Part, box: Box, build: Callable[[], T]) -> T:
-    """What a part holds in a box for any query. A layer that is searched whole keeps it."""
-    tiles = features.tiles
-    return shared_cache.get((part.source, box), build, tiles) if tiles.cached else build()
+def kept(
+    features: FeatureMap,
+    part: Part,
+    tiles: Sequence[Box],
+    build: Callable[[Sequence[Box]], Iterable[T]],
+) -> list[T]:
+    """What a part holds in each tile, for any query. `build` makes it for those that are new."""
+    owner = features.tiles
+    held = {tile: shared_cache.find((part.source, tile), owner) for tile in tiles}
+    missing = [tile for tile, sums in held.items() if sums is None]
+    for tile, sums in zip(missing, build(missing) if missing else ()):
+        held[tile] = shared_cache.add((part.source, tile), sums, owner)
+    return list(held.values())
 
 
 def window_fit(shape: BaseGeometry, cell_size: float) -> float:

@@ -118,7 +118,8 @@ class Integral(CellTable):
         """Add values to cells, given by their column and row within their window."""
         row = (cols + 1) * self._steps[0] + (rows + 1) * self._steps[1] + slots
         flat = self.array.reshape(-1)
-        np.add.at(flat, row * self.array.shape[3] + channels, np.asarray(values, flat.dtype))
+        places = row * self.array.shape[3] + channels
+        np.add.at(flat, places.ravel(), np.asarray(values, flat.dtype).ravel())
 
     def seal(self) -> Integral:
         """Turn the cells' values into running totals."""

@@ -7,8 +7,7 @@ middle are scored once for every middle, and share one table.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Union
 
 import numpy as np
@@ -28,7 +27,7 @@ from .spaces import LOW, SLOT, grown, innermost, union
 
 CELL = np.ones((2, 1), dtype=np.int64)
 # Rows scored at a time, so that the working arrays stay in the processor's cache.
-_CHUNK = 1024
+_CHUNK, _TILES_AT_ONCE = 1024, 24
 
 # The terms share out the threads for more rectangles than this.
 _THREADED = 5000
@@ -189,27 +188,40 @@ def middle_scores(scan: Scan, middles: Middles, with_cnn: bool, progress: Progre
     cheap, costly = ([term for term in scan.middle if term.costly == each] for each in (0, 1))
     scores = np.zeros((middles.corners.shape[1], *middles.shape), np.float32)
 
-    def of_cheap(box: Box) -> Scores:
-        costs = (term.cost.of(term.squares_in(features, box, progress)) for term in cheap)
-        return sign * total(costs).reshape(box.width, box.height)
-
     def in_all(term: MiddleTerm) -> Scores:
         costs = term.cost.of(term.squares_at(features, middles, progress))
         return sign * costs.reshape(*middles.shape, -1).transpose(2, 0, 1)
 
-    if cheap and not features.tiles.cached:
-        scores, cheap = total(map(in_all, cheap)).copy(), []
-    for own, corner, box in zip(scores, middles.corners.T.tolist(), middles.boxes if cheap else ()):
-        progress.check()
-        frame = Box(corner[0], corner[1], *middles.shape)
-        # Whole tiles, since the layer keeps their sums, and the stages of a search their scores.
-        for place, part, tile in overlaid(box, TILE, TILE):
-            whole = shared_cache.get(place, partial(of_cheap, tile), scan)
-            own[part.within(frame)] = whole[part.within(tile)]
+    if cheap and features.tiles.cached:
+        boxes = [list(overlaid(box, TILE, TILE)) for box in middles.boxes]
+        tiles = _tile_scores(scan, cheap, {each[2] for box in boxes for each in box}, progress)
+        for own, (col, row), pieces in zip(scores, middles.corners.T.tolist(), boxes):
+            for _, part, tile in pieces:
+                own[part.within(Box(col, row, 0, 0))] = tiles[tile][part.within(tile)]
+        scores *= sign
+    elif cheap:
+        scores = total(map(in_all, cheap)).copy()
     if not with_cnn:
         return scores + middle_floor(scan, costly)
     for term in costly:
         scores += in_all(term)
+    return scores
+
+
+def _tile_scores(
+    scan: Scan, terms: Sequence[MiddleTerm], tiles: Iterable[Box], progress: Progress
+) -> dict[Box, Scores]:
+    """Some terms' total at the middles of whole tiles, which the stages of a search share."""
+    scores = {tile: shared_cache.find(tile, scan) for tile in tiles}
+    missing = [tile for tile, known in scores.items() if known is None]
+    for start in range(0, len(missing), _TILES_AT_ONCE):
+        progress.check()
+        batch = missing[start : start + _TILES_AT_ONCE]
+        costs = total(
+            term.cost.of(term.squares_in(scan.features, batch, progress)) for term in terms
+        )
+        for tile, own in zip(batch, costs.reshape(-1, TILE, TILE)):
+            scores[tile] = shared_cache.add(tile, own.copy(), scan)
     return scores
 
 

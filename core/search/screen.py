@@ -67,7 +67,8 @@ def by_counts(
         if scorer:
             row, found = 1 + scan.main.index(scorer), _by_blocks(scan, scorer, corners, progress)
         else:
-            row, found = 0, _by_middles(scan, corners, progress)
+            unbeaten = scan.least_similar | (total(bounds[:, hopeful]) <= limit)
+            row, found = 0, _by_middles(scan, corners, unbeaten, progress)
         bounds[row, hopeful] = found.transpose(2, 0, 1)
         if not scan.least_similar:  # whose terms are negative, so that 0 bounds nothing
             hopeful = hopeful[total(bounds[:, hopeful]).min(axis=(1, 2)) <= limit]
@@ -87,17 +88,19 @@ def _by_blocks(scan: Scan, scorer: Scorer, corners: Ints, progress: Progress) ->
     return scorer.bound_by_totals(*_mass_ranges(scan, corners, *masses, channels))
 
 
-def _by_middles(scan: Scan, corners: Ints, progress: Progress) -> Scores:
-    """The bounds (across, up, windows) of the middle's terms, without the CNN."""
-    windows, count = scan.windows, corners.shape[1]
-    steps = pair(windows.anchors // windows.block)
-    if not scan.middle:
-        return np.zeros((*steps, count), np.float32)
-    tables = MiddleTables(scan, (corners, windows.shape, ()), progress, with_cnn=False)
-    offsets = np.indices(steps, np.int64).reshape(2, -1, 1) * windows.block[:, :, None]
-    slots = np.tile(np.arange(count), offsets.shape[1])
-    spaces = anchored((corners[:, None] + offsets).reshape(2, -1), windows.block, scan.sizes, slots)
-    return tables.bounds(innermost(spaces), union(spaces), slots).reshape(*steps, count)
+def _by_middles(scan: Scan, corners: Ints, wanted: NDArray[np.bool_], progress: Progress) -> Scores:
+    """The bounds (across, up, windows) of the middle's terms, without the CNN.
+
+    Only the `wanted` blocks (windows, across, up) get one, and the others 0.
+    """
+    bounds, (slots, *blocks) = np.zeros(wanted.shape, np.float32), wanted.nonzero()
+    if scan.middle and len(slots):
+        anchors = corners[:, slots] + np.stack(blocks) * scan.windows.block
+        spaces = anchored(anchors, scan.windows.block, scan.sizes, slots)
+        corners, shape, needed, slots = hulls(union(spaces), slots)
+        tables = MiddleTables(scan, (corners, shape, needed), progress, with_cnn=False)
+        bounds[wanted] = tables.bounds(innermost(spaces), union(spaces), slots)
+    return bounds.transpose(1, 2, 0)
 
 
 def _stepped(

@@ -6,9 +6,9 @@ asks a look-alike to have the few things that set the query apart.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -29,9 +29,9 @@ from ...embedding.middle import (
     soft_sums,
     window_area,
 )
-from ...embedding.part import Emphasis, Frames, Part, Term
+from ...embedding.part import Emphasis, Part, Term
 from ...embedding.profile import LayerProfile
-from ...embedding.tables import ROOT_ONE, Integral, Repeated, Vectors, roots
+from ...embedding.tables import ROOT_ONE, Integral, Repeated, Vectors, narrowest, roots
 from ...embedding.vectors import CATEGORIES, MIDDLE_CATEGORIES, RegionVectors
 from ...model.mixing import Demands, Mixing
 from ...progress import Progress
@@ -44,6 +44,9 @@ _MOST_KEPT = 4096
 _COUNTED = 2.0
 # Shares are taken of one point more than there is, so that a nearly empty window is near to none.
 _PRIOR = _COUNTED
+# From a cell to the first middle whose square holds it, and to the one past the last, by square.
+_FIRST_AND_PAST = 1 + np.outer([-1, 1], SOFT_WINDOW).astype(np.int64)
+_SIGNS = np.array([[1, -1], [-1, 1]], np.int64)[:, :, None, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,29 +225,29 @@ class MiddleMixTerm(MiddleTerm):
         frames = middles.frames(self.part.radius)
         return self.squares(_windows(self.mix.tables(features, frames, progress)[0]))
 
-    def squares_in(self, features: FeatureMap, box: Box, progress: Progress) -> Vectors:
-        if not features.tiles.cached or len(features.keys) > _MOST_KEPT:
-            return self.squares_at(features, Middles.of(box), progress)
-        frames = Middles.of(box).frames(self.part.radius)
-        held, sums = kept(features, self.part, box, partial(_by_category, features, frames))
-        channels, weights = (each.take(held) for each in self.mix.channels(features.keys))
-        weights = weights.astype(np.float32)
-        totals = np.einsum("k,kn->n", weights, sums) + np.float32(_PRIOR)
-        # Only the query's own categories have to be rooted. Light ones may share a channel.
-        (own,) = channels.nonzero()
-        own = own[channels[own].argsort(kind="stable")]
-        rows, channels = sums.take(own, axis=0), channels[own]
-        rows *= weights[own, None]
-        (firsts,) = np.diff(channels, prepend=0).nonzero()
-        if len(firsts) < len(own):
-            rows = np.add.reduceat(rows, firsts)
-        shared = np.einsum("k,kn->n", self.queries[0, channels[firsts]], np.sqrt(rows, out=rows))
-        squares = self._lengths - np.float32(_PRIOR) / totals - 2 * shared / np.sqrt(totals)
-        return np.asarray(np.maximum(squares, 0))
+    def squares_in(self, features: FeatureMap, tiles: Sequence[Box], progress: Progress) -> Vectors:
+        if len(features.keys) > _MOST_KEPT:
+            return np.hstack([self.squares_at(features, Middles.of(t), progress) for t in tiles])
+        # A channel of one category needs only the root of its sum. Other sums are mixed first.
+        channels, weights = self.mix.channels(features.keys)
+        sizes = np.bincount(channels, minlength=self.queries.shape[1])
+        mixed = 1 + np.flatnonzero(sizes[1:] > 1)
+        mixing = np.vstack([weights, weights * (channels == mixed[:, None])]).astype(np.float32)
+        alone = self.queries[0, channels] * np.sqrt(weights) * (sizes[channels] == 1)
+        alone, together = alone.astype(np.float32), self.queries[0, mixed]
 
-    @cached_property
-    def _lengths(self) -> np.float32:
-        return np.float32(self.norm + 1)
+        windows = kept(features, self.part, tiles, partial(map, partial(_by_category, features)))
+        totals, shared = np.empty((2, len(tiles), tiles[0].width * tiles[0].height), np.float32)
+        for number, (held, sums) in enumerate(windows):
+            sums_mixed, factors = mixing.take(held, axis=1) @ sums, alone.take(held)
+            (own,) = factors.nonzero()
+            rows = sums.take(own, axis=0)
+            totals[number] = sums_mixed[0]
+            shared[number] = factors[own] @ np.sqrt(rows, out=rows)
+            shared[number] += together @ np.sqrt(sums_mixed[1:])
+        totals += np.float32(_PRIOR)
+        squares = np.float32(self.norm + 1) - np.float32(_PRIOR) / totals
+        return np.asarray(np.maximum(squares - 2 * shared / np.sqrt(totals), 0)).ravel()
 
     def estimate(self, rectangles: BlockRectangles) -> Vectors:
         values, used, _, weights = self.mix.by_channel(rectangles)
@@ -271,18 +274,23 @@ class _CategoryWindows(NamedTuple):
         return self.categories.nbytes + self.sums.nbytes
 
 
-def _by_category(features: FeatureMap, frames: Frames) -> _CategoryWindows:
-    counts = features.counts
-    entries, lengths = counts.entries_in(frames.corners, frames.shape)
+def _by_category(features: FeatureMap, tile: Box) -> _CategoryWindows:
+    """Each entry marks the corners of the middles that count it, and running totals do the rest."""
+    counts, near = features.counts, tile.grown(max(SOFT_WINDOW))
+    entries, lengths = counts.entries_in(Middles.of(near).corners, (near.width, near.height))
     held, channels = np.unique(counts.categories.take(entries), return_inverse=True)
-    amounts, rows = (
-        counts.amounts.take(entries),
-        counts.entry_rows.take(entries) - frames.corners[1],
-    )
-    cols = np.repeat(np.arange(frames.shape[0], dtype=np.int64), lengths[0])
-    table = frames.integral(max(len(held), 1), amounts.sum())
-    table.add(cols, rows, 0 * cols, channels, amounts)
-    return _CategoryWindows(held.astype(np.int64), _windows(table.seal())[: len(held)])
+    cols = np.repeat(np.arange(near.width, dtype=np.int64) + (near.col - tile.col), lengths[0])
+    rows, amounts = counts.entry_rows.take(entries) - tile.row, counts.amounts.take(entries)
+    across = (cols + _FIRST_AND_PAST[:, None, :, None]).clip(0, tile.width)
+    up = (rows + _FIRST_AND_PAST[None, :, :, None]).clip(0, tile.height)
+    shape = tile.width + 1, tile.height + 1
+    kind = narrowest(len(SOFT_WINDOW) * int(amounts.sum()))
+    table = Integral(Middles.of(tile).corners, shape, max(len(held), 1), kind)
+    marks = np.broadcast_to(_SIGNS * amounts, (2, 2, len(SOFT_WINDOW), len(entries)))
+    table.add(across, up, np.zeros(1, np.int64), channels, marks)
+    sums = planes(table.seal().cells[:-1, :-1])[: len(held)]
+    sums *= np.float32(1 / ONE)
+    return _CategoryWindows(held.astype(np.int64), sums)
 
 
 def _windows(table: Integral) -> Vectors:

@@ -240,6 +240,11 @@ def orchard_road(hands):
     yield hands.click("show_all")
     hands.canvas.findChildren(QLabel, "credit")[-1].setText("Foursquare; US Census Bureau")
     yield from shoot(hands, hands.iface.mainWindow(), "new-york")
+    hands.dock.labels.present()
+    yield hands.pause(1)
+    yield lambda: not hands.dock.labels.runner.title
+    yield from shoot(hands, hands.dock.labels, "labels")
+    hands.dock.labels.close()
     yield from hand_over(hands, "new_york")
 
 
@@ -273,7 +278,8 @@ def main(data):
         given = {"timeout": 900, "serve": serve, **environment(data, folder)}
         code, log = desktop.run(__file__, Path(folder), "1600x1000", **given)
     print(log)
-    for image in (IMAGES / "singapore.png", IMAGES / "new-york.png", *IMAGES.glob("tutorial-*")):
+    named = [IMAGES / f"{name}.png" for name in ("singapore", "new-york", "labels")]
+    for image in (*named, *IMAGES.glob("tutorial-*")):
         subprocess.run(["convert", image, "+dither", "-colors", "255", f"PNG8:{image}"], check=True)
     return code
 

@@ -12,6 +12,7 @@ import struct
 import threading
 import zlib
 from collections import defaultdict
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import accumulate
 from pathlib import Path
@@ -22,6 +23,10 @@ from xml.sax.saxutils import quoteattr
 PATHS = {"geocoder": "/search", "overpass": "/api/interpreter", "overture": "/catalog.json"}
 TIMED_OUT = (
     b'<remark> runtime error: Query timed out in "print" at line 1 after 46 seconds. </remark>'
+)
+REPEATED = (
+    b'<html><body><p><strong style="color:#FF0000">Error</strong>: runtime error: open64: 0 Success'
+    b" /osm3s_osm_base Dispatcher_Client::request_read_and_idx::duplicate_query </p></body></html>"
 )
 
 
@@ -159,13 +164,20 @@ class Osm:
     def select(self, query):
         """What Overpass answers to a union of tag filters in boxes, with `>` for their members."""
         chosen, found = Osm(), defaultdict(list)
-        statement = r'(\w+)\["(\w+)"(?:~"([^"]*)")?\]\(([^)]*)\)'
-        for kinds, key, pattern, box in re.findall(statement, query):
+        statement = r'(\w+)\[(~?)"([^"]*)"([~=])"([^"]*)"\]\(([^)]*)\)'
+        for kinds, loose, key, sign, value, box in re.findall(statement, query):
+            keys = cache(re.compile(key if loose else f"^{key}$").search)
+            values = cache(re.compile(value if sign == "~" else f"^{value}$").search)
             for kind in ("node", "way", "relation") if kinds == "nwr" else (kinds,):
-                found[kind, key].append((re.compile(pattern), *map(float, box.split(","))))
+                found[kind].append((keys, values, tuple(map(float, box.split(",")))))
         for kind in ("node", "way", "relation"):
             for number, (_, tags) in (each for each in getattr(self, kind).items() if each[1][1]):
-                tests = [t[1:] for k in tags for t in found[kind, k] if t[0].search(tags[k])]
+                tests = [
+                    box
+                    for keys, values, box in found[kind]
+                    for k in tags
+                    if keys(k) and values(tags[k])
+                ]
                 spots = [self.node[n][0] for n in self.nodes_of(kind, number)] if tests else []
                 if any(s <= y <= n and w <= x <= e for s, w, n, e in tests for x, y in spots):
                     self._copy(kind, number, chosen)

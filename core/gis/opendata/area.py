@@ -161,24 +161,33 @@ def find_areas(name: str, progress: Progress) -> list[Area]:
         raise ServiceError(text.format(host(url), reason))
     # A city comes before the hotels and streets that are named after it.
     cities = [r for r in results if r.additionalAttributes().get("class") in ("boundary", "place")]
-    areas: list[Area] = []
-    for area in filter(None, map(_area, cities or results)):
-        if not any(_same_place(area, other) for other in areas):
-            areas.append(area)
-    if not areas:
+    found = list(filter(None, map(_area, cities or results)))
+    if not found:
         text = tr("No place called “{}” was found. Check the spelling, or add the country.")
         raise InputError(text.format(name))
-    exact = [area for area in areas if "," in name and label_key(area.name) == label_key(name)]
-    return exact[:1] or areas
+    if "," in name and (exact := _named(found, name)):
+        return [exact]
+    areas: list[Area] = []
+    for area in found:
+        if not any(_same_place(area, other) for other in areas):
+            areas.append(area)
+    return areas
 
 
 def one_area(name: str, progress: Progress) -> Area:
     """The place of this name. The error for an ambiguous name lists the choices."""
     areas = find_areas(name, progress)
+    # The full name of a city state, such as Singapore, is also the short name of its namesakes.
+    if exact := _named(areas, name):
+        return exact
     if len(areas) > 1:
         text = tr("“{}” may mean several places. Give one of these names in full:").format(name)
         raise InputError("\n".join([text, *(f"• {area.name}" for area in areas)]))
     return areas[0]
+
+
+def _named(areas: list[Area], name: str) -> Area | None:
+    return next((area for area in areas if label_key(area.name) == label_key(name)), None)
 
 
 @contextmanager

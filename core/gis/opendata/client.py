@@ -30,6 +30,9 @@ ADDRESSES = {
 # ask for 30 seconds after the status 429.
 PAUSES = {429: (30, 30, 60), 502: (5, 10, 20), 503: (5, 10, 20), 504: (5, 10, 20)}
 _LONGEST_PAUSE = 300
+# Overpass refuses the fourth equal query in a short time, as from a class of students, with an
+# error page that has the status 200.
+_REPEATED = b"request_read_and_idx::duplicate_query </p>"
 _KEPT_SECONDS = 24 * 3600
 
 
@@ -82,6 +85,8 @@ def get(
     tries = 0
     while True:
         reply = _get_once(url, limit, progress, span, introduce)
+        if _REPEATED in reply.body[-1000:]:
+            reply = reply._replace(status=429)
         if reply.status in (200, 206):
             return reply
         if reply.status not in PAUSES:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
@@ -24,7 +24,7 @@ PART_KM, _SPLITS = 12, 3
 _MOST_BYTES = 200_000_000
 # A server holds a request for this many seconds before it starts on it.
 _QUEUED = 15
-_OUTLINES = ("way", "relation")
+_NAMED = {"node": DISTRICTS, "way": OUTLINED_DISTRICTS, "relation": OUTLINED_DISTRICTS}
 
 
 def download_osm(box: Box, url: str, downloads: Downloads, progress: Progress) -> City:
@@ -60,20 +60,30 @@ def download_osm(box: Box, url: str, downloads: Downloads, progress: Progress) -
 
 
 def query(box: Box, seconds: int) -> str:
-    """Overpass QL for all that a city needs in a box, with each element's members and nodes."""
-    statements = [
-        f"{'way' if key == 'highway' else 'nwr'}{_filter(key, values, box)};"
-        for key, values in WANTED.items()
-    ]
+    """Overpass QL for all that a city needs in a box, with each element's members and nodes.
+
+    A server reads the whole box for each statement that has a pattern, so many keys share one.
+    That brings a few elements too many, which the reader drops.
+    """
+    unlisted = [key for key, values in WANTED.items() if not values]
+    # Buildings have the same values as land has, and are far too many.
+    listed = [key for key, values in WANTED.items() if values and key != "building"]
+    values = _one_of(value for key in listed for value in WANTED[key])
+    tests = [f'~"{_one_of(unlisted)}$"~"."', f'~"{_one_of(listed)}$"~"{values}(;|$)"']
+    tests += [f'"building"="{value}"' for value in WANTED["building"]]
+    statements = [_statement("nwr", test, box) for test in tests]
     for side in box.grown(NAMES_MARGIN_KM).sides():
-        statements.append(f"node{_filter('place', DISTRICTS, side)};")
-        statements += [f"{kind}{_filter('place', OUTLINED_DISTRICTS, side)};" for kind in _OUTLINES]
+        for kind, places in _NAMED.items():
+            statements.append(_statement(kind, f'"place"~"{_one_of(places)}$"', side))
     return f"[out:xml][timeout:{seconds}];({''.join(statements)});(._;>;);out body;"
 
 
-def _filter(key: str, values: Sequence[str], box: Box) -> str:
-    test = f'["{key}"~"^({"|".join(values)})(;|$)"]' if values else f'["{key}"]'
-    return f"{test}({box.south:.7f},{box.west:.7f},{box.north:.7f},{box.east:.7f})"
+def _one_of(words: Iterable[str]) -> str:
+    return f"^({'|'.join(dict.fromkeys(words))})"
+
+
+def _statement(kind: str, test: str, box: Box) -> str:
+    return f"{kind}[{test}]({box.south:.7f},{box.west:.7f},{box.north:.7f},{box.east:.7f});"
 
 
 def _interpreter(url: str) -> str:

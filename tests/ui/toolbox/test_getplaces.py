@@ -22,7 +22,7 @@ from qgis.core import (
 )
 
 from layers import Log, run
-from open_data import TIMED_OUT, Answer, Osm, overture_place, pmtiles
+from open_data import REPEATED, TIMED_OUT, Answer, Osm, overture_place, pmtiles
 from similar_regions.core.gis.opendata import client, osm_tags
 
 pytestmark = pytest.mark.usefixtures("qgis_app", "services")
@@ -263,6 +263,12 @@ def test_a_name_is_looked_up_and_an_ambiguous_one_lists_its_choices(get, village
         get(PLACE="Another")
 
 
+def test_every_name_in_the_list_of_choices_can_be_chosen(get, village, services):
+    services.add_city("Statecity, County, Land", 20, 40, 20.1, 40.1)
+    services.add_city("Statecity", 9.97, 49.98, 10.03, 50.02)
+    assert rows(get(PLACE="Statecity")) == [("park", "Green")]
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [
@@ -290,6 +296,11 @@ def test_it_waits_when_told_to(get, village, services):
     services.mishap, log = busy, Log()
     assert rows(get(log, EXTENT=SMALL)) == [("park", "Green")]
     assert times[1] - times[0] >= 1 and "127.0.0.1 is busy. Waiting 1 s." in log.notes
+
+
+def test_it_waits_when_others_have_just_sent_the_same_query(get, village, services, quick):
+    services.mishap = lambda *_: Answer(REPEATED) if len(services.requests) == 1 else None
+    assert rows(get(EXTENT=SMALL)) == [("park", "Green")] and len(services.requests) == 2
 
 
 def timed_out(answer):

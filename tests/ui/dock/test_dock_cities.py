@@ -132,6 +132,18 @@ def test_a_file_is_read_without_the_network(desk, services, tmp_path):
     assert desk.store.layer().name() == "town: Places" and not services.requests
 
 
+def test_a_city_is_not_read_by_a_field_that_was_chosen_for_another_layer(desk, services):
+    one_shop(services)
+    stores = town_layer("Stores")
+    stores.dataProvider().renameAttributes({1: "name"})
+    stores.updateFields()
+    desk.add(stores)
+    desk.store.edit(category_fields=("name",))
+    desk.press("another_city")
+    type_city(desk, "Sampleton")
+    assert desk.widget("category_fields").checkedItems() == ["category"]
+
+
 def test_each_city_keeps_its_own_field(searched_town):
     desk, first = searched_town, searched_town.store.layer()
     other = town_layer("Other", seed=1, east=1)

@@ -13,6 +13,7 @@ from qgis.gui import QgsMapCanvas, QgsMessageBar
 from qgis.PyQt.QtCore import QObject, QTemporaryDir, QTimer, pyqtSignal
 
 from ....core.errors import SimilarRegionsError
+from ....core.gis.opendata.citymap import city_table
 from ....core.gis.outputs.locations import profile_folder
 from ..map.view import CanvasView
 from .history import History
@@ -119,7 +120,9 @@ class Controller(QObject):
             own = {"category_fields": before.reference_fields}
             own["separator"] = before.reference_separator
             self._fields[before.reference] = FIELD_SETTINGS | own
-        earlier = self._fields.get(layer.id(), {}) if layer else {}
+        # A city's places may have a field of the same name by chance, such as "name".
+        fresh = FIELD_SETTINGS if city_table(layer)[1] and not city_table(former)[1] else {}
+        earlier = self._fields.get(layer.id(), fresh) if layer else {}
         settings = with_layer(before.having(**earlier), layer)
         reference = before.reference
         if former and layer and before.query and self.view.misses(before.query, layer):

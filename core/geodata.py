@@ -101,6 +101,8 @@ def match_row(match: Match) -> dict[str, Any]:
         "distance": match.distance,
         "mix_share": match.mix_share,
     }
+    if match.wishes:
+        row["wishes"] = " ".join(match.wishes)
     if match.layers:
         row["layers"] = "; ".join(each.text for each in match.layers)
         row["coverage"] = min(each.coverage for each in match.layers)

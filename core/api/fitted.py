@@ -39,6 +39,7 @@ from ..finder.geographic import (
     QueriesInDegrees,
     each_query,
 )
+from ..finder.wishes import read_wishes
 from ..finder.wishing import DEFAULT_REGION_SIZE
 from ..geodata import cells_of, column_names, geoseries, listed, read_points
 from ..language import tr
@@ -171,7 +172,7 @@ class SearchCall:
         self._source = source = (
             fitted if reference is None else fitted.sibling(reference, "reference", call)
         )
-        self._unanswered = list[tuple[Any, str]]()
+        self._unanswered, wishes = list[tuple[Any, str]](), read_wishes(wishes)
         self._queries, outlines = list[_Query](), list[BaseGeometry]()
         if query is not None or not wishes:
             places = source.places(query, "query")
@@ -198,7 +199,7 @@ class SearchCall:
             length = max(length, region_size or DEFAULT_REGION_SIZE)
         self.frame = shared.frame_in(fitted.layer, area, middles(candidates), length)
         self._framed = FramedQueries(shared, self.frame, fitted.layer)
-        similarity = replace(fitted.similarity(self.frame, progress), wishes=wishes or ())
+        similarity = replace(fitted.similarity(self.frame, progress), wishes=wishes)
         self.finder = FramedFinder(fitted.layer, self.frame, similarity)
         self._where = self.finder.where(area, length, progress)
         if query is None:

@@ -300,7 +300,8 @@ class _Part:
         title = tr("The reference: {}").format(self.result.query_title)
         heading = Heading(tr("The examples") if len(self._examples) > 1 else title, level)
         caution = without_advice(self.result.answer.caution)
-        yield Section([heading, Text(f"{text} {caution}".strip()), Row(figures)])
+        text = " ".join(filter(None, [text, caution, *self.result.answer.wish_notes.values()]))
+        yield Section([heading, Text(text), Row(figures)])
 
     def _place(self, row: int, level: Literal[2, 3]) -> Section:
         match, result = self.matches[row], self.result

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -49,12 +49,8 @@ class Match:
     beyond_chance: bool = False
     # The captions that it shares with the other matches of its answer, and its place among them.
     captioned: tuple[Captions, int] | None = field(default=None, repr=False)
-    wished: Callable[[BaseGeometry], tuple[str, ...]] | None = field(default=None, repr=False)
-
-    @cached_property
-    def wishes(self) -> tuple[str, ...]:
-        """A sentence on how it meets each wish."""
-        return self.wished(self.place.shape) if self.wished else ()
+    # A sentence on how it meets each wish.
+    wishes: tuple[str, ...] = ()
 
     @property
     def similarity(self) -> float:
@@ -138,6 +134,8 @@ class Answer:
     unliked: tuple[BaseGeometry, ...] = ()
     groups: Mapping[str, str] = field(default_factory=dict, repr=False)
     caution: str = ""
+    # For a word of the wishes, a sentence on the labels that it stands for.
+    wish_notes: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

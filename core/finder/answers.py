@@ -64,6 +64,7 @@ def answer(
     nearest = np.abs(np.sqrt(costs.sum(axis=1)) - distances).argmin(axis=0)
     scores, names = scale.scores(distances), [part.name for part in comparison.layers.parts]
     made: dict[int, Match] = {}
+    wishes = comparison.wishing.sentences(shapes, comparison.query, progress)
     for number, judge in enumerate(judges):
         (rows,) = (nearest == number).nonzero()
         own = costs[number][:, rows]
@@ -71,8 +72,6 @@ def answer(
         query, further = judge.sought if judge.seeks_kind else judge.examples[0], judge.further
         places = judge.places(shapes, rows.tolist(), ranked, progress)
         captions = Captions(query, judge.sought, places, judge.background, judge.seeks_kind)
-        own_ground = None if comparison.layers.two_layers else judge.comparison.query.ground
-        wished = partial(comparison.wishing.sentences, query=own_ground)
         columns = zip(
             rows.tolist(),
             distances[rows].tolist(),
@@ -100,13 +99,20 @@ def answer(
                 judge.background,
                 judge.seeks_kind,
                 (captions, at),
-                wished if comparison.wishing.wishes else None,
+                wishes[row],
             )
     matches = [made[row] for row in range(len(shapes))]
     groups = comparison.layers.vocabulary.groups
     unliked = tuple(comparison.query.unlike)
     return Answer(
-        examples[0], matches, comparison.cell_size, tuple(examples), unliked, groups, scale.caution
+        examples[0],
+        matches,
+        comparison.cell_size,
+        tuple(examples),
+        unliked,
+        groups,
+        scale.caution,
+        comparison.wishing.notes,
     )
 
 

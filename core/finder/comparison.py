@@ -85,7 +85,7 @@ class Comparison:
         self.parts = (*layers.parts, *self.further.parts)
         if self.wishing.wishes:
             own = embed_query(self.source, layers.parts[:1], query.shape)[0]
-            self._wished = self.wishing.parts(query.ground, own, query.is_hub)
+            self._wished = self.wishing.parts(query, own)
             self.parts = (*layers.parts, *self._wished, *self.further.parts)
         others = enumerate(query.like if query.like_any else (), 1)
         self._others = [self._other(number, shape, progress) for number, shape in others]

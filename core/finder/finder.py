@@ -32,12 +32,12 @@ from .candidates import Candidates
 from .comparison import Comparison
 from .further import layer_parts
 from .layers import PreparedLayers
-from .options import Query, Search, Similarity, Where
+from .options import ANYWHERE, Query, Search, Similarity, Where
 from .preview import Preview
 from .rectangles import best_rectangles
 from .wishing import DEFAULT_REGION_SIZE, MAX_REGION_SIZE, MIN_REGION_SIZE, hub_for
 
-_ALIKE, _ANYWHERE, _TOP_TEN = Similarity(), Where(), Search()
+_ALIKE, _TOP_TEN = Similarity(), Search()
 
 
 class Finder:
@@ -52,14 +52,14 @@ class Finder:
     def find(
         self,
         query: Query,
-        where: Where = _ANYWHERE,
+        where: Where = ANYWHERE,
         search: Search = _TOP_TEN,
         progress: Progress = SILENT,
     ) -> Answer:
         """The rectangles most like the query, among all positions and sizes."""
         return best_rectangles(self._compare(query, progress), where, search, progress)
 
-    def hub(self, size: float = 0, where: Where = _ANYWHERE, progress: Progress = SILENT) -> Query:
+    def hub(self, size: float = 0, where: Where = ANYWHERE, progress: Progress = SILENT) -> Query:
         """A query for wishes alone: the square of this `size` in metres that meets them best."""
         if not self.similarity.wishes:
             raise InputError(tr("Give a QUERY, or some WISHES to search by."))
@@ -147,10 +147,8 @@ class Finder:
             for sizes in each.orientations(1)
         ]
         parts = similarities(features, windows, frame, progress)
-        if sums := comparison.wishing.sums():
-            parts = _wished(
-                parts, Rules(size, sums=sums), windows[0][1], math.nan if scores else 0.5
-            )
+        if comparison.wishing.wishes:
+            parts = _wished(parts, comparison, windows[0][1], math.nan if scores else 0.5)
         if scores:
             parts = _as_scores(parts, features, [sizes for _, sizes in windows], scale)
         blocks = ((part.col * size, part.row * size, values) for part, values in parts)
@@ -200,7 +198,9 @@ def _keeping(
     wishing, wanted, kept = comparison.wishing, min(count or len(order), len(order)), list[int]()
     for at in order.tolist():
         progress.check()
-        if len(kept) < wanted and wishing.keeps(known.shapes[at]):
+        if len(kept) == wanted:
+            break
+        if wishing.keeps(known.shapes[at]):
             kept.append(at)
     if len(kept) < wanted:
         why = wishing.strictest(known.shapes)
@@ -212,10 +212,17 @@ def _keeping(
 
 
 def _wished(
-    parts: Iterator[tuple[Box, NDArray[np.float32]]], rules: Rules, sizes: Sizes, blank: float
+    parts: Iterator[tuple[Box, NDArray[np.float32]]],
+    comparison: Comparison,
+    sizes: Sizes,
+    blank: float,
 ) -> Iterator[tuple[Box, NDArray[np.float32]]]:
+    """Empty land has few of everything, and must not gain from a wish for fewer."""
+    rules = Rules(comparison.cell_size, sums=comparison.wishing.sums())
     for part, values in parts:
-        yield part, np.where(rules.sums_round(part, sizes.least), values, np.float32(blank))
+        kept = rules.sums_round(part, sizes.least)
+        kept &= inhabited(comparison.features.counts.index, part, [sizes])
+        yield part, np.where(kept, values, np.float32(blank))
 
 
 def _as_scores(

@@ -43,8 +43,8 @@ class Similarity:
     by quarters and mirrored. A `cell_size` of 0 is chosen from the query's size. A `model`
     brings its own `measure`. With `match_labels`, Similar character counts labels of one meaning
     together. `crosswalk` gives the groups of some labels, and has the last word. Further `layers`
-    are compared beside the points, and lie in the same metres. Each of `wishes` is a `Wish`, or a
-    row or a text that `Wish.of` reads.
+    are compared beside the points, and lie in the same metres. `wishes` are anything that
+    `read_wishes` reads, such as "more bars and no hotels".
     """
 
     layout: float = 0.5
@@ -197,3 +197,6 @@ def _check(name: str, value: float, least: float, most: float = math.inf) -> Non
         )
         error = LimitError if value > most else InputError
         raise error(tr("{} must be {}, not {:,.10g}.").format(name, allowed, value))
+
+
+ANYWHERE = Where()

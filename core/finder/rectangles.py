@@ -24,7 +24,7 @@ from ..search.spaces import Sizes
 from ..search.sweep import sweep
 from .answers import answer, scale_of
 from .comparison import Comparison
-from .options import Method, Search, Where
+from .options import ANYWHERE, Method, Search, Where
 
 
 class Shortlist(NamedTuple):
@@ -39,7 +39,7 @@ def best_rectangles(
 ) -> Answer:
     """The rectangles most like a query."""
     results = ranked_rectangles(comparison, where, search, progress.part(0, 0.9))
-    return answer_of(comparison, results, search, progress.part(0.9, 1))
+    return answer_of(comparison, results, search, progress.part(0.9, 1), where=where)
 
 
 def ranked_rectangles(
@@ -83,17 +83,18 @@ def answer_of(
     search: Search,
     progress: Progress,
     sampled: Sequence[NDArray[np.float64]] = (),
+    where: Where = ANYWHERE,
 ) -> Answer:
     """Some ranked rectangles with their scores and reasons. `sampled` is as in `scale_of`."""
-    wishing = comparison.wishing
-    if len(results) < search.count and (
-        why := wishing.strictest(wishing.inhabited(comparison.side))
-    ):
+    why = comparison.wishing.blame(comparison.side, where) if len(results) < search.count else ""
+    if why:
         if not results:
             raise InputError(
-                tr("No place keeps all the wishes. {} Relax or remove it.").format(why)
+                tr(
+                    "No place in the searched area keeps all the wishes. {} Relax or remove it."
+                ).format(why)
             )
-        text = tr("Only {} of the {} places asked for keep all the wishes. {}")
+        text = tr("Only {} of the {} places asked for fit the searched area and the wishes. {}")
         progress.warn(text.format(len(results), search.count, why))
     elif not results:
         raise InputError(

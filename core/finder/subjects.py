@@ -16,7 +16,8 @@ from shapely.geometry.base import BaseGeometry
 from ..arrays import NDArray
 from ..attributes.labels import label_key
 from ..attributes.lexicon import NO_KIND
-from ..attributes.lexicon.spelling import spelling
+from ..attributes.lexicon.family_names import family_name
+from ..attributes.lexicon.spelling import plain_words, spelling
 from ..attributes.wording import quoted
 from ..cache import shared_cache
 from ..embedding.further_grid import SIDE, LayerGrid
@@ -47,6 +48,8 @@ class Subject(ABC):
     # A level is a mean, and all other subjects add up.
     is_level = False
     unit = note = ""
+    # Whether the lexicon had to guess what its name means.
+    is_guessed = False
     # The labels of the points that count.
     keys: frozenset[str] = frozenset()
 
@@ -200,13 +203,8 @@ class _Reader:
     def __init__(
         self, word: str, layers: PreparedLayers, cell_size: float, progress: Progress
     ) -> None:
-        self._word, self._layers, self._cell_size, self._progress = (
-            word,
-            layers,
-            cell_size,
-            progress,
-        )
-        self._lexicon, self._spelled = layers.lexicon, spelling(word)
+        self._word, self._layers, self._lexicon = word, layers, layers.lexicon
+        self._cell_size, self._progress, self._spelled = cell_size, progress, spelling(word)
         self._labels = [label for label in layers.labels.points if label]
         self._labels.sort(key=lambda label: (-layers.labels.points[label], label))
 
@@ -215,13 +213,18 @@ class _Reader:
             names = [*map(spelling, layer.source.labels), spelling(layer.name)]
             if self._spelled in names and (grid := self._grid(layer)):
                 return Figure(grid, names.index(self._spelled) % len(layer.source.labels))
-        same, family = self._same_labels(), self._family()
-        if same or family:
-            return self._categories([each for each in self._labels if each in {*same, *family}])
+        same = self._same_labels()
+        if named := {*same, *self._narrower(same), *self._family(same)}:
+            return self._categories([each for each in self._labels if each in named])
         for grid, classes in self._classes():
             if self._spelled in map(spelling, classes):
                 return Figure(grid, 0, (list(map(spelling, classes)).index(self._spelled),))
-        if labels := self._of_kind(self._labels, self._kinds):
+        found = self._by_kind()
+        found.is_guessed = not self._lexicon.knows(family_name(self._word))
+        return found
+
+    def _by_kind(self) -> Subject:
+        if labels := self._of_kind(self._labels, list(self._kinds.values())):
             return self._categories(labels)
         for grid, classes in self._classes():
             if labels := self._of_kind(classes, list(map(self._lexicon.known_kind, classes))):
@@ -231,26 +234,34 @@ class _Reader:
         raise self._unknown()
 
     def _same_labels(self) -> list[str]:
-        """The labels that are this word or a synonym, or else those of a group of this name."""
-        key, vocabulary = label_key(self._word), self._layers.vocabulary
+        """The labels that are this word or a synonym, and those of a group of this name."""
+        key, groups = label_key(self._word), self._layers.vocabulary.groups
         same = [label for label in self._labels if label_key(label) == key]
-        if not same or any(kind != NO_KIND for kind in self._kinds):
+        if not same or any(kind != NO_KIND for kind in self._kinds.values()):
             synonym = self._lexicon.synonym_key(self._word)
             same += [each for each in self._labels if self._lexicon.synonym_key(each) == synonym]
         # A crosswalk and a second layer make groups, which explanations count under their names.
-        return same + [
-            each for each in self._labels if vocabulary.groups.get(label_key(each)) == key
+        return same + [each for each in self._labels if groups.get(label_key(each)) == key]
+
+    def _narrower(self, labels: list[str]) -> list[str]:
+        """Sorts of some labels by name and by kind: a wine bar is a bar, but no juice bar is."""
+        lineage = self._lexicon.tree.lineage
+        heads = {(f" {plain_words(label)}", self._kinds[label]) for label in labels}
+        return [
+            label
+            for label, kind in self._kinds.items()
+            if any(own in lineage(kind) and plain_words(label).endswith(it) for it, own in heads)
         ]
 
-    def _family(self) -> list[str]:
-        """The labels of the family that the word names, unless a label is spelled just so."""
-        tree, word = self._lexicon.tree, label_key(self._word)
-        named = [at for at, name in enumerate(tree.families) if spelling(name) == self._spelled]
-        # "cafes" is a family, and "cafe" a label.
-        if not named or (word != tree.families[named[0]] and self._same_labels()):
-            return []
-        pairs = zip(self._labels, self._kinds)
-        return [label for label, kind in pairs if kind != NO_KIND and tree.family_of[kind] in named]
+    def _family(self, same: list[str]) -> list[str]:
+        """The labels of the family that the word names, unless it means the `same` labels."""
+        tree, name = self._lexicon.tree, spelling(family_name(self._word))
+        named = [at for at, family in enumerate(tree.families) if spelling(family) == name]
+        kinds = self._kinds.items()
+        labels = [it for it, kind in kinds if kind != NO_KIND and tree.family_of[kind] in named]
+        # The family of cafes has ice cream too, and the label "sports" is a shop.
+        plural = any(label_key(tree.families[at]) != plain_words(tree.families[at]) for at in named)
+        return [] if same and (plural or not {*same} & {*labels}) else labels
 
     def _of_kind(self, labels: list[str], kinds: list[int]) -> list[str]:
         lineage = self._lexicon.tree.lineage
@@ -258,12 +269,13 @@ class _Reader:
 
     @cached_property
     def _kind(self) -> int:
-        return self._lexicon.read([self._word, *_PLACES]).each[0].kind
+        return self._lexicon.read([family_name(self._word), *_PLACES]).each[0].kind
 
     @cached_property
-    def _kinds(self) -> list[int]:
+    def _kinds(self) -> dict[str, int]:
         points = [self._layers.labels.points[label] for label in self._labels]
-        return [meaning.kind for meaning in self._lexicon.read(self._labels, points).each]
+        meanings = self._lexicon.read(self._labels, points).each
+        return {label: meaning.kind for label, meaning in zip(self._labels, meanings)}
 
     def _categories(self, labels: list[str]) -> Categories:
         found = Categories(self._layers.points, frozenset(map(label_key, labels)), self._cell_size)
@@ -275,7 +287,7 @@ class _Reader:
         listed = ", ".join(map(quoted, labels[:_LISTED]))
         if len(labels) > _LISTED:
             listed = tr("{} and {:,} more").format(listed, len(labels) - _LISTED)
-        return tr("In the wishes, {} stands for: {}.").format(quoted(self._word), listed)
+        return tr("In the wishes, {} stands for {}.").format(quoted(self._word), listed)
 
     def _classes(self) -> Iterator[tuple[LayerGrid, list[str]]]:
         for layer in self._layers.similarity.layers:
@@ -289,12 +301,14 @@ class _Reader:
         """With the labels that are nearest in their meaning, or else in their letters."""
         tree, further = self._lexicon.tree, self._layers.similarity.layers
         above = [kind for kind in tree.lineage(self._kind) if not tree.broad[kind]]
-        related = [label for label, kind in zip(self._labels, self._kinds) if kind in above]
+        related = [label for label, kind in self._kinds.items() if kind in above]
+        word = f" {plain_words(self._word)} "
+        related[:0] = [label for label in self._labels if word in f" {plain_words(label)} "]
         known = [*self._labels[:5000], *(layer.name for layer in further)]
         known += [name for _, classes in self._classes() for name in classes]
         by_key = {label_key(name): name for name in reversed(known) if name}
         close = difflib.get_close_matches(label_key(self._word), by_key, 3, cutoff=0)
-        nearest = list(dict.fromkeys([*related[:2], *map(by_key.__getitem__, close)]))
+        nearest = list(dict.fromkeys([*related[:3], *map(by_key.__getitem__, close)]))
         text = tr("The wish names {}, which no point or further layer has.").format(
             quoted(self._word)
         )

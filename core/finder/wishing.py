@@ -13,6 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ..arrays import NDArray
 from ..attributes.labels import label_key
+from ..cache import shared_cache
 from ..embedding.counts import ONE
 from ..embedding.vectors import CATEGORIES, MIDDLE_CATEGORIES, RegionVectors
 from ..errors import InputError
@@ -25,7 +26,7 @@ from ..regions.index import PointIndex, occupied_squares
 from ..regions.shapes import holds_centres
 from ..search.rules import LeastSum, Rules
 from .layers import PreparedLayers
-from .options import Where
+from .options import ANYWHERE, Query, Where
 from .subjects import Categories, Figure, Subject, subject_of
 from .wishes import AT_LEAST, AT_MOST, FEWER, MORE, NEAR, NONE, Wish
 
@@ -37,8 +38,8 @@ DEFAULT_REGION_SIZE, MIN_REGION_SIZE, MAX_REGION_SIZE = 1000, 10, 100_000
 _MORE, _FEWER = 2.5, 0.2
 # The weight of each such wish, beside 1 for all the parts of the measure.
 _SHARE = 0.25
-# So many squares tell which rule removes most, and how much a place can have of something.
-_SAMPLED = 200
+# So many squares tell which rule removes most, and how much of something a place usually has.
+_JUDGED, _SAMPLED = 1000, 200
 # The example for wishes without a query is the best of so many squares that keep the rules.
 _HUBS, _BATCH = 30, 256
 
@@ -58,13 +59,16 @@ class Wishing:
                 text = tr("“{}” is a level, so wish for more, less, at least or at most of it.")
                 raise InputError(text.format(wish.subject))
 
+    @property
+    def notes(self) -> dict[str, str]:
+        """The labels that each word stands for, where that is not plain."""
+        return {wish.subject: subject.note for wish, subject in self.wishes if subject.note}
+
     def tell(self, progress: Progress) -> None:
         """Log what each word stands for. A word that the lexicon had to guess is a warning."""
-        for wish, subject in self.wishes:
-            lexicon, word = self._layers.lexicon, label_key(wish.subject)
-            sure = lexicon.knows(word) or word in lexicon.families or word in subject.keys
+        for _, subject in self.wishes:
             if subject.note:
-                (progress.info if sure else progress.warn)(subject.note)
+                (progress.warn if subject.is_guessed else progress.info)(subject.note)
 
     def sums(self) -> list[LeastSum]:
         """The rules, as the search takes them."""
@@ -76,38 +80,46 @@ class Wishing:
 
     def strictest(self, shapes: Sequence[BaseGeometry]) -> str:
         """A sentence on the rule that removes most of some places, or nothing if none does."""
-        some = shapes[:: len(shapes) // (5 * _SAMPLED) + 1]
+        some = shapes[:: len(shapes) // _JUDGED + 1]
         removed = [
             (sum(not _keeps(wish, subject, shape) for shape in some) / len(some), wish.text)
             for wish, subject in (self._rules if some else ())
         ]
         share, text = max(removed, default=(0, ""))
-        sentence = tr("The wish that removes most is “{}”: {:.0%} of the places break it.")
+        sentence = tr("The wish that removes most is “{}”: about {:.0%} of the places break it.")
         return sentence.format(text, share) if share else ""
 
-    def inhabited(self, side: float) -> list[BaseGeometry]:
-        """An even sample of the squares that hold points, which are `side` cells wide."""
-        size = max(round(side), 1) * self._cell_size
-        squares = occupied_squares(self._layers.points.xy, size)[0] * size
-        some = squares[:: len(squares) // _SAMPLED + 1].tolist()
-        return [box(each.real, each.imag, each.real + size, each.imag + size) for each in some]
+    def inhabited(self, side: float, where: Where, most: int) -> list[BaseGeometry]:
+        """An even sample of the squares that hold points, are `side` cells wide and lie `where`."""
+        cell, cells = self._cell_size, max(round(side), 1)
+        squares = occupied_squares(self._layers.points.xy, cells * cell)[0]
+        corners = np.array([squares.real, squares.imag]).astype(np.int64) * cells
+        rules = Rules(cell, where.extent, where.within, where.exclude, where.exclude_distance)
+        if rules.narrow:
+            index = self._layers.feature_map(self._layers.points, cell).counts.index
+            batches = np.array_split(corners, len(squares) // _BATCH + 1, axis=1)
+            corners = np.hstack([it[:, rules.allow(index, it, (cells, cells))] for it in batches])
+        some = corners.T[:: corners.shape[1] // most + 1]
+        return [box(*(cell * corner), *(cell * (corner + cells))) for corner in some]
 
-    def parts(self, query: BaseGeometry, own: RegionVectors, is_hub: bool) -> list[WishedPart]:
+    def blame(self, side: float, where: Where) -> str:
+        """The `strictest` rule among the places of this `side` in the searched area."""
+        return self.strictest(self.inhabited(side, where, _JUDGED)) if self._rules else ""
+
+    def parts(self, query: Query, own: RegionVectors) -> list[WishedPart]:
         """A part for each wish for more or fewer. `own` is the query's vector.
 
         A query that `is_hub` was chosen for these wishes, so it has what is wanted already.
         """
-        parts, side = [], query.area**0.5 / self._cell_size
+        parts, side, is_hub = [], query.shape.area**0.5 / self._cell_size, query.is_hub
         for wish, subject in self.wishes:
             if wish.is_rule:
                 continue
-            held = self._held(subject, own) if subject.keys else subject.amount(query)
+            held = usual = self._asked(subject, query)
+            if math.isnan(held) and subject.keys:
+                held = usual = self._held(subject, own)
             if math.isnan(held) or (held <= 0 and not subject.is_level):
-                sample = np.array([subject.amount(each) for each in self.inhabited(side)])
-                usual = sample[sample > 0] if not subject.is_level else sample[~np.isnan(sample)]
-                usual = float(np.median(usual)) if len(usual) else 1.0
-            else:
-                usual = held
+                usual = self._usual(subject, side)
             key = f"wish {subject.serial} {wish.kind} {is_hub} {usual * subject.is_level}"
             if isinstance(subject, Figure) and subject.is_level:
                 # A mean does not grow with the region, so the wish is for ground beyond the level.
@@ -142,20 +154,35 @@ class Wishing:
                     sums[name] = sums[name] * factors
         return replace(target, sums=sums)
 
-    def sentences(self, shape: BaseGeometry, query: BaseGeometry | None) -> tuple[str, ...]:
-        """How a place meets each wish. The `query` is given if it lies on the same layer."""
-        sentences = []
-        for wish, subject in self.wishes:
-            if wish.kind == NEAR:
-                metres = subject.distance(shape, wish.amount)
-                told = tr("{:,.0f} m away").format(metres) if metres else tr("inside the place")
-            else:
-                told = tr("{} here").format(_figure(subject.amount(shape), subject.unit))
-                if query is not None and not wish.is_rule:
-                    asked = _figure(subject.amount(query), subject.unit)
-                    told = tr("{}, against {}").format(told, asked)
-            sentences.append(tr("Wish for “{}”: {}.").format(wish.text, told))
-        return tuple(sentences)
+    def sentences(
+        self, shapes: Sequence[BaseGeometry], query: Query, progress: Progress
+    ) -> list[tuple[str, ...]]:
+        """For each place, how it meets each wish."""
+        asked = [
+            math.nan if wish.is_rule or query.is_hub else self._asked(subject, query)
+            for wish, subject in self.wishes
+        ]
+        told = []
+        for shape in shapes:
+            progress.check()
+            told.append(tuple(_sentence(*it, shape, held) for it, held in zip(self.wishes, asked)))
+        return told
+
+    def _asked(self, subject: Subject, query: Query) -> float:
+        """What the query holds, or NaN if it is read from another layer."""
+        elsewhere = self._layers.two_layers or query.ground.is_empty
+        return math.nan if elsewhere else subject.amount(query.ground)
+
+    def _usual(self, subject: Subject, side: float) -> float:
+        """The median amount among the places that have any."""
+
+        def median() -> float:
+            sample = np.array(list(map(subject.amount, self.inhabited(side, ANYWHERE, _SAMPLED))))
+            sample = sample[~np.isnan(sample)]
+            sample = sample if subject.is_level else sample[sample > 0]
+            return float(np.median(sample)) if len(sample) else 1.0
+
+        return shared_cache.get(("usual", round(side)), median, subject)
 
     def _columns(self, subject: Subject, vectors: RegionVectors) -> NDArray[np.bool_]:
         renamed = self._layers.vocabulary.renamed
@@ -279,6 +306,17 @@ def _beyond(subject: Figure, level: float, sign: int, is_hub: bool, box: Box) ->
     known = subject.known(box)
     excess = sign * (subject.on(box) / np.where(known > 0, known, 1) - level) / (abs(level) or 1)
     return np.where(known > 0, (2 * excess + is_hub).clip(0, 1), 0)
+
+
+def _sentence(wish: Wish, subject: Subject, shape: BaseGeometry, asked: float) -> str:
+    if wish.kind == NEAR:
+        metres = subject.distance(shape, wish.amount)
+        told = tr("{:,.0f} m away").format(metres) if metres else tr("inside the place")
+    else:
+        told = tr("{} here").format(_figure(subject.amount(shape), subject.unit))
+        if not math.isnan(asked):
+            told = tr("{}, against {}").format(told, _figure(asked, subject.unit))
+    return tr("Wish for “{}”: {}.").format(wish.text, told)
 
 
 def _figure(amount: float, unit: str) -> str:

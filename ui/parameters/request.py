@@ -19,7 +19,7 @@ from ...core.attributes.numbers import read_numbers
 from ...core.errors import InputError
 from ...core.explain.names import name_text
 from ...core.finder import Method, Search, Similarity
-from ...core.finder.wishes import wish_rows
+from ...core.finder.wishes import read_wishes
 from ...core.gis.further.chosen import ChosenLayers, read_rules
 from ...core.gis.jobs.areas import AreasRequest
 from ...core.gis.jobs.names import Naming
@@ -45,7 +45,7 @@ def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchReq
     given = {**_DEFAULTS, **arguments}
     check_rules(FIND, given)
     source = given["ATLAS"] or _layer(given, "INPUT")
-    wishes = wish_rows(given["WISHES"])
+    wishes = read_wishes(given["WISHES"])
     queries = Queries(
         given["QUERY"] if wishes else _layer(given, "QUERY"),
         given["RADIUS"],
@@ -60,7 +60,7 @@ def read_request(arguments: Arguments, progress: Progress = SILENT) -> SearchReq
     )
     area = _area(given, arguments.get("EXCLUDE_QUERY"))
     similarity, search = read_similarity(given), Search(**_options(SEARCH, given))
-    similarity, further = replace(similarity, wishes=wishes), read_further(given)
+    similarity, further = replace(similarity, wishes=wishes), read_further(given, bool(wishes))
     naming = _naming(given)
     fields = read_fields(given, progress)  # last, since it may take long
     similarity = _by_name(similarity, fields, given)
@@ -162,8 +162,11 @@ def _by_name(similarity: Similarity, fields: FieldEncoder, given: Arguments) -> 
     return replace(similarity, category_weights=weights)
 
 
-def read_further(arguments: Arguments) -> ChosenLayers:
-    """The further layers. A job adds them to its similarity once it has a frame."""
+def read_further(arguments: Arguments, wished: bool = False) -> ChosenLayers:
+    """The further layers. A job adds them to its similarity once it has a frame.
+
+    One of weight 0 is kept if it may be `wished` for.
+    """
     given = {**_DEFAULTS, **arguments}
     layers, counterparts = given["LAYERS"], given["REFERENCE_LAYERS"]
     if counterparts and not given["REFERENCE"]:
@@ -173,7 +176,7 @@ def read_further(arguments: Arguments) -> ChosenLayers:
                 "REFERENCE, which may be the searched one."
             )
         )
-    chosen = ChosenLayers(layers, read_rules(given["LAYER_RULES"], layers), counterparts)
+    chosen = ChosenLayers(layers, read_rules(given["LAYER_RULES"], layers, wished), counterparts)
     if not given["NUMBER_FIELDS"]:
         return chosen
     return chosen.with_numbers(given["NUMBER_FIELDS"], _layer(given, "INPUT"), given["REFERENCE"])

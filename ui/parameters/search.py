@@ -136,18 +136,21 @@ WISHES = MatrixParameter(
     "classes. “More” and “fewer” change what is looked for. Every result keeps the rules “none”, "
     "“at least”, “at most” and “near”.",
     details="Each row has the name, one of those six words, and a count or a distance in metres "
-    "where one is needed. See [wishes](guide/wishes.md).",
+    "where one is needed, as in `bar,more,,hotel,at most,3`. A cell may also hold a whole wish, "
+    "such as `no hotels`.",
     columns=(("Category", str), ("Wish", str), ("Count or metres", str)),
     control=Control("Wishes"),
 )
 WISHED_SIZE = NumberParameter(
     "REGION_SIZE",
     "Side of the results without a query (metres, 0 for 1,000)",
-    "With wishes and no query, the results are about this wide. At 0 they are 1,000 m wide.",
+    "With wishes and no query, the results are about this wide.",
     0.0,
     advanced=True,
     limit=MAX_REGION_SIZE,
     unit="m",
+    unset="1,000 m",
+    control=Control("Size without a query", "Results", step=100),
     needs=lambda given: given["WISHES"],
 )
 

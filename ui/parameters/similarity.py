@@ -155,7 +155,8 @@ LAYER_RULES = MatrixParameter(
     "level for a value such as income.",
     details="An example is `1,population,amount,1`. The name of a layer may stand for its "
     "position. A layer may have several rows, and there may be "
-    f"{limits.MAX_FURTHER_LAYERS} in all. An empty weight is 1.",
+    f"{limits.MAX_FURTHER_LAYERS} in all. An empty weight is 1, and at 0 only wishes "
+    "use the layer.",
     columns=(("Layer (1, 2, …)", int), ("Field or band", str), ("Reading", str), ("Weight", float)),
 )
 REFERENCE_LAYERS = LayersParameter(

@@ -10,6 +10,7 @@ from typing import Any
 
 from ...core.attributes.labels import label_text
 from ...core.explain.document import Question, search_document
+from ...core.finder.wishes import read_wishes
 from ...core.gis.outputs.results import MappedAnswer
 from ...core.language import tr, tr_later
 from ...core.progress import SILENT, Progress
@@ -17,7 +18,7 @@ from ...core.report.document import Document
 from ..parameters import kinds
 from ..parameters.kinds import has_effect
 from ..parameters.reports import REPORTING
-from ..parameters.search import QUERY_NAME
+from ..parameters.search import QUERY_NAME, WISHES
 
 # Where the dialog's label speaks to the one who fills it in.
 _LABELS = {
@@ -31,6 +32,8 @@ _LABELS = {
     "LAYOUT": tr_later("Weight of the arrangement, from 0 to 1"),
     "NAMES": tr_later("Source of the names"),
     "RADIUS": tr_later("Radius round any point or line (metres)"),
+    "REGION_SIZE": tr_later("Side of the places (metres)"),
+    "WISHES": tr_later("Wishes"),
     "SIZE_RATIO": tr_later("Largest ratio between a side of a place and of the reference area"),
 }
 
@@ -101,6 +104,8 @@ def _words(row: kinds.Parameter, value: Any) -> str:
     if isinstance(row, kinds.FileParameter):
         # A client needs none of this computer's folders.
         return Path(getattr(value, "path", value)).name
+    if row is WISHES:
+        return "; ".join(wish.text for wish in read_wishes(value))
     if isinstance(row, kinds.MatrixParameter):
         cells = [cell for each in value for cell in (each if isinstance(each, tuple) else [each])]
         width = len(row.columns)

@@ -52,10 +52,12 @@ def further_snapshot(
     )
 
 
-def read_rules(cells: Sequence[Any], layers: Sequence[FurtherSnapshot]) -> list[LayerRule]:
+def read_rules(
+    cells: Sequence[Any], layers: Sequence[FurtherSnapshot], unweighted: bool = False
+) -> list[LayerRule]:
     """Rows of four, flat as the dialog gives them or nested as a script may, in the layers' order.
 
-    A layer without a row gets the usual one. Rows of weight 0 are left out.
+    A layer without a row gets the usual one. Rows of weight 0 count only with `unweighted`.
     """
     flat = [cell for row in cells for cell in (row if isinstance(row, (tuple, list)) else [row])]
     flat = list(map(label_text, flat))
@@ -70,7 +72,9 @@ def read_rules(cells: Sequence[Any], layers: Sequence[FurtherSnapshot]) -> list[
     rules = [_rule(row, layers) for row in rows if any(row)]
     ruled = {rule.position for rule in rules}
     rules += [_usual(at, layer) for at, layer in enumerate(layers) if at not in ruled]
-    rules = sorted((rule for rule in rules if rule.weight), key=lambda rule: rule.position)
+    rules = sorted(
+        (rule for rule in rules if rule.weight or unweighted), key=lambda rule: rule.position
+    )
     if len(rules) > MAX_FURTHER_LAYERS:
         raise LimitError(
             tr("LAYERS and LAYER_RULES make {} readings, and the limit is {}. Remove some.").format(

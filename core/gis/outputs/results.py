@@ -45,7 +45,7 @@ _FIRST_FIELDS = {
 }
 _LAST_FIELDS = {"similarity": float, "distance": float, "mix_share": float}
 # A candidate's own field of such a name keeps it, and ours gets a suffix.
-_YIELDING = {"score", "km", "lon", "lat", "distinct", "like", "note"}
+_YIELDING = {"score", "km", "lon", "lat", "distinct", "like", "wishes", "note"}
 _ROW_NUMBERS = ("fid", "ogc_fid")
 _SUMMARY_FIELDS = {
     "name": str,
@@ -285,6 +285,8 @@ def _match_fields(results: Sequence[MappedAnswer]) -> tuple[dict[str, type], dic
     first, last = dict[str, type](_FIRST_FIELDS), dict[str, type](_LAST_FIELDS)
     if any(match.example is not None for match in matches):
         first["like"] = int
+    if any(match.wishes for match in matches):
+        first["wishes"] = str
     if any(any(each.notes) for each in results):
         first["note"] = str
     if count := max((len(match.layers) for match in matches), default=0):
@@ -313,6 +315,7 @@ def _match_values(
             "shared": short_text(match.shared),
             "points": match.place.tally.count,
             "like": match.example,
+            "wishes": short_text(" ".join(match.wishes)),
             "note": result.notes[row] or None,
             "similarity": round(match.similarity, 6),
             "distance": round(match.distance, 6),

@@ -84,6 +84,18 @@ def test_a_query_may_be_a_geometry_a_row_or_a_series(model):
     assert all(each.geometry[0].equals(found[0].geometry[0]) for each in found)
 
 
+def test_wishes_steer_a_search_or_stand_for_its_query(model):
+    found = model.find(count=2, wishes="nightlife, at most 30 hotels", region_size=700)
+    inside = geopandas.sjoin(shops().to_crs(3857), found, predicate="within")
+    counts = pandas.crosstab(inside["rank"], inside["category"])
+    assert len(found) == 2 and counts["pub"].min() > 10 and counts["hotel"].max() <= 30
+    assert f"{counts['pub'][1]} here" in found["wishes"][0]
+    areas = districts()
+    with pytest.warns(sr.SimilarRegionsWarning, match="“at least 5 faculty”"):
+        ranked = model.rank(table([QUERY]), areas, wishes=[("faculty", "at least", 5)])
+    assert set(ranked.dropna(subset="rank")["kind"]) == {"campus"}
+
+
 def test_the_rules_of_where_hold(model):
     store, areas = table([QUERY]), districts()
     old_towns = areas[areas["kind"] == "old town"]

@@ -9,7 +9,7 @@ from shapely.geometry import LineString, Point, box
 from districts import KINDS, city, district
 from similar_regions.core.errors import InputError
 from similar_regions.core.finder import Finder, Method, Query, Search, Similarity, Where, Wish
-from similar_regions.core.finder.wishes import wish_rows
+from similar_regions.core.finder.wishes import read_wishes
 from similar_regions.core.further import raster_layer, shape_layer
 from similar_regions.core.progress import Progress
 from textbook import DenseMap, textbook_sfrs
@@ -145,6 +145,25 @@ def test_a_wish_names_a_label_or_a_family_in_any_language(word):
     assert min(counts(finder.points, answer, "hotel")) >= 12
 
 
+@pytest.mark.parametrize(
+    ("word", "named"),
+    [
+        ("restaurants", {"Restaurant", "Thai Restaurant"}),
+        ("BAR", {"Bar", "Wine Bar"}),
+        ("cafes", {"Café"}),
+        ("Nachtleben", {"Bar", "Wine Bar", "Nightclub"}),
+        ("vie nocturne", {"Bar", "Wine Bar", "Nightclub"}),
+    ],
+)
+def test_a_word_stands_for_its_sorts_and_for_no_others(word, named):
+    labels = ["Restaurant", "Thai Restaurant", "Bar", "Wine Bar", "Juice Bar", "Nightclub", "Café"]
+    # Each label has its own power of two, so the sum tells which are counted.
+    points = make_points(np.zeros((len(labels), 2)) + 50, labels)
+    points = replace(points, weights=2.0 ** np.arange(len(labels)))
+    (match,) = Finder(points, Similarity(wishes=word)).rank(Query(SHAPE), [SHAPE]).matches
+    assert f": {sum(2 ** labels.index(label) for label in named)} here" in match.wishes[0]
+
+
 def test_an_unknown_word_gets_the_nearest_labels():
     with pytest.raises(InputError, match=r"“qharmacq”.*nearest labels are: “pharmacy”"):
         Finder(city(1), Similarity(wishes=["no qharmacq"])).find(Query(district(0)))
@@ -156,10 +175,28 @@ def test_too_few_places_name_the_rule_that_removes_most():
     answer = finder.find(Query(district(12)), progress=Progress(warn=warnings.append))
     assert len(answer.matches) == 3
     assert any("Only 3 of the 10" in it and "“at least 10 university”" in it for it in warnings)
-    with pytest.raises(InputError, match=r"No place keeps.*“at least 99 hotel”"):
+    with pytest.raises(
+        InputError, match=r"No place in the searched area keeps.*“at least 99 hotel”"
+    ):
         Finder(city(1), Similarity(wishes=["no clothes", "at least 99 hotel"])).find(
             Query(district(0))
         )
+
+
+def test_a_wish_is_not_blamed_for_places_outside_the_searched_area():
+    warnings, finder = [], Finder(city(1), Similarity(wishes=["at most 9 university"]))
+    room = Where(extent=district(KINDS.index("clothes")).buffer(300).envelope)
+    finder.find(Query(district(12)), room, progress=Progress(warn=warnings.append))
+    assert any("has room for only" in it for it in warnings)
+
+
+def test_empty_land_gains_nothing_on_the_heat_map_from_a_wish_for_fewer():
+    finder = Finder(city(1), Similarity(wishes=["fewer cafes"]))
+    surface = finder.surface(Query(district(0)), district(0).buffer(1500).envelope)
+    values, counts = np.unique(
+        [*(v for *_, block in surface.blocks for v in block.flat)], return_counts=True
+    )
+    assert values[counts.argmax()] == surface.background < values.max()
 
 
 def test_wishes_alone_find_framed_places():
@@ -202,16 +239,60 @@ def test_ranking_and_the_heat_map_keep_the_rules():
         ("at least 8,000 residents", ("residents", "at least", 8000)),
         ("near a university", ("university", "near", 500)),
         ("near the river within 1.5 km", ("river", "near", 1500)),
+        ("  AT  LEAST 8 000   Residents ", ("Residents", "at least", 8000)),
+        ("at most 8k residents", ("residents", "at most", 8000)),
+        ("rating at least 4,5", ("rating", "at least", 4.5)),
+        ("rating at least 4.1250", ("rating", "at least", 4.125)),
+        ("within 1km of a park", ("park", "near", 1000)),
+        ("near to a park, 2 kilometres", ("park", "near", 2000)),
+        ("within 1 mile of a park", ("park", "near", 1609.344)),
     ],
 )
 def test_a_wish_is_read_from_text_and_from_its_own_words(text, row):
-    assert Wish.of(text) == Wish(*row) == Wish.of(Wish.of(text).text)
+    assert Wish.of(text) == Wish(*row) == Wish.of(Wish.of(text).text) == Wish.of(Wish(*row).row)
 
 
-def test_the_cells_of_a_table_are_read_with_or_without_blanks():
-    rows = [["bar", "more"], ["hotel", "at most", "3"], ["park", "near"]]
-    assert wish_rows(["bar", "more", "", "hotel", "at most", "3", "park", "near", None]) == rows
-    assert wish_rows(["bar", "more", "hotel", "at most", "3", "park", "near"]) == rows
-    for row, cause in ((["bar", "lots"], "not a kind of wish"), (["bar", "at least"], "a number")):
-        with pytest.raises(InputError, match=cause):
-            Wish.of(row)
+@pytest.mark.parametrize(
+    "given",
+    [
+        ["bar", "more", "", "hotel", "at most", "3", "park", "near", None],
+        [" bar", "MORE", "hotel", "At_Most", 3.0, "park", "near", "0,5 km", "", "", ""],
+        [("bar", "more"), ["hotel", "at most", 3], Wish("park", "near")],
+        {"bar": "more", "hotel": ("at most", 3), "park": "near"},
+        ["more bar", "at most 3 hotel", "near a park"],
+        ["bar", "", "", "hotel", "at most", 3, "near a park"],
+        "more bar, but at most 3 hotel near a park",
+    ],
+)
+def test_a_table_or_a_line_is_read_however_it_is_written(given):
+    assert read_wishes(given) == (
+        Wish("bar"),
+        Wish("hotel", "at most", 3),
+        Wish("park", "near", 500),
+    )
+
+
+def test_a_label_may_look_like_a_part_of_a_wish():
+    assert read_wishes("no bed and breakfast") == (Wish("bed and breakfast", "none"),)
+    codes = read_wishes([722410.0, "more", 721110.0, "at most", 3.0, "no", "fewer"])
+    assert codes == (Wish("722410"), Wish("721110", "at most", 3), Wish("no", "fewer"))
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        (["bar", "lots"], "“lots” is not a kind of wish"),
+        (["bar", "exactly", 5], "“exactly” is not a kind of wish"),
+        (["bar", "at least", ""], "needs a number"),
+        ([("bar", "at least", "five")], "“five” for its number"),
+        (["park", "near", "5 minutes"], "“5 minutes” for its number"),
+        (["residents", "at least", 8.0, 0.0], "comma separates"),
+        (["at least 8", "000 residents"], "comma separates"),
+        ("at least 8.000 residents", "Write 8000 or 8.0000"),
+        ("more than 5 bars", "write “at least”"),
+        ("within 50 km of a park", "from 0 to 20,000 metres"),
+    ],
+)
+def test_an_unclear_wish_is_refused_with_the_cause(given, cause):
+    with pytest.raises(InputError, match=cause):
+        read_wishes(given)

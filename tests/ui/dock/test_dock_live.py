@@ -52,6 +52,14 @@ def test_provisional_places_follow_the_drag_and_exact_ones_the_release(searched)
     assert provisional[0].score - 1 <= searched.matches[0].score < provisional[0].score + 15
 
 
+def test_provisional_places_keep_the_wishes(searched):
+    searched.store.edit(wishes=(("hotel", "none", ""), ("cafe", "more", "")))
+    searched.settle()
+    provisional = carry(searched, middle_of("old town"))
+    assert provisional and not any("hotel" in each.place.totals for each in provisional)
+    QTest.keyClick(searched.canvas, Qt.Key.Key_Escape)
+
+
 def test_empty_land_is_said_and_escape_brings_the_results_back(searched):
     found, extent = searched.controller.found, searched.points.extent()
     assert not carry(searched, (extent.xMinimum() - 0.05, MIDDLE[1]))

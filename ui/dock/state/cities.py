@@ -156,7 +156,7 @@ class CityLoader(QObject):
         view.go_to([Shape.of(QgsGeometry.fromRect(city.core.rectangle), wgs84())], 1.1)
         names = store.city_layers(store.layer()).get("names", "")
         changes = {"names": names, "proposed_names": names, "name_field": ""}
-        store.edit(view=view.visible() if store.settings.query else None, **changes)
+        store.edit(view=view.visible() if store.settings.has_question else None, **changes)
         self.arrived.emit()
 
 

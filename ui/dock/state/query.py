@@ -12,6 +12,7 @@ from qgis.PyQt.QtCore import QObject
 from ....core.attributes.lexicon.spelling import spelling
 from ....core.errors import InputError
 from ....core.finder.wishes import AT_LEAST, AT_MOST, FEWER, MORE, NONE, Wish, read_wishes
+from ....core.finder.wishing import DEFAULT_REGION_SIZE
 from ....core.gis.projection import circle, repaired
 from ....core.gis.sources.snapshot import snapshot
 from ..map.view import CanvasView
@@ -54,9 +55,9 @@ class QueryEditor(QObject):
     def cramps(self, view: Shape) -> bool:
         """Whether a map view has no room for the results, as when the user zoomed in to draw."""
         settings = self._store.settings
-        room = (
-            _ROOM * min(settings.count, _FEW) * self.area(settings.query) if settings.query else 0
-        )
+        alone = (settings.region_size or DEFAULT_REGION_SIZE) ** 2 * bool(settings.wishes)
+        area = self.area(settings.query) if settings.query else alone
+        room = _ROOM * min(settings.count, _FEW) * area
         # A view of most of the globe has no sound area.
         return 0 < self.area(view) < room and not self._view.covers(view, self._store.layer())
 
@@ -111,25 +112,24 @@ class QueryEditor(QObject):
         self._store.edit(like=tuple(like), unlike=tuple(unlike))
 
     def adopt(self, place: Shape) -> None:
-        """Make a result the query. The searched area stays as it is."""
-        self._store.edit(query=place, like=(), unlike=(), reference="")
+        """Make a result the query. The searched area stays as it is, and so do the rules.
 
-    def wish(self, wish: Wish) -> None:
-        """Add a wish. On one subject, it replaces one of its kind or one that it contradicts."""
+        The place has more or fewer already, so those wishes would now go twice as far.
+        """
+        rules = tuple(row for row in self._store.settings.wishes if Wish.of(row).is_rule)
+        self._store.edit(query=place, like=(), unlike=(), reference="", wishes=rules)
+
+    def wish(self, *wishes: Wish) -> None:
+        """Add wishes. On one subject, each replaces one of its kind or one that it contradicts."""
         settings = self._store.settings
-        rivals = [{MORE, FEWER}, {NONE, MORE}, {NONE, AT_LEAST}, {NONE, AT_MOST}, {wish.kind}]
-        kept = [
-            each
-            for each in read_wishes(settings.wishes)
-            if spelling(each.subject) != spelling(wish.subject)
-            or {each.kind, wish.kind} not in rivals
-        ]
-        rows = tuple(each.row for each in read_wishes([*kept, wish]))
+        kept = read_wishes(settings.wishes)
+        for wish in wishes:
+            kept = read_wishes([*(each for each in kept if not _replaces(wish, each)), wish])
         view = settings.view if settings.has_question else self._view.to_search()
-        self._store.edit(wishes=rows, view=view)
+        self._store.edit(wishes=tuple(each.row for each in kept), view=view)
 
     def clear(self) -> None:
-        self._store.edit(query=None, view=None, like=(), unlike=())
+        self._store.edit(query=None, view=None, like=(), unlike=(), wishes=())
 
     def _place(self, query: Shape, **changes: Any) -> None:
         view, reference = self._view.to_search(), self._reference_for(query)
@@ -143,3 +143,8 @@ class QueryEditor(QObject):
         if layer and self._view.misses(query, reference) and not self._view.misses(query, layer):
             return ""
         return str(reference.id())
+
+
+def _replaces(new: Wish, old: Wish) -> bool:
+    rivals = [{new.kind}, {MORE, FEWER}, {NONE, MORE}, {NONE, AT_LEAST}, {NONE, AT_MOST}]
+    return spelling(old.subject) == spelling(new.subject) and {old.kind, new.kind} in rivals

@@ -134,7 +134,7 @@ class Header(QWidget):
         )
         self._radius = radius = form.widget(RADIUS)
         radius.setAccessibleName(self.tr("Radius"))
-        text, tip = self.tr("Clear"), self.tr("Remove the query and its results.")
+        text, tip = self.tr("Clear"), self.tr("Remove the query, the wishes and the results.")
         clear = self._controller.editor.clear
         self._clear = button("clear", "/mActionDeleteSelected", text, tip, clear, False)
         row = QHBoxLayout()
@@ -182,7 +182,7 @@ class Header(QWidget):
         self._layers.setLayer(self._store.layer())
         self._layers.blockSignals(blocked)
         settings = self._store.settings
-        self._clear.setEnabled(settings.query is not None)
+        self._clear.setEnabled(settings.has_question)
         shapes = filter(None, (settings.query, *settings.like))
         circling = self._canvas.mapTool() is self.tools["circle"]
         self._radius.setEnabled(circling or not all(shape.is_polygon for shape in shapes))

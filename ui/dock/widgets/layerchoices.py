@@ -163,7 +163,11 @@ class LayerRow(QWidget):
         self.reading.setToolTip(wording.tooltip(f"{name}: {use}." for _, name, use in readings))
         for widget, name, tip in (
             (self.field, self.tr("Field"), self.tr("The field or the band to compare.")),
-            (self.weight, self.tr("Weight"), self.tr("At 1, it has the same say as the points.")),
+            (
+                self.weight,
+                self.tr("Weight"),
+                self.tr("At 1, it counts as much as the points. At 0, only wishes use it."),
+            ),
             (self.reference, self.tr("Query from"), self.tr("The same data under the query.")),
         ):
             widget.setAccessibleName(name)

@@ -157,6 +157,14 @@ class RefineTab(QWidget):
         self.further = FurtherLayers(store, form)
         self.show_labels = QPushButton(self.tr("How labels are matched…"), objectName="show_labels")
         self.show_labels.setToolTip(self.tr("See which labels count as one, and correct them"))
+        self._store, self._ignoring = store, note()
+        self._ignoring.setObjectName("ignoring")
+        self._ignoring.setText(
+            self.tr(
+                "Ignored points are not compared, so a result may still have many. To avoid them, "
+                "add a wish such as “no hotels” on the Results tab."
+            )
+        )
         layout = QVBoxLayout(self)
         layout.setSpacing(4)
         layout.setContentsMargins(6, 6, 6, 4)
@@ -165,8 +173,11 @@ class RefineTab(QWidget):
         layout.addWidget(self.further)
         layout.addLayout(self._filter())
         layout.addWidget(self._table())
+        layout.addWidget(self._ignoring)
         layout.addWidget(self.show_labels)
         layout.addWidget(form.widget(LEAST_SIMILAR))
+        store.changed.connect(self._follow)
+        self._follow()
 
     def _measures(self, form: Form, layout: QVBoxLayout) -> None:
         choice, use = form.widget(MEASURE), note()
@@ -218,28 +229,22 @@ class RefineTab(QWidget):
         row.addWidget(line)
         for name, text, tip, weight in (
             ("use_all", self.tr("All"), self.tr("Give the listed categories a weight of 1"), 1.0),
-            (
-                "use_none",
-                self.tr("None"),
-                self.tr("Compare places as if these points were not there"),
-                0.0,
-            ),
+            ("use_none", self.tr("None"), self.tr("Ignore the listed categories"), 0.0),
         ):
             button = QToolButton(objectName=name, text=text, toolTip=tip)
             button.clicked.connect(lambda _=False, w=weight: self.categories.weigh_shown(w))
             row.addWidget(button)
         return row
 
+    def _follow(self, _names: frozenset[str] = frozenset()) -> None:
+        """Users expect the results to lack what they untick, so say what it does."""
+        weights = self._store.settings.category_weights
+        self._ignoring.setHidden(all(weight for _, weight in weights))
+
     def _table(self) -> QTreeView:
         table = QTreeView()
         table.setObjectName("categories")
-        table.setToolTip(
-            self.tr(
-                "Untick a category to compare places as if its points were not there. Results may "
-                "still have them: to rule that out, add a wish such as “no hotels” on the Results "
-                "tab. Click a weight to change it."
-            )
-        )
+        table.setToolTip(self.tr("Untick a category to ignore it. Click a weight to change it."))
         table.setModel(self.categories)
         table.setRootIsDecorated(False)
         table.setUniformRowHeights(True)

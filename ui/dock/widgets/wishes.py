@@ -19,7 +19,7 @@ from ....core.attributes.lexicon import bundled_lexicon
 from ....core.attributes.wording import label_words
 from ....core.errors import SimilarRegionsError
 from ....core.finder import Wish
-from ....core.finder.wishes import split_subject
+from ....core.finder.wishes import read_wishes, split_subject
 from ... import wording
 from ...parameters.kinds import tr
 from ...parameters.search import WISHES
@@ -67,6 +67,7 @@ class WishBar(QWidget):
         layout.addWidget(self._line)
         layout.addLayout(self._chips)
         self._store.changed.connect(self._follow)
+        controller.found_changed.connect(self._describe)
         self._follow(frozenset({"wishes"}))
 
     def eventFilter(self, watched: object, event: QEvent | None) -> bool:
@@ -95,7 +96,7 @@ class WishBar(QWidget):
     def _add(self) -> None:
         if self._line.text().strip():
             try:
-                self._controller.editor.wish(Wish.of(self._line.text()))
+                self._controller.editor.wish(*read_wishes(self._line.text()))
                 self._line.clear()
             except SimilarRegionsError as error:
                 self._controller.messages.error(str(error))
@@ -112,13 +113,21 @@ class WishBar(QWidget):
         for number, row in enumerate(settings.wishes):
             text = Wish.of(row).text
             chip = QToolButton(objectName=f"wish_{number}", text=f"{text.replace('&', '&&')}  ×")
-            chip.setToolTip(wording.tooltip([self.tr("Remove the wish “{}”").format(text)]))
             chip.setStyleSheet(_CHIP)
             chip.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             chip.clicked.connect(partial(self._remove, row))
             self._chips.addWidget(chip, *divmod(number, 2))
         for column in (0, 1):
             self._chips.setColumnStretch(column, 1)
+        self._describe()
+
+    def _describe(self) -> None:
+        found = self._controller.found
+        notes = found.result.answer.wish_notes if found else {}
+        for number, wish in enumerate(map(Wish.of, self._store.settings.wishes)):
+            lines = self.tr("Remove the wish “{}”").format(wish.text), notes.get(wish.subject)
+            if item := self._chips.itemAt(number):
+                item.widget().setToolTip(wording.tooltip(filter(None, lines)))
 
     def _remove(self, row: tuple[str, ...], _checked: bool = False) -> None:
         self._store.edit(wishes=tuple(it for it in self._store.settings.wishes if it != row))

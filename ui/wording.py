@@ -42,7 +42,9 @@ def reasons(result: MappedAnswer, match: Match) -> list[str]:
 
 
 def _sought(result: MappedAnswer, match: Match) -> str:
-    """What "the query" stands for in a match's explanation, if there are several examples."""
+    """What "the query" stands for in a match's explanation, if the user gave several or none."""
+    if result.asked and result.asked.feature is None:
+        return str(translate("Wording", "The query is the place that fits the wishes best."))
     if match.example is not None:
         text = translate("Wording", "It is most like {}, which is the query here.")
         return str(text.format(example(result, match.example)))

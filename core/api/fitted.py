@@ -204,7 +204,7 @@ class SearchCall:
         self._where = self.finder.where(area, length, progress)
         if query is None:
             hub = self.finder.hub_outline(region_size, self._where, progress)
-            self._queries = [_Query(0, hub, tr("the best fit to the wishes"))]
+            self._queries = [_Query(0, hub, tr("the best fit"))]
 
     def answers(
         self, run: Callable[[Query, Where, Progress], Answer], candidate_names: Sequence[str] = ()

@@ -157,6 +157,8 @@ def _beyond_chance(comparison: Comparison, typical: float) -> Scale:
             "query, or add a further layer."
         )
         return scale._replace(caution=text.format(points, _ENOUGH_POINTS))
+    if comparison.query.is_hub or any(part.wished for part in comparison.parts):
+        return scale  # The wishes set the target apart, even from an ordinary query.
     usual = places.usual_distance(layers.parts, comparison.emphasis, size)
     if np.median(distances) <= _LIKE_RANDOM * usual or typical <= max(_LIKE_TYPICAL * usual, _NEAR):
         text = tr(

@@ -138,7 +138,9 @@ class Wish:
             NONE: tr("no {subject}"),
             AT_LEAST: tr("at least {amount} {subject}"),
             AT_MOST: tr("at most {amount} {subject}"),
-            NEAR: tr("within {amount} m of {subject}"),
+            NEAR: tr("near {subject}")
+            if self.amount == DEFAULT_NEAR
+            else tr("within {amount} m of {subject}"),
         }
         subject = self.subject.replace("_", " ")
         return texts[self.kind].format(subject=subject, amount=_figure(self.amount, ","))
@@ -148,7 +150,7 @@ def read_wishes(given: Any) -> tuple[Wish, ...]:
     """The distinct wishes in a text, or in a list of texts, of rows, or of the rows' cells.
 
     >>> [wish.text for wish in read_wishes("nightlife near a university, but no hotels")]
-    ['more nightlife', 'within 500 m of university', 'no hotels']
+    ['more nightlife', 'near university', 'no hotels']
     """
     if isinstance(given, Mapping):
         given = [(subject, *_listed(rest)) for subject, rest in given.items()]

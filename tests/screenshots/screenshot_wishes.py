@@ -39,6 +39,7 @@ def scenario(hands):
     yield hands.click("show_all")
     yield hands.idle
     yield hands.pause(1)
+    assert not result.answer.caution
     hands.iface.mainWindow().grab().save(str(IMAGES / "wishes.png"))
 
 

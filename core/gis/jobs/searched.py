@@ -166,9 +166,7 @@ class SearchedLayer(Searched):
         self.where = self.finder.where(area, length, progress)
         if not self.outlines:
             hub = self.finder.hub_outline(request.queries.region_size, self.where, self._quiet)
-            self.outlines = self._every = [
-                NamedQuery(1, hub, title=tr("the best fit to the wishes"))
-            ]
+            self.outlines = self._every = [NamedQuery(1, hub, title=tr("the best fit"))]
 
     def find(self, query: Query, where: Where, progress: Progress) -> Answer:
         return self.finder.find_once(query, where, self.request.search, progress)

@@ -133,6 +133,7 @@ def test_more_and_fewer_plainly_change_the_results():
     plain, more, fewer = (np.mean(counts(points, each, "bar")) for each in answers)
     assert more > 2 * plain and fewer < plain / 3
     assert min(min(counts(points, each, "cafe")) for each in answers) >= 12
+    assert not answers[1].caution and not answers[2].caution
     assert answers[1].matches[0].wishes[0].startswith("Wish for “more bars”: 3")
 
 

@@ -27,6 +27,8 @@ from ..state.controller import Controller
 
 # The completer offers the layer's commonest labels.
 _OFFERED = 2000
+# Two wishes of up to so many letters share a line.
+_SHORT = 20
 _CHIP = (
     "QToolButton { border: 1px solid palette(mid); border-radius: 8px; padding: 0 4px; }"
     "QToolButton:hover { border-color: palette(highlight); }"
@@ -110,13 +112,17 @@ class WishBar(QWidget):
             item.widget().hide()
             item.widget().setObjectName("")
             item.widget().deleteLater()
+        slot = 0
         for number, row in enumerate(settings.wishes):
             text = Wish.of(row).text
             chip = QToolButton(objectName=f"wish_{number}", text=f"{text.replace('&', '&&')}  ×")
             chip.setStyleSheet(_CHIP)
             chip.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             chip.clicked.connect(partial(self._remove, row))
-            self._chips.addWidget(chip, *divmod(number, 2))
+            wide = len(text) > _SHORT
+            slot += wide and slot % 2
+            self._chips.addWidget(chip, *divmod(slot, 2), 1, 1 + wide)
+            slot += 1 + wide
         for column in (0, 1):
             self._chips.setColumnStretch(column, 1)
         self._describe()

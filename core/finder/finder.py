@@ -26,7 +26,7 @@ from ..regions.grid import Box, Ints
 from ..regions.points import Points
 from ..search.rules import Rules
 from ..search.spaces import Sizes
-from ..search.surface import inhabited, similarities
+from ..search.surface import inhabited, knows_all, similarities
 from .answers import Ranked, answer, scale_of
 from .candidates import Candidates
 from .comparison import Comparison
@@ -154,7 +154,8 @@ class Finder:
         blocks = ((part.col * size, part.row * size, values) for part, values in parts)
         if scores:
             return Surface(size, frame.bounds(size), blocks, math.nan)
-        return Surface(size, frame.bounds(size), blocks, scale=scale)
+        background = Surface.background if knows_all(windows[0][0], frame) else math.nan
+        return Surface(size, frame.bounds(size), blocks, background, scale)
 
     def feature_map(self, cell_size: float, points: Points | None = None) -> FeatureMap:
         """The searched layer, or other `points`, as `find` sees them on one grid."""

@@ -112,7 +112,7 @@ def metres_per_unit(crs: QgsCoordinateReferenceSystem) -> float:
 def to_shape(
     geometry: QgsGeometry,
     crs: QgsCoordinateReferenceSystem,
-    frame: MetricFrame,
+    frame: Frame,
     context: QgsCoordinateTransformContext,
     radius: float = 0,
 ) -> BaseGeometry:

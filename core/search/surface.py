@@ -10,7 +10,6 @@ from ..arrays import NDArray
 from ..embedding.features import FeatureMap
 from ..embedding.part import margin_of
 from ..embedding.target import Target
-from ..language import tr
 from ..progress import Progress
 from ..regions.grid import Box, CellIndex, overlaid
 from .scan import Scan, Windows
@@ -20,6 +19,15 @@ from .spaces import Sizes
 _BLOCK = 64
 # Further layers tell of land without points too, in a frame of up to this many cells.
 _EVERYWHERE = 2**23
+
+
+def knows_all(target: Target, frame: Box) -> bool:
+    """Whether the cells that `similarities` leaves out are empty land, and not just unread."""
+    return not _has_further(target) or frame.width * frame.height <= _EVERYWHERE
+
+
+def _has_further(target: Target) -> bool:
+    return any(term.part.further and term.cost.share for term in target.terms)
 
 
 def similarities(
@@ -39,17 +47,8 @@ def similarities(
         + 1
     )
     parts = features.counts.index.inhabited(frame, _BLOCK, margin)
-    if any(term.part.further and not term.part.wished and term.cost.share for term in target.terms):
-        if frame.width * frame.height <= _EVERYWHERE:
-            parts = [part for _, part, _ in overlaid(frame, _BLOCK, _BLOCK)]
-        else:
-            progress.warn(
-                tr(
-                    "The heat map is so large that further layers are read only near the "
-                    "points. Other cells count as empty land. Set a smaller EXTENT to compare "
-                    "them too."
-                )
-            )
+    if _has_further(target) and knows_all(target, frame):
+        parts = [part for _, part, _ in overlaid(frame, _BLOCK, _BLOCK)]
     corners = np.array([part[:2] for part in parts], dtype=np.int64).reshape(-1, 2).T
     scans = [
         Scan(Windows.at(corners - sizes.columns()[0] // 2, _BLOCK, sizes), features, target)

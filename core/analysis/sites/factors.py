@@ -35,6 +35,7 @@ from .leaks import (
     WithoutSites,
     find_copies,
     is_made_from,
+    repeats_performance,
     sums_up,
 )
 from .nearby import (
@@ -579,6 +580,8 @@ class Setting:
         ]
 
     def _without_sites(self, layer: FurtherLayer) -> FurtherLayer:
+        if repeats_performance(layer.source, self.sites.performance):
+            raise holds_the_sites(layer.name)
         if layer.source.dimension:
             return layer
         source = WithoutSites(layer.source, self.xy, self.neighbours.streets)

@@ -7,6 +7,7 @@ chance would have it.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ from .nearby import Floats, Scatter, distances_between
 SAME_SPOT, SAME_PLACE = 1.0, 60.0
 _REACHES = (SAME_SPOT, 25.0, SAME_PLACE, 120.0, 200.0)
 _MOST_COPIES, _MOST_ROUNDS, _SAMPLED_SITES = 5, 12, 250
+# Fewer points or values than this may agree with the sites by chance.
+_CROWD = 10
 _COMPASS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 # A layer is made from the sites if they explain this much of it, and leave only this share of
 # what they leave when each is moved to some place nearby.
@@ -73,6 +76,9 @@ def find_copies(
         kin[labels.owners()[labels.categories == found[0]]] = True
         _claim(owner, *_pairs(index, sites, found[1], kin & (owner < 0)))
         categories.append(found[0])
+    for category in dict.fromkeys(categories):
+        kin = labels.owners()[labels.categories == category]
+        _claim_crowds(owner, index, sites, kin[owner[kin] < 0], streets)
     # Whatever its label, a point on the very spot of a site is that site. So are its twins there.
     places, rows = _pairs(index, sites, SAME_SPOT, np.ones(len(xy), bool))
     _claim(owner, *(each[~np.isin(places, owner)] for each in (places, rows)))
@@ -175,6 +181,21 @@ def _claim(owner: Ints, places: Ints, rows: Ints) -> None:
         places, rows = places[waiting], rows[waiting]
 
 
+def _claim_crowds(owner: Ints, index: Scatter, sites: Floats, kin: Ints, streets: Scatter) -> None:
+    """Gives the sites what is left of a category of theirs, if it lies hardly anywhere else.
+
+    That is a row for each sale, or for each entrance of a station.
+    """
+    if len(kin) < _CROWD:
+        return
+    widest = _REACHES[-1]
+    rows, places, gaps = Scatter(sites, widest).pairs(index.xy[kin], widest)
+    rows, firsts = np.unique(rows, return_index=True)
+    reach = next((it for it in _REACHES if (gaps[firsts] <= it).sum() > NEARLY_ALL * len(kin)), 0)
+    if reach and len(np.unique(streets.pairs(sites, reach)[1])) < NEARLY_ALL / 2 * len(streets.xy):
+        owner[kin[rows]] = places[firsts]
+
+
 def _coded(codes: Floats) -> Attributes:
     """A category for each distinct code."""
     distinct, categories = np.unique(np.nan_to_num(codes, nan=-1), return_inverse=True)
@@ -220,23 +241,52 @@ class WithoutSites(LayerSource):
         return self._source.anchors()
 
 
+def repeats_performance(source: LayerSource, performance: Floats | None) -> bool:
+    """Whether a layer's numbers are those of the sites, in any unit, wherever its features lie."""
+    numeric = source.reading is not LayerReading.CATEGORY
+    if performance is None or not (numeric and isinstance(source, ShapeSource)):
+        return False
+    values, own = (np.unique(each[each > 0]) for each in (_totals(source), performance))
+    if min(len(values), len(own)) < _CROWD:
+        return False
+
+    def share_among(known: Floats) -> float:
+        at = known.searchsorted(values * (1 - 1e-6)).clip(0, len(known) - 1)
+        return float(np.isclose(known[at], values, rtol=1e-6, atol=0).mean())
+
+    # Ratings and small counts agree anyway, and then they do so one step higher too.
+    step = np.diff(own).min()
+    return any(
+        share_among(unit * own) > NEARLY_ALL and share_among(unit * (own + step)) < NEARLY_ALL / 2
+        for unit in (1, values[-1] / own[-1])
+    )
+
+
+def _totals(source: ShapeSource) -> Floats:
+    """Each feature's value as the user has it. An amount is stored for each unit of its size."""
+    return np.asarray(
+        source.values * (source.sizes if source.reading is LayerReading.AMOUNT else 1)
+    )
+
+
 def sums_up(source: LayerSource, sites: Floats, performance: Floats | None) -> bool:
-    """Whether zones hold the sum, mean or number of their sites, as a join by location gives."""
-    zoned = source.dimension == 2 and source.reading is not LayerReading.CATEGORY
-    if not (zoned and isinstance(source, ShapeSource)):
+    """Whether zones hold the sum, mean, number or grade of their sites, as a join gives."""
+    if not (source.dimension == 2 and isinstance(source, ShapeSource)):
         return False
     under = (source.pieces(Mesh(x, y, 0.01, 1, 1), False).features for x, y in sites.tolist())
     zones = np.array([each[0] if each is not None and len(each) else -1 for each in under])
     held, which, counts = np.unique(zones[zones >= 0], return_inverse=True, return_counts=True)
-    every = source.values * (source.sizes if source.reading is LayerReading.AMOUNT else 1)
-    values = every[held]
+    every, graded = _totals(source), source.reading is LayerReading.CATEGORY
+    values, valued = every[held], np.isfinite(every) if graded else every > 0
     # A layer that only explains the performance has values where there is no site too.
-    if len(held) < 5 or (values > 0).sum() < NEARLY_ALL * (every > 0).sum():
+    if len(held) < 5 or valued[held].sum() < NEARLY_ALL * valued.sum():
         return False
     if performance is None:
-        return bool(np.isclose(values, counts).mean() > NEARLY_ALL)
+        return not graded and bool(np.isclose(values, counts).mean() > NEARLY_ALL)
     sums = np.bincount(which, performance[zones >= 0])
     for own in (sums, sums / counts):
+        if _in_one_order(values[valued[held]], own[valued[held]]):
+            return True
         # In any unit. Equal values count once, since they may agree by chance.
         pairs = np.unique(np.column_stack([values, own])[(values > 0) & (own > 0)], axis=0)
         ratios = np.sort(np.log(pairs[:, 0] / pairs[:, 1]))
@@ -244,6 +294,17 @@ def sums_up(source: LayerSource, sites: Floats, performance: Floats | None) -> b
         if agreeing.max(initial=0) >= max(5, len(ratios) / 2):
             return True
     return False
+
+
+def _in_one_order(grades: Floats, performance: Floats) -> bool:
+    """Whether each grade has its own range of the performance, beyond any chance."""
+    known = np.isfinite(performance)
+    ordered = grades[known][np.argsort(performance[known], kind="stable")]
+    counts = np.unique(ordered, return_counts=True)[1].tolist()
+    if not 1 < len(counts) <= len(ordered) / 2 or np.count_nonzero(np.diff(ordered)) >= len(counts):
+        return False
+    ways = sum(math.lgamma(count + 1) for count in (*counts, len(counts)))
+    return ways - math.lgamma(len(ordered) + 1) < math.log(1e-4)
 
 
 def is_made_from(

@@ -45,6 +45,7 @@ _POINTS = QgsWkbTypes.GeometryType.PointGeometry
 
 # A zero is a failed geocode when no other point lies within this many metres of it.
 _LONELY = 25_000
+_CITY_IN_DEGREES = 2
 
 _ROWS_TO_HEADINGS = 10
 
@@ -386,12 +387,14 @@ def _wrong_crs(xy: Coordinates, layer: Snapshot) -> InputError:
 def _doubts(xy: Coordinates, layer: Snapshot) -> tuple[str, ...]:
     if layer.crs.isGeographic() or np.abs(xy[:, 0]).max() > 180 or np.abs(xy[:, 1]).max() > 90:
         return ()
-    return (
-        tr(
-            "The coordinates of the layer “{}” look like degrees, but its CRS is {}. If they "
-            "are degrees, assign it EPSG:4326."
-        ).format(layer.name, layer.crs.userFriendlyIdentifier()),
-    )
+    text = tr(
+        "The coordinates of the layer “{}” look like degrees, but its CRS is {}. If they are "
+        "degrees, assign it EPSG:4326."
+    ).format(layer.name, layer.crs.userFriendlyIdentifier())
+    # A dig or a shop floor may lie at the origin of its grid, but is wider than a city in degrees.
+    if 0 < np.ptp(xy, axis=0).max() < _CITY_IN_DEGREES:
+        raise InputError(text)
+    return (text,)
 
 
 def read_crosswalk(table: Snapshot) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from shapely.geometry import Point, box
+from shapely.geometry import LineString, Point, box
 
 from similar_regions.core.analysis.sites import Sites, SiteStudy, Skill, write_site_report
 from similar_regions.core.errors import InputError
@@ -22,6 +22,13 @@ def off(metres, seed=0):
     """The stores, each moved so far in a direction of its own."""
     angles = np.random.default_rng(seed).uniform(0, 7, COUNT)
     return CHAIN.stores + metres * np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+SPOKES = [LineString(pair) for pair in zip(CHAIN.stores, off(300))]
+
+
+def grade(rows):
+    return str(RANDOM[rows].mean() > np.median(RANDOM)) if len(rows) else None
 
 
 def with_layer(layer, sales=RANDOM):
@@ -46,6 +53,20 @@ def test_copies_of_the_sites_in_the_layer_change_nothing(copies):
     study = SiteStudy(make_points(xy, labels, weights), Sites(CHAIN.stores, RANDOM))
     assert np.array_equal(study.setting.neighbours.points.xy, XY)
     assert study.verdict.skill is Skill.NONE
+
+
+def test_a_point_for_each_sale_changes_nothing():
+    sales = CHAIN.stores.repeat(1 + (8 * RANDOM / RANDOM.mean()).astype(int), axis=0)
+    sales += np.random.default_rng(0).normal(0, 20, sales.shape)
+    points = make_points(np.vstack([XY, sales]), LABELS + ["sale"] * len(sales))
+    study = SiteStudy(points, Sites(CHAIN.stores, RANDOM))
+    assert np.array_equal(study.setting.neighbours.points.xy, XY)
+
+
+def test_ratings_that_a_further_layer_has_too_are_no_copy():
+    rng = np.random.default_rng(0)
+    own, others = (rng.integers(30, 50, count) / 10 for count in (COUNT, len(XY[::30])))
+    assert len(with_layer(shapes(XY[::30], "level", values=others), own).rows) == COUNT
 
 
 def test_sites_among_the_competitors_do_not_give_themselves_away():
@@ -98,6 +119,9 @@ def test_zones_that_count_the_sites_are_refused_and_those_that_count_people_are_
         lambda: zones("amount", lambda rows: RANDOM[rows].sum() / 1000),
         lambda: zones("level", lambda rows: RANDOM[rows].mean() if len(rows) else None, 1500),
         lambda: shapes(CHAIN.stores, "level", 300),
+        lambda: shapes(off(250), "amount", values=RANDOM / 1000),
+        lambda: shape_layer("copy", SPOKES, RANDOM, "amount"),
+        lambda: zones("category", grade, 1500),
         lambda: shapes(CHAIN.stores, "amount", 20),
         lambda: surface(lambda gap: RANDOM[gap.argmin(axis=1)]),
         lambda: surface(lambda gap: gap**-2 @ RANDOM / (gap**-2).sum(axis=1)),

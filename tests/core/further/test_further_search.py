@@ -275,6 +275,13 @@ def test_the_query_finds_itself_and_the_heat_map_agrees_with_the_search(measure)
     assert max(values.max() for *_, values in surface.blocks) == pytest.approx(best.similarity)
 
 
+def test_land_that_a_vast_heat_map_does_not_read_has_no_data():
+    zones, residents, _ = tracts(0)
+    search = finder(shape_layer("people", zones, residents, "amount"))
+    assert search.surface(Query(QUERY)).background == 0.5
+    assert np.isnan(search.surface(Query(QUERY), box(-3e5, -3e5, 3e5, 3e5)).background)
+
+
 def test_a_layer_elsewhere_or_without_values_is_refused():
     for layer in (
         raster_layer("far", np.ones((2, 2)), (1e6, 1e6, 2e6, 2e6)),

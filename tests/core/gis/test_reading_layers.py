@@ -194,8 +194,10 @@ def test_a_layer_that_cannot_be_placed_is_refused_with_the_cause(points, crs, me
         read(make_layer(points, crs=crs))
 
 
-def test_degrees_labelled_as_metres_draw_a_warning():
-    reading = read(make_layer([(16.3, 48.2), (16.4, 48.3)], crs="EPSG:3857"))
+def test_degrees_labelled_as_metres_are_refused_unless_they_may_be_a_site_grid():
+    with pytest.raises(InputError, match="look like degrees"):
+        read(make_layer([(16.3, 48.2), (16.4, 48.3)], crs="EPSG:3857"))
+    reading = read(make_layer([(16.3, 48.2), (56.4, 18.3)], crs="EPSG:3857"))
     assert "look like degrees" in reading.report.warnings[0]
 
 

@@ -168,13 +168,13 @@ def _own_counts(
     result: MappedAnswer, reading: Reading, context: QgsCoordinateTransformContext
 ) -> dict[str, float]:
     """The examples' mean count of each label, by key. Ignored and grouped labels count too."""
-    sums = np.zeros(len(reading.points.attributes.keys))
+    sums, frame = np.zeros(len(reading.attributes.keys)), reading.whole_frame
     for example in result.examples:
-        shape = to_shape(example, result.crs, reading.frame, context)
+        shape = to_shape(example, result.crs, frame, context)
         if not shape.is_empty:
-            near = reading.points.inside(shape.bounds)
+            near = reading.view(frame).inside(shape.bounds)
             sums += near.take(np.flatnonzero(holds(shape, *near.xy.T))).sums()
-    means = zip(reading.points.attributes.keys, (sums / len(result.examples)).tolist())
+    means = zip(reading.attributes.keys, (sums / len(result.examples)).tolist())
     return {key: mean for key, mean in means if mean}
 
 

@@ -359,7 +359,7 @@ class SimilarRegions:
 
             def document() -> Document:
                 names = fitted.gazetteer.full_names(circles, frame, given)
-                return site_document(study, prospects, names, f"“{performance}”")
+                return site_document(study, prospects, names, f"“{performance}”", frame=frame)
 
             more = {"summary": study.summary, "backtest": results.backtest_table(own, study)}
             more["impact"] = results.impact_table(own, prospects)

@@ -11,19 +11,21 @@ from typing import Any, Literal
 import numpy as np
 from shapely.geometry.base import BaseGeometry
 
-from ..attributes.labels import label_text
+from ..attributes.labels import label_key, label_text
+from ..attributes.placeholders import placeholders
 from ..attributes.wording import label_words
 from ..language import tr
+from ..measures.measure import CLOSE, FAIR
 from ..progress import SILENT, Progress
 from ..regions.metric import REACH, MetricFrame, mapped
 from ..regions.points import Points
 from ..regions.zones import Frame
 from ..report.document import (
     Block,
-    Bullets,
     Callout,
     Chart,
     Document,
+    Facts,
     Heading,
     Row,
     Section,
@@ -32,10 +34,20 @@ from ..report.document import (
     without_advice,
 )
 from ..report.drawing import Key
-from ..report.maps import QUERY_COLOUR, RESULT_COLOUR, Label, Map, Outline, Scenery, around, middle
+from ..report.maps import (
+    QUERY_COLOUR,
+    RESULT_COLOUR,
+    Label,
+    Map,
+    Outline,
+    Scenery,
+    around,
+    middle,
+    position_text,
+)
 from ..report.plots import bar_plot
 from .matches import Match
-from .names import WAY, Gazetteer, NamedAnswer, local_frame
+from .names import WAY, Gazetteer, NamedAnswer, local_frame, map_name
 from .places import Place, span
 
 LIKE_COLOUR, UNLIKE_COLOUR = "#2e9e4f", "#777777"
@@ -90,7 +102,7 @@ def _overview(parts: Sequence[_Part], unanswered: Sequence[tuple[Any, str]]) -> 
     found = [part for part in parts if part.matches]
     grades = [part.matches[0].quality for part in found]
     total, close = len(parts) + len(unanswered), grades.count("close")
-    headline = tr("Places with a close match: {:,} of {:,}.").format(close, total)
+    headline = tr("A close match was found for {:,} of the {:,} places.").format(close, total)
     counts = (
         (tr("The best match is only fair for {:,}."), grades.count("fair")),
         (
@@ -101,10 +113,14 @@ def _overview(parts: Sequence[_Part], unanswered: Sequence[tuple[Any, str]]) -> 
         ),
     )
     sentences = [text.format(count) for text, count in counts if count]
+    if found:
+        best = max(found, key=lambda part: part.matches[0].score)
+        text = tr("The closest pair is {} and {}, with a score of {} out of 100.")
+        sentences.insert(0, text.format(best.label, best.result.names[0], _score(best.matches[0])))
     if parts[0].question.least_similar:
         headline, sentences = tr("The table gives the least similar place for each."), []
     if unanswered:
-        sentences.append(tr("There is no result for {:,}.").format(len(unanswered)))
+        sentences.append(tr("There is no result for {:,} of the places.").format(len(unanswered)))
     yield Callout(headline, " ".join(sentences))
     if found:
         first = found[0]
@@ -133,6 +149,8 @@ class _Part:
     """One query's results."""
 
     def __init__(self, question: Question, result: NamedAnswer, sceneries: Any) -> None:
+        if not result.example_names[0]:  # Names such as "2 km east of the query" get our word too.
+            result = replace(result, names=result.calling(tr("the reference area")).names)
         self.question, self.result, self._sceneries = question, result, sceneries
         self.matches, self.frame = result.answer.matches, result.ground.frame
         self._examples = result.answer.examples or (result.answer.query,)
@@ -209,7 +227,9 @@ class _Part:
             headline = tr("No place here is really like {}.").format(query)
             sentences = [tr("The nearest is {}.").format(names[0]), *sentences]
         elif best.caption.distinct:
-            sentences.append(tr("Both stand out for: {}.").format(best.caption.distinct))
+            text = tr("It scores {score} out of 100, a {grade} match, and both stand out for: {}.")
+            figures = {"score": _score(best), "grade": grade_text(best)}
+            sentences = [text.format(best.caption.distinct, **figures)]
         sentences.append(self._runners_up())
         tone: Any = "fair" if best.quality == "weak" else "note"
         return Callout(headline, " ".join(filter(None, sentences)), tone)
@@ -220,21 +240,16 @@ class _Part:
             for it in self.result.names[1:3]
         ]
         pairs = zip(names, self.matches[1:3])
-        texts = [tr("{}, with {}").format(name, _score(match)) for name, match in pairs]
-        sentences = "", tr("Next comes {}."), tr("Next come {}, and {}.")
+        texts = [tr("{} ({})").format(name, _score(match)) for name, match in pairs]
+        sentences = "", tr("Next comes {}."), tr("Next come {} and {}.")
         return sentences[len(texts)].format(*texts)
 
     def _overview(self) -> Map:
         result, matches = self.result, self.matches[:_ON_OVERVIEW]
         places = [self.on_map(match.place.shape, self.frame) for match in matches]
-        # Where a place lies, as in "Orchard (north)" or "2 km east of Home", a map shows by itself.
-        names = [
-            "" if re.match(WAY, name) else re.sub(r" \([^()]*\)$", "", name)
-            for name in result.names
-        ]
         labels = [
-            Label(middle(shape), name, str(match.rank), RESULT_COLOUR)
-            for shape, name, match in zip(places, names, matches)
+            Label(middle(shape), map_name(name), str(match.rank), RESULT_COLOUR)
+            for shape, name, match in zip(places, result.names, matches)
             if not shape.is_empty
         ]
         liked = [self.on_map(each.shape, self.frame) for each in self._examples[1:]]
@@ -273,9 +288,10 @@ class _Part:
         yield Table(
             list(columns), list(zip(*columns.values())), numeric, [RESULT_COLOUR] * len(listed)
         )
-        text = tr("A typical place scores 0, and an exact copy of {} would score 100.").format(
-            self._query
-        )
+        text = tr(
+            "A typical place scores 0, and an exact copy of {} would score 100. A match is fair "
+            "from {} and close from {}."
+        ).format(self._query, FAIR, CLOSE)
         if len(listed) < len(self.matches):
             cut = tr("The table lists {:,} of the {:,} places.")
             text += " " + cut.format(len(listed), len(self.matches))
@@ -284,19 +300,21 @@ class _Part:
     def _sought(self, level: Literal[2, 3]) -> Iterator[Block]:
         """The query, or each example."""
         first, layer = self._examples[0], self.question.reference or self.question.searched
-        text = tr("It covers {area} km², and holds {points:,} points of “{layer}”.")
+        text = tr("It covers {area} km², and holds {points:,} mapped points of “{layer}”.")
         if len(self._examples) > 1:
             text = tr("The first covers {area} km², and holds {points:,} points of “{layer}”.")
         text = text.format(area=f"{first.area / 1e6:,.2f}", points=first.tally.count, layer=layer)
         figures: list[Chart | Map] = [
             *map(self._example_map, range(min(len(self._examples), _EXAMPLES)))
         ]
-        totals = sorted(first.totals.values(), key=lambda total: (-total.amount, total.label))
+        unsaid = placeholders({total.label: total.amount for total in first.totals.values()})
+        totals = [total for total in first.totals.values() if label_key(total.label) not in unsaid]
+        totals.sort(key=lambda total: (-total.amount, total.label))
         if len(figures) == 1 and len(totals) > 1:
             labels = [label_words(total.label, capital=True) for total in totals[:_BARS]]
             series = {"": [total.amount for total in totals[:_BARS]]}
             plot = bar_plot(labels, series, colours=[QUERY_COLOUR], number_format=",.4g")
-            figures.append(Chart(plot, tr("What it has most of.")))
+            figures.append(Chart(plot, tr("Its commonest kinds of point.")))
         title = tr("The reference: {}").format(self.result.query_title)
         heading = Heading(tr("The examples") if len(self._examples) > 1 else title, level)
         caution = without_advice(self.result.answer.caution)
@@ -305,27 +323,23 @@ class _Part:
 
     def _place(self, row: int, level: Literal[2, 3]) -> Section:
         match, result = self.matches[row], self.result
-        lon, lat = result.positions[row]
-        verdict = tr(
-            "Score {score}, a {grade} match. {points:,} points. Centre: {lat:.4f}, {lon:.4f}."
-        )
-        verdict = verdict.format(
-            score=_score(match),
-            grade=grade_text(match),
-            points=match.place.tally.count,
-            lat=lat,
-            lon=lon,
-        )
-        query, sentences = self._query, []
+        verdict = tr("A {grade} match, with a score of {score} out of 100.")
+        verdict = verdict.format(score=_score(match), grade=grade_text(match))
+        query, liked = self._query, ""
         if match.example is not None:
-            query = self._example_title(match.example)
-            sentences.append(tr("Of the examples, it is most like {}.").format(query))
-        sentences += match.wishes
-        sentences += map(" ".join, match.explanation.calling(query).paragraphs)
-        sentences += [layer.sentence for layer in match.layers]
+            query = liked = self._example_title(match.example)
+        where = tr("It lies at {position}, and holds {points:,} mapped points.").format(
+            position=position_text(*result.positions[row]), points=match.place.tally.count
+        )
+        facts = [
+            (tr("Nearest example"), liked),
+            (tr("Your wishes"), " ".join(match.wishes)),
+            *match.explanation.calling(query).facts,
+            (tr("Further layers"), "\n".join(layer.sentence for layer in match.layers)),
+        ]
         close_up = self._close_up(match.place, self.frame, result.ground.gazetteer, RESULT_COLOUR)
-        figures: list[Chart | Map] = [replace(close_up, has_legend=False)]
-        if gaps := match.explanation.gaps:
+        figures: list[Chart | Map] = [replace(close_up, caption=where, has_legend=False)]
+        if gaps := sorted(match.explanation.gaps, key=lambda gap: (-gap.query, -gap.count)):
             series = {
                 query[:1].upper() + query[1:]: [gap.query for gap in gaps],
                 tr("This place"): [gap.count for gap in gaps],
@@ -335,7 +349,7 @@ class _Part:
             figures.append(Chart(bar_plot(labels, series, colours=colours, number_format=",.4g")))
         heading = Heading(result.names[row], level, str(match.rank))
         note = [Callout("", self._notes[row])] if self._notes[row] else []
-        return Section([heading, Text(verdict, "strong"), Bullets(sentences), *note, Row(figures)])
+        return Section([heading, Text(verdict, "strong"), Facts(facts), *note, Row(figures)])
 
     def _example_title(self, number: int) -> str:
         if len(self._examples) == 1:
@@ -401,10 +415,15 @@ def _method(question: Question) -> list[str]:
     if question.ranked:
         places = tr("Each of the candidates was compared with the reference area.")
     compared = tr(
-        "The comparison looks at what kinds of points a place has, how many, and how they lie. "
-        "Small differences in counts can be chance, so the text names only the clear ones."
+        "A point is one entry in the data, such as a shop or a tree. The comparison looks at what "
+        "kinds of points a place has, how many, and how they lie."
     )
-    return [f"{places} {compared}"]
+    told = tr(
+        "A place stands out for a kind if that has a clearly larger share there than is usual in "
+        "the data. The charts count the points of each kind. Small differences in counts can be "
+        "chance, so the text names only the clear ones."
+    )
+    return [f"{places} {compared}", told]
 
 
 def _limits(question: Question) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -87,6 +88,15 @@ class Captions:
         return list(zip(shared, differences, contrasts.distinct(_NAMED)))
 
 
+class _Finding(NamedTuple):
+    """A `sentence`. Beside a chart of the counts, the `gaps` or the `brief` under a `title` do."""
+
+    title: str
+    sentence: str
+    gaps: Sequence[Gap] = ()
+    brief: str = ""
+
+
 class Explanation:
     """A place against what was searched for: `sentences`, and the `gaps` for a chart beside them.
 
@@ -99,7 +109,9 @@ class Explanation:
         self._contrast = contrast = Contrasts(sought, [place], background)
         self._commonest = contrast.pairs.strongest(contrast.pairs.amounts.max(axis=0))[0]
         self._distinct, self._signature = contrast.distinct(_NAMED)[0], contrast.signature()[0]
-        self._lacking, self._surplus = _split(contrast.differences()[0])
+        # A reader sees the plain counts. 52 against 48 is not "more", whatever was expected.
+        seen = [gap for gap in contrast.differences()[0] if max(gap[1:]) > NOTABLE * min(gap[1:])]
+        self._lacking, self._surplus = _split(seen)
 
     @cached_property
     def gaps(self) -> list[Gap]:
@@ -111,18 +123,33 @@ class Explanation:
 
     @cached_property
     def sentences(self) -> list[str]:
-        return [sentence for paragraph in self.paragraphs for sentence in paragraph]
+        """On what both have, on what differs, and on its layout and surroundings."""
+        return [each.sentence for each in self._findings]
 
     @cached_property
-    def paragraphs(self) -> list[list[str]]:
-        """The sentences on what both have, on what differs, and on its layout and surroundings."""
+    def facts(self) -> list[tuple[str, str]]:
+        """The same in short, as titles with their texts, for a reader who has the chart."""
+        less, more = tr("Less here"), tr("More here")
+        gaps: dict[str, list[Gap]] = defaultdict(list)
+        texts: dict[str, list[str]] = defaultdict(list)
+        for title, sentence, named, brief in self._findings:
+            for gap in named:
+                gaps[title or (less if gap.count < gap.query else more)].append(gap)
+            if not named:
+                texts[title].append(brief or sentence)
+        lists = [(title, _names(gaps[title], capital=True)) for title in gaps]
+        return [*lists, *((title, " ".join(texts[title])) for title in texts)]
+
+    @cached_property
+    def _findings(self) -> list[_Finding]:
         if not self._place.tally.count:
-            return [[tr("It holds no points.")]]
-        ground = [self._density(), self._arrangement(), *self._surroundings()]
-        parts = (list(filter(None, it)) for it in ([self._likeness()], self._differences(), ground))
+            return [_overall(tr("It holds no points."))]
+        ground = map(_overall, (self._density(), self._arrangement()))
+        around = (_Finding(tr("Surroundings"), text) for text in self._surroundings())
+        found = [self._likeness(), *self._differences(), *ground, *around]
         counts = _count(self._place.size), _count(self._sought.size)
         plain = self._told(tr("It holds {} points, and {query} {}."), *counts)
-        return list(filter(None, parts)) or [[plain]]
+        return [each for each in found if each.sentence] or [_overall(plain)]
 
     def calling(self, query: str) -> Explanation:
         """A copy of the explanation, whose sentences call the query by this name."""
@@ -133,30 +160,33 @@ class Explanation:
     def _told(self, sentence: str, *values: str) -> str:
         return sentence.format(*values, query=self._query)
 
-    def _likeness(self) -> str:
+    def _counted(self, title: str, sentence: str, gaps: Sequence[Gap]) -> _Finding:
+        """Without a `title`, each of the `gaps` stands under less or more."""
+        text = self._told(sentence, _listed(gaps, self._query)) if gaps else ""
+        return _Finding(title, text, gaps)
+
+    def _likeness(self) -> _Finding:
         if not len(self._contrast.pairs.owners):
-            return tr("The two layers have none of these places' categories in common.")
+            return _overall(tr("The two layers have none of these places' categories in common."))
         if len(self._background.usual) < 2:
-            return ""
+            return _overall("")
         if self._distinct:
-            return self._told(
-                tr("Like {query}, it stands out for: {}."), _listed(self._distinct, self._query)
-            )
+            text = tr("Like {query}, it stands out for: {}.")
+            return self._counted(tr("Both stand out for"), text, self._distinct)
         missed = [gap for gap in self._signature[:_NAMED] if NOTABLE * gap.count < gap.query]
         if missed:
-            return self._told(
-                tr("It does not stand out for what {query} does: {}."), _names(missed)
-            )
+            text = tr("It does not stand out for what {query} does: {}.")
+            return _overall(self._told(text, _names(missed)))
         both = [gap for gap in self._commonest[:_NAMED] if gap.query and gap.count]
-        return tr("Both places have: {}.").format(_listed(both, self._query)) if both else ""
+        return self._counted(tr("Both have"), tr("Both places have: {}."), both)
 
-    def _differences(self) -> list[str]:
+    def _differences(self) -> list[_Finding]:
         if len(self._background.usual) < 2 or not self.gaps:
             return []
         contrast, told = self._contrast, [*self._lacking, *self._surplus]
         rest = [gap for gap in contrast.unequal()[0] if gap in self.gaps and gap not in told]
         if not told and not rest and contrast.same_mix()[0]:
-            return [tr("No category differs by more than chance would explain.")]
+            return [_overall(tr("No category differs by more than chance would explain."))]
         rest = [gap for gap in rest if gap not in self._distinct]  # whose counts are told already
         # Smaller differences between the bars need no word beside the large ones.
         rest = [gap for gap in rest if not told or _LARGE * min(gap[1:]) < max(gap[1:])]
@@ -170,9 +200,16 @@ class Explanation:
             (tr("It has less of: {}."), self._lacking),
             (tr("It has more of: {}."), self._surplus),
             (other, rest[:_NAMED]),
-            (tr("These differ only as much as the two data sets do: {}."), by_layer[:_NAMED]),
         )
-        return [self._told(text, _listed(gaps, self._query)) for text, gaps in rows if gaps]
+        found = [self._counted("", text, gaps) for text, gaps in rows]
+        if by_layer := by_layer[:_NAMED]:
+            text = tr("These differ only as much as the two data sets do: {}.")
+            brief = tr("{}, but only as much as the two data sets do as a whole")
+            sentence = text.format(_listed(by_layer, self._query))
+            found.append(
+                _Finding(tr("Also differs"), sentence, (), brief.format(_names(by_layer, True)))
+            )
+        return found
 
     def _density(self) -> str:
         ratio = float(self._contrast.densities()[0])
@@ -227,7 +264,7 @@ class Explanation:
             sentences.append(self._told(tr("Its surroundings are busier than {query}'s.")))
         elif ratio < 1:
             sentences.append(self._told(tr("Its surroundings are quieter than {query}'s.")))
-        texts = tr("Nearby there is less of: {}."), tr("Nearby there is more of: {}.")
+        texts = tr("Less nearby: {}."), tr("More nearby: {}.")
         lists = zip(texts, _split(contrast.differences()[0]))
         return sentences + [self._told(text, _names(gaps[:2])) for text, gaps in lists if gaps]
 
@@ -264,6 +301,10 @@ class Arrangement(NamedTuple):
         return cls(min(spread, 1), across / along if along > side / 2 else 1.0, count)
 
 
+def _overall(sentence: str) -> _Finding:
+    return _Finding(tr("Overall"), sentence)
+
+
 def _split(gaps: Sequence[Gap]) -> tuple[list[Gap], list[Gap]]:
     """The first few categories of which the place has less than the query, and of which more."""
     less = [gap for gap in gaps if gap.count < gap.query]
@@ -284,8 +325,10 @@ def _listed(gaps: Sequence[Gap], query: str) -> str:
     )
 
 
-def _names(gaps: Sequence[Gap]) -> str:
-    return _joined([label_words(gap.label) for gap in gaps], gaps)
+def _names(gaps: Sequence[Gap], capital: bool = False) -> str:
+    return _joined(
+        [label_words(gap.label, capital and not at) for at, gap in enumerate(gaps)], gaps
+    )
 
 
 def _joined(texts: Sequence[str], gaps: Sequence[Gap]) -> str:

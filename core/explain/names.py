@@ -365,6 +365,16 @@ def way_text(way: complex, origin: str) -> str:
     return tr("{km} km {side} of {origin}").format(km=km, side=direction(way), origin=origin)
 
 
+def map_name(name: str) -> str:
+    """A name without where the place lies, which a map shows by itself.
+
+    >>> list(map(map_name, ["Orchard (north) 2", "South-east of Tuas", "2 km east of Home"]))
+    ['Orchard', 'Tuas', '']
+    """
+    sides = r"^(North|South|East|West)(-east|-west)? of | \([^()]*\)( \d+)?$"
+    return "" if re.match(WAY, name) else re.sub(sides, "", name)
+
+
 def direction(way: complex, winds: int = 8) -> str:
     """The nearest of 4 or 8 points of the compass."""
     words = (

@@ -35,6 +35,12 @@ _ADVICE = re.compile(
     r"|Move|Remove|Correct|Filter|Leave|Save|Build|Train|Enlarge|Zoom|Name|Ask)\b"
     r"|.*(\b[A-Z]{2,}_[A-Z_]+\b|\bdock\b)"
 )
+# The analyst's terms, and what a report calls those things.
+_TERMS = (
+    ("query's layer", "reference data"),
+    ("searched layer", "searched data"),
+    ("query", "reference area"),
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,17 @@ class Text:
 @dataclass(frozen=True)
 class Bullets:
     items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Short texts, each beside its title. One without a text is left out."""
+
+    pairs: Sequence[tuple[str, str]]
+
+    @property
+    def rows(self) -> list[tuple[str, str]]:
+        return [pair for pair in self.pairs if pair[1]]
 
 
 @dataclass(frozen=True)
@@ -104,7 +121,7 @@ class Section:
     blocks: Sequence[Block]
 
 
-Block = Union[Heading, Text, Bullets, Callout, Table, Chart, Map, Row, Section]
+Block = Union[Heading, Text, Bullets, Facts, Callout, Table, Chart, Map, Row, Section]
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +152,7 @@ class Document:
 
     def contents(self) -> list[Block]:
         """The blocks, and then the closing sections."""
-        blocks = list(self.blocks)
+        blocks: list[Block] = []
         if self.method:
             blocks.append(Section([Heading(tr("Method")), *map(Text, self.method)]))
         if self.limits:
@@ -143,8 +160,8 @@ class Document:
         credits = [(tr("Data"), self.credits)] if self.credits else []
         if self.settings or credits:
             rows = [*self.settings, *credits]
-            blocks.append(Section([Heading(tr("Data and settings")), Table((), rows)]))
-        return blocks
+            blocks.append(Section([Heading(tr("Data and settings")), Facts(rows)]))
+        return [*self.blocks, Section(blocks)]
 
     def warned(self, warnings: Iterable[str]) -> Document:
         """With a run's warnings first among its limits."""
@@ -183,5 +200,12 @@ def figure_lines(block: Chart | Map | Row) -> list[tuple[Sequence[Chart | Map], 
 def without_advice(warning: str) -> str:
     """A warning for a client. What to do about it is for the analyst, who has the log."""
     warning = re.sub("“[a-z_]+”", lambda label: label[0].replace("_", " "), warning)
+    for term, words in _TERMS:
+        warning = re.sub(rf"“[^”]*”|\b([Tt]he ){term}\b", partial(_reworded, words), warning)
     first, *rest = (each.strip() for each in _SENTENCE.findall(warning) or [""])
     return " ".join([first, *(it for it in rest if not _ADVICE.match(re.sub("“[^”]*”", "", it)))])
+
+
+def _reworded(words: str, found: re.Match[str]) -> str:
+    """What stands in quotes is the user's own text."""
+    return found[1] + words if found[1] else found[0]

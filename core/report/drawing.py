@@ -21,7 +21,7 @@ _LONGEST_LABEL = 32
 # XML forbids these characters even when they are escaped.
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # Punctuation after Arabic or Hebrew would carry the numbers that follow it into that name.
-_END_OF_RIGHT_TO_LEFT = re.compile("([\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc])(?= ?[(,.:;·])")
+_END_OF_RIGHT_TO_LEFT = re.compile("([\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc])(?= ?[][(,.:;·&])")
 
 
 class Markup(str):
@@ -111,9 +111,15 @@ def shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
 
 
-def text_width(text: str) -> float:
-    """About how many pixels a label takes."""
-    return sum(12 if unicodedata.east_asian_width(letter) in "WF" else 7.1 for letter in text)
+def text_width(text: str, size: float = 12) -> float:
+    """About how many pixels a label takes in a font of this size, and seldom fewer."""
+    return size * sum(map(_letter_width, text))
+
+
+def _letter_width(letter: str) -> float:
+    if letter in "mwMW%" or unicodedata.east_asian_width(letter) in "WF":
+        return 0.98
+    return 0.33 if letter in " fijlrtI.,:;'()-" else 0.7 if letter.isupper() else 0.61
 
 
 def legend(entries: Sequence[Key], top: float, width: float) -> tuple[list[Markup], float]:
@@ -121,7 +127,7 @@ def legend(entries: Sequence[Key], top: float, width: float) -> tuple[list[Marku
     parts = []
     x, y = 1.0, top + LINE_HEIGHT / 2
     for name, fill, symbol in entries:
-        room = 0.85 * text_width(shortened(name)) + 26
+        room = text_width(shortened(name), 11) + 26
         if x > 1 and x + room - 10 > width:
             x, y = 1.0, y + LINE_HEIGHT
         if symbol == "dot":

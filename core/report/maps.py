@@ -85,10 +85,13 @@ class Label(NamedTuple):
 
 
 class Scenery:
-    """A layer's points, coloured by their families, or by the commonest labels if not places."""
+    """A layer's points, coloured by their families, or by the commonest labels if not places.
 
-    def __init__(self, points: Points) -> None:
-        self._points, self._xy = points, points.xy
+    `grey` ones only show the lie of the land, behind other dots that matter more.
+    """
+
+    def __init__(self, points: Points, grey: bool = False) -> None:
+        self._points, self._xy, self._grey = points, points.xy, grey
 
     def moved(self, move: Callable[[Coordinates], Coordinates]) -> Scenery:
         """The same points in another frame."""
@@ -116,6 +119,8 @@ class Scenery:
     def _styles(self) -> tuple[list[tuple[str, str]], NDArray[np.int64]]:
         """The names and colours, and which of them each point has, by its strongest category."""
         attributes, totals = self._points.attributes, self._points.sums()
+        if self._grey:
+            return [(tr("Mapped points"), OTHER.colour)], np.zeros(len(attributes), np.int64)
         families = broad_families(attributes.labels, totals.tolist())
         styles = [(tr(each.name), each.colour) for each in (*BROAD_FAMILIES, OTHER)]
         of_label = np.array([(*BROAD_FAMILIES, OTHER).index(each) for each in families], np.int64)
@@ -171,7 +176,7 @@ class Map:
         """What the map shows."""
         west, south, east, north = self.bounds
         width, height = max(east - west, 1), max(north - south, 1)
-        aspect = self.aspect or min(max(width / height, 1.3 if self.close_up else 1.5), 2.4)
+        aspect = self.aspect or min(max(width / height, 1.3 if self.close_up else 1.4), 2.4)
         half, x, y = max(width, height * aspect) / 2, (west + east) / 2, (south + north) / 2
         return x - half, y - half / aspect, x + half, y + half / aspect
 
@@ -271,9 +276,8 @@ class Map:
         for (x, y), (_, text, badge, fill) in zip(spots, labels):
             text = text if len(text) <= 36 else f"{text[:35]}…"
             gap = reach + 3 if badge else 4
-            room = _room(
-                (x, y), gap, text_width(text) * (0.92 if badge else 0.76) + 6, taken, width, height
-            )
+            length = text_width(text, 11.5 if badge else 10) + 4
+            room = _room((x, y), gap, length, taken, width, height)
             if text and room:
                 taken.append(room)
                 font = {"font_size": 11, "font_weight": "bold"} if badge else {"font_size": 10}
@@ -374,6 +378,16 @@ def middle(shape: BaseGeometry) -> tuple[float, float]:
     return point.x, point.y
 
 
+def position_text(lon: float, lat: float) -> str:
+    """To about ten metres, as web maps read it.
+
+    >>> position_text(-87.63251, 41.85249)
+    '41.8525° N, 87.6325° W'
+    """
+    north, east = tr("S") if lat < 0 else tr("N"), tr("W") if lon < 0 else tr("E")
+    return f"{abs(lat):.4f}° {north}, {abs(lon):.4f}° {east}"
+
+
 def round_length(most: float) -> float:
     """The longest length for a scale bar, such as 200 m or 5 km, within this many metres."""
     power = 10.0 ** math.floor(math.log10(most))
@@ -414,7 +428,7 @@ def _scale_bar(scale: float, width: float, height: float) -> tuple[list[Markup],
     metres = round_length(width / 5 / scale)
     text = tr("{:,g} km").format(metres / 1000) if metres >= 1000 else tr("{:g} m").format(metres)
     end, y = 10 + metres * scale, height - 13
-    right = end + text_width(text) + 6
+    right = end + text_width(text, 10) + 10
     parts = [
         tag("rect", x=4, y=y - 9, width=right - 4, height=18, fill="#fff", fill_opacity=0.85),
         segment(10, y, end, y, INK, stroke_width=2),

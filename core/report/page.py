@@ -17,6 +17,7 @@ from .document import (
     Callout,
     Chart,
     Document,
+    Facts,
     Heading,
     Section,
     Table,
@@ -40,7 +41,10 @@ h2 { font-size: 20px; margin: 32px 0 8px; padding-bottom: 4px; border-bottom: 1p
 h3 { font-size: 16px; margin: 20px 0 6px }
 h2, h3 { break-after: avoid }
 p, ul { margin: 8px 0 }
-p, td, li { white-space: pre-line }
+p, td, li, dd { white-space: pre-line }
+dl { display: grid; grid-template-columns: fit-content(40%) 1fr; gap: 2px 20px; margin: 8px 0 }
+dt { color: #52606d }
+dd { margin: 0; min-width: 0 }
 table { border-collapse: collapse; margin: 10px 0; font-size: 13px; width: 100% }
 th, td { padding: 5px 8px; border-bottom: 1px solid #dde3ea; text-align: left; vertical-align: top }
 th { background: #f3f5f8; vertical-align: bottom }
@@ -97,6 +101,8 @@ def _markup(block: Block, painter: MapPainter | None) -> Iterator[Markup]:
         yield tag("p", text, class_="small" if block.style == "small" else None)
     elif isinstance(block, Bullets):
         yield tag("ul", *(tag("li", item) for item in block.items))
+    elif isinstance(block, Facts):
+        yield tag("dl", *(tag(*each) for row in block.rows for each in zip(("dt", "dd"), row)))
     elif isinstance(block, Callout):
         texts = [block.headline and tag("strong", block.headline), block.text]
         colours = "border-color: {}; background: {}".format(*TONES[block.tone])

@@ -64,7 +64,7 @@ def bar_plot(
     thickness = 14 if len(series) == 1 else 10.5
     pitch = thickness * len(series) + (8 if len(series) == 1 else 5.5)
     bottom = top + pitch * len(labels) + 4
-    left = 0.92 * max((text_width(shortened(text)) for text in labels), default=0) + 14
+    left = max((text_width(shortened(text)) for text in labels), default=0) + 14
     axis = _Axis(_ticks([0, *values.ravel(), *np.ravel(intervals)]), left, width - 48)
     parts = [*key, *_x_grid(axis, top, bottom, x_label)]
     for row, text in enumerate(labels):
@@ -127,14 +127,16 @@ def scatter_plot(
     log: bool = False,
     size: int = 350,
 ) -> Markup:
-    """The pairs (n, 2) of each series, on equal axes, with the line on which the two are equal."""
+    """The pairs (n, 2) of each series, with the line on which the two are equal."""
     pairs = [np.reshape(np.asarray(each, dtype=np.float64), (-1, 2)) for each in series.values()]
     pairs = [each[(np.isfinite(each) & ((each > 0) | (not log))).all(axis=1)] for each in pairs]
-    ticks = _ticks(np.vstack(pairs), log)
+    x_ticks, ticks = _ticks(np.vstack(pairs)[:, 0], log), _ticks(np.vstack(pairs), log)
     left = max(text_width(_tick_text(tick)) for tick in ticks) + 30
-    across, up = _Axis(ticks, left, left + size - 50, log), _Axis(ticks, size - 40, 10, log)
+    across, up = _Axis(x_ticks, left, left + size - 50, log), _Axis(ticks, size - 40, 10, log)
     parts = [*_x_grid(across, up.end, up.start, x_label), *_y_grid(up, left, across.end, y_label)]
-    parts.append(segment(across.start, up.start, across.end, up.end, MUTED))
+    low, high = max(x_ticks[0], ticks[0]), min(x_ticks[-1], ticks[-1])
+    ends = across.place(low), up.place(low), across.place(high), up.place(high)
+    parts.append(segment(*ends, MUTED))
     for index, dots in enumerate(pairs):
         parts += [
             tag("circle", cx=across.place(x), cy=up.place(y), r=3, fill=colour(index), opacity=0.8)

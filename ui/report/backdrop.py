@@ -245,7 +245,7 @@ def _quiet_style(layer: QgsVectorLayer) -> str:
         dot = {"size": "0.6", "color": "#a9afb5", "outline_style": "no"}
         symbol = QgsMarkerSymbol.createSimple(dot)
     elif _has(layer, _GEOMETRY.LineGeometry):
-        symbol = QgsLineSymbol.createSimple({"width": "0.12", "color": "#cdd1d6"})
+        symbol = QgsLineSymbol.createSimple({"width": "0.12", "color": "#c3c8ce"})
     else:
         edge = {"style": "no", "outline_width": "0.15", "outline_color": "#c3c8ce"}
         symbol = QgsFillSymbol.createSimple(edge)

@@ -22,6 +22,7 @@ from ...core.report.document import (
     Callout,
     Chart,
     Document,
+    Facts,
     Heading,
     Section,
     Table,
@@ -238,7 +239,10 @@ def _strips(block: Block) -> list[_Strip]:
         style = _SMALL if block.style == "small" else _BODY._replace(bold=block.style == "strong")
         return _paragraph(block.text, style)
     if isinstance(block, Bullets):
-        return [strip for item in block.items for strip in _bullet(item)]
+        strips = [strip for item in block.items for strip in _bullet(item)]
+        return [*(replace(first, gap=6) for first in strips[:1]), *strips[1:]]
+    if isinstance(block, Facts):
+        return list(_facts(block))
     if isinstance(block, Callout):
         return _callout(block)
     if isinstance(block, Table):
@@ -269,6 +273,17 @@ def _bullet(text: str) -> list[_Strip]:
     first, *rest = _paragraph(text, _BODY, 16, WIDTH - 16)
     dot = Item(Words(["•"], _BODY), 3, 0, 12, _BODY.line)
     return [replace(first, items=[dot, *first.items], gap=2), *rest]
+
+
+def _facts(facts: Facts) -> Iterator[_Strip]:
+    metrics = QFontMetricsF(_BODY.font())
+    longest = max((metrics.horizontalAdvance(title) for title, _ in facts.rows), default=0) / FINE
+    left = min(max(1.02 * longest + 20, 150), 0.4 * WIDTH)
+    for at, (title, text) in enumerate(facts.rows):
+        first, *rest = _paragraph(text, _BODY, left, WIDTH - left)
+        words = _words(title, _BODY._replace(colour=_GREY), width=left - 16)
+        yield _Strip([words, *first.items], max(words.height, first.height), 2 if at else 6)
+        yield from rest
 
 
 def _callout(callout: Callout) -> list[_Strip]:

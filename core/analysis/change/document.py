@@ -70,28 +70,13 @@ def change_document(
         area_map(changes.areas, fills, marks, key),
     ]
     if rows:
-        header = ["", tr("Area"), tr("Change"), tr("Points"), tr("More"), tr("Less")]
-        lines = [
-            [
-                at + 1,
-                name,
-                f"{changes.change[row]:.0%}",
-                f"{changes.before[row]:,} → {changes.after[row]:,}",
-                *(_lines(each[row][:_SHIFTS]) for each in (changes.gained, changes.lost)),
-            ]
-            for at, (row, name) in enumerate(zip(rows, names))
-        ]
-        note = tr(
-            "Change is the share of an area that came, went or changed its kind, less what "
-            "chance gives. An expected figure follows the trend of the whole layer."
-        )
-        blocks += [Table(header, lines, (2, 3), [INK] * len(lines)), Text(note, "small")]
+        blocks += _table(changes, rows, names)
     if rows and points:
         scenery, areas = Scenery(points), [changes.areas[row] for row in rows[:_CLOSE_UPS]]
         close_ups = [
             Map(
                 around([area], 1.4),
-                f"{at + 1}. {name}",
+                tr("Number {}: {}").format(at + 1, name),
                 scenery=scenery,
                 outlines=[Outline(area)],
                 aspect=1.3,
@@ -110,11 +95,32 @@ def change_document(
         title = tr("Categories that changed nearly everywhere")
         blocks += [Heading(title), Table(header, lines, (1, 2))]
     method = tr(
-        "Each area was compared with itself at the earlier date. It is marked if its total, one of "
-        "its categories, its mix or a further layer differs by more than the layer's own ups and "
-        "downs explain. Chance alone marks about 1 area in {:,.0f}."
+        "A point is one entry in the data, such as a shop or a tree. Each area was compared with "
+        "itself at the earlier date. It is marked if its total, one of its categories, its mix or "
+        "a further layer differs by more than the usual ups and downs of the data explain. Chance "
+        "alone marks about 1 area in {:,.0f}."
     ).format(1 / LEVEL)
     return Document(tr("Change between two dates"), blocks, [method], list(_limits(changes)))
+
+
+def _table(changes: AreaChanges, rows: Sequence[int], names: Sequence[str]) -> list[Block]:
+    columns = {
+        "": [str(at + 1) for at in range(len(rows))],
+        tr("Area"): names,
+        tr("Changed"): [f"{changes.change[row]:.0%}" for row in rows],
+        tr("Points"): [f"{changes.before[row]:,} → {changes.after[row]:,}" for row in rows],
+        tr("More"): [_lines(changes.gained[row][:_SHIFTS]) for row in rows],
+        tr("Less"): [_lines(changes.lost[row][:_SHIFTS]) for row in rows],
+    }
+    columns = {title: cells for title, cells in columns.items() if any(cells)}
+    note = tr(
+        "An arrow leads from the earlier figure to the later one. “Changed” is the share of the "
+        "area's contents that came, went or changed their kind, beyond what chance gives."
+    )
+    if changes.has_trend or changes.trends:
+        note += " " + tr("An expected figure follows the trend of all areas.")
+    table = Table(list(columns), list(zip(*columns.values())), (2, 3), [INK] * len(rows))
+    return [table, Text(note, "small")]
 
 
 def _answer(
@@ -130,14 +136,16 @@ def _answer(
     if not changed:
         headline = tr("None of {:,} areas changed by more than chance explains.")
         return Callout(headline.format(changes.compared), sentences[0])
-    texts = tr("{:,} with more"), tr("{:,} with less"), tr("{:,} with another mix")
+    texts = tr("a rise in {:,}"), tr("a fall in {:,}"), tr("another mix in {:,}")
     ways = listed([text.format(count) for text, count in zip(texts, counts[1:]) if count])
-    headline = tr("{:,} of {:,} areas changed: {}.").format(changed, changes.compared, ways)
+    headline = tr("{:,} of {:,} areas clearly changed, with {}.").format(
+        changed, changes.compared, ways
+    )
     sides = changes.gained[rows[0]], changes.lost[rows[0]]
     shifts = [each[0] for each in sides[:: 1 if changes.net[rows[0]] >= 0 else -1] if each]
     if shifts:
         sentences.insert(
-            0, tr("Number 1 on the map, {}, changed most: {}.").format(names[0], shifts[0])
+            0, tr("The largest change is at number 1, {} ({}).").format(names[0], shifts[0])
         )
     return Callout(headline, " ".join(sentences))
 

@@ -12,13 +12,15 @@ import numpy as np
 from shapely.geometry import MultiPoint
 
 from ...attributes.wording import label_words
+from ...explain.names import map_name
 from ...language import tr
+from ...regions.zones import Frame
 from ...report.document import (
     Block,
-    Bullets,
     Callout,
     Chart,
     Document,
+    Facts,
     Heading,
     Row,
     Section,
@@ -28,6 +30,7 @@ from ...report.document import (
 )
 from ...report.drawing import INK
 from ...report.maps import (
+    QUERY_COLOUR,
     RESULT_COLOUR,
     Dots,
     Label,
@@ -35,6 +38,7 @@ from ...report.maps import (
     Outline,
     Scenery,
     around,
+    position_text,
 )
 from ...report.page import write_page
 from ...report.plots import bar_plot, scatter_plot
@@ -45,7 +49,8 @@ from .network import Prospect
 from .study import SiteStudy
 
 _LISTED, _DRIVERS, _SURPRISES, _CLOSE_UPS = 25, 6, 5, 10
-_RIVAL_COLOUR = "#d55e00"
+# Beside an effect of more than this share, the bars of the others would be too short to see.
+_LARGEST_BAR = 2
 _TONES: dict[Skill, Tone] = {
     Skill.ABOVE_COUNTING: "good",
     Skill.LIKE_COUNTING: "fair",
@@ -71,10 +76,12 @@ def site_document(
     names: Sequence[str] = (),
     performance: str = "performance",
     site_names: Sequence[str] = (),
+    frame: Frame | None = None,
 ) -> Document:
     """`names` are those of the `prospects`, and `performance` says what is learned.
 
-    `site_names` stand in for the names that the existing sites have in the study.
+    `site_names` stand in for the names that the existing sites have in the study. With the
+    study's `frame`, each place gets its longitude and latitude.
     """
     sites = site_names or study.sites.names
     tested = bool(study.backtest.fold.any())
@@ -85,24 +92,31 @@ def site_document(
         _answer(study, best, performance),
         _map(study, best),
         *_ranking(study, best, len(prospects), performance, sites),
-        *_impact(study, prospects, performance, sites),
         *(
-            _place(study, place, name, scenery, performance, sites, not at)
+            _place(study, place, name, scenery, performance, sites, frame, not at)
             for at, (place, name) in enumerate(best[:_CLOSE_UPS])
         ),
+        *_impact(study, prospects, performance, sites),
         *_drivers(study, performance),
         *(_test(study, performance) + _surprises(study, performance, sites) if tested else []),
     ]
-    method = [study.summary, *study.setting.notes]
+    learned = tr(
+        "A point is one entry in the data, such as a shop or a station. A statistical model "
+        "learned from your existing sites which points around them matter. It then judged the new "
+        "places by the same rules."
+    )
+    method = [" ".join([learned, *study.setting.notes]), study.summary]
     limits = [tr("The model knows nothing of rents, sizes or managers.")]
     if study.interaction is Interaction.COMPETE:
-        method.append(
-            tr(
-                "Proposed places are judged as if all of them open, and each candidate as if it "
-                "alone opens. The losses follow from Huff's model, fitted to your sites."
-            )
+        judged = tr("Each candidate is judged as if it alone opens.")
+        if all(each.together for each in prospects):
+            judged = tr("The places are judged as if all of them open.")
+        shared = tr(
+            "The losses follow from Huff's model of how customers choose between nearby sites, "
+            "fitted to your own."
         )
-        limits.append(tr("The back-test checks the forecasts. It cannot check the losses."))
+        method.append(f"{judged} {shared}")
+        limits.append(tr("The test on your sites checks the forecasts, but not the losses."))
     return Document(tr("Where to open next"), blocks, method, limits).warned(study.warnings)
 
 
@@ -113,6 +127,11 @@ def _answer(study: SiteStudy, best: Sequence[tuple[Prospect, str]], performance:
     (first, name), tone = best[0], _TONES.get(verdict.skill, "bad")
     text = _forecast(first, performance)
     headline = tr("The best place is {}.").format(name)
+    if len(best) > 1 and _about_equal(first, best[1][0]):
+        headline = tr("The best places are {} and {}, which are about equal.").format(
+            name, best[1][1]
+        )
+        text = _forecast(first, performance, name)
     if not verdict.has_skill:
         return Callout(verdict.headline, f"{headline} {text} {verdict.advice}", tone)
     tested = tr(
@@ -125,12 +144,17 @@ def _answer(study: SiteStudy, best: Sequence[tuple[Prospect, str]], performance:
     return Callout(headline, f"{text} {tested}", tone)
 
 
-def _forecast(place: Prospect, performance: str) -> str:
+def _about_equal(first: Prospect, second: Prospect) -> bool:
+    """Whether the second's net gain is within a fiftieth of the first's."""
+    return second.allowed and abs(first.net - second.net) < abs(first.net) / 50
+
+
+def _forecast(place: Prospect, performance: str, name: str = "") -> str:
     if math.isnan(place.net):
         return gain_text(place)
     net, low, high = map(number_text, (place.net, place.net_low, place.net_high))
-    text = tr("It should add about {} to {}, and probably between {} and {}.")
-    text = text.format(net, performance, low, high)
+    text = tr("{} should raise your total {} by about {}, with a likely range of {} to {}.")
+    text = text.format(name or tr("It"), performance, net, low, high)
     if loss := _rounded(place.loss, place):
         text += " " + tr("That is after the {} that it takes from your other sites.").format(
             number_text(loss)
@@ -157,12 +181,13 @@ def _ranking(
     names: Sequence[str],
 ) -> list[Block]:
     sites = study.sites
-    meaning = (
+    note = (
         tr("Each value says how many times as likely as a usual place this one is to have a site.")
         if sites.performance is None
-        else tr("For four places in five, the net gain of {} lies within the range.").format(
-            performance
-        )
+        else tr(
+            "The figures are {}. The loss is what a place takes from your other sites, and the net "
+            "gain is what remains. For four places in five, it will lie within the likely range."
+        ).format(performance)
     )
     rows = [
         [
@@ -173,7 +198,6 @@ def _ranking(
                 tr("{} (breaks a rule on where)") if place.tested else tr("{} (untested ground)")
             ).format(name),
             *_figures(study, place),
-            (tr("Yes (rank {})") if place.stable else tr("No (rank {})")).format(place.worst_rank),
             "; ".join(names[row] for row in place.like[:1]),
         ]
         for place, name in best
@@ -181,20 +205,20 @@ def _ranking(
     header = [
         "",
         tr("Place"),
-        tr("Predicted"),
+        tr("Forecast"),
         *[tr("Loss"), tr("Net gain")] * bool(study.interaction),
-        tr("80% range"),
-        tr("Stays near the top"),
-        tr("Most like"),
+        tr("Likely range"),
+        tr("Most like your site"),
     ]
-    note = tr(
-        "{} A place stays near the top if it still ranks well with a radius that is a fifth "
-        "smaller or larger. The table gives its worst rank."
-    ).format(meaning)
     if count > len(best):
         note += " " + tr("The table lists {:,} of the {:,} places.").format(len(best), count)
-    numeric = range(2, len(header) - 2)
-    return [Table(header, rows, numeric, [RESULT_COLOUR] * len(rows)), Text(note, "small")]
+    numeric = range(2, len(header) - 1)
+    blocks: list[Block] = [Table(header, rows, numeric, [RESULT_COLOUR] * len(rows))]
+    total = sum(place.net for place, _ in best)
+    if count == len(best) > 1 and all(place.together for place, _ in best) and total > 0:
+        text = tr("If all {} open, they should raise your total {} by about {}.")
+        blocks.append(Text(text.format(count, performance, number_text(total)), "strong"))
+    return [*blocks, Text(note, "small")]
 
 
 def _figures(study: SiteStudy, place: Prospect) -> list[str]:
@@ -233,19 +257,16 @@ def _impact(
 
 def _shops(study: SiteStudy, size: int) -> list[Dots]:
     rivals = study.setting.competitors
-    dots = [Dots(rivals, _RIVAL_COLOUR, size - 2, tr("Competitors"))] * bool(len(rivals))
-    return [*dots, Dots(study.setting.xy, INK, size, tr("Existing sites"))]
+    dots = [Dots(rivals, QUERY_COLOUR, size - 1.5, tr("Competitors"))] * bool(len(rivals))
+    return [*dots, Dots(study.setting.xy, INK, size, tr("Your sites"))]
 
 
 def _map(study: SiteStudy, best: Sequence[tuple[Prospect, str]]) -> Map:
-    sites = study.sites.xy[study.rows]
-    bounds = around(
-        [MultiPoint([*sites.tolist(), *(place.xy for place, _ in best)])], 1.12, 8 * study.radius
-    )
-    labels = [Label(place.xy, "", str(place.rank), RESULT_COLOUR) for place, _ in best]
+    spots = [place.xy for place, _ in best] or study.sites.xy[study.rows].tolist()
+    labels = [Label(it.xy, map_name(name), str(it.rank), RESULT_COLOUR) for it, name in best]
     return Map(
-        bounds,
-        scenery=Scenery(study.setting.neighbours.points),
+        around([MultiPoint(spots)], 1.3, 20 * study.radius),
+        scenery=Scenery(study.setting.neighbours.points, grey=True),
         dots=_shops(study, 6),
         labels=labels,
     )
@@ -258,35 +279,51 @@ def _place(
     scenery: Scenery,
     performance: str,
     sites: Sequence[str],
+    frame: Frame | None,
     first: bool,
 ) -> Section:
     area = study.trial_of(place).trade_area
     caption = tr("The circle has a radius of {}.").format(distance_text(study.radius))
     if study.interaction:
         caption = tr(
-            "Inside the line, it draws customers at least half as strongly as at its door."
+            "The line is its main catchment, where its pull is at least half that at its door."
         )
+    if frame:
+        position = position_text(*frame.to_degrees(np.array([place.xy]))[0])
+        caption = " ".join([tr("It lies at {}.").format(position), caption])
     close_up = Map(
         around([area, place.circle(study.radius)], 1.2),
         caption,
         scenery=scenery,
-        dots=_shops(study, 7),
+        dots=_shops(study, 9),
         outlines=[Outline(area, RESULT_COLOUR)],
         labels=[Label(place.xy, "", str(place.rank), RESULT_COLOUR)],
-        aspect=2.8,
+        aspect=2.5,
         close_up=True,
         has_legend=first,
     )
     blocks: list[Block] = [Heading(name, 2, str(place.rank)), Text(_forecast(place, performance))]
     lost = ((row, _rounded(loss, place)) for row, loss in Counter(place.losses).most_common(3))
     losses = [tr("{} at {}").format(number_text(loss), sites[row]) for row, loss in lost if loss]
-    lists = (
-        (tr("For it: {}."), list(map(_in_words, filter(None, place.drivers.split("; "))))),
-        (tr("Against it: {}."), list(map(_in_words, filter(None, place.against.split("; "))))),
-        (tr("Losses: {}."), losses),
-    )
-    blocks.append(Bullets([text.format("; ".join(items)) for text, items in lists if items]))
+    doubt = tr("With a radius that is a fifth smaller or larger, it falls to rank {}.")
+    facts = [
+        (tr("For it"), _reasons(place.drivers)),
+        (tr("Against it"), _reasons(place.against)),
+        (tr("Takes from your sites"), "; ".join(losses)),
+        (tr("Not firm"), "" if place.stable else doubt.format(place.worst_rank)),
+    ]
+    blocks.append(Facts(facts))
+    if first:
+        key = tr(
+            "“Usually” means at your existing sites. The figure in brackets is the effect on the "
+            "forecast."
+        )
+        blocks.append(Text(key, "small"))
     return Section([*blocks, close_up])
+
+
+def _reasons(joined: str) -> str:
+    return "\n".join(map(_in_words, filter(None, joined.split("; "))))
 
 
 def _drivers(study: SiteStudy, performance: str) -> list[Block]:
@@ -307,8 +344,7 @@ def _drivers(study: SiteStudy, performance: str) -> list[Block]:
     )
 
     def effect(change: float) -> str:
-        """In the units of the chart."""
-        return f"{change:+,.0%}" if relative else change_text(change, relative)
+        return change_text(change, relative)
 
     rows = [
         [
@@ -317,39 +353,30 @@ def _drivers(study: SiteStudy, performance: str) -> list[Block]:
             f"{each.little} → {each.much}",
             effect(each.effect),
             _between(effect(each.low), effect(each.high)),
-            tr("Yes") if each.clear else tr("No"),
+            tr("Clear") if each.clear else tr("Uncertain"),
         ]
         for each in drivers
     ]
-    doubt = tr(" The back-test did not confirm them.") * (not study.verdict.has_skill)
-    return [
-        Heading(tr("What matters")),
-        Text(
-            tr(
-                "Each row compares a place that has little of something with one that has much, "
-                "when all else is equal. These are links in your data, and not proven causes."
-            )
-            + doubt,
-        ),
-        Chart(plot, tr("The lines are 80% ranges. A grey bar may as well have the other sign.")),
-        Table(
-            [
-                tr("What"),
-                tr("Mostly within"),
-                tr("Little → much"),
-                tr("Effect"),
-                tr("80% range"),
-                tr("Clear"),
-            ],
-            rows,
-            (3, 4),
-        ),
-    ]
+    header = [tr("What"), tr("Within"), tr("Little → much")]
+    header += [tr("Effect"), tr("Likely range"), tr("Evidence")]
+    text = tr(
+        "Each row compares a place that has little of something with one that has much, when all "
+        "else is equal. It gives the effect on {}. These are links in your data, and not proven "
+        "causes."
+    ).format(what)
+    text += tr(" The test on your sites did not confirm them.") * (not study.verdict.has_skill)
+    blocks: list[Block] = [Heading(tr("What matters")), Text(text), Table(header, rows, (3, 4))]
+    if not relative or max(each.effect for each in drivers) < _LARGEST_BAR:
+        blocks.append(Chart(plot, tr("The lines are the likely ranges. A grey bar is uncertain.")))
+    return [Section(blocks)]
 
 
 def _test(study: SiteStudy, performance: str) -> list[Block]:
     test, radius = study.backtest, distance_text(study.radius)
-    scores = {tr("The model"): test.model, tr("Points within {}").format(radius): test.counting}
+    scores = {
+        tr("The model"): test.model,
+        tr("Counting points in {}").format(radius): test.counting,
+    }
     bars = bar_plot(
         list(scores),
         {"score": [score.value for score in scores.values()]},
@@ -359,26 +386,28 @@ def _test(study: SiteStudy, performance: str) -> list[Block]:
         else tr("Rank correlation"),
         number_format=".2f",
     )
-    figures = [Chart(bars, tr("The lines are 95% confidence intervals."))]
+    scale = tr("Guessing gives 0.5, and a perfect model 1.")
+    if test.actual is not None:
+        scale = tr("How well the sites are put in order: guessing gives 0, and a perfect model 1.")
+    figures = [Chart(bars, " ".join([scale, tr("The lines are 95% confidence intervals.")]))]
     if test.actual is not None:
         inside = (test.low <= test.actual) & (test.actual <= test.high)
         pairs = np.column_stack([test.predicted, test.actual])
         plot = scatter_plot(
             {tr("In its range"): pairs[inside], tr("Outside its range"): pairs[~inside]},
-            x_label=tr("Predicted"),
+            x_label=tr("Forecast"),
             y_label=tr("Actual {}").format(performance),
             log=bool(pairs.min() > 0 and pairs.max() > 20 * pairs.min()),
         )
         figures.insert(
-            0, Chart(plot, tr("Each dot is a site. On the line, the prediction is right."))
+            0, Chart(plot, tr("Each dot is a site. On the line, the forecast is right."))
         )
     blocks: list[Block] = [
         Heading(tr("How well it predicts")),
         Text(
             tr(
-                "The map was cut into squares of {}, and the squares were dealt into {} groups. "
-                "The sites of each group were predicted by a model that learned only from the "
-                "other groups."
+                "Each of your sites was forecast as if it were new. For that, the map was cut into "
+                "squares of {}, in {} groups, and the model learned only from the other groups."
             ).format(distance_text(test.side), len(np.unique(test.fold)))
         ),
         Row(figures),
@@ -395,7 +424,9 @@ def _surprises(study: SiteStudy, performance: str, sites: Sequence[str]) -> list
         ]
         header = [tr("Site"), tr("Times as likely as a usual place"), tr("Points nearby")]
         return [Heading(tr("The least typical sites")), Table(header, rows, (1, 2))]
-    blocks: list[Block] = [Heading(tr("Sites that differ from their surroundings"))]
+    blocks: list[Block] = [
+        Heading(tr("Sites that do better or worse than their location suggests"))
+    ]
     surprise = test.surprise
     for title, side in ((tr("Much better than expected"), 1), (tr("Much worse than expected"), -1)):
         order = np.argsort(-side * surprise, kind="stable")[:_SURPRISES]
@@ -408,13 +439,16 @@ def _surprises(study: SiteStudy, performance: str, sites: Sequence[str]) -> list
             ]
             for row in order[side * surprise[order] > 1]
         ]
-        header = [tr("Site"), tr("Actual {}").format(performance), tr("Expected"), tr("80% range")]
+        header = [
+            tr("Site"),
+            tr("Actual {}").format(performance),
+            tr("Forecast"),
+            tr("Likely range"),
+        ]
         found = Table(header, rows, (1, 2, 3)) if rows else Text(tr("There are none."))
         blocks += [Heading(title, 3), found]
-    return [
-        *blocks,
-        Text(tr("By chance alone, one site in ten lies on each side of its range.")),
-    ]
+    chance = tr("By chance alone, one site in ten lies on each side of its range.")
+    return [Section([*blocks, Text(chance, "small")])]
 
 
 def _between(low: str, high: str) -> str:

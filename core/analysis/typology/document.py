@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import colorsys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ...attributes.wording import label_words
+from ...explain.names import map_name
 from ...language import tr
 from ...regions.points import Points
 from ...report.document import (
@@ -16,6 +17,7 @@ from ...report.document import (
     Callout,
     Chart,
     Document,
+    Facts,
     Heading,
     Row,
     Section,
@@ -34,8 +36,8 @@ from ...report.maps import (
 )
 from ...report.page import write_page
 from ...report.plots import bar_plot
-from ..wording import Namer, figure_text, listed, numbered
-from .profiles import PER_CENT, AreaType
+from ..wording import Namer, figure_text, numbered
+from .profiles import PER_CENT, AreaType, Trait
 from .sorting import Typology
 
 # The densest types come first, and get the warm, strong colours.
@@ -46,8 +48,12 @@ _COLOURS = (
 UNTYPED = "#e4e7eb"
 # Below this clarity, an area is nearly as like another type.
 _UNCLEAR = 0.1
-# So many of a type's members are named. Squares have no names of their own, so a few must do.
-_MEMBERS, _SQUARES = 300, 30
+# So many of a type's members are named. Squares have no names of their own, so the places that
+# a few of them lie in or near must do.
+_MEMBERS, _SQUARES, _NEARBY = 300, 60, 18
+_BARS, _LAYERS = 6, 3
+# A share of the ground is worth a line if it differs by so many per cent.
+_SEEN = 3
 
 
 def type_colour(number: int) -> str:
@@ -68,7 +74,7 @@ def typology_document(
 ) -> Document:
     """`namer` says what to call some of the areas. The close-ups show `points`."""
     types, scenery = typology.types, Scenery(points) if points else None
-    squares = np.ptp([shape.area for shape in typology.areas]) < 1
+    squares = _are_squares(typology)
     rows = [row for it in types for row in it.members[: _SQUARES if squares else _MEMBERS]]
     names = dict(zip(rows, (namer or numbered)(typology.areas, rows)))
     header = ["", tr("Type"), tr("Areas"), tr("Median points per km²"), tr("Most typical area")]
@@ -77,12 +83,16 @@ def typology_document(
         for it in types
     ]
     colours = [type_colour(each.number) for each in types]
-    blocks: list[Block] = [_answer(typology), _map(typology), Table(header, lines, (2, 3), colours)]
-    blocks += [_profile(each, names, typology, scenery) for each in types]
+    blocks: list[Block] = [
+        _answer(typology, squares),
+        _map(typology),
+        Table(header, lines, (2, 3), colours),
+    ]
+    blocks += [_profile(each, names, typology, scenery, squares) for each in types]
     return Document(tr("Types of area"), blocks, _method(typology), _limits(typology))
 
 
-def _answer(typology: Typology) -> Callout:
+def _answer(typology: Typology, squares: bool) -> Callout:
     count, types = int((typology.type > 0).sum()), typology.types
     largest, densest = max(types, key=lambda kind: kind.count), types[0]
     sentences = [
@@ -95,16 +105,27 @@ def _answer(typology: Typology) -> Callout:
         ratio = float(f"{densest.density.value / densest.density.usual:.2g}")
         sentences.append(text.format(densest.name, ratio))
     headline = tr("{:,} areas fall into {} types.").format(count, len(types))
+    if squares:
+        text = tr("Each area is a square of {:,.0f} m.")
+        sentences.insert(0, text.format(typology.areas[0].area ** 0.5))
     return Callout(headline, " ".join(sentences))
+
+
+def _are_squares(typology: Typology) -> bool:
+    """Whether all areas have the size and the perimeter of one square."""
+    side = typology.areas[0].area ** 0.5
+    return all(abs(it.area - side**2) + abs(it.length - 4 * side) < 1 for it in typology.areas)
 
 
 def _method(typology: Typology) -> list[str]:
     return [
         tr(
-            "Areas were grouped by the kinds of points that they hold, by how dense and how "
-            "clustered those are, by their surroundings, and by any further layers. The types "
-            "account for {:.0%} of the differences between the areas. Type 1 is the densest."
-        ).format(typology.explained)
+            "A point is one entry in the data, such as a shop or a tree. Areas were grouped by the "
+            "kinds of points that they hold, by how dense and how clustered those are, by their "
+            "surroundings, and by any further layers. The types account for {:.0%} of the "
+            "differences between the areas. Type 1 is the densest."
+        ).format(typology.explained),
+        tr("The names of the types sum up this data. They are not official land uses."),
     ]
 
 
@@ -138,7 +159,11 @@ def _map(typology: Typology) -> Map:
 
 
 def _profile(
-    kind: AreaType, names: Mapping[int, str], typology: Typology, scenery: Scenery | None
+    kind: AreaType,
+    names: Mapping[int, str],
+    typology: Typology,
+    scenery: Scenery | None,
+    squares: bool,
 ) -> Section:
     colour, typical = type_colour(kind.number), typology.areas[kind.typical]
     heading = Heading(kind.name, 2, str(kind.number), colour)
@@ -151,62 +176,73 @@ def _profile(
             text.format(names[kind.typical], density),
             scenery=scenery,
             outlines=[Outline(typical, colour)],
-            aspect=1.3,
+            aspect=1.6,
             close_up=True,
             has_legend=kind.number == 1,
         )
         figures.append(close_up)
-    if kind.more:
+    if traits := sorted(kind.more[:_BARS], key=lambda trait: -trait.value):
         shares = {
-            tr("This type"): [100 * trait.value for trait in kind.more],
-            tr("All types"): [100 * trait.usual for trait in kind.more],
+            tr("This type"): [100 * trait.value for trait in traits],
+            tr("All types"): [100 * trait.usual for trait in traits],
         }
-        subjects = [label_words(trait.subject, capital=True) for trait in kind.more]
+        subjects = [label_words(trait.subject, capital=True) for trait in traits]
         axis = tr("Mean share of an area's points (%)")
         plot = bar_plot(
             subjects, shares, colours=[colour, MUTED], x_label=axis, number_format=".1f"
         )
         figures.append(Chart(plot))
-    blocks: list[Block] = [heading, Text(" ".join(_facts(kind, typology))), Row(figures)]
-    rows = [
-        [it.subject[:1].upper() + it.subject[1:], *(_figure(value, it.unit) for value in it[1:3])]
-        for it in kind.further
-        if _figure(it.value, it.unit) != _figure(it.usual, it.unit)
+    second = int(np.bincount(typology.second[typology.type == kind.number]).argmax())
+    facts = [
+        (tr("More than usual"), _subjects(kind.more[:3])),
+        (tr("Less than usual"), _subjects(kind.less[:3])),
+        (tr("Further layers"), _further(kind)),
+        (tr("Most like"), f"{typology.types[second - 1].name} ({second})" if second else ""),
+        _members(kind, names, squares),
     ]
-    if rows:
-        header = [tr("Further layer"), tr("Median of this type"), tr("Median of all types")]
-        blocks.append(Table(header, rows, (1, 2)))
-    return Section([*blocks, Text(_members(kind, names), "small")])
+    return Section([heading, Text(" ".join(_outline(kind))), Facts(facts), Row(figures)])
 
 
-def _facts(kind: AreaType, typology: Typology) -> Iterator[str]:
+def _outline(kind: AreaType) -> Iterator[str]:
     yield tr("Its {:,} areas have a median of {} points per km², against {} in all types.").format(
         kind.count, _density(kind.density.value), _density(kind.density.usual)
     )
-    if kind.more:
-        more = listed([trait.subject for trait in kind.more[:3]])
-        yield tr("These have a larger share than usual: {}.").format(more)
-    if kind.less:
-        less = listed([trait.subject for trait in kind.less[:3]])
-        yield tr("These have a smaller share than usual: {}.").format(less)
     if kind.clustering.strength > 0.5:
-        yield tr("Its points stand closer together than in most other areas.")
+        yield tr("The points are clustered.")
     if kind.surroundings.strength > 0.5:
-        yield tr("Its surroundings are busy.")
+        yield tr("The surroundings are busy.")
     elif kind.surroundings.strength < -0.5:
-        yield tr("Its surroundings are quiet.")
-    second = int(np.bincount(typology.second[typology.type == kind.number]).argmax())
-    if second:
-        yield tr("It is most like type {}, “{}”.").format(second, typology.types[second - 1].name)
+        yield tr("The surroundings are quiet.")
+
+
+def _subjects(traits: Sequence[Trait]) -> str:
+    return ", ".join(label_words(each.subject, capital=not at) for at, each in enumerate(traits))
+
+
+def _further(kind: AreaType) -> str:
+    """The medians that differ from those of all types, the clearest first."""
+    clear = [it for it in kind.further if it.unit != PER_CENT or abs(it.value - it.usual) >= _SEEN]
+    figures = [(it.subject, *(_figure(value, it.unit) for value in it[1:3])) for it in clear]
+    lines = [
+        tr("{}: {}, against {} in all types").format(subject[:1].upper() + subject[1:], own, usual)
+        for subject, own, usual in figures
+        if own != usual
+    ]
+    return "\n".join(lines[:_LAYERS])
 
 
 def _figure(value: float, unit: str) -> str:
     return f"{value:.0f}%" if unit == PER_CENT else figure_text(value) + unit
 
 
-def _members(kind: AreaType, names: Mapping[int, str]) -> str:
-    named = "; ".join(names[row] for row in kind.members if row in names)
-    more = sum(row not in names for row in kind.members)
-    if more:
-        named = tr("{}; and {:,} more, which the map shows").format(named, more)
-    return tr("Members, the most typical first: {}.").format(named)
+def _members(kind: AreaType, names: Mapping[int, str], squares: bool) -> tuple[str, str]:
+    """A title, and the members with the most typical first."""
+    named = [names[row] for row in kind.members if row in names]
+    nearby = list(dict.fromkeys(filter(None, map(map_name, named))))
+    if squares and len(nearby) > 1 and set(nearby) != set(named):
+        more = len(nearby) > _NEARBY or len(named) < kind.count
+        text = "; ".join(nearby[:_NEARBY])
+        return tr("Found in or near"), tr("{}; and more on the map").format(text) if more else text
+    named = named[:_NEARBY] if squares else named
+    text, rest = "; ".join(named), kind.count - len(named)
+    return tr("Members"), tr("{}; and {:,} more on the map").format(text, rest) if rest else text

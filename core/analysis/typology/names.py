@@ -6,6 +6,7 @@ else by how dense and how central it is. Other labels, such as tree genera, spea
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -45,14 +46,30 @@ _USES = (
         ("lodging", "sights", "culture", "entertainment"),
         0.2,
         tr_later("Tourist quarter"),
-        tr_later("Visitor attractions"),
+        tr_later("Open space and attractions"),
     ),
-    _Use(("higher education",), 0.2, tr_later("University campus")),
+    _Use(("higher education",), 0.15, tr_later("University campus")),
     _Use(("health",), 0.25, tr_later("Medical district")),
-    _Use(("industry", "vehicles"), 0.15, tr_later("Industry and trade")),
+    _Use(("industry", "vehicles"), 0.12, tr_later("Industry and trade")),
     _Use(("transport",), 0.35, tr_later("Transport hub")),
     _Use(("parks", "sports"), 0.5, tr_later("Parks and sports grounds")),
 )
+_RESIDENTIAL = tr_later("Residential area")
+# The classes of maps of land use, and what a planner calls a district that they lead.
+_GROUNDS = (
+    ("residential|housing", _RESIDENTIAL),
+    ("industr(y|ial)", tr_later("Industrial estate")),
+    ("commercial", tr_later("Commercial district")),
+    ("retail", tr_later("Shopping district")),
+    ("military", tr_later("Military land")),
+    ("university|college", tr_later("University campus")),
+    ("hospital", tr_later("Medical district")),
+    ("airport|aerodrome", tr_later("Airport")),
+    ("forest|woods?|woodland", tr_later("Woodland")),
+    ("farmland|agricultur(e|al)", tr_later("Farmland")),
+)
+# Streets and unmapped ground take so much that the largest class leads from this many per cent.
+_LEADING = 20
 # What marks a place where people live.
 _HOMES = ("housing", "schools", "worship", "community", "groceries", "health", "parks", "sports")
 # A layer shows land uses only if it has this many families, as one of bars alone does not.
@@ -77,7 +94,7 @@ def named(types: Sequence[AreaType]) -> tuple[AreaType, ...]:
     shares = [family.usual for family in types[0].families]
     places = sum(shares) > 0.5 and sum(share > 0.01 for share in shares) >= _VARIED
     if places:
-        names = [[_land_use(each), _further(each)] for each in types]
+        names = [[_land_use(each), _further(each, bool(_ground(each)))] for each in types]
         for group in _namesakes(names):
             for at, family in zip(group, _own_families([types[at] for at in group])):
                 if family and names[at][0] and family not in names[at][0].lower():
@@ -119,30 +136,45 @@ def _namesakes(names: Sequence[Sequence[str]]) -> list[list[int]]:
 
 
 def _land_use(kind: AreaType) -> str:
+    ground = _ground(kind)
     if not kind.density.value:
-        return ""
+        return ground and tr(ground)
     density = kind.density.value / max(kind.density.usual, 1e-9)
     central = kind.scatter.value < _CENTRAL * kind.scatter.usual
     if density >= _VERY_DENSE and _summed(kind, _BUSINESS.families).strength > _MARKED / 2:
         return tr("Central business district") if central else tr("Business district")
     if density >= _VERY_DENSE and central:
         return tr("City centre")
+    # A map of land use knows better than a few points do, but homes surround many other uses.
+    if ground and (ground != _RESIDENTIAL or density < 1):
+        return tr(ground)
     held = [(_summed(kind, use.families), use) for use in _USES]
     marked = [(it.strength, use) for it, use in held if it.value >= use.share]
     strength, use = max(marked, default=(0, _BUSINESS))
     if strength >= _MARKED:
         special = use.clustered if _form(kind) else use.sparse if density < 0.9 else ""
         return tr(special or use.name)
-    if density >= _DENSE:
-        return tr("Local centre") if kind.clustering.strength > 0.6 else tr("Dense mixed-use area")
-    if _cover(kind):  # A map of land use knows better than a few points do.
-        return ""
     homes = _summed(kind, _HOMES).strength
+    lived_in = bool(ground) or homes >= sum(family.strength for family in kind.families) / 2
+    if density >= _DENSE and kind.clustering.strength > 0.6:
+        return tr("Local centre")
+    if density >= _DENSE:
+        return tr("Dense residential area") if lived_in else tr("Dense mixed-use area")
+    if _cover(kind) and not ground:
+        return ""
     if density < _SPARSE:
-        lived_in = homes > sum(family.strength for family in kind.families) / 2
         return tr("Quiet residential area") if lived_in else tr("Urban fringe")
-    others = sum(family.strength for family in kind.families) - homes
-    return tr("Residential area") if homes >= others else tr("Mixed-use area")
+    return tr(_RESIDENTIAL) if lived_in else tr("Mixed-use area")
+
+
+def _ground(kind: AreaType) -> str:
+    """The untranslated name of the land use that leads in a further layer, if one does."""
+    classes = [trait for trait in kind.further if trait.unit == PER_CENT and _is_class(trait)]
+    largest = max(classes, key=lambda trait: trait.value, default=None)
+    if largest is None or largest.value < _LEADING or largest.value <= largest.usual:
+        return ""
+    label = largest.subject.partition(" (")[0].lower()
+    return next((name for words, name in _GROUNDS if re.match(rf"({words})\b", label)), "")
 
 
 def _summed(kind: AreaType, families: Sequence[str]) -> Trait:
@@ -173,22 +205,32 @@ def _leading(kind: AreaType) -> list[str]:
 
 def _cover(kind: AreaType) -> str:
     """The class of a further layer that covers most of a type's ground, if any does."""
-    for trait in kind.further:
-        if trait.unit == PER_CENT and trait.value >= _MOSTLY and trait.value > trait.usual:
-            return trait.subject.partition(" (")[0]
-    return ""
+    subjects = (each.subject for each in _covering(kind) if _is_class(each))
+    return next(subjects, "").partition(" (")[0]
 
 
-def _further(kind: AreaType) -> str:
+def _covering(kind: AreaType) -> list[Trait]:
+    shares = (trait for trait in kind.further if trait.unit == PER_CENT)
+    return [trait for trait in shares if trait.value >= _MOSTLY and trait.value > trait.usual]
+
+
+def _is_class(trait: Trait) -> bool:
+    """As "forest (Land use)" is. A layer that is read without a field has only its own name."""
+    return trait.subject.endswith(")")
+
+
+def _further(kind: AreaType, ground_told: bool = False) -> str:
     """The ground that covers most of a type, or else its clearest amount or level."""
-    if _cover(kind):
+    if _cover(kind) and not ground_told:
         return tr("mostly {}").format(_cover(kind))
-    clear = [it for it in kind.further if abs(it.strength) >= _CLEAR]
+    if _covering(kind) and not ground_told:
+        return tr("mostly within “{}”").format(_covering(kind)[0].subject)
+    clear = [it for it in kind.further if abs(it.strength) >= _CLEAR and it.unit != PER_CENT]
     # What a type has says more than what it lacks, and that it lacks one class says nothing.
     for trait in sorted(clear, key=lambda it: it.strength < 0):
-        if trait.strength > 0 and trait.unit != PER_CENT:
+        if trait.strength > 0:
             return tr("high {}").format(trait.subject)
-        if trait.strength < 0 and not trait.subject.endswith(")"):
+        if not _is_class(trait):
             return tr("low {}").format(trait.subject)
     return ""
 

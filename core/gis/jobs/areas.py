@@ -120,7 +120,7 @@ class OpenedAreas:
             tr("Filter"): request.filters[0],
             tr("Earlier points"): request.earlier.name if request.earlier else "",
             tr("Earlier filter"): request.filters[1],
-            tr("Fields"): ", ".join(request.fields.names),
+            tr("Kinds of point, from the field"): ", ".join(request.fields.names),
             tr("Areas"): request.areas.name if request.areas else squares,
             tr("Further layers"): "; ".join(request.further.describe()),
         }

@@ -200,7 +200,7 @@ class _Districts:
         offset, name = min(offsets, key=lambda row: (abs(row[0]), row[1]))
         if met or abs(offset) <= _AT:
             return name
-        return tr("{} ({:.1f} km {})").format(name, abs(offset) / 1000, direction(offset))
+        return tr("{side} of {name}").format(side=direction(offset).capitalize(), name=name)
 
 
 def _in_layer(degrees: QgsRectangle, transform: QgsCoordinateTransform) -> QgsRectangle:

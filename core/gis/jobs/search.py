@@ -17,6 +17,7 @@ from shapely.geometry import box
 from ...analysis.controls import Choice, Ranker
 from ...arrays import NDArray
 from ...errors import InputError, LimitError
+from ...explain.names import District
 from ...finder import Answer, Query, Where
 from ...finder.geographic import check_results
 from ...finder.preview import Preview, Provisional
@@ -86,7 +87,8 @@ def rank_candidates(
     done = _MATCHING if choice.matches else READING
     choosing = progress.part(READING, done)
     ranking = CandidateRanking(searched, rows, outlines, names, transform, choice, choosing)
-    results = searched.answers(ranking.answer, done)
+    neighbours = [District(name, shapes[row]) for name, row in zip(names, rows) if name]
+    results = searched.answers(ranking.answer, done, neighbours)
     named = [each.named for each in results]
     results.controls = ranking.ranker.controls(named, len(results.unanswered), progress)
     if not any(match.place.tally.count for each in results for match in each.answer.matches):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from qgis.core import QgsCoordinateReferenceSystem, QgsCoordinateTransformContext
 from shapely.geometry.base import BaseGeometry
 
-from ...explain.names import Gazetteer, Ground
+from ...explain.names import District, Gazetteer, Ground
 from ...finder import Answer, Query, Where
 from ...finder.geographic import (
     AreaInDegrees,
@@ -82,17 +82,24 @@ class Searched:
         return replace(result, query=examples[0], places=places, examples=examples, unliked=unliked)
 
     def answers(
-        self, run: Callable[[NamedQuery, Progress], MappedAnswer], done: float = READING
+        self,
+        run: Callable[[NamedQuery, Progress], MappedAnswer],
+        done: float = READING,
+        neighbours: Sequence[District] = (),
     ) -> Answers:
         """The results of a job for each query, with a name for every place.
 
-        The share `done` of the progress has been reported already.
+        The share `done` of the progress has been reported already. Without a layer of names, a
+        report's close-ups show the names of the `neighbours`.
         """
         progress = self.progress
         results, failed = each_query(self.outlines, run, progress.part(done, 1))
         problems = {id(query): problem for query, problem in failed}
         known = {it[1]: it[0] for it in reversed(self._layers) if it}
-        read = {each: read_gazetteer(layer, each, progress) for each, layer in known.items()}
+        read = {
+            each: replace(read_gazetteer(layer, each, progress), districts=neighbours)
+            for each, layer in known.items()
+        }
         own, other = (read[it[1]] if it else Gazetteer() for it in self._layers)
         results = [
             replace(it, ground=Ground(self.frame, own, it.named.ground.query_frame, other))

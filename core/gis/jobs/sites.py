@@ -153,7 +153,7 @@ class SitesAnswer:
         request, study = self.request, self.study
         settings = {
             tr("Points"): request.layer.name,
-            tr("Fields"): ", ".join(request.fields.names),
+            tr("Kinds of point, from the field"): ", ".join(request.fields.names),
             tr("Sites"): tr("{}: {:,} used").format(request.sites.name, len(study.rows)),
             tr("Performance"): request.performance_field,
             tr("Candidates"): request.candidates.name if request.candidates else "",
@@ -162,15 +162,28 @@ class SitesAnswer:
             tr("Radius"): f"{request.radius:,.0f} m",
             tr("Spacing"): f"{request.spacing:,.0f} m",
         }
-        # A site that has only its id is also told by where it lies.
-        grounds = [Point(xy).buffer(request.radius / 2, 2) for xy in study.sites.xy.tolist()]
-        places = zip(study.sites.names, self.gazetteer.full_names(grounds, self.frame))
-        sites = [f"{own}, {place}" if own.startswith("#") else own for own, place in places]
-        performance = f"“{request.performance_field}”"
-        document = site_document(study, self.prospects, self.names, performance, sites)
+        performance, sites = f"“{request.performance_field}”", self._site_names()
+        document = site_document(study, self.prospects, self.names, performance, sites, self.frame)
         filled = [(name, value) for name, value in settings.items() if value]
         document = replace(document, settings=filled).in_frame(self.frame)
         return document.with_maps(self.gazetteer.labelled)
+
+    def _site_names(self) -> list[str]:
+        """A site that has only its id is also told by where it lies."""
+        request, sites = self.request, self.study.sites
+        if not any(name.startswith("#") for name in sites.names):
+            return list(sites.names)
+        districts = [""] * len(sites)
+        if request.naming:
+            # A group for each, since their ids tell the sites of one district apart.
+            spots = [
+                [QgsGeometry.fromPointXY(QgsPointXY(*it))] for it in self.sites.lonlat.tolist()
+            ]
+            found, _ = request.naming.read(spots, wgs84(), request.layer.context, SILENT)
+            districts = [name for (name,) in found]
+        grounds = [Point(xy).buffer(request.radius / 2, 2) for xy in sites.xy.tolist()]
+        places = zip(sites.names, self.gazetteer.full_names(grounds, self.frame, districts))
+        return [f"{own} ({place})" if own.startswith("#") else own for own, place in places]
 
     def write_surface(self, path: str | Path, net: bool, progress: Progress = SILENT) -> None:
         """A GeoTIFF of the predictions or `net` gains, over the extent or else the territory."""

@@ -36,7 +36,7 @@ from ...analysis.typology.document import type_colour
 from ...analysis.vectors import AreaVectors
 from ...language import tr, tr_later
 from .features import Output, common_type, joined_fields, make_feature, make_field, typed_as
-from .results import short_text
+from .results import short_number, short_text
 from .styles import set_aliases
 
 if TYPE_CHECKING:
@@ -99,7 +99,8 @@ def changes_output(opened: OpenedAreas, changes: AreaChanges) -> Output:
         [short_text("; ".join(map(str, shifts))) for shifts in each]
         for each in (changes.gained, changes.lost)
     )
-    figures = changes.before, changes.after, changes.net.round(3), changes.chance
+    chance = map(short_number, changes.chance.tolist())
+    figures = changes.before, changes.after, changes.net.round(3), chance
     changed = np.where(changes.unknown, np.array(None), changes.changed)
     rows = zip(changes.change.round(4), changed, gained, lost, *figures)
     return _output(opened, changes.areas, _CHANGE_FIELDS, rows)

@@ -384,6 +384,11 @@ def short_text(text: str) -> str:
     return stored[: _MAX_TEXT - len("…".encode())].decode(errors="ignore") + "…"
 
 
+def short_number(number: float) -> float:
+    """Seven digits, which a spreadsheet shows whole."""
+    return float(f"{number:.7g}")
+
+
 def polygon_output(
     fields: QgsFields, crs: QgsCoordinateReferenceSystem, features: list[QgsFeature]
 ) -> Output:

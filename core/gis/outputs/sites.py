@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from ...language import tr_later
 from ...regions.zones import Frame
 from ..projection import wgs84
 from .features import Output, common_type, joined_fields, make_feature, make_field, typed_as
-from .results import short_text
+from .results import short_number, short_text
 from .styles import LABELLED_RANKS, RANK_COLOURS, label_ranks, set_aliases, shade_between
 
 if TYPE_CHECKING:
@@ -37,16 +37,20 @@ _RANGE = {"predicted": float, "low": float, "high": float}
 _GAINS = dict.fromkeys(("loss", "net", "net_low", "net_high"), float)
 _IMPACT_FIELDS = {"rank": int, "site": int, "loss": float, "site_name": str, "share": float}
 _TRIAL_FIELDS = {"name": str, **_RANGE, **_GAINS, "drivers": str, "against": str}
+# What a reader wants first.
 _PROSPECT_FIELDS = {
     "rank": int,
+    "name": str,
     **_RANGE,
-    "like": str,
+    **_GAINS,
+    "lon": float,
+    "lat": float,
     "drivers": str,
+    "against": str,
+    "like": str,
     "stable": bool,
     "worst_rank": int,
     "tested": bool,
-    **_GAINS,
-    "against": str,
 }
 _BACKTEST_FIELDS = {
     "site": int,
@@ -60,13 +64,13 @@ _BACKTEST_FIELDS = {
 
 def prospects_output(answer: SitesAnswer) -> Output:
     """Every candidate as it is, or else the proposals in the CRS of the points."""
-    names = answer.study.sites.names
-    rows = [_values(each, names) for each in answer.prospects]
     kinds = dict(_PROSPECT_FIELDS)
-    # Without a layer of names, a candidate's own field of that name must stay as it is.
-    if answer.request.naming or not answer.candidates:
-        rows = [[*row, short_text(name) or None] for row, name in zip(rows, answer.districts)]
-        kinds["name"] = str
+    if answer.candidates:
+        # A candidate's own fields of these names stay as they are.
+        own = {name.lower() for name in answer.candidates.layer.fields.names()}
+        for name in own & {"lon", "lat"} | (set() if answer.request.naming else {"name"}):
+            del kinds[name]
+    rows = list(_values(answer, kinds))
     if answer.candidates:
         rows = [[*row, each.allowed] for row, each in zip(rows, answer.prospects)]
         kinds = {"candidate": int, **kinds, "allowed": bool}
@@ -82,8 +86,8 @@ def backtest_output(answer: SitesAnswer) -> Output:
     actual = np.full(len(rows), np.nan) if test.actual is None else test.actual
     columns = actual, test.predicted, test.low, test.high, test.baseline, test.surprise
     values = [
-        [fold or None, *(None if math.isnan(each) else each for each in numbers)]
-        for fold, numbers in zip(test.fold.tolist(), np.column_stack(columns).tolist())
+        [fold or None, None if math.isnan(own) else own, *map(_cell, numbers)]
+        for fold, (own, *numbers) in zip(test.fold.tolist(), np.column_stack(columns).tolist())
     ]
     of_site, firsts = dict(zip(rows, values)), answer.study.setting.same.tolist()
     of_row = {
@@ -105,7 +109,9 @@ def impact_output(answer: SitesAnswer) -> Output:
             for row, loss in place.losses.items():
                 has = math.nan if performance is None else float(performance[row])
                 site, share = spots.features[spots.rows[row]].id(), loss / has if has > 0 else None
-                yield make_feature(fields, [place.rank, site, loss, short_text(names[row]), share])
+                yield make_feature(
+                    fields, [place.rank, site, *map(_cell, (loss, names[row], share))]
+                )
 
     return Output(fields, QgsWkbTypes.Type.NoGeometry, QgsCoordinateReferenceSystem(), rows())
 
@@ -133,15 +139,21 @@ def add_trial(layer: QgsVectorLayer, place: Prospect, frame: Frame) -> None:
     layer.triggerRepaint()
 
 
-def _values(place: Prospect, names: Sequence[str]) -> list[Any]:
-    like = ", ".join(names[row] for row in place.like)
-    return [_cell(like if name == "like" else getattr(place, name)) for name in _PROSPECT_FIELDS]
+def _values(answer: SitesAnswer, fields: Iterable[str]) -> Iterator[list[Any]]:
+    sites, names = answer.study.sites.names, answer.districts if answer.candidates else answer.names
+    lonlat = answer.frame.to_degrees(np.reshape([each.xy for each in answer.prospects], (-1, 2)))
+    for place, name, (lon, lat) in zip(answer.prospects, names, lonlat.round(6).tolist()):
+        like = ", ".join(sites[row] for row in place.like)
+        cells = {"name": _cell(name), "like": _cell(like), "lon": lon, "lat": lat}
+        yield [cells[it] if it in cells else _cell(getattr(place, it)) for it in fields]
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
         return short_text(value) or None
-    return None if math.isnan(value) else value
+    if isinstance(value, float):
+        return None if math.isnan(value) else short_number(value)
+    return value
 
 
 def _copied(spots: Spots, kinds: Mapping[str, type], rows: Mapping[int, list[Any]]) -> Output:
@@ -159,6 +171,8 @@ _ALIASES = {
     "candidate": tr_later("Candidate id"),
     "site": tr_later("Site id"),
     "rank": tr_later("Rank"),
+    "lon": tr_later("Longitude"),
+    "lat": tr_later("Latitude"),
     "predicted": tr_later("Predicted"),
     "low": tr_later("Low end of the 80% range"),
     "high": tr_later("High end of the 80% range"),

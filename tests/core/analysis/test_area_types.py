@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from shapely.affinity import scale
 from shapely.geometry import Point, Polygon, box
 
 from similar_regions.core.analysis.typology import find_types, write_typology_report
@@ -179,6 +180,38 @@ def test_an_area_without_points_gets_a_type_from_a_further_layer():
     assert (forest.value, forest.unit) == (pytest.approx(100, abs=1), "%")
 
 
+@pytest.mark.parametrize(
+    ("label", "name"), [("military", "Military land"), ("Industrial", "Industrial estate")]
+)
+def test_a_leading_land_use_names_a_type_though_it_covers_less_than_half(label, name):
+    points, shapes, kinds = town()
+    grounds = [scale(shape, 0.6, 0.6) for shape, kind in zip(shapes, kinds) if kind == "campus"]
+    rest = [scale(shape, 0.1, 0.1) for shape, kind in zip(shapes, kinds) if kind != "campus"]
+    uses = shape_layer("Land use", grounds + rest, [label] * len(grounds) + ["grass"] * len(rest))
+    found = find_types(points, shapes, 6, similarity=Similarity(layers=[uses]))
+    assert {each.name for each in found.types if kinds[each.typical] == "campus"} == {name}
+
+
+def test_the_report_says_once_where_the_squares_of_a_type_lie():
+    def namer(_, rows):
+        return [("Tuas", "East of Tuas", "Loyang (north)")[row % 3] for row in rows]
+
+    document = typology_document(find_types(town()[0], types=2), namer)
+    title, text = document.blocks[3].blocks[2].rows[-1]
+    assert title == "Found in or near" and sorted(text.split("; ")[:2]) == ["Loyang", "Tuas"]
+
+
+def test_a_layer_without_classes_is_not_taken_for_a_land_use():
+    points, shapes, _ = trades(1, 8)
+    zoning = shape_layer(
+        "Zoning", [each.buffer(400) for each in shapes[:3] + shapes[-1:]], weight=3
+    )
+    found = find_types(points, shapes[:-1], 2, similarity=Similarity(layers=[zoning]))
+    assert [each.name for each in found.types if "Zoning" in each.name] == [
+        "Mostly within “Zoning”"
+    ]
+
+
 def test_the_shares_of_a_type_are_the_plain_means_of_its_areas():
     points, shapes, kinds = trades()
     found = find_types(points, shapes, 3)
@@ -209,9 +242,9 @@ def test_the_report_lists_the_members_and_keeps_a_types_density_apart_from_its_e
     found = find_types(points, shapes, 6)
     document = typology_document(found, lambda _, rows: [f"Ward {row}" for row in rows], points)
     for kind, section in zip(found.types, document.blocks[3:]):
-        _, facts, figures, members = section.blocks
+        _, outline, facts, figures = section.blocks
         densities = [found.points[row] / shapes[row].area * 1e6 for row in kind.members]
-        assert f"a median of {np.median(densities):,.0f} points per km²" in facts.text
+        assert f"a median of {np.median(densities):,.0f} points per km²" in outline.text
         caption = f"Ward {kind.typical}, with {densities[0]:,.0f} points per km²"
         assert caption in figures.figures[0].caption
-        assert members.text.endswith("; ".join(f"Ward {row}" for row in kind.members) + ".")
+        assert dict(facts.rows)["Members"] == "; ".join(f"Ward {row}" for row in kind.members)

@@ -53,6 +53,30 @@ def test_it_names_what_is_unusual_and_not_what_is_everywhere_or_by_chance():
     assert [gap.label for gap in match.explanation.gaps[:3]] == ["clothes", "hotel", "school"]
 
 
+def test_beside_a_chart_the_same_is_said_without_counts():
+    match = explained(
+        {**EVERYDAY, "clothes": 20, "hotel": 14}, {**EVERYDAY, "clothes": 17, "gym": 12}
+    )
+    assert match.explanation.facts == [
+        ("Both stand out for", "Clothes"),
+        ("Less here", "Hotel"),
+        ("More here", "Gym"),
+    ]
+
+
+def test_nearly_equal_counts_are_not_called_more_where_fewer_were_expected():
+    def differences(bars):
+        counts = {"restaurant": 300, "bar": 48}, {"restaurant": 300, "bar": bars}
+        query, place = (
+            Place(HOME, make_points(np.zeros((len(labels), 2)), labels))
+            for labels in map(labels_of, counts)
+        )
+        background = Background({"restaurant": 0.5, "bar": 0.5}, factors={"bar": 0.25})
+        return dict(Explanation(query, place, background).facts).get("More here")
+
+    assert differences(52) is None and differences(96) == "Bar"
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 def test_two_draws_from_one_mix_rarely_differ(weighted):
     rng, means = np.random.default_rng(1), 80 / np.arange(1, 61)

@@ -45,6 +45,7 @@ def test_labels_stay_text_in_every_block(tmp_path):
         blocks.Callout(HOSTILE, HOSTILE),
         blocks.Section([blocks.Text(HOSTILE), blocks.Bullets([HOSTILE])]),
         blocks.Table([HOSTILE], [[HOSTILE]]),
+        blocks.Facts([(HOSTILE, HOSTILE), (HOSTILE, "")]),
         blocks.Row([blocks.Chart(bar_plot([HOSTILE], {HOSTILE: [1], "b": [2]}), HOSTILE)]),
         blocks.Chart(line_plot([1, 2], {"a": [1, 2]}, x_label=HOSTILE, y_label=HOSTILE)),
         Map((0, 0, 100, 100), HOSTILE, dots=dots, labels=labels, key=[Key(HOSTILE, HOSTILE)]),
@@ -53,7 +54,7 @@ def test_labels_stay_text_in_every_block(tmp_path):
     write_page(tmp_path / "page.html", blocks.Document(HOSTILE, contents, *closing))
     parsed = Parsed((tmp_path / "page.html").read_text(encoding="utf-8"))
     assert "script" not in parsed.tags
-    assert sum(SHOWN in text for text in parsed.texts) == 26
+    assert sum(SHOWN in text for text in parsed.texts) == 28
 
 
 def test_bars_are_in_proportion_and_negative_ones_point_left():
@@ -136,6 +137,7 @@ def test_badges_on_one_spot_move_apart_and_names_do_not_overlap():
             "3.5 km are empty. They count as 0. Set a smaller EXTENT.",
             "3.5 km are empty. They count as 0.",
         ),
+        ("The query has no “the query”.", "The reference area has no “the query”."),
         ("It has one date. The earlier one belongs in REFERENCE_LAYERS.", "It has one date."),
     ],
 )

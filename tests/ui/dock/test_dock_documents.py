@@ -47,7 +47,7 @@ def test_a_query_with_too_few_points_is_told_so_in_the_dock_and_the_report(desk,
     desk.answer_dialog(tmp_path / "report.html")
     export(desk, 1)
     desk.settle()
-    assert "The query has too few points." in Page(tmp_path / "report.html").text
+    assert "The reference area has too few points." in Page(tmp_path / "report.html").text
 
 
 def test_the_page_has_the_names_and_notes_and_not_what_is_struck_out(marked, tmp_path):
@@ -55,13 +55,11 @@ def test_the_page_has_the_names_and_notes_and_not_what_is_struck_out(marked, tmp
     export(marked, 1)
     marked.settle()
     page = Page(tmp_path / "report.html")
-    assert (
-        page.headings[2:4] == [f"1 {AWKWARD}", f"3 {marked.controller.found.result.names[2]}"]
-        and "b" not in page.tags
-    )
+    third = marked.controller.found.result.names[2].replace("the query", "the reference area")
+    assert page.headings[2:4] == [f"1 {AWKWARD}", f"3 {third}"] and "b" not in page.tags
     assert "Ask the agent." in page.text and "report.html" in marked.message
     assert len(page.maps) == 4 and painted(page.maps[1], QUERY_COLOUR).any()
-    assert marked.matches[2].explanation.calling("the reference area").sentences[0] in page.text
+    assert marked.matches[2].explanation.calling("the reference area").facts[0][1] in page.text
 
 
 def test_the_page_repeats_a_warning_that_the_bar_has_shown_before(empty_desk, tmp_path):
@@ -101,7 +99,7 @@ def test_the_layout_has_a_close_up_of_each_place_and_outlasts_the_next_search(ma
     assert [bar.linkedMap() for bar in bars] == maps and len(maps) == 4
     assert maps[1].scale() == pytest.approx(maps[2].scale(), rel=0.01)
     assert [layer.name() for layer in maps[0].layers()] == ["Labels", "Points", "Areas"]
-    (table, _) = layout.multiFrames()
+    (table,) = layout.multiFrames()
     assert [row[0].content() for row in table.tableContents()] == ["", "1", "3"]
     assert table.tableContents()[1][1].content().replace("\n", " ") == AWKWARD
     picture = pixels(QgsLayoutExporter(layout).renderPageToImage(0, dpi=100))

@@ -44,7 +44,7 @@ def test_a_place_takes_the_smallest_district_that_holds_most_of_it():
     assert named(layer, (100, 0), (1200, 0), (6000, 0), (90_000, 0)) == [
         "Centre",
         "City",
-        "City (1.5 km east)",
+        "East of City",
         "",
     ]
 
@@ -68,7 +68,7 @@ def test_place_names_in_another_crs_serve_too_and_blank_ones_do_not():
     layer = make_layer(
         moved(xy, UTM, "EPSG:4326"), rows, "id:integer place_name:string", "EPSG:4326"
     )
-    assert named(layer, (0, 0), (0, -5000)) == ["Ñuñoa <i>", "Docks (2.0 km south)"]
+    assert named(layer, (0, 0), (0, -5000)) == ["Ñuñoa <i>", "South of Docks"]
     assert named(layer, (0, 0), field="ID") == ["1"]
 
 

@@ -27,6 +27,7 @@ from layers import (
     town_layer,
 )
 from reports import Page, painted, pdf_pages
+from similar_regions.core.report.document import without_advice
 from similar_regions.core.report.families import BROAD_FAMILIES
 from similar_regions.core.report.maps import QUERY_COLOUR
 
@@ -75,7 +76,8 @@ def test_it_has_every_warning_and_the_settings_in_words(project, tmp_path):
     page = Page(tmp_path / "report.html")
     assert len(done.log.warnings) >= 2 and any("Qx17" in text for text in done.log.warnings)
     limits, appendix = page.text.split("Limits")[1].split("Data and settings")
-    assert all(text.partition(". ")[0] in limits for text in done.log.warnings)
+    assert all(without_advice(text) in limits for text in done.log.warnings)
+    assert "Qx17" in limits and "query" not in limits
     assert "dock" in " ".join(done.log.warnings) and "dock" not in page.text
     assert "Similar character" in appendix and "abroad" in appendix
     assert not any(word in appendix for word in ("POLYGON", "Polygon (", "_", "TURN", "Snapshot"))
@@ -89,6 +91,22 @@ def test_each_query_has_a_section_and_text_stays_text(project, tmp_path):
     page = Page(path)
     assert "script" not in page.tags and page.headings.count(f"1 {name}") == 2
     assert len(page.maps) == 7
+
+
+def test_a_candidates_close_up_names_the_candidates_beside_it(project, tmp_path):
+    names = ["Twin", "Next door"]
+    candidates = squares(TWIN, TWIN + np.array([800, 0]), rows=names, fields="name:string")
+    search("rank", CANDIDATES=candidates, COUNT=1, REPORT=str(tmp_path / "report.html"))
+    page = Page(tmp_path / "report.html")
+    assert "1 Twin" in page.headings and "Next door" in page.text
+
+
+def test_a_placeholder_is_not_among_the_commonest_kinds(project, tmp_path):
+    xy, labels = town()
+    layer = make_layer(xy + ORIGIN, ["yes" if it == "bar" else it for it in labels], "kind:string")
+    search(INPUT=layer, COUNT=1, REPORT=str(tmp_path / "report.html"))
+    lines = Page(tmp_path / "report.html").text.splitlines()
+    assert "School" in lines and "Yes" not in lines
 
 
 def test_an_atlas_search_says_that_it_is_approximate(project, tmp_path):

@@ -34,9 +34,12 @@ usual = cache(sites)
 def test_it_proposes_points_and_writes_every_output(tmp_path):
     files = {"SURFACE": str(tmp_path / "best.tif"), "REPORT": str(tmp_path / "sites.html")}
     done = sites(OUTPUT=str(tmp_path / "best.shp"), BACKTEST="TEMPORARY_OUTPUT", **files)
-    fields = ["rank", "predicted", "low", "high", "like", "drivers", "stable", "worst_rank"]
+    fields = ["rank", "name", "predicted", "low", "high", "loss", "net", "net_low"]
     assert done.layer().fields().names()[:8] == fields and done.column("rank") == [1, 2, 3]
-    assert gaps(done.middles(), CHAIN.stores).min() > 999
+    assert gaps(done.middles(), CHAIN.stores).min() > 999 and all(done.column("name"))
+    lonlat = np.transpose([done.column("lon"), done.column("lat")])
+    assert lonlat == pytest.approx(done.middles("EPSG:4326"), abs=1e-6)
+    assert f"It lies at {lonlat[0, 1]:.4f}° N" in (tmp_path / "sites.html").read_text("utf-8")
     assert set(done.column("like")[0].split(", ")) < set(NAMES)
     assert "beats counting" in done.outputs["VERDICT"] and not done.log.warnings
     assert done.column("actual", "BACKTEST") == done.column("sales", "BACKTEST")
@@ -137,7 +140,9 @@ def test_net_gain_has_its_fields_its_table_and_its_raster(tmp_path):
     assert set(done.column("rank", "IMPACT")) == {1}
     most = own.getFeature(done.column("site", "IMPACT")[0])
     assert gaps(done.middles()[0] + ORIGIN, [list(most.geometry().asPoint())])[0, 0] < 1500
-    assert done.column("share", "IMPACT")[0] == done.column("loss", "IMPACT")[0] / most["sales"]
+    share = done.column("share", "IMPACT")[0]
+    assert share == pytest.approx(done.column("loss", "IMPACT")[0] / most["sales"], rel=2e-6)
+    assert len(str(share).strip("0.")) <= 7
     assert np.nanmax(np.frombuffer(gdal.Open(path).ReadRaster(), np.float32)) == pytest.approx(
         net, rel=0.15
     )

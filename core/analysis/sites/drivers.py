@@ -194,15 +194,22 @@ def _amount(figure: float, factor: Factor) -> str:
     return f"{text} {factor.unit}".strip()
 
 
-def completed(reasons: tuple[str, str], share: float, nearest: float) -> tuple[str, str]:
+def completed(
+    reasons: tuple[str, str], share: float, nearest: float, radius: float
+) -> tuple[str, str]:
     """The reasons for and against a place, with a word on the `share` that it takes from the sites.
 
     The `nearest` of those is so many metres away. The share is NaN if they do not compete.
     """
     good, bad = reasons
+    own = ""
     if share >= _WORTH_A_REASON:
         text = tr("own sites: {:.0%} of its forecast comes from them, and the nearest is {} away")
-        bad = "; ".join(filter(None, (text.format(share, distance_text(round(nearest))), bad)))
+        own = text.format(share, distance_text(round(nearest)))
+    elif math.isnan(share) and nearest <= radius:
+        text = tr("own sites: the nearest is only {} away, and any loss there is not subtracted")
+        own = text.format(distance_text(round(nearest)))
+    bad = "; ".join(filter(None, (own, bad)))
     if share < 0.75 and not good:
         good = tr("{:.0%} of its forecast is new to the network").format(1 - share)
     return good or (tr("nothing beyond a usual site") if bad else tr("much like a usual site")), bad

@@ -402,9 +402,12 @@ class SiteStudy:
                 losses[int(rows[at])] = _largest(firsts[sites], each, gains[3, rows[at]])
             self._limit(losses, gains, together)
             shares = gains[3] / np.maximum(gains[0], 1e-300)
-            for rows in np.array_split(np.arange(len(xy)), len(xy) // 256 + 1):
-                nearest[rows] = distances_between(xy[rows], self.setting.xy).min(axis=1)
-        reasons = list(map(completed, reasons, shares.tolist(), nearest.tolist()))
+        for rows in np.array_split(np.arange(len(xy)), len(xy) // 256 + 1) if huff else ():
+            nearest[rows] = distances_between(xy[rows], self.setting.xy).min(axis=1)
+        reasons = [
+            completed(*each, self.radius)
+            for each in zip(reasons, shares.tolist(), nearest.tolist())
+        ]
         tested = (ground.among_points(xy) & ground.near_sites(xy)).tolist()
         return [
             Prospect(

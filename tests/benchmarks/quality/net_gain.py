@@ -103,20 +103,27 @@ def networks(data, cities, seed):
                 yield rule.__name__, network, truth * luck
 
 
-def measure(network, truth):
-    study = SiteStudy(network.layer, Sites(network.xy, network.sales, (), network.rivals))
+def learn(network):
+    return SiteStudy(network.layer, Sites(network.xy, network.sales, (), network.rivals))
+
+
+def accuracy(study, network, truth):
     places = study.score(network.candidates)
     net, low, high, predicted = np.array(
         [(p.net, p.net_low, p.net_high, p.predicted) for p in places]
     ).T
     counts = Scatter(network.layer.xy, 500).count_near(network.candidates, 500, soft=False)
-    together, alone = np.array([place.xy for place in study.propose(5)]), best_alone(study)
     return (
         *(spearman(truth, each) for each in (net, predicted, counts)),
         np.mean((low <= truth) & (truth <= high)),
         study.interaction is Interaction.COMPETE,
-        network.net(together) / network.net(alone),
     )
+
+
+def gain_together(study, network):
+    """The true net gain of five proposals, over that of the five best alone."""
+    together = np.array([place.xy for place in study.propose(5)])
+    return network.net(together) / network.net(best_alone(study))
 
 
 def best_alone(study):
@@ -128,7 +135,8 @@ def best_alone(study):
 def main(data, cities, seed):
     rows = defaultdict(list)
     for rule, network, truth in networks(data, cities, seed):
-        row = measure(network, truth)
+        study = learn(network)
+        row = *accuracy(study, network, truth), gain_together(study, network)
         for key in (rule, *(f"{len(network.xy)} sites", "all") * (rule != "independent")):
             rows[key].append(row)
     print("| Rule | Networks | Net | Predicted | Counting | In range | Claims loss | Together |")

@@ -170,6 +170,7 @@ def test_where_sites_lie_too_far_apart_to_tell_the_range_allows_for_a_loss():
     (place,) = study.score(stores[:1] + 40)
     assert study.interaction is Interaction.UNKNOWN and place.loss == 0
     assert place.net_low < 0.6 * place.net
+    assert place.against.startswith("own sites: the nearest is only 57 m away")
 
 
 def test_without_performance_there_is_no_net_gain():

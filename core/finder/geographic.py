@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from shapely import ops
-from shapely.geometry import MultiPolygon, box
+from shapely.geometry import MultiPolygon, Polygon, box
 from shapely.geometry.base import BaseGeometry
 
 from ..errors import InputError, LimitError
@@ -226,6 +226,11 @@ class FramedFinder(Finder):
             hulls = [padded(hull, margin) for hull in hulls_of(self.points.xy, frame)]
         where = area.where(frame, progress, hulls)
         return off_the_margins(where, self._seams) if self._seams else where
+
+    def hub_outline(self, size: float, where: Where, progress: Progress) -> BaseGeometry:
+        """The `hub` in degrees."""
+        corners = np.array(self.hub(size, where, progress).shape.exterior.coords)
+        return Polygon(self.frame.unproject(corners))
 
     def find_once(self, query: Query, where: Where, search: Search, progress: Progress) -> Answer:
         """As `find`. Where a result repeats a better one across a seam, it searches again."""

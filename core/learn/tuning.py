@@ -85,7 +85,8 @@ _RECOGNITION = Trial.SURVEY, Trial.REFRAMED, Trial.HIDDEN
 TRAINERS: Mapping[type[SimilarityMeasure[Any]], Trainer] = {
     # With one category there is nothing to hide, and nothing stands out.
     SimilarCharacter: Trainer(
-        FabricRecipe(),
+        # Without built form there is no first stage, so the triplets take its learning rate.
+        FabricRecipe(learning_rate=FabricRecipe.cell_rate),
         FABRIC_TUNING,
         (Trial.HIDDEN, Trial.SIGNATURE),
         (Trial.SURVEY,),

@@ -78,7 +78,7 @@ TRAIN = (
         "LEARNING_RATE",
         "Learning rate (0 for automatic)",
         f"At 0 the learning rate is {PATTERN_TUNING.learning_rate:g}. From random weights, it is "
-        f"{FabricRecipe.learning_rate:g} for Similar character and "
+        f"{FabricRecipe.cell_rate:g} for Similar character and "
         f"{PatternRecipe.learning_rate:g} for Same pattern.",
         0.0,
         unset="automatic",

@@ -277,7 +277,7 @@ def _planted(
     rows, kinds = [np.zeros(0, np.int64)], []
     for name, (bands, most) in _PLANTED.items():
         if rng.random() < 0.5 and all(band in under for band in bands):
-            odds = sum(under[band].astype(np.float32) for band in bands)
+            odds = np.sum([under[band] for band in bands], axis=0, dtype=np.float32)
             # Many stand elsewhere, so that no planted point is proof of what is under it.
             odds += odds.mean() * rng.uniform(0.2, 1.5) + 1e-3
             running = odds.cumsum(dtype=np.float64)

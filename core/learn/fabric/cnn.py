@@ -22,7 +22,7 @@ _LEAST_CODE, _GREATEST_CODE = 1e-6, 50
 class Cells(NamedTuple):
     """The network's inputs for some views, as far as they do not depend on its weights.
 
-    `index` has the cells with `mass`, as flat positions in the views less their `border`.
+    `flat` has the cells with `mass`, as positions in the views less their `border`.
     """
 
     shape: tuple[int, int, int]
@@ -31,7 +31,7 @@ class Cells(NamedTuple):
     homes: NDArray[np.int64]  # of each entry, in the whole views
     rows: NDArray[np.int64]  # of each entry's code
     amounts: NDArray[np.float32]
-    index: NDArray[np.int64]
+    flat: NDArray[np.int64]
     mass: NDArray[np.float32]
     density: NDArray[np.float32]  # (cells, inputs)
 
@@ -103,7 +103,7 @@ class FabricCnn(nn.Module):
             across = torch.bmm(band.expand(count, -1, -1), grid.view(count, side, -1))
             across = across.view(count * cells.inner, side, -1)
             sums = torch.bmm(band.expand(len(across), -1, -1), across).flatten(0, 1)
-            inputs.append((sums.index_select(0, tensor(cells.index)) + 1).log())
+            inputs.append((sums.index_select(0, tensor(cells.flat)) + 1).log())
         values = torch.cat(inputs, dim=1)
         for depth, (weight, bias) in enumerate(zip(self.weights, self.biases)):
             sized = not depth and len(self.size_weights)

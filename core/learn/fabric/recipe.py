@@ -8,13 +8,14 @@ from ...model.mixing import Mixing
 from ..pattern.recipe import PATTERN_TUNING, check_schedule
 
 # Mappers outline malls and office parks, but seldom shopping streets or a city's centre. In full,
-# retail and offices would therefore draw a search from the centre to the suburbs.
-_GROUND_WEIGHTS = (1, 1, 0.3, 0.3, 0.5, 1, 0.5)
+# retail and offices would therefore draw a search from the centre to the suburbs. A hospital
+# covers little of the window, so it counts most.
+_GROUND_WEIGHTS = (0.5, 1, 0.12, 0.12, 0.2, 0.5, 0.2)
 BUNDLED_MIXING = Mixing(
     shortfall=0.15,
     middle_mix=0.27,
     framing=0.3,
-    grounds=2,
+    grounds=5,
     ground_weights=_GROUND_WEIGHTS,
     gap=1 / 3,
 )
@@ -54,9 +55,9 @@ class FabricRecipe:
     fabric_weight: float = 2.0  # of the error of the rectangles' fabric, beside that of the cells
 
     # The second stage, which tunes the whole distance on triplets.
-    steps: int = 3000
+    steps: int = 2500
     batch_size: int = 384  # rectangles in a scene
-    learning_rate: float = 0.001
+    learning_rate: float = 0.0007
     reuse: int = 6  # how many steps learn from each scene
     form_weight: float = 0.6  # of built form in the truth; hidden categories have the rest
     ground_weight: float = 1.0  # of the ground under the middle, on top of those

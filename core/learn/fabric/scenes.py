@@ -109,7 +109,7 @@ class SceneMaker:
         if self._city.form:
             shares = _standard(np.sqrt(_means(members, form)[kept]))
             fabric = np.hstack([shares, _USES_WEIGHT * _standard(np.log1p(uses))])
-            scene = scene._replace(built=np.concatenate(built)[cells.index], fabric=fabric)
+            scene = scene._replace(built=np.concatenate(built)[cells.flat], fabric=fabric)
             weight = self._recipe.form_weight
             truth = np.hstack(
                 [truth * (1 - weight) ** 0.5, shares * (weight / form.shape[2]) ** 0.5]
@@ -178,7 +178,7 @@ class SceneMaker:
         edges = (boxes.T + np.outer(owners, (side, 0, side, 0))) * size
         sums = embed(features, self._parts, [box(*each) for each in edges.tolist()]).sums
         vectors = (part.curve(sums[part.source].astype(np.float32)) for part in self._parts)
-        return sum(part.batch(own, own) for part, own in zip(self._parts, vectors))
+        return np.sum([part.batch(own, own) for part, own in zip(self._parts, vectors)], axis=0)
 
 
 def is_learned(part: Part) -> bool:
@@ -191,7 +191,9 @@ def _built(form: BuiltForm | None, mapped: Remapped, cells: Cells) -> Floats:
     shape, views = (cells.shape[0], cells.inner**2), mapped.views
     if form is None:
         return np.zeros((*shape, 0), np.float32)
-    places = np.indices((cells.inner, cells.inner)).reshape(2, -1).T + cells.border + 0.5
+    places = (
+        np.indices((cells.inner, cells.inner), np.float64).reshape(2, -1).T + cells.border + 0.5
+    )
     xy = np.concatenate(views.to_metres(np.arange(shape[0])[:, None], places))
     quarters = np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)]) * views.cell_size / 4
     offsets = quarters if views.cell_size > _ONE_PIXEL else np.zeros((1, 2))

@@ -164,7 +164,7 @@ def untrained_fabric(recipe: FabricRecipe, grounds: tuple[str, ...] = GROUNDS) -
         recipe.mass_power,
         recipe.cells_across,
         recipe.layout_weight,
-        recipe.mixing if grounds else replace(recipe.mixing, grounds=0),
+        recipe.mixing if grounds else replace(recipe.mixing, grounds=0, ground_weights=()),
         grounds=grounds,
         fabric_cover=recipe.fabric_cover,
         size_weights=rng.normal(0, 0.2, widths[1]).astype(np.float32),
@@ -294,7 +294,7 @@ def _pooled(weights: NDArray[Any], values: Tensor, scene: Scene) -> Tensor:
     """Each rectangle's sums of the cells' `values`, by `weights` (view, box, cell)."""
     tensor, cells = partial(torch.as_tensor, device=values.device), scene.cells
     grid = values.new_zeros(cells.shape[0] * cells.inner**2, values.shape[1])
-    grid = grid.index_copy(0, tensor(cells.index), values).unflatten(0, (len(weights), -1))
+    grid = grid.index_copy(0, tensor(cells.flat), values).unflatten(0, (len(weights), -1))
     return (tensor(weights.astype(np.float32)) @ grid).flatten(0, 1)[tensor(scene.kept)]
 
 

@@ -33,7 +33,7 @@ _FULL = window_area(GROUND_WINDOW) * FULL_COVER
 _LEAST_NORM = 1e-6
 # The part starts to count, and counts in full, once these shares of the query's window lie on one
 # kind of ground. Small shares are mostly the network's doubt, and are not worth matching.
-_HARDLY_ON, _CLEARLY_ON = 0.08, 0.35
+_HARDLY_ON, _CLEARLY_ON = 0.04, 0.175
 
 
 @dataclass(frozen=True, eq=False)

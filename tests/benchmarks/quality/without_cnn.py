@@ -1,7 +1,6 @@
 """What the CNN adds: Similar character against its other parts, re-weighted in several ways.
 
-It takes the options of `make quality`. The target's rival is the re-weighting with the highest
-Agreement among those that keep the Signature.
+It takes the options of `make quality`, and runs Agreement, Signature and Grounds.
 """
 
 from dataclasses import replace
@@ -9,28 +8,26 @@ from dataclasses import replace
 from qgis.core import QgsApplication
 
 import command
+from place_tests import CITIES, print_place_scores
 from quality import LOOKALIKE_TRIALS, evaluate_layer, trials_by_layer
 from quality_summary import print_summary
 from similar_regions.core.evaluation.suite import OURS
 from similar_regions.core.finder import Similarity
 from similar_regions.core.model.fabric import bundled_fabric
 
-RINGS = {
-    "two rings": ((0, 0.28), (16, 0.6)),
-    "three rings": ((0, 0.25), (6, 0.3), (16, 0.42)),
-    "four rings": ((0, 0.25), (4, 0.25), (12, 0.25), (30, 0.25)),
+# The last two did best on the cities that were set aside.
+WEIGHTS = {
+    "as bundled": {},
+    "for Agreement": {"mix": 0.05, "shortfall": 0.075},
+    "for Grounds": {"middle_mix": 2, "shortfall": 0.3},
 }
-# The weights of the keyed mix and of the shortfall.
-WEIGHTS = ((0.03, 0.025), (0.03, 0.04), (0.12, 0.025), (0.12, 0.04), (0.12, 0.06))
 
 
 def settings():
     model, rows = bundled_fabric(), {OURS: Similarity()}
-    for title, rings in RINGS.items():
-        for mix, shortfall in WEIGHTS:
-            mixing = replace(model.mixing, rings=rings, mix=mix, shortfall=shortfall)
-            name = f"No CNN: {title}, mix {mix}, shortfall {shortfall}"
-            rows[name] = Similarity(0, model=replace(model, mixing=mixing))
+    for title, weights in WEIGHTS.items():
+        mixing = replace(model.mixing, **weights)
+        rows[f"No CNN, weighted {title}"] = Similarity(0, model=replace(model, mixing=mixing))
     return rows
 
 
@@ -43,6 +40,7 @@ def main():
         for layer, trials in trials_by_layer(options, LOOKALIKE_TRIALS).items()
     }
     print_summary(rows, evaluations, {}, {})
+    print_place_scores(options.data, options.layers or CITIES, ["grounds"], rows)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import cycle, islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from similar_regions.core.learn.fabric.cities import GROUNDS, BuiltForm, City, r
 from similar_regions.core.learn.fabric.recipe import FABRIC_TUNING, FabricRecipe
 from similar_regions.core.measures.character.similar_character import SimilarCharacter
 from similar_regions.core.model.fabric import FULL_COVER, bundled_fabric
+from similar_regions.core.model.network import load_model
 from similar_regions.core.model.pattern import bundled_pattern
 from towns import clustered, make_points
 
@@ -110,6 +112,20 @@ def test_tuning_is_seeded_gives_categories_codes_and_leaves_the_start_alone():
     assert set(first.vocabulary) == set(CITY.keys) and start.extras and not first.extras
     assert len(np.unique(first.own_codes, axis=0)) == len(CITY.keys)
     np.testing.assert_array_equal(start.meaning_codes, before)
+
+
+def test_a_model_of_format_2_is_tuned_in_its_own_shape():
+    start = load_model(Path(__file__).parents[2] / "fixtures" / "character_v2.npz")
+    tuned = trainer.train_fabric([CITY], BRIEF, start)[0]
+    assert (tuned.grounds, tuned.fabric_cover, tuned.mixing) == ((), 0, start.mixing)
+    assert 0 < np.abs(tuned.layers[0][0] - start.layers[0][0]).max() < 0.1
+
+
+def test_the_bundled_model_has_the_shape_and_constants_of_its_recipe():
+    made, model = trainer.untrained_fabric(FabricRecipe()), bundled_fabric()
+    assert [weight.shape for weight, _ in made.layers] == [w.shape for w, _ in model.layers]
+    weights = {name: getattr(model, name) for name in ("layers", "meaning_codes", "size_weights")}
+    assert replace(made, **weights).fingerprint == model.fingerprint
 
 
 def test_too_few_points_or_a_start_of_the_other_measure_are_refused(monkeypatch):

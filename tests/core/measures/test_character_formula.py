@@ -90,7 +90,7 @@ class Town:
         fabrics = [self.within(self.features, each)[: self.model.n_fabric] for each in both]
         parts.append((network, gap(*np.log1p(8 * np.array(fabrics)))))
         grounds = self.grounds[query], self.grounds[other]
-        on_ground = np.clip((np.square(grounds[0]).max() - 0.08) / 0.27, 0, 1)
+        on_ground = np.clip((np.square(grounds[0]).max() - 0.04) / 0.135, 0, 1)
         parts.append((mixing.grounds * on_ground * np.square(grounds[0]).sum(), gap(*grounds)))
         peak, concentration = self.framing[query]
         strength = peak * np.clip((concentration - 1) / 0.5, 0, 1)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from similar_regions.core.errors import FileError
-from similar_regions.core.model.fabric import bundled_fabric
+from similar_regions.core.model.fabric import FULL_COVER, bundled_fabric
 from similar_regions.core.model.groups import GROUPS, layer_groups
 from similar_regions.core.model.mixing import Mixing, keyness
 from similar_regions.core.model.network import load_model
@@ -77,6 +77,26 @@ def test_the_way_that_a_street_runs_does_not_matter_but_its_shape_does(street):
     turned = np.linalg.norm(vector((xy - 30) @ turn + 30) - own)
     scattered = np.random.default_rng(3).uniform(15, 45, xy.shape)
     assert turned < np.linalg.norm(vector(scattered) - own) / 5
+
+
+@pytest.mark.parametrize(
+    ("ground", "labels"),
+    [
+        ("campus", ["university", "library", "dormitory"]),
+        ("campus", ["College Academic Building", "Universität", "College Cafeteria"]),
+        ("hospital", ["hospital", "pharmacy", "clinic"]),
+        ("retail", ["Shopping Mall", "Clothing Store", "Electronics Store"]),
+    ],
+)
+def test_the_bundled_network_tells_a_ground_from_its_points_in_any_words(ground, labels):
+    model, rng = bundled_fabric(), np.random.default_rng(0)
+    town = rng.uniform(0, 60, (300, 2))
+    xy = np.vstack([town[np.hypot(*(town - 30).T) > 4], rng.normal(30, 1.2, (9, 2))])
+    categories = np.append(rng.integers(4, size=len(xy) - 9), 4 + np.arange(9) % 3)
+    grounds = features(xy, categories, keys=[*KEYS[:4], *labels])[..., model.n_fabric :]
+    middle, elsewhere = grounds[28:32, 28:32].mean(axis=(0, 1)), grounds[:20].mean(axis=(0, 1))
+    assert model.grounds[middle.argmax()] == ground
+    assert middle.max() > 0.1 * FULL_COVER and middle.max() > 10 * elsewhere[middle.argmax()]
 
 
 def test_codes_follow_meanings_and_a_tuned_model_keeps_its_own():

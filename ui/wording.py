@@ -43,7 +43,7 @@ def reasons(result: MappedAnswer, match: Match) -> list[str]:
 
 def _sought(result: MappedAnswer, match: Match) -> str:
     """What "the query" stands for in a match's explanation, if the user gave several or none."""
-    if result.asked and result.asked.feature is None:
+    if result.answer.is_hub:
         return str(translate("Wording", "The query is the place that fits the wishes best."))
     if match.example is not None:
         text = translate("Wording", "It is most like {}, which is the query here.")

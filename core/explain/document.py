@@ -47,7 +47,7 @@ from ..report.maps import (
 )
 from ..report.plots import bar_plot
 from .matches import Match
-from .names import WAY, Gazetteer, NamedAnswer, local_frame, map_name
+from .names import WAY, Gazetteer, NamedAnswer, local_frame, map_name, way_text
 from .places import Place, span
 
 LIKE_COLOUR, UNLIKE_COLOUR = "#2e9e4f", "#777777"
@@ -169,6 +169,8 @@ class _Part:
 
     @property
     def title(self) -> str:
+        if self.result.answer.is_hub and not self.question.least_similar:
+            return tr("Places that fit the wishes")
         subject = self.result.example_names[0] or tr("the area {}").format(self.result.query_title)
         if len(self._examples) > 1:
             subject = tr("{:,} examples").format(len(self._examples))
@@ -220,6 +222,12 @@ class _Part:
         if self.question.least_similar:
             headline = tr("{place} is least like {query}.")
             return Callout(headline.format(place=names[0], query=query), self._runners_up())
+        if self.result.answer.is_hub:
+            unnamed = re.match(WAY, names[0]) or names[0] == way_text(0, query)
+            place = tr("Place {}").format(best.rank) if unnamed else names[0]
+            text = tr("The scores say how like the best fit each place is.")
+            headline = tr("{} fits the wishes best.").format(place)
+            return Callout(headline, f"{text} {self._runners_up()}".strip())
         headline = tr("The place most like {query} is {place}.").format(place=names[0], query=query)
         text = tr("It scores {score} out of 100, which is a {grade} match.")
         sentences = [text.format(score=_score(best), grade=grade_text(best))]

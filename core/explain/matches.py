@@ -134,6 +134,8 @@ class Answer:
     unliked: tuple[BaseGeometry, ...] = ()
     groups: Mapping[str, str] = field(default_factory=dict, repr=False)
     caution: str = ""
+    # Whether the query is only the place that fits the wishes best.
+    is_hub: bool = False
     # For a word of the wishes, a sentence on the labels that it stands for.
     wish_notes: Mapping[str, str] = field(default_factory=dict, repr=False)
 

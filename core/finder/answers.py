@@ -112,6 +112,7 @@ def answer(
         unliked,
         groups,
         scale.caution,
+        comparison.query.is_hub,
         comparison.wishing.notes,
     )
 

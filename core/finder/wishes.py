@@ -107,15 +107,15 @@ class Wish:
         if isinstance(given, cls):
             return given
         if not isinstance(given, str):
-            subject, kind, amount = (*given, None, None)[:3]
-            return cls(subject, label_text(kind) or MORE, amount)
+            cells: list[Any] = [*given, None, None]
+            return cls(cells[0], label_text(cells[1]) or MORE, cells[2])
         text = " ".join(given.split())
         if _COMPARISON.search(text):
             problem = tr("In “{}”, write “at least” or “at most” before the number.")
             raise InputError(problem.format(text))
         for line in _LINES:
             if found := line.fullmatch(text):
-                amount = found.groupdict().get("amount")
+                amount: Any = found.groupdict().get("amount")
                 return cls(found["subject"], found["kind"] or NEAR, amount)
         return cls(text)
 
@@ -198,7 +198,7 @@ def _rows(items: list[Any]) -> Iterator[Any]:
             )
             raise InputError(text.format(label_text(first)))
         elif _is_word(first) and (_is_number(second) or (_is_word(second) and not _kind(third))):
-            yield Wish(first, second)  # which refuses it, with a list of the kinds
+            yield Wish.of([first, second])  # which refuses it, with a list of the kinds
         else:
             yield from _JOINT.split(" ".join(label_text(first).split()))
         del cells[:taken]

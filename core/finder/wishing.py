@@ -53,7 +53,12 @@ class Wishing:
             (wish, subject_of(wish.subject, layers, cell_size, progress))
             for wish in layers.similarity.wishes
         ]
-        self._rules = [(wish, subject) for wish, subject in self.wishes if wish.is_rule]
+        # Ground without data would seem to have least, so "fewer" has a rule that bars it.
+        self._rules = [
+            (wish, subject)
+            for wish, subject in self.wishes
+            if wish.is_rule or (wish.kind == FEWER and isinstance(subject, Figure))
+        ]
         for wish, subject in self._rules:
             if subject.is_level and wish.kind in (NONE, NEAR):
                 text = tr("“{}” is a level, so wish for more, less, at least or at most of it.")
@@ -208,11 +213,11 @@ def hub_for(layers: PreparedLayers, size: float, where: Where, progress: Progres
     cell = layers.similarity.cell_size or cell_size_for(square, layers.model.cells_across)
     wishing, side = Wishing(layers, cell, progress), max(round(size / cell), 1)
     sought = [
-        subject
+        subject.xy
         for wish, subject in wishing.wishes
         if wish.kind in (MORE, AT_LEAST) and isinstance(subject, Categories)
     ]
-    points = PointIndex(np.vstack([each.xy for each in sought or [layers.points]]), cell)
+    points = PointIndex(np.vstack(sought or [layers.points.xy]), cell)
     areas = where.extent, where.within, where.exclude, where.exclude_distance
     rules = Rules(cell, *areas, progress=progress, sums=wishing.sums())
     index = layers.feature_map(layers.points, cell).counts.index
@@ -272,6 +277,8 @@ def _sums(wish: Wish, subject: Subject) -> list[LeastSum]:
         return [LeastSum(lambda box: sign * _whole(subject.on(box)), least)]
     # Ground without data is unknown, and so keeps no rule.
     sums = [LeastSum(lambda box: _whole(1 - ENOUGH_DATA - subject.without_data(box)), 0)]
+    if not wish.is_rule:
+        return sums
     if not subject.is_level:
         least = sign * round(wish.amount * ONE)
         return [*sums, LeastSum(lambda box: sign * _whole(subject.on(box)), least)]
@@ -294,6 +301,8 @@ def _keeps(wish: Wish, subject: Subject, shape: BaseGeometry) -> bool:
     if wish.kind == NEAR:
         return math.isfinite(subject.distance(shape, wish.amount))
     amount, slack = subject.amount(shape), 1e-9 * abs(wish.amount)
+    if not wish.is_rule:
+        return not math.isnan(amount)
     return amount >= wish.amount - slack if wish.kind == AT_LEAST else amount <= wish.amount + slack
 
 

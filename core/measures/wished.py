@@ -80,9 +80,9 @@ class WishedTerm(SummedTerm):
     ) -> tuple[Integral, None]:
         (across, up), (width, height) = frames.block[:, 0].tolist(), frames.shape
         table = frames.integral(1, np.inf)
-        for slot, corner in enumerate(frames.corners.T.tolist()):
+        for slot, (col, row) in enumerate(frames.corners.T.tolist()):
             progress.check()
-            cells = np.rint(self._on(Box(*corner, width, height)) * ONE).astype(np.int64)
+            cells = np.rint(self._on(Box(col, row, width, height)) * ONE).astype(np.int64)
             blocks = cells.reshape(width // across, across, height // up, up)
             table.cells[:, :, slot, 0] = blocks.sum(axis=(1, 3))
         return table.seal(), None

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import cast
 
 from qgis.core import QgsCoordinateReferenceSystem
 from shapely.geometry.base import BaseGeometry
@@ -150,7 +151,8 @@ class SearchedAtlas(Searched):
             )
         progress.info(info.summary())
         super().__init__(request, progress)
-        self._atlas, self.crs, self.context = atlas, crs, request.queries.source.context
+        queries = cast(Snapshot, request.queries.source)  # an atlas takes no wishes in its place
+        self._atlas, self.crs, self.context = atlas, crs, queries.context
         self.further = request.further.ruled_by(atlas.source.get("further", {}))
         source, own_layer = None, True
         if reference and not _same_content(atlas, reference, progress.part(0, READING / 2)):

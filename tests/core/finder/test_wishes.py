@@ -114,6 +114,13 @@ def test_near_a_line_is_never_further_than_asked():
     assert len(matches) == 5 and all(each.place.shape.distance(RAIL) <= 200 for each in matches)
 
 
+def test_a_wish_for_fewer_is_not_met_by_ground_without_data():
+    east = raster_layer("residents", PEOPLE[:, 55:], (-500, -6000, 6000, 6000), "amount", weight=0)
+    finder = Finder(clustered(2, 900), Similarity(wishes="fewer residents", layers=[east]))
+    matches = finder.find(Query(SHAPE)).matches
+    assert len(matches) == 10 and all(each.place.shape.bounds[2] > -500 for each in matches)
+
+
 def counts(points, answer, label):
     wish = Wish(label)
     return [figure(points, wish, np.array(each.place.shape.bounds)) for each in answer.matches]

@@ -42,8 +42,9 @@ def test_rules_hold_and_are_told_however_they_are_written(tmp_path):
 
 def test_wishes_alone_serve_all_three_algorithms(tmp_path):
     alone = {"QUERY": None, "WISHES": ["bar", "at least", 4], "REGION_SIZE": 600}
-    found = places(search(**alone))
+    found = places(search(**alone, REPORT=str(tmp_path / "report.html")))
     assert len(found) == 3
+    assert "Place 1 fits the wishes best." in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert all(count(each, "bar") >= 4 and 450**2 < each.area < 780**2 for each in found)
     ranked = search("rank", CANDIDATES=squares((9000, 9000), TWIN, HOME), **alone)
     assert ranked.column("candidate") == [2, 3]

@@ -89,7 +89,7 @@ class WishBar(QWidget):
             commonest = (-points.sums()).argsort(kind="stable")[:_OFFERED]
             labels = list(filter(None, (points.attributes.labels[at] for at in commonest)))
             lexicon = bundled_lexicon()
-            held = lexicon.family_shares(labels).any(axis=0)
+            held = lexicon.family_shares(labels).sum(axis=0)
             words += [family for family, is_held in zip(lexicon.families, held) if is_held]
             # A long label would be cut short, and could then not be found.
             words += [it if "…" in label_words(it) else label_words(it) for it in labels]

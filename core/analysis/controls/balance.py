@@ -52,8 +52,7 @@ class Variables:
         self._tree = tree = CategoryTree.of(layers, layers.points)
         keys = map(layers.vocabulary.group_of, layers.points.attributes.keys)
         self._group_of = dict(zip(keys, tree.group_of.tolist()))
-        named = np.flatnonzero(~tree.placeholder) if len(tree.names) > 1 else []
-        self._shown = np.array(named[:_COMMONEST], np.int64)
+        self._shown = np.flatnonzero(~tree.placeholder & (len(tree.names) > 1))[:_COMMONEST]
         unit = tr("per km²") if self._by_density else ""
         families = [tr("{} (family)").format(name) for name in tree.families]
         counted = [tr("all points"), *families, *(tree.names[at] for at in self._shown)]

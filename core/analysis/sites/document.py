@@ -244,8 +244,8 @@ def _impact(
     for place in prospects if all(each.together for each in prospects) else ():
         totals.update(place.losses)
     rows = []
-    for row, loss in totals.most_common(_CLOSE_UPS):
-        if not (loss := _rounded(loss, prospects[0])):
+    for row, total in totals.most_common(_CLOSE_UPS):
+        if not (loss := _rounded(total, prospects[0])):
             continue
         now = math.nan if study.setting.performance is None else study.setting.performance[row]
         known = [number_text(now), f"{loss / now:.1%}"] if now > 0 else ["", ""]

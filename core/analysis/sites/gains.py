@@ -225,8 +225,10 @@ def weigh_rules(fit: PerformanceFit, catchments: Catchments, rules: Sequence[Rul
     chosen, busy = [rules[number] for number in numbers[kept]], float(weights @ ~proportional[kept])
     if len(rests) < ENOUGH_SITES and interaction is not Interaction.COMPETE:
         busy = 1.0
-    arrays = (each[..., kept] for each in (numbers, competing, floors, usual, most, effects))
-    return RuleWeights(interaction, chosen, draws, weights, busy, *arrays)
+    terms = (each[..., kept] for each in (floors, usual, most, effects))
+    return RuleWeights(
+        interaction, chosen, draws, weights, busy, numbers[kept], competing[kept], *terms
+    )
 
 
 def _logarithms(catchments: Catchments, floors: Floats) -> Floats:

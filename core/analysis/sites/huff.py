@@ -151,7 +151,7 @@ class LayerDemand(Demand):
             pieces = self._source.pieces(mesh, self._surface)
             values = np.nan_to_num(pieces.sizes * pieces.values[:, 0])
             if pieces.xy is None:
-                values = np.bincount(pieces.cells, values, mesh.cells)
+                values = np.bincount(pieces.cells, values, mesh.cells).astype(np.float64)
             positions.append((mesh.centres() if pieces.xy is None else pieces.xy)[values > 0])
             amounts.append(values[values > 0])
         self._read |= wanted

@@ -65,6 +65,7 @@ class Regression:
     def __init__(self, x: Floats, prior: Prior, freedom: int) -> None:
         self._x, self._prior, self._freedom = x, prior, freedom
         # Further rows than columns only tell of the noise.
+        self._span: Floats
         self._span, x = np.linalg.qr(x) if len(x) > x.shape[1] else (np.eye(len(x)), x)
         self._beliefs = [_Beliefs(x, variances, prior) for variances in prior.variances]
 

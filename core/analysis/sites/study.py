@@ -400,7 +400,7 @@ class SiteStudy:
             ):
                 progress.check()
                 losses[int(rows[at])] = _largest(firsts[sites], each, gains[3, rows[at]])
-            self._limit(losses, gains, together)
+            _limit(losses, gains, dict(zip(firsts.tolist(), huff.market.performance)), together)
             shares = gains[3] / np.maximum(gains[0], 1e-300)
         for rows in np.array_split(np.arange(len(xy)), len(xy) // 256 + 1) if huff else ():
             nearest[rows] = distances_between(xy[rows], self.setting.xy).min(axis=1)
@@ -413,34 +413,20 @@ class SiteStudy:
             Prospect(
                 (x, y),
                 rank,
-                *each[:3],
-                (),
-                why,
-                rank,
-                False,
-                True,
-                tested[row],
-                against,
-                *each[3:],
-                losses.get(row, {}),
-                together,
+                like=(),
+                drivers=why,
+                worst_rank=rank,
+                stable=False,
+                tested=tested[row],
+                against=against,
+                losses=losses.get(row, {}),
+                together=together,
+                **dict(zip(Gains._fields, each)),
             )
             for row, ((x, y), rank, each, (why, against)) in enumerate(
                 zip(xy.tolist(), ranks.tolist(), gains.T.tolist(), reasons)
             )
         ]
-
-    def _limit(self, losses: dict[int, dict[int, float]], gains: Floats, together: bool) -> None:
-        """No site loses more than it has, which a weak one beside a far stronger place might."""
-        totals: Counter[int] = Counter()
-        for each in losses.values() if together else ():
-            totals.update(each)
-        for place, each in losses.items():
-            for row, loss in each.items():
-                has, asked = self.setting.performance[row], totals[row] or loss
-                if asked > has:
-                    each[row] = loss * float(has) / asked
-                    gains[3:, place] += (loss - each[row]) * np.array([-1, 1, 1, 1])
 
     def _ranked(
         self,
@@ -457,7 +443,8 @@ class SiteStudy:
         places = self._described(xy, catchments, ranks, together, progress.part(0, 0.4))
         if self._huff:
             # A limit on a loss may have moved a place past others. Those that rank last stay there.
-            ranks = np.argsort(np.lexsort((ranks, [-place.net for place in places], ~wanted))) + 1
+            nets = np.array([place.net for place in places])
+            ranks = np.argsort(np.lexsort((ranks, -nets, ~wanted))) + 1
             places = [replace(place, rank=rank) for place, rank in zip(places, ranks.tolist())]
             worst = np.maximum(worst, ranks)
         known = self.sites.xy[self.rows]
@@ -498,6 +485,21 @@ class _Huff(NamedTuple):
     weights: RuleWeights
     factors: HuffFactors
     of_sites: Catchments
+
+
+def _limit(
+    losses: dict[int, dict[int, float]], gains: Floats, has: dict[int, float], together: bool
+) -> None:
+    """No site loses more than it `has`, which a weak one beside a far stronger place might."""
+    totals: Counter[int] = Counter()
+    for each in losses.values() if together else ():
+        totals.update(each)
+    for place, each in losses.items():
+        for row, loss in each.items():
+            asked = totals[row] or loss
+            if asked > has[row]:
+                each[row] = loss * float(has[row]) / asked
+                gains[3:, place] += (loss - each[row]) * np.array([-1, 1, 1, 1])
 
 
 def _largest(rows: Ints, amounts: Floats, total: float) -> dict[int, float]:

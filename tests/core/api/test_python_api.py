@@ -130,7 +130,8 @@ def test_matched_controls_are_untreated_districts_of_the_same_kind(model, tmp_pa
     found = model.rank(treated, areas, matches=1, exclude_distance=100)
     assert found["query"].tolist() == treated.index.tolist() and found.index.is_unique
     assert set(found["kind"]) == {"high street"} and not found.index.isin(treated.index).any()
-    assert abs(found.balance["after"]).mean() < abs(found.balance["before"]).mean() / 2
+    before, after = found.balance.loc["all points", ["before", "after"]]
+    assert abs(after) < 0.25 < before
     assert "control: 2 of 2" in found.summary and found.index[0] in page(found, tmp_path)
     with pytest.raises(sr.SimilarRegionsError, match="`matches` and `count` do not combine"):
         model.rank(treated, areas, 3, matches=1)

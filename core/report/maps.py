@@ -276,7 +276,7 @@ class Map:
         for (x, y), (_, text, badge, fill) in zip(spots, labels):
             text = text if len(text) <= 36 else f"{text[:35]}…"
             gap = reach + 3 if badge else 4
-            length = text_width(text, 11.5 if badge else 10) + 4
+            length = text_width(text, 12.3 if badge else 10) + 4
             room = _room((x, y), gap, length, taken, width, height)
             if text and room:
                 taken.append(room)

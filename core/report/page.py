@@ -41,13 +41,13 @@ h2 { font-size: 20px; margin: 32px 0 8px; padding-bottom: 4px; border-bottom: 1p
 h3 { font-size: 16px; margin: 20px 0 6px }
 h2, h3 { break-after: avoid }
 p, ul { margin: 8px 0 }
-p, td, li, dd { white-space: pre-line }
-dl { display: grid; grid-template-columns: fit-content(40%) 1fr; gap: 2px 20px; margin: 8px 0 }
-dt { color: #52606d }
-dd { margin: 0; min-width: 0 }
+p, td, li { white-space: pre-line }
 table { border-collapse: collapse; margin: 10px 0; font-size: 13px; width: 100% }
 th, td { padding: 5px 8px; border-bottom: 1px solid #dde3ea; text-align: left; vertical-align: top }
 th { background: #f3f5f8; vertical-align: bottom }
+.facts th, .facts td { padding: 1px 0; border: 0; background: none; font-size: 14px }
+.facts th { width: 170px; padding-right: 16px; color: #52606d; font-weight: normal;
+            vertical-align: top }
 .number { text-align: right; font-variant-numeric: tabular-nums }
 td.number { white-space: nowrap }
 .wide { overflow-x: auto }
@@ -102,7 +102,8 @@ def _markup(block: Block, painter: MapPainter | None) -> Iterator[Markup]:
     elif isinstance(block, Bullets):
         yield tag("ul", *(tag("li", item) for item in block.items))
     elif isinstance(block, Facts):
-        yield tag("dl", *(tag(*each) for row in block.rows for each in zip(("dt", "dd"), row)))
+        rows = (tag("tr", tag("th", title), tag("td", text)) for title, text in block.rows)
+        yield tag("table", *rows, class_="facts")
     elif isinstance(block, Callout):
         texts = [block.headline and tag("strong", block.headline), block.text]
         colours = "border-color: {}; background: {}".format(*TONES[block.tone])

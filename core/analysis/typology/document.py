@@ -197,18 +197,21 @@ def _profile(
         (tr("More than usual"), _subjects(kind.more[:3])),
         (tr("Less than usual"), _subjects(kind.less[:3])),
         (tr("Further layers"), _further(kind)),
-        (tr("Most like"), f"{typology.types[second - 1].name} ({second})" if second else ""),
+        (
+            tr("Most similar type"),
+            f"{typology.types[second - 1].name} ({second})" if second else "",
+        ),
         _members(kind, names, squares),
     ]
     return Section([heading, Text(" ".join(_outline(kind))), Facts(facts), Row(figures)])
 
 
 def _outline(kind: AreaType) -> Iterator[str]:
-    yield tr("Its {:,} areas have a median of {} points per km², against {} in all types.").format(
+    yield tr("Its {:,} areas have a median of {} points per km², against {} overall.").format(
         kind.count, _density(kind.density.value), _density(kind.density.usual)
     )
     if kind.clustering.strength > 0.5:
-        yield tr("The points are clustered.")
+        yield tr("The points cluster.")
     if kind.surroundings.strength > 0.5:
         yield tr("The surroundings are busy.")
     elif kind.surroundings.strength < -0.5:
@@ -222,12 +225,14 @@ def _subjects(traits: Sequence[Trait]) -> str:
 def _further(kind: AreaType) -> str:
     """The medians that differ from those of all types, the clearest first."""
     clear = [it for it in kind.further if it.unit != PER_CENT or abs(it.value - it.usual) >= _SEEN]
-    figures = [(it.subject, *(_figure(value, it.unit) for value in it[1:3])) for it in clear]
-    lines = [
-        tr("{}: {}, against {} in all types").format(subject[:1].upper() + subject[1:], own, usual)
-        for subject, own, usual in figures
-        if own != usual
-    ]
+    lines = []
+    for trait in clear:
+        own, usual = (_figure(value, trait.unit) for value in (trait.value, trait.usual))
+        text = tr("{}: {}, against {} in the median area")
+        if trait.unit == PER_CENT:
+            text = tr("{}: {} of the ground, against {} in the median area")
+        if own != usual:
+            lines.append(text.format(trait.subject[:1].upper() + trait.subject[1:], own, usual))
     return "\n".join(lines[:_LAYERS])
 
 

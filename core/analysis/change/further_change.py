@@ -313,12 +313,13 @@ def _fitted(
     read: _Readings, sample: Mask, level: bool, trends: bool, points: bool
 ) -> tuple[Floats, Floats, Floats]:
     """The later figures if nothing happened, the `_sizes`, and the standard deviations."""
-    old, new, calm = read.old, read.new, sample
+    old, new, calm, still = read.old, read.new, sample, False
     for start in (True, *[False] * _ROUNDS):
         expected, more = old, np.ones(old.shape[1])
-        if trends:
-            expected = _expected(old, new, calm, level, start)
-            more = _ratios(read.old_count, read.new_count, calm, start)
+        usual = _ratios(read.old_count, read.new_count, calm, start)
+        still = still or _stands_still(read, sample, usual)
+        if trends and not still:
+            expected, more = _expected(old, new, calm, level, start), usual
         gaps, sizes = np.nan_to_num(new - expected), _sizes(expected, new, read.area, sample, level)
         variance = _churn(read, more, level)
         if not points:
@@ -330,10 +331,24 @@ def _fitted(
         columns = [[at] for at in range(old.shape[1])] if level else [list(range(old.shape[1]))]
         for at in columns:  # Bands are measured apart, but classes share one spread.
             given = gaps[:, at], variance[:, at], own[0][:, at], own[1][:, at]
-            variance[:, at] += _drift(*given, sample[:, at])
+            variance[:, at] += _drift(*given, sample[:, at], still)
         deviations = np.sqrt(variance + np.square(_LEAST_SPREAD * sizes))
         calm = sample & (np.abs(gaps) <= _CALM * deviations)
     return expected, sizes, deviations
+
+
+def _stands_still(read: _Readings, sample: Mask, more: Floats) -> bool:
+    """Whether many squares kept their number of features, which a trend of `more` would not allow.
+
+    The sums of a layer follow its densest part. If that grows, it must not pass for the trend.
+    """
+    rows = sample.any(axis=1)
+    old, new = read.old_count[rows].sum(axis=1), read.new_count[rows].sum(axis=1)
+    trend = abs(math.log(((read.old_count[rows] @ more).sum() + 1) / (old.sum() + 1)))
+    # Only a square that should have gained or lost several features can tell.
+    telling = np.minimum(old, new) * trend >= 3
+    still = np.abs(np.log(new[telling] / old[telling])) <= 0.2 * trend
+    return bool(still.sum() >= max(_FEWEST / 2, _STILL * len(still)))
 
 
 def _expected(old: Floats, new: Floats, rows: Mask, level: bool, start: bool) -> Floats:
@@ -416,11 +431,14 @@ def _two_sided(gaps: Floats) -> float:
     return float(np.minimum(ordered[-several], -ordered[several - 1]).max())
 
 
-def _drift(gaps: Floats, churn: Floats, old: Floats, new: Floats, sample: Mask) -> Floats:
+def _drift(
+    gaps: Floats, churn: Floats, old: Floats, new: Floats, sample: Mask, still: bool
+) -> Floats:
     """The variance from values that drift by a share of themselves, beyond the `churn`.
 
     That share is the one that four in five of the calm, fuller squares stay within. For normal
-    values it is 1.28 deviations, which allows for the longer tails of real ones.
+    values it is 1.28 deviations, which allows for the longer tails of real ones. If a part of the
+    layer stands `still`, all the fuller squares may have changed, so the search starts from 0.
     """
     own, rows = (old + new) / 2, sample & (old > 0)
     if rows.sum() < _FEWEST:
@@ -428,7 +446,7 @@ def _drift(gaps: Floats, churn: Floats, old: Floats, new: Floats, sample: Mask) 
     usual = _quantile(old[rows], 0.5)
     rows &= old >= usual
     shares = np.sqrt((np.square(gaps) - 1.28**2 * churn).clip(0))[rows] / own[rows]
-    spread = 2 * _quantile(shares, 0.25)
+    spread = 0 if still else 2 * _quantile(shares, 0.25)
     for _ in range(_ROUNDS):
         spread = _quantile(shares[shares <= _UNMARKED * max(spread, _LEAST_SPREAD)], 0.8)
     # Small figures drift by a larger share, as counts do.

@@ -199,6 +199,22 @@ def test_random_halves_of_a_further_layer_are_quiet_and_a_crowd_in_them_is_not(d
     assert changes.changed[AT] and changes.changed.sum() <= 2
 
 
+def test_growth_where_most_of_a_further_layer_lies_is_no_trend():
+    (xy, _, _), rng = city(), np.random.default_rng(3)
+    xy = xy[(xy[:, 0] < 5000) | chosen(0.3)]
+    prices, grew, draw = rng.lognormal(4, 0.7, len(xy)), xy[:, 0] < 5000, rng.random(len(xy))
+    spots = np.vstack([xy[draw > 0.1], xy[grew] + 0.5])
+    dates = (
+        shape_layer("further", [Point(each) for each in at], values, "amount")
+        for at, values in (
+            (xy[draw < 0.9], prices[draw < 0.9]),
+            (spots, np.append(prices[draw > 0.1], prices[grew])),
+        )
+    )
+    changed = with_layers(*dates).changed
+    assert changed[:200].sum() > 50 and not changed[200:].any()
+
+
 def test_a_class_that_only_the_earlier_date_has_is_lost():
     old = np.ones((20, 20))
     old[19 - AT % 20, AT // 20] = 7

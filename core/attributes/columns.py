@@ -18,7 +18,7 @@ from ..language import tr
 from ..progress import SILENT, Progress
 from .labels import cell_labels, label_key, label_text, means_nothing
 from .roles import ANSWERS, OSM_KEYS, kind_members
-from .structure import frozen, members_of, unpacked
+from .structure import before_the_cut, frozen, members_of, unpacked
 
 # Members are chosen from this many distinct cells.
 _SAMPLE = 5_000
@@ -171,7 +171,7 @@ class _CellReader:
             return list(filter(None, [self._legend[label_key(cell)]]))
         found, value = [], self._unpack(cell)
         if isinstance(value, str) and value.startswith(self._openings):
-            self._column.broken = value
+            self._column.broken, value = value, before_the_cut(value)
         for member, values in members_of(value).items():
             if member not in self._taken:
                 self._taken[member] = not self._wanted or _among(member, self._wanted)

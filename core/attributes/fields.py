@@ -275,9 +275,9 @@ def _remark_on_structure(name: str, column: LabelColumn, progress: Progress) -> 
     if column.broken:
         progress.warn(
             tr(
-                "Some cells of the field “{}” cannot be read as a list, so each counts as one "
-                "label. One begins “{}”. A shapefile cuts text after 254 letters: use the "
-                "original data, or save it as a GeoPackage."
+                "Some lists in the field “{}” are cut short, so only their whole items count. "
+                "One begins “{}”. A shapefile cuts text after 254 letters: use the original "
+                "data, or save it as a GeoPackage."
             ).format(name, column.broken[:40])
         )
     if column.mark == "|":

@@ -85,6 +85,25 @@ def unpacked(cell: Any) -> Any:
     return cell
 
 
+def before_the_cut(text: str) -> Any:
+    """The whole items of a list or a record whose end is cut off, or else the text itself.
+
+    >>> before_the_cut('{"primary": "bar", "alternate": ["pub", "inn, ta')
+    {'primary': 'bar', 'alternate': ['pub']}
+    """
+    # The last few commas may lie inside the item that was cut.
+    for end in [found.start() for found in re.finditer(",", text)][:-9:-1]:
+        closing, outside = "", re.sub(_QUOTED, "", text[:end])
+        if re.search(r"""[\[{(,:]\s*["']""", outside):
+            continue
+        for mark in re.findall(r"[][{}()]", outside):
+            closing = _CLOSING[mark] + closing if mark in _CLOSING else closing[1:]
+        found = unpacked(text[:end] + closing)
+        if closing and not isinstance(found, str):
+            return found
+    return text
+
+
 def members_of(value: Any, path: str = "") -> dict[str, list[Any]]:
     """The plain values in an unpacked cell by member, such as `categories.primary`.
 

@@ -193,3 +193,10 @@ def test_rows_times_categories_may_pass_32_bits(monkeypatch):
     assert rows * len(found.keys) > 2**31
     np.testing.assert_array_equal(found.categories, expected.categories)
     assert found.labels[found.categories[-1]] == "9999"
+
+
+@pytest.mark.parametrize(
+    "cut", ['["bar", "inn", "tea, cof', "['bar', 'inn', 'te", "[bar, inn, te", '["bar", "inn",']
+)
+def test_a_list_that_a_shapefile_has_cut_keeps_its_whole_items(cut):
+    assert labels_of(['["pub"]', cut]) == [{"pub"}, {"bar", "inn"}]

@@ -301,7 +301,7 @@ def test_unsplit_lists_and_a_wrong_encoding_are_pointed_out():
     ("cells", "options", "said"),
     [
         (["bar", "NA"], {}, "“NA” is read as no value, in 1 cell."),
-        (['["bar"]', '["bar", "pu'], {}, "cannot be read as a list"),
+        (['["bar"]', '["bar", "pu'], {}, "are cut short"),
         (['"shop"=>"tea"'] * 2, {}, "come from “shop”"),
         (['"shop"=>"tea"'] * 2, {"members": ["shops"]}, "no member “shops”. They have “shop”"),
         (['{"a": 1}', '{"a": 2}'], {}, "No member of the field “kind” seems to hold kinds"),

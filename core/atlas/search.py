@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ from .shortlist import (
     places,
     typical_places,
 )
-from .spacing import Areas, Seams, hopeful
+from .spacing import Areas, Rivalry, Seams, usual_per_area
 
 # The length of the shortlist for up to ten results.
 DEFAULT_SHORTLIST, MAX_SHORTLIST = 80, 20_480
@@ -59,14 +60,17 @@ _WINDOWS_PER_PLACE = 32
 _A_COUNTRY, _MOST_CROWDING, _MORE_PLACES = 200_000, 20, 0.4
 # Where single categories have this share, they are counted in so many times as many places.
 _NOTABLE, _COUNTED = 0.02, 6
-# A place is a square in which a result has its south-west corner. Its side is this many cells,
-# and more where results may differ more in size.
-_PLACE = 8
-# Where the blocks tell the measure well, all windows get a glance at one rectangle. For each place
-# of the shortlist, so many of them are then tried in full, and so many places are searched exactly.
-_TRIED, _SEARCHED = 2.5, 0.4
-# The share by which the blocks may overrate a place's score against that of another in its area.
-_DOUBT = 0.15
+# A place is a square in which a result has its south-west corner. Its side is this many cells, or
+# this many in a quick search, and more where results may differ more in size.
+_PLACE, _QUICK_PLACE = 8, 12
+# In a quick search, all windows get a glance at one rectangle. For each place of the shortlist, so
+# many of them are then tried in full, and so many places are searched exactly.
+_TRIED, _SEARCHED = 3, 0.45
+# With `PER_AREA`, so many rectangles are ranked at first for each result.
+_SPARE = 1.5
+# The share of the time that passes before the results are explained, and of that before the exact
+# search begins.
+_SEARCHING, _LISTING = 0.9, 0.25
 _ANYWHERE, _TOP_TEN = Where(), Search()
 
 
@@ -98,13 +102,12 @@ def search_atlas(
     job = _Search(atlas, query, where, search, progress)
     most = job.usual_per_area() if per_area is None else per_area
     length, start = min(job.length(shortlist), MAX_SHORTLIST), 0.0
-    doubt = _DOUBT * shortlist / DEFAULT_SHORTLIST
     # Rules, and results that overlap, can use up a shortlist. It then grows until there are enough.
     while True:
-        part, limit = progress.part(start, 0.9), most * (most < search.count)
-        corners, complete = job.shortlist(length, limit, doubt, part.part(0, 0.4))
+        part, limit = progress.part(start, _SEARCHING), most * (most < search.count)
+        corners, complete = job.shortlist(length, limit, part.part(0, _LISTING))
         warnings: list[str] = []
-        quiet = replace(part.part(0.4, 1), warn=warnings.append)
+        quiet = replace(part.part(_LISTING, 1), warn=warnings.append)
         comparison, results = job.find(corners, limit, quiet)
         last = complete or length == MAX_SHORTLIST
         if len(results) == search.count:
@@ -114,8 +117,8 @@ def search_atlas(
         elif last:
             break
         else:
-            length, doubt = min(4 * length, MAX_SHORTLIST), 2 * doubt
-        start = 0.9
+            length = min(4 * length, MAX_SHORTLIST)
+        start = _SEARCHING
     for warning in dict.fromkeys(warnings):
         progress.warn(warning)
     if limit and 0 < len(results) < search.count:
@@ -129,7 +132,7 @@ def search_atlas(
         text = tr("Results are spread: at most {} in an area of 30 km. PER_AREA changes that.")
         progress.info(text.format(limit))
     sampled = job.sampled(comparison)
-    answer = answer_of(comparison, results, search, progress.part(0.9, 1), sampled)
+    answer = answer_of(comparison, results, search, progress.part(_SEARCHING, 1), sampled)
     if not (atlas.cities and atlas.summary.balanced):
         return answer
     return in_own_cities(answer, atlas.cities, comparison.layers)
@@ -146,7 +149,6 @@ class _Search:
         self._cell_size = cell_size_for(query.shape, atlas.model.cells_across)
         indexed = min(atlas.cell_sizes, key=lambda size: abs(np.log(size / self._cell_size)))
         self._grid = atlas.grid(indexed)
-        self._place = round(_PLACE * max(search.size_ratio / _TOP_TEN.size_ratio, 1))
         self._similarities = {
             size: replace(atlas.similarity, cell_size=size) for size in (indexed, self._cell_size)
         }
@@ -164,6 +166,8 @@ class _Search:
         # Earlier formats keep the shortlist that they had, and so their answers. Same pattern's
         # layout changes from cell to cell, so only the exact search can tell it.
         self._quick = atlas.pages.header["version"] > 2 and on_index.layers.measure.seeks_kind
+        place = _QUICK_PLACE if self._quick else _PLACE
+        self._place = round(place * max(search.size_ratio / _TOP_TEN.size_ratio, 1))
         self._gap = self._own.gap(search) * self._cell_size
         # The query's points come with its layer, so it lies on the atlas's own ground without one.
         footprint = query.ground if where.leaves_out(query.reference is None) else None
@@ -189,45 +193,57 @@ class _Search:
         return round(shortlist * stretch * self._crowding**_MORE_PLACES)
 
     def usual_per_area(self) -> int:
-        """Twice the results that each city in the searched area would have with equal shares."""
+        """The limit that spreads the results over the cities in the searched area."""
         cities = self._atlas.cities
         if not cities:
             return 0
         blocks = np.floor(cities.centres.T / self._grid.blocks.size).astype(np.int64)
-        return math.ceil(2 * self._search.count / max(self._allowed.centres(blocks).sum(), 1))
+        return usual_per_area(self._search.count, int(self._allowed.centres(blocks).sum()))
 
-    def shortlist(
-        self, length: int, per_area: int, doubt: float, progress: Progress
-    ) -> tuple[Ints, bool]:
+    def shortlist(self, length: int, per_area: int, progress: Progress) -> tuple[Ints, bool]:
         """The south-west cells (2, n) of the places to search, and whether no others are left."""
         grid, ratio, found, complete = self._grid, self._search.size_ratio, [], True
         count, share = round(length * self._windows_per_place), 1 / len(self._indexed_queries)
+        most = math.ceil(_SEARCHED * length) if self._quick else length
         for at, query in enumerate(self._indexed_queries):
-            part = progress.part(at * share, (at + 1) * share)
+            part, counted = progress.part(at * share, (at + 1) * share), self._needs_counting(query)
             windows = nearest_windows(self._atlas, grid, query, count, self._allowed, part)
-            counted = self._needs_counting(query)
-            tried = math.ceil(
-                _TRIED * length * (_COUNTED / 2 if counted else 1.5 if per_area else 1)
-            )
-            tried = tried if self._quick else count
+            tried = _TRIED * length * (2 if counted else 1) if self._quick else count
             likely = likely_rectangles(grid.blocks, windows, query, ratio, part, tried)
             likely = likely._replace(edges=likely.edges * grid.cell_size / self._cell_size)
-            particular = sum(term.cost.share for term in query.target.terms if term.particular)
-            if particular > _NOTABLE:
-                likely = self._counted(likely, at, length)
-            if per_area:
-                likely = likely.take(
-                    places(likely.edges, self._place, 8 * length, self._allowed, part)
-                )
-                middle = (likely.edges[:, :2] + likely.edges[:, 2:]) * self._cell_size / 2
-                likely = likely.take(
-                    hopeful(self._in_space(middle), likely.scores, per_area, doubt)
-                )
-            most = math.ceil(_SEARCHED * length) if self._quick else length
-            edges = likely.edges[places(likely.edges, self._place, most, self._allowed, part)]
-            found.append(np.rint(edges[:, :2].T).astype(np.int64) - self._place // 2)
-            complete &= windows.shape[1] < min(count, tried) and len(edges) < most
+            if counted:
+                likely = self._counted(likely, at, most)
+            if self._quick or per_area:
+                likely = self._by_prospects(likely, per_area)
+            corners = self._corners(likely, at)
+            found.append(corners[self._places(likely, at, most)].T - self._place // 2)
+            complete &= windows.shape[1] < min(count, tried) and found[-1].shape[1] < most
         return np.hstack(found), complete
+
+    def _corners(self, likely: Likely, alternative: int) -> Ints:
+        """Where the best rectangles near some likely ones will have their south-west corners."""
+        corners = likely.edges[:, :2]
+        if self._quick:
+            # The blocks tell a place's middle better than its size.
+            sides = self._own.alternatives[alternative].sides
+            corners = corners + (likely.edges[:, 2:] - corners - sides) / 4
+        return np.rint(corners).astype(np.int64)
+
+    def _places(self, likely: Likely, alternative: int, count: int) -> Ints:
+        corners = self._corners(likely, alternative)
+        allowed = partial(self._allowed.rectangle, likely.edges)
+        return places(corners, self._place, count, allowed, self._quiet)
+
+    def _by_prospects(self, likely: Likely, per_area: int) -> Likely:
+        def allowed(row: int) -> bool:
+            self._quiet.check()
+            return self._allowed.rectangle(likely.edges, row)
+
+        search, edges = self._search, likely.edges
+        gap = None if search.max_overlap else self._own.gap(search)
+        spots = self._in_space((edges[:, :2] + edges[:, 2:]) * self._cell_size / 2)
+        rivalry = Rivalry(search.count, per_area, gap)
+        return likely.take(rivalry.order(edges, likely.scores, spots, allowed))
 
     def _needs_counting(self, query: IndexedQuery) -> bool:
         """Whether a query asks for single categories that the blocks cannot tell."""
@@ -240,18 +256,18 @@ class _Search:
 
     def _counted(self, likely: Likely, alternative: int, length: int) -> Likely:
         """The best of them, in a new order once their particular terms are taken from points."""
-        rows = places(likely.edges, self._place, _COUNTED * length, self._allowed, self._quiet)
-        likely = likely.take(rows)
+        likely = likely.take(self._places(likely, alternative, _COUNTED * length))
         if len(likely.edges) <= length:
             return likely
         # The exact search may move a rectangle a little, to take in what it lacks.
         areas = (likely.edges + np.array([-1, -1, 1, 1])) * self._cell_size
-        comparison = self._compare(areas, self._cell_size).alternatives[alternative]
-        terms = [term for term in comparison.target.terms if term.particular]
+        points, target = self._points(areas), self._own.alternatives[alternative].target
+        features = self._layers(points).feature_map(points, self._cell_size)
+        terms = [term for term in target.terms if term.particular]
         shapes, parts = [rectangle(*area) for area in areas], [each.part for each in terms]
         costs = [
             sum(term.cost.of(difference(term, vectors)) for term in terms)
-            for vectors in embed_batches(comparison.features, parts, shapes, self._quiet)
+            for vectors in embed_batches(features, parts, shapes, self._quiet)
         ]
         scores = likely.scores - likely.particular + np.hstack(costs)
         return likely._replace(scores=scores).in_order()
@@ -267,8 +283,8 @@ class _Search:
         comparison.adopt_targets(self._own)
         comparison.warn(progress)
         wanted, kept = self._search.count, np.ones(len(areas), bool)
-        # The rule on areas is applied afterwards, to the best rectangle of every place.
-        count = min(max(len(areas), wanted), MAX_COUNT) if per_area else wanted
+        # The rule on areas is applied afterwards. The shortlist has seen to most of it.
+        count = min(math.ceil(_SPARE * wanted), MAX_COUNT) if per_area else wanted
         while True:
             shortlist, search = Shortlist(corners[:, kept], self._place), self._search
             search = replace(search, count=count)
@@ -278,7 +294,7 @@ class _Search:
             if repeated.any():
                 kept &= ~repeated
             elif len(results) < wanted and len(ranked) == count < MAX_COUNT:
-                count = min(4 * count, MAX_COUNT)
+                count = min(3 * count, MAX_COUNT)
             else:
                 return comparison, results
             progress = progress.part(1, 1)
@@ -291,7 +307,7 @@ class _Search:
         areas, seams, doubles = Areas(self._in_space(middles(shapes)), per_area), self._seams(), []
         for row, shape in enumerate(shapes):
             self._quiet.check()
-            if len(areas.taken) < self._search.count and not areas.rivals(row):
+            if len(areas.taken) < self._search.count and areas.has_room(row):
                 doubles += (clashes := seams.clashes(shape))
                 if not clashes:
                     areas.take(row)

@@ -7,7 +7,8 @@ round each, from the stored blocks, and the best of those become the places.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -79,8 +80,10 @@ class Allowed:
             allowed[allowed] = _touched(cover, blocks[:, allowed]) == wanted
         return allowed
 
-    def rectangle(self, box: Box) -> bool:
-        """Whether a result may lie near a rectangle of cells."""
+    def rectangle(self, rectangles: NDArray[np.float64], row: int) -> bool:
+        """Whether a result may lie near one of some rectangles (n, 4), which count in cells."""
+        west, south, east, north = map(round, rectangles[row].tolist())
+        box = Box(west, south, east - west, north - south)
         core = box.grown(-min(_PLAY, (min(box.width, box.height) - 1) // 2))
         return not (
             (self._extent and not self._extent.covered(core).all())
@@ -300,21 +303,24 @@ def _intervals(side: float, size_ratio: float, block: int) -> NDArray[np.float64
 
 
 def places(
-    rectangles: NDArray[np.float64], side: int, count: int, allowed: Allowed, progress: Progress
+    corners: Ints, side: int, count: int, allowed: Callable[[int], bool], progress: Progress
 ) -> Ints:
-    """The rows of the first rectangles that lie apart.
+    """The rows of the first `allowed` corners (n, 2) that lie apart.
 
-    Each stands for those whose south-west corners lie in a square of `side` cells round its own.
+    Each stands for those in a square of `side` cells round it.
     """
-    covered: set[tuple[int, int]] = set()
-    found = []
-    steps = [(across - side // 2, up - side // 2) for across in range(side) for up in range(side)]
-    for row, (west, south, east, north) in enumerate(np.rint(rectangles).astype(np.int64).tolist()):
-        if (west, south) in covered:
+    # The south-west cell of each such square, under the squares of a grid that it meets.
+    covering: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+    found: list[int] = []
+    for row, (x, y) in enumerate(corners.tolist()):
+        near = covering.get((x // side, y // side), ())
+        if any(0 <= x - west < side and 0 <= y - south < side for west, south in near):
             continue
         progress.check()
-        if allowed.rectangle(Box(west, south, east - west, north - south)):
-            covered.update((west + across, south + up) for across, up in steps)
+        if allowed(row):
+            west, south = x - side // 2, y - side // 2
+            for across, up in ((0, 0), (0, 1), (1, 0), (1, 1)):
+                covering[west // side + across, south // side + up].append((west, south))
             found.append(row)
             if len(found) == count:
                 break

@@ -1,9 +1,10 @@
-"""The rules between results that the world's plane cannot tell: on seams, and on each area."""
+"""The rules between an atlas's results: on areas and seams, and what they mean for a shortlist."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from shapely.geometry.base import BaseGeometry
@@ -15,6 +16,9 @@ from .cities import AREA
 
 # The share by which places in two zones may overlap, since their grids do not agree.
 _SLIVER = 1e-3
+# Estimates of one place err alike, so a second rectangle there must beat this share of the first.
+_SAME_PLACE = 0.9
+_TINY = 1e-6
 
 
 class Areas:
@@ -28,13 +32,11 @@ class Areas:
         self._company = np.zeros(len(spots), np.int64)
         self.taken: list[int] = []
 
-    def rivals(self, row: int) -> list[int]:
-        """The places that keep one out, or none if it has room."""
+    def has_room(self, row: int) -> bool:
         if not (self._most and self.taken):
-            return []
+            return True
         near = self._near(row)
-        full = len(near) >= self._most or (self._company[near] + 1 >= self._most).any()
-        return list(near.tolist()) if full else []
+        return bool(len(near) < self._most and (self._company[near] + 1 < self._most).all())
 
     def take(self, row: int) -> None:
         if self._most:
@@ -48,16 +50,54 @@ class Areas:
         return taken[np.square(self._spots[taken] - self._spots[row]).sum(axis=1) <= AREA**2]
 
 
-def hopeful(spots: NDArray[np.float64], scores: NDArray[Any], most: int, doubt: float) -> Ints:
-    """Of some places in order, those that may find room if their scores are so much too high."""
-    areas, rows = Areas(spots, most), []
-    for row, score in enumerate(scores.tolist()):
-        rivals = areas.rivals(row)
-        if not rivals:
-            areas.take(row)
-        if not rivals or score <= (1 + doubt) * scores[rivals[-1]]:
-            rows.append(row)
-    return np.array(rows, np.int64)
+def usual_per_area(count: int, cities: int) -> int:
+    """Twice the results that each of some cities would have with equal shares, and at least 2."""
+    return max(math.ceil(2 * count / max(cities, 1)), 2)
+
+
+class Rivalry(NamedTuple):
+    """How results keep each other out: `count` in all, `per_area`, and by a `gap` in cells.
+
+    The gap is None if they may overlap.
+    """
+
+    count: int
+    per_area: int
+    gap: int | None
+
+    def order(
+        self,
+        edges: NDArray[np.float64],
+        scores: NDArray[Any],
+        spots: NDArray[np.float64],
+        allowed: Callable[[int], bool],
+    ) -> Ints:
+        """Rectangles (n, 4) that are in the order of their estimated `scores`, by their prospects.
+
+        The estimates choose the results. Each other rectangle is set against the one that it would
+        have to beat: the last of all, the last of its area, or one that covers much the same place.
+        """
+        bars, free = np.full(len(scores), np.inf), np.ones(len(scores), bool)
+        company, taken = np.zeros(len(scores), np.int64), []
+        while free.any() and len(taken) < self.count:
+            row = int(free.argmax())
+            free[row] = False
+            if not allowed(row):
+                continue
+            taken.append(row)
+            own, bar = edges[row], scores[row] + _TINY
+            if self.gap is not None:
+                shared = np.minimum(edges[:, 2:], own[2:]) - np.maximum(edges[:, :2], own[:2])
+                free &= (shared <= -self.gap).any(axis=1)
+                same = (shared > (own[2:] - own[:2]) / 3).all(axis=1)
+                bars[same] = np.minimum(bars[same], _SAME_PLACE * bar)
+            if self.per_area:
+                company += np.square(spots - spots[row]).sum(axis=1) <= AREA**2
+                full = company >= self.per_area
+                bars[full], free = np.minimum(bars[full], bar), free & ~full
+        odds = scores / np.minimum(bars, scores[taken].max(initial=0) + _TINY)
+        odds[taken] = -1
+        return np.argsort(odds, kind="stable").astype(np.int64)
 
 
 class Seams:

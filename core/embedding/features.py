@@ -72,8 +72,9 @@ class FeatureMap:
 
     def group_amounts(self, entries: Ints) -> Ints:
         """What some attribute entries add to each of the profile's groups, in fixed point."""
-        shares = self.groups[self.counts.categories[entries]]
-        return np.rint(shares * self.counts.amounts[entries, None]).astype(np.int64)
+        shares = self.groups.take(self.counts.categories[entries], axis=0)
+        shares *= self.counts.amounts[entries, None].astype(np.float64)
+        return np.rint(shares, out=shares).astype(np.int64)
 
     @cached_property
     def running_group_sums(self) -> Ints:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -217,20 +217,22 @@ class PreparedLayers:
 
     def reader(self, points: Points, cell_size: float) -> Callable[[BaseGeometry], Points]:
         """A function that does what `inside` does, and is quicker for many polygons."""
-        if points is self.points and not (self._blend or self._balanced):
+        if points is self.points and not self._blend:
             counts = self.feature_map(points, cell_size).counts
         else:
             name = "counts", cell_size
             counts = self._cached(name, points, lambda: Counts(self._edited(points), cell_size))
-        vocabulary = self.vocabulary
+        inside, vocabulary = counts.inside, self.vocabulary
+        if self._balanced and points is self.points and not self._blend:
+            inside = partial(_as_weighed, counts, points)
         if not vocabulary.names:
-            return counts.inside
+            return inside
         grouping = self._cached(
             ("grouping", vocabulary),
             points,
             lambda: Relabelling(counts.points.attributes, vocabulary.names),
         )
-        return lambda shape: grouping.apply(counts.inside(shape))
+        return lambda shape: grouping.apply(inside(shape))
 
     def crowding(self, points: Points, cell_size: float) -> float:
         """The weight round a typical point of the searched layer or of the reference."""
@@ -299,6 +301,12 @@ class PreparedLayers:
 
     def _cached(self, name: Hashable, points: Points, build: Callable[[], T]) -> T:
         return shared_cache.get((name, self._edits_of(points)), build, points)
+
+
+def _as_weighed(counts: Counts, points: Points, shape: BaseGeometry) -> Points:
+    """The points in a polygon of a balanced copy of a layer, with that layer's own weights."""
+    rows = counts.rows_inside(shape)
+    return replace(counts.points.take(rows), weights=points.weights[counts.order[rows]])
 
 
 def _label_counts(points: Points) -> LabelCounts:

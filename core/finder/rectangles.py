@@ -28,7 +28,10 @@ from .options import ANYWHERE, Method, Search, Where
 
 
 class Shortlist(NamedTuple):
-    """Squares of `side` cells, at `corners` (2, n), that hold every result's south-west corner."""
+    """Squares of `side` cells, at `corners` (2, n), that hold every result's south-west corner.
+
+    The most promising come first.
+    """
 
     corners: Ints
     side: int

@@ -29,11 +29,15 @@ _EITHER = (0, 0), (0, 1), (1, 0), (1, 1)
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """Windows with south-west `corners` (2, n), for rectangles of some `sizes`."""
+    """Windows with south-west `corners` (2, n), for rectangles of some `sizes`.
+
+    If they are `ranked`, the most promising come first.
+    """
 
     corners: Ints
     anchors: Ints
     sizes: Sizes
+    ranked: bool = False
 
     @classmethod
     def over(cls, index: CellIndex, cells: Ints, sizes: Sizes) -> Windows:
@@ -54,8 +58,8 @@ class Windows:
 
     @classmethod
     def at(cls, corners: Ints, side: int, sizes: Sizes) -> Windows:
-        """Windows at given places, with at least `side` anchors each way. They may overlap."""
-        return cls(corners, _whole_blocks(np.full((2, 1), side), sizes), sizes)
+        """Ranked windows, with at least `side` anchors each way. They may overlap."""
+        return cls(corners, _whole_blocks(np.full((2, 1), side), sizes), sizes, ranked=True)
 
     def __len__(self) -> int:
         return int(self.corners.shape[1])

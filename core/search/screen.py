@@ -29,6 +29,8 @@ def by_totals(scan: Scan, progress: Progress = SILENT) -> tuple[Scores, Scores |
     Also a guess at its best score, if a term is ready to give one.
     """
     windows, ready = scan.windows, _ready(scan)
+    if windows.ranked and ready:
+        return np.zeros(len(windows), np.float32), np.arange(len(windows), dtype=np.float32)
     if ready is None or not len(windows):
         floors = total(_by_ceilings(scan, scorer, windows.corners) for scorer in scan.main)
         return floors + middle_floor(scan, scan.middle), None

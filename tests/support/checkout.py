@@ -21,12 +21,13 @@ MEMORY_LIMIT = 3
 class Timing(NamedTuple):
     """A job's CPU time, its process's peak memory so far, and its results' distances.
 
-    A job that was stopped has no distances.
+    `places` are the WKT of an atlas's results. A job that was stopped has no results.
     """
 
     seconds: float
     gigabytes: float
     distances: list
+    places: list
 
 
 class Checkout:
@@ -47,15 +48,15 @@ class Checkout:
     def __exit__(self, *_):
         self._process.communicate()
 
-    def run(self, algorithm, layer, shapes, cold=False, patience=1e9, **parameters):
+    def run(self, algorithm, layer, shapes, cold=False, patience=1e9, crs=None, **parameters):
         """One run on a file, stopped after `patience` seconds.
 
-        `shapes` has the shapely geometries of each further layer, in the frame of the `layer`.
+        `shapes` has the shapely geometries of each further layer, in `crs` or the `layer`'s frame.
         """
         job = {
             "algorithm": algorithm,
             "path": str(layer.path),
-            "crs": f"PROJ:{layer.frame.definition}",
+            "crs": crs or f"PROJ:{layer.frame.definition}",
             "shapes": {name: [each.wkt for each in group] for name, group in shapes.items()},
             "cold": cold,
             "patience": patience,
@@ -108,7 +109,9 @@ def serve(root):
         finally:
             done.set()
         seconds, peak = time.process_time() - start, peak_gigabytes()
-        return Timing(seconds, peak, [] if log.isCanceled() else run.column("distance"))
+        rows = [] if log.isCanceled() or algorithm == "buildatlas" else run.rows()
+        places = [row.geometry().asWkt() for row in rows if algorithm == "searchatlas"]
+        return Timing(seconds, peak, [row["distance"] for row in rows], places)
 
     for line in sys.stdin:
         print(json.dumps(work(**json.loads(line))), flush=True)

@@ -1,6 +1,7 @@
 """The layers, queries and references that the speed benchmarks share."""
 
 import time
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +18,25 @@ from similar_regions.core.gis.sources.snapshot import snapshot
 SCRATCH = Path.home() / ".cache" / "similar-regions" / "benchmarks"
 # The name of the large layer: ten copies of Kanto side by side, each thinned and jittered.
 TEN_KANTOS = "ten_kantos"
+# The name of the layer that has all of `real_cities`.
+REAL_CITIES = "real_cities"
+TEST_CITIES = ("osm_singapore", "osm_osaka", "osm_budapest", "osm_buenos_aires")
+
+
+def real_cities(data):
+    """The names of OpenStreetMap's training cities, and then of its test cities."""
+    paths = sorted(Path(data).glob("train/osm_*.csv.gz"))
+    return [*(path.name.split(".")[0] for path in paths), *TEST_CITIES]
 
 
 def geopackage(data, name):
-    """The path of a layer of the data folder, or of `TEN_KANTOS`, as a GeoPackage."""
+    """The path of a layer of the data folder, `TEN_KANTOS` or `REAL_CITIES`, as a GeoPackage."""
     path = SCRATCH / f"{name}.gpkg"
     if not path.exists():
-        source = next(Path(data).glob(f"*/{'osm_kanto' if name == TEN_KANTOS else name}.csv.gz"))
-        lon, lat, labels = read_columns(source, ["lon", "lat", "category"])
+        names = {TEN_KANTOS: ["osm_kanto"], REAL_CITIES: real_cities(data)}.get(name, [name])
+        sources = (next(Path(data).glob(f"*/{each}.csv.gz")) for each in names)
+        pieces = [read_columns(source, ["lon", "lat", "category"]) for source in sources]
+        lon, lat, labels = (list(chain(*column)) for column in zip(*pieces))
         lonlat, labels = np.array([lon, lat], dtype=float).T, np.array(labels, dtype=object)
         _write(path, *(_copies(lonlat, labels) if name == TEN_KANTOS else (lonlat, labels)))
     return path

@@ -49,8 +49,8 @@ PER_AREA = NumberParameter(
     "Most results within 30 km of each other",
     "This keeps one city from filling the list. With 0, there is no limit.",
     details="If you leave it empty, the results are spread over the atlas's cities: each area has "
-    "at most twice an equal share of `COUNT`. An atlas of one city or one country then has no "
-    "limit.",
+    "twice an equal share of `COUNT`, or 2 if that is more. An atlas of one city or one country "
+    "then has no limit.",
     unset="automatic",
     limit=MAX_COUNT,
     count=True,

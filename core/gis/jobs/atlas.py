@@ -150,6 +150,8 @@ class SearchedAtlas(Searched):
                 ).format(info.model, model.fingerprint)
             )
         progress.info(info.summary())
+        if request.naming and (atlas.cities or atlas.world):
+            request = replace(request, naming=replace(request.naming, cities=True))
         super().__init__(request, progress)
         queries = cast(Snapshot, request.queries.source)  # an atlas takes no wishes in its place
         self._atlas, self.crs, self.context = atlas, crs, queries.context

@@ -23,6 +23,7 @@ from qgis.core import (
 from shapely import affinity, ops
 from shapely.geometry.base import BaseGeometry
 
+from ...atlas.cities import AREA
 from ...attributes.labels import label_key, label_text
 from ...cache import shared_cache
 from ...errors import InputError
@@ -49,6 +50,12 @@ _DEGREE = 111_320
 _AT, _REACH = 400, 3000
 # The names of a larger layer would take longer to read than a search does.
 _MAX_NAMED_POINTS = 1_000_000
+# Fields that name a feature's city, and fields that may say that it is one, by these words.
+_CITY_FIELDS = ("city", "city_name", "addr:city", "addr_city", "town", "municipality")
+_KIND_FIELDS = ("category", "place", "fclass", "class", "kind", "type")
+_SETTLEMENTS = {"national_capital": 0, "city": 0, "town": 1}
+# In square metres. A larger polygon is a province or a country.
+_LARGEST_CITY = 1e10
 
 
 def likely_name_field(fields: QgsFields) -> str:
@@ -59,10 +66,14 @@ def likely_name_field(fields: QgsFields) -> str:
 
 @dataclass(frozen=True)
 class Naming:
-    """A layer of districts or place names, and its `field` of names unless that is plain to see."""
+    """A layer of districts or place names, and its `field` of names unless that is plain to see.
+
+    With `cities`, a name also tells its city, where the layer does.
+    """
 
     layer: Snapshot
     field: str = ""
+    cities: bool = False
 
     def __post_init__(self) -> None:
         fields = self.layer.fields
@@ -138,8 +149,11 @@ class _Spot:
 
     @cached_property
     def reach(self) -> QgsRectangle:
+        return self.within(_REACH)
+
+    def within(self, metres: float) -> QgsRectangle:
         west, south, east, north = self.shape.bounds
-        up = max(_REACH / _DEGREE, 2 * (north - south))
+        up = max(metres / _DEGREE, 2 * (north - south))
         across = up / max(self._narrowing, 0.01)
         return QgsRectangle(west - across, max(south - up, -90), east + across, min(north + up, 90))
 
@@ -147,6 +161,14 @@ class _Spot:
         """Of its middle, in metres east and north."""
         east = ((self.middle.x - point.x + 180) % 360 - 180) * self._narrowing
         return complex(east, self.middle.y - point.y) * _DEGREE
+
+    def way_from(self, shape: BaseGeometry) -> complex:
+        """The same from the nearest point of a shape."""
+        return self.offset_from(ops.nearest_points(shape, self.middle)[0])
+
+    def area_of(self, shape: BaseGeometry) -> float:
+        """The square metres of a shape that lies near."""
+        return float(shape.area * _DEGREE**2 * self._narrowing)
 
     @property
     def _narrowing(self) -> float:
@@ -161,10 +183,19 @@ class _Districts:
         transform = to_degrees(layer.crs, layer.context, layer.name)
         self._index, wanted = QgsSpatialIndex(), QgsRectangle()
         self.found: list[District] = []
+        # With cities: that of each feature, and the rank of each feature that is a city or a town.
+        self._with_cities = naming.cities
+        self._cities, self._ranks = dict[int, str](), dict[int, int]()
+        names = {name.lower(): name for name in layer.fields.names() if naming.cities}
+        cities, kinds = (
+            [names[word] for word in words if word in names]
+            for words in (_CITY_FIELDS, _KIND_FIELDS)
+        )
         for spot in spots:
             if not spot.shape.is_empty:
-                wanted.combineExtentWith(spot.reach)
-        request = request_for(layer, [naming.field]).setFilterRect(_in_layer(wanted, transform))
+                wanted.combineExtentWith(spot.within(AREA) if naming.cities else spot.reach)
+        request = request_for(layer, [naming.field, *cities, *kinds])
+        request.setFilterRect(_in_layer(wanted, transform))
         column, legend = layer.index(naming.field), layer.legend(naming.field)
         for feature in layer.features(request):
             progress.check()
@@ -175,15 +206,44 @@ class _Districts:
                 continue
             if shape is not None and not shape.is_empty:
                 self._index.addFeature(len(self.found), QgsRectangle(*shape.bounds))
+                if cities and (city := name_text(plain(feature[cities[0]]))):
+                    self._cities[len(self.found)] = city
+                for kind in (name_text(plain(feature[each])).lower() for each in kinds):
+                    if kind in _SETTLEMENTS:
+                        self._ranks[len(self.found)] = _SETTLEMENTS[kind]
                 name = " ".join(legend.get(label_key(text), text).split())
                 self.found.append(District(name, shape))
 
     def name(self, spot: _Spot) -> str:
-        """The smallest district that holds most of a place, or else the nearest name."""
+        """That of a place, and then that of its city if it is wanted and is another."""
         self._progress.check()
         if spot.shape.is_empty:
             return ""
-        near = [self.found[at] for at in self._index.intersects(spot.reach)]
+        near = self._index.intersects(spot.reach)
+        if not self._with_cities:
+            return self._local(spot, near)
+        around = self._index.intersects(spot.within(AREA))
+        local, city = self._local(spot, near or around), self._city(spot, near, around)
+        return local if not city or local.partition(" (")[0] == city else f"{local}, {city}"
+
+    def _city(self, spot: _Spot, near: list[int], around: list[int]) -> str:
+        """By a neighbour's field, or else the nearest city or town, or else by a large district."""
+
+        def distance(at: int) -> float:
+            return abs(spot.way_from(self.found[at].shape))
+
+        if told := [at for at in near if at in self._cities]:
+            return self._cities[min(told, key=distance)]
+        # A town must be three times as near as a city, or each suburb would hide its own.
+        if ranked := [at for at in around if at in self._ranks]:
+            return self.found[min(ranked, key=lambda at: distance(at) * 3 ** self._ranks[at])].name
+        holding = (self.found[at] for at in near if self.found[at].shape.intersects(spot.middle))
+        sizes = ((spot.area_of(each.shape), each.name) for each in holding)
+        return max((row for row in sizes if 0 < row[0] <= _LARGEST_CITY), default=(0, ""))[1]
+
+    def _local(self, spot: _Spot, rows: list[int]) -> str:
+        """The smallest district that holds most of a place, or else the nearest name."""
+        near = [self.found[at] for at in rows]
         met = [each for each in near if each.shape.intersects(spot.shape)]
         districts = defaultdict(list)
         for each in met:
@@ -191,10 +251,7 @@ class _Districts:
                 districts[each.name].append(each.shape)
         if districts:
             return min(districts, key=lambda name: (*_fit(districts[name], spot), name))
-        offsets = [
-            (spot.offset_from(ops.nearest_points(each.shape, spot.middle)[0]), each.name)
-            for each in met or near
-        ]
+        offsets = [(spot.way_from(each.shape), each.name) for each in met or near]
         if not offsets:
             return ""
         offset, name = min(offsets, key=lambda row: (abs(row[0]), row[1]))

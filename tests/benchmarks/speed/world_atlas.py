@@ -1,24 +1,22 @@
 """The command `similar-regions atlas`: one worker against two, and a world of 25 million points.
 
     make world ARGS="--parts workers"
-    make world ARGS="--parts build recall"
+    make world ARGS="--parts build"
     make world ARGS="--parts same"    # after `make bench`, which leaves buildatlas's atlas of Kanto
 
-The world is made up. It is the data folder's OpenStreetMap layers, copied to random places on six
-continents. Each copy is turned, shrunk, thinned and jittered. Needs the extra [cluster], not QGIS.
+The world is made up, and tells only of scale. It is the data folder's OpenStreetMap layers, copied
+to random places on six continents. Each copy is turned, shrunk, thinned and jittered. Needs the
+extra [cluster], not QGIS.
 """
 
 import argparse
 import json
-import multiprocessing
 import resource
 import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,21 +24,12 @@ import psutil
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
-import shapely
 
-from sampled import STRATA, mixed_queries, same_places
+from sampled import mixed_queries
 from similar_regions.core.atlas.file import open_atlas
-from similar_regions.core.atlas.search import DEFAULT_SHORTLIST, search_atlas
-from similar_regions.core.cache import shared_cache
-from similar_regions.core.finder import Query, Search, Where
-from similar_regions.core.finder.comparison import Comparison
-from similar_regions.core.finder.layers import PreparedLayers
-from similar_regions.core.finder.rectangles import best_rectangles
-from similar_regions.core.progress import SILENT
+from similar_regions.core.atlas.search import search_atlas
+from similar_regions.core.finder import Query
 from similar_regions.core.regions.metric import MetricFrame
-from similar_regions.core.threads import use_one_thread
-
-from ..regions.metric import padded
 
 SCRATCH = Path.home() / ".cache" / "similar-regions" / "benchmarks"
 # West, south, east and north of land on each continent.
@@ -52,7 +41,7 @@ CONTINENTS = (
     (75, 22, 115, 45),
     (120, -32, 148, -20),
 )
-# These stay where they are and have no copy, so a query in them cannot simply find itself again.
+# These stay where they are and have no copy. The benchmark of the first search asks in them.
 ONLY_ONCE = ("osm_singapore", "osm_milan", "osm_santiago", "osm_nairobi", "osm_sacramento")
 SHRUNK, THINNED, JITTER = (0.4, 0.7), 0.9, 20
 
@@ -174,78 +163,16 @@ def build(options):
     print(f"Peak memory: {worker:.2f} GB in a worker, and {own:.2f} GB in the command.")
 
 
-def recall(options):
-    """Against the exact search of every zone in turn."""
-    folder = places(options, options.points)
-    first = pyarrow.parquet.read_table(next(folder.glob("part_000.*")))
-    lonlat = shapely.get_coordinates(shapely.from_wkb(first["geometry"]))
-    with open_atlas(folder.with_suffix(".atlas")) as atlas:
-        xy = atlas.frame.to_metres(*lonlat.T)
-        strata, shapes = zip(*mixed_queries(xy, options.queries, options.seed))
-        found, seconds = {}, {}
-        for length in (DEFAULT_SHORTLIST, 4 * DEFAULT_SHORTLIST):
-            start = time.process_time()
-            answers = [search_atlas(atlas, Query(each), shortlist=length) for each in shapes]
-            found[length] = [[match.place.shape for match in each.matches] for each in answers]
-            seconds[length] = (time.process_time() - start) / len(shapes)
-        # The good places that are known join each zone. They only let its search prune sooner.
-        known = [*shapes, *(shape for each in found[4 * DEFAULT_SHORTLIST] for shape in each)]
-        best = [{} for _ in shapes]
-        search = partial(exact_in_zone, folder.with_suffix(".atlas"), shapes, known)
-        with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-            for number, each in enumerate(pool.map(search, atlas.zone_hulls), 1):
-                for own, distances in zip(best, each):
-                    own |= distances
-                print(f"Searched zone {number} of {len(atlas.zone_hulls)}.", file=sys.stderr)
-        exact = [distinct(own, atlas) for own in best]
-    for length, each in found.items():
-        shares = np.array(list(map(same_places, exact, each)))
-        error = shares.std(ddof=1) / len(shares) ** 0.5
-        by_stratum = [f"{name} {shares[np.array(strata) == name].mean():.2f}" for name in STRATA]
-        print(
-            f"SHORTLIST {length}: recall@10 {shares.mean():.3f} ± {error:.3f} of {len(shares)} "
-            f"queries ({', '.join(by_stratum)}), {seconds[length]:.1f} s of CPU time each."
-        )
-
-
-def exact_in_zone(path, shapes, known, hull):
-    """For each query, the distances of the ten best places in a zone or beside the known ones."""
-    shared_cache.capacity = 2**30
-    use_one_thread()
-    with open_atlas(path) as atlas:
-        near = [padded(shape.bounds, 4 * atlas.region_size) for shape in known]
-        layers = PreparedLayers(atlas.points([hull, *near]), atlas.similarity)
-        layers.profile, layers.labels = atlas.summary.profile, atlas.summary.labels
-    # The edge of a known place's excerpt is no true edge of the points.
-    ground = [hull, *(padded(each.bounds, atlas.region_size / 4) for each in known)]
-    where, found = Where(within=[shapely.box(*bounds) for bounds in ground]), {}
-    # Queries of one size share a grid, so they go together.
-    for shape in sorted(shapes, key=lambda each: each.area):
-        answer = best_rectangles(Comparison(layers, Query(shape)), where, Search(), SILENT)
-        found[shape] = {match.place.shape: match.distance for match in answer.matches}
-    return [found[shape] for shape in shapes]
-
-
-def distinct(distances, atlas):
-    """The ten best places that do not overlap, within a zone or across a seam."""
-    kept, taken = [], []
-    for shape in sorted(distances, key=distances.get):
-        if not any(shape.intersection(other).area > 1 for other in taken):
-            kept.append(shape)
-            taken += filter(None, [shape, atlas.world.double(shape, atlas.region_size)])
-    return kept[:10]
-
-
-PARTS = {part.__name__: part for part in (workers, same, build, recall)}
+PARTS = {part.__name__: part for part in (workers, same, build)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=["workers", "build", "recall"])
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=["workers", "build"])
     parser.add_argument("--points", type=int, default=25_000_000, help="in the world")
     parser.add_argument("--few", type=int, default=2_500_000, help="points, for one worker or two")
-    parser.add_argument("--queries", type=int, default=12, help="for recall and same")
+    parser.add_argument("--queries", type=int, default=12, help="for same")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     for name in options.parts:

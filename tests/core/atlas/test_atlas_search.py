@@ -18,7 +18,6 @@ from similar_regions.core.attributes.embeddings import Embeddings
 from similar_regions.core.attributes.topic import topic_vectors
 from similar_regions.core.errors import Cancelled, FileError, InputError, LimitError
 from similar_regions.core.finder import Finder, Measure, Query, Search, Similarity, Where
-from similar_regions.core.measures.measure import CLOSE, FAIR
 from similar_regions.core.progress import Progress
 from towns import clustered, make_points, pooled_by_max
 
@@ -41,20 +40,14 @@ def searched(path, query=HOME, *options, **more):
         return search_atlas(atlas, query, *options, **more)
 
 
-def assert_same(found, exact, measure=Measure.CHARACTER):
+def assert_same(found, exact):
     assert [each.place.shape.bounds for each in found.matches] == [
         each.place.shape.bounds for each in exact.matches
     ]
     for ours, theirs in zip(found.matches, exact.matches):
         assert ours.distance == pytest.approx(theirs.distance, abs=1e-4)
-        assert ours.shared == theirs.shared
-        astride = False
-        if measure == Measure.CHARACTER:
-            # Each has its own sample for the score's zero, so a grade's limit may lie between them.
-            assert ours.score == pytest.approx(theirs.score, abs=6.5)
-            low, high = sorted(round(each.score) for each in (ours, theirs))
-            astride = low < FAIR <= high or low < CLOSE <= high
-        assert ours.quality == theirs.quality or astride
+        assert ours.score == pytest.approx(theirs.score, abs=0.05)
+        assert (ours.quality, ours.shared) == (theirs.quality, theirs.shared)
         assert len(ours.place.points) == len(theirs.place.points)
 
 
@@ -93,14 +86,7 @@ def test_a_long_shortlist_gives_finds_places(path, query, where, search):
         searched(path, query, where, search, 200),
         Finder(COUNTRY).find(query, where, search),
     )
-    assert len(found.matches) == len(exact.matches)
-    assert_same(*(replace(each, matches=each.matches[:1]) for each in (found, exact)))
-    # A later place's best rectangle may start one cell outside what was searched of it.
-    for ours, theirs in zip(found.matches, exact.matches):
-        assert ours.place.shape.bounds == pytest.approx(
-            theirs.place.shape.bounds, abs=exact.cell_size
-        )
-        assert ours.distance == pytest.approx(theirs.distance, rel=0.03)
+    assert_same(found, exact)
 
 
 def _weighted():
@@ -136,7 +122,7 @@ def test_the_file_alone_holds_all_that_the_scores_depend_on(case, measure, tmp_p
     similarity = replace(similarity, measure=Measure(measure))
     write_atlas(tmp_path / "town.atlas", points, similarity)
     found = searched(tmp_path / "town.atlas", HOME, Where(), THREE, 200)
-    assert_same(found, Finder(points, similarity).find(HOME, search=THREE), measure)
+    assert_same(found, Finder(points, similarity).find(HOME, search=THREE))
 
 
 def test_a_rare_category_is_told_from_those_that_share_its_slot(tmp_path):

@@ -26,10 +26,10 @@ from similar_regions.core.gis.sources.snapshot import snapshot
 from similar_regions.core.progress import SILENT
 
 
-def named(layer, *middles, field="", side=800):
+def named(layer, *middles, field="", side=800, cities=False):
     places = [square(ORIGIN + each, side) for each in middles]
     crs = QgsCoordinateReferenceSystem(UTM)
-    naming = Naming(snapshot(layer), field)
+    naming = Naming(snapshot(layer), field, cities)
     return naming.read([places], crs, QgsCoordinateTransformContext(), SILENT)[0][0]
 
 
@@ -70,6 +70,28 @@ def test_place_names_in_another_crs_serve_too_and_blank_ones_do_not():
     )
     assert named(layer, (0, 0), (0, -5000)) == ["Ñuñoa <i>", "South of Docks"]
     assert named(layer, (0, 0), field="ID") == ["1"]
+
+
+def test_a_city_is_told_by_a_large_district_but_not_by_a_country():
+    layer = districts(Land=(0, 0, 400_000), City=(0, 0, 20_000), Centre=(0, 0, 2000))
+    assert named(layer, (0, 0), (5000, 0), (50_000, 0), cities=True) == [
+        "Centre, City",
+        "City",
+        "Land",
+    ]
+
+
+def test_a_city_is_told_by_a_field_or_by_the_kind_of_a_point():
+    xy = ORIGIN + np.array([(0, 0), (9000, 0), (0, 5000), (0, 24_000)])
+    rows = [("Docks", "suburb"), ("Port", "City"), ("Mill", "town"), ("Ford", "hamlet")]
+    kinds = make_layer(xy, rows, "name:string category:string")
+    assert named(kinds, (0, 0), (0, 6000), (20_000, 0), cities=True) == [
+        "Docks, Port",
+        "Mill (1.0 km north)",
+        "Port (11.0 km east)",
+    ]
+    fields = make_layer(xy[:2], [("Docks", "Port"), ("Quay", None)], "name:string City:string")
+    assert named(fields, (0, 0), (9000, 0), cities=True) == ["Docks, Port", "Quay"]
 
 
 @pytest.mark.parametrize("name", ["find", "rank", "searchatlas"])

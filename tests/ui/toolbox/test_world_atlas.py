@@ -62,6 +62,14 @@ def test_a_query_may_come_from_another_layer_and_examples_from_any_zone(built):
     assert set(towns(built, "home", 3, LIKE=spots("lima"))) == {"south", "seam", "dateline"}
 
 
+def test_results_are_named_after_their_cities_and_spread_over_them(built):
+    centres = [(lon - 0.07, lat) for lon, lat in TOWNS.values()]
+    names = make_layer(centres, list(TOWNS), "name:string", DEGREES)
+    given = {"ATLAS": built.outputs["OUTPUT"], "QUERY": spots("home"), "NAMES": names}
+    done = run("searchatlas", COUNT=5, PER_AREA=1, EXTENT="-180,180,-30,55 [EPSG:4326]", **given)
+    assert sorted(name.split()[0] for name in done.column("name")) == sorted(TOWNS)
+
+
 def test_the_plugin_searches_what_the_command_has_built(qgis_app):
     assert set(towns(None, "dateline", 4)) == TOWNS.keys() - {"dateline"}
     assert "1,186 points by kind" in describe_atlas(FROM_COMMAND).summary()

@@ -82,7 +82,9 @@ def uses(tree: ast.AST, ours: set[str]) -> Iterator[tuple[int, str]]:
     imported = {name: f"builtins.{name}" for name in vars(builtins)}
     imported.update({local: full for _, local, full in imports(tree)})
     # A tensor has methods of the same names as an array, with other keywords.
-    tensors = any(full.split(".")[0] == "torch" for full in imported.values())
+    foreign = any(full.split(".")[0] == "torch" for full in imported.values())
+    # So has a GeoSeries those of a shape, and GeoPandas brings its own shapely.
+    foreign |= any(isinstance(n, ast.Name) and n.id == "geopandas" for n in ast.walk(tree))
 
     # A module with this constant runs only on a newer GDAL.
     newer_gdal = any(isinstance(n, ast.Name) and n.id == "_LEAST_GDAL" for n in ast.walk(tree))
@@ -93,7 +95,7 @@ def uses(tree: ast.AST, ours: set[str]) -> Iterator[tuple[int, str]]:
         if first in imported and all(map(str.isidentifier, rest)):
             name = ".".join([imported[first], *rest])
             return "" if name.startswith("osgeo") and newer_gdal else name
-        if isinstance(node, ast.Attribute) and node.attr not in ours and not tensors:
+        if isinstance(node, ast.Attribute) and node.attr not in ours and not foreign:
             # GDAL's methods start with a capital, as do the members of Qt's enums.
             return f".{node.attr}" if uses_gdal or not node.attr[0].isupper() else ""
         return ""

@@ -49,7 +49,7 @@ class Ranks:
         for rank in range(1, self.count + 1):
             feature = ogr.Feature(layer.GetLayerDefn())
             feature["rank"] = rank
-            if self.shaped:
+            if layer.GetGeomType() != ogr.wkbNone:
                 feature.SetGeometry(ogr.CreateGeometryFromWkt(f"POINT ({500_000 + rank} 5000000)"))
             layer.CreateFeature(feature)
         return self.count

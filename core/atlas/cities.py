@@ -227,7 +227,7 @@ def _is_one_region(xy: Coordinates, counts: Ints) -> bool:
     """Whether nearly all of the points lie on the land that is joined to the fullest square."""
     keys, owners = np.unique(cell_keys(*cells_of(xy, _JOINED)), return_inverse=True)
     held, round_it = np.bincount(owners, counts), _neighbours(keys)
-    reached, edge = np.arange(len(keys) + 1) == len(keys), held.argmax()[None]
+    reached, edge = np.arange(len(keys) + 1) == len(keys), np.array([held.argmax()])
     while len(edge):
         reached[edge] = True
         edge = np.unique(round_it[edge][~reached[round_it[edge]]])

@@ -108,12 +108,12 @@ class BlockRectangles:
         places = np.full((middles.shape[1], len(steps), height), -1, np.int64)
         places.reshape(-1)[columns + known[found]] = found
         # Each block is read once. Row 0 is empty land, and those of the margin come last.
-        across, up = (
+        inner_x, inner_y = (
             slice(max(whole - own, 0), whole + own + 1)
             for whole, own in zip((across, up), map(self._inner_radius, intervals))
         )
         inner, outer = np.zeros((2, len(known) + 1), bool)
-        inner[places[:, across, up]], outer[found] = True, True
+        inner[places[:, inner_x, inner_y]], outer[found] = True, True
         near, far = np.flatnonzero(inner[:-1]), np.flatnonzero(outer & ~inner)
         self._rows, numbers = np.concatenate([near, far]), np.zeros(len(known) + 1, np.int64)
         numbers[self._rows] = np.arange(1, len(self._rows) + 1)

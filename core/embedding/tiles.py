@@ -138,10 +138,9 @@ class Tiles:
             np.array(each, np.int64).reshape(-1, 4) for each in ([b for b, _ in recent], boxes)
         )
         low = known[:, :2] <= asked[:, None, :2]
-        holds = (
-            low & (known[:, :2] + known[:, 2:] >= asked[:, None, :2] + asked[:, None, 2:])
-        ).all(2)
-        missing = [box for box, held in zip(boxes, holds.any(axis=1).tolist()) if not held]
+        high = known[:, :2] + known[:, 2:] >= asked[:, None, :2] + asked[:, None, 2:]
+        holds = np.asarray((low & high).all(axis=2))
+        missing = [box for box, row in zip(boxes, holds) if not row.any()]
         new = dict(zip(missing, self._convolve(missing, progress)))
         kept = [*new.items(), *recent]
         cells = np.cumsum([box.width * box.height for box, _ in kept], dtype=np.int64)

@@ -134,9 +134,10 @@ class _EngineProbe(Probe):
         self._target = finder.target(Query(rectangle(*query)))
         size = self._target.cell_size
         self.frame = np.round(query / size) * size
-        # Settings that differ only in their distance, such as LAYOUT, share the vectors.
-        similarity = finder.similarity
-        self._key = id(similarity.network), id(similarity.embeddings), (*similarity.layers,), size
+        # Settings that differ only in the shares of their parts have the same vectors.
+        similarity, sources = finder.similarity, {part.source for part in finder.parts(size)}
+        models = id(similarity.network), id(similarity.embeddings)
+        self._key = *models, *similarity.layers, frozenset(sources), size
 
     def to_pool(self) -> NDArray[np.float64]:
         pool = self._pool

@@ -262,7 +262,7 @@ def mapped_together(
     moved, at = move(xy).astype("<f8").tobytes(), 0
     for run in runs:
         data[run] = moved[at : (at := at + run.stop - run.start)]
-    ends = np.cumsum([0, *map(len, stored)]).tolist()
+    ends = np.cumsum([0, *map(len, stored)], dtype=np.int64).tolist()
     return [wkb.loads(bytes(data[a:b])) if b > a else Polygon() for a, b in zip(ends, ends[1:])]
 
 

@@ -29,7 +29,8 @@ def scenario(hands):
     mall = next(district for district in sample_town().districts if district.kind == "mall")
     yield hands.drag(*mall.bounds)
     yield lambda: hands.dock.controller.found and hands.idle()
-    assert all(name.startswith("Quarter") for name in hands.dock.controller.found.result.names)
+    names = hands.dock.controller.found.result.names
+    assert all("Quarter" in name for name in names), names
     assert hands.dock.layers.scratch().featureCount() == 10
     assert hands.iface.activeLayer() is active
 

@@ -43,7 +43,8 @@ LAYOUT = NumberParameter(
     "arranged: as a high street, a mall or an even spread.",
     Similarity.layout,
     details="This sets the share of the network. At 0 only counts are compared: the mix and, with "
-    "Similar character, the surroundings. At 1 only the network's view counts.",
+    "Similar character, the surroundings. At 1 only the network's view counts. Similar character "
+    "frames its results at every value.",
     high=1,
     control=Control("Layout", step=0.05),
 )

@@ -130,7 +130,8 @@ class RuleWeights:
         count, normal = _DRAWS * _OUTCOMES, NormalDist()
         steps = np.array([normal.inv_cdf((step + 0.5) / count) for step in range(count)])
         rules, ends = np.tile(self.draws, _OUTCOMES), (1 + COVERAGE * np.array([-1, 1])) / 2
-        luck, error = (steps[np.arange(count) * stride % count] for stride in (37, 57))
+        order = np.arange(count, dtype=np.int64)
+        luck, error = (steps[order * stride % count] for stride in (37, 57))
         shifts = self.by_rule(catchments).sum(axis=0)
         shifts = (shifts - shifts @ self.weights[:, None])[:, rules]
         outcomes = scores[:, None] + shifts + np.outer(half / normal.inv_cdf(ends[1]), luck)

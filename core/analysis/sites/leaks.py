@@ -122,13 +122,13 @@ def _shares_by_label(
 ) -> tuple[Floats, Floats]:
     """By chance, a site's neighbours would have the labels of the points a little further off."""
     places, rows, gaps = (each[left[near[1]]] for each in near)
-    entries = labels.take(rows)
+    entries = labels.take(np.asarray(rows, np.int64))
     owners, width = entries.owners(), len(labels.keys)
     met, columns = np.unique(entries.categories, return_inverse=True)
     overall = np.bincount(labels.categories, minlength=width)[met] / len(labels)
     cells = places[owners].astype(np.int64) * len(met) + columns
 
-    def counts(wanted: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    def counts(wanted: NDArray[np.bool_]) -> tuple[Ints, Ints]:
         each = np.bincount(cells[wanted[owners]], minlength=sites * len(met))
         return each.reshape(sites, -1), np.bincount(places[wanted], minlength=sites)[:, None]
 
@@ -212,7 +212,7 @@ class WithoutSites(LayerSource):
         self.footprint, self.surface = source.footprint, source.surface
         side = 20 * _REACHES[-1]
         corners = np.floor((sites[:, None] + side / 4 * _COMPASS).reshape(-1, 2) / side)
-        meshes = [Mesh(*each, side, 1, 1) for each in (np.unique(corners, axis=0) * side).tolist()]
+        meshes = [Mesh(x, y, side, 1, 1) for x, y in (np.unique(corners, axis=0) * side).tolist()]
         found = [source.pieces(mesh, False) for mesh in meshes]
         xy = np.vstack([np.empty((0, 2)), *(each.xy for each in found if each.xy is not None)])
         codes = np.concatenate([each.values[:, 0] for each in found])

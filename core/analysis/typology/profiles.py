@@ -115,7 +115,7 @@ class Profiler:
         keyness *= self._worth
         # What a few of the areas have a lot of does not describe the type.
         spread = says @ (shares > usual) / says.sum()
-        own, every = (self._mean_shares(rows) for rows in (members, members | True))
+        own, every = (self._mean_shares(rows) for rows in (members, np.ones_like(members)))
         subjects = [*self._tree.names[: self._width], *self._tree.families]
 
         def traits(columns: Iterable[int], strength: Floats) -> tuple[Trait, ...]:

@@ -23,7 +23,7 @@ from .spelling import hashed_pieces, may_be_list, path_levels, plain_words, spel
 # a model or an atlas reads labels with the lexicon that it was made with.
 FOLDER = Path(__file__).parents[3] / "resources" / "lexicon"
 # The lexicon of files that name none, and the lexicon of new models.
-FIRST_LEXICON = NEWEST_LEXICON = "50bebe5f2449dbe3"
+FIRST_LEXICON = NEWEST_LEXICON = "50bebe5f2449dbe3"  # pragma: allowlist secret
 _FILE_KIND, _FILE_VERSION = "lexicon", 2
 
 # A guess with a lower chance gives no meaning.

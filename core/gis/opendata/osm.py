@@ -83,7 +83,8 @@ class OsmReader:
         """Each new element's id, tags and geometry."""
         with tempfile.TemporaryDirectory() as folder:
             # GDAL would index a large file in the working folder, which may be read-only.
-            gdal.SetThreadLocalConfigOption("CPL_TMPDIR", folder)
+            scratch = gdal.GetConfigOption("CPL_TMPDIR")
+            gdal.SetConfigOption("CPL_TMPDIR", scratch or tempfile.gettempdir())
             dataset = feature = layer = None
             try:
                 dataset = self._open(path, Path(folder, "osmconf.ini"))
@@ -106,7 +107,7 @@ class OsmReader:
                         yield element, dict(tags), geometry
             finally:
                 dataset = feature = layer = None
-                gdal.SetThreadLocalConfigOption("CPL_TMPDIR", None)
+                gdal.SetConfigOption("CPL_TMPDIR", scratch)
 
     def _open(self, path: Path, configuration: Path) -> Any:
         configuration.write_text(_CONFIGURATION, encoding="ascii")

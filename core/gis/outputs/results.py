@@ -262,18 +262,19 @@ def gaps_output(results: Sequence[MappedAnswer]) -> Output:
         for name, result in zip(names, results):
             for match in result.answer.matches:
                 for row in _gap_rows(match):
-                    yield make_feature(fields, [name, match.rank, *row])
+                    cells = (short_number(it) if isinstance(it, float) else it for it in row)
+                    yield make_feature(fields, [name, match.rank, *cells])
 
     return Output(fields, QgsWkbTypes.Type.NoGeometry, QgsCoordinateReferenceSystem(), rows())
 
 
 def _gap_rows(match: Match) -> Iterator[list[Any]]:
     """The points' rows name no layer. What is not known is NULL."""
-    of_points = [None, None, 1.0 - sum(reason.share for reason in match.layers), None]
+    of_points = [None, None, round(1.0 - sum(each.share for each in match.layers), 6), None]
     for gap in match.gaps:
         yield [gap.label, gap.query, gap.count, gap.count - gap.query, *of_points]
     for reason in match.layers:
-        of_layer = [reason.name, reason.unit or None, reason.share, reason.coverage]
+        of_layer = [reason.name, reason.unit or None, round(reason.share, 6), reason.coverage]
         for label, query, value in reason.gaps:
             difference = None if query is None or value is None else value - query
             yield [label, query, value, difference, *of_layer]

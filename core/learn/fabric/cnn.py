@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -95,15 +96,17 @@ class FabricCnn(nn.Module):
         density = tensor(cells.density)
         if torch.is_autocast_enabled("cpu"):
             density = density.bfloat16()
-        grid = vectors.new_zeros(int(np.prod(cells.shape)), vectors.shape[1])
+        grid = vectors.new_zeros(math.prod(cells.shape), vectors.shape[1])
         grid = grid.index_add_(0, tensor(cells.homes), vectors).to(density.dtype)
         inputs, (count, side, _) = [density], cells.shape
+        # Plain products only, as `product` explains. So the axis to be summed goes first.
+        grid = grid.view(count, side, -1).transpose(0, 1).reshape(side, -1)
+        flat = tensor(cells.flat % cells.inner * (count * cells.inner) + cells.flat // cells.inner)
         for scale in self._model.scales:
             band = tensor(band_matrices(side, cells.border, scale)[0]).to(grid.dtype)
-            across = torch.bmm(band.expand(count, -1, -1), grid.view(count, side, -1))
-            across = across.view(count * cells.inner, side, -1)
-            sums = torch.bmm(band.expand(len(across), -1, -1), across).flatten(0, 1)
-            inputs.append((sums.index_select(0, tensor(cells.flat)) + 1).log())
+            across = (band @ grid).view(cells.inner, count, side, -1).permute(2, 1, 0, 3)
+            sums = (band @ across.reshape(side, -1)).view(-1, vectors.shape[1])
+            inputs.append((sums.index_select(0, flat) + 1).log())
         values = torch.cat(inputs, dim=1)
         for depth, (weight, bias) in enumerate(zip(self.weights, self.biases)):
             sized = not depth and len(self.size_weights)

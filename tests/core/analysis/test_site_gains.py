@@ -182,4 +182,4 @@ def test_without_performance_there_is_no_net_gain():
 def test_the_report_tells_the_losses(tmp_path):
     write_site_report(tmp_path / "sites.html", usual(), usual().propose(3, 300))
     page = (tmp_path / "sites.html").read_text(encoding="utf-8")
-    assert all(each in page for each in ("Net gain", "lose most", "Competitors", "Losses: "))
+    assert all(each in page for each in ("Net gain", "lose most", "Competitors", "Takes from"))

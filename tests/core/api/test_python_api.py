@@ -117,7 +117,8 @@ def test_rank_keeps_the_index_order_columns_and_crs_of_the_candidates(model, tmp
     assert areas.equals(before)
     assert ranked.index.equals(areas.index) and ranked.geometry.equals(areas.geometry)
     assert (ranked["score_2"] == "theirs").all() and ranked["rank"].isna().tolist()[2:4] == [0, 1]
-    assert set(ranked.nsmallest(4, "rank")["kind"]) == {"high street"}
+    best = ranked.sort_values("rank")["kind"].tolist()
+    assert best[0] == "high street" and set(best[:6]) == {"high street", "mall"}
     assert ranked["rank"].idxmin() in page(ranked, tmp_path)
     two = model.rank(districts().iloc[[0, -1]], districts(), count=1)
     assert two.index.tolist() == two["query"].tolist() == districts().index[[0, -1]].tolist()

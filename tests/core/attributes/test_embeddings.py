@@ -67,7 +67,7 @@ def test_the_search_finds_a_twin_in_synonyms_and_stays_exact(learned):
     rng = np.random.default_rng(0)
     cluster = rng.normal(0, 120, (40, 2))
     xy = np.concatenate([cluster, cluster + 2000, cluster - 2000, rng.normal(0, 900, (60, 2))])
-    labels = ["bakery"] * 40 + ["bistro"] * 40 + ["depot"] * 36 + ["bakery"] * 4 + ["zoo"] * 60
+    labels = ["bakery"] * 40 + ["bistro"] * 40 + ["depot"] * 36 + ["bakery"] * 4 + ["bench"] * 60
     points, query = Points(xy, one_hot(labels), np.ones(len(xy))), Query(box(-400, -400, 400, 400))
     plain, blended = (Finder(points, Similarity(embeddings=used)) for used in (None, learned))
     twin = box(1900, 1900, 2100, 2100)

@@ -97,7 +97,7 @@ def test_the_topics_that_mark_a_kind_are_named_by_its_words_and_labels(model):
 def test_only_the_order_of_a_skewed_number_matters():
     logs = {"price": np.log(TAUGHT["price"]).tolist()}
     wild = {
-        "price": [1e15 if price == max(TAUGHT["price"]) else price for price in TAUGHT["price"]]
+        "price": [3e15 if price == max(TAUGHT["price"]) else price for price in TAUGHT["price"]]
     }
     plain, *others = (
         learn(TopicFields(numbers=["price"]), c).topics(c) for c in (TAUGHT, logs, wild)

@@ -226,10 +226,11 @@ def test_invalid_polygons_are_repaired_and_overlapping_ground_counts_once():
 
 def test_a_query_without_points_is_described_by_the_layers(measure):
     zones, residents, _ = tracts(0, half=6000)
-    bare, warnings = box(4500, 4500, 5300, 5300), []
+    # On the grid, since places as near as the query's own cells would tie.
+    bare, warnings = box(4480, 4480, 5320, 5320), []
     search = finder(shape_layer("residents", zones, residents, "amount"), measure=measure)
     best = search.find(Query(bare), progress=Progress(warn=warnings.append)).matches[0]
-    assert best.layers[0].gaps[0].value == pytest.approx(total_in(bare, zones, residents), rel=0.1)
+    assert best.layers[0].gaps[0].value == pytest.approx(total_in(bare, zones, residents), rel=0.03)
     assert "holds no points" in warnings[0]
     with pytest.raises(InputError, match="add their layer to LAYERS"):
         finder().find(Query(bare))

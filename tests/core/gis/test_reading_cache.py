@@ -18,6 +18,7 @@ from qgis.core import (
 )
 
 from layers import make_layer, read, saved, totals
+from similar_regions.core.errors import InputError
 from similar_regions.core.gis.outputs.features import make_field
 from similar_regions.core.gis.sources import reading
 from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers, read_layer
@@ -91,7 +92,8 @@ def test_a_filter_a_selection_and_a_new_crs_are_noticed(layer):
     layer.setSubsetString("")
     assert read(layer, "kind").points is whole.points
     layer.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
-    assert read(layer, "kind").frame.longitude == 0
+    with pytest.raises(InputError, match="look like degrees"):
+        read(layer, "kind")
 
 
 def test_an_expression_and_a_limit_choose_features(layer):

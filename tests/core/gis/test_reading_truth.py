@@ -94,8 +94,8 @@ def test_codes_of_points_are_doubted_as_levels_and_can_be_read_as_categories():
 
 def test_a_word_among_numbers_and_too_many_shapes_are_refused(monkeypatch):
     shapes = [box(*region) for region in REGIONS]
-    layer = planted(shapes, ["1.5", "2.5", "3.5", "secret"], "v:string", "Polygon")
-    with pytest.raises(InputError, match="“secret”, not a number"):
+    layer = planted(shapes, ["1.5", "2.5", "3.5", "plenty"], "v:string", "Polygon")
+    with pytest.raises(InputError, match="“plenty”, not a number"):
         table(layer, ["v"])
     monkeypatch.setattr(module, "MAX_SHAPES", 3)
     with pytest.raises(LimitError, match="more than 3 lines or polygons"):

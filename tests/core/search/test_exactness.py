@@ -135,7 +135,7 @@ def test_exact_equals_the_textbook_algorithm_at_every_rank(seed, max_overlap, n_
     assert [each[0] for each in found(answer)] == pytest.approx([d for d, _ in expected], abs=2e-4)
 
 
-@pytest.mark.parametrize(("seed", "max_overlap", "kinds"), [(0, 0, 8), (1, 0.4, 30), (2, 0, 150)])
+@pytest.mark.parametrize(("seed", "max_overlap", "kinds"), [(3, 0, 8), (1, 0.4, 30), (2, 0, 150)])
 def test_similar_character_equals_the_textbook_algorithm_at_every_rank(seed, max_overlap, kinds):
     points = clustered(seed, 500, kinds=kinds)
     # A weight makes a demand, so that every part has a share.

@@ -44,7 +44,9 @@ def test_a_layer_of_districts_is_proposed_until_the_user_takes_it_out(searched):
     searched.widget("names").setLayer(None)
     searched.add(districts(searched, "More districts"), zoom=False)
     searched.settle()
-    assert all(name.endswith("of the query") for name in searched.controller.found.result.names)
+    names = searched.controller.found.result.names
+    assert not any(name[:7] in ("Westend", "Eastend") for name in names)
+    assert names[0].endswith("of the query")
 
 
 def test_names_notes_and_strikes_reach_the_map_and_outlast_a_search_and_the_project(

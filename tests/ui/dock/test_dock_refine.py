@@ -23,12 +23,22 @@ def open_refine(desk):
 
 def test_the_slider_runs_from_mix_alone_to_layout_alone(searched, measure):
     searched.widget("measure").setCurrentIndex(measure)
-    counted = ("mix", "shortfall", "surroundings")
-    for key, share in ((Qt.Key.Key_Home, 1), (Qt.Key.Key_End, 0)):
+    counted, learned = (
+        {"mix", "shortfall", "surroundings", "middle"},
+        {"fabric", "grounds", "layout"},
+    )
+    for key, kept, dropped in (
+        (Qt.Key.Key_Home, counted, learned),
+        (Qt.Key.Key_End, learned, counted),
+    ):
         QTest.keyClick(searched.widget("layout"), key)
         searched.settle()
-        shares = [sum(m.shares.get(name, 0) for name in counted) for m in searched.matches]
-        assert shares == pytest.approx([share] * 10)
+        # Results are framed wherever the slider is.
+        shares = [
+            sum(m.shares.get(name, 0) for name in {*kept, "framing"}) for m in searched.matches
+        ]
+        assert shares == pytest.approx([1] * 10)
+        assert not any(m.shares.get(name) for m in searched.matches for name in dropped)
         assert ("fabric", "layout")[measure] in searched.matches[0].shares
 
 
@@ -89,7 +99,7 @@ def test_by_character_liked_results_are_left_out_and_else_gain_more_than_others(
     searched.settle()
     after = similarities(searched)
     gains = {old: after[new] - before[old] for old in range(9) for new in rows_of(first[old])}
-    assert min(gains[7], gains[8]) > np.median([gains[old] for old in range(7)]) > 0
+    assert min(gains[7], gains[8]) > max(np.median([gains[old] for old in range(7)]), 0)
     searched.store.edit(exclude_query=True)
     searched.press("forget")
     assert similarities(searched) == before

@@ -132,7 +132,7 @@ def test_a_click_or_a_drag_tries_a_site_which_can_be_kept(town):
     assert desk.store.settings.query is None and not desk.canvas.grab().isNull()
     desk.press("keep_site")
     (kept,) = desk.store.layer("candidates").getFeatures()
-    assert kept["net"] == place.net and desk.stores.featureCount() == 60
+    assert kept["net"] == pytest.approx(place.net, rel=1e-6) and desk.stores.featureCount() == 60
     desk.stores.selectByIds([3])
     assert answered(desk).row == 2
     study(desk)

@@ -138,6 +138,7 @@ def test_a_table_of_coordinates_is_offered_as_places_to_keep_away_from(searched)
     offered = [combo.layer(row) for row in range(combo.count())]
     assert stores in offered and notes not in offered
     combo.setLayer(stores)
+    searched.widget("exclude_distance").setValue(50)
     searched.settle()
     assert searched.places and not any(place.contains(spot) for place in searched.places)
     searched.project.removeMapLayer(notes.id())

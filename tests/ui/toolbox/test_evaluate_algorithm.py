@@ -24,10 +24,10 @@ def test_the_report_holds_a_verdict_and_every_test_and_needs_no_torch(tmp_path, 
     page = path.read_text(encoding="utf-8")
     assert outputs["OUTPUT"] == str(path) and list(tmp_path.iterdir()) == [path]
     assert outputs["VERDICT"].startswith("The similarity") and outputs["VERDICT"] in page
-    assert page.count("<figure>") == 8
+    assert page.count("<figure") == 8
     for text in ("&lt;i&gt;shops", "Cosine with IDF", "Grid", "Pyramid", "Max-pooled CNN"):
         assert text in page
-    assert "Seed</strong></td><td>7<" in page and "Layout</strong></td><td>0.4<" in page
+    assert "Seed</td><td>7<" in page and "Layout</td><td>0.4<" in page
     assert not re.search(r"<script|src=|href=|\bnan\b", page)
     assert shares == sorted(shares) and shares[-1] == pytest.approx(100, abs=0.2)
 

@@ -111,7 +111,7 @@ def test_population_and_road_length_agree_with_shapely_in_any_crs(crs):
         assert words in first["layers"]
     assert (first["no_data"], first["coverage"]) == (NULL, 1)
     shares = {row["share"] for row in done.rows("GAPS") if row["rank"] == 1}
-    assert sum(shares) == pytest.approx(1)
+    assert sum(shares) == pytest.approx(1, abs=1e-5)
     assert {first[f"share_{number}"] for number in (1, 2, 3)} < shares
 
 

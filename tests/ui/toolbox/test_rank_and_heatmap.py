@@ -160,7 +160,9 @@ def test_each_query_keeps_its_band_whatever_its_size_and_even_if_empty():
 
 @pytest.mark.parametrize("scores", [False, True])
 def test_the_heat_map_s_style_has_the_score_s_classes_and_leaves_only_empty_land_clear(scores):
-    raster = QgsRasterLayer(search("heatmap", SCORES=scores).outputs["OUTPUT"])
+    # A side of twelve whole cells, so that one window is the query itself.
+    done = search("heatmap", SCORES=scores, QUERY=squares(HOME, side=840))
+    raster = QgsRasterLayer(done.outputs["OUTPUT"])
     style_heatmap(raster)
     size = raster.extent(), raster.width(), raster.height()
     values = gdal.Open(raster.source()).ReadAsArray()

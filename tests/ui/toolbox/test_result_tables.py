@@ -75,7 +75,7 @@ def test_the_summary_has_a_row_for_every_query_and_the_report_names_those_that_f
     assert "no points" in column("problem")[1] and "no geometry" in column("problem")[2]
     assert column("lat")[1] > column("lat")[0] and column("lat")[2] == NULL
     text = Page(tmp_path / "a.html").text
-    assert "There is no result for 2." in text and "Far Farm" in text
+    assert "There is no result for 2 of the places." in text and "Far Farm" in text
 
 
 @pytest.mark.parametrize(

@@ -224,7 +224,7 @@ class _Districts:
             return self._local(spot, near)
         around = self._index.intersects(spot.within(AREA))
         local, city = self._local(spot, near or around), self._city(spot, near, around)
-        return local if not city or local.partition(" (")[0] == city else f"{local}, {city}"
+        return local if f" {local}".endswith(f" {city}") or not city else f"{local}, {city}"
 
     def _city(self, spot: _Spot, near: list[int], around: list[int]) -> str:
         """By a neighbour's field, or else the nearest city or town, or else by a large district."""

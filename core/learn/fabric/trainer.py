@@ -295,7 +295,9 @@ def _pooled(weights: NDArray[Any], values: Tensor, scene: Scene) -> Tensor:
     tensor, cells = partial(torch.as_tensor, device=values.device), scene.cells
     grid = values.new_zeros(cells.shape[0] * cells.inner**2, values.shape[1])
     grid = grid.index_copy(0, tensor(cells.flat), values).unflatten(0, (len(weights), -1))
-    return (tensor(weights.astype(np.float32)) @ grid).flatten(0, 1)[tensor(scene.kept)]
+    # One view after another, for the reason that `product` gives.
+    views = zip(tensor(weights.astype(np.float32)), grid)
+    return torch.cat([boxes @ own for boxes, own in views])[tensor(scene.kept)]
 
 
 def _drift(outputs: Outputs, before: Outputs, scene: Scene) -> Tensor:

@@ -47,7 +47,9 @@ def assert_same(found, exact):
     for ours, theirs in zip(found.matches, exact.matches):
         assert ours.distance == pytest.approx(theirs.distance, abs=1e-4)
         assert ours.score == pytest.approx(theirs.score, abs=0.05)
-        assert (ours.quality, ours.shared) == (theirs.quality, theirs.shared)
+        assert ours.shared == theirs.shared
+        # A grade follows the whole score, and 69.49 and 69.51 round apart.
+        assert ours.quality == theirs.quality or round(ours.score) != round(theirs.score)
         assert len(ours.place.points) == len(theirs.place.points)
 
 

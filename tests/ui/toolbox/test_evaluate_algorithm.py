@@ -28,7 +28,7 @@ def test_the_report_holds_a_verdict_and_every_test_and_needs_no_torch(tmp_path, 
     for text in ("&lt;i&gt;shops", "Cosine with IDF", "Grid", "Pyramid", "Max-pooled CNN"):
         assert text in page
     assert "Seed</td><td>7<" in page and "Layout</td><td>0.4<" in page
-    assert not re.search(r"<script|src=|href=|\bnan\b", page)
+    assert not re.search(r"<script|src=|href=|\bnan\b", re.sub('src="data:[^"]*"', "", page))
     assert shares == sorted(shares) and shares[-1] == pytest.approx(100, abs=0.2)
 
 

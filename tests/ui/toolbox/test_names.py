@@ -87,8 +87,8 @@ def test_a_city_is_told_by_a_field_or_by_the_kind_of_a_point():
     kinds = make_layer(xy, rows, "name:string category:string")
     assert named(kinds, (0, 0), (0, 6000), (20_000, 0), cities=True) == [
         "Docks, Port",
-        "Mill (1.0 km north)",
-        "Port (11.0 km east)",
+        "North of Mill",
+        "East of Port",
     ]
     fields = make_layer(xy[:2], [("Docks", "Port"), ("Quay", None)], "name:string City:string")
     assert named(fields, (0, 0), (9000, 0), cities=True) == ["Docks, Port", "Quay"]

@@ -67,7 +67,7 @@ def test_results_are_named_after_their_cities_and_spread_over_them(built):
     names = make_layer(centres, list(TOWNS), "name:string", DEGREES)
     given = {"ATLAS": built.outputs["OUTPUT"], "QUERY": spots("home"), "NAMES": names}
     done = run("searchatlas", COUNT=5, PER_AREA=1, EXTENT="-180,180,-30,55 [EPSG:4326]", **given)
-    assert sorted(name.split()[0] for name in done.column("name")) == sorted(TOWNS)
+    assert sorted(name.split()[-1] for name in done.column("name")) == sorted(TOWNS)
 
 
 def test_the_plugin_searches_what_the_command_has_built(qgis_app):

@@ -53,8 +53,8 @@ DEFAULT_SHORTLIST, MAX_SHORTLIST = 80, 20_480
 # Below this many points a query has ever more near-equal rivals, each cheaper to search. Its
 # shortlist is up to this many times as long.
 _SPARSE, _LONGER = 200, 3
-# Windows taken by Hamming distance for each of those places.
-_WINDOWS_PER_PLACE = 32
+# Windows taken by Hamming distance for each of those places, and as many in a quick search.
+_WINDOWS_PER_PLACE, _QUICK_WINDOWS = 32, 96
 # More windows than a country's hold more rivals. The windows taken then grow in proportion, up to
 # a limit, and the places by this power.
 _A_COUNTRY, _MOST_CROWDING, _MORE_PLACES = 200_000, 20, 0.4
@@ -65,7 +65,7 @@ _NOTABLE, _COUNTED = 0.02, 6
 _PLACE, _QUICK_PLACE = 8, 12
 # In a quick search, all windows get a glance at one rectangle. For each place of the shortlist, so
 # many of them are then tried in full, and so many places are searched exactly.
-_TRIED, _SEARCHED = 3, 0.45
+_TRIED, _SEARCHED = 8, 0.6
 # With `PER_AREA`, so many rectangles are ranked at first for each result.
 _SPARE = 1.5
 # The share of the time that passes before the results are explained, and of that before the exact
@@ -181,7 +181,8 @@ class _Search:
         shards = zip(self._grid.windows, atlas.shards)
         windows = sum(len(each) for each, bounds in shards if self._allowed.reaches(bounds))
         self._crowding = float(np.clip(windows / _A_COUNTRY, 1, _MOST_CROWDING))
-        self._windows_per_place = _WINDOWS_PER_PLACE * self._crowding ** (1 - _MORE_PLACES)
+        per_place = _QUICK_WINDOWS if self._quick else _WINDOWS_PER_PLACE
+        self._windows_per_place = per_place * self._crowding ** (1 - _MORE_PLACES)
         self._on_index = indexed == self._cell_size
 
     def length(self, shortlist: int) -> int:

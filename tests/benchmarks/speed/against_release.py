@@ -18,28 +18,28 @@ CITIES = ("osm_singapore", "foursquare_new_york")
 KANTO, UK = "osm_kanto", "food_businesses_uk"
 # Tokyo Station.
 TOKYO = 139.767, 35.681
-_RATIOS = "Release / default measure", "Release / `MEASURE` 1"
+_RATIOS = "Release / here", "The same with `MEASURE` 1"
 
 
 def in_turns(options, name, jobs, algorithm="find", rehearsals=(), pattern=True):
-    """The timings of some jobs in the release, here and here with Same pattern, as a table's cells.
+    """The timings of some jobs in the release and here, then with Same pattern, as a table's cells.
 
     The `rehearsals` go first and are not timed.
     """
     layer = workloads.Workload(options.data, name)
     with ExitStack() as stack:
-        sides = [Checkout(options.release), Checkout(HERE)]
-        sides += [Checkout(HERE, MEASURE=1)] if pattern else []
+        roots = options.release, HERE
+        sides = [*map(Checkout, roots), *(Checkout(root, MEASURE=1) for root in roots * pattern)]
         for side in sides:
             stack.enter_context(side)
         runs = [
             [side.run(algorithm, layer, patience=options.patience, **job) for side in sides]
             for job in (*rehearsals, *jobs)
         ]
-    released, *ours = zip(*runs[len(rehearsals) :])
-    for old, new in zip(released, ours[1] if pattern else ()):
+    timings = list(zip(*runs[len(rehearsals) :]))
+    for old, new in zip(*timings[2:]):
         assert np.allclose(old.distances, new.distances, atol=1e-4), "MEASURE 1 has changed"
-    return [compared(released, each) for each in ours]
+    return list(map(compared, timings[::2], timings[1::2]))
 
 
 def compared(slow, fast):

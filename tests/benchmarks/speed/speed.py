@@ -256,7 +256,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--release", type=Path, default="../release", help="a checkout of 0.1.0")
+    parser.add_argument("--release", type=Path, default="../release", help="a checkout of it")
     parser.add_argument("--layers", nargs="+", help="set against the release, instead of all")
     parser.add_argument("--queries", type=int, default=15, help="queries for warm searches")
     parser.add_argument("--sweeps", type=int, default=5, help="queries for the slow searches")

@@ -203,8 +203,8 @@ class Explanation:
         )
         found = [self._counted("", text, gaps) for text, gaps in rows]
         if by_layer := by_layer[:_NAMED]:
-            text = tr("These differ only as much as the two data sets do: {}.")
-            brief = tr("{}, but only as much as the two data sets do as a whole")
+            text = tr("These differ between the two maps everywhere, and not only here: {}.")
+            brief = tr("{}, as everywhere between these two maps")
             sentence = text.format(_listed(by_layer, self._query))
             found.append(
                 _Finding(tr("Also differs"), sentence, (), brief.format(_names(by_layer, True)))
@@ -224,7 +224,7 @@ class Explanation:
                 f"{max(ratio, 0.01):.0%}",
             )
         if self._background.factor != 1:
-            allowance = tr("That allows for what is usual in each data set.")
+            allowance = tr("Each is measured against what is usual on its own map.")
             return f"{self._told(text, figure)} {allowance}"
         return self._told(text, figure)
 

@@ -127,9 +127,10 @@ class LayerReason:
         return self.reading is LayerReading.CATEGORY
 
     def _classes_text(self) -> str:
-        first = self.gaps[0]
+        # A city's layers have names such as "Lisbon: Streets".
+        first, name = self.gaps[0], self.name.rpartition(": ")[2]
         whole = LayerGap(
-            self.name,
+            name,
             None if first.query is None else sum(gap.query or 0 for gap in self.gaps),
             sum(gap.value or 0 for gap in self.gaps),
         )
@@ -137,9 +138,7 @@ class LayerReason:
             return _sized(whole, self.unit)
         if self.surface:
             value, query = map(_percent, (first.value, first.query), (whole.value, whole.query))
-            return tr("{}: {} {} against {}").format(
-                self.name, value, label_words(first.label), query
-            )
+            return tr("{}: {} {} against {}").format(name, value, label_words(first.label), query)
         first = first._replace(label=label_words(first.label))
         return tr("{}, with {}").format(_sized(whole, self.unit), _sized(first, self.unit))
 

@@ -129,7 +129,7 @@ def batch(hands, algorithm, given, folder):
     for row, path in enumerate(paths, 1):
         panel.tblParameters.cellWidget(row, columns["OUTPUT"]).setValue(path)
     dialog.runButton().click()
-    yield lambda: all(map(os.path.exists, paths))
+    yield lambda: all(map(os.path.exists, paths)) and dialog.runButton().isEnabled()
     dialog.close()
     return paths
 

@@ -179,6 +179,7 @@ def next_cafe(hands):
     window, dock, controller = hands.iface.mainWindow(), hands.dock, hands.dock.controller
     # The picture shows the public servers' names, as a user's dock does.
     dock.findChild(QWidget, "sent").setText(SENT)
+    yield hands.pause(0.5)
     dock.grab(QRect(0, 0, dock.width(), 330)).save(str(IMAGES / "tutorial-start.png"))
     yield from hands.type_city("Singapore")
     window.grab().save(str(JOBS / "arrival.png"))

@@ -152,19 +152,26 @@ def _about_equal(first: Prospect, second: Prospect) -> bool:
 def _forecast(place: Prospect, performance: str, name: str = "") -> str:
     if math.isnan(place.net):
         return gain_text(place)
-    net, low, high = map(number_text, (place.net, place.net_low, place.net_high))
+    _, loss, shown = _sum_shown(place)
+    net, low, high = map(number_text, (shown, place.net_low, place.net_high))
     text = tr("{} should raise your total {} by about {}, with a likely range of {} to {}.")
     text = text.format(name or tr("It"), performance, net, low, high)
-    if loss := _rounded(place.loss, place):
+    if loss:
         text += " " + tr("That is after the {} that it takes from your other sites.").format(
             number_text(loss)
         )
     return text
 
 
-def _rounded(loss: float, place: Prospect) -> float:
-    """A loss with no finer digits than the forecast that it is taken from."""
-    return round(loss, 2 - math.floor(math.log10(abs(place.predicted) or 1)))
+def _rounded(figure: float, place: Prospect) -> float:
+    """A figure with no finer digits than the place's forecast."""
+    return round(figure, 2 - math.floor(math.log10(abs(place.predicted) or 1)))
+
+
+def _sum_shown(place: Prospect) -> tuple[float, float, float]:
+    """The forecast, the loss and the net gain, rounded so that they still add up."""
+    predicted, net = (_rounded(each, place) for each in (place.predicted, place.net))
+    return predicted, _rounded(predicted - net, place), net
 
 
 def _in_words(text: str) -> str:
@@ -225,13 +232,7 @@ def _figures(study: SiteStudy, place: Prospect) -> list[str]:
     if study.interaction is None:
         *figures, low, high = map(number_text, (place.predicted, place.low, place.high))
     else:
-        numbers = (
-            place.predicted,
-            _rounded(place.loss, place),
-            place.net,
-            place.net_low,
-            place.net_high,
-        )
+        numbers = *_sum_shown(place), place.net_low, place.net_high
         *figures, low, high = map(number_text, numbers)
     return [*figures, _between(low, high)]
 
@@ -305,6 +306,8 @@ def _place(
     blocks: list[Block] = [Heading(name, 2, str(place.rank)), Text(_forecast(place, performance))]
     lost = ((row, _rounded(loss, place)) for row, loss in Counter(place.losses).most_common(3))
     losses = [tr("{} at {}").format(number_text(loss), sites[row]) for row, loss in lost if loss]
+    if losses and len(place.losses) > len(losses):
+        losses.append(tr("less at others"))
     doubt = tr("With a radius that is a fifth smaller or larger, it falls to rank {}.")
     facts = [
         (tr("For it"), _reasons(place.drivers)),

@@ -154,7 +154,7 @@ def change_text(change: float, relative: bool) -> str:
     """An effect with its sign."""
     if not relative:
         return ("+" if change >= 0 else "") + number_text(change)
-    return f"×{number_text(1 + change)}" if change >= 2 else f"{change:+.0%}"
+    return tr("{} times").format(number_text(1 + change)) if change >= 2 else f"{change:+.0%}"
 
 
 def number_text(value: float) -> str:
@@ -178,7 +178,11 @@ def _holding(figure: float, factor: Factor) -> str:
     text = tr("{}: about {} within {}") if factor.role is Role.LAYER else tr("{}: {} within {}")
     if factor.role is Role.MIX:
         text = tr("{}: {} of the points within {}")
-    return text.format(factor.subject, _amount(figure, factor), distance_text(factor.reach))
+    subject = factor.subject
+    # Without a layer of competitors, they are a category of the points and go by its name.
+    if factor.role is Role.COMPETITORS and subject != tr("competitors"):
+        subject = tr("competitors ({})").format(subject)
+    return text.format(subject, _amount(figure, factor), distance_text(factor.reach))
 
 
 def _amount(figure: float, factor: Factor) -> str:
@@ -211,7 +215,9 @@ def completed(
         own = text.format(distance_text(round(nearest)))
     bad = "; ".join(filter(None, (own, bad)))
     if share < 0.75 and not good:
-        good = tr("{:.0%} of its forecast is new to the network").format(1 - share)
+        good = tr("{:.0%} of its forecast is new to the network").format(
+            min(1 - share, 0.99) if share else 1
+        )
     return good or (tr("nothing beyond a usual site") if bad else tr("much like a usual site")), bad
 
 

@@ -120,7 +120,7 @@ def shade_between(
     """Clear up to `least`, then ever darker up to `best`."""
     shares = (0, 0.15, 0.35, 0.55, 0.8)
     colours = [QColor(name) for name in reversed(RANK_COLOURS)]
-    for colour, opacity in zip(colours, (0, 140, 180, 200, 215)):
+    for colour, opacity in zip(colours, (0, 70, 100, 125, 150)):
         colour.setAlpha(opacity)
     stops = [QgsGradientStop(share, colour) for share, colour in zip(shares[1:], colours[1:])]
     gradient = QgsGradientColorRamp(colours[0], colours[-1], False, stops)

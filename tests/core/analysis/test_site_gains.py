@@ -183,3 +183,7 @@ def test_the_report_tells_the_losses(tmp_path):
     write_site_report(tmp_path / "sites.html", usual(), usual().propose(3, 300))
     page = (tmp_path / "sites.html").read_text(encoding="utf-8")
     assert all(each in page for each in ("Net gain", "lose most", "Competitors", "Takes from"))
+    figure = r"<td[^>]*>([\d,.]+)</td>"
+    rows = re.findall(figure * 3 + r"<td[^>]*>[\d,.]+ to ", page)[:3]
+    sums = np.array([[float(cell.replace(",", "")) for cell in row] for row in rows])
+    assert len(sums) == 3 and sums[:, 0] - sums[:, 1] == pytest.approx(sums[:, 2])

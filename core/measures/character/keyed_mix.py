@@ -238,7 +238,8 @@ class MiddleMixTerm(MiddleTerm):
 
         windows = kept(features, self.part, tiles, partial(map, partial(_by_category, features)))
         totals, shared = np.empty((2, len(tiles), tiles[0].width * tiles[0].height), np.float32)
-        for number, (held, sums) in enumerate(windows):
+        for number, (held, stored) in enumerate(windows):
+            sums = stored.astype(np.float32, copy=False)
             sums_mixed, factors = mixing.take(held, axis=1) @ sums, alone.take(held)
             (own,) = factors.nonzero()
             rows = sums.take(own, axis=0)
@@ -264,10 +265,13 @@ def _as_counts(vectors: RegionVectors) -> RegionVectors:
 
 
 class _CategoryWindows(NamedTuple):
-    """The categories near some middles, and their `sums` (categories, middles) in the window."""
+    """The categories near some middles, and their `sums` (categories, middles) in the window.
+
+    These would fill most of the cache, so plain counts are kept in one or two bytes.
+    """
 
     categories: Ints
-    sums: Vectors
+    sums: NDArray[Any]
 
     @property
     def nbytes(self) -> int:
@@ -284,12 +288,18 @@ def _by_category(features: FeatureMap, tile: Box) -> _CategoryWindows:
     across = (cols + _FIRST_AND_PAST[:, None, :, None]).clip(0, tile.width)
     up = (rows + _FIRST_AND_PAST[None, :, :, None]).clip(0, tile.height)
     shape = tile.width + 1, tile.height + 1
-    kind = narrowest(len(SOFT_WINDOW) * int(amounts.sum()))
+    most = len(SOFT_WINDOW) * int(amounts.sum())
+    counted = most < ONE * 2**15 and not (amounts % ONE).any()
+    kind, amounts = (np.int16, amounts // ONE) if counted else (narrowest(most), amounts)
     table = Integral(Middles.of(tile).corners, shape, max(len(held), 1), kind)
     marks = np.broadcast_to(_SIGNS * amounts, (2, 2, len(SOFT_WINDOW), len(entries)))
     table.add(across, up, np.zeros(1, np.int64), channels, marks)
-    sums = planes(table.seal().cells[:-1, :-1])[: len(held)]
-    sums *= np.float32(1 / ONE)
+    cells = table.seal().cells[:-1, :-1]
+    if counted:
+        kept_as = np.uint8 if cells.max() < 2**8 else np.int16
+        sums = cells.astype(kept_as).reshape(-1, cells.shape[-1]).T.copy()[: len(held)]
+    else:
+        sums = planes(cells)[: len(held)] * np.float32(1 / ONE)
     return _CategoryWindows(held.astype(np.int64), sums)
 
 

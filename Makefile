@@ -8,7 +8,7 @@ RUN := scripts/in-qgis
 HEADLESS := QT_QPA_PLATFORM=offscreen $(RUN)
 LINT := $(HEADLESS) --with lint
 BENCHMARKS ?= $(wildcard tests/benchmarks/speed/speed.py tests/benchmarks/speed/atlas.py tests/benchmarks/speed/real_cities.py tests/benchmarks/speed/further.py tests/benchmarks/speed/wishes.py)
-STUDIES ?= yelp suggestions synonyms airbnb vocabularies other_words sites typology change embed grades score_scale
+STUDIES ?= yelp suggestions synonyms airbnb vocabularies other_words sites typology change embed grades score_scale without_cnn net_gain
 
 .PHONY: help demo test oldest newest lint style types imports qt6 format package install audit
 .PHONY: reference model lexicon quality bench world study data

@@ -34,6 +34,8 @@ from similar_regions.core.finder import (
     Search,
     Similarity,
 )
+from similar_regions.core.finder.comparison import Comparison
+from similar_regions.core.finder.layers import PreparedLayers
 from similar_regions.core.gis.projection import crs_of
 from similar_regions.core.gis.sources.reading import AttributeFields, forget_layers, read_layer
 from similar_regions.core.gis.sources.snapshot import snapshot
@@ -75,8 +77,11 @@ def textbook(options):
             sizes = Sizes.around(tuple(edges[1] - edges[0]), tuple(cells.tolist()), 1.25)
             dense = DenseMap(city.finder, Query(shape), sizes[:2])
             tables = cpu_timed(dense.integrate)[0]
+            layers = PreparedLayers(city.finder.points, city.finder.similarity)
+            gap = Comparison(layers, Query(shape)).gap(Search())
             for times, prune in ((published, False), (pruned, True)):
-                loop, results = cpu_timed(partial(textbook_sfrs, dense, 10, 0, shape.bounds, prune))
+                search = partial(textbook_sfrs, dense, 10, 0, shape.bounds, prune, gap)
+                loop, results = cpu_timed(search)
                 assert np.allclose([each[0] for each in results], distances(answer), atol=2e-4)
                 times.append(tables + loop)
         return city.name, ratio(published, exact), ratio(pruned, exact)

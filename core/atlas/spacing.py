@@ -56,12 +56,12 @@ def usual_per_area(count: int, cities: int) -> int:
 
 
 class Rivalry(NamedTuple):
-    """How results keep each other out: `count` in all, `per_area`, and by a `gap` in cells.
+    """How results keep each other out: so many `in_all` and `per_area`, and a `gap` in cells.
 
     The gap is None if they may overlap.
     """
 
-    count: int
+    in_all: int
     per_area: int
     gap: int | None
 
@@ -78,8 +78,9 @@ class Rivalry(NamedTuple):
         have to beat: the last of all, the last of its area, or one that covers much the same place.
         """
         bars, free = np.full(len(scores), np.inf), np.ones(len(scores), bool)
-        company, taken = np.zeros(len(scores), np.int64), []
-        while free.any() and len(taken) < self.count:
+        company = np.zeros(len(scores), np.int64)
+        taken: list[int] = []
+        while free.any() and len(taken) < self.in_all:
             row = int(free.argmax())
             free[row] = False
             if not allowed(row):

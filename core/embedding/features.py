@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -91,13 +92,22 @@ class FeatureMap:
     def group_blocks(self, across: int, up: int, *, dtype: Any = np.int32) -> GroupBlocks:
         """The groups' running totals along the occupied blocks. They wrap round in `dtype`."""
 
+        def strips() -> Iterator[Patch]:
+            """Whole columns of blocks, a few at a time, to spare a copy of the whole layer."""
+            cols, rows = self.counts.index.cols, self.counts.index.rows
+            wests = cols[::_CELLS_AT_ONCE] // across * across
+            starts = distinct(np.append(0, cols.searchsorted(wests))).tolist()
+            for start, end in zip(starts, [*starts[1:], len(cols)]):
+                sums = np.diff(self.running_group_sums[start : end + 1], axis=0)
+                yield Patch(cols[start:end], rows[start:end], sums)
+
         def build() -> GroupBlocks:
             index, running = self.counts.index, self.running_group_sums
             if across * up > 1:
-                cells = Patch(index.cols, index.rows, np.diff(running, axis=0))
-                cols, rows, sums = cells.pooled((across, up))
-                index = CellIndex(cell_keys(cols, rows))
-                running = np.concatenate([running[:1], sums.cumsum(axis=0)])
+                cols, rows, sums = zip(*(each.pooled((across, up)) for each in strips()))
+                index = CellIndex(cell_keys(np.concatenate(cols), np.concatenate(rows)))
+                running = np.concatenate([running[:1], *sums])
+                np.cumsum(running, axis=0, out=running)
             return GroupBlocks(index, running.astype(dtype), running.sum(axis=1))
 
         return shared_cache.get(("groups", across, up, dtype), build, self)

@@ -12,7 +12,7 @@ from ..arrays import NDArray
 from ..attributes.labels import label_key
 from ..attributes.lexicon import Lexicon
 from ..embedding.profile import LayerProfile
-from ..regions.grid import cell_keys, cells_of
+from ..regions.grid import cell_keys, cells_of, distinct
 from ..regions.points import Points
 from .vocabulary import LabelCounts, Vocabulary
 
@@ -30,8 +30,10 @@ def crowding(points: Points, side: float) -> float:
     Thinning a layer scales this in proportion, and neither its extent nor one crowded spot
     moves it.
     """
-    _, square = np.unique(cell_keys(*cells_of(points.xy, side)), return_inverse=True)
-    others = np.sort(np.bincount(square, points.weights)[square] - points.weights)
+    keys = cell_keys(*cells_of(points.xy, side))
+    square = distinct(keys).searchsorted(keys)
+    others = np.bincount(square, points.weights)[square] - points.weights
+    others.sort()
     tenth = len(others) // 10
     return float(others[tenth : len(others) - tenth].mean())
 

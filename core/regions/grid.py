@@ -76,7 +76,8 @@ def cell_size_for(shape: BaseGeometry, cells_across: float) -> float:
 
 def cells_of(xy: NDArray[np.float64], cell_size: float) -> tuple[Ints, Ints]:
     """The column and row of each position."""
-    cols, rows = np.clip(np.floor(xy.T / cell_size), -_FARTHEST, _FARTHEST).astype(np.int64)
+    cells = xy.T / cell_size
+    cols, rows = np.floor(cells, out=cells).clip(-_FARTHEST, _FARTHEST, out=cells).astype(np.int64)
     return cols, rows
 
 

@@ -1,14 +1,17 @@
 """Tiles, the grid, shapes on it, and the cache."""
 
 import gc
+from collections import defaultdict
 
 import numpy as np
 import pytest
 from shapely.geometry import LineString, Point, box
 
-from similar_regions.core.cache import Cache
+from similar_regions.core.cache import Cache, shared_cache
+from similar_regions.core.embedding.counts import Counts
 from similar_regions.core.embedding.features import FeatureMap
 from similar_regions.core.embedding.tiles import TILE
+from similar_regions.core.finder import Finder, Query, Search
 from similar_regions.core.regions.grid import Box, cell_size_for
 from similar_regions.core.regions.points import Points
 from similar_regions.core.regions.shapes import Cover
@@ -44,6 +47,34 @@ def test_pooled_tiles_are_sums_over_blocks(block):
     for _, part, sums in features.tiles.blocks([whole], block):
         pooled[part.within(whole)] = sums
     assert np.array_equal(pooled, expected)
+
+
+@pytest.mark.parametrize("block", [(2, 3), (9, 4)])
+def test_groups_by_blocks_are_the_sums_of_their_cells(block, monkeypatch):
+    monkeypatch.setattr("similar_regions.core.embedding.features._CELLS_AT_ONCE", 50)
+    features = Finder(clustered(1)).feature_map(100)
+    index, expected = features.counts.index, defaultdict(int)
+    for col, row, sums in zip(index.cols, index.rows, np.diff(features.running_group_sums, axis=0)):
+        expected[col // block[0], row // block[1]] += sums
+    blocks = features.group_blocks(*block, dtype=np.int64)
+    assert len(index) > 200 and blocks.running.any()
+    assert list(zip(blocks.index.cols, blocks.index.rows)) == sorted(expected)
+    assert np.array_equal(
+        np.diff(blocks.running, axis=0), [expected[at] for at in sorted(expected)]
+    )
+
+
+def test_a_layer_too_large_for_the_cache_is_put_on_its_grid_once_in_a_search(monkeypatch):
+    points, sizes, sort = clustered(1), [], Counts.__init__
+    monkeypatch.setattr(shared_cache, "capacity", 1)
+    monkeypatch.setattr(
+        Counts,
+        "__init__",
+        lambda self, own, *more: sizes.append(len(own)) or sort(self, own, *more),
+    )
+    x, y = points.xy[0]
+    Finder(points).find(Query(box(x - 500, y - 500, x + 500, y + 500)), search=Search(2))
+    assert sizes.count(len(points)) == 1
 
 
 def test_the_cell_size_follows_the_query_on_a_ladder():

@@ -53,6 +53,8 @@ DEFAULT_SHORTLIST, MAX_SHORTLIST = 80, 20_480
 # Below this many points a query has ever more near-equal rivals, each cheaper to search. Its
 # shortlist is up to this many times as long.
 _SPARSE, _LONGER = 200, 3
+# A quick search on another grid than the query's own tells less, and needs at least this stretch.
+_OFF_GRID = 1.5
 # Windows taken by Hamming distance for each of those places, and as many in a quick search.
 _WINDOWS_PER_PLACE, _QUICK_WINDOWS = 32, 96
 # More windows than a country's hold more rivals. The windows taken then grow in proportion, up to
@@ -65,12 +67,12 @@ _NOTABLE, _COUNTED = 0.02, 6
 _PLACE, _QUICK_PLACE = 8, 12
 # In a quick search, all windows get a glance at one rectangle. For each place of the shortlist, so
 # many of them are then tried in full, and so many places are searched exactly.
-_TRIED, _SEARCHED = 8, 0.6
+_TRIED, _SEARCHED = 8, 0.7
 # With `PER_AREA`, so many rectangles are ranked at first for each result.
 _SPARE = 1.5
 # The share of the time that passes before the results are explained, and of that before the exact
 # search begins.
-_SEARCHING, _LISTING = 0.9, 0.25
+_SEARCHING, _LISTING = 0.9, 0.4
 _ANYWHERE, _TOP_TEN = Where(), Search()
 
 
@@ -188,9 +190,8 @@ class _Search:
     def length(self, shortlist: int) -> int:
         """The shortlist for this query, this area and this number of results."""
         sparse = np.clip((_SPARSE / self._held) ** 0.5, 1, _LONGER)
-        if self._quick:
-            sparse = sparse**0.25 * (1 if self._on_index else _LONGER / 2)
-        stretch = max(self._search.count / 10, 1) * float(sparse)
+        doubt = max(sparse, _OFF_GRID) if self._quick and not self._on_index else sparse
+        stretch = max(self._search.count / 10, 1) * float(doubt)
         return round(shortlist * stretch * self._crowding**_MORE_PLACES)
 
     def usual_per_area(self) -> int:
@@ -211,6 +212,7 @@ class _Search:
             windows = nearest_windows(self._atlas, grid, query, count, self._allowed, part)
             tried = _TRIED * length * (2 if counted else 1) if self._quick else count
             likely = likely_rectangles(grid.blocks, windows, query, ratio, part, tried)
+            part.step(1)
             likely = likely._replace(edges=likely.edges * grid.cell_size / self._cell_size)
             if counted:
                 likely = self._counted(likely, at, most)

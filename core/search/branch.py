@@ -34,6 +34,8 @@ _SCOUTED = 60
 _REVIVED = 2048
 # The share of the waiting spaces that the next stage takes.
 _STAGE = 0.3
+# The share of the time that goes to the tables: from kept tiles, and if the CNN has to run.
+_BUILDING, _BUILDING_WITH_CNN = 0.3, 0.85
 
 
 class _Batch(NamedTuple):
@@ -76,11 +78,12 @@ class Branching:
         progress: Progress,
     ) -> None:
         self._sizes, self._ranking, self._queue_size = scan.sizes, ranking, queue_size
-        self._windows, self._progress = np.unique(spaces[SLOT]), progress
+        building = _BUILDING if scan.features.tiles.cached else _BUILDING_WITH_CNN
+        self._windows, self._progress = np.unique(spaces[SLOT]), progress.part(building, 1)
         corners, shape, needed, slots = hulls(union(spaces), spaces[SLOT])
         self._first = np.vstack([spaces[:SLOT], slots])
         self._rules = RuleTables(rules, scan.features.counts.index, scan.sizes, corners, shape)
-        self._group = Group(scan, corners, shape, needed, progress)
+        self._group = Group(scan, corners, shape, needed, progress.part(0, building))
         self._open: list[_Batch] = []
         self._waiting: list[_Batch] = []
         # ApproxSFRS has one queue, and so one stage.

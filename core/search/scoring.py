@@ -31,6 +31,8 @@ _CHUNK, _TILES_AT_ONCE = 1024, 24
 
 # The terms share out the threads for more rectangles than this.
 _THREADED = 5000
+# The share of a group's time that goes to the terms that are summed over a rectangle.
+_SUMMED = 0.7
 
 Tables = Union["MiddleTables", "TermTables"]
 
@@ -314,13 +316,15 @@ class Group:
 
         self._terms: list[Tables] = [*in_parallel(tables, scan.scorers, len(needed) > 1)]
         if scan.middle:
+            progress.step(_SUMMED)
             self._terms.insert(0, MiddleTables(scan, (corners, shape, needed), progress))
 
     @classmethod
     def of_one(cls, scan: Scan, window: int, progress: Progress) -> Group:
         """One whole window."""
         corner, shape = scan.windows.corners[:, [window]], scan.windows.shape
-        return cls(scan, corner, shape, [Box(*pair(corner), *shape)], progress)
+        quiet = Progress(cancelled=progress.cancelled)
+        return cls(scan, corner, shape, [Box(*pair(corner), *shape)], quiet)
 
     def unknown(self, count: int) -> Scores:
         """Floors (terms, count) that hold for any space."""

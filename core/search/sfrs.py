@@ -132,7 +132,7 @@ class _Agenda:
             # One group may not hold enough good places, and would then be searched to the last.
             groups = chosen.searchsorted(spaces[SLOT]) // self._group_size
             for group in np.unique(groups).tolist():
-                self._branching(spaces[:, groups == group], self._progress).scout()
+                self._branching(spaces[:, groups == group], progress.part(0, 0)).scout()
         while True:
             beaten = bounds > ranking.limit
             self._provisos.append(Proviso(np.unique(spaces[SLOT, beaten]), ranking.last, []))

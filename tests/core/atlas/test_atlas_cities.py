@@ -118,6 +118,12 @@ def test_a_search_can_be_cancelled_at_any_stage_and_its_progress_only_rises(path
             searched(path, 6, progress=stopping_at(stop))
 
 
+def test_the_progress_of_many_results_has_no_long_leap(path):
+    shares = [0]
+    searched(path, 30, per_area=0, progress=Progress(shares.append))
+    assert np.diff(shares).max() < 0.27
+
+
 def stopping_at(poll):
     polls = count()
     return Progress(cancelled=lambda: next(polls) >= poll)

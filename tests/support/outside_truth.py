@@ -1,5 +1,8 @@
 """The public data behind Agreement's nine tasks and the two of Kinds, read from a data folder."""
 
+import shutil
+from tempfile import TemporaryDirectory
+
 import numpy as np
 from qgis.core import QgsCoordinateTransformContext, QgsRasterLayer, QgsVectorLayer
 from shapely.geometry import Point
@@ -71,9 +74,14 @@ class CityTruth:
         return [getattr(self, task)(task.replace("_", " ").capitalize()) for task in self.tasks]
 
     def built_form(self, name):
-        layer = QgsRasterLayer(str(self.data / "form" / f"osm_{self.city}.tif"), name)
-        raster, xy = RasterSnapshot.of(layer, QgsCoordinateTransformContext()), self.ground.xy
-        return CoverTruth(name, xy, np.ones(len(xy)), raster.values(self.frame.unproject(xy)))
+        source, xy = self.data / "form" / f"osm_{self.city}.tif", self.ground.xy
+        # QGIS writes statistics beside a raster that it opens, so it gets a copy.
+        with TemporaryDirectory() as folder:
+            layer = QgsRasterLayer(shutil.copy(source, folder), name)
+            raster = RasterSnapshot.of(layer, QgsCoordinateTransformContext())
+            values = raster.values(self.frame.unproject(xy))
+            del layer, raster
+        return CoverTruth(name, xy, np.ones(len(xy)), values)
 
     def land_use(self, name):
         xy, uses = located(self._truth("land_use.csv.gz"), self.frame, "landuse")

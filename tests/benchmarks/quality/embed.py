@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from osgeo import gdal
 from qgis.core import QgsApplication, QgsVectorLayer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import train_test_split
@@ -69,6 +70,7 @@ def ours(data, subzones):
         data / "test" / "osm_singapore.csv.gz", ["lon", "lat", "category"]
     )
     points = make_layer(np.array([lon, lat], float).T, labels, "category:string", "EPSG:4326")
+    gdal.SetConfigOption("GDAL_PAM_ENABLED", "NO")  # no statistics beside the data
     form = str(data / "form" / "osm_singapore.tif")
     roads = f"{data / 'layers' / 'singapore.gpkg'}|layername=roads"
     buildings = [1, "1", "amount", 1]

@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -36,6 +37,8 @@ class Cache:
         self._small, self._large = _Queue(), _Queue()
         # The queue that holds each key of each owner.
         self._owned: dict[int, dict[Hashable, _Queue]] = {}
+        # Each owner's large values that gave way. One that a search still uses is not built again.
+        self._evicted: dict[int, weakref.WeakValueDictionary[Hashable, Any]] = {}
         # Owners can be collected in the middle of any call, so they may have to wait here.
         self._dead: list[int] = []
         self._lock = threading.Lock()
@@ -47,7 +50,12 @@ class Cache:
     def get(self, key: Hashable, build: Callable[[], T], owner: object) -> T:
         """The value of `key` for `owner`, built if need be. It must not refer to its owner."""
         value: T | None = self.find(key, owner)
-        return self.add(key, build(), owner) if value is None else value
+        if value is not None:
+            return value
+        with self._lock:
+            evicted = self._evicted.get(id(owner))
+            value = evicted.get(key) if evicted else None
+        return self.add(key, build() if value is None else value, owner)
 
     def find(self, key: Hashable, owner: object) -> Any:
         """The value of `key` for `owner`, or None."""
@@ -72,8 +80,7 @@ class Cache:
                 value = self._owned[id(owner)][key].entries[name][0]
                 return value
             while self.nbytes and self.nbytes + size > self.capacity:
-                fuller = max(self._small, self._large, key=lambda queue: queue.nbytes)
-                self._pop(next(iter(fuller.entries)))
+                self._evict(max(self._small, self._large, key=lambda queue: queue.nbytes))
             queue = self._large if size > _LARGE * self.capacity else self._small
             queue.entries[name] = (value, size)
             queue.nbytes += size
@@ -106,7 +113,15 @@ class Cache:
             self._drop(owner)
             del self._owned[owner]
 
+    def _evict(self, queue: _Queue) -> None:
+        (owner, key), (value, _) = next(iter(queue.entries.items()))
+        self._pop((owner, key))
+        if queue is self._large:
+            with suppress(TypeError):  # A tuple or a number cannot be held weakly.
+                self._evicted.setdefault(owner, weakref.WeakValueDictionary())[key] = value
+
     def _drop(self, owner: int) -> None:
+        self._evicted.pop(owner, None)
         for key in list(self._owned.get(owner, ())):
             self._pop((owner, key))
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TypeVar
-from weakref import WeakValueDictionary
 
 import numpy as np
 from shapely.geometry.base import BaseGeometry
@@ -71,8 +70,6 @@ class PreparedLayers:
         self.parts = self.measure.parts(similarity.layout)
         self._synonyms_only, self._balanced = synonyms_only, summary.balanced if summary else None
         self._blend = similarity.embeddings.fingerprint if similarity.embeddings else None
-        # The cache may drop the map of millions of points while a search is still using it.
-        self._maps_in_use: WeakValueDictionary[Hashable, FeatureMap] = WeakValueDictionary()
 
     @property
     def is_excerpt(self) -> bool:
@@ -168,14 +165,11 @@ class PreparedLayers:
         # Only a whole searched layer is worth tiles; others are read in a few places.
         whole, profile = points is self.points and not self._summary, self.profile
         name = "features", cell_size, self._blend, profile
-        in_use = self._maps_in_use if points is self.points else {}
-
-        def build() -> FeatureMap:
-            known = in_use.get(name)
-            return known or FeatureMap(self.seen(points), cell_size, self.model, profile, whole)
-
-        features = in_use[name] = self._cached(name, points, build)
-        return features
+        return self._cached(
+            name,
+            points,
+            lambda: FeatureMap(self.seen(points), cell_size, self.model, profile, whole),
+        )
 
     def query_map(self, cell_size: float, inside: Points) -> FeatureMap:
         """The features of the query's layer, in the terms of the searched one.

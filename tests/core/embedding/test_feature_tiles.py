@@ -116,6 +116,17 @@ def test_the_cache_is_bounded_and_drops_the_least_recently_used():
     assert "".join(built) == "abcdb"
 
 
+def test_a_large_value_that_gave_way_comes_back_only_while_it_is_in_use():
+    cache, owner, build = Cache(15_000), Owner(), lambda: np.zeros(10_000, np.uint8)
+    held = cache.get("a", build, owner)
+    cache.get("b", build, owner)[0] = 1
+    assert cache.find("a", owner) is None
+    assert cache.get("a", build, owner) is held
+    assert cache.get("b", build, owner)[0] == 0
+    cache.forget(owner)
+    assert cache.get("a", build, owner) is not held
+
+
 def test_many_tiles_do_not_push_out_the_layer_that_they_belong_to():
     cache, owner = Cache(10**6), Owner()
     layer = cache.add("layer", np.zeros(300_000, np.uint8), owner)

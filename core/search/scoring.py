@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Union
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..embedding.middle import Middles, MiddleTerm
 from ..embedding.part import Frames
 from ..embedding.tables import Integral, Vectors, running_maxima
 from ..embedding.tiles import TILE
-from ..progress import Progress
+from ..progress import SILENT, Progress
 from ..regions.grid import Box, Ints, overlaid
 from ..threads import in_parallel
 from .bounds import Scorer, Scores, total
@@ -323,7 +324,7 @@ class Group:
     def of_one(cls, scan: Scan, window: int, progress: Progress) -> Group:
         """One whole window."""
         corner, shape = scan.windows.corners[:, [window]], scan.windows.shape
-        quiet = Progress(cancelled=progress.cancelled)
+        quiet = replace(progress, report=SILENT.report)
         return cls(scan, corner, shape, [Box(*pair(corner), *shape)], quiet)
 
     def unknown(self, count: int) -> Scores:

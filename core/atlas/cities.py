@@ -19,7 +19,7 @@ from ..embedding.counts import Unit
 from ..explain.matches import Answer
 from ..finder.averages import ENOUGH_PLACES, share_factors
 from ..finder.layers import PreparedLayers
-from ..regions.grid import Box, CellIndex, Ints, cell_keys, cells_of
+from ..regions.grid import Box, CellIndex, Ints, cell_keys, cell_numbers, cells_of
 from ..regions.metric import Coordinates, middles
 from ..regions.points import Points
 from ..regions.zones import Frame, WorldFrame
@@ -139,7 +139,7 @@ class Cities:
             cities, attributes = self.at(points.xy), points.attributes
             places = cities[attributes.owners()] * width + columns[attributes.categories]
             totals += np.bincount(places, points.amounts(), len(totals))
-            _, squares = np.unique(cell_keys(*cells_of(points.xy, square)), return_inverse=True)
+            squares = cell_numbers(points.xy, square)
             others = (np.bincount(squares, points.weights)[squares] - points.weights) / unit.weight
             places = cities * _BINS + (8 * np.arcsinh(others)).clip(0, _BINS - 1).astype(np.int64)
             bins += [np.bincount(places, each, bins.shape[1]) for each in (None, others)]

@@ -12,7 +12,7 @@ from ..arrays import NDArray
 from ..attributes.labels import label_key
 from ..attributes.lexicon import Lexicon
 from ..embedding.profile import LayerProfile
-from ..regions.grid import cell_keys, cells_of, distinct
+from ..regions.grid import cell_numbers
 from ..regions.points import Points
 from .vocabulary import LabelCounts, Vocabulary
 
@@ -30,8 +30,7 @@ def crowding(points: Points, side: float) -> float:
     Thinning a layer scales this in proportion, and neither its extent nor one crowded spot
     moves it.
     """
-    keys = cell_keys(*cells_of(points.xy, side))
-    square = distinct(keys).searchsorted(keys)
+    square = cell_numbers(points.xy, side)
     others = np.bincount(square, points.weights)[square] - points.weights
     others.sort()
     tenth = len(others) // 10

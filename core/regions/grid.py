@@ -96,6 +96,12 @@ def distinct(keys: Ints) -> Ints:
     return unrepeated(np.sort(keys, axis=None))
 
 
+def cell_numbers(xy: NDArray[np.float64], cell_size: float) -> Ints:
+    """For each position, the number of its cell among those that hold any, in key order."""
+    keys = cell_keys(*cells_of(xy, cell_size))
+    return distinct(keys).searchsorted(keys)
+
+
 class CellIndex:
     """A set of cells, sorted so that those in any box are found by bisection."""
 

@@ -13,7 +13,7 @@ from ...arrays import NDArray
 from ...evaluation.scores import Score
 from ...language import tr, tr_later
 from ...progress import Progress
-from ...regions.grid import Ints, cell_keys, cells_of
+from ...regions.grid import Ints, cell_keys, cell_numbers, cells_of
 from .model import Forecast, ranks
 from .nearby import Floats
 from .network import ENOUGH_SITES
@@ -82,7 +82,7 @@ def back_test(
 ) -> Backtest:
     """The first rows are the `sites`. Any others are `other_places`, whose outcome is 0."""
     side = _side(xy[:sites], radius)
-    squares = np.unique(cell_keys(*cells_of(xy, side)), return_inverse=True)[1]
+    squares = cell_numbers(xy, side)
     folds = _folds(squares, sites, rng)
     counts, forecasts = np.expm1(values[:, 0]).round(), np.full((3, len(xy)), np.nan)
     model = counting = Score(np.nan, np.full(1, np.nan))

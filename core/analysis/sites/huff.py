@@ -20,7 +20,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...further.source import LayerSource, Mesh
 from ...progress import SILENT, Progress
-from ...regions.grid import Ints, cell_keys, cells_of
+from ...regions.grid import Ints, cell_keys, cell_numbers, cells_of
 from .nearby import Floats, Scatter, clusters, distances_between
 
 # In units of the radius.
@@ -450,7 +450,7 @@ def _by_cells(rules: Sequence[Rule]) -> Iterator[tuple[Grid, list[int]]]:
 
 
 def _merged(xy: Floats, amounts: Floats, size: float) -> tuple[Floats, Floats]:
-    cells = np.unique(cell_keys(*cells_of(xy, size)), return_inverse=True)[1]
+    cells = cell_numbers(xy, size)
     totals = np.bincount(cells, amounts)
     means = [np.bincount(cells, amounts * each) / totals for each in xy.T]
     return np.column_stack(means), totals.astype(np.float64)

@@ -10,7 +10,7 @@ from shapely.geometry.base import BaseGeometry
 from ...arrays import NDArray
 from ...finder import Where
 from ...progress import SILENT, Progress
-from ...regions.grid import Ints, cell_keys, cells_of
+from ...regions.grid import Ints, cell_numbers
 from ...regions.shapes import holds
 from .leaks import SAME_PLACE
 from .nearby import Floats, Scatter
@@ -30,7 +30,7 @@ def open_places(
     points = points[Scatter(sites, side).count_near(points, spacing, soft=False) == 0]
     if not len(points):
         return points
-    cells = np.unique(cell_keys(*cells_of(points, STEP * radius)), return_inverse=True)[1]
+    cells = cell_numbers(points, STEP * radius)
     means = np.column_stack([np.bincount(cells, each) / np.bincount(cells) for each in points.T])
     off_centre = np.hypot(*(points - means[cells]).T).round(3)
     order = np.lexsort((*points.T, off_centre, cells))

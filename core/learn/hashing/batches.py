@@ -21,7 +21,7 @@ from ...embedding.vectors import CATEGORIES
 from ...measures.catalogue import measure_of
 from ...model.network import Network
 from ...progress import SILENT, Progress
-from ...regions.grid import Ints, cell_keys, cells_of
+from ...regions.grid import Ints, cell_numbers
 from ...regions.points import Points
 from .recipe import HashRecipe
 
@@ -111,7 +111,7 @@ def squared_distances(parts: Parts, windows: Sample, count: int) -> Vectors:
 def _districts(points: Points, side: float, rng: np.random.Generator) -> Points:
     if len(points) <= _MOST_POINTS:
         return points
-    _, district = np.unique(cell_keys(*cells_of(points.xy, side)), return_inverse=True)
+    district = cell_numbers(points.xy, side)
     order = np.argsort(rng.random(district.max() + 1)[district], kind="stable")
     return points.take(order[:_MOST_POINTS])
 
